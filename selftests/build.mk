@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# NAME.c or NAME.cc becomes the test build/selftests/NAME, and NAME.sh is a test as it stands.
+# programs/NAME.c or .cc becomes build/selftests/programs/NAME, for tests to run.
+# lib/ holds what tests include or source, and host/ the tests that run outside the VM.
+
+# Extra flags, by path below selftests/ without the suffix:
+#   selftest-flags-programs/overflow := -fsanitize=address
+#   selftest-libs-rounding := -lm
+
+selftest-sources := $(wildcard $(foreach dir,selftests selftests/programs,$(dir)/*.c $(dir)/*.cc))
+selftest-binaries := $(addprefix build/,$(basename $(selftest-sources)))
+selftest-programs := $(filter build/selftests/programs/%,$(selftest-binaries))
+
+# The kernel's harness and runner, copied out of its source package.
+kselftest := $(addprefix build/selftests/,kselftest.h kselftest_harness.h ktap_helpers.sh runner.sh)
+$(kselftest) &:
+	$(call step,COPY) from=$$(scripts/kernel source)/tools/testing/selftests && \
+		cp "$$from"/kselftest.h "$$from"/kselftest_harness.h \
+		"$$from"/kselftest/ktap_helpers.sh "$$from"/kselftest/runner.sh build/selftests/
+
+build/obj/selftests/%.o: cppflags += -Iselftests -isystem build/selftests
+$(call objects,$(selftest-sources)): | $(kselftest)
+
+$(foreach source,$(selftest-sources),$(foreach name,$(basename $(source:selftests/%=%)), \
+	$(eval $(call program,build/selftests/$(name),$(source), \
+		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
+
+.PHONY: selftests test-programs test test-debug
+selftests: $(selftest-binaries) $(kselftest) ## Build the tests into build/selftests/
+
+# All that a test may run, besides itself. Another build.mk may add to it.
+test-programs: lib examples $(selftest-programs) $(kselftest)
+
+test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') $(TESTS)
+
+test: ## Run the tests in VMs: Linux 6.1 and 6.12, with 1 CPU and with 2
+## TESTS="a b", KERNELS=6.12 and CPUS=1 narrow it; JOBS=1 runs one VM at a time
+	+@scripts/test $(if $(KERNELS),--kernels '$(KERNELS)') $(test-options)
+
+test-debug: ## Run the tests on a kernel with KASAN, lockdep and kmemleak
+	+@scripts/test --kernels debug --cpus 2 $(test-options)

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+
+lib-soname := libkloom.so.0
+lib-objects := $(call objects,$(wildcard userlib/*.c userlib/extra/*.c userlib/*-$(ARCH).S))
+
+.PHONY: lib
+lib: build/libkloom.a build/libkloom.so ## Build the library, which takes only a C compiler
+
+$(lib-objects): cflags += -fPIC -fvisibility=hidden
+$(lib-objects): userlib/build.mk
+
+# Appending (q) keeps both of two members that have one name, such as time.c.o and extra/time.c.o.
+build/libkloom.a: $(lib-objects)
+	$(call step,AR) rm -f $@; $(AR) qcs $@ $^
+
+build/$(lib-soname): $(lib-objects) userlib/libkloom.map
+	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -shared -o $@ $(lib-objects) \
+		-Wl,-soname,$(lib-soname),-z,defs,--version-script=userlib/libkloom.map
+
+build/libkloom.so: build/$(lib-soname)
+	$(call step,LN) ln -sf $(lib-soname) $@
