@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# What every shell test starts with. A test defines a function for each case, named for its
+# promise, and ends with `run_cases NAME...`. A case fails at its first failing command.
+
+set -uo pipefail
+
+top=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+# shellcheck disable=SC2034 # for the tests
+examples=$top/build/examples
+slowdown=${KLOOM_TEST_SLOWDOWN:-1}
+# Seconds that only a fault can use up.
+patience=$((20 * (1 + slowdown)))
+
+# shellcheck source=/dev/null
+. "$top/build/selftests/ktap_helpers.sh"
+
+# scaled COUNT: a count that takes about as long here as COUNT does on a stock kernel.
+scaled() {
+	echo $((($1 + slowdown - 1) / slowdown))
+}
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+# expect SEEN WANTED
+expect() {
+	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: expected '$2', not '$1'"
+}
+
+# expect_match SEEN REGEX
+expect_match() {
+	[[ $1 =~ $2 ]] || fail "line ${BASH_LINENO[0]}: expected a match for '$2', not '$1'"
+}
+
+# await COMMAND...: repeats COMMAND until it succeeds.
+await() {
+	local give_up=$((SECONDS + patience))
+
+	until "$@"; do
+		((SECONDS < give_up)) || fail "gave up waiting for: $*"
+		sleep 0.1
+	done
+}
+
+# has_socket PORT STATE: whether a TCP socket has that local port and hexadecimal state.
+has_socket() {
+	grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ $2 " /proc/net/tcp{,6}
+}
+
+# A TCP port that nothing uses, below those that the kernel gives to clients.
+free_port() {
+	local port=$((10000 + RANDOM % 20000))
+
+	while has_socket "$port" '..'; do
+		port=$((port + 1))
+	done
+	echo "$port"
+}
+
+await_listener() {
+	await has_socket "$1" 0A
+}
+
+# start_server PORT COMMAND...: returns once it listens, with its process id in $server.
+# The end of the case kills it.
+start_server() {
+	"${@:2}" &
+	# shellcheck disable=SC2034 # for the tests
+	server=$!
+	await_listener "$1"
+}
+
+end_jobs() {
+	local job
+
+	for job in $(jobs -p); do
+		kill -KILL "$job" || true
+	done 2>/dev/null
+	wait 2>/dev/null
+}
+
+# run_cases FUNCTION...: runs each in a subshell, in an empty directory, and then exits.
+run_cases() {
+	local name scratch status
+
+	ktap_print_header
+	ktap_set_plan $#
+	for name; do
+		scratch=$(mktemp -d)
+		# Not in a condition, where `set -e` would have no effect.
+		(
+			set -eE
+			trap 'echo "line $LINENO: status $? from: $BASH_COMMAND" >&2' ERR
+			trap end_jobs EXIT
+			cd "$scratch"
+			"$name"
+		) >"$scratch.log" 2>&1
+		status=$?
+		if ((status == 0)); then
+			ktap_test_pass "$name"
+		else
+			sed 's/^/# /' "$scratch.log"
+			ktap_test_fail "$name"
+		fi
+		rm -rf "$scratch" "$scratch.log"
+	done
+	ktap_finished
+}
