@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The interface of /dev/kloom. docs/uapi.md describes each request.
+ *
+ * A struct grows at its end, and zero keeps the old behaviour. The request number carries the
+ * size that the caller was built with. Reserved fields and unknown flags must be zero.
+ */
+#ifndef _UAPI_KLOOM_H
+#define _UAPI_KLOOM_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* Changes only if old programs would break. Additions get a bit in features instead. */
+#define KLOOM_ABI 1
+
+#define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
+#define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
+
+struct kloom_ioc_version {
+	__u32 abi;
+	__u32 max_runtimes; /* per user */
+	__u64 features;
+	__u32 max_tasks; /* per runtime, as are the next two */
+	__u32 max_executors;
+	__u32 max_carriers;
+	__u32 max_fds; /* per wait */
+};
+
+#define KLOOM_SETUP_COOPERATIVE (1 << 0)
+#define KLOOM_SETUP_PIN (1 << 1)
+
+#define KLOOM_SLICE_MIN 200000LL
+#define KLOOM_SLICE_MAX 3600000000000LL
+
+struct kloom_ioc_setup {
+	__u32 flags;
+	__u32 executors;
+	__u32 max_carriers;
+	__u32 min_spares;
+	__s64 slice;
+};
+
+/* The caller chooses a task's id: a slot that is free, under a generation that is not zero. */
+#define KLOOM_SLOT_BITS 24
+#define KLOOM_SLOT_MASK ((1ULL << KLOOM_SLOT_BITS) - 1)
+
+#define KLOOM_SPAWN_EAGER (1 << 0)
+
+struct kloom_ioc_spawn {
+	__u64 id;
+	__u64 sp;
+	__u64 cookie; /* means nothing to the module, which hands it to those who look in */
+	__u32 flags;
+	__u32 reserved;
+};
+
+/* What may end a wait, besides its descriptors and its deadline. */
+#define KLOOM_WAIT_WAKE (1 << 0)
+#define KLOOM_WAIT_CANCEL (1 << 1)
+#define KLOOM_WAIT_KILL (1 << 2)
+/* The task will use up what is ready, so it queues for its one descriptor with others that do. */
+#define KLOOM_WAIT_EXCLUSIVE (1 << 3)
+
+#define KLOOM_DEADLINE_NEVER 0x7fffffffffffffffLL
+
+struct kloom_ioc_wait {
+	__s64 deadline;
+	__u64 fds; /* struct pollfd * */
+	__u32 nr_fds;
+	__u32 flags;
+};
+
+struct kloom_ioc_transfer {
+	__s64 deadline;
+	__u64 buffer;
+	__u32 size;
+	__s32 fd;
+	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL */
+	__u32 reserved;
+};
+
+struct kloom_ioc_exchange {
+	__u64 send_buffer;
+	__u32 send_size;
+	__s32 sent; /* out: a count or a negative errno */
+	struct kloom_ioc_transfer receive;
+};
+
+/* Results of KLOOM_IOC_RUN and KLOOM_IOC_PREEMPT, besides -EINTR: call again. */
+#define KLOOM_RUN_RETIRE 1
+#define KLOOM_RUN_MOVED 0x10000 /* plus an executor's index: go to its CPU, and call again */
+
+#define KLOOM_MANAGE_NO_DEMAND (1 << 0)
+
+struct kloom_ioc_manage {
+	__u64 started; /* threads ever sent to KLOOM_IOC_RUN, less those that it refused */
+	__s64 deadline;
+	__u32 flags;
+	__u32 reserved;
+};
+
+/* Results of KLOOM_IOC_MANAGE, besides 0 for a notice or the deadline. */
+#define KLOOM_MANAGE_DEMAND 1
+#define KLOOM_MANAGE_FINISHED 2
+
+#define KLOOM_ALL_EXECUTORS 0xffffffffU
+
+struct kloom_ioc_stats {
+	__u32 executor; /* in: whose counters, or KLOOM_ALL_EXECUTORS */
+	__u32 executors;
+	__u32 carriers;
+	__u32 spares;
+	__u64 tasks;
+	/* The rest are the chosen executors'. */
+	__u64 queued;
+	__u64 switches;
+	__u64 steals;
+	__u64 handoffs;
+	__u64 preemptions;
+	__u64 shortages;
+};
+
+/* The si_errno of a SIGURG that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
+#define KLOOM_PREEMPT_MARK 0x6b6c6f6d
+
+/*
+ * The mmap() offset for a row of stacks, each above its own guard. A stack is a whole number of
+ * pages, under 4 GiB. A guard is 1 to 63 units. A mapping is at most 64 GiB.
+ */
+#define KLOOM_STACK_UNIT 4096
+#define KLOOM_STACK_SHIFT 36
+#define KLOOM_GUARD_UNIT 65536
+#define KLOOM_GUARD_SHIFT 56
+#define KLOOM_STACK_OFFSET(stack, guard)                          \
+	((__u64)(stack) / KLOOM_STACK_UNIT << KLOOM_STACK_SHIFT | \
+	 (__u64)(guard) / KLOOM_GUARD_UNIT << KLOOM_GUARD_SHIFT)
+
+#define KLOOM_IOC_TYPE 0xbd
+
+/* For whoever holds the descriptor. */
+#define KLOOM_IOC_VERSION _IOR(KLOOM_IOC_TYPE, 0x00, struct kloom_ioc_version)
+#define KLOOM_IOC_STATS _IOWR(KLOOM_IOC_TYPE, 0x01, struct kloom_ioc_stats)
+
+/* For any thread of the address space that opened the device. */
+#define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)
+#define KLOOM_IOC_MANAGE _IOW(KLOOM_IOC_TYPE, 0x11, struct kloom_ioc_manage)
+#define KLOOM_IOC_NOTIFY _IO(KLOOM_IOC_TYPE, 0x12)
+#define KLOOM_IOC_RUN _IO(KLOOM_IOC_TYPE, 0x13)
+#define KLOOM_IOC_LEAVE _IO(KLOOM_IOC_TYPE, 0x14)
+#define KLOOM_IOC_SPAWN _IOW(KLOOM_IOC_TYPE, 0x15, struct kloom_ioc_spawn)
+#define KLOOM_IOC_WAKE _IO(KLOOM_IOC_TYPE, 0x16) /* takes an id */
+#define KLOOM_IOC_CANCEL _IO(KLOOM_IOC_TYPE, 0x17) /* takes an id */
+#define KLOOM_IOC_KILL _IO(KLOOM_IOC_TYPE, 0x18) /* takes an id */
+#define KLOOM_IOC_CLOSE _IO(KLOOM_IOC_TYPE, 0x19) /* takes a descriptor */
+
+/* For a task. */
+#define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)
+#define KLOOM_IOC_WAIT _IOW(KLOOM_IOC_TYPE, 0x21, struct kloom_ioc_wait)
+#define KLOOM_IOC_RECEIVE _IOW(KLOOM_IOC_TYPE, 0x22, struct kloom_ioc_transfer)
+#define KLOOM_IOC_SEND _IOW(KLOOM_IOC_TYPE, 0x23, struct kloom_ioc_transfer)
+#define KLOOM_IOC_EXCHANGE _IOWR(KLOOM_IOC_TYPE, 0x24, struct kloom_ioc_exchange)
+#define KLOOM_IOC_EXIT _IO(KLOOM_IOC_TYPE, 0x25) /* takes an id to wake, or 0 */
+#define KLOOM_IOC_BIND _IO(KLOOM_IOC_TYPE, 0x26) /* takes 1 or 0 */
+#define KLOOM_IOC_PREEMPT _IO(KLOOM_IOC_TYPE, 0x27)
+
+#endif /* _UAPI_KLOOM_H */

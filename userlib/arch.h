@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+/* What differs between CPU families, apart from the stub in switch-*.S. */
+#ifndef KLOOM_ARCH_H
+#define KLOOM_ARCH_H
+
+#include <stdint.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+
+/* What the stub leaves on the stack of a task that does not run. */
+struct kloom__frame {
+	uint64_t exceptions[2];
+	uint32_t mxcsr;
+	uint32_t x87_control;
+	uint64_t saved_errno;
+	void *task;
+	uint64_t r15, r14, r13, r12, rbx, rbp;
+	void (*resume)(void);
+};
+
+static inline void kloom__frame_inherit_rounding(struct kloom__frame *frame)
+{
+	__asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(frame->mxcsr), "+m"(frame->x87_control));
+}
+
+static inline long kloom__syscall6(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* The first word of kloom__thread, read in a way that no compiler can carry across a switch. */
+static inline void *kloom__thread_first_word(void)
+{
+	void *word;
+
+	__asm__ volatile("movq kloom__thread@gottpoff(%%rip), %0; movq %%fs:(%0), %0"
+			 : "=r"(word)
+			 :
+			 : "memory");
+	return word;
+}
+
+static inline void kloom__relax(void)
+{
+	__asm__ volatile("pause");
+}
+
+static inline uintptr_t kloom__context_pc(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_RIP];
+}
+
+static inline uintptr_t kloom__context_sp(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_RSP];
+}
+
+/* Makes a signal handler return into fn, as though the interrupted code had called it. */
+static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
+{
+	const greg_t red_zone = 128, direction_flag = 0x400;
+	greg_t *regs = context->uc_mcontext.gregs;
+
+	regs[REG_RSP] = ((regs[REG_RSP] - red_zone) & ~15) - 8;
+	regs[REG_RIP] = (greg_t)fn;
+	regs[REG_EFL] &= ~direction_flag;
+	context->uc_mcontext.fpregs->ftw = 0;
+}
+
+#elif defined(__aarch64__)
+
+struct kloom__frame {
+	uint64_t x29;
+	void (*resume)(void);
+	uint64_t x19_to_x28[10];
+	uint64_t d8_to_d15[8];
+	uint64_t exceptions[2];
+	void *task;
+	uint64_t saved_errno;
+	uint64_t fpcr;
+	uint64_t padding;
+};
+
+static inline void kloom__frame_inherit_rounding(struct kloom__frame *frame)
+{
+	__asm__ volatile("mrs %0, fpcr" : "=r"(frame->fpcr));
+}
+
+static inline long kloom__syscall6(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long x8 __asm__("x8") = number;
+	register long x0 __asm__("x0") = a;
+	register long x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c;
+	register long x3 __asm__("x3") = d;
+	register long x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+
+	__asm__ volatile("svc #0"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			 : "memory");
+	return x0;
+}
+
+static inline void *kloom__thread_first_word(void)
+{
+	void *word, *base;
+
+	__asm__ volatile("mrs %1, tpidr_el0\n\t"
+			 "adrp %0, :gottprel:kloom__thread\n\t"
+			 "ldr %0, [%0, #:gottprel_lo12:kloom__thread]\n\t"
+			 "ldr %0, [%1, %0]"
+			 : "=r"(word), "=r"(base)
+			 :
+			 : "memory");
+	return word;
+}
+
+static inline void kloom__relax(void)
+{
+	__asm__ volatile("yield");
+}
+
+static inline uintptr_t kloom__context_pc(const ucontext_t *context)
+{
+	return context->uc_mcontext.pc;
+}
+
+static inline uintptr_t kloom__context_sp(const ucontext_t *context)
+{
+	return context->uc_mcontext.sp;
+}
+
+static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
+{
+	context->uc_mcontext.sp &= ~15ULL;
+	context->uc_mcontext.pc = (uintptr_t)fn;
+}
+
+#else
+#error "kloom runs on x86-64 and arm64"
+#endif
+
+/* kloom__syscall(SYS_name, arguments...) gives a negative errno, and leaves errno alone. */
+#define kloom__syscall(...) kloom__syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define kloom__syscall_padded(number, a, b, c, d, e, f, ...) \
+	kloom__syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#endif /* KLOOM_ARCH_H */

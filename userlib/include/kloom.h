@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * kloom: tasks written as plain blocking C, scheduled by the kernel.
+ *
+ * A call gives 0 or a count, or a negative errno. It leaves errno alone, never gives -EINTR and
+ * never raises SIGPIPE. Times are nanoseconds on CLOCK_MONOTONIC.
+ *
+ * A call marked "Waits" may come back on another thread, unless the task is bound. It gives -ETIME
+ * at its deadline, though a deadline in the past tries once, and -ECANCELED in a cancelled task.
+ * Work that was done during the wait wins over both.
+ *
+ * Outside a task a call gives -EPERM, unless it is marked "Any thread".
+ */
+#ifndef KLOOM_H
+#define KLOOM_H
+
+#include <errno.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#define KLOOM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KLOOM_NEVER INT64_MAX
+#define KLOOM_MICROSECOND INT64_C(1000)
+#define KLOOM_MILLISECOND INT64_C(1000000)
+#define KLOOM_SECOND INT64_C(1000000000)
+
+/* Compilers reuse the address of libc's errno across a call, and a task may change thread in one. */
+KLOOM_API int *kloom_errno_location(void);
+#undef errno
+#define errno (*kloom_errno_location())
+
+/* Never 0. A handle that was joined or detached gives -ESRCH. */
+typedef uint64_t kloom_task_t;
+typedef void *(*kloom_fn)(void *arg);
+
+/* The runtime */
+
+#define KLOOM_COOPERATIVE (1U << 0) /* no preemption and no hand-off */
+#define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
+
+/* In this and every option struct, zero is the default and reserved space must be zero. */
+struct kloom_config {
+	unsigned int executors; /* default: as many CPUs as affinity and cgroup quota allow */
+	unsigned int max_threads; /* that carry tasks; default 10,000 */
+	int64_t slice; /* default 1 ms, at least 200 us */
+	size_t stack_size; /* default 256 KiB */
+	unsigned int flags;
+	unsigned int reserved[9];
+};
+
+/*
+ * Runs fn as the first task, and returns once every task has ended. config and result may be NULL.
+ * -ENOENT: no device. -EACCES: no permission. -EPROTO: the module does not match this library.
+ * -EBUSY: the process already runs one. Also -EINVAL, -ENOMEM, -EAGAIN (no thread), -EUSERS.
+ */
+KLOOM_API int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result);
+
+/* Any thread. Describes a negative result, and says what to do about those of kloom_run(). */
+KLOOM_API const char *kloom_strerror(int error);
+
+struct kloom_stats {
+	uint64_t executors;
+	uint64_t threads; /* that carry tasks, spare ones included */
+	uint64_t spare_threads;
+	uint64_t tasks; /* that have not ended */
+	uint64_t queued; /* tasks that could run, but have no executor */
+	/* Totals since kloom_run() began. */
+	uint64_t switches;
+	uint64_t steals;
+	uint64_t handoffs;
+	uint64_t preemptions;
+	uint64_t thread_shortages; /* times that a task could have run, but for want of a thread */
+	uint64_t thread_failures; /* times that the system refused a new thread */
+	uint64_t reserved[21];
+};
+
+/* Any thread, while the runtime runs. */
+KLOOM_API int kloom_stats(struct kloom_stats *stats);
+
+/* Tasks */
+
+#define KLOOM_EAGER (1U << 2) /* runs at once; the spawner goes on at its first wait or yield */
+#define KLOOM_BOUND (1U << 3) /* starts as after kloom_bind() */
+
+#define KLOOM_NAME_MAX 31
+
+struct kloom_attr {
+	const char *name; /* copied, up to KLOOM_NAME_MAX bytes */
+	size_t stack_size; /* default: the runtime's; at most 1 GiB */
+	unsigned int flags;
+	unsigned int reserved[11];
+};
+
+/*
+ * Any thread, while the runtime runs. Sets *task before fn starts; with task NULL it is detached.
+ * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL, -ENOMEM.
+ */
+KLOOM_API int kloom_spawn(kloom_task_t *task, const struct kloom_attr *attr, kloom_fn fn,
+			  void *arg);
+
+/*
+ * Waits. Any thread. Ends the handle, unless it times out or is cancelled.
+ * -EOWNERDEAD: the task was killed. -EDEADLK: it is the caller. -ESRCH.
+ */
+KLOOM_API int kloom_join(kloom_task_t task, void **result, int64_t deadline);
+
+/* Any thread. Ends the handle and lets the task run on. -ESRCH. */
+KLOOM_API int kloom_detach(kloom_task_t task);
+
+/* 0 outside a task. */
+KLOOM_API kloom_task_t kloom_self(void);
+
+/* Lets other tasks run, and may come back on another thread. Gives 0 even when cancelled. */
+KLOOM_API int kloom_yield(void);
+
+/* Any thread, and signal handlers. The task's present and later waits give -ECANCELED. -ESRCH. */
+KLOOM_API int kloom_cancel(kloom_task_t task);
+
+/* Whether the caller has been cancelled, shielded or not. */
+KLOOM_API bool kloom_cancelled(void);
+
+/* Between these, waits ignore a cancel. They nest. */
+KLOOM_API void kloom_shield(void);
+KLOOM_API void kloom_unshield(void);
+
+/*
+ * Any thread. Ends the task at its next wait or yield, or once it is preempted outside libc, the
+ * loader and kloom. Frees its stack and nothing else. Returns at once. -ESRCH.
+ */
+KLOOM_API int kloom_kill(kloom_task_t task);
+
+/*
+ * Between these the task keeps its thread, and no other task runs there. They nest. A task that
+ * ends bound takes the thread with it. -EAGAIN: no thread would be left for other tasks.
+ */
+KLOOM_API int kloom_bind(void);
+KLOOM_API void kloom_unbind(void);
+
+/* Time */
+
+/* Any thread. */
+KLOOM_API int64_t kloom_now(void);
+
+/* Wait. They give 0 once the time has come, and never before. */
+KLOOM_API int kloom_sleep(int64_t duration);
+KLOOM_API int kloom_sleep_until(int64_t deadline);
+
+/* Descriptors. They need no registration and keep their flags. Errors are the system call's. */
+
+/* Waits. Takes poll(2) bits and gives those that are ready, always with POLLHUP and POLLERR. */
+KLOOM_API int kloom_wait_fd(int fd, short events, int64_t deadline);
+
+/* Waits. Gives how many are ready, as poll(2) does. -EINVAL: more than 65,536. */
+KLOOM_API int kloom_poll(struct pollfd *fds, nfds_t count, int64_t deadline);
+
+/* Wait. They give a count as soon as any bytes have moved. */
+KLOOM_API ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline);
+KLOOM_API ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline);
+
+/* Waits. Gives 0 once all is written. Sets *done, if given, on every return. */
+KLOOM_API int kloom_write_all(int fd, const void *buf, size_t size, size_t *done, int64_t deadline);
+
+/*
+ * Waits. kloom_write_all() and then kloom_read(), on a socket in one kernel entry. The buffers may
+ * be the same. After an error, *sent (if given) tells how far it got.
+ */
+KLOOM_API ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, void *in,
+				 size_t in_size, int64_t deadline);
+
+/* Waits. Gives a new descriptor, close-on-exec. */
+KLOOM_API int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline);
+
+/* Waits for the outcome. After -ETIME or -ECANCELED the attempt goes on: call again, or close. */
+KLOOM_API int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline);
+
+/* Any thread. Closes fd and gives -EBADF to the tasks that wait on it. */
+KLOOM_API int kloom_close(int fd);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_H */
