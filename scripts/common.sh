@@ -55,6 +55,12 @@ digest() {
 	sha256sum | cut -c1-12
 }
 
+# The project's own make, on all CPUs unless a calling make has been told how many to use.
+user_make() {
+	[[ ${MAKEFLAGS-} == *-j* ]] || set -- -j"$(nproc)" "$@"
+	make -s -C "$top" "$@"
+}
+
 # A make that neither inherits the variables and job server of a calling one, nor its ARCH or CC.
 kernel_make() {
 	env -u MAKEFLAGS -u MAKELEVEL -u ARCH -u CC make -j"$(nproc)" "$@"

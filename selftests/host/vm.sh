@@ -1,0 +1,125 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The promises of scripts/vm.
+# kernels: 6.12
+
+# shellcheck source=selftests/lib/host.sh
+. "${0%/*}/../lib/host.sh"
+
+streams_and_status_come_through_clean() {
+	local status=0
+
+	head -c 1000000 /dev/urandom >input
+	vm -- sh -c 'cat; printf "%s|" "$@" >/dev/stderr; exit 42' - "it's" '' $'$a\n*' \
+		<input >output 2>errors || status=$?
+	expect "$status" 42
+	cmp input output
+	expect "$(cat errors)" $'it\'s||$a\n*|'
+}
+
+only_build_is_written() {
+	local kept=$top/build/vm/kept-$$
+
+	echo host >file
+	# shellcheck disable=SC2016 # for the guest's shell
+	expect "$(vm -- sh -c 'cat file; echo guest | tee file new "$0"; ls /sys/class/net
+		sleep 1000 &' "$kept")" $'host\nguest\nlo'
+	expect "$(cat file "$kept")" $'host\nguest'
+	[[ ! -e new ]]
+	rm "$kept"
+}
+
+a_warning_fails() {
+	expect_fault warning 125 'WARNING: CPU.*commit_fault.*the kernel reported a fault'
+}
+
+an_oops_fails() {
+	expect_fault oops 125 'NULL pointer dereference.*the kernel reported a fault'
+}
+
+a_failed_rmmod_fails() {
+	expect_fault busy 125 'rmmod faulty failed'
+}
+
+a_hung_kernel_times_out() {
+	expect_fault hang 124 'timed out after 12 s' --cpus 1 --timeout 12
+}
+
+# start_waiter: a guest that has started and will never end, as $runner and $qemu.
+start_waiter() {
+	# Job control keeps bash from making its child ignore SIGINT.
+	set -m
+	"$top/scripts/vm" --no-module -- sh -c 'echo started; exec sleep 1000' >output 2>errors &
+	runner=$!
+	set +m
+	await grep -q started output
+	qemu=$(pgrep -P "$runner" qemu)
+}
+
+is_gone() {
+	[[ $(ps -o stat= -p "$1") != [RSD]* ]]
+}
+
+a_time_out_names_what_is_stuck() {
+	local status=0
+
+	start_waiter
+	kill -ALRM "$runner"
+	wait "$runner" || status=$?
+	expect "$status" 124
+	expect_match "$(cat errors)" '\(sleep\) S.*nanosleep'
+}
+
+ctrl_c_leaves_no_qemu() {
+	local status=0
+
+	start_waiter
+	kill -INT -- "-$runner"
+	wait "$runner" || status=$?
+	expect "$status" 130
+	is_gone "$qemu"
+}
+
+a_closed_output_ends_the_guest() {
+	local status=0
+
+	vm -- yes | head -n 1 >output || status=$?
+	expect "$status $(cat output)" '141 y'
+}
+
+# One guest serves a file through a forwarded port, while another comes and goes.
+two_run_at_once_and_ports_forward() {
+	local port busybox
+
+	port=$(free_port)
+	busybox=$("$top/scripts/kernel" busybox)/busybox
+	echo served >page
+	TMPDIR=$PWD "$top/scripts/vm" --no-module --forward "$port" -- \
+		sh -c "'$busybox' httpd -p 127.0.0.1:$port && echo started && sleep 1000" >output &
+	runner=$!
+	expect "$(vm --cpus 3 --parallel -- nproc)" 3
+	await grep -q started output
+	expect "$(curl -sS --noproxy '*' "http://127.0.0.1:$port/page")" served
+	grep -q "0100007F:$(printf %04X "$port") 00000000:0000 0A" /proc/net/tcp
+	qemu=$(pgrep -P "$runner" qemu)
+	kill -KILL "$runner"
+	await is_gone "$qemu"
+}
+
+bad_options_are_refused() {
+	local options status
+
+	for options in '--cpus 0' '--mem x' --timeout --what true '--kernel 2.6' \
+		'--icount --parallel' '--forward 70000'; do
+		status=0
+		# shellcheck disable=SC2086 # a list of words
+		"$top/scripts/vm" $options 2>errors || status=$?
+		expect "$options $status" "$options 2"
+		grep -q -e --help errors
+	done
+}
+
+run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
+	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
+	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest two_run_at_once_and_ports_forward \
+	bad_options_are_refused
