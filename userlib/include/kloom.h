@@ -189,4 +189,12 @@ KLOOM_API int kloom_close(int fd);
 }
 #endif
 
+#include "kloom/chan.h"
+#include "kloom/generator.h"
+#include "kloom/group.h"
+#include "kloom/local.h"
+#include "kloom/select.h"
+#include "kloom/sync.h"
+#include "kloom/ticker.h"
+
 #endif /* KLOOM_H */

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Generators: tasks that make a value each time they are asked for one. */
+#ifndef KLOOM_GENERATOR_API_H
+#define KLOOM_GENERATOR_API_H
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct kloom_generator;
+
+/* A negative result goes to the consumer. */
+typedef int (*kloom_generator_fn)(struct kloom_generator *generator, void *arg);
+
+/*
+ * fn starts at the first kloom_generator_next(). The caller owns the generator as it would a group.
+ * attr may be NULL. Also the errors of kloom_spawn().
+ */
+KLOOM_API int kloom_generator_new(struct kloom_generator **generator, size_t item_size,
+				  const struct kloom_attr *attr, kloom_generator_fn fn, void *arg);
+
+/* Waits. For fn: hands over an item, and returns when the next is wanted. -ECANCELED: return. */
+KLOOM_API int kloom_generator_yield(struct kloom_generator *generator, const void *item);
+
+/*
+ * Waits. For one consumer at a time. An item that comes too late is kept for the next call. Once fn
+ * has returned, gives its negative result, or else -EPIPE.
+ */
+KLOOM_API int kloom_generator_next(struct kloom_generator *generator, void *item, int64_t deadline);
+
+/* Waits, ignoring a cancel. Cancels fn and lets it return. Takes NULL. -EPERM: not the owner. */
+KLOOM_API int kloom_generator_free(struct kloom_generator *generator);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_GENERATOR_API_H */

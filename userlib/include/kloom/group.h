@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* Groups: tasks that fail, are cancelled and end together. */
+#ifndef KLOOM_GROUP_API_H
+#define KLOOM_GROUP_API_H
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct kloom_group;
+
+/* A member's function. A negative result is a failure. */
+typedef int (*kloom_group_fn)(void *arg);
+
+#define KLOOM_KEEP_GOING (1U << 4) /* a failure does not cancel the group */
+
+struct kloom_group_config {
+	int64_t deadline; /* cancels the group; default: never */
+	unsigned int limit; /* how many members may run at once; default: any number */
+	unsigned int flags;
+	unsigned int reserved[12];
+};
+
+/*
+ * The caller owns the group. If the caller is a member of another and not shielded, cancelling
+ * that one cancels this one. config may be NULL. -EINVAL, -ENOMEM, -EAGAIN.
+ */
+KLOOM_API int kloom_group_new(struct kloom_group **group, const struct kloom_group_config *config);
+
+/*
+ * Waits while the group is at its limit. Any thread. fn runs if and only if this gives 0.
+ * -ECANCELED: the group or the caller is cancelled. Also the errors of kloom_spawn().
+ */
+KLOOM_API int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr,
+				kloom_group_fn fn, void *arg, int64_t deadline);
+
+/*
+ * Waits until no member is left. Any thread. Gives 0, or what went wrong first: a member's failure,
+ * -ETIME for the group's deadline or -ECANCELED. A cancel of the caller cancels the group, and the
+ * wait goes on. Its own deadline cancels nothing. -EDEADLK: the caller is a member.
+ */
+KLOOM_API int kloom_group_wait(struct kloom_group *group, int64_t deadline);
+
+/*
+ * Waits until a member has ended. Any thread. Gives 0, with the argument and the result of the first
+ * that did; either pointer may be NULL. -ECHILD: the group has never had a member.
+ */
+KLOOM_API int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result,
+				     int64_t deadline);
+
+/* Any thread. Cancels the members and the groups that they own, and admits no more. */
+KLOOM_API int kloom_group_cancel(struct kloom_group *group);
+
+/*
+ * Waits, ignoring a cancel. Cancels the members, and frees the group once they have ended. So does
+ * the owner's end. Takes NULL. -EPERM: the caller is not the owner.
+ */
+KLOOM_API int kloom_group_free(struct kloom_group *group);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_GROUP_API_H */

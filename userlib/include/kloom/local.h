@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* What a task has to itself: values, clean-up handlers and a stack. */
+#ifndef KLOOM_LOCAL_API_H
+#define KLOOM_LOCAL_API_H
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A key, by its address: static const struct kloom_local user = { .destroy = free }; */
+struct kloom_local {
+	void (*destroy)(void *value); /* may be NULL */
+	unsigned int reserved[6];
+};
+
+/*
+ * As the task ends, unless it was killed, key->destroy gets each value that is not NULL. A value
+ * that is replaced is not destroyed. -EINVAL, -ENOMEM.
+ */
+KLOOM_API int kloom_local_set(const struct kloom_local *key, void *value);
+
+/* NULL if the caller has set none. */
+KLOOM_API void *kloom_local_get(const struct kloom_local *key);
+
+/*
+ * Has fn called once the task's function has returned, last pushed first and before destructors,
+ * unless the task was killed. A cancel does not end its waits. -EINVAL, -ENOMEM.
+ */
+KLOOM_API int kloom_cleanup_push(void (*fn)(void *arg), void *arg);
+
+/* Removes the handler pushed last, and calls it if run is true. -ENOENT: there is none. */
+KLOOM_API int kloom_cleanup_pop(bool run);
+
+/* The caller's stack is *size bytes from *low, and grows down. */
+KLOOM_API int kloom_stack_bounds(void **low, size_t *size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_LOCAL_API_H */

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* Locks and the like. Any thread. Each is ready when zeroed, and has nothing to destroy. */
+#ifndef KLOOM_SYNC_API_H
+#define KLOOM_SYNC_API_H
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * The fields are the library's. Waiters are served in the order they came. A call marked "Waits
+ * briefly" may come back on another thread, but has no deadline and ignores a cancel.
+ */
+
+struct kloom_mutex {
+	uint64_t opaque[4];
+};
+
+/* Waits. The owner is the task, whatever its thread. -EDEADLK: the caller owns it. */
+KLOOM_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
+
+/* -EPERM: the caller does not own it. */
+KLOOM_API int kloom_mutex_unlock(struct kloom_mutex *mutex);
+
+struct kloom_cond {
+	uint64_t opaque[4];
+};
+
+/*
+ * Waits, with the mutex unlocked meanwhile and locked again on return, also after -ETIME or
+ * -ECANCELED. Gives 0 if and only if a signal chose it. -EPERM: the caller does not own the mutex.
+ */
+KLOOM_API int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t deadline);
+
+/* They wake the first waiter, or all, and give how many they woke. */
+KLOOM_API int kloom_cond_signal(struct kloom_cond *cond);
+KLOOM_API int kloom_cond_broadcast(struct kloom_cond *cond);
+
+KLOOM_API bool kloom_cond_has_waiters(struct kloom_cond *cond);
+
+/* Zeroed, it has no permits. */
+struct kloom_sem {
+	struct kloom_mutex mutex;
+	struct kloom_cond released;
+	uint64_t permits;
+	uint64_t reserved[3];
+};
+
+KLOOM_API void kloom_sem_init(struct kloom_sem *sem, unsigned int permits);
+
+/* Waits. Takes a permit if and only if it gives 0. */
+KLOOM_API int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline);
+
+/* Waits briefly. Adds a permit, whoever took it. */
+KLOOM_API int kloom_sem_release(struct kloom_sem *sem);
+
+/* When both wait, one writer and all the readers take turns. It does not nest. */
+struct kloom_rwlock {
+	struct kloom_mutex mutex;
+	struct kloom_cond may_read, may_write;
+	uint64_t readers;
+	uint64_t writer;
+	uint64_t reserved[2];
+};
+
+/* Wait. -EDEADLK: the calling task holds it for writing. */
+KLOOM_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
+KLOOM_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
+
+/* Waits briefly. -EPERM: nobody holds it, or another task holds it for writing. */
+KLOOM_API int kloom_rwlock_unlock(struct kloom_rwlock *rwlock);
+
+struct kloom_waitgroup {
+	struct kloom_mutex mutex;
+	struct kloom_cond emptied;
+	int64_t count;
+	uint64_t reserved[3];
+};
+
+/* Wait briefly. They add count, or -1. -EINVAL: that would take it below zero. */
+KLOOM_API int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count);
+KLOOM_API int kloom_waitgroup_done(struct kloom_waitgroup *waitgroup);
+
+/* Waits until the count is zero. */
+KLOOM_API int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline);
+
+struct kloom_once {
+	struct kloom_mutex mutex;
+	uint64_t done;
+	uint64_t reserved[3];
+};
+
+/*
+ * Waits while another caller runs fn. Gives 0 once any call of fn has succeeded. A negative result
+ * of fn goes to its own caller, and the next one tries again. -EDEADLK: called from its own fn.
+ */
+KLOOM_API int kloom_once_call(struct kloom_once *once, int (*fn)(void *arg), void *arg,
+			      int64_t deadline);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_SYNC_API_H */
