@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 
-.PHONY: lint format lint-headers
+.PHONY: run lint format lint-headers
+run: ## Boot a VM and show kloom at work; installs what that takes
+## PROG=my.c runs your own program there instead, with ARGS and LDLIBS if given
+	+@scripts/run $(if $(PROG),'$(PROG)' $(ARGS))
+
 lint: ## Check style and types; FILES="a.c b.sh" narrows it
 	+@scripts/lint $(FILES)
 

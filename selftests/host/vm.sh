@@ -49,7 +49,10 @@ a_hung_kernel_times_out() {
 start_waiter() {
 	# Job control keeps bash from making its child ignore SIGINT.
 	set -m
-	"$top/scripts/vm" --no-module -- sh -c 'echo started; exec sleep 1000' >output 2>errors &
+	# shellcheck disable=SC2016 # for the guest's shell
+	"$top/scripts/vm" --no-module -- sh -c 'sleep 1000 &
+		until grep -q nanosleep /proc/$!/stack; do :; done; echo started; wait' \
+		>output 2>errors &
 	runner=$!
 	set +m
 	await grep -q started output
