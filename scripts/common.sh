@@ -62,6 +62,8 @@ user_make() {
 }
 
 # A make that neither inherits the variables and job server of a calling one, nor its ARCH or CC.
+# It runs under the command in $enter, if any.
+enter=()
 kernel_make() {
-	env -u MAKEFLAGS -u MAKELEVEL -u ARCH -u CC make -j"$(nproc)" "$@"
+	env -u MAKEFLAGS -u MAKELEVEL -u ARCH -u CC "${enter[@]}" make -j"$(nproc)" "$@"
 }

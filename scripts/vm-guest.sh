@@ -2,11 +2,27 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the variables are shared with scripts/vm
 # The part of scripts/vm that decides what the guest boots: a kernel and an initramfs.
 
+# Set guest_build, and system to where the guest's /usr comes from if not from the host.
+find_system() {
+	case $arch in
+	amd64)
+		need_packages vm || exit "$failure_status"
+		system='' guest_build=$top/build
+		;;
+	arm64)
+		need_packages vm-arm64 arm64 || exit "$failure_status"
+		system=$("$top/scripts/root" arm64) || exit "$failure_status"
+		guest_build=$top/build/arm64/build
+		;;
+	*) bad_usage "--arch takes amd64 or arm64" ;;
+	esac
+}
+
 # Set kernel_image, kernel_build, and kernel_dir if the kernel is one of the cache.
 find_kernel() {
 	case $kernel in
-	6.1 | 6.12 | debug)
-		kernel_dir=$("$top/scripts/kernel" "$kernel") || exit "$failure_status"
+	6.1 | 6.12 | debug | latest)
+		kernel_dir=$("$top/scripts/kernel" --arch "$arch" "$kernel") || exit "$failure_status"
 		kernel_image=$kernel_dir/vmlinux
 		kernel_build=$kernel_dir/build
 		;;
@@ -15,9 +31,20 @@ find_kernel() {
 		kernel_dir=
 		kernel_build=$(realpath -- "$kernel")
 		kernel_image=$kernel_build/arch/x86/boot/bzImage
+		[[ $arch == amd64 ]] || kernel_image=$kernel_build/arch/arm64/boot/Image
 		[[ -f $kernel_image ]] || die "there is no $kernel_image; build that kernel first"
 		;;
 	esac
+}
+
+build_module() {
+	if [[ $kernel == latest ]]; then
+		"$top/scripts/module" --system "$("$top/scripts/root" trixie)" "$kernel_build"
+	elif [[ $arch == arm64 ]]; then
+		"$top/scripts/module" "$kernel_build" ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-
+	else
+		"$top/scripts/module" "$kernel_build"
+	fi
 }
 
 # add_own_driver NAME: from the user's tree, after those it depends on, unless it is built in.
@@ -67,7 +94,7 @@ write_settings() {
 	! $tty || size=$(stty size)
 	[[ -z $module ]] || module_name=$(modinfo -F name "$module") || die "$module is not a module"
 	build=$(realpath "$top/build")
-	for name in build kernel_dir module_name forwarded parallel icount tty size; do
+	for name in build system kernel_dir module_name forwarded parallel icount tty size; do
 		echo "$name=$(quote "${!name}")"
 	done
 }
@@ -80,7 +107,8 @@ write_command() {
 	for name in PATH TERM LANG "${!KLOOM_@}"; do
 		[[ ! -v $name ]] || echo "export $name=$(quote "${!name}")"
 	done
-	[[ -z $module ]] || echo "export KLOOM_MODULE=$(quote "$module")"
+	[[ -z $module ]] || echo "export KLOOM_MODULE=/run/kloom-vm/module.ko"
+	[[ -z $system ]] || echo "export PATH=/usr/sbin:/usr/bin"
 	echo "cd $(quote "$(pwd -P)") || exit 125"
 	echo "exec $(quote "${command[@]}")"
 }
@@ -90,7 +118,7 @@ make_initramfs() {
 
 	busybox=$("$top/scripts/kernel" busybox)/busybox || exit "$failure_status"
 	mkdir -p "$dir"/{bin,dev,drivers,proc,vm}
-	cp "$busybox" "$dir/bin/"
+	cp "$("$top/scripts/kernel" --arch "$arch" busybox)/busybox" "$dir/bin/"
 	ln -s busybox "$dir/bin/sh"
 	install -m 755 "$top/scripts/vm-init" "$dir/init"
 	[[ -z $module ]] || cp "$module" "$dir/vm/module.ko"

@@ -9,12 +9,10 @@ escaped() {
 
 # Some hosts let /dev/kvm be opened though their CPU offers nothing behind it, and guests then die.
 kvm_works() {
-	[[ -r /dev/kvm && -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
+	[[ $arch == amd64 && -r /dev/kvm && -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
 add_processors() {
-	local model=max,la57=off
-
 	qemu+=(-smp "$cpus")
 	if $icount; then
 		qemu+=(-accel 'tcg,thread=single' -cpu "$model" -icount 'shift=0,sleep=off')
@@ -72,15 +70,24 @@ add_network() {
 }
 
 describe_machine() {
-	local boot=(console=ttyS0 loglevel=5 printk.time=1 printk.devkmsg=on panic=-1 oops=panic
-		no_timer_check tsc=reliable cryptomgr.notests)
+	local boot=(loglevel=5 printk.time=1 printk.devkmsg=on panic=-1 oops=panic cryptomgr.notests)
+	local model
 
-	qemu=(qemu-system-x86_64 -nodefaults -no-user-config -display none -no-reboot -m "$mem")
-	# The default machine computes its interrupt routes in ACPI code, which takes KASAN minutes.
-	qemu+=(-machine 'q35,sata=off,smbus=off')
+	if [[ $arch == amd64 ]]; then
+		# The default machine finds its interrupt routes in ACPI code, which takes KASAN minutes.
+		qemu=(qemu-system-x86_64 -machine 'q35,sata=off,smbus=off')
+		model=max,la57=off
+		boot+=(console=ttyS0 no_timer_check tsc=reliable)
+	else
+		# The architecture's own cipher for pointer authentication is very slow to emulate.
+		qemu=(qemu-system-aarch64 -machine 'virt,gic-version=3')
+		model=max,pauth-impdef=on,sve=off,sme=off
+		boot+=(console=ttyAMA0)
+	fi
+	qemu+=(-nodefaults -no-user-config -display none -no-reboot -m "$mem")
 	add_processors
 	add_share root / ,readonly=on
-	add_share build "$top/build"
+	add_share build "$guest_build"
 	add_channels
 	((${#ports[@]} == 0)) || add_network
 	qemu+=(-kernel "$kernel_image" -initrd "$run/initramfs.cpio" -append "${boot[*]}$append")
