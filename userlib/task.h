@@ -52,13 +52,14 @@ struct kloom__task {
 	uint32_t heeds; /* the flags of state that end its waits */
 	uint32_t shields;
 	uint32_t binds;
+	uint32_t select_turn;
 	volatile uint16_t locks_held; /* the signal handler reads this one, and sets the next */
 	volatile bool preemption_put_off;
 	kloom_fn fn;
 	void *value; /* fn's argument, then its result */
 	struct kloom__hook *hooks;
-	void *locals;
-	void *group;
+	struct kloom__belongings *belongings;
+	struct kloom_group *group; /* of which it is a member */
 	const void *waits_on; /* the object of its present wait, for those who look in */
 	struct kloom__stack stack;
 	char name[KLOOM_NAME_MAX + 1];
@@ -89,6 +90,12 @@ static inline bool kloom__is_plain(const struct kloom__task *task)
 static inline uint32_t kloom__flags(const struct kloom__task *task)
 {
 	return atomic_load_explicit(&task->state, memory_order_acquire) & KLOOM_SLOT_MASK;
+}
+
+/* In the child of a fork, a lock may be held by a thread that is not there. */
+static inline bool kloom__is_forked(const struct kloom__task *task)
+{
+	return kloom__flags(task) & KLOOM__FORKED;
 }
 
 /* Ends the calling task as killed. The caller holds no lock and is in no list of waiters. */

@@ -55,15 +55,20 @@ static inline void kloom__waiter_add(struct kloom__list *list, struct kloom__wai
 	kloom__list_append(list, &waiter->link);
 }
 
-/* Removes waiters until one's wait is still pending, and settles that. NULL if there is none. */
+/*
+ * Removes waiters until one's wait is still pending, and settles that. NULL if there is none. One
+ * that a cancel or a kill is about to wake is passed over, or a lock could go to a doomed task.
+ */
 static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list)
 {
 	while (list->first) {
 		struct kloom__waiter *waiter =
 			kloom__container(list->first, struct kloom__waiter, link);
+		const struct kloom__task *task = waiter->wait->task;
 
 		kloom__list_remove(list, &waiter->link);
-		if (kloom__wait_settle(waiter->wait, waiter->index))
+		if (!(kloom__flags(task) & task->heeds) &&
+		    kloom__wait_settle(waiter->wait, waiter->index))
 			return waiter;
 	}
 	return NULL;
@@ -87,5 +92,52 @@ void kloom__wake(kloom__wakee wakee);
  */
 int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,
 		      int64_t deadline);
+
+/* A task's waits_on is an object's address plus one of these. A select's object is its cases. */
+#define KLOOM__ON_TASK 1
+#define KLOOM__ON_SEND 2
+#define KLOOM__ON_RECV 3
+#define KLOOM__ON_MUTEX 4
+#define KLOOM__ON_COND 5
+#define KLOOM__ON_SELECT 6
+#define KLOOM__ON_GROUP 7
+#define KLOOM__ON_MASK 7
+
+static inline const void *kloom__on(const void *object, unsigned int kind)
+{
+	return (const char *)object + kind;
+}
+
+/* A whole wait on one list, whose lock is held before and after. 0 if the waiter was claimed. */
+static inline int kloom__wait_in(struct kloom__list *list, struct kloom__lock *lock,
+				 struct kloom__waiter *waiter, const void *on,
+				 struct kloom__task *caller, int64_t deadline)
+{
+	struct kloom__wait wait;
+	int outcome;
+
+	if (deadline <= 0)
+		return -ETIME;
+	kloom__wait_init(&wait, caller);
+	kloom__waiter_add(list, waiter, &wait, 0);
+	kloom__unlock(lock, caller);
+	caller->waits_on = on;
+	outcome = kloom__wait_block(&wait, NULL, 0, deadline);
+	caller->waits_on = NULL;
+	kloom__lock(lock, caller);
+	kloom__list_remove(list, &waiter->link);
+	return outcome;
+}
+
+/* Drops the lock, and then wakes the waiter that was claimed under it, unless that is NULL. */
+static inline void kloom__unlock_and_wake(struct kloom__lock *lock, struct kloom__task *caller,
+					  const struct kloom__waiter *claimed)
+{
+	kloom__wakee wakee = claimed ? kloom__wakee_of(claimed) : 0;
+
+	kloom__unlock(lock, caller);
+	if (claimed)
+		kloom__wake(wakee);
+}
 
 #endif /* KLOOM_WAIT_H */

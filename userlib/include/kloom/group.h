@@ -38,7 +38,7 @@ KLOOM_API int kloom_group_spawn(struct kloom_group *group, const struct kloom_at
 
 /*
  * Waits until no member is left. Any thread. Gives 0, or what went wrong first: a member's failure,
- * -ETIME for the group's deadline or -ECANCELED. A cancel of the caller cancels the group, and the
+ * -ETIME for the group's deadline or -ECANCELED. A cancel of the owner cancels the group, and its
  * wait goes on. Its own deadline cancels nothing. -EDEADLK: the caller is a member.
  */
 KLOOM_API int kloom_group_wait(struct kloom_group *group, int64_t deadline);

@@ -65,11 +65,11 @@ struct kloom_rwlock {
 	uint64_t reserved[2];
 };
 
-/* Wait. -EDEADLK: the calling task holds it for writing. */
+/* Wait. -EDEADLK: the caller holds it for writing. */
 KLOOM_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
 KLOOM_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
 
-/* Waits briefly. -EPERM: nobody holds it, or another task holds it for writing. */
+/* Waits briefly. -EPERM: nobody holds it, or another holds it for writing. */
 KLOOM_API int kloom_rwlock_unlock(struct kloom_rwlock *rwlock);
 
 struct kloom_waitgroup {
