@@ -8,6 +8,7 @@
 #define FIXTURE(name) struct fixture_##name
 #define FIXTURE_SETUP(name) TEST(name##_setup)
 #define FIXTURE_TEARDOWN(name) TEST(name##_teardown)
+#define FIXTURE_TEARDOWN_PARENT(name) FIXTURE_TEARDOWN(name)
 #define FIXTURE_VARIANT(name) struct variant_##name
 #define FIXTURE_VARIANT_ADD(fixture, name) static struct variant_##fixture fixture##_##name =
 #define SKIP(statement, ...) statement

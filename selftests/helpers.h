@@ -187,7 +187,7 @@ static inline intptr_t join(kloom_task_t task)
 /* Each task's argument is its index. join_all() frees the array. */
 static inline kloom_task_t *spawn_many(int count, kloom_fn fn)
 {
-	kloom_task_t *tasks = calloc(count, sizeof(*tasks));
+	kloom_task_t *tasks = count > 0 ? calloc(count, sizeof(*tasks)) : NULL;
 
 	CHECK(tasks);
 	for (int i = 0; i < count; i++)
@@ -276,6 +276,7 @@ static inline void tcp_pair(int fds[2])
 	int listener = tcp_listener(&address);
 
 	fds[0] = tcp_client(&address);
+	/* cppcheck-suppress nullPointer ; the address is optional */
 	fds[1] = CHECK_SYS(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
 	close(listener);
 }
@@ -326,6 +327,7 @@ static inline int count_entries(const char *path)
 	int count = 0;
 
 	CHECK(dir);
+	/* cppcheck-suppress readdirCalled ; the stream is ours alone */
 	for (const struct dirent *entry; (entry = readdir(dir));)
 		count += entry->d_name[0] != '.';
 	closedir(dir);

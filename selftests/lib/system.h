@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Looking at processes and the module from outside, and setting up what a case runs in. */
+#ifndef SELFTESTS_SYSTEM_H
+#define SELFTESTS_SYSTEM_H
+
+#include <limits.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "helpers.h"
+
+#define NOBODY 65534
+
+/* A string that lasts until the end of the enclosing block. */
+#define FORMAT(...) format_into((char[256]){ 0 }, 256, __VA_ARGS__)
+
+__attribute__((format(printf, 3, 4))) static inline char *format_into(char *buffer, int size,
+								      const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	CHECK_LT(vsnprintf(buffer, size, format, args), size);
+	va_end(args);
+	return buffer;
+}
+
+static inline long module_users(void)
+{
+	return read_field("/sys/module/kloom/refcnt", "");
+}
+
+/* Until this holds, rmmod fails. The last references go in work items. */
+static inline void await_module_unused(void)
+{
+	AWAIT(module_users() == 0);
+}
+
+/* The caller's descriptor whose link in /proc reads @target, or -1. */
+static inline int find_descriptor(const char *target)
+{
+	for (int fd = 0; fd < 64; fd++) {
+		char link[64] = "";
+
+		if (readlink(FORMAT("/proc/self/fd/%d", fd), link, sizeof(link) - 1) > 0 &&
+		    !strcmp(link, target))
+			return fd;
+	}
+	return -1;
+}
+
+static inline int count_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	int count = 0;
+
+	CHECK(maps);
+	for (int c; (c = getc(maps)) != EOF;)
+		count += c == '\n';
+	fclose(maps);
+	return count;
+}
+
+/* Gives how many threads @process has, up to @max. */
+static inline int list_threads(pid_t process, pid_t *threads, int max)
+{
+	DIR *dir = opendir(FORMAT("/proc/%d/task", process));
+	int count = 0;
+
+	CHECK(dir);
+	/* cppcheck-suppress readdirCalled ; the stream is ours alone */
+	for (const struct dirent *entry; count < max && (entry = readdir(dir));)
+		if (entry->d_name[0] != '.')
+			threads[count++] = (pid_t)strtol(entry->d_name, NULL, 10);
+	closedir(dir);
+	return count;
+}
+
+/* The letter that ps shows, or X for a thread that has gone. */
+static inline char thread_state(pid_t thread)
+{
+	int fd = open(FORMAT("/proc/%d/task/%d/stat", thread, thread), O_RDONLY | O_CLOEXEC);
+	char text[128] = "";
+	const char *name_end;
+
+	if (fd < 0)
+		return 'X';
+	name_end = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	close(fd);
+	return name_end ? name_end[2] : 'X';
+}
+
+static inline int count_threads_in_state(pid_t process, char state)
+{
+	pid_t threads[2048];
+	int total = list_threads(process, threads, ARRAY_SIZE(threads));
+	int count = 0;
+
+	for (int i = 0; i < total; i++)
+		count += thread_state(threads[i]) == state;
+	return count;
+}
+
+/* Only this process will see the empty directory. It must not have threads yet. */
+static inline void hide_directory(const char *path)
+{
+	CHECK_SYS(unshare(CLONE_NEWNS));
+	CHECK_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	CHECK_SYS(mount("none", path, "tmpfs", 0, NULL));
+}
+
+/* Zeroed memory that children share. */
+static inline void *shared_memory(size_t size)
+{
+	return CHECK_SYS(
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+}
+
+/* Two nested cgroups, which a fixture's parent process must remove. */
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define CGROUP_PARENT CGROUP_ROOT "/kloom-test"
+#define CGROUP CGROUP_PARENT "/inner"
+
+static inline void cgroup_create(const char *controllers)
+{
+	CHECK_SYS(mkdir(CGROUP_PARENT, 0755));
+	CHECK_SYS(mkdir(CGROUP, 0755));
+	write_file(CGROUP_ROOT "/cgroup.subtree_control", controllers);
+	write_file(CGROUP_PARENT "/cgroup.subtree_control", controllers);
+}
+
+static inline void cgroup_enter(void)
+{
+	write_file(CGROUP "/cgroup.procs", "0");
+}
+
+static inline void cgroup_remove(void)
+{
+	write_file(CGROUP "/cgroup.kill", "1");
+	AWAIT(rmdir(CGROUP) == 0);
+	CHECK_SYS(rmdir(CGROUP_PARENT));
+}
+
+/* A fixture whose cases find CGROUP made, with @controllers such as "+cpu +pids". */
+#define CGROUP_FIXTURE(name, controllers)   \
+	FIXTURE(name){};                    \
+	FIXTURE_SETUP(name)                 \
+	{                                   \
+		cgroup_create(controllers); \
+	}                                   \
+	FIXTURE_TEARDOWN_PARENT(name)       \
+	{                                   \
+		cgroup_remove();            \
+	}
+
+#endif

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Small tasks that many tests need. Those that wait give the wait's result as their own. */
+#ifndef SELFTESTS_TASKS_H
+#define SELFTESTS_TASKS_H
+
+#include "helpers.h"
+
+/* The shortest slice there is, for tests that want many preemptions. */
+#define SHORT_SLICE (200 * USEC)
+
+/* How far a case has come. Its tasks count themselves in and out, and wait to be released. */
+static atomic_int started, finished;
+static atomic_bool released;
+
+static inline struct kloom_stats stats(void)
+{
+	struct kloom_stats now;
+
+	CHECK_OK(kloom_stats(&now));
+	return now;
+}
+
+static inline void *give_back(void *arg)
+{
+	finished++;
+	return arg;
+}
+
+static inline void *sleep_for_ever(void *unused)
+{
+	(void)unused;
+	started++;
+	return as_ptr(kloom_sleep_until(KLOOM_NEVER));
+}
+
+/* Gives the byte, 0 at the end, or an error. */
+static inline int read_byte(int fd, int64_t deadline)
+{
+	unsigned char byte;
+	ssize_t size = kloom_read(fd, &byte, 1, deadline);
+
+	return size == 1 ? byte : (int)size;
+}
+
+static inline void *await_byte(void *fd)
+{
+	started++;
+	return as_ptr(read_byte((int)as_int(fd), KLOOM_NEVER));
+}
+
+/* Blocks its thread in a plain read(). */
+static inline void *block_for_byte(void *fd)
+{
+	char byte;
+
+	started++;
+	byte = get_byte((int)as_int(fd));
+	finished++;
+	return as_ptr(byte);
+}
+
+/* Calls nothing until the case sets @released. */
+static inline void *spin(void *unused)
+{
+	started++;
+	while (!released)
+		;
+	finished++;
+	return unused;
+}
+
+static inline void count_to(int limit)
+{
+	for (volatile int i = 0; i < limit; i++)
+		;
+}
+
+/* Uses up @duration of CPU time, nearly all of it in user mode. */
+static inline void compute(int64_t duration)
+{
+	int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + duration;
+
+	do
+		count_to(10000 * slowdown());
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end);
+}
+
+/* Returns only if the caller gets its turn @count times. */
+static inline void tick(int count)
+{
+	for (int i = 0; i < count; i++)
+		CHECK_OK(kloom_sleep(MSEC));
+}
+
+/* Writes until @fd takes no more. Gives the number of bytes. */
+static inline size_t fill(int fd)
+{
+	static const char zeros[65536];
+	size_t total = 0;
+	ssize_t size;
+
+	while ((size = kloom_write(fd, zeros, sizeof(zeros), 0)) > 0)
+		total += size;
+	CHECK_EQ(size, -ETIME);
+	return total;
+}
+
+static inline int compare_ints(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+/* Sorts @values. A busy host spoils single samples, but not most of them. */
+static inline int median(int *values, int count)
+{
+	qsort(values, count, sizeof(*values), compare_ints);
+	return values[count / 2];
+}
+
+#endif
