@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Measure kloom and its peers in VMs. docs/performance.md describes the method."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import charts
+import tables
+from rows import MODES, OURS, PEERS, ROWS, Result, Results, Row, program_of
+
+TOP = Path(__file__).resolve().parent.parent.parent
+OUTPUT = Path("build/bench")
+
+PACKAGES = {"tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
+            "io_uring": "liburing-dev", "threads": "libc6"}
+
+
+def say(text: str) -> None:
+    print(f"bench: {text}", file=sys.stderr, flush=True)
+
+
+def output_of(*command: str) -> str:
+    return subprocess.check_output(command, text=True).strip()
+
+
+def is_called(row: Row, name: str) -> bool:
+    return f"{row.name}-".startswith(f"{name}-")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("rows", nargs="*", help="such as echo-100, or echo for all of its sizes")
+    parser.add_argument("--peers", type=str.split, default=PEERS, help="or none")
+    parser.add_argument("--modes", type=str.split, default=list(MODES))
+    parser.add_argument("--report", type=Path, metavar="JSON",
+                        help="measure nothing, and make the tables and charts of an earlier run")
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        if not any(is_called(row, name) for row in ROWS):
+            parser.error(f"there is no row {name!r}; try {' '.join(row.name for row in ROWS)}")
+    for given, known in ((arguments.peers, PEERS + ("none",)), (arguments.modes, tuple(MODES))):
+        for name in given:
+            if name not in known:
+                parser.error(f"{name!r} is not one of: {' '.join(known)}")
+    return arguments
+
+
+def plan(arguments: argparse.Namespace) -> dict[str, list[tuple[str, str]]]:
+    """The rows and runtimes of each mode that has any."""
+    rows = [row for row in ROWS
+            if not arguments.rows or any(is_called(row, name) for name in arguments.rows)]
+    jobs = {mode: [(row.name, runtime) for row in rows for runtime in row.runtimes_in(mode)
+                   if runtime in OURS or runtime in arguments.peers]
+            for mode in arguments.modes}
+    return {mode: pairs for mode, pairs in jobs.items() if pairs}
+
+
+def build(programs: set[str]) -> None:
+    purposes = [f"bench-{name}" for name in programs & {"go", "tokio", "libuv", "st", "io_uring"}
+                if name != "go" or go() == "/usr/bin/go"]
+    subprocess.run(["scripts/packages", "build", "bench", *purposes], check=True)
+    # The descriptors of a calling make's job server must stay open.
+    subprocess.run(["make", "-s", *(str(OUTPUT / name) for name in programs | {"threads"})],
+                   check=True, close_fds=False)
+
+
+def go() -> str:
+    return os.environ.get("GO", "/usr/bin/go")
+
+
+def versions(programs: set[str]) -> dict[str, str]:
+    found = {"go": output_of(go(), "version").split()[2]} if "go" in programs else {}
+    packages = [PACKAGES[name] for name in sorted(programs & PACKAGES.keys())]
+    for package in packages + ["rustc"] * ("tokio" in programs) + ["gcc", "wrk", "qemu-system-x86"]:
+        found[package] = output_of("dpkg-query", "-Wf", "${Version}", package)
+    return found
+
+
+def progress(result: Result) -> str:
+    figures = (f"{key}={tables.number(value)}" for key, value in result.items()
+               if not isinstance(value, str))
+    return " ".join([result["mode"], result["row"], result["runtime"], *figures,
+                     result.get("error", "")])
+
+
+def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> bool:
+    """Adds to the results, and tells whether all went well."""
+    command = ["scripts/vm", *MODES[mode].split(), "--mem", "8192",
+               "--timeout", str(120 + 180 * len(jobs)), "--", sys.executable, "-B",
+               "selftests/bench/measure.py", mode, *(":".join(job) for job in jobs)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
+                          close_fds=False) as guest:
+        assert guest.stdout
+        for line in guest.stdout:
+            results.append(json.loads(line))
+            say(progress(results[-1]))
+    return guest.returncode == 0
+
+
+def report(run: Result) -> None:
+    results = Results(run["results"])
+    text = tables.render(run["versions"], results)
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    (OUTPUT / "results.json").write_text(json.dumps(run, indent=1) + "\n")
+    (OUTPUT / "results.md").write_text(text)
+    for name, svg in charts.render(results):
+        (OUTPUT / f"{name}.svg").write_text(svg)
+    print(text)
+    say(f"the tables, the JSON and the charts are in {OUTPUT}/")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    earlier = arguments.report and json.loads(arguments.report.read_text())
+    os.chdir(TOP)
+    if earlier:
+        report(earlier)
+        return 0
+    modes = plan(arguments)
+    if not modes:
+        say("none of those rows is measured in those modes")
+        return 2
+    programs = {program_of(runtime) for jobs in modes.values() for _, runtime in jobs}
+    build(programs)
+    results: list[Result] = []
+    passed = [run_mode(mode, jobs, results) for mode, jobs in modes.items()]
+    kernels = " and ".join(sorted({result["kernel"] for result in results}))
+    report({"versions": versions(programs) | {"linux": kernels}, "results": results})
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (subprocess.CalledProcessError, OSError, json.JSONDecodeError) as failure:
+        sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)

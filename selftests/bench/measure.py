@@ -1,0 +1,199 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs in the guest: measure.py [--small] MODE ROW:RUNTIME... prints a line of JSON for each."""
+
+import json
+import math
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rows import ROWS, Result, Row, program_of
+
+HERE = Path(__file__).resolve().parent
+BUILT = HERE.parent.parent / "build/bench"
+TRACEPOINT = Path("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id")
+
+Numbers = dict[str, list[int]]
+
+
+def parse(output: str) -> Numbers:
+    numbers: Numbers = defaultdict(list)
+    for line in output.splitlines():
+        word, number = line.split()
+        numbers[word].append(int(number))
+    return numbers
+
+
+@dataclass(frozen=True)
+class Job:
+    row: Row
+    runtime: str
+    counted: bool  # under --icount, where figures repeat
+    small: bool
+    programs: Path
+
+    def command(self, laps: int = 1, tracepoint: int = 0) -> list[str]:
+        workload = "exchange" if self.runtime == "exchange" else self.row.workload
+        numbers = (self.row.size, self.row.operations, laps, tracepoint)
+        return [str(self.programs / program_of(self.runtime)), workload, *map(str, numbers)]
+
+    def run(self, laps: int = 1, tracepoint: int = 0) -> Numbers:
+        return parse(subprocess.check_output(self.command(laps, tracepoint), text=True))
+
+    @contextmanager
+    def started(self) -> Iterator[tuple[int, int]]:
+        """Gives the id of the process and the number that it announced, and kills it afterwards."""
+        with subprocess.Popen(self.command(), stdout=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout
+                announced = process.stdout.readline().split()
+                if not announced:
+                    raise subprocess.CalledProcessError(process.wait(), process.args)
+                yield process.pid, int(announced[1])
+            finally:
+                process.kill()
+
+
+def costs(job: Job, samples: list[float]) -> Result:
+    if job.counted:
+        return {"instructions": statistics.mean(samples)}
+    return {"ns": statistics.median(samples), "ns_min": min(samples), "ns_max": max(samples)}
+
+
+def laps(job: Job) -> Result:
+    """The first lap is a warm-up."""
+    numbers = job.run(3, int(TRACEPOINT.read_text())) if job.counted else job.run(6)
+    result = costs(job, [lap / job.row.operations for lap in numbers["lap"][1:]])
+    if job.counted:
+        result["entries"] = numbers["entries"][0] / job.row.operations
+    return result
+
+
+def once(job: Job) -> Result:
+    return costs(job, [job.run()["lap"][0] / job.row.size])
+
+
+def lateness(job: Job) -> Result:
+    late = sorted(job.run()["late"])
+    return {"median_us": statistics.median(late) / 1000,
+            "p99_us": late[math.ceil(0.99 * len(late)) - 1] / 1000,
+            "max_us": late[-1] / 1000}
+
+
+def shares(job: Job) -> Result:
+    work = job.run()["work"]
+    return {"least": min(work) / statistics.mean(work), "most": max(work) / statistics.mean(work)}
+
+
+def free_bytes() -> int:
+    return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+
+
+def memory(job: Job) -> Result:
+    """What the whole machine lost, so page tables and the kernel's own objects count."""
+    before = free_bytes()
+    with job.started() as (pid, tasks):
+        return {"bytes": (before - free_bytes()) / tasks,
+                "mappings": len(Path(f"/proc/{pid}/maps").read_text().splitlines())}
+
+
+def speedup(job: Job) -> Result:
+    cpus = sorted(os.sched_getaffinity(0))
+    times: dict[int, list[int]] = {1: [], 2: []}
+    for _ in range(1 if job.small else 9):
+        for count, samples in times.items():
+            os.sched_setaffinity(0, cpus[:count])
+            samples.append(job.run(2)["lap"][1])
+    os.sched_setaffinity(0, cpus)
+    ratios = [one / two for one, two in zip(times[1], times[2])]
+    return {"speedup": statistics.median(times[1]) / statistics.median(times[2]),
+            "speedup_min": min(ratios), "speedup_max": max(ratios)}
+
+
+def start_wrk(port: int, path: str, connections: int, seconds: int) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", "-s", HERE / "wrk.lua",
+         f"http://127.0.0.1:{port}{path}"], stdout=subprocess.PIPE, text=True)
+
+
+def await_wrk(wrk: "subprocess.Popen[str]") -> dict[str, int]:
+    output = wrk.communicate()[0]
+    if wrk.returncode:
+        raise subprocess.CalledProcessError(wrk.returncode, wrk.args)
+    summary: dict[str, int] = json.loads(output.splitlines()[-1])
+    if summary["errors"] or not summary["requests"]:
+        raise subprocess.SubprocessError(f"requests failed:\n{output}")
+    return summary
+
+
+def http(job: Job) -> Result:
+    with job.started() as (_, port):
+        runs = [await_wrk(start_wrk(port, "/", job.row.size, job.row.operations))
+                for _ in range(2 if job.counted or job.small else 6)]
+    return costs(job, [1000 * run["duration_us"] / run["requests"] for run in runs[1:]])
+
+
+def rounds_in_50ms(job: Job) -> int:
+    row = replace(job.row, workload="compute", size=1, operations=100)
+    nanoseconds = replace(job, row=row, runtime="threads").run(2)["lap"][1]
+    return 50_000_000 * row.operations * 10_000 // nanoseconds
+
+
+def mixed(job: Job) -> Result:
+    with replace(job, row=replace(job.row, size=rounds_in_50ms(job))).started() as (_, port):
+        await_wrk(start_wrk(port, "/", 1, 1))
+        slow_wrk = start_wrk(port, "/slow", job.row.size, job.row.operations)
+        quick = await_wrk(start_wrk(port, "/", 10, job.row.operations))
+        slow = await_wrk(slow_wrk)
+    return {"median_us": quick["median_us"], "p99_us": quick["p99_us"],
+            "quick_per_s": 1e6 * quick["requests"] / quick["duration_us"],
+            "slow_per_s": 1e6 * slow["requests"] / slow["duration_us"]}
+
+
+METHODS: dict[str, Callable[[Job], Result]] = {
+    method.__name__: method
+    for method in (laps, once, lateness, shares, memory, speedup, http, mixed)
+}
+
+
+def measure(job: Job) -> Result:
+    # Lets the kernel finish with the boot or the last job: sockets linger for a minute. An idle
+    # --icount guest skips the time.
+    if not job.small:
+        time.sleep(70 if job.counted else 0.5)
+    try:
+        return METHODS[job.row.method](job)
+    except subprocess.SubprocessError as error:
+        return {"error": str(error)}
+
+
+def main(arguments: list[str]) -> int:
+    small = arguments[0] == "--small"
+    mode, *names = arguments[small:]
+    rows = {row.name: row.shrunk() if small else row for row in ROWS}
+    pairs = [name.split(":") for name in names]
+    failed = False
+    # A page fault on a shared file would idle the guest, and make an --icount clock leap.
+    with tempfile.TemporaryDirectory() as programs:
+        for program in {"threads"} | {program_of(runtime) for _, runtime in pairs}:
+            shutil.copy(BUILT / program, programs)
+        for row, runtime in pairs:
+            job = Job(rows[row], runtime, mode.startswith("icount"), small, Path(programs))
+            result = measure(job)
+            failed |= "error" in result
+            where = {"mode": mode, "kernel": os.uname().release, "row": row, "runtime": runtime}
+            print(json.dumps(where | result), flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+// The workloads on goroutines, with the runtime's default settings.
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	messageSize = 64
+	treeFanOut  = 10
+)
+
+var workloads = map[string]func(){
+	"yield":     yield,
+	"channel":   func() { runRing(passOn) },
+	"timers":    func() { runRing(passOnInTime) },
+	"echo":      echo,
+	"http":      http,
+	"tree":      tree,
+	"parked":    parked,
+	"compute":   computeAndTick,
+	"late-spin": lateBesideSpinners,
+}
+
+func startMany(fn func()) {
+	for i := 0; i < size; i++ {
+		go fn()
+	}
+}
+
+func yield() {
+	startMeter()
+	startMany(func() {
+		for {
+			runtime.Gosched()
+			tick()
+		}
+	})
+}
+
+func passOn(_ int, in, out chan int) {
+	for {
+		token := <-in
+		tick()
+		out <- token
+	}
+}
+
+func passOnInTime(i int, in, out chan int) {
+	timeout := time.Duration(3600+i*7919%3600) * time.Second
+	timer := time.NewTimer(timeout)
+	for {
+		select {
+		case token := <-in:
+			tick()
+			out <- token
+		case <-timer.C:
+			panic("timed out")
+		}
+		timer.Reset(timeout)
+	}
+}
+
+func runRing(member func(i int, in, out chan int)) {
+	ring := make([]chan int, size)
+	for i := range ring {
+		ring[i] = make(chan int)
+	}
+	for i := range ring {
+		go member(i, ring[i], ring[(i+1)%size])
+	}
+	startMeter()
+	ring[0] <- 0
+}
+
+func echoClient(conn net.Conn) {
+	message := make([]byte, messageSize)
+	for {
+		must(conn.Write(message))
+		require(must(conn.Read(message)) == messageSize)
+		tick()
+	}
+}
+
+func echoServer(conn net.Conn) {
+	message := make([]byte, messageSize)
+	for {
+		require(must(conn.Read(message)) == messageSize)
+		must(conn.Write(message))
+	}
+}
+
+func echo() {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	var clients, servers []net.Conn
+	for i := 0; i < size; i++ {
+		clients = append(clients, must(net.Dial("tcp", listener.Addr().String())))
+		servers = append(servers, must(listener.Accept()))
+	}
+	// The set-up's garbage is not the workload's to collect.
+	runtime.GC()
+	for i := range clients {
+		go echoClient(clients[i])
+		go echoServer(servers[i])
+	}
+	startMeter()
+}
+
+func compute(rounds int) {
+	x := uint64(1)
+	for i := 0; i < rounds; i++ {
+		x ^= x << 13
+		x ^= x >> 7
+		x ^= x << 17
+	}
+	require(x != 0)
+}
+
+// The same few lines of HTTP as the others have, since net/http does much more.
+func serve(conn net.Conn) {
+	defer conn.Close()
+	response := []byte("HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n")
+	reader := bufio.NewReader(conn)
+	for slow := false; ; {
+		line, err := reader.ReadSlice('\n')
+		if err != nil {
+			return
+		}
+		slow = slow || bytes.HasPrefix(line, []byte("GET /slow "))
+		if len(line) > len("\r\n") {
+			continue
+		}
+		if slow {
+			compute(size)
+			slow = false
+		}
+		if _, err := conn.Write(response); err != nil {
+			return
+		}
+	}
+}
+
+func http() {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	announce("port", listener.Addr().(*net.TCPAddr).Port)
+	for {
+		go serve(must(listener.Accept()))
+	}
+}
+
+func branch(leaves int, parent chan<- int) {
+	if leaves == 1 {
+		parent <- 1
+		return
+	}
+	results := make(chan int, treeFanOut)
+	for i := 0; i < treeFanOut; i++ {
+		go branch(leaves/treeFanOut, results)
+	}
+	sum := 0
+	for i := 0; i < treeFanOut; i++ {
+		sum += <-results
+	}
+	parent <- sum
+}
+
+func tree() {
+	result := make(chan int, 1)
+	for startMeter(); ; tick() {
+		go branch(size, result)
+		require(<-result == size)
+	}
+}
+
+func parked() {
+	var arrived sync.WaitGroup
+	silent := make(chan struct{})
+	arrived.Add(size)
+	startMany(func() {
+		arrived.Done()
+		<-silent
+	})
+	arrived.Wait()
+	announce("parked", size)
+	time.Sleep(time.Hour)
+}
+
+func computeAndTick() {
+	startMeter()
+	startMany(func() {
+		for {
+			compute(10000)
+			tick()
+		}
+	})
+}
+
+func lateBesideSpinners() {
+	startMany(func() {
+		for {
+		}
+	})
+	late := make([]time.Duration, operations)
+	for i := range late {
+		start := time.Now()
+		time.Sleep(time.Millisecond)
+		late[i] = time.Since(start) - time.Millisecond
+	}
+	for _, duration := range late {
+		report("late", int64(duration))
+	}
+	finish()
+}

@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What is measured, on which runtimes and in which machines."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+# The figures of one row on one runtime in one mode, with those three under their own names.
+Result = dict[str, Any]
+
+# The options of scripts/vm.
+MODES = {
+    "icount": "--icount --kernel 6.12",
+    "icount-6.1": "--icount --kernel 6.1",
+    "wall": "--cpus 1",
+    "parallel": "--cpus 2 --parallel",
+}
+
+# "exchange" is kloom's program, with kloom_exchange() in place of a write and a read.
+OURS = ("kloom", "exchange")
+PEERS = ("go", "tokio", "libuv", "st", "threads", "epoll", "io_uring")
+NAMES = {"exchange": "kloom_exchange", "go": "Go", "st": "State Threads"}
+
+
+def program_of(runtime: str) -> str:
+    return "kloom" if runtime in OURS else runtime
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    method: str  # a key of measure.METHODS
+    workload: str  # this and the next two are the program's arguments
+    size: int
+    operations: int
+    runtimes: tuple[str, ...]
+    modes: tuple[str, ...] = ("icount", "wall")
+
+    def runtimes_in(self, mode: str) -> tuple[str, ...]:
+        # Go's lateness is its own doing, not the kernel's, and takes long to measure.
+        return tuple(runtime for runtime in self.runtimes
+                     if mode in self.modes and (mode, runtime) != ("icount-6.1", "go"))
+
+    def shrunk(self) -> "Row":
+        """Just enough to see that it runs."""
+        return replace(self, size=min(self.size, 10), operations=min(self.operations, 20))
+
+
+TASKS = ("kloom", "go", "tokio")
+SERVERS = TASKS + ("libuv", "st", "threads")
+COUNTED = ("icount",)
+
+
+def yielding(tasks: int) -> Row:
+    return Row(f"yield-{tasks}", f"Yield among {tasks:,} tasks", "laps", "yield", tasks, 50_000,
+               TASKS, COUNTED)
+
+
+def timers(tasks: int) -> Row:
+    return Row(f"timers-{tasks}", f"Receive with a deadline, among {tasks:,} timers", "laps",
+               "timers", tasks, 10_000, TASKS, COUNTED)
+
+
+def echo(connections: int, runtimes: tuple[str, ...], modes: tuple[str, ...]) -> Row:
+    return Row(f"echo-{connections}", f"64-byte TCP round trip, {connections:,} connections",
+               "laps", "echo", connections, max(connections, 2000), runtimes, modes)
+
+
+def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
+    return Row(f"late-{workload}-{count}", f"{count} {what}", "lateness", f"late-{workload}", count,
+               300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
+
+
+ROWS = (
+    Row("yield-2", "Yield between two tasks", "laps", "yield", 2, 50_000, TASKS + ("threads",)),
+    yielding(1000),
+    yielding(10_000),
+    Row("channel", "Message in a rendezvous ping-pong", "laps", "channel", 2, 30_000,
+        TASKS + ("st", "threads")),
+    timers(1000),
+    timers(10_000),
+    echo(100, OURS + PEERS, ("icount", "wall")),
+    echo(1000, OURS + ("go",), COUNTED),
+    echo(10_000, OURS + PEERS, COUNTED),
+    Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1, SERVERS),
+    Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,
+        SERVERS, COUNTED),
+    Row("spawn", "Spawn and join", "laps", "tree", 1, 5000, TASKS + ("st", "threads")),
+    Row("tree", "Leaf of a spawn tree with 1,000,000", "once", "tree", 1_000_000, 1, TASKS,
+        COUNTED),
+    Row("parked", "1,000,000 parked tasks", "memory", "parked", 1_000_000, 0, TASKS, COUNTED),
+    late("spin", 1, "spinning task", ("go", "threads")),
+    late("spin", 4, "spinning tasks", ("go", "threads")),
+    late("spin", 12, "spinning tasks", ("go", "threads")),
+    late("read", 4, "tasks blocked in read()"),
+    late("mutex", 4, "tasks blocked on a pthread mutex"),
+    late("fault", 4, "tasks blocked in userfaultfd faults"),
+    late("woken", 1, "task that I/O woke, and that then spins"),
+    late("flood", 1, "task reading a socket that is never empty"),
+    late("resolver", 100, "tasks in getaddrinfo(), with a silent name server"),
+    Row("shares", "12 spinning tasks", "shares", "shares", 12, 1000, ("kloom",),
+        ("icount", "icount-6.1")),
+    Row("lone", "10,000 rounds of arithmetic in a lone task", "laps", "compute", 1, 500,
+        ("kloom", "threads"), ("icount", "icount-6.1")),
+    Row("speedup", "8 computing tasks, on 2 CPUs against 1", "speedup", "compute", 8, 5000,
+        ("kloom", "go", "threads"), ("parallel",)),
+)
+
+
+class Results:
+    """The results of a run, without the failures."""
+
+    def __init__(self, results: list[Result]) -> None:
+        self.by_key = {(result["mode"], result["row"], result["runtime"]): result
+                       for result in results if "error" not in result}
+
+    def get(self, mode: str, row: str, runtime: str) -> Result:
+        return self.by_key.get((mode, row, runtime), {})
+
+    def figure(self, mode: str, row: str, runtime: str, name: str) -> float:
+        return float(self.get(mode, row, runtime)[name])

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A run's results as Markdown, lined up so that it reads well in a terminal too."""
+
+from collections.abc import Iterator
+
+import targets
+from rows import NAMES, ROWS, Result, Results, Row
+
+CAVEAT = """Instruction counts leave out what entering the kernel costs in hardware, and cache misses.
+Without KVM, wall time is the emulator's and not a real machine's."""
+
+Table = list[list[str]]
+
+
+def number(value: float) -> str:
+    if abs(value) >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if abs(value) >= 0.001 else "0"
+
+
+def cell(result: Result, name: str) -> str:
+    if name not in result:
+        return ""
+    if f"{name}_min" not in result:
+        return number(result[name])
+    low, high = result[f"{name}_min"], result[f"{name}_max"]
+    return f"{number(result[name])} ({number(low)} to {number(high)})"
+
+
+def lines_of(results: Results, methods: str) -> Iterator[tuple[Row, str, list[str]]]:
+    """Each row and runtime that has a result, with the first two cells of its line."""
+    for row in ROWS:
+        title = row.title
+        for runtime in row.runtimes if row.method in methods.split() else ():
+            if any(results.get(mode, row.name, runtime) for mode in row.modes):
+                yield row, runtime, [title, NAMES.get(runtime, runtime)]
+                title = ""
+
+
+def costs(results: Results) -> Table:
+    table = [["Operation", "Runtime", "Instructions", "Over kloom's", "Kernel entries",
+              "Wall time, ns"]]
+    for row, runtime, line in lines_of(results, "laps once http"):
+        counted = results.get("icount", row.name, runtime)
+        ours = results.get("icount", row.name, "kloom")
+        ratio = f"{counted['instructions'] / ours['instructions']:.2f}" if counted and ours else ""
+        entries = f"{counted['entries']:.2f}" if "entries" in counted else ""
+        table.append(line + [cell(counted, "instructions"), ratio, entries,
+                             cell(results.get("wall", row.name, runtime), "ns")])
+    return table
+
+
+def figures(results: Results, method: str, subject: str, *columns: tuple[str, str, str]) -> Table:
+    """Each column is a heading, a mode and the name of a figure."""
+    table = [[subject, "Runtime", *(heading for heading, _, _ in columns)]]
+    for row, runtime, line in lines_of(results, method):
+        table.append(line + [cell(results.get(mode, row.name, runtime), name)
+                             for _, mode, name in columns])
+    return table
+
+
+def verdicts(results: Results) -> Table:
+    return [["Target", "Bound", "Measured", "Met"]] + [
+        [target.title, f"at {'least' if target.at_least else 'most'} {number(target.bound)}",
+         number(target.value()), "yes" if target.is_met() else "NO"]
+        for target in targets.measured(results)]
+
+
+def lay_out(table: Table) -> str:
+    """The first two columns are words, and the rest are numbers."""
+    widths = [max(3, *map(len, column)) for column in zip(*table)]
+    rule = ["-" * (width - 1) + ("-" if i < 2 else ":") for i, width in enumerate(widths)]
+    return "\n".join(
+        "| " + " | ".join(text.ljust(width) if i < 2 else text.rjust(width)
+                          for i, (text, width) in enumerate(zip(line, widths))) + " |"
+        for line in [table[0], rule, *table[1:]])
+
+
+def render(versions: dict[str, str], results: Results) -> str:
+    tables = [
+        costs(results),
+        figures(results, "lateness", "Lateness of a 1 ms sleep beside",
+                ("Median, us", "icount", "median_us"), ("p99, us", "icount", "p99_us"),
+                ("Worst, us", "icount", "max_us"), ("p99 on 6.1, us", "icount-6.1", "p99_us")),
+        figures(results, "mixed", "Load", ("Median, us", "icount", "median_us"),
+                ("p99, us", "icount", "p99_us"), ("Quick per s", "icount", "quick_per_s"),
+                ("Slow per s", "icount", "slow_per_s")),
+        figures(results, "memory", "Memory", ("Bytes each", "icount", "bytes"),
+                ("Mappings", "icount", "mappings")),
+        figures(results, "speedup", "Work", ("Speed-up", "parallel", "speedup")),
+        verdicts(results),
+    ]
+    used = ", ".join(f"{name} {version}" for name, version in versions.items())
+    parts = [f"Versions: {used}.", *(lay_out(table) for table in tables if len(table) > 1), CAVEAT]
+    return "\n\n".join(parts) + "\n"
