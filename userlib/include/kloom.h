@@ -193,6 +193,8 @@ KLOOM_API int kloom_close(int fd);
 #include "kloom/generator.h"
 #include "kloom/group.h"
 #include "kloom/local.h"
+#include "kloom/net.h"
+#include "kloom/process.h"
 #include "kloom/select.h"
 #include "kloom/sync.h"
 #include "kloom/ticker.h"

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* Sockets by name, and more ways to move bytes. Errors not listed are the system call's. */
+#ifndef KLOOM_NET_API_H
+#define KLOOM_NET_API_H
+
+#include <sys/uio.h>
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * A name is "HOST:PORT", "[IPV6]:PORT" or ":PORT"; or, for a Unix socket, a path with a slash in
+ * it or "@ABSTRACT". -EINVAL: none of those. -ENXIO: no such host or service. -EAGAIN: the name
+ * server did not answer. The deadline holds whatever the resolver does. config may be NULL.
+ */
+
+#define KLOOM_REUSE_PORT (1U << 8) /* several listeners may share the port */
+#define KLOOM_NAGLE (1U << 9) /* do not set TCP_NODELAY */
+
+struct kloom_net_config {
+	int type; /* as for socket(2), and may hold SOCK_NONBLOCK; default SOCK_STREAM */
+	int family; /* AF_INET or AF_INET6; default: either */
+	int backlog; /* default: the most that the system allows */
+	unsigned int flags;
+	int64_t attempt_delay; /* before the next address is tried as well; default 250 ms */
+	unsigned int reserved[10];
+};
+
+struct kloom_address {
+	struct sockaddr_storage storage;
+	socklen_t size;
+};
+
+/* Waits. Fills in up to capacity addresses to connect or send to, best first, and gives how many. */
+KLOOM_API int kloom_resolve(const char *name, const struct kloom_net_config *config,
+			    struct kloom_address *addresses, size_t capacity, int64_t deadline);
+
+/* Waits. Gives a socket that is bound and, unless for datagrams, listens. ":PORT" is every address. */
+KLOOM_API int kloom_listen(const char *name, const struct kloom_net_config *config,
+			   int64_t deadline);
+
+/* Waits. Gives a socket connected to the first address that answers. ":PORT" is loopback. */
+KLOOM_API int kloom_dial(const char *name, const struct kloom_net_config *config, int64_t deadline);
+
+/* Wait. Received descriptors are close-on-exec. -EINVAL: MSG_DONTWAIT or MSG_WAITALL. */
+KLOOM_API ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int flags, int64_t deadline);
+KLOOM_API ssize_t kloom_recvmsg(int fd, struct msghdr *message, int flags, int64_t deadline);
+
+/* Wait. One datagram each; the address may be NULL. -EMSGSIZE: buf holds only the start of it. */
+KLOOM_API ssize_t kloom_sendto(int fd, const void *buf, size_t size, const struct kloom_address *to,
+			       int64_t deadline);
+KLOOM_API ssize_t kloom_recvfrom(int fd, void *buf, size_t size, struct kloom_address *from,
+				 int64_t deadline);
+
+/* Wait. They give a count as soon as any bytes have moved. */
+KLOOM_API ssize_t kloom_readv(int fd, const struct iovec *parts, int count, int64_t deadline);
+KLOOM_API ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadline);
+
+/*
+ * Wait. They give 0 once all has moved, and set *done, if given, on every return.
+ * -ENODATA: the input ended first.
+ */
+KLOOM_API int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done,
+			       int64_t deadline);
+KLOOM_API int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadline);
+
+/* Likewise. Leaves the file's position alone. Copies nothing if fd has O_NONBLOCK. */
+KLOOM_API int kloom_sendfile(int fd, int file, int64_t offset, size_t size, size_t *done,
+			     int64_t deadline);
+
+/* Buffered input, for one task at a time. The fields are the library's. */
+struct kloom_reader {
+	char *buffer;
+	size_t capacity, start, end;
+	int fd;
+	unsigned int reserved[7];
+};
+
+/* Any thread. The buffer and fd stay the caller's, and there is nothing to free. -EINVAL. */
+KLOOM_API int kloom_reader_init(struct kloom_reader *reader, int fd, void *buffer, size_t capacity);
+
+/* Any thread. How many bytes can be had without reading the descriptor. */
+KLOOM_API size_t kloom_reader_buffered(const struct kloom_reader *reader);
+
+/* Wait. As kloom_read() and kloom_read_exact(). */
+KLOOM_API ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size,
+				    int64_t deadline);
+KLOOM_API int kloom_reader_exact(struct kloom_reader *reader, void *buf, size_t size, size_t *done,
+				 int64_t deadline);
+
+/*
+ * Waits. Gives the next line's length with its '\n', which the last may lack, or 0 at the end. *line
+ * points into the buffer until the next call. An error takes nothing. -EMSGSIZE: it does not fit.
+ */
+KLOOM_API ssize_t kloom_reader_line(struct kloom_reader *reader, char **line, int64_t deadline);
+
+/*
+ * Waits until size bytes are buffered or the input ends. Gives how many are, at *bytes, and takes
+ * none. -EMSGSIZE: size is above the capacity.
+ */
+KLOOM_API ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes, size_t size,
+				    int64_t deadline);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_NET_API_H */
