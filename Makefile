@@ -38,10 +38,10 @@ endef
 all: lib ## Build the library, the examples and, given its headers, the running kernel's module
 
 build/obj/%.c.o: %.c
-	$(call step,CC) $(CC) $(cppflags) $(cflags) -MMD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(cppflags) $(cflags) -MMD -MP -c -o $@ $< $(finish-object)
 
 build/obj/%.S.o: %.S
-	$(call step,AS) $(CC) $(cppflags) $(cflags) -MMD -MP -c -o $@ $<
+	$(call step,AS) $(CC) $(cppflags) $(cflags) -MMD -MP -c -o $@ $< $(finish-object)
 
 build/obj/%.cc.o: %.cc
 	$(call step,CXX) $(CXX) $(cppflags) $(cxxflags) -MMD -MP -c -o $@ $<

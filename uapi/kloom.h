@@ -153,6 +153,7 @@ struct kloom_ioc_stats {
 #define KLOOM_IOC_CANCEL _IO(KLOOM_IOC_TYPE, 0x17) /* takes an id */
 #define KLOOM_IOC_KILL _IO(KLOOM_IOC_TYPE, 0x18) /* takes an id */
 #define KLOOM_IOC_CLOSE _IO(KLOOM_IOC_TYPE, 0x19) /* takes a descriptor */
+#define KLOOM_IOC_FINISH _IO(KLOOM_IOC_TYPE, 0x1a)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

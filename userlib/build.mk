@@ -6,7 +6,12 @@ lib-objects := $(call objects,$(wildcard userlib/*.c userlib/extra/*.c userlib/*
 .PHONY: lib
 lib: build/libkloom.a build/libkloom.so ## Build the library, which takes only a C compiler
 
-$(lib-objects): cflags += -fPIC -fvisibility=hidden
+$(lib-objects): cflags += -fPIC -fvisibility=hidden -fno-plt -fno-lto -fno-function-sections
+
+# A kill must not strike inside the library, so all its code goes in a section with known ends.
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+$(lib-objects): finish-object = && $(OBJCOPY) $(foreach name,.text .text.hot .text.unlikely \
+	.text.startup .text.exit,--rename-section $(name)=kloom_text) $@
 $(lib-objects): userlib/build.mk
 
 # Appending (q) keeps both of two members that have one name, such as time.c.o and extra/time.c.o.

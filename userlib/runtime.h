@@ -25,6 +25,12 @@ static inline void kloom__runtime_leave(void)
 		kloom__runtime_dismiss_visitor();
 }
 
+/* What a call that takes a handle gives when it cannot enter. */
+static inline int kloom__no_runtime(void)
+{
+	return kloom__current() ? -EPERM : -ESRCH;
+}
+
 /* Whether an option struct's reserved space is zero. */
 static inline bool kloom__all_zero(const unsigned int *words, size_t size)
 {

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What differs between kernel versions and configurations. */
+#ifndef _KLOOM_COMPAT_H
+#define _KLOOM_COMPAT_H
+
+#include <linux/file.h>
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+#include <linux/uio.h>
+#include <linux/version.h>
+
+#ifndef CONFIG_PREEMPT_NOTIFIERS
+#error "kloom needs preempt notifiers, which a kernel has when CONFIG_KVM is y or m"
+#endif
+#ifdef CONFIG_PREEMPT_RT
+#error "kloom cannot work with CONFIG_PREEMPT_RT: it must see what an interrupt interrupted"
+#endif
+#if !defined(CONFIG_X86_64) && !defined(CONFIG_ARM64)
+#error "kloom runs on x86-64 and arm64"
+#endif
+
+#ifndef fd_file
+#define fd_file(f) ((f).file)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+#endif
+
+static inline void kloom_hrtimer_setup(struct hrtimer *timer,
+				       enum hrtimer_restart (*function)(struct hrtimer *))
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	timer->function = function;
+#else
+	hrtimer_setup(timer, function, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+#endif
+}
+
+/* Not every protocol of the older kernels takes an iterator without a vector. */
+static inline int kloom_import_buffer(int direction, void __user *buffer, size_t size,
+				      struct iovec *vector, struct iov_iter *iter)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+	return import_single_range(direction, buffer, size, vector, iter);
+#else
+	size = min_t(size_t, size, MAX_RW_COUNT);
+	if (!access_ok(buffer, size))
+		return -EFAULT;
+	iov_iter_ubuf(iter, direction, buffer, size);
+	return 0;
+#endif
+}
+
+/* A shadow stack would have to be switched too, and a module has no means to. */
+static inline bool kloom_has_shadow_stack(void)
+{
+#if defined(CONFIG_X86_USER_SHADOW_STACK)
+	return current->thread.shstk.size;
+#elif defined(CONFIG_ARM64_GCS)
+	return current->thread.gcs_el0_mode;
+#else
+	return false;
+#endif
+}
+
+#endif /* _KLOOM_COMPAT_H */

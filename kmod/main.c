@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The module and its device. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+
+#include "inspect.h"
+#include "ioctl.h"
+#include "preempt.h"
+#include "stack.h"
+
+static int kloom_open(struct inode *inode, struct file *file)
+{
+	struct kloom_runtime *runtime = kloom_runtime_new();
+
+	if (IS_ERR(runtime))
+		return PTR_ERR(runtime);
+	file->private_data = runtime;
+	return nonseekable_open(inode, file);
+}
+
+/*
+ * When the owner exits or execs, the files that its tasks wait on must close with it, before its
+ * parent hears of it. The device itself may live on, in a child or in a message.
+ */
+static int kloom_flush(struct file *file, fl_owner_t files)
+{
+	struct kloom_runtime *runtime = file->private_data;
+
+	if (files == runtime->files && current->mm != runtime->mm)
+		kloom_watches_shut_all(&runtime->watches);
+	return 0;
+}
+
+static int kloom_release(struct inode *inode, struct file *file)
+{
+	struct kloom_runtime *runtime = file->private_data;
+
+	kloom_watches_shut_all(&runtime->watches);
+	kloom_runtime_put(runtime);
+	return 0;
+}
+
+/* There is no compat_ioctl, since a switch knows only the native registers. */
+static const struct file_operations kloom_file_operations = {
+	.owner = THIS_MODULE,
+	.open = kloom_open,
+	.flush = kloom_flush,
+	.release = kloom_release,
+	.unlocked_ioctl = kloom_ioctl,
+	.mmap = kloom_stack_mmap,
+	.show_fdinfo = kloom_inspect_fdinfo,
+};
+
+static struct miscdevice kloom_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "kloom",
+	.fops = &kloom_file_operations,
+	.mode = 0660,
+};
+
+static int __init kloom_init(void)
+{
+	int error;
+
+	kloom_preempt_init();
+	error = kloom_carriers_init();
+	if (error)
+		return error;
+	error = misc_register(&kloom_device);
+	if (error)
+		kloom_carriers_exit();
+	return error;
+}
+module_init(kloom_init);
+
+static void __exit kloom_exit(void)
+{
+	misc_deregister(&kloom_device);
+	kloom_carriers_exit();
+	kloom_preempt_exit();
+}
+module_exit(kloom_exit);
+
+MODULE_DESCRIPTION("Scheduler and reactor for lightweight user tasks");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Lock order, outermost first. All but the first two are taken from interrupts too.
+ *
+ *   runtime->setup_lock
+ *   the lock of watches->by_fd, or a file's wait queue lock
+ *   watch->lock, or timers->lock
+ *   executor->lock, the lower index first
+ *   spares->lock
+ *   the kernel's run queue and hrtimer locks
+ *
+ * So a preempt notifier's sched_out, which has a run queue locked, takes none of ours.
+ */
+#ifndef _KLOOM_RUNTIME_H
+#define _KLOOM_RUNTIME_H
+
+#include <linux/bitmap.h>
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
+#include "spare.h"
+#include "task.h"
+#include "watch.h"
+
+#define KLOOM_MAX_RUNTIMES 4096
+#define KLOOM_MAX_TASKS (1U << 22)
+#define KLOOM_MAX_EXECUTORS 1024
+#define KLOOM_MAX_CARRIERS (1U << 20)
+#define KLOOM_MAX_FDS 65536
+
+/*
+ * The open file and each carrier hold a reference. The last drops in process context. Executors
+ * and task records stay until then, so a pointer to one needs no reference of its own.
+ */
+struct kloom_runtime {
+	struct mm_struct *mm;
+	fl_owner_t files; /* the opener's descriptor table; only ever compared */
+	struct kloom_user *user;
+
+	/* Written once, under setup_lock, before ready. */
+	struct kloom_executor *executors;
+	unsigned int nr_executors;
+	bool cooperative;
+	bool pinned;
+	bool ready;
+	ktime_t slice;
+	ktime_t clock_offset; /* of the time namespace */
+
+	struct xarray task_blocks;
+
+	/* An executor's bit changes under its lock. */
+	DECLARE_BITMAP(vacant, KLOOM_MAX_EXECUTORS) ____cacheline_aligned;
+	struct kloom_watches watches ____cacheline_aligned;
+	struct kloom_spares spares ____cacheline_aligned;
+
+	atomic_t nr_tasks ____cacheline_aligned; /* -1 once the last has ended */
+	struct kloom_task timer_phase; /* see timer.c */
+	struct mutex setup_lock; /* lets only one setup happen */
+	struct kref refs;
+};
+
+struct kloom_runtime *kloom_runtime_new(void);
+int kloom_runtime_setup(struct kloom_runtime *runtime, const struct kloom_ioc_setup *setup);
+void kloom_runtime_put(struct kloom_runtime *runtime);
+
+static inline bool kloom_runtime_is_ready(const struct kloom_runtime *runtime)
+{
+	/* Pairs with the release in kloom_runtime_setup(). */
+	return smp_load_acquire(&runtime->ready);
+}
+
+/* A time on the process's clock as one on the kernel's. */
+static inline ktime_t kloom_host_time(const struct kloom_runtime *runtime, s64 time)
+{
+	s64 host;
+
+	if (time == KLOOM_DEADLINE_NEVER)
+		return KTIME_MAX;
+	if (check_sub_overflow(time, runtime->clock_offset, &host))
+		return time < 0 ? KTIME_MIN : KTIME_MAX;
+	return host;
+}
+
+#endif /* _KLOOM_RUNTIME_H */

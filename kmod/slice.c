@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The tick, which decides who has had enough. A switch reads no clock: a task has used up its
+ * slice when two ticks in a row find it running, and shares are kept by what the ticks find.
+ */
+#include "compat.h"
+#include "executor.h"
+#include "preempt.h"
+
+/* A queue that is passed over runs up debt. These figures assure it of one tick in four. */
+#define DEBT_REPAID 3
+#define DEBT_FOR_TURN 6
+#define DEBT_MAX 12
+
+/*
+ * Each preempted task keeps a thread. So after a new task turns out to be long, the next has to
+ * wait while this part of the spent ones run. Tasks of n slices then need about 8n threads.
+ */
+#define SPENT_PER_ADMISSION 8
+
+#define BRISK_SWITCHES 8
+
+static void arm_tick(struct kloom_executor *executor)
+{
+	struct kloom_slice *slice = &executor->slice;
+	ktime_t period = executor->runtime->slice;
+
+	/* An even period could fall in step with a task's own, and always find that task. */
+	if (++slice->ticks & 1)
+		period += period / 8;
+	hrtimer_start(&slice->tick, period, HRTIMER_MODE_REL_PINNED);
+}
+
+bool kloom_slice_should_yield(const struct kloom_executor *executor)
+{
+	const struct kloom_slice *slice = &executor->slice;
+
+	lockdep_assert_held(&executor->lock);
+	if (slice->running != KLOOM_QUEUE_SPENT || !executor->nr_queued)
+		return false;
+	return kloom_next_queue(executor, true) != KLOOM_QUEUE_SPENT ||
+	       (slice->used_up && executor->lengths[KLOOM_QUEUE_SPENT]);
+}
+
+/* Ready and spent tasks take turns, except that new tasks slow down when many are spent. */
+static void pace_ready_tasks(struct kloom_executor *executor, bool ran_throughout)
+{
+	unsigned int spent = executor->lengths[KLOOM_QUEUE_SPENT];
+	struct kloom_slice *slice = &executor->slice;
+
+	if (!spent)
+		slice->ready_waits = 0;
+	else if (slice->running == KLOOM_QUEUE_READY && ran_throughout)
+		slice->ready_waits = 1 + spent / SPENT_PER_ADMISSION;
+	else if (slice->running == KLOOM_QUEUE_READY)
+		slice->ready_waits = 1;
+	else if (slice->running == KLOOM_QUEUE_SPENT && slice->ready_waits)
+		slice->ready_waits--;
+}
+
+static bool is_passed_over(const struct kloom_executor *executor, enum kloom_queue queue)
+{
+	const struct kloom_slice *slice = &executor->slice;
+
+	if (queue == KLOOM_QUEUE_READY && slice->ready_waits)
+		return false;
+	return queue != slice->running && executor->lengths[queue];
+}
+
+static void settle_debts(struct kloom_executor *executor)
+{
+	struct kloom_slice *slice = &executor->slice;
+	enum kloom_queue worst = KLOOM_QUEUE_WOKEN;
+
+	for (enum kloom_queue queue = KLOOM_QUEUE_WOKEN; queue < KLOOM_NR_QUEUES; queue++) {
+		int change = -DEBT_REPAID;
+
+		if (is_passed_over(executor, queue))
+			change = queue == KLOOM_QUEUE_WOKEN ? DEBT_REPAID : 1;
+		slice->debts[queue] = clamp(slice->debts[queue] + change, 0, DEBT_MAX);
+		if (slice->debts[queue] >= slice->debts[worst])
+			worst = queue;
+	}
+
+	if (slice->turn != KLOOM_NO_TURN) {
+		if (!is_passed_over(executor, slice->turn))
+			slice->turn = KLOOM_NO_TURN;
+	} else if (slice->debts[worst] >= DEBT_FOR_TURN) {
+		slice->turn = worst;
+	}
+}
+
+/* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
+static bool runs_killed_task(const struct kloom_carrier *carrier)
+{
+	const struct kloom_task *task = READ_ONCE(carrier->task);
+
+	return task && (kloom_task_events(task) & KLOOM_EVENT_KILL);
+}
+
+static void review(struct kloom_executor *executor)
+{
+	struct kloom_carrier *holder = executor->holder;
+	struct kloom_slice *slice = &executor->slice;
+	u64 switches = executor->switches - slice->switches_at_tick;
+
+	slice->switches_at_tick = executor->switches;
+	WRITE_ONCE(slice->brisk, switches >= BRISK_SWITCHES);
+	pace_ready_tasks(executor, !switches);
+	if (!switches)
+		slice->running = KLOOM_QUEUE_SPENT;
+	slice->used_up = slice->running == KLOOM_QUEUE_SPENT;
+	settle_debts(executor);
+
+	/* No notifier reports a thread that was already asleep when it was given the executor. */
+	if (!switches && !task_is_running(holder->thread)) {
+		kloom_executor_hand_off(executor);
+	} else if (kloom_slice_should_yield(executor) || (!switches && runs_killed_task(holder))) {
+		kloom_preempt_holder(executor);
+	} else if (task_cpu(holder->thread) != smp_processor_id()) {
+		WRITE_ONCE(slice->astray, true);
+		kloom_preempt_poke(task_cpu(holder->thread));
+	}
+}
+
+/* It is armed anew under the lock, and never restarted, since another CPU may arm it too. */
+static enum hrtimer_restart tick(struct hrtimer *hrtimer)
+{
+	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, slice.tick);
+	unsigned long flags;
+	bool held;
+
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	held = executor->holder;
+	if (held) {
+		review(executor);
+		arm_tick(executor);
+	} else {
+		executor->slice.ticking = false;
+		WRITE_ONCE(executor->slice.brisk, false);
+	}
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+
+	if (held)
+		kloom_executor_balance(executor);
+	return HRTIMER_NORESTART;
+}
+
+/* For a new holder. The tick stops only when it finds none, so short idle spells cost nothing. */
+void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running)
+{
+	struct kloom_slice *slice = &executor->slice;
+
+	lockdep_assert_held(&executor->lock);
+	kloom_slice_switch(executor, running);
+	if (slice->switches_at_tick == executor->switches)
+		slice->switches_at_tick--;
+	if (!slice->ticking && !executor->runtime->cooperative) {
+		slice->ticking = true;
+		arm_tick(executor);
+	}
+}
+
+/* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */
+void kloom_slice_follow_holder(struct kloom_executor *executor)
+{
+	struct kloom_slice *slice = &executor->slice;
+
+	lockdep_assert_held(&executor->lock);
+	WRITE_ONCE(slice->astray, false);
+	if (slice->ticking)
+		hrtimer_start(&slice->tick, hrtimer_get_expires(&slice->tick),
+			      HRTIMER_MODE_ABS_PINNED);
+}
+
+void kloom_slice_init(struct kloom_executor *executor)
+{
+	kloom_hrtimer_setup(&executor->slice.tick, tick);
+}

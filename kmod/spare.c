@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Spare carriers, and the manager that keeps up their number. */
+#include <linux/sched/signal.h>
+
+#include "executor.h"
+
+#define RETIRE_AFTER (3 * HZ)
+
+void kloom_spares_init(struct kloom_spares *spares)
+{
+	raw_spin_lock_init(&spares->lock);
+	INIT_LIST_HEAD(&spares->list);
+}
+
+/* Threads on their way are not yet counted, so the manager hears nothing until they are here. */
+static bool all_have_arrived(const struct kloom_spares *spares)
+{
+	return spares->arrivals >= spares->manager_started;
+}
+
+static bool in_demand(const struct kloom_spares *spares)
+{
+	lockdep_assert_held(&spares->lock);
+	return spares->manager_takes_demand && all_have_arrived(spares) &&
+	       spares->count < spares->min && spares->nr_carriers < spares->max_carriers;
+}
+
+static void wake_manager(struct kloom_spares *spares)
+{
+	lockdep_assert_held(&spares->lock);
+	if (spares->manager)
+		wake_up_process(spares->manager);
+}
+
+/* Each spare that sees the end wakes the next, which keeps this short however many there are. */
+static void wake_first(struct kloom_spares *spares)
+{
+	lockdep_assert_held(&spares->lock);
+	if (spares->count)
+		wake_up_process(list_first_entry(&spares->list, struct kloom_carrier, link)->thread);
+}
+
+void kloom_spares_finish(struct kloom_spares *spares)
+{
+	raw_spin_lock_irq(&spares->lock);
+	WRITE_ONCE(spares->finished, true);
+	wake_first(spares);
+	wake_manager(spares);
+	raw_spin_unlock_irq(&spares->lock);
+}
+
+int kloom_spares_admit(struct kloom_spares *spares)
+{
+	int error = -EAGAIN;
+
+	raw_spin_lock_irq(&spares->lock);
+	if (spares->nr_carriers < spares->max_carriers) {
+		spares->nr_carriers++;
+		error = 0;
+	}
+	raw_spin_unlock_irq(&spares->lock);
+	return error;
+}
+
+/* Whether that was the last carrier. */
+bool kloom_spares_dismiss(struct kloom_spares *spares)
+{
+	bool last;
+
+	raw_spin_lock_irq(&spares->lock);
+	last = !--spares->nr_carriers;
+	if (in_demand(spares))
+		wake_manager(spares);
+	raw_spin_unlock_irq(&spares->lock);
+	return last;
+}
+
+static void withdraw(struct kloom_spares *spares, struct kloom_carrier *carrier)
+{
+	lockdep_assert_held(&spares->lock);
+	if (carrier->executor->last_spare == carrier)
+		carrier->executor->last_spare = NULL;
+	list_del(&carrier->link);
+	spares->count--;
+	if (in_demand(spares))
+		wake_manager(spares);
+}
+
+/* The caller goes on to kloom_spare_sleep(), so a thread in user space is never on the list. */
+void kloom_spare_offer(struct kloom_carrier *carrier)
+{
+	struct kloom_spares *spares = &carrier->runtime->spares;
+
+	raw_spin_lock_irq(&spares->lock);
+	list_add(&carrier->link, &spares->list);
+	carrier->executor->last_spare = carrier;
+	carrier->spare = true;
+	carrier->surplus = ++spares->count > spares->kept;
+	if (unlikely(!carrier->has_arrived)) {
+		carrier->has_arrived = true;
+		spares->arrivals++;
+		wake_manager(spares);
+	}
+	raw_spin_unlock_irq(&spares->lock);
+}
+
+/* The spare that last had the executor comes first: it is likely still on that CPU. */
+struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor)
+{
+	struct kloom_spares *spares = &executor->runtime->spares;
+	struct kloom_carrier *carrier;
+
+	lockdep_assert_held(&executor->lock);
+	raw_spin_lock(&spares->lock);
+	carrier = executor->last_spare ?:
+			  list_first_entry_or_null(&spares->list, struct kloom_carrier, link);
+	if (carrier) {
+		withdraw(spares, carrier);
+		carrier->executor = executor;
+		/* Pairs with the acquire in kloom_spare_sleep(). */
+		smp_store_release(&carrier->spare, false);
+	}
+	raw_spin_unlock(&spares->lock);
+	return carrier;
+}
+
+static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
+{
+	struct kloom_spares *spares = &carrier->runtime->spares;
+	int result = 0;
+
+	raw_spin_lock_irq(&spares->lock);
+	if (carrier->spare) {
+		bool retires = spares->finished || (timed_out && spares->count > spares->kept);
+
+		result = retires ? KLOOM_RUN_RETIRE : -EINTR;
+		withdraw(spares, carrier);
+		carrier->spare = false;
+	}
+	if (spares->finished)
+		wake_first(spares);
+	raw_spin_unlock_irq(&spares->lock);
+	return result;
+}
+
+/* 0 once it was given an executor; otherwise what KLOOM_IOC_RUN is to return. */
+int kloom_spare_sleep(struct kloom_carrier *carrier)
+{
+	long patience = carrier->surplus ? RETIRE_AFTER : MAX_SCHEDULE_TIMEOUT;
+
+	for (;;) {
+		set_current_state(TASK_INTERRUPTIBLE);
+		/* Pairs with the release in kloom_spare_take(). */
+		if (!smp_load_acquire(&carrier->spare)) {
+			__set_current_state(TASK_RUNNING);
+			return 0;
+		}
+		if (!patience || signal_pending(current) ||
+		    READ_ONCE(carrier->runtime->spares.finished))
+			break;
+		patience = schedule_timeout(patience);
+	}
+	__set_current_state(TASK_RUNNING);
+	return stop_being_spare(carrier, !patience);
+}
+
+void kloom_manager_notify(struct kloom_spares *spares)
+{
+	raw_spin_lock_irq(&spares->lock);
+	spares->notified = true;
+	wake_manager(spares);
+	raw_spin_unlock_irq(&spares->lock);
+}
+
+static int news_for_manager(struct kloom_spares *spares, bool timed_out)
+{
+	lockdep_assert_held(&spares->lock);
+	if (spares->finished)
+		return KLOOM_MANAGE_FINISHED;
+	if (spares->notified) {
+		spares->notified = false;
+		return 0;
+	}
+	if (in_demand(spares))
+		return KLOOM_MANAGE_DEMAND;
+	if (timed_out && all_have_arrived(spares))
+		return 0;
+	return signal_pending(current) ? -EINTR : -EAGAIN;
+}
+
+int kloom_manager_wait(struct kloom_spares *spares, u64 started, bool takes_demand,
+		       ktime_t deadline)
+{
+	bool timed_out = deadline <= ktime_get();
+	int result = -EBUSY;
+
+	raw_spin_lock_irq(&spares->lock);
+	if (spares->manager)
+		goto unlock;
+	spares->manager = current;
+	spares->manager_started = started;
+	spares->manager_takes_demand = takes_demand;
+	while ((result = news_for_manager(spares, timed_out)) == -EAGAIN) {
+		__set_current_state(TASK_INTERRUPTIBLE);
+		raw_spin_unlock_irq(&spares->lock);
+		if (timed_out || deadline == KTIME_MAX)
+			schedule();
+		else
+			timed_out = !schedule_hrtimeout(&deadline, HRTIMER_MODE_ABS);
+		raw_spin_lock_irq(&spares->lock);
+	}
+	spares->manager = NULL;
+unlock:
+	raw_spin_unlock_irq(&spares->lock);
+	return result;
+}

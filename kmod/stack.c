@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Many guarded stacks in one mapping. The layout is in the file offset, which follows a mapping
+ * when it is split, moved or inherited, so there is no state to keep.
+ */
+#include <linux/sched.h>
+
+#include "compat.h"
+#include "stack.h"
+#include "uapi/kloom.h"
+
+struct layout {
+	u64 position;
+	u64 stack;
+	u64 guard;
+};
+
+static struct layout layout_at(pgoff_t page)
+{
+	u64 offset = (u64)page << PAGE_SHIFT;
+
+	return (struct layout){
+		.position = offset & GENMASK_ULL(KLOOM_STACK_SHIFT - 1, 0),
+		.stack = ((offset & GENMASK_ULL(KLOOM_GUARD_SHIFT - 1, 0)) >> KLOOM_STACK_SHIFT) *
+			 KLOOM_STACK_UNIT,
+		.guard = (offset >> KLOOM_GUARD_SHIFT) * KLOOM_GUARD_UNIT,
+	};
+}
+
+/*
+ * A write copies the page into ordinary anonymous memory at once. It is a new page each time,
+ * since the caller locks it, and a shared one would be a lock and a counter for all to fight over.
+ */
+static vm_fault_t stack_fault(struct vm_fault *fault)
+{
+	struct layout layout = layout_at(fault->pgoff);
+	gfp_t flags = GFP_HIGHUSER | __GFP_ZERO;
+
+	if (!layout.guard || layout.position % (layout.guard + layout.stack) < layout.guard)
+		return VM_FAULT_SIGSEGV;
+	/* A core dump leaves a hole where it cannot fault a page in. */
+	if (current->flags & PF_DUMPCORE)
+		return VM_FAULT_SIGBUS;
+
+	/* After a read the page itself stays mapped, so it is charged. */
+	fault->page = alloc_page(fault->cow_page ? flags : flags | __GFP_ACCOUNT);
+	return fault->page ? 0 : VM_FAULT_OOM;
+}
+
+static const struct vm_operations_struct stack_operations = {
+	.fault = stack_fault,
+};
+
+int kloom_stack_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct layout layout = layout_at(vma->vm_pgoff);
+
+	if (vma->vm_flags & VM_MAYSHARE)
+		return -EINVAL;
+	if (layout.position || vma->vm_end - vma->vm_start > BIT_ULL(KLOOM_STACK_SHIFT) ||
+	    !layout.stack || !PAGE_ALIGNED(layout.stack) || !layout.guard ||
+	    layout.guard > 63 * KLOOM_GUARD_UNIT)
+		return -EINVAL;
+
+	vm_flags_set(vma, VM_DONTEXPAND);
+	vma->vm_ops = &stack_operations;
+	return 0;
+}

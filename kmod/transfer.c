@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
+#include <linux/net.h>
+#include <net/sock.h>
+#include <net/tcp_states.h>
+
+#include "compat.h"
+#include "executor.h"
+#include "wait.h"
+
+static __always_inline long move_bytes(struct socket *socket, bool sends, void __user *buffer,
+				       u32 size)
+{
+	struct msghdr message = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct iovec vector;
+	long result;
+
+	result = kloom_import_buffer(sends ? WRITE : READ, buffer, size, &vector, &message.msg_iter);
+	if (unlikely(result))
+		return result;
+	if (sends) {
+		if (socket->type == SOCK_SEQPACKET)
+			message.msg_flags |= MSG_EOR;
+		result = sock_sendmsg(socket, &message);
+	} else {
+		result = sock_recvmsg(socket, &message, MSG_DONTWAIT);
+	}
+
+	/* A restart would happen on whatever stack the ioctl returns to. */
+	return unlikely(result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) ? -EINTR :
+										      result;
+}
+
+static long try_once(struct kloom_task *task, struct file *file)
+{
+	return move_bytes(file->private_data, task->wait == KLOOM_WAITS_SEND, task->buffer,
+			  task->count);
+}
+
+/* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
+static long try_if_ready(struct kloom_task *task, struct file *file)
+{
+	__poll_t ready = kloom_poll_file(file, task->waiter.events);
+	long result;
+
+	if (!ready)
+		return -EAGAIN;
+	result = try_once(task, file);
+	if (result != -EAGAIN)
+		return result;
+
+	/* A datagram socket that is shut down gives its end only to a reader that would block. */
+	if (ready & EPOLLRDHUP)
+		return 0;
+	/* An error alone may be one that stays, as on the error queue, so that is not tried again. */
+	if (ready & (EPOLLIN | EPOLLOUT))
+		kloom_task_signal(task, KLOOM_EVENT_READY);
+	return -EAGAIN;
+}
+
+long kloom_transfer_attempt(struct kloom_task *task)
+{
+	struct file *file = kloom_watch_get_file(&task->waiter);
+	long result;
+
+	if (unlikely(!file))
+		return -EBADF;
+	result = try_once(task, file);
+	if (unlikely(result == -EAGAIN))
+		result = try_if_ready(task, file);
+	fput(file);
+	return result;
+}
+
+static __always_inline long wait_to_transfer(struct kloom_task *task, struct file *file,
+					     const struct kloom_ioc_transfer *transfer, bool sends)
+{
+	struct kloom_waiter *waiter = &task->waiter;
+	long result;
+
+	waiter->task = task;
+	waiter->fd = transfer->fd;
+	waiter->role = sends ? KLOOM_WRITER : KLOOM_READER;
+	waiter->events = (sends ? EPOLLOUT : EPOLLIN | EPOLLRDHUP) | EPOLLERR | EPOLLHUP;
+	result = kloom_watch_join(&task->executor->runtime->watches, waiter, file);
+	if (unlikely(result))
+		return result;
+
+	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
+	task->buffer = u64_to_user_ptr(transfer->buffer);
+	task->count = transfer->size;
+	result = try_if_ready(task, file);
+	if (result == -EAGAIN)
+		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
+					transfer->deadline);
+	kloom_wait_finish(task);
+	return result;
+}
+
+/* It polls before it tries, since in a loop of requests and replies the try would mostly fail. */
+static long receive_from(struct kloom_task *task, struct file *file,
+			 const struct kloom_ioc_transfer *transfer)
+{
+	struct socket *socket = file->private_data;
+
+	if (unlikely(!transfer->size))
+		return 0;
+	/* A listener polls as not ready, where a read fails at once. */
+	if (unlikely(READ_ONCE(socket->sk->sk_state) == TCP_LISTEN)) {
+		long result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer),
+					 transfer->size);
+
+		if (result != -EAGAIN)
+			return result;
+	}
+	return wait_to_transfer(task, file, transfer, false);
+}
+
+static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)
+{
+	if (unlikely(transfer->reserved || transfer->flags & ~(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)))
+		return -EINVAL;
+	if (unlikely(!file))
+		return -EBADF;
+	return likely(sock_from_file(file)) ? 0 : -ENOTSOCK;
+}
+
+long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
+{
+	struct fd fd = fdget(transfer->fd);
+	long result = check(transfer, fd_file(fd)) ?: receive_from(task, fd_file(fd), transfer);
+
+	fdput(fd);
+	return result;
+}
+
+long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
+{
+	struct fd fd = fdget(transfer->fd);
+	long result = check(transfer, fd_file(fd));
+
+	if (likely(!result))
+		result = move_bytes(fd_file(fd)->private_data, true,
+				    u64_to_user_ptr(transfer->buffer), transfer->size);
+	if (unlikely(result == -EAGAIN))
+		result = wait_to_transfer(task, fd_file(fd), transfer, true);
+	fdput(fd);
+	return result;
+}
+
+/* The send never waits. Unless all of it goes, the caller has to see to the rest. */
+static long exchange_on(struct kloom_task *task, struct file *file,
+			const struct kloom_ioc_exchange *exchange, s32 __user *sent)
+{
+	long count = move_bytes(file->private_data, true, u64_to_user_ptr(exchange->send_buffer),
+				exchange->send_size);
+
+	if (put_user(count, sent))
+		return -EFAULT;
+	if (unlikely(count != exchange->send_size))
+		return -EINPROGRESS;
+	return receive_from(task, file, &exchange->receive);
+}
+
+long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
+		    s32 __user *sent)
+{
+	struct fd fd = fdget(exchange->receive.fd);
+	long result = check(&exchange->receive, fd_file(fd)) ?:
+			      exchange_on(task, fd_file(fd), exchange, sent);
+
+	fdput(fd);
+	return result;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Wherever these give -EAGAIN, the task's wait is set up and it is to be suspended. */
+#ifndef _KLOOM_WAIT_H
+#define _KLOOM_WAIT_H
+
+#include "task.h"
+
+/* wait.c */
+long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait);
+long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline);
+long kloom_wait_resume(struct kloom_task *task);
+void kloom_wait_finish(struct kloom_task *task);
+
+/* poll.c */
+long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait);
+long kloom_poll_attempt(struct kloom_task *task);
+void kloom_poll_finish(struct kloom_task *task);
+
+/* transfer.c */
+long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
+long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
+long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
+		    s32 __user *sent);
+long kloom_transfer_attempt(struct kloom_task *task);
+
+#endif /* _KLOOM_WAIT_H */

@@ -1,0 +1,468 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The reactor. A watch stands on a file's wait queues for all the tasks that wait on one
+ * descriptor, and its callback puts them straight on a run queue. It wakes only a few, since it
+ * runs with interrupts off; each of those wakes some more.
+ *
+ * A watch holds its file only while tasks wait, or close() would not close. So it normally ends
+ * with its last waiter. A socket's wait queue, though, is part of its inode. By holding that, a
+ * watch can stay for the next wait, until another file takes the descriptor's number.
+ */
+#include <linux/fdtable.h>
+#include <linux/file.h>
+#include <linux/net.h>
+#include <linux/slab.h>
+
+#include "task.h"
+
+#define MAX_QUEUES 4
+#define WAKE_BATCH 8
+
+struct kloom_hook {
+	wait_queue_entry_t entry;
+	wait_queue_head_t *queue; /* NULL once its owner has freed it */
+};
+
+/* Freed, after an RCU grace period, once it is shut and has no users. */
+struct kloom_watch {
+	raw_spinlock_t lock; /* guards this group */
+	unsigned int users; /* its waiters, and whoever is shutting it */
+	bool shut;
+	bool stays; /* when the last waiter leaves */
+	struct file *file; /* held while it has waiters and is not shut */
+	struct list_head waiters[KLOOM_NR_ROLES];
+	struct list_head unwoken; /* observers that have yet to hear of an event */
+	__poll_t observed;
+
+	/* Fixed before it is published. */
+	struct inode *socket; /* held, if the watch can stay */
+	struct kloom_watches *watches;
+	int fd;
+	unsigned int nr_hooks;
+	struct kloom_hook hooks[MAX_QUEUES];
+
+	struct list_head link; /* in watches->open */
+	struct rcu_head rcu;
+};
+
+void kloom_watches_init(struct kloom_watches *watches)
+{
+	xa_init_flags(&watches->by_fd, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&watches->open);
+}
+
+static __always_inline void wake_first(struct list_head *waiters)
+{
+	if (!list_empty(waiters))
+		kloom_task_signal(list_first_entry(waiters, struct kloom_waiter, link)->task,
+				  KLOOM_EVENT_READY);
+}
+
+static void wake_some_observers(struct kloom_watch *watch)
+{
+	lockdep_assert_held(&watch->lock);
+	for (int i = 0; i < WAKE_BATCH && !list_empty(&watch->unwoken); i++) {
+		wake_first(&watch->unwoken);
+		list_move_tail(watch->unwoken.next, &watch->waiters[KLOOM_OBSERVER]);
+	}
+}
+
+static __always_inline void announce(struct kloom_watch *watch, __poll_t events)
+{
+	const __poll_t always = EPOLLERR | EPOLLHUP;
+
+	lockdep_assert_held(&watch->lock);
+	if (events & (EPOLLIN | EPOLLRDHUP | always))
+		wake_first(&watch->waiters[KLOOM_READER]);
+	if (events & (EPOLLOUT | always))
+		wake_first(&watch->waiters[KLOOM_WRITER]);
+	if (events & watch->observed) {
+		list_splice_tail_init(&watch->waiters[KLOOM_OBSERVER], &watch->unwoken);
+		wake_some_observers(watch);
+	}
+}
+
+static int file_woke(wait_queue_entry_t *entry, unsigned int mode, int sync, void *key)
+{
+	struct kloom_hook *hook = container_of(entry, struct kloom_hook, entry);
+	struct kloom_watch *watch = entry->private;
+	__poll_t events = key_to_poll(key);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&watch->lock, flags);
+	announce(watch, events ?: EPOLLHUP);
+	raw_spin_unlock_irqrestore(&watch->lock, flags);
+
+	if (unlikely(events & POLLFREE)) {
+		list_del_init(&entry->entry);
+		/* Pairs with the acquire in unhook(), after which the watch may be freed. */
+		smp_store_release(&hook->queue, NULL);
+	}
+	return 0;
+}
+
+struct hooking {
+	poll_table table;
+	struct kloom_watch *watch;
+	bool too_many;
+};
+
+static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *table)
+{
+	struct hooking *hooking = container_of(table, struct hooking, table);
+	struct kloom_watch *watch = hooking->watch;
+	struct kloom_hook *hook;
+
+	if (watch->nr_hooks == MAX_QUEUES) {
+		hooking->too_many = true;
+		return;
+	}
+	hook = &watch->hooks[watch->nr_hooks++];
+	init_waitqueue_func_entry(&hook->entry, file_woke);
+	hook->entry.private = watch;
+	hook->queue = queue;
+	add_wait_queue(queue, &hook->entry);
+}
+
+/* A queue that sends POLLFREE is freed only after a grace period. */
+static void unhook(struct kloom_watch *watch)
+{
+	rcu_read_lock();
+	for (unsigned int i = 0; i < watch->nr_hooks; i++) {
+		/* Pairs with the release in file_woke(). */
+		wait_queue_head_t *queue = smp_load_acquire(&watch->hooks[i].queue);
+
+		if (queue)
+			remove_wait_queue(queue, &watch->hooks[i].entry);
+	}
+	rcu_read_unlock();
+}
+
+static struct kloom_watch *watch_new(struct kloom_watches *watches, int fd, struct file *file)
+{
+	struct kloom_watch *watch = kzalloc(sizeof(*watch), GFP_KERNEL_ACCOUNT);
+	struct socket *socket = sock_from_file(file);
+	struct hooking hooking = { .watch = watch };
+
+	if (!watch)
+		return ERR_PTR(-ENOMEM);
+	raw_spin_lock_init(&watch->lock);
+	for (int role = 0; role < KLOOM_NR_ROLES; role++)
+		INIT_LIST_HEAD(&watch->waiters[role]);
+	INIT_LIST_HEAD(&watch->unwoken);
+	watch->watches = watches;
+	watch->fd = fd;
+
+	init_poll_funcptr(&hooking.table, add_hook);
+	hooking.table._key &= ~POLL_BUSY_LOOP;
+	vfs_poll(file, &hooking.table);
+	if (hooking.too_many) {
+		unhook(watch);
+		kfree(watch);
+		return ERR_PTR(-EOPNOTSUPP);
+	}
+
+	if (socket && watch->nr_hooks == 1 && watch->hooks[0].queue == &socket->wq.wait) {
+		watch->socket = file_inode(file);
+		watch->stays = true;
+		ihold(watch->socket);
+	}
+	return watch;
+}
+
+/* Needs the file to be held, unless the watch holds a socket's inode. */
+static void detach(struct kloom_watch *watch)
+{
+	unhook(watch);
+	iput(watch->socket);
+}
+
+/* Makes the caller a user, who must go on to finish_shutting(). Gives the file's reference. */
+static struct file *begin_shutting(struct kloom_watch *watch)
+{
+	struct file *file = watch->file;
+
+	lockdep_assert_held(&watch->lock);
+	watch->shut = true;
+	watch->file = NULL;
+	watch->users++;
+	announce(watch, EPOLLHUP);
+	return file;
+}
+
+static void unpublish(struct kloom_watch *watch)
+{
+	struct kloom_watches *watches = watch->watches;
+
+	lockdep_assert_held(&watches->by_fd.xa_lock);
+	if (list_empty(&watch->link))
+		return;
+	list_del_init(&watch->link);
+	watches->nr_open--;
+	if (xa_load(&watches->by_fd, watch->fd) == watch)
+		__xa_erase(&watches->by_fd, watch->fd);
+}
+
+static void finish_shutting(struct kloom_watch *watch, struct file *file)
+{
+	bool unused;
+
+	xa_lock(&watch->watches->by_fd);
+	unpublish(watch);
+	xa_unlock(&watch->watches->by_fd);
+	detach(watch);
+	if (file)
+		fput(file);
+
+	raw_spin_lock_irq(&watch->lock);
+	unused = !--watch->users;
+	raw_spin_unlock_irq(&watch->lock);
+	if (unused)
+		kfree_rcu(watch, rcu);
+}
+
+static __always_inline bool watches_file(const struct kloom_watch *watch, const struct file *file)
+{
+	lockdep_assert_held(&watch->lock);
+	return !watch->shut &&
+	       (watch->socket ? watch->socket == file_inode(file) : watch->file == file);
+}
+
+static __always_inline void add_waiter(struct kloom_watch *watch, struct kloom_waiter *waiter,
+				       struct file *file)
+{
+	lockdep_assert_held(&watch->lock);
+	if (!watch->users++)
+		watch->file = get_file(file);
+	if (waiter->role == KLOOM_OBSERVER)
+		watch->observed |= waiter->events;
+	list_add_tail(&waiter->link, &watch->waiters[waiter->role]);
+	waiter->watch = watch;
+}
+
+/* entry is what the array holds: NULL, a watch, or the mark of a close in progress. */
+static __always_inline bool try_to_join(void *entry, struct kloom_waiter *waiter, struct file *file)
+{
+	struct kloom_watch *watch = entry;
+	bool matches;
+
+	if (!entry || xa_is_value(entry))
+		return false;
+	raw_spin_lock_irq(&watch->lock);
+	matches = watches_file(watch, file);
+	if (likely(matches))
+		add_waiter(watch, waiter, file);
+	raw_spin_unlock_irq(&watch->lock);
+	return matches;
+}
+
+static void *closing_mark(struct file *file)
+{
+	return xa_tag_pointer(file, 1);
+}
+
+/* A watch that is shut under the array's lock, to be finished once that is dropped. */
+struct shutting {
+	struct kloom_watch *watch;
+	struct file *file;
+};
+
+/*
+ * For an entry that has just left the array. Its waiters are told only if it is their file that is
+ * being closed. Otherwise they wait on, for the file that they have, and the last one shuts it.
+ */
+static struct shutting evict(void *entry, const struct file *closing)
+{
+	struct kloom_watch *watch = entry;
+	struct shutting shutting = {};
+
+	if (!entry || xa_is_value(entry) || xa_is_err(entry))
+		return shutting;
+	raw_spin_lock_irq(&watch->lock);
+	watch->stays = false;
+	if (!watch->shut && (!watch->users || (closing && watches_file(watch, closing))))
+		shutting = (struct shutting){ watch, begin_shutting(watch) };
+	raw_spin_unlock_irq(&watch->lock);
+	return shutting;
+}
+
+/* 0 once the waiter has joined the new watch, or another that came first; -EAGAIN to try again. */
+static int publish(struct kloom_watch *watch, struct kloom_waiter *waiter, struct file *file,
+		   struct shutting *replaced)
+{
+	struct kloom_watches *watches = watch->watches;
+	void *entry = xa_load(&watches->by_fd, watch->fd);
+
+	lockdep_assert_held(&watches->by_fd.xa_lock);
+	if (entry == closing_mark(file) || !kloom_fd_is_open_on(watch->fd, file))
+		return -EBADF;
+	if (try_to_join(entry, waiter, file))
+		return 0;
+
+	/* The new watch has its waiter before anyone else can find it. */
+	raw_spin_lock_irq(&watch->lock);
+	add_waiter(watch, waiter, file);
+	raw_spin_unlock_irq(&watch->lock);
+	if (xa_is_err(__xa_store(&watches->by_fd, watch->fd, watch, GFP_NOWAIT | __GFP_NOWARN))) {
+		raw_spin_lock_irq(&watch->lock);
+		list_del(&waiter->link);
+		watch->users = 0;
+		raw_spin_unlock_irq(&watch->lock);
+		waiter->watch = NULL;
+		fput(file);
+		return -EAGAIN;
+	}
+	list_add_tail(&watch->link, &watches->open);
+	watches->nr_open++;
+	*replaced = evict(entry, NULL);
+	return 0;
+}
+
+static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_waiter *waiter,
+				   struct file *file)
+{
+	struct kloom_watch *watch = watch_new(watches, waiter->fd, file);
+	struct shutting replaced = {};
+	int error;
+
+	if (IS_ERR(watch))
+		return PTR_ERR(watch);
+
+	/* The array must not drop its lock to allocate between the checks and the store. */
+	do {
+		error = xa_reserve(&watches->by_fd, waiter->fd, GFP_KERNEL_ACCOUNT);
+		if (error)
+			break;
+		xa_lock(&watches->by_fd);
+		error = publish(watch, waiter, file, &replaced);
+		xa_unlock(&watches->by_fd);
+	} while (error == -EAGAIN);
+
+	if (replaced.watch)
+		finish_shutting(replaced.watch, replaced.file);
+	if (waiter->watch != watch) {
+		detach(watch);
+		kfree(watch);
+	}
+	return error;
+}
+
+/* From here on no event is missed, so the caller polls next. -EBADF if the file is being closed. */
+int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file)
+{
+	bool joined;
+
+	rcu_read_lock();
+	joined = try_to_join(xa_load(&watches->by_fd, waiter->fd), waiter, file);
+	rcu_read_unlock();
+	return likely(joined) ? 0 : join_new_watch(watches, waiter, file);
+}
+
+/* For a woken waiter: a reference to its file, or NULL if that was closed. */
+struct file *kloom_watch_get_file(struct kloom_waiter *waiter)
+{
+	struct kloom_watch *watch = waiter->watch;
+	struct file *file;
+
+	if (unlikely(!watch))
+		return NULL;
+	raw_spin_lock_irq(&watch->lock);
+	file = watch->file ? get_file(watch->file) : NULL;
+	if (unlikely(!list_empty(&watch->unwoken)))
+		wake_some_observers(watch);
+	raw_spin_unlock_irq(&watch->lock);
+	return file;
+}
+
+/* The waiter may have been woken on behalf of others, so it passes that on. */
+static __always_inline void remove_waiter(struct kloom_watch *watch, struct kloom_waiter *waiter)
+{
+	struct list_head *peers = &watch->waiters[waiter->role];
+	bool was_first = peers->next == &waiter->link;
+
+	lockdep_assert_held(&watch->lock);
+	__list_del_entry(&waiter->link);
+	waiter->watch = NULL;
+	if (waiter->role == KLOOM_OBSERVER)
+		wake_some_observers(watch);
+	else if (was_first)
+		wake_first(peers);
+}
+
+void kloom_watch_leave(struct kloom_waiter *waiter)
+{
+	struct kloom_watch *watch = waiter->watch;
+	bool shuts = false, frees = false;
+	struct file *file = NULL;
+
+	if (!watch)
+		return;
+	raw_spin_lock_irq(&watch->lock);
+	remove_waiter(watch, waiter);
+	if (!--watch->users) {
+		watch->observed = 0;
+		if (unlikely(watch->shut)) {
+			frees = true;
+		} else if (watch->stays) {
+			swap(file, watch->file);
+		} else {
+			file = begin_shutting(watch);
+			shuts = true;
+		}
+	}
+	raw_spin_unlock_irq(&watch->lock);
+
+	if (shuts)
+		finish_shutting(watch, file);
+	else if (frees)
+		kfree_rcu(watch, rcu);
+	else if (file)
+		fput(file);
+}
+
+/* Closes fd, which is open on file. The mark turns away a task that has already looked fd up. */
+int kloom_watches_close_fd(struct kloom_watches *watches, int fd, struct file *file)
+{
+	struct shutting shutting;
+	int error;
+
+	xa_lock(&watches->by_fd);
+	shutting = evict(__xa_store(&watches->by_fd, fd, closing_mark(file), GFP_KERNEL_ACCOUNT),
+			 file);
+	xa_unlock(&watches->by_fd);
+	if (shutting.watch)
+		finish_shutting(shutting.watch, shutting.file);
+
+	error = close_fd(fd);
+	xa_cmpxchg(&watches->by_fd, fd, closing_mark(file), NULL, 0);
+	return error;
+}
+
+static struct shutting shut_first(struct kloom_watches *watches)
+{
+	struct kloom_watch *watch = list_first_entry(&watches->open, struct kloom_watch, link);
+	struct shutting shutting = {};
+
+	unpublish(watch);
+	raw_spin_lock_irq(&watch->lock);
+	if (!watch->shut)
+		shutting = (struct shutting){ watch, begin_shutting(watch) };
+	raw_spin_unlock_irq(&watch->lock);
+	return shutting;
+}
+
+/* Lets go of every file. Watches that are made meanwhile may be left. */
+void kloom_watches_shut_all(struct kloom_watches *watches)
+{
+	xa_lock(&watches->by_fd);
+	for (unsigned int left = watches->nr_open; left && watches->nr_open; left--) {
+		struct shutting shutting = shut_first(watches);
+
+		xa_unlock(&watches->by_fd);
+		if (shutting.watch)
+			finish_shutting(shutting.watch, shutting.file);
+		cond_resched();
+		xa_lock(&watches->by_fd);
+	}
+	xa_unlock(&watches->by_fd);
+}

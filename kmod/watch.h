@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_WATCH_H
+#define _KLOOM_WATCH_H
+
+#include <linux/file.h>
+#include <linux/poll.h>
+#include <linux/xarray.h>
+
+/* Readers and writers use up what is ready, so one of each is woken. Observers all are. */
+enum kloom_role {
+	KLOOM_READER,
+	KLOOM_WRITER,
+	KLOOM_OBSERVER,
+	KLOOM_NR_ROLES,
+};
+
+/* One task's interest in one descriptor. */
+struct kloom_waiter {
+	struct list_head link; /* under watch->lock */
+	struct kloom_watch *watch; /* NULL unless it has joined one */
+	struct kloom_task *task;
+	int fd;
+	__poll_t events;
+	u8 role; /* enum kloom_role */
+};
+
+/* A runtime's watches. The array's lock guards the list and its length too. */
+struct kloom_watches {
+	struct xarray by_fd;
+	struct list_head open; /* also those whose number another file has taken */
+	unsigned int nr_open;
+};
+
+void kloom_watches_init(struct kloom_watches *watches);
+void kloom_watches_shut_all(struct kloom_watches *watches);
+int kloom_watches_close_fd(struct kloom_watches *watches, int fd, struct file *file);
+
+int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file);
+struct file *kloom_watch_get_file(struct kloom_waiter *waiter);
+void kloom_watch_leave(struct kloom_waiter *waiter);
+
+static inline bool kloom_fd_is_open_on(int fd, const struct file *file)
+{
+	struct file *now = fget(fd);
+
+	if (now)
+		fput(now);
+	return now == file;
+}
+
+/* Which of the events are ready. Joins no wait queue. */
+static inline __poll_t kloom_poll_file(struct file *file, __poll_t events)
+{
+	poll_table table = { ._key = events };
+
+	return vfs_poll(file, &table) & events;
+}
+
+#endif /* _KLOOM_WATCH_H */

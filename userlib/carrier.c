@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/* A thread that is lent to the module. It is here, at home, only when it runs no task. */
+#include <signal.h>
+
+#include "carrier.h"
+#include "cpus.h"
+#include "manager.h"
+#include "sys.h"
+#include "thread.h"
+
+/* A preempted task waits on it, and the program's own handlers may run on top of that. */
+#define SIGNAL_STACK_SIZE ((size_t)128 << 10)
+
+struct home {
+	struct kloom__carrier *carrier;
+	stack_t previous_signal_stack;
+};
+
+/* Also reached by pthread_exit() in a task, which ends that task as though it was killed. */
+static void leave(void *data)
+{
+	struct kloom__task *task = kloom__thread.current;
+	struct home *home = data;
+
+	if (task && (kloom__flags(task) & KLOOM__FORKED))
+		return;
+	kloom__request(KLOOM_IOC_LEAVE, 0);
+	kloom__thread.current = NULL;
+	if (task)
+		kloom__task_abandon(task);
+	kloom__task_reap();
+	sigaltstack(&home->previous_signal_stack, NULL);
+	kloom__manager_hear_of_exit(home->carrier);
+}
+
+static int serve(void)
+{
+	for (;;) {
+		int result = (int)kloom__switch(0, KLOOM_IOC_RUN);
+
+		if (result >= KLOOM_RUN_MOVED)
+			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
+		else if (result != -EINTR)
+			return result < 0 ? result : 0;
+	}
+}
+
+void *kloom__carrier_main(void *carrier)
+{
+	char signal_stack[SIGNAL_STACK_SIZE];
+	struct home home = { .carrier = carrier };
+	sigset_t urgent;
+
+	kloom__thread_prepare();
+	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
+		    &home.previous_signal_stack);
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
+
+	pthread_cleanup_push(leave, &home);
+	home.carrier->refusal = serve();
+	pthread_cleanup_pop(true);
+	return NULL;
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+#include <pthread.h>
+
+#include "handler.h"
+
+void kloom__handler_install(struct kloom__handler *handler)
+{
+	struct sigaction action = {
+		.sa_sigaction = handler->handle,
+		.sa_flags = handler->flags | SA_SIGINFO | SA_ONSTACK,
+	};
+
+	handler->installed = !sigaction(handler->signal, &action, &handler->previous);
+}
+
+/* One that the program has installed since then stays. */
+void kloom__handler_remove(struct kloom__handler *handler)
+{
+	struct sigaction now;
+
+	if (handler->installed && !sigaction(handler->signal, NULL, &now) &&
+	    now.sa_sigaction == handler->handle)
+		sigaction(handler->signal, &handler->previous, NULL);
+	handler->installed = false;
+}
+
+/* The mask goes back to what it was when the kernel's signal frame is left. */
+bool kloom__handler_pass_on(struct kloom__handler *handler, siginfo_t *info, void *context)
+{
+	struct sigaction action = handler->previous;
+
+	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+		return false;
+	if (action.sa_flags & SA_RESETHAND)
+		handler->previous.sa_handler = SIG_DFL;
+	if (!(action.sa_flags & SA_NODEFER))
+		sigaddset(&action.sa_mask, handler->signal);
+	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+
+	if (action.sa_flags & SA_SIGINFO)
+		action.sa_sigaction(handler->signal, info, context);
+	else
+		action.sa_handler(handler->signal);
+	return true;
+}

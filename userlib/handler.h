@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The two signals that the runtime handles while it runs, passing on those that are not its own. */
+#ifndef KLOOM_HANDLER_H
+#define KLOOM_HANDLER_H
+
+#include <signal.h>
+#include <stdbool.h>
+
+struct kloom__handler {
+	int signal;
+	int flags;
+	void (*handle)(int signal, siginfo_t *info, void *context);
+	bool installed;
+	struct sigaction previous;
+};
+
+extern struct kloom__handler kloom__preempt_handler, kloom__overflow_handler;
+
+void kloom__handler_install(struct kloom__handler *handler);
+void kloom__handler_remove(struct kloom__handler *handler);
+
+/* Calls the handler that the program had. False if it had none. */
+bool kloom__handler_pass_on(struct kloom__handler *handler, siginfo_t *info, void *context);
+
+#endif /* KLOOM_HANDLER_H */

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+#include <time.h>
+
+#include "lock.h"
+#include "sys.h"
+
+#define SPINS 100
+#define YIELDS 1000
+
+/*
+ * It sleeps only as a last resort, since that would hand the executor to another thread, whose
+ * task may well want this lock too. The waiter can be preempted, so others still get to run.
+ */
+void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller)
+{
+	static const struct timespec nap = { .tv_nsec = 200 * KLOOM_MICROSECOND };
+	unsigned int tries = 0;
+
+	do {
+		kloom__allow_preemption(caller);
+		while (atomic_load_explicit(&lock->held, memory_order_relaxed)) {
+			if (++tries < SPINS)
+				kloom__relax();
+			else if (tries < SPINS + YIELDS)
+				kloom__syscall(SYS_sched_yield);
+			else
+				kloom__syscall(SYS_nanosleep, &nap);
+		}
+		caller->locks_held++;
+	} while (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire));
+}

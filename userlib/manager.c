@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+/* Every carrier is this thread's child, so none inherits what a task did to its own thread. */
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "carrier.h"
+#include "manager.h"
+#include "objects.h"
+#include "sys.h"
+
+#define FIRST_RETRY KLOOM_MILLISECOND
+#define LAST_RETRY KLOOM_SECOND
+#define TRIM_PERIOD KLOOM_SECOND
+
+/* An interval that doubles while something keeps failing. */
+struct backoff {
+	int64_t delay;
+	int64_t until;
+};
+
+static struct {
+	unsigned int max_threads;
+	atomic_uint staying; /* threads that have not begun to leave */
+	atomic_uint bound;
+	_Atomic uint64_t failures;
+	atomic_uint changes; /* a futex: goes up when a thread comes, goes or cannot be made */
+	struct kloom__carrier *_Atomic leaving;
+
+	/* The manager's own. */
+	unsigned int threads; /* not yet joined */
+	uint64_t started;
+	int refusal;
+	struct kloom__carrier *unjoined;
+	struct backoff starting, joining;
+	int64_t next_trim;
+} manager;
+
+void kloom__manager_notify(void)
+{
+	kloom__request(KLOOM_IOC_NOTIFY, 0);
+}
+
+uint64_t kloom__manager_failures(void)
+{
+	return manager.failures;
+}
+
+static void announce_change(void)
+{
+	manager.changes++;
+	kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void kloom__manager_hear_of_exit(struct kloom__carrier *carrier)
+{
+	manager.staying--;
+	carrier->next = manager.leaving;
+	while (!atomic_compare_exchange_weak(&manager.leaving, &carrier->next, carrier))
+		;
+	announce_change();
+	kloom__manager_notify();
+}
+
+void kloom__manager_unbind(void)
+{
+	manager.bound--;
+	announce_change();
+}
+
+/* The limit allows the thread, but the system may not, so this waits to see one. */
+int kloom__manager_bind(void)
+{
+	uint64_t failures = manager.failures;
+	unsigned int bound = manager.bound;
+
+	do {
+		if (bound + 1 >= manager.max_threads)
+			return -EAGAIN;
+	} while (!atomic_compare_exchange_weak(&manager.bound, &bound, bound + 1));
+
+	for (;;) {
+		unsigned int changes = manager.changes;
+
+		if (manager.staying > manager.bound)
+			return 0;
+		if (manager.failures != failures) {
+			kloom__manager_unbind();
+			return -EAGAIN;
+		}
+		kloom__manager_notify();
+		kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
+	}
+}
+
+static void back_off(struct backoff *backoff)
+{
+	backoff->delay = backoff->delay ? backoff->delay * 2 : FIRST_RETRY;
+	if (backoff->delay > LAST_RETRY)
+		backoff->delay = LAST_RETRY;
+	backoff->until = kloom_now() + backoff->delay;
+}
+
+static void note_failure(int error)
+{
+	manager.refusal = error;
+	manager.failures++;
+	back_off(&manager.starting);
+}
+
+static int create_thread(struct kloom__carrier *carrier)
+{
+	pthread_attr_t attr;
+	int error = pthread_attr_init(&attr);
+
+	if (error)
+		return error;
+	pthread_attr_setstacksize(&attr, KLOOM__CARRIER_STACK_SIZE + kloom__objects_tls_size());
+	error = pthread_create(&carrier->thread, &attr, kloom__carrier_main, carrier);
+	pthread_attr_destroy(&attr);
+	return error;
+}
+
+static void start_carrier(void)
+{
+	struct kloom__carrier *carrier = calloc(1, sizeof(*carrier));
+	int error = carrier ? create_thread(carrier) : ENOMEM;
+
+	if (error) {
+		free(carrier);
+		note_failure(-error);
+	} else {
+		manager.staying++;
+		manager.threads++;
+		manager.started++;
+		manager.starting.delay /= 2;
+	}
+	announce_change();
+}
+
+static void collect_leavers(void)
+{
+	struct kloom__carrier *carrier = atomic_exchange(&manager.leaving, NULL), *next;
+
+	for (; carrier; carrier = next) {
+		next = carrier->next;
+		carrier->next = manager.unjoined;
+		manager.unjoined = carrier;
+		manager.joining.delay = 0;
+		if (carrier->refusal) {
+			manager.started--;
+			note_failure(carrier->refusal);
+		}
+	}
+}
+
+/* A thread's destructors may take any time, so the manager waits for them only at the end. */
+static void join_leavers(bool waits)
+{
+	struct kloom__carrier **link = &manager.unjoined, *carrier;
+
+	collect_leavers();
+	while ((carrier = *link)) {
+		if ((waits ? pthread_join : pthread_tryjoin_np)(carrier->thread, NULL)) {
+			link = &carrier->next;
+			continue;
+		}
+		*link = carrier->next;
+		free(carrier);
+		manager.threads--;
+		/* Where the system limits threads, it has room for one again. */
+		if (!manager.refusal || manager.refusal == -EAGAIN)
+			manager.starting.until = 0;
+	}
+	if (manager.unjoined)
+		back_off(&manager.joining);
+}
+
+static int await_news(bool takes_demand, int64_t deadline)
+{
+	struct kloom_ioc_manage manage = {
+		.started = manager.started,
+		.deadline = deadline,
+		.flags = takes_demand ? 0 : KLOOM_MANAGE_NO_DEMAND,
+	};
+
+	return kloom__request(KLOOM_IOC_MANAGE, (uintptr_t)&manage);
+}
+
+int kloom__manager_start(unsigned int threads, unsigned int max_threads)
+{
+	memset(&manager, 0, sizeof(manager));
+	manager.max_threads = max_threads;
+	manager.next_trim = KLOOM_NEVER;
+	while (manager.threads < threads && !manager.refusal)
+		start_carrier();
+
+	/* This ends early only for a signal, or for a thread that the module refused. */
+	while (await_news(false, 0) == -EINTR || manager.leaving)
+		collect_leavers();
+	return manager.started ? 0 : manager.refusal;
+}
+
+static void trim_stacks(int64_t now)
+{
+	if (now >= manager.next_trim)
+		manager.next_trim = kloom__stacks_trim() ? now : KLOOM_NEVER;
+	if (manager.next_trim == KLOOM_NEVER && kloom__stacks_need_trim())
+		manager.next_trim = now + TRIM_PERIOD;
+}
+
+static int64_t next_chore(int64_t now)
+{
+	int64_t next = manager.next_trim;
+
+	if (manager.starting.until > now && manager.starting.until < next)
+		next = manager.starting.until;
+	if (manager.unjoined && manager.joining.until < next)
+		next = manager.joining.until;
+	return next;
+}
+
+static bool binds_need_thread(void)
+{
+	unsigned int bound = manager.bound;
+
+	return bound && manager.staying <= bound;
+}
+
+static void await_all_exits(void)
+{
+	for (;;) {
+		unsigned int changes = manager.changes;
+
+		join_leavers(true);
+		if (!manager.threads)
+			return;
+		kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
+	}
+}
+
+void kloom__manager_run(void)
+{
+	int news = 0;
+
+	while (news != KLOOM_MANAGE_FINISHED && (news >= 0 || news == -EINTR)) {
+		int64_t now = kloom_now();
+		bool may_start;
+
+		join_leavers(false);
+		may_start = manager.threads < manager.max_threads && now >= manager.starting.until;
+		if (may_start && (news == KLOOM_MANAGE_DEMAND || binds_need_thread())) {
+			start_carrier();
+			news = 0;
+			continue;
+		}
+		trim_stacks(now);
+		news = await_news(may_start, next_chore(now));
+	}
+	await_all_exits();
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include <link.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#include "objects.h"
+
+struct range {
+	uintptr_t start, end;
+};
+
+/* The build moves all of the library's code to one section, and the linker marks its ends. */
+extern const char __start_kloom_text[] __attribute__((visibility("hidden")));
+extern const char __stop_kloom_text[] __attribute__((visibility("hidden")));
+
+enum { KLOOM, LIBC, ALLOCATOR, LOADER, VDSO, NR_SYSTEM_OBJECTS };
+
+static struct range system_code[NR_SYSTEM_OBJECTS];
+static size_t tls_size;
+
+static bool contains(struct range range, uintptr_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+static int survey_object(struct dl_phdr_info *object, size_t size, void *data)
+{
+	struct range range = { UINTPTR_MAX, 0 };
+	const uintptr_t *landmarks = data;
+
+	(void)size;
+	for (int i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+
+		if (segment->p_type == PT_TLS)
+			tls_size += segment->p_memsz + segment->p_align;
+		if (segment->p_type == PT_LOAD) {
+			range.start = start < range.start ? start : range.start;
+			range.end = start + segment->p_memsz;
+		}
+	}
+
+	/* The program is no allocator, though malloc's address may be that of a stub in it. */
+	for (int i = LIBC; i < NR_SYSTEM_OBJECTS; i++)
+		if (contains(range, landmarks[i]) && (i != ALLOCATOR || *object->dlpi_name))
+			system_code[i] = range;
+	return 0;
+}
+
+void kloom__objects_survey(void)
+{
+	uintptr_t landmarks[NR_SYSTEM_OBJECTS] = {
+		[LIBC] = (uintptr_t)localeconv(),
+		[ALLOCATOR] = (uintptr_t)malloc,
+		[LOADER] = getauxval(AT_BASE),
+		[VDSO] = getauxval(AT_SYSINFO_EHDR),
+	};
+
+	system_code[KLOOM].start = (uintptr_t)__start_kloom_text;
+	system_code[KLOOM].end = (uintptr_t)__stop_kloom_text;
+	tls_size = 0;
+	dl_iterate_phdr(survey_object, landmarks);
+}
+
+size_t kloom__objects_tls_size(void)
+{
+	return tls_size;
+}
+
+bool kloom__is_system_code(uintptr_t pc)
+{
+	for (int i = 0; i < NR_SYSTEM_OBJECTS; i++)
+		if (contains(system_code[i], pc))
+			return true;
+	return false;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* What the runtime needs to know of the program and its shared libraries. */
+#ifndef KLOOM_OBJECTS_H
+#define KLOOM_OBJECTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void kloom__objects_survey(void);
+
+/* The room that their thread-locals take out of each thread's stack. */
+size_t kloom__objects_tls_size(void);
+
+/* Whether pc is in code that other tasks rely on to finish: libc, malloc, the loader or kloom. */
+bool kloom__is_system_code(uintptr_t pc);
+
+#endif /* KLOOM_OBJECTS_H */

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
+#include "cpus.h"
+#include "handler.h"
+#include "lock.h"
+#include "objects.h"
+#include "sys.h"
+
+static void park(void)
+{
+	int result;
+
+	while ((result = kloom__request(KLOOM_IOC_PREEMPT, 0)) == -EINTR || result > 0)
+		if (result > 0)
+			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
+}
+
+void kloom__preempt_now(struct kloom__task *caller)
+{
+	caller->preemption_put_off = false;
+	park();
+}
+
+/* On another stack it is in a signal handler, or in a coroutine of its own. */
+static bool may_die_here(const struct kloom__task *task, const ucontext_t *context)
+{
+	uintptr_t depth = (uintptr_t)task->stack.top - kloom__context_sp(context);
+
+	return (kloom__flags(task) & task->heeds & KLOOM__KILLED) && depth < task->stack.size &&
+	       !kloom__is_system_code(kloom__context_pc(context));
+}
+
+static void handle_urgent(int number, siginfo_t *info, void *context)
+{
+	struct kloom__task *task = kloom__current();
+
+	(void)number;
+	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK) {
+		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
+		return;
+	}
+
+	/* In the stub, task may still be the one before. That costs at worst another signal. */
+	if (task && task->locks_held) {
+		task->preemption_put_off = true;
+		return;
+	}
+	park();
+	if (task && may_die_here(task, context))
+		kloom__context_call(context, kloom__die);
+}
+
+/* Were it masked in the handler, the module would take that for a task that cannot be stopped. */
+struct kloom__handler kloom__preempt_handler = {
+	.signal = SIGURG,
+	.flags = SA_NODEFER | SA_RESTART,
+	.handle = handle_urgent,
+};

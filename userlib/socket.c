@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+/* Accept and connect. They use the real system calls, so that security modules see them. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "io.h"
+#include "sys.h"
+
+#define FIRST_RETRY (200 * KLOOM_MICROSECOND)
+#define LAST_RETRY (20 * KLOOM_MILLISECOND)
+
+struct accepting {
+	struct kloom__io io;
+	struct sockaddr *address;
+	socklen_t *length;
+};
+
+static int socket_option(int fd, int option)
+{
+	socklen_t size = sizeof(int);
+	int value = 0;
+
+	return (int)kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
+}
+
+/* Linux hands out a connection that was reset while queued; it shows by having no peer. */
+static long accept_live(struct kloom__io *io)
+{
+	const struct accepting *accepting = kloom__container(io, struct accepting, io);
+	long fd = kloom__syscall(SYS_accept4, io->fd, NULL, NULL, SOCK_CLOEXEC), error;
+	struct sockaddr_storage unasked;
+	socklen_t size = sizeof(unasked);
+
+	if (fd < 0)
+		return fd;
+	if (accepting->address)
+		error = kloom__syscall(SYS_getpeername, fd, accepting->address, accepting->length);
+	else
+		error = kloom__syscall(SYS_getpeername, fd, &unasked, &size);
+	if (!error || error == -EOPNOTSUPP)
+		return fd;
+	kloom__syscall(SYS_close, fd);
+	return error == -ENOTCONN ? -ECONNABORTED : error;
+}
+
+/* One that does not listen may never poll as ready, where the system call fails at once. */
+static long accept_blocking(struct kloom__io *io)
+{
+	long result = kloom__io_call_if_ready(io);
+
+	return result == -EAGAIN && socket_option(io->fd, SO_ACCEPTCONN) <= 0 ? io->call(io) :
+										 result;
+}
+
+int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
+{
+	struct accepting accepting = { { fd, POLLIN, deadline, accept_live }, addr, len };
+	long mode = kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
+
+	if (mode < 0)
+		return (int)mode;
+	/* Found out later, this would cost the connection. */
+	if (addr && (!len || (int)*len < 0))
+		return len ? -EINVAL : -EFAULT;
+
+	for (;;) {
+		long result = mode & O_NONBLOCK ? accept_live(&accepting.io) :
+						  accept_blocking(&accepting.io);
+
+		if (result == -ECONNABORTED || result == -EINTR)
+			continue;
+		if (result == -EAGAIN)
+			result = kloom__io_await(&accepting.io) ?: -EAGAIN;
+		if (result != -EAGAIN)
+			return (int)result;
+	}
+}
+
+/* There is no flag for one call, so the descriptor's own is changed for that long. */
+static int connect_now(int fd, const struct sockaddr *addr, socklen_t len)
+{
+	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
+
+	if (mode < 0)
+		return (int)mode;
+	if (!(mode & O_NONBLOCK))
+		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode | O_NONBLOCK);
+	do
+		result = kloom__syscall(SYS_connect, fd, addr, len);
+	while (result == -EINTR);
+	if (!(mode & O_NONBLOCK))
+		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode);
+	return (int)result;
+}
+
+static ino_t inode_of(int fd)
+{
+	struct stat status = { 0 };
+
+	kloom__syscall(SYS_fstat, fd, &status);
+	return status.st_ino;
+}
+
+/* A Unix listener's queue is full, and nothing can be polled to learn that it has room. */
+static int connect_when_room(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	int64_t delay = FIRST_RETRY, now;
+	ino_t inode = inode_of(fd);
+
+	while ((now = kloom_now()) < deadline) {
+		int result = kloom_sleep_until(deadline - now < delay ? deadline : now + delay);
+
+		if (!result)
+			result = inode_of(fd) == inode ? connect_now(fd, addr, len) : -EBADF;
+		if (result != -EAGAIN)
+			return result;
+		delay = delay * 2 < LAST_RETRY ? delay * 2 : LAST_RETRY;
+	}
+	return -ETIME;
+}
+
+/* Either second connect() brings the socket's state up to date, as a blocking one would have. */
+static int await_connection(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+	int result = kloom_wait_fd(fd, POLLOUT, deadline);
+
+	if (result < 0)
+		return result;
+	result = socket_option(fd, SO_ERROR);
+	if (result > 0)
+		connect_now(fd, &nowhere, sizeof(nowhere));
+	if (result)
+		return result > 0 ? -result : result;
+	result = connect_now(fd, addr, len);
+	return result == -EISCONN ? 0 : result;
+}
+
+int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	int result = kloom__task_may_wait(kloom__current()) ?: connect_now(fd, addr, len);
+
+	if (result == -EAGAIN)
+		result = connect_when_room(fd, addr, len, deadline);
+	while (result == -EINPROGRESS || result == -EALREADY)
+		result = await_connection(fd, addr, len, deadline);
+	return result;
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
+#include <sys/syscall.h>
+
+.macro	save register
+	push	\register
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset \register, 0
+.endm
+
+.macro	restore register
+	pop	\register
+	.cfi_adjust_cfa_offset -8
+	.cfi_restore \register
+.endm
+
+	.text
+	.globl	kloom__switch
+	.hidden	kloom__switch
+	.type	kloom__switch, @function
+	.p2align 4
+kloom__switch:
+	.cfi_startproc
+	save	%rbp
+	save	%rbx
+	save	%r12
+	save	%r13
+	save	%r14
+	save	%r15
+
+	/* Only the stack pointer changes in the ioctl, so these three stay right for this thread. */
+	mov	kloom__thread@gottpoff(%rip), %r8
+	mov	%fs:8(%r8), %r9
+	mov	%fs:16(%r8), %r10
+
+	pushq	%fs:(%r8)
+	.cfi_adjust_cfa_offset 8
+	sub	$32, %rsp
+	.cfi_adjust_cfa_offset 32
+	mov	(%r9), %eax
+	mov	%eax, 24(%rsp)
+	fnstcw	20(%rsp)
+	stmxcsr	16(%rsp)
+	movups	(%r10), %xmm0
+	movups	%xmm0, (%rsp)
+
+	mov	%rdi, %rdx
+	mov	kloom__device(%rip), %edi
+	mov	$SYS_ioctl, %eax
+	syscall
+
+	.globl	kloom__switched
+	.hidden	kloom__switched
+kloom__switched:
+	movups	(%rsp), %xmm0
+	movups	%xmm0, (%r10)
+	ldmxcsr	16(%rsp)
+	fldcw	20(%rsp)
+	mov	24(%rsp), %ecx
+	mov	%ecx, (%r9)
+	add	$32, %rsp
+	.cfi_adjust_cfa_offset -32
+	popq	%fs:(%r8)
+	.cfi_adjust_cfa_offset -8
+
+	restore	%r15
+	restore	%r14
+	restore	%r13
+	restore	%r12
+	restore	%rbx
+	restore	%rbp
+	ret
+	.cfi_endproc
+	.size	kloom__switch, . - kloom__switch
+
+/* A new task returns here. Unwinders look at the byte before a return address, hence the nop. */
+	.type	kloom_task_root, @function
+kloom_task_root:
+	.cfi_startproc
+	.cfi_undefined %rip
+	nop
+	.globl	kloom__task_entry
+	.hidden	kloom__task_entry
+kloom__task_entry:
+	call	kloom__task_main
+	ud2
+	.cfi_endproc
+	.size	kloom_task_root, . - kloom_task_root
+
+	.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What the library keeps for each thread. A function that uses it must not wait. */
+#ifndef KLOOM_THREAD_H
+#define KLOOM_THREAD_H
+
+#include "task.h"
+
+struct kloom__thread {
+	/* The stub knows where these three are. */
+	struct kloom__task *current;
+	int *errno_at;
+	void *exceptions_at; /* the C++ runtime's two words, or the stand-in below */
+
+	uint64_t no_exceptions[2];
+	struct kloom__task *ended; /* its stack is in use until this thread switches away */
+	struct kloom__task plain;
+};
+
+extern __thread struct kloom__thread kloom__thread __attribute__((tls_model("initial-exec")));
+
+void kloom__thread_prepare(void);
+
+#endif /* KLOOM_THREAD_H */

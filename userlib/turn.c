@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Calls on a blocking descriptor. Tasks take turns to poll and then call, or the loser of a race
+ * would block past its deadline. A turn lasts only for those two system calls.
+ */
+#include <sys/stat.h>
+
+#include "io.h"
+#include "sys.h"
+#include "wait.h"
+
+#define NR_BUCKETS 64
+
+/* Lives on the stack of the task whose turn it is. */
+struct turn {
+	struct kloom__link link;
+	dev_t device;
+	ino_t inode;
+	short event;
+	struct kloom__list waiters;
+};
+
+static struct bucket {
+	struct kloom__lock lock;
+	struct kloom__list turns;
+} buckets[NR_BUCKETS];
+
+static struct turn *find_rival(struct bucket *bucket, const struct turn *turn)
+{
+	for (struct kloom__link *link = bucket->turns.first; link;
+	     link = kloom__list_next(&bucket->turns, link)) {
+		struct turn *other = kloom__container(link, struct turn, link);
+
+		if (other->device == turn->device && other->inode == turn->inode &&
+		    other->event == turn->event)
+			return other;
+	}
+	return NULL;
+}
+
+static int take_turn(struct bucket *bucket, struct turn *turn, int64_t deadline)
+{
+	struct kloom__task *task = kloom__current();
+	struct turn *rival;
+	int outcome = 0;
+
+	kloom__lock(&bucket->lock, task);
+	while (!outcome && (rival = find_rival(bucket, turn))) {
+		struct kloom__waiter waiter;
+
+		/* A rival empties its list before it goes, so it is there if we are still on it. */
+		outcome = kloom__wait_in(&rival->waiters, &bucket->lock, &waiter, NULL, task, deadline);
+	}
+	if (!outcome)
+		kloom__list_append(&bucket->turns, &turn->link);
+	kloom__unlock(&bucket->lock, task);
+	return (int)kloom__heed_kill(outcome);
+}
+
+static void end_turn(struct bucket *bucket, struct turn *turn)
+{
+	struct kloom__task *task = kloom__current();
+	const struct kloom__waiter *waiter;
+
+	kloom__lock(&bucket->lock, task);
+	kloom__list_remove(&bucket->turns, &turn->link);
+	while ((waiter = kloom__waiter_claim(&turn->waiters)))
+		kloom__wake(kloom__wakee_of(waiter));
+	kloom__unlock(&bucket->lock, task);
+}
+
+long kloom__io_call_if_ready(struct kloom__io *io)
+{
+	struct pollfd entry = { .fd = io->fd, .events = io->event };
+	struct turn turn = { .event = io->event };
+	struct timespec no_time = { 0 };
+	struct bucket *bucket;
+	struct stat status;
+	long result;
+
+	result = kloom__syscall(SYS_fstat, io->fd, &status);
+	if (result)
+		return result;
+	turn.device = status.st_dev;
+	/* Event, timer and signal descriptors have no type, and one inode for all. */
+	turn.inode = status.st_mode & S_IFMT ? status.st_ino : (ino_t)io->fd;
+	bucket = &buckets[turn.inode % NR_BUCKETS];
+
+	result = take_turn(bucket, &turn, io->deadline);
+	if (result)
+		return result;
+	result = kloom__syscall(SYS_ppoll, &entry, 1, &no_time, NULL);
+	if (result >= 0)
+		result = result ? io->call(io) : -EAGAIN;
+	end_turn(bucket, &turn);
+	return result;
+}
