@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef HTTPD_CONNECTION_H
+#define HTTPD_CONNECTION_H
+
+#include <stdint.h>
+
+struct site {
+	int root;
+	int64_t timeout; /* for a whole request to arrive, and for each part of a reply to leave */
+};
+
+/* Answers the requests on the socket @fd until the connection ends, then closes it. */
+void connection_serve(const struct site *site, int fd);
+
+#endif

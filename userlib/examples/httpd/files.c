@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* From a URL's path to an open file. These are plain calls: a slow disk holds up one task only. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "files.h"
+
+static const char *media_type(const char *path)
+{
+	static const struct {
+		const char *suffix, *type;
+	} types[] = {
+		{ ".html", "text/html; charset=utf-8" },
+		{ ".txt", "text/plain; charset=utf-8" },
+		{ ".md", "text/plain; charset=utf-8" },
+		{ ".css", "text/css" },
+		{ ".js", "text/javascript" },
+		{ ".json", "application/json" },
+		{ ".pdf", "application/pdf" },
+		{ ".wasm", "application/wasm" },
+		{ ".gif", "image/gif" },
+		{ ".jpeg", "image/jpeg" },
+		{ ".jpg", "image/jpeg" },
+		{ ".png", "image/png" },
+		{ ".svg", "image/svg+xml" },
+	};
+	const char *suffix = strrchr(path, '.');
+
+	for (size_t i = 0; suffix && i < sizeof(types) / sizeof(types[0]); i++)
+		if (!strcasecmp(suffix, types[i].suffix))
+			return types[i].type;
+	return "application/octet-stream";
+}
+
+/* Undoes %XX in place. Refuses %00, which would cut the name short. */
+static bool unescape(char *path)
+{
+	char *out = path;
+
+	for (const char *in = path; *in; in++, out++) {
+		*out = *in;
+		if (*in != '%')
+			continue;
+		if (!isxdigit((unsigned char)in[1]) || !isxdigit((unsigned char)in[2]))
+			return false;
+		*out = (char)strtol((char[]){ in[1], in[2], '\0' }, NULL, 16);
+		if (!*out)
+			return false;
+		in += 2;
+	}
+	*out = '\0';
+	return true;
+}
+
+static enum http_status status_of(int error)
+{
+	switch (error) {
+	case EACCES:
+		return HTTP_STATUS_FORBIDDEN;
+	case EAGAIN:
+	case EMFILE:
+	case ENFILE:
+	case ENOMEM:
+		return HTTP_STATUS_SERVICE_UNAVAILABLE;
+	case EIO:
+	case ENOSYS:
+		return HTTP_STATUS_INTERNAL_SERVER_ERROR;
+	default:
+		return HTTP_STATUS_NOT_FOUND;
+	}
+}
+
+static enum http_status open_beneath(struct file *file, int root, const char *name)
+{
+	/* The kernel refuses every way out, by ".." or by a link. A FIFO must not block the open. */
+	struct open_how how = {
+		.flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
+	};
+	struct stat info = { 0 };
+
+	file->fd = (int)syscall(SYS_openat2, root, name, &how, sizeof(how));
+	if (file->fd < 0)
+		return status_of(errno);
+	if (fstat(file->fd, &info) || !S_ISREG(info.st_mode)) {
+		close(file->fd);
+		return S_ISDIR(info.st_mode) ? HTTP_STATUS_MOVED_PERMANENTLY :
+					       HTTP_STATUS_NOT_FOUND;
+	}
+	file->size = info.st_size;
+	file->type = media_type(name);
+	return HTTP_STATUS_OK;
+}
+
+static enum http_status open_index(struct file *file, int root, const char *directory)
+{
+	enum http_status status;
+	char name[PATH_MAX];
+
+	if (snprintf(name, sizeof(name), "%sindex.html", directory) >= (int)sizeof(name))
+		return HTTP_STATUS_NOT_FOUND;
+	status = open_beneath(file, root, name);
+	return status == HTTP_STATUS_MOVED_PERMANENTLY ? HTTP_STATUS_NOT_FOUND : status;
+}
+
+enum http_status file_open(struct file *file, int root, char *path)
+{
+	if (!unescape(path))
+		return HTTP_STATUS_BAD_REQUEST;
+	path += strspn(path, "/");
+	if (!*path || path[strlen(path) - 1] == '/')
+		return open_index(file, root, path);
+	return open_beneath(file, root, path);
+}
