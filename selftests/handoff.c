@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A task that blocks its thread, for whatever reason, holds up no other task of its executor. */
+#include <linux/userfaultfd.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "lib/system.h"
+#include "lib/tasks.h"
+
+#define PAGE 4096
+
+/* Only the caller can release the task, so without a hand-off this never returns. */
+static kloom_task_t start_blocked(kloom_fn fn, void *arg)
+{
+	kloom_task_t task = spawn(fn, arg);
+
+	AWAIT(started);
+	tick(10);
+	CHECK_EQ(finished, 0);
+	CHECK_GT(stats().handoffs, 0);
+	return task;
+}
+
+/* With a slice this long, no preemption can stand in for the hand-off. */
+#define HANDOFF_ONLY ONE_EXECUTOR, .slice = 3600 * SEC
+
+TASK_TEST(plain_read, HANDOFF_ONLY)
+{
+	kloom_task_t task;
+	int fds[2];
+
+	CHECK_SYS(pipe(fds));
+	task = start_blocked(block_for_byte, as_ptr(fds[0]));
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join(task), 'x');
+}
+
+static void *lock_mutex(void *mutex)
+{
+	started++;
+	CHECK_OK(pthread_mutex_lock(mutex));
+	CHECK_OK(pthread_mutex_unlock(mutex));
+	return give_back(NULL);
+}
+
+TASK_TEST(pthread_mutex, HANDOFF_ONLY)
+{
+	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	kloom_task_t task;
+
+	CHECK_OK(kloom_bind());
+	CHECK_OK(pthread_mutex_lock(&mutex));
+	task = start_blocked(lock_mutex, &mutex);
+	CHECK_OK(pthread_mutex_unlock(&mutex));
+	kloom_unbind();
+	join(task);
+}
+
+static void *touch(void *page)
+{
+	started++;
+	return give_back(as_ptr(*(volatile char *)page));
+}
+
+/* Gives a page on which every access waits, until someone answers on *@faults. */
+static void *map_slow_page(int *faults)
+{
+	void *page = CHECK_SYS(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	struct uffdio_register watch = {
+		.range = { (uintptr_t)page, PAGE },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	};
+
+	*faults = (int)CHECK_SYS(syscall(SYS_userfaultfd, O_NONBLOCK));
+	CHECK_SYS(ioctl(*faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK_SYS(ioctl(*faults, UFFDIO_REGISTER, &watch));
+	return page;
+}
+
+static void check_fault_holds_up_only(kloom_fn first_byte_of)
+{
+	static const char contents[PAGE] = "x";
+	int faults;
+	void *page = map_slow_page(&faults);
+	struct uffdio_copy copy = { .dst = (uintptr_t)page,
+				    .src = (uintptr_t)contents,
+				    .len = PAGE };
+	kloom_task_t task = start_blocked(first_byte_of, page);
+	struct uffd_msg event;
+
+	CHECK_EQ(kloom_read(faults, &event, sizeof(event), patience()), sizeof(event));
+	/* New tasks map and touch memory meanwhile. */
+	join_all(spawn_many(100, give_back), 100);
+	CHECK_SYS(ioctl(faults, UFFDIO_COPY, &copy));
+	CHECK_EQ(join(task), 'x');
+}
+
+TASK_TEST(page_fault, HANDOFF_ONLY)
+{
+	check_fault_holds_up_only(touch);
+}
+
+static void *send_through_socket(void *page)
+{
+	int fds[2];
+
+	unix_pair(fds);
+	started++;
+	CHECK_EQ(kloom_write(fds[1], page, 1, patience()), 1);
+	return give_back(as_ptr(get_byte(fds[0])));
+}
+
+TASK_TEST(page_fault_inside_a_transfer, HANDOFF_ONLY)
+{
+	check_fault_holds_up_only(send_through_socket);
+}
+
+static void *block_then_spin(void *fd)
+{
+	get_byte((int)as_int(fd));
+	return spin(NULL);
+}
+
+TASK_TEST(task_that_wakes_and_spins_stalls_nobody_either, ONE_EXECUTOR)
+{
+	kloom_task_t tasks[8];
+	int fds[2], runnable[21];
+
+	CHECK_SYS(pipe(fds));
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
+		tasks[i] = spawn_eager(block_then_spin, as_ptr(fds[0]));
+	CHECK_EQ(write(fds[1], "12345678", ARRAY_SIZE(tasks)), ARRAY_SIZE(tasks));
+	AWAIT(started == ARRAY_SIZE(tasks));
+	for (size_t i = 0; i < ARRAY_SIZE(runnable); i++) {
+		tick(2);
+		runnable[i] = count_threads_in_state(getpid(), 'R');
+	}
+	CHECK_LE(median(runnable, ARRAY_SIZE(runnable)), 4);
+	released = true;
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
+		join(tasks[i]);
+}
+
+static void *sleep_in_libc(void *unused)
+{
+	usleep(50 * 1000);
+	return give_back(unused);
+}
+
+TASK_TEST(does_not_happen_when_cooperative, ONE_COOPERATIVE)
+{
+	spawn_eager(sleep_in_libc, NULL);
+	CHECK_EQ(finished, 1);
+	CHECK_EQ(stats().handoffs, 0);
+}
+
+#define LOOKUPS 100
+
+static int name_server;
+
+/* In namespaces of its own, where the only name server is a socket of ours. */
+static void isolate_resolver(void)
+{
+	const struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons(53),
+		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+	};
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	hide_directory("/etc");
+	write_file("/etc/nsswitch.conf", "hosts: dns\n");
+	write_file("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n");
+	CHECK_SYS(unshare(CLONE_NEWNET));
+	name_server = CHECK_SYS(socket(AF_INET, SOCK_DGRAM, 0));
+	CHECK_SYS(ioctl(name_server, SIOCSIFFLAGS, &loopback));
+	CHECK_SYS(bind(name_server, (const struct sockaddr *)&address, sizeof(address)));
+}
+
+static void *look_up(void *unused)
+{
+	const struct addrinfo hints = { .ai_family = AF_INET };
+	struct addrinfo *found;
+
+	CHECK_EQ(getaddrinfo("silent.test.", NULL, &hints, &found), EAI_NONAME);
+	return give_back(unused);
+}
+
+static void *read_files_during_lookups(void *unused)
+{
+	static struct query {
+		struct sockaddr from;
+		unsigned char packet[128];
+		ssize_t size;
+	} queries[LOOKUPS];
+	int count = scaled(LOOKUPS);
+	kloom_task_t *tasks = spawn_many(count, look_up);
+
+	for (struct query *q = queries; q < queries + count; q++) {
+		socklen_t size = sizeof(q->from);
+
+		q->size = recvfrom(name_server, q->packet, sizeof(q->packet), 0, &q->from, &size);
+		CHECK_GT(q->size, 0);
+	}
+
+	for (int i = 0; i < 10; i++)
+		CHECK_EQ(join(spawn(await_byte, as_ptr(open("/etc/resolv.conf", O_RDONLY)))), 'n');
+	CHECK_EQ(finished, 0);
+
+	for (struct query *q = queries; q < queries + count; q++) {
+		/* The question comes back as an answer: no such name. */
+		q->packet[2] |= 0x80;
+		q->packet[3] = 0x83;
+		CHECK_SYS(sendto(name_server, q->packet, q->size, 0, &q->from, sizeof(q->from)));
+	}
+	join_all(tasks, count);
+	return unused;
+}
+
+TEST(getaddrinfo_with_a_silent_name_server)
+{
+	isolate_resolver();
+	run(CONFIG(ONE_EXECUTOR), read_files_during_lookups, NULL);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Closing a descriptor that tasks wait on. */
+#include "lib/tasks.h"
+
+static int fds[2];
+
+static void *wait_readable(void *fd)
+{
+	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
+}
+
+static void *write_byte(void *fd)
+{
+	return as_ptr(kloom_write((int)as_int(fd), "x", 1, KLOOM_NEVER));
+}
+
+static void *await_connection(void *fd)
+{
+	return as_ptr(kloom_accept((int)as_int(fd), NULL, NULL, KLOOM_NEVER));
+}
+
+TASK_TEST(reader_fails_and_the_peer_sees_the_end, ONE_COOPERATIVE)
+{
+	kloom_task_t reader;
+
+	tcp_pair(fds);
+	reader = spawn_eager(await_byte, as_ptr(fds[0]));
+	CHECK_OK(kloom_close(fds[0]));
+	CHECK_EQ(read_byte(fds[1], patience()), 0);
+	CHECK_EQ(join(reader), -EBADF);
+	CHECK_EQ(kloom_close(fds[0]), -EBADF);
+	CHECK_EQ(kloom_close(-1), -EBADF);
+}
+
+static void check_close_wakes_all(int fd, kloom_fn wait)
+{
+	kloom_task_t tasks[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
+		tasks[i] = spawn_eager(wait, as_ptr(fd));
+	CHECK_OK(kloom_close(fd));
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
+		CHECK_EQ(join(tasks[i]), -EBADF);
+}
+
+TASK_TEST(wakes_every_kind_of_waiter, ONE_COOPERATIVE)
+{
+	struct sockaddr_in address;
+
+	unix_pair(fds);
+	check_close_wakes_all(fds[0], wait_readable);
+	unix_pair(fds);
+	fill(fds[1]);
+	check_close_wakes_all(fds[1], write_byte);
+	CHECK_SYS(pipe(fds));
+	check_close_wakes_all(fds[0], await_byte);
+	CHECK_SYS(pipe(fds));
+	fill(fds[1]);
+	check_close_wakes_all(fds[1], write_byte);
+	check_close_wakes_all(tcp_listener(&address), await_connection);
+}
+
+static void *poll_both(void *entries)
+{
+	return as_ptr(kloom_poll(entries, 2, KLOOM_NEVER));
+}
+
+TASK_TEST(poll_reports_pollnval_though_the_number_is_reused, ONE_COOPERATIVE)
+{
+	struct pollfd entries[2];
+	kloom_task_t poller;
+	int other[2];
+
+	unix_pair(fds);
+	unix_pair(other);
+	entries[0] = (struct pollfd){ other[0], POLLIN, -1 };
+	entries[1] = (struct pollfd){ fds[0], POLLIN, -1 };
+	poller = spawn_eager(poll_both, entries);
+	CHECK_OK(kloom_close(fds[0]));
+	CHECK_EQ(open("/dev/null", O_RDONLY), fds[0]);
+	CHECK_EQ(join(poller), 1);
+	CHECK_EQ(entries[0].revents, 0);
+	CHECK_EQ(entries[1].revents, POLLNVAL);
+}
+
+TASK_TEST(leaves_waiters_on_a_duplicate_alone, ONE_COOPERATIVE)
+{
+	kloom_task_t on_original, on_copy;
+
+	unix_pair(fds);
+	on_original = spawn_eager(await_byte, as_ptr(fds[0]));
+	on_copy = spawn_eager(await_byte, as_ptr(CHECK_SYS(dup(fds[0]))));
+	CHECK_OK(kloom_close(fds[0]));
+	CHECK_EQ(join(on_original), -EBADF);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join(on_copy), 'x');
+}
+
+static void open_pipe(int ends[2])
+{
+	CHECK_SYS(pipe(ends));
+}
+
+/* Closes fds[0] under a reader, and gives its number to a new file with a byte in it. */
+static kloom_task_t reuse_under_reader(void (*open_pair)(int ends[2]), int (*close_fd)(int fd),
+				       bool wake_first)
+{
+	kloom_task_t reader;
+	int fresh[2];
+
+	open_pair(fds);
+	reader = spawn_eager(await_byte, as_ptr(fds[0]));
+	if (wake_first)
+		put_byte(fds[1], 'o');
+	CHECK_OK(close_fd(fds[0]));
+	open_pair(fresh);
+	CHECK_EQ(fresh[0], fds[0]);
+	put_byte(fresh[1], 'n');
+	return reader;
+}
+
+TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, ONE_COOPERATIVE)
+{
+	for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
+		kloom_task_t reader =
+			reuse_under_reader(is_pipe ? open_pipe : unix_pair, close, false);
+
+		CHECK_EQ(kloom_join(reader, NULL, soon()), -ETIME);
+		CHECK_EQ(read_byte(fds[0], patience()), 'n');
+		CHECK_OK(kloom_close(fds[0]));
+		CHECK_EQ(kloom_join(reader, NULL, soon()), -ETIME);
+		CHECK_OK(kloom_cancel(reader));
+		CHECK_EQ(join(reader), -ECANCELED);
+	}
+}
+
+TASK_TEST(woken_reader_never_reads_the_new_file, ONE_COOPERATIVE)
+{
+	for (int i = 0; i < 4; i++) {
+		intptr_t result = join(reuse_under_reader(i & 1 ? open_pipe : unix_pair,
+							  i & 2 ? kloom_close : close, true));
+
+		CHECK(result == 'o' || result == -EBADF);
+		CHECK_EQ(read_byte(fds[0], patience()), 'n');
+	}
+}
+
+TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, ONE_COOPERATIVE)
+{
+	struct sockaddr_in address;
+	int listener = tcp_listener(&address);
+	kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
+
+	tcp_client(&address);
+	CHECK_OK(close(listener));
+	CHECK_EQ(tcp_listener(&address), listener);
+	put_byte(tcp_client(&address), 'n');
+	join(acceptor);
+	CHECK_EQ(read_byte(kloom_accept(listener, NULL, NULL, patience()), patience()), 'n');
+}
+
+static void *close_from_thread(void *fd)
+{
+	return as_ptr(kloom_close((int)as_int(fd)));
+}
+
+TASK_TEST(works_from_a_plain_thread, ONE_COOPERATIVE)
+{
+	kloom_task_t reader;
+
+	unix_pair(fds);
+	reader = spawn_eager(await_byte, as_ptr(fds[0]));
+	CHECK_OK(join_thread(start_thread(close_from_thread, as_ptr(fds[0]))));
+	CHECK_EQ(join(reader), -EBADF);
+}
+
+TASK_TEST(never_misses_a_task_on_its_way_into_a_wait, TWO_EXECUTORS)
+{
+	unsigned int seed = random_seed(0);
+
+	for (int i = 0; i < scaled(1000); i++) {
+		kloom_task_t reader;
+
+		unix_pair(fds);
+		reader = spawn(await_byte, as_ptr(fds[0]));
+		count_to(random_below(&seed, 10000));
+		CHECK_OK(kloom_close(fds[0]));
+		CHECK_EQ(join(reader), -EBADF);
+		close(fds[1]);
+	}
+}
+
+static void *await_end(void *fd)
+{
+	char byte;
+
+	CHECK_EQ(read((int)as_int(fd), &byte, 1), 0);
+	return as_ptr(kloom_close(fds[1]));
+}
+
+/* The wait holds the file's last reference, and the kernel puts off what follows from dropping it. */
+TASK_TEST(file_is_released_though_the_runtime_then_goes_idle, ONE_COOPERATIVE)
+{
+	kloom_task_t reader;
+	pthread_t peer;
+	int watched[2];
+
+	unix_pair(fds);
+	unix_pair(watched);
+	reader = spawn_eager(await_byte, as_ptr(watched[0]));
+	peer = start_thread(await_end, as_ptr(watched[1]));
+	CHECK_SYS(close(watched[0]));
+	CHECK_OK(kloom_kill(reader));
+	CHECK_EQ(read_byte(fds[0], patience()), 0);
+	CHECK_OK(join_thread(peer));
+}
+
+TEST_HARNESS_MAIN

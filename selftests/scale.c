@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Very many tasks. These cases are slow, so they run in one VM and on one stock kernel. */
+/* vm: --cpus 4 --mem 4096 */
+/* kernels: 6.12 debug */
+#include <sys/eventfd.h>
+
+#include "lib/overflow.h"
+
+CGROUP_FIXTURE(scale, "+memory");
+
+#define SCALE_TEST(name) TEST_F_TIMEOUT(scale, name, 120)
+
+/* Each has run up to its first wait when this returns. */
+static kloom_task_t *start_many(int count, kloom_fn fn, void *arg)
+{
+	kloom_task_t *tasks = calloc(count, sizeof(*tasks));
+
+	CHECK(tasks);
+	for (int i = 0; i < count; i++)
+		tasks[i] = spawn_eager(fn, arg);
+	AWAIT(started == count);
+	return tasks;
+}
+
+static void *park_many_then_overflow(void *unused)
+{
+	free(start_many(scaled(200000), sleep_for_ever, NULL));
+	CHECK_LT(count_mappings(), 200);
+	spawn_with(ATTR(.name = "last one"), recurse_for_ever, NULL);
+	return unused;
+}
+
+SCALE_TEST(parked_tasks_need_few_mappings_and_all_have_guards)
+{
+	check_overflow_is_reported(park_many_then_overflow, NULL, "last one");
+}
+
+static void *wait_readable(void *fd)
+{
+	started++;
+	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
+}
+
+static void *touch_stack_and_wait(void *fd)
+{
+	char area[16 * 1024];
+
+	for (size_t i = 0; i < sizeof(area); i += 4096)
+		((volatile char *)area)[i] = 1;
+	return wait_readable(fd);
+}
+
+/* The kernel's share too. */
+static long memory_in_use(void)
+{
+	return read_field(CGROUP "/memory.current", "");
+}
+
+static void *grow_and_shrink(void *unused)
+{
+	int count = scaled(100000), event = CHECK_SYS(eventfd(0, 0));
+	long before = memory_in_use(), growth;
+	kloom_task_t *tasks = start_many(count, touch_stack_and_wait, as_ptr(event));
+
+	growth = memory_in_use() - before;
+	CHECK_GT(growth, count * 16384L);
+	CHECK_SYS(eventfd_write(event, 1));
+	CHECK_EQ(join_all(tasks, count), count * POLLIN);
+	AWAIT(memory_in_use() - before < growth / 10);
+	return unused;
+}
+
+SCALE_TEST(waiters_on_one_eventfd_all_wake_and_give_their_memory_back)
+{
+	cgroup_enter();
+	run(CONFIG(ONE_EXECUTOR), grow_and_shrink, NULL);
+}
+
+static void *compute_five_slices(void *unused)
+{
+	compute(5 * SHORT_SLICE * slowdown());
+	return give_back(unused);
+}
+
+static void *tick_beside_computing_tasks(void *unused)
+{
+	int count = scaled(10000) / (slowdown() > 1 ? 2 : 1), ticks = 0;
+
+	for (int i = 0; i < count; i++)
+		CHECK_OK(kloom_spawn(NULL, NULL, compute_five_slices, NULL));
+	for (; finished < count; ticks++) {
+		CHECK_LE(count_threads(), 64);
+		CHECK_OK(kloom_sleep(MSEC * slowdown()));
+	}
+	/* A ticker that queued behind them would have had a handful of turns. */
+	CHECK_GT(ticks, count / 20);
+	return unused;
+}
+
+SCALE_TEST(computing_tasks_need_few_threads_and_let_a_ticker_run)
+{
+	run(CONFIG(ONE_EXECUTOR, .slice = SHORT_SLICE * slowdown()), tick_beside_computing_tasks,
+	    NULL);
+}
+
+TEST_HARNESS_MAIN
