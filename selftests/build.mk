@@ -26,7 +26,7 @@ $(foreach source,$(selftest-sources),$(foreach name,$(basename $(source:selftest
 	$(eval $(call program,build/selftests/$(name),$(source), \
 		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
 
-.PHONY: selftests test-programs test test-debug
+.PHONY: selftests test-programs test test-debug test-all
 selftests: $(selftest-binaries) $(kselftest) ## Build the tests into build/selftests/
 
 # All that a test may run, besides itself. Another build.mk may add to it.
@@ -40,3 +40,6 @@ test: ## Run the tests in VMs: Linux 6.1 and 6.12, with 1 CPU and with 2
 
 test-debug: ## Run the tests on a kernel with KASAN, lockdep and kmemleak
 	+@scripts/test --kernels debug --cpus 2 $(test-options)
+
+test-all: ## Run the tests that CI leaves out: arm64, the newest kernel, and installation
+	+@.ci/run --extra
