@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory from libc, with errno left alone. free() already does that. */
+#ifndef KLOOM_ALLOC_H
+#define KLOOM_ALLOC_H
+
+#include <stdlib.h>
+
+#include "kloom.h"
+
+static inline void *kloom__zalloc(size_t size)
+{
+	int saved_errno = errno;
+	void *memory = calloc(1, size);
+
+	errno = saved_errno;
+	return memory;
+}
+
+#endif /* KLOOM_ALLOC_H */

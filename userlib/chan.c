@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "alloc.h"
+#include "chan.h"
+
+int kloom_chan_new(struct kloom_chan **chan, size_t item_size, size_t capacity)
+{
+	struct kloom_chan *made;
+	size_t size;
+
+	if (kloom__is_forked(kloom__caller()))
+		return -EPERM;
+	if (!chan || capacity > INT_MAX)
+		return -EINVAL;
+	if (__builtin_mul_overflow(item_size, capacity, &size) || size > PTRDIFF_MAX)
+		return -ENOMEM;
+	made = kloom__zalloc(sizeof(*made) + size);
+	if (!made)
+		return -ENOMEM;
+	made->item_size = item_size;
+	made->capacity = capacity;
+	*chan = made;
+	return 0;
+}
+
+void kloom_chan_free(struct kloom_chan *chan)
+{
+	free(chan);
+}
+
+static inline void copy_item(const struct kloom_chan *chan, void *to, const void *from)
+{
+	if (!to)
+		return;
+	/* Most items are pointers, and this spares them a call. */
+	if (chan->item_size == sizeof(void *))
+		memcpy(to, from, sizeof(void *));
+	else if (chan->item_size)
+		memcpy(to, from, chan->item_size);
+}
+
+static inline void push_item(struct kloom_chan *chan, const void *item)
+{
+	unsigned int tail = chan->head + chan->count++;
+
+	if (tail >= chan->capacity)
+		tail -= chan->capacity;
+	copy_item(chan, chan->buffer + tail * chan->item_size, item);
+}
+
+static inline void pop_item(struct kloom_chan *chan, void *item)
+{
+	copy_item(chan, item, chan->buffer + chan->head * chan->item_size);
+	if (++chan->head == chan->capacity)
+		chan->head = 0;
+	chan->count--;
+}
+
+/* Gives the item of a waiter that was claimed, which the caller must then move. */
+static inline void *serve(struct kloom__waiter *claimed)
+{
+	struct kloom__chan_waiter *waiter =
+		kloom__container(claimed, struct kloom__chan_waiter, waiter);
+
+	waiter->moved = true;
+	return waiter->item;
+}
+
+/* Drops the lock. */
+static inline int await_peer(struct kloom_chan *chan, bool sending, void *item,
+			     struct kloom__task *caller, int64_t deadline)
+{
+	const void *on = kloom__on(chan, sending ? KLOOM__ON_SEND : KLOOM__ON_RECV);
+	struct kloom__chan_waiter self;
+	int error;
+
+	self.item = item;
+	self.moved = false;
+	error = kloom__wait_in(kloom__chan_side(chan, sending), &chan->lock, &self.waiter, on,
+			       caller, deadline);
+	kloom__unlock(&chan->lock, caller);
+	if (self.moved)
+		return 0;
+	return error ? kloom__heed_kill(error) : -EPIPE;
+}
+
+int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	struct kloom__waiter *receiver = NULL;
+	int error = kloom__may_wait(caller);
+
+	if (error)
+		return error;
+	if (!chan || (!item && chan->item_size))
+		return -EINVAL;
+
+	kloom__lock(&chan->lock, caller);
+	if (chan->closed)
+		error = -EPIPE;
+	else if ((receiver = kloom__waiter_claim(&chan->receivers)))
+		copy_item(chan, serve(receiver), item);
+	else if (chan->count < chan->capacity)
+		push_item(chan, item);
+	else
+		return await_peer(chan, true, (void *)item, caller, deadline);
+	kloom__unlock_and_wake(&chan->lock, caller, receiver);
+	return error;
+}
+
+int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	struct kloom__waiter *sender;
+	int error = kloom__may_wait(caller);
+
+	if (error)
+		return error;
+	if (!chan)
+		return -EINVAL;
+
+	kloom__lock(&chan->lock, caller);
+	/* A close that is still under way leaves senders in the list. */
+	sender = chan->closed ? NULL : kloom__waiter_claim(&chan->senders);
+	if (chan->count) {
+		pop_item(chan, item);
+		if (sender)
+			push_item(chan, serve(sender));
+	} else if (sender) {
+		copy_item(chan, item, serve(sender));
+	} else if (chan->closed) {
+		error = -EPIPE;
+	} else {
+		return await_peer(chan, false, item, caller, deadline);
+	}
+	kloom__unlock_and_wake(&chan->lock, caller, sender);
+	return error;
+}
+
+bool kloom__chan_ready(struct kloom_chan *chan, bool sending, const struct kloom__wait *own)
+{
+	const struct kloom__list *peers = kloom__chan_side(chan, !sending);
+
+	if (chan->closed || (sending ? chan->count < chan->capacity : chan->count > 0))
+		return true;
+	for (struct kloom__link *link = peers->first; link; link = kloom__list_next(peers, link)) {
+		struct kloom__wait *wait = kloom__container(link, struct kloom__waiter, link)->wait;
+
+		if (wait != own && atomic_load(&wait->outcome) == KLOOM__PENDING &&
+		    !(kloom__flags(wait->task) & wait->task->heeds))
+			return true;
+	}
+	return false;
+}
+
+int kloom_chan_count(struct kloom_chan *chan)
+{
+	struct kloom__task *caller = kloom__caller();
+	int count;
+
+	if (kloom__is_forked(caller))
+		return -EPERM;
+	if (!chan)
+		return -EINVAL;
+	kloom__lock(&chan->lock, caller);
+	count = chan->count;
+	kloom__unlock(&chan->lock, caller);
+	return count;
+}
+
+int kloom_chan_close(struct kloom_chan *chan)
+{
+	struct kloom__task *caller = kloom__caller();
+
+	if (kloom__is_forked(caller))
+		return -EPERM;
+	if (!chan)
+		return -EINVAL;
+
+	kloom__lock(&chan->lock, caller);
+	if (chan->closed) {
+		kloom__unlock(&chan->lock, caller);
+		return -EPIPE;
+	}
+	chan->closed = true;
+	/* One at a time, to stay preemptible. The last to wake may free the channel at once. */
+	for (;;) {
+		struct kloom__waiter *waiter = kloom__waiter_claim(&chan->receivers);
+		bool more;
+
+		if (!waiter)
+			waiter = kloom__waiter_claim(&chan->senders);
+		more = chan->receivers.first || chan->senders.first;
+		kloom__unlock_and_wake(&chan->lock, caller, waiter);
+		if (!more)
+			return 0;
+		kloom__lock(&chan->lock, caller);
+	}
+}

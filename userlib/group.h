@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* For the end of a task that still owns groups. */
+#ifndef KLOOM_GROUP_H
+#define KLOOM_GROUP_H
+
+#include "task.h"
+
+/* Cancels the members, or kills them if their owner was killed, and waits until they have ended. */
+void kloom__groups_end(const struct kloom__list *owned, bool killed);
+
+void kloom__groups_free(const struct kloom__list *owned);
+
+#endif /* KLOOM_GROUP_H */
