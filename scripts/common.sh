@@ -6,8 +6,9 @@ set -euo pipefail
 shopt -s inherit_errexit nullglob
 
 top=$(realpath "${BASH_SOURCE[0]%/*}/..")
-# shellcheck disable=SC2034 # for the scripts that source this
-cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/kloom")
+# Unlike $HOME, the tilde works in a service too.
+cache=~/.cache
+cache=$(realpath -m "${XDG_CACHE_HOME:-$cache}/kloom")
 PATH=$PATH:/usr/sbin:/sbin
 
 say() {

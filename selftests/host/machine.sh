@@ -30,7 +30,7 @@ boot() {
 		-drive file=disk.img,format=raw,if=virtio,cache=unsafe \
 		-virtfs local,path=share,mount_tag=share,security_model=none \
 		-kernel "$system/vmlinuz" -initrd "$system/initrd.img" \
-		-append 'root=/dev/vda rw console=ttyS0 loglevel=5 panic=-1 no_timer_check'
+		-append 'root=/dev/vda rw console=ttyS0 quiet loglevel=5 panic=-1 no_timer_check'
 	if [[ $(<share/status) != 0 ]] || grep -qE 'WARNING: CPU|BUG:|Oops' console; then
 		fail "$(tail -n 30 console share/output)"
 	fi
