@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* kloom_wait_signal() and kloom_wait_child(). */
+#include "helpers.h"
+
+static sigset_t blocked;
+
+static __attribute__((constructor)) void block_signals(void)
+{
+	sigaddset(&blocked, SIGUSR1);
+	sigaddset(&blocked, SIGRTMIN);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+static void *take_signal(void *info)
+{
+	return as_ptr(kloom_wait_signal(&blocked, info, KLOOM_NEVER));
+}
+
+TASK_TEST(a_signal_wakes_its_waiter, ONE_COOPERATIVE)
+{
+	int before = count_descriptors();
+	struct signalfd_siginfo info;
+	kloom_task_t task = spawn_eager(take_signal, &info);
+
+	CHECK_SYS(kill(getpid(), SIGUSR1));
+	CHECK_EQ(join(task), SIGUSR1);
+	CHECK_EQ(info.ssi_pid, getpid());
+	errno = EDOM;
+	CHECK_EQ(kloom_wait_signal(&blocked, NULL, soon()), -ETIME);
+	CHECK_EQ(errno, EDOM);
+	CHECK_EQ(count_descriptors(), before);
+}
+
+TASK_TEST(a_cancelled_wait_leaves_the_signal_pending, ONE_COOPERATIVE)
+{
+	kloom_task_t task = spawn(take_signal, NULL);
+
+	CHECK_SYS(kill(getpid(), SIGUSR1));
+	CHECK_OK(kloom_cancel(task));
+	CHECK_EQ(join(task), -ECANCELED);
+	CHECK_EQ(kloom_wait_signal(&blocked, NULL, 0), SIGUSR1);
+}
+
+static void *take_value(void *unused)
+{
+	struct signalfd_siginfo info;
+
+	(void)unused;
+	CHECK_EQ(take_signal(&info), SIGRTMIN);
+	return as_ptr(info.ssi_int);
+}
+
+TASK_TEST(each_signal_goes_to_one_waiter, TWO_EXECUTORS)
+{
+	kloom_task_t *tasks = spawn_many(16, take_value);
+
+	for (int i = 0; i < 16; i++) {
+		CHECK_SYS(sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_int = 1 << i }));
+		kloom_yield();
+	}
+	CHECK_EQ(join_all(tasks, 16), 0xffff);
+}
+
+TASK_TEST(a_signal_that_is_not_blocked_is_refused, ONE_COOPERATIVE)
+{
+	sigset_t signals = blocked;
+
+	sigaddset(&signals, SIGUSR2);
+	CHECK_EQ(kloom_wait_signal(&signals, NULL, 0), -EINVAL);
+	sigemptyset(&signals);
+	CHECK_EQ(kloom_wait_signal(&signals, NULL, 0), -EINVAL);
+	CHECK_EQ(kloom_wait_signal(NULL, NULL, 0), -EINVAL);
+}
+
+static int gate[2];
+
+/* It exits with @code once it has read a byte from the gate. */
+static pid_t start_child(int code)
+{
+	pid_t child = fork_child();
+
+	if (!child)
+		_exit(get_byte(gate[0]) ? code : 255);
+	return child;
+}
+
+static void *await_status(void *child)
+{
+	int status, error = kloom_wait_child((pid_t)as_int(child), &status, KLOOM_NEVER);
+
+	return as_ptr(error ? error : status);
+}
+
+TASK_TEST(each_waiter_gets_its_own_child, ONE_COOPERATIVE)
+{
+	kloom_task_t tasks[4];
+	int before;
+
+	CHECK_SYS(pipe(gate));
+	before = count_descriptors();
+	for (int i = 0; i < 4; i++)
+		tasks[i] = spawn_eager(await_status, as_ptr(start_child(i)));
+	CHECK_EQ(write(gate[1], "open", 4), 4);
+	for (int i = 0; i < 4; i++)
+		CHECK_EQ(join(tasks[i]), W_EXITCODE(i, 0));
+	CHECK_EQ(count_descriptors(), before);
+}
+
+TASK_TEST(a_wait_that_gave_up_can_be_repeated, ONE_COOPERATIVE)
+{
+	kloom_task_t task;
+	pid_t child;
+
+	CHECK_SYS(pipe(gate));
+	child = start_child(0);
+	CHECK_EQ(kloom_wait_child(child, NULL, soon()), -ETIME);
+	task = spawn_eager(await_status, as_ptr(child));
+	CHECK_OK(kloom_cancel(task));
+	CHECK_EQ(join(task), -ECANCELED);
+	CHECK_SYS(kill(child, SIGKILL));
+	CHECK_EQ(await_status(as_ptr(child)), W_EXITCODE(0, SIGKILL));
+	CHECK_EQ(await_status(as_ptr(child)), -ECHILD);
+}
+
+TASK_TEST(only_a_child_can_be_waited_for, ONE_COOPERATIVE)
+{
+	errno = EDOM;
+	CHECK_EQ(await_status(as_ptr(getppid())), -ECHILD);
+	CHECK_EQ(await_status(as_ptr(0)), -EINVAL);
+	CHECK_EQ(await_status(as_ptr(-1)), -EINVAL);
+	CHECK_EQ(errno, EDOM);
+}
+
+TEST_HARNESS_MAIN
