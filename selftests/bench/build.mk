@@ -28,6 +28,8 @@ build/bench/tokio: $(wildcard $(bench-dir)/tokio/*)
 		--config 'source.debian.directory="/usr/share/cargo/registry"' && \
 		cp target/release/tokio ../tokio
 
+test-programs: $(addprefix build/bench/,kloom threads epoll)
+
 .PHONY: bench
 bench: ## Measure kloom and its peers in VMs, and write tables and charts to build/bench/
 ## BENCH="echo yield", PEERS="go tokio" and MODES=icount narrow it; GO=PATH picks another Go

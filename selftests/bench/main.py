@@ -13,7 +13,6 @@ import tables
 from rows import MODES, OURS, PEERS, ROWS, Result, Results, Row, program_of
 
 TOP = Path(__file__).resolve().parent.parent.parent
-OUTPUT = Path("build/bench")
 
 PACKAGES = {"tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
             "io_uring": "liburing-dev", "threads": "libc6"}
@@ -38,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--modes", type=str.split, default=list(MODES))
     parser.add_argument("--report", type=Path, metavar="JSON",
                         help="measure nothing, and make the tables and charts of an earlier run")
+    parser.add_argument("--output", type=Path, default=TOP / "build/bench", metavar="DIR")
     arguments = parser.parse_args()
     for name in arguments.rows:
         if not any(is_called(row, name) for row in ROWS):
@@ -64,7 +64,7 @@ def build(programs: set[str]) -> None:
                 if name != "go" or go() == "/usr/bin/go"]
     subprocess.run(["scripts/packages", "build", "bench", *purposes], check=True)
     # The descriptors of a calling make's job server must stay open.
-    subprocess.run(["make", "-s", *(str(OUTPUT / name) for name in programs | {"threads"})],
+    subprocess.run(["make", "-s", *(f"build/bench/{name}" for name in programs | {"threads"})],
                    check=True, close_fds=False)
 
 
@@ -101,24 +101,25 @@ def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> b
     return guest.returncode == 0
 
 
-def report(run: Result) -> None:
+def report(run: Result, output: Path) -> None:
     results = Results(run["results"])
     text = tables.render(run["versions"], results)
-    OUTPUT.mkdir(parents=True, exist_ok=True)
-    (OUTPUT / "results.json").write_text(json.dumps(run, indent=1) + "\n")
-    (OUTPUT / "results.md").write_text(text)
+    output.mkdir(parents=True, exist_ok=True)
+    (output / "results.json").write_text(json.dumps(run, indent=1) + "\n")
+    (output / "results.md").write_text(text)
     for name, svg in charts.render(results):
-        (OUTPUT / f"{name}.svg").write_text(svg)
+        (output / f"{name}.svg").write_text(svg)
     print(text)
-    say(f"the tables, the JSON and the charts are in {OUTPUT}/")
+    say(f"the tables, the JSON and the charts are in {output}/")
 
 
 def main() -> int:
     arguments = parse_arguments()
     earlier = arguments.report and json.loads(arguments.report.read_text())
+    output = arguments.output.resolve()
     os.chdir(TOP)
     if earlier:
-        report(earlier)
+        report(earlier, output)
         return 0
     modes = plan(arguments)
     if not modes:
@@ -129,7 +130,7 @@ def main() -> int:
     results: list[Result] = []
     passed = [run_mode(mode, jobs, results) for mode, jobs in modes.items()]
     kernels = " and ".join(sorted({result["kernel"] for result in results}))
-    report({"versions": versions(programs) | {"linux": kernels}, "results": results})
+    report({"versions": versions(programs) | {"linux": kernels}, "results": results}, output)
     return 0 if all(passed) else 1
 
 

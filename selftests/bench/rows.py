@@ -80,7 +80,7 @@ ROWS = (
     timers(1000),
     timers(10_000),
     echo(100, OURS + PEERS, ("icount", "wall")),
-    echo(1000, OURS + ("go",), COUNTED),
+    echo(1000, OURS + ("go", "epoll"), COUNTED),
     echo(10_000, OURS + PEERS, COUNTED),
     Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1, SERVERS),
     Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,

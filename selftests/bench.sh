@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# That the benchmarks run, at a tiny size, and that a report comes of it. No figure is judged.
+# Counting kernel entries takes one CPU.
+# kernels: 6.12
+# vm: --cpus 1
+
+# shellcheck source=selftests/lib/helpers.sh
+. "${0%/*}/lib/helpers.sh"
+
+bench=$top/selftests/bench
+python=(/usr/bin/python3 -B)
+
+every_workload_runs_and_is_reported() {
+	local jobs
+
+	mapfile -t jobs < <(PYTHONPATH=$bench "${python[@]}" -c 'import rows
+jobs = {(row.method, row.workload, runtime): f"{row.name}:{runtime}" for row in rows.ROWS[::-1]
+        for runtime in row.runtimes if runtime in rows.OURS}
+print(*jobs.values(), "spawn:threads", "echo-100:epoll", sep="\n")')
+	"${python[@]}" "$bench/measure.py" --small icount "${jobs[@]}" | tee lines
+	expect "$(wc -l <lines)" ${#jobs[@]}
+	echo "{\"versions\": {}, \"results\": [$(paste -sd , lines)]}" >run.json
+	"${python[@]}" "$bench/main.py" --report run.json --output . >table
+	grep -E '^\| +\| epoll +\| +[0-9,]+ \| +[0-9.]+ \| +[0-9.]+ \|' table
+	grep -E '^\| Parked tasks: mappings .* yes \|' table
+	"${python[@]}" -c 'import xml.dom.minidom as dom; dom.parse("echo.svg")'
+	grep -q '>epoll<' echo.svg
+}
+
+run_cases every_workload_runs_and_is_reported
