@@ -1,0 +1,140 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The example kv, under Redis's own clients.
+
+# shellcheck source=selftests/lib/helpers.sh
+. "${0%/*}/lib/helpers.sh"
+
+# start_kv [WRAPPER...]
+start_kv() {
+	port=$(free_port)
+	start_server "$port" "$@" "$examples/kv" "$port"
+}
+
+cli() {
+	redis-cli -p "$port" "$@"
+}
+
+# replies COMMAND...: their replies, on one line.
+replies() {
+	printf '%s\n' "$@" | cli --no-raw | paste -sd '|'
+}
+
+# raw BYTES: all that the server says before it hangs up, on one line.
+raw() {
+	exec 3<>"/dev/tcp/127.0.0.1/$port"
+	printf %b "$1" >&3
+	tr -d '\r' <&3 2>/dev/null | paste -sd '|'
+}
+
+commands_answer_as_redis_does() {
+	start_kv
+	expect "$(replies ping 'get a' 'set a "x y"' 'GET a' 'set b ""' 'get b' 'del a b c' 'get a')" \
+		'PONG|(nil)|OK|"x y"|OK|""|(integer) 2|(nil)'
+	expect_match "$(replies 'incr n' 'set n -1' 'incr n' 'set n 01' 'incr n' \
+		'set n 9223372036854775807' 'incr n' get nonsense 'debug sleep x')" \
+		'^.integer. 1\|OK\|.integer. 0\|OK\|.*not an integer.*overflow.*wrong number.*unknown.*ERR'
+}
+
+any_bytes_are_a_value() {
+	start_kv
+	{ head -c 150000 /dev/zero && head -c 50000 /dev/urandom && printf '\r\n*1\r\n'; } >value
+	expect "$(cli -x set big <value)" OK
+	cli get big | head -c -1 | cmp - value
+}
+
+is_gone() {
+	[[ -z $(cli get "$1") ]]
+}
+
+keys_expire_unless_set_again() {
+	start_kv
+	expect "$(replies 'expire a 1' 'set a 1' 'expire a 0' 'get a' 'set a 1' 'expire a 9999' 'get a')" \
+		'(integer) 0|OK|(integer) 1|(nil)|OK|(integer) 1|"1"'
+	replies 'set kept 1' 'expire kept 1' 'set kept 2' 'expire a 1' >/dev/null
+	await is_gone a
+	expect "$(cli get kept)" 2
+}
+
+nobody_listens() {
+	[[ $(cli publish news late) == 0 ]]
+}
+
+subscribers_get_messages_in_order() {
+	local name readers=()
+
+	start_kv
+	for name in one two; do
+		stdbuf -oL redis-cli -p "$port" subscribe news news >$name &
+		readers+=($!)
+		await grep -qsx 1 $name
+	done
+	expect "$(replies 'publish news first' 'publish other x' 'publish news last')" \
+		'(integer) 2|(integer) 0|(integer) 2'
+	for name in one two; do
+		await grep -q last $name
+		expect "$(tail -n 6 $name | paste -sd ' ')" 'message news first message news last'
+	done
+	kill "${readers[@]}"
+	await nobody_listens
+}
+
+# shellcheck disable=SC2016 # the dollars are the protocol's
+inline_commands_work_and_bad_input_is_refused() {
+	start_kv
+	expect "$(raw 'PING\r\n\r\n*0\r\nset k "a b"\n*2\r\n$3\r\nget\r\n$1\r\nk\r\nget "\n')" \
+		'+PONG|+OK|$3|a b|-ERR Protocol error: unbalanced quotes in request'
+	expect_match "$(raw '*2000000000\r\n')" '^-ERR Protocol error'
+	expect_match "$(raw '*x\r\n')" '^-ERR Protocol error'
+	expect_match "$(raw '*1\r\n*1\r\n')" '^-ERR Protocol error'
+	expect_match "$(raw '*1\r\n$-1\r\n')" '^-ERR Protocol error'
+	expect "$(cli ping)" PONG
+}
+
+# Both counts are whole batches of 16, so that redis-benchmark sends no more than it is asked to.
+check_benchmark() {
+	local plain=$((16 * $(scaled 25))) pipelined=$((16 * $(scaled 400)))
+	local benchmark=(redis-benchmark -p "$port" -t 'ping,set,get,incr' -c "$(scaled 200)" --csv)
+
+	"${benchmark[@]}" -n $plain >output 2>errors
+	"${benchmark[@]}" -n $pipelined -P 16 >>output 2>>errors
+	expect "$(<errors)" ''
+	expect "$(grep -cE '^"(PING_INLINE|PING_MBULK|SET|GET|INCR)"' output)" 10
+	expect "$(cli get counter:__rand_int__)" $((plain + pipelined))
+}
+
+redis_benchmark_runs() {
+	start_kv
+	check_benchmark
+}
+
+redis_benchmark_runs_through_the_proxy() {
+	local kv_port
+
+	start_kv
+	kv_port=$port
+	port=$(free_port)
+	start_server "$port" "$examples/proxy" "$port" "127.0.0.1:$kv_port"
+	check_benchmark
+}
+
+# The reply to the ping comes just before the sleep, which outlasts the test.
+a_blocking_sleep_delays_no_other_client() {
+	local reply
+
+	start_kv taskset -c 0
+	exec 3<>"/dev/tcp/127.0.0.1/$port"
+	printf 'ping\ndebug sleep 0.01\ndebug sleep 9999\n' >&3
+	read -r reply <&3
+	read -r reply <&3
+	expect "$reply" $'+OK\r'
+	expect "$(replies 'incr n' 'incr n')" '(integer) 1|(integer) 2'
+	if read -rt 0 <&3; then
+		fail "the sleep ended"
+	fi
+}
+
+run_cases commands_answer_as_redis_does any_bytes_are_a_value keys_expire_unless_set_again \
+	subscribers_get_messages_in_order inline_commands_work_and_bad_input_is_refused \
+	redis_benchmark_runs redis_benchmark_runs_through_the_proxy \
+	a_blocking_sleep_delays_no_other_client

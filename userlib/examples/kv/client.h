@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* One connection, in the Redis protocol. */
+#ifndef KV_CLIENT_H
+#define KV_CLIENT_H
+
+#include <hiredis/hiredis.h>
+
+#include <kloom.h>
+
+struct client {
+	int fd;
+	struct kloom_reader input;
+	redisReader *parser;
+	sds output; /* replies wait here until the commands that came together are done */
+	struct kloom_chan *mailbox; /* of sds, once it has subscribed */
+	int topics;
+};
+
+/* Gives the next command's words, or NULL when the connection is over. */
+sds *client_read(struct client *client, int *count);
+int client_flush(struct client *client);
+
+#define reply(client, ...) \
+	((client)->output = must_have(sdscatprintf((client)->output, __VA_ARGS__)))
+
+/* Appends a bulk string, or nil for NULL. */
+sds append_bulk(sds output, sds bytes);
+
+/* Like Redis, kv gives up when memory runs out. */
+void *must_have(void *memory);
+
+#endif
