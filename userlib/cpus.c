@@ -64,8 +64,8 @@ static bool find_own_cgroup(char *path, size_t size)
 		return false;
 	while (!found && fgets(line, sizeof(line), file))
 		found = !strncmp(line, "0::", 3) &&
-			(size_t)snprintf(path, size, "%s", strtok_r(line + 3, "\n", &(char *){ 0 })) <
-				size;
+			(size_t)snprintf(path, size, "%s",
+					 strtok_r(line + 3, "\n", &(char *){ 0 })) < size;
 	fclose(file);
 	return found;
 }

@@ -133,7 +133,8 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 		if (exchange.sent < 0 && exchange.sent != -EAGAIN && exchange.sent != -EINTR)
 			return exchange.sent;
 	}
-	return write_rest(fd, out, out_size, sent, deadline) ?: kloom_read(fd, in, in_size, deadline);
+	return write_rest(fd, out, out_size, sent, deadline) ?:
+							       kloom_read(fd, in, in_size, deadline);
 }
 
 int kloom_close(int fd)

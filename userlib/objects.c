@@ -14,7 +14,14 @@ struct range {
 extern const char __start_kloom_text[] __attribute__((visibility("hidden")));
 extern const char __stop_kloom_text[] __attribute__((visibility("hidden")));
 
-enum { KLOOM, LIBC, ALLOCATOR, LOADER, VDSO, NR_SYSTEM_OBJECTS };
+enum {
+	KLOOM,
+	LIBC,
+	ALLOCATOR,
+	LOADER,
+	VDSO,
+	NR_SYSTEM_OBJECTS
+};
 
 static struct range system_code[NR_SYSTEM_OBJECTS];
 static size_t tls_size;

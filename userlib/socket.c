@@ -49,13 +49,14 @@ static long accept_blocking(struct kloom__io *io)
 	long result = kloom__io_call_if_ready(io);
 
 	return result == -EAGAIN && socket_option(io->fd, SO_ACCEPTCONN) <= 0 ? io->call(io) :
-										 result;
+										result;
 }
 
 int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
 {
 	struct accepting accepting = { { fd, POLLIN, deadline, accept_live }, addr, len };
-	long mode = kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
+	long mode =
+		kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
 
 	if (mode < 0)
 		return (int)mode;

@@ -17,8 +17,8 @@ __attribute__((noinline)) int *kloom_errno_location(void)
 void kloom__thread_prepare(void)
 {
 	kloom__thread.errno_at = &errno;
-	kloom__thread.exceptions_at = __cxa_get_globals ? __cxa_get_globals() :
-							  kloom__thread.no_exceptions;
+	kloom__thread.exceptions_at =
+		__cxa_get_globals ? __cxa_get_globals() : kloom__thread.no_exceptions;
 }
 
 struct kloom__task *kloom__plain_thread(void)

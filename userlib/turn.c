@@ -49,7 +49,8 @@ static int take_turn(struct bucket *bucket, struct turn *turn, int64_t deadline)
 		struct kloom__waiter waiter;
 
 		/* A rival empties its list before it goes, so it is there if we are still on it. */
-		outcome = kloom__wait_in(&rival->waiters, &bucket->lock, &waiter, NULL, task, deadline);
+		outcome = kloom__wait_in(&rival->waiters, &bucket->lock, &waiter, NULL, task,
+					 deadline);
 	}
 	if (!outcome)
 		kloom__list_append(&bucket->turns, &turn->link);

@@ -25,8 +25,8 @@ static int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
 
 	if (deadline <= 0)
 		return -ETIME;
-	result = kloom__syscall(SYS_futex, &wait->outcome, FUTEX_WAIT_BITSET_PRIVATE, KLOOM__PENDING,
-				deadline == KLOOM_NEVER ? NULL : &until, NULL,
+	result = kloom__syscall(SYS_futex, &wait->outcome, FUTEX_WAIT_BITSET_PRIVATE,
+				KLOOM__PENDING, deadline == KLOOM_NEVER ? NULL : &until, NULL,
 				FUTEX_BITSET_MATCH_ANY);
 	return result == -ETIMEDOUT ? -ETIME : 0;
 }
