@@ -114,9 +114,8 @@ write_command() {
 }
 
 make_initramfs() {
-	local dir=$run/initramfs busybox
+	local dir=$run/initramfs
 
-	busybox=$("$top/scripts/kernel" busybox)/busybox || exit "$failure_status"
 	mkdir -p "$dir"/{bin,dev,drivers,proc,vm}
 	cp "$("$top/scripts/kernel" --arch "$arch" busybox)/busybox" "$dir/bin/"
 	ln -s busybox "$dir/bin/sh"
