@@ -6,6 +6,7 @@
 # Extra flags, by path below selftests/ without the suffix:
 #   selftest-flags-programs/overflow := -fsanitize=address
 #   selftest-libs-rounding := -lm
+selftest-libs-openssl := -lssl -lcrypto
 selftest-libs-task_state := -lm
 
 selftest-sources := $(wildcard $(foreach dir,selftests selftests/programs,$(dir)/*.c $(dir)/*.cc))

@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Groups. */
+#include "lib/sync.h"
+
+static atomic_int running, cancelled;
+
+static int give(void *result)
+{
+	return as_int(result);
+}
+
+/* Waits for a cancel, and then takes a while to end. */
+static int linger(void *unused)
+{
+	int error;
+
+	(void)unused;
+	running++;
+	error = kloom_sleep_until(KLOOM_NEVER);
+	cancelled++;
+	nap();
+	running--;
+	return error;
+}
+
+static struct kloom_group *lingering_group(const struct kloom_group_config *config)
+{
+	struct kloom_group *group = new_group(config);
+
+	for (int i = 0; i < 3; i++)
+		CHECK_OK(kloom_group_spawn(group, ATTR(.flags = KLOOM_EAGER), linger, NULL, 0));
+	return group;
+}
+
+static int nap_and_mark(void *letter)
+{
+	nap();
+	mark(as_int(letter));
+	return 1;
+}
+
+TASK_TEST(wait_returns_when_all_have_ended_and_may_be_repeated, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	CHECK_OK(kloom_group_wait(group, 0));
+	add_member(group, nap_and_mark, as_ptr('a'));
+	add_member(group, nap_and_mark, as_ptr('b'));
+	CHECK_EQ(kloom_group_wait(group, 0), -ETIME);
+	CHECK_OK(kloom_group_wait(group, patience()));
+	add_member(group, nap_and_mark, as_ptr('c'));
+	CHECK_OK(kloom_group_wait(group, patience()));
+	CHECK_STREQ(trail, "abc");
+	CHECK_OK(kloom_group_free(group));
+}
+
+TASK_TEST(the_first_failure_cancels_the_rest, TWO_EXECUTORS)
+{
+	struct kloom_group *group = lingering_group(NULL);
+
+	add_member(group, give, as_ptr(-EIO));
+	CHECK_EQ(kloom_group_wait(group, patience()), -EIO);
+	CHECK(cancelled == 3 && running == 0);
+	CHECK_EQ(kloom_group_spawn(group, NULL, give, NULL, 0), -ECANCELED);
+	CHECK_EQ(kloom_group_wait(group, 0), -EIO);
+}
+
+TASK_TEST(keep_going_only_reports_a_failure, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = lingering_group(GROUP(.flags = KLOOM_KEEP_GOING));
+
+	add_member(group, give, as_ptr(-EOWNERDEAD));
+	CHECK_OK(kloom_group_wait_first(group, NULL, NULL, patience()));
+	CHECK_EQ(kloom_group_wait(group, soon()), -ETIME);
+	CHECK_EQ(cancelled, 0);
+	CHECK_OK(kloom_group_cancel(group));
+	CHECK_EQ(kloom_group_wait(group, patience()), -EOWNERDEAD);
+}
+
+TASK_TEST(the_deadline_cancels_though_nobody_waits, ONE_COOPERATIVE)
+{
+	struct kloom_group *group =
+		new_group(GROUP(.deadline = kloom_now() + 200 * MSEC * slowdown()));
+	int error = kloom_group_spawn(group, NULL, linger, NULL, 0);
+
+	/* On a very slow machine the deadline may have come first. */
+	AWAIT(error || cancelled);
+	CHECK_EQ(kloom_group_wait(group, patience()), -ETIME);
+	CHECK_EQ(running, 0);
+}
+
+TASK_TEST(a_deadline_fails_only_work_that_it_stops, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(GROUP(.deadline = 1));
+
+	CHECK_OK(kloom_group_wait(group, 0));
+	CHECK_EQ(kloom_group_spawn(group, NULL, give, NULL, 0), -ECANCELED);
+	CHECK_EQ(kloom_group_wait(group, 0), -ETIME);
+}
+
+TASK_TEST(a_far_deadline_does_not_keep_the_runtime_going, ONE_COOPERATIVE)
+{
+	CHECK_OK(kloom_group_free(new_group(GROUP(.deadline = KLOOM_NEVER - 1))));
+	new_group(GROUP(.deadline = KLOOM_NEVER - 1));
+}
+
+TASK_TEST(wait_first_names_the_winner_and_free_ends_the_rest, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = lingering_group(NULL);
+	void *arg;
+	int result;
+
+	CHECK_EQ(kloom_group_wait_first(new_group(NULL), NULL, NULL, KLOOM_NEVER), -ECHILD);
+	CHECK_EQ(kloom_group_wait_first(group, &arg, &result, soon()), -ETIME);
+	add_member(group, nap_and_mark, as_ptr('a'));
+	CHECK_OK(kloom_group_wait_first(group, &arg, &result, patience()));
+	CHECK(as_int(arg) == 'a' && result == 1 && running == 3);
+	CHECK_OK(kloom_group_free(group));
+	CHECK_EQ(running, 0);
+}
+
+static int count_company(void *most)
+{
+	if (++running > *(int *)most)
+		*(int *)most = running;
+	nap();
+	running--;
+	return 0;
+}
+
+TASK_TEST(the_limit_is_reached_and_never_passed, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(GROUP(.limit = 3));
+	int most = 0;
+
+	for (int i = 0; i < 20; i++)
+		add_member(group, count_company, &most);
+	CHECK_OK(kloom_group_wait(group, patience()));
+	CHECK_EQ(most, 3);
+}
+
+static void *spawn_into(void *group)
+{
+	return as_ptr(kloom_group_spawn(group, NULL, nap_and_mark, as_ptr('a'), KLOOM_NEVER));
+}
+
+TASK_TEST(a_cancel_turns_waiting_spawners_away, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = lingering_group(GROUP(.limit = 3));
+	kloom_task_t first = spawn_eager(spawn_into, group);
+	kloom_task_t second = spawn_eager(spawn_into, group);
+
+	CHECK_EQ(kloom_group_spawn(group, NULL, give, NULL, soon()), -ETIME);
+	CHECK_OK(kloom_group_cancel(group));
+	CHECK_EQ(join(first), -ECANCELED);
+	CHECK_EQ(join(second), -ECANCELED);
+	CHECK_EQ(kloom_group_wait(group, patience()), -ECANCELED);
+	CHECK_STREQ(trail, "");
+}
+
+TASK_TEST(a_spawn_that_fails_gives_its_place_back, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(GROUP(.limit = 1));
+
+	CHECK_EQ(kloom_group_spawn(group, ATTR(.flags = 1U << 31), give, NULL, 0), -EINVAL);
+	CHECK_EQ(kloom_group_spawn(group, NULL, NULL, NULL, 0), -EINVAL);
+	CHECK_OK(kloom_group_spawn(group, NULL, give, NULL, 0));
+	CHECK_OK(kloom_group_wait(group, patience()));
+	CHECK_EQ(kloom_group_new(&group, GROUP(.flags = KLOOM_EAGER)), -EINVAL);
+	CHECK_EQ(kloom_group_new(&group, GROUP(.reserved[11] = 1)), -EINVAL);
+}
+
+static void *own_and_wait(void *unused)
+{
+	int error = kloom_group_wait(lingering_group(NULL), KLOOM_NEVER);
+
+	(void)unused;
+	CHECK_EQ(running, 0);
+	return as_ptr(error);
+}
+
+TASK_TEST(a_cancelled_owner_still_waits_for_its_members, TWO_EXECUTORS)
+{
+	kloom_task_t owner = spawn(own_and_wait, NULL);
+
+	AWAIT(running == 3);
+	CHECK_OK(kloom_cancel(owner));
+	CHECK_EQ(join(owner), -ECANCELED);
+}
+
+static void *own_and_leave(void *unused)
+{
+	(void)unused;
+	return lingering_group(NULL);
+}
+
+TASK_TEST(no_member_outlives_the_owner, TWO_EXECUTORS)
+{
+	join(spawn(own_and_leave, NULL));
+	CHECK(cancelled == 3 && running == 0);
+}
+
+/* Ignores its cancel, so that only the chain of groups can pass it down. */
+static int nest(void *depth)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, depth ? nest : linger, as_ptr(as_int(depth) - 1));
+	AWAIT(released);
+	return kloom_group_free(group);
+}
+
+TASK_TEST(a_cancel_reaches_nested_groups_at_once, TWO_EXECUTORS)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, nest, as_ptr(5));
+	add_member(group, nest, as_ptr(2));
+	AWAIT(running == 2);
+	CHECK_OK(kloom_group_cancel(group));
+	AWAIT(cancelled == 2);
+	released = true;
+	CHECK_EQ(kloom_group_wait(group, patience()), -ECANCELED);
+}
+
+static int tidy_up_in_a_group(void *unused)
+{
+	struct kloom_group *doomed = new_group(NULL), *safe;
+
+	(void)unused;
+	kloom_shield();
+	CHECK_EQ(kloom_group_spawn(doomed, NULL, give, NULL, 0), -ECANCELED);
+	safe = new_group(NULL);
+	add_member(safe, nap_and_mark, as_ptr('a'));
+	CHECK_OK(kloom_group_wait(safe, patience()));
+	kloom_unshield();
+	return 0;
+}
+
+TASK_TEST(only_a_shielded_group_escapes_an_earlier_cancel, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, tidy_up_in_a_group, NULL);
+	CHECK_OK(kloom_group_free(group));
+	CHECK_STREQ(trail, "a");
+}
+
+static int spin_as_member(void *unused)
+{
+	return as_int(spin(unused));
+}
+
+static void *own_a_spinner(void *unused)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	(void)unused;
+	add_member(group, spin_as_member, NULL);
+	return as_ptr(kloom_group_free(group));
+}
+
+TASK_TEST(killing_the_owner_kills_the_members, ONE_EXECUTOR)
+{
+	kloom_task_t owner = spawn(own_a_spinner, NULL);
+
+	AWAIT(started);
+	kill_and_join(owner);
+}
+
+static int exit_thread(void *unused)
+{
+	lingering_group(NULL);
+	pthread_exit(unused);
+}
+
+TASK_TEST(a_member_that_exits_its_thread_has_failed, TWO_EXECUTORS)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, exit_thread, NULL);
+	CHECK_EQ(kloom_group_wait(group, patience()), -EOWNERDEAD);
+	CHECK(cancelled == 3 && running == 0);
+}
+
+static int misuse(void *group)
+{
+	CHECK_EQ(kloom_group_wait(group, KLOOM_NEVER), -EDEADLK);
+	CHECK_EQ(kloom_group_free(group), -EPERM);
+	return 0;
+}
+
+static int misuse_from_below(void *outer)
+{
+	struct kloom_group *inner = new_group(NULL);
+
+	add_member(inner, misuse, outer);
+	return kloom_group_wait(inner, patience());
+}
+
+TASK_TEST(a_member_can_neither_await_nor_free_its_group, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, misuse, group);
+	add_member(group, misuse_from_below, group);
+	CHECK_OK(kloom_group_wait(group, patience()));
+}
+
+static void *use_from_a_thread(void *group)
+{
+	struct kloom_group *own;
+
+	CHECK_EQ(kloom_group_new(&own, NULL), -EPERM);
+	add_member(group, linger, NULL);
+	CHECK_OK(kloom_group_cancel(group));
+	return as_ptr(kloom_group_wait(group, patience()));
+}
+
+TASK_TEST(a_thread_may_spawn_cancel_and_wait, DEFAULT_CONFIG)
+{
+	CHECK_EQ(join_thread(start_thread(use_from_a_thread, new_group(NULL))), -ECANCELED);
+	CHECK_EQ(cancelled, 1);
+}
+
+TEST_HARNESS_MAIN

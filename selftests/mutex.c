@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Mutexes and condition variables. */
+#include "lib/sync.h"
+
+static struct kloom_mutex mutex;
+static struct kloom_cond cond;
+
+static void lock(void)
+{
+	CHECK_OK(kloom_mutex_lock(&mutex, patience()));
+}
+
+static void unlock(void)
+{
+	CHECK_OK(kloom_mutex_unlock(&mutex));
+}
+
+static void *lock_and_mark(void *letter)
+{
+	int error = kloom_mutex_lock(&mutex, KLOOM_NEVER);
+
+	if (!error) {
+		mark(as_int(letter));
+		unlock();
+	}
+	return as_ptr(error);
+}
+
+static void *intrude(void *unused)
+{
+	CHECK_EQ(kloom_mutex_unlock(&mutex), -EPERM);
+	CHECK_EQ(kloom_cond_wait(&cond, &mutex, soon()), -EPERM);
+	CHECK_EQ(kloom_mutex_lock(&mutex, 0), -ETIME);
+	CHECK_EQ(kloom_mutex_lock(&mutex, soon()), -ETIME);
+	return unused;
+}
+
+TASK_TEST(only_the_owner_may_unlock_and_it_may_not_relock, ONE_COOPERATIVE)
+{
+	CHECK_EQ(kloom_mutex_unlock(&mutex), -EPERM);
+	CHECK_OK(kloom_mutex_lock(&mutex, 0));
+	CHECK_EQ(kloom_mutex_lock(&mutex, KLOOM_NEVER), -EDEADLK);
+	join(spawn(intrude, NULL));
+	join_thread(start_thread(intrude, NULL));
+	CHECK_EQ(kloom_mutex_lock(&mutex, 0), -EDEADLK);
+	unlock();
+	CHECK_OK(join(spawn(lock_and_mark, as_ptr('a'))));
+}
+
+TASK_TEST(nobody_overtakes_a_waiter, ONE_COOPERATIVE)
+{
+	lock();
+	for (int letter = 'a'; letter <= 'd'; letter++)
+		spawn_eager(lock_and_mark, as_ptr(letter));
+	unlock();
+	lock_and_mark(as_ptr('e'));
+	CHECK_STREQ(trail, "abcde");
+}
+
+TASK_TEST(a_cancel_counts_only_before_the_hand_over, ONE_COOPERATIVE)
+{
+	kloom_task_t early, late;
+
+	lock();
+	early = spawn_eager(lock_and_mark, as_ptr('a'));
+	late = spawn_eager(lock_and_mark, as_ptr('b'));
+	CHECK_OK(kloom_cancel(early));
+	unlock();
+	CHECK_OK(kloom_cancel(late));
+	CHECK_EQ(join(early), -ECANCELED);
+	CHECK_OK(join(late));
+	CHECK_STREQ(trail, "b");
+}
+
+static int counter;
+
+static void *count_up(void *unused)
+{
+	for (int i = 0; i < scaled(500); i++) {
+		int seen;
+
+		lock();
+		seen = counter;
+		if (i % 8 == 0)
+			kloom_self() ? kloom_yield() : sched_yield();
+		counter = seen + 1;
+		unlock();
+	}
+	return unused;
+}
+
+TASK_TEST(tasks_and_threads_exclude_each_other, TWO_EXECUTORS)
+{
+	pthread_t first = start_thread(count_up, NULL), second = start_thread(count_up, NULL);
+
+	join_all(spawn_many(6, count_up), 6);
+	join_thread(first);
+	join_thread(second);
+	CHECK_EQ(counter, 8 * scaled(500));
+}
+
+static void *wait_and_mark(void *letter)
+{
+	int error;
+
+	lock();
+	error = kloom_cond_wait(&cond, &mutex, KLOOM_NEVER);
+	mark(as_int(letter));
+	unlock();
+	return as_ptr(error);
+}
+
+TASK_TEST(signal_wakes_the_first_and_broadcast_the_rest, ONE_COOPERATIVE)
+{
+	CHECK_EQ(kloom_cond_signal(&cond), 0);
+	for (int letter = 'a'; letter <= 'd'; letter++)
+		spawn_eager(wait_and_mark, as_ptr(letter));
+	CHECK_EQ(kloom_cond_signal(&cond), 1);
+	nap();
+	CHECK_STREQ(trail, "a");
+	CHECK(kloom_cond_has_waiters(&cond));
+	CHECK_EQ(kloom_cond_broadcast(&cond), 3);
+	CHECK(!kloom_cond_has_waiters(&cond));
+	AWAIT(strlen(trail) == 4);
+	CHECK_STREQ(trail, "abcd");
+}
+
+TASK_TEST(a_failed_wait_returns_with_the_mutex, ONE_COOPERATIVE)
+{
+	kloom_task_t task = spawn_eager(wait_and_mark, as_ptr('b'));
+
+	lock();
+	CHECK_EQ(kloom_cond_wait(&cond, &mutex, soon()), -ETIME);
+	CHECK_OK(kloom_cancel(task));
+	nap();
+	mark('a');
+	unlock();
+	CHECK_EQ(join(task), -ECANCELED);
+	CHECK_STREQ(trail, "ab");
+}
+
+TASK_TEST(a_signal_is_not_lost_to_a_cancel, ONE_COOPERATIVE)
+{
+	kloom_task_t early = spawn_eager(wait_and_mark, as_ptr('a'));
+	kloom_task_t late = spawn_eager(wait_and_mark, as_ptr('b'));
+
+	CHECK_OK(kloom_cancel(early));
+	CHECK_EQ(kloom_cond_signal(&cond), 1);
+	CHECK_OK(kloom_cancel(late));
+	CHECK_EQ(join(early), -ECANCELED);
+	CHECK_OK(join(late));
+}
+
+TASK_TEST(a_task_signals_a_thread, DEFAULT_CONFIG)
+{
+	pthread_t thread = start_thread(wait_and_mark, as_ptr('a'));
+
+	AWAIT(kloom_cond_signal(&cond));
+	CHECK_OK(join_thread(thread));
+}
+
+TEST_HARNESS_MAIN
