@@ -39,7 +39,8 @@ static bool succeeded(int result)
 	if (result == -ETIME) {
 		storm.timeouts++;
 	} else if (result == -ECANCELED) {
-		CHECK(kloom_cancelled());
+		/* A member's own groups can hear of a cancel just before it does. */
+		AWAIT(kloom_cancelled());
 		storm.cancels++;
 	} else {
 		CHECK_GE(result, 0);

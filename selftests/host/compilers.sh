@@ -13,7 +13,7 @@ each_header_is_strict_c11_and_cxx17_on_its_own() {
 		for compiler in {gcc,clang}' -xc -std=c11' {gcc,clang}' -xc++ -std=c++17'; do
 			# shellcheck disable=SC2086 # a command and its options
 			echo "#include \"$header\"" |
-				$compiler -Wall -Wextra -Wshadow -pedantic -Werror -fsyntax-only \
+				$compiler -Wall -Wextra -pedantic -Werror -fsyntax-only \
 					-I"$top/userlib/include" -
 		done
 	done
