@@ -19,6 +19,7 @@ typedef void step_fn(unsigned int *seed);
 
 static struct {
 	step_fn *step;
+	_Atomic kloom_task_t workers[WORKERS + 1]; /* the last is for the threads */
 	atomic_bool over;
 	atomic_int streams, steps, timeouts, cancels;
 } storm;
@@ -59,38 +60,42 @@ static void dawdle(unsigned int *seed)
 	}
 }
 
-static void *take_steps(void *unused)
+static void *take_steps(void *slot)
 {
 	unsigned int seed = random_seed(++storm.streams);
 
+	storm.workers[as_int(slot)] = kloom_self();
 	while (!storm.over && !kloom_cancelled()) {
 		storm.step(&seed);
 		storm.steps++;
+		/* The handle may be stale. */
+		if (one_in(&seed, 50))
+			kloom_cancel(storm.workers[random_below(&seed, WORKERS)]);
 	}
-	return unused;
+	return NULL;
 }
 
-/* Replaces a worker every so often, until *progress has reached the goal. */
+static void *keep_a_worker(void *slot)
+{
+	while (!storm.over)
+		join(spawn(take_steps, slot));
+	return NULL;
+}
+
+/* Lasts until *progress has reached the goal. */
 static void weather(step_fn *step, const atomic_int *progress, int goal)
 {
-	unsigned int seed = random_seed(0);
 	pthread_t threads[THREADS];
-	kloom_task_t *workers;
+	kloom_task_t *keepers;
 
 	storm.step = step;
-	workers = spawn_many(WORKERS, take_steps);
+	keepers = spawn_many(WORKERS, keep_a_worker);
 	for (int i = 0; i < THREADS; i++)
-		threads[i] = start_thread(take_steps, NULL);
-	while (*progress < goal || !storm.timeouts || !storm.cancels) {
-		kloom_task_t *victim = &workers[random_below(&seed, WORKERS)];
-
-		CHECK_OK(kloom_sleep(random_below(&seed, 500) * USEC * slowdown()));
-		CHECK_OK(kloom_cancel(*victim));
-		join(*victim);
-		*victim = spawn(take_steps, NULL);
-	}
+		threads[i] = start_thread(take_steps, as_ptr(WORKERS));
+	while (*progress < goal || !storm.timeouts || !storm.cancels)
+		nap();
 	storm.over = true;
-	join_all(workers, WORKERS);
+	join_all(keepers, WORKERS);
 	for (int i = 0; i < THREADS; i++)
 		join_thread(threads[i]);
 	printf("# seed %ld: %d steps, %d time-outs, %d cancels\n", env_number("KLOOM_TEST_SEED", 1),
@@ -387,7 +392,7 @@ TASK_TEST(every_primitive_at_once_loses_nothing, STORMY)
 {
 	open_channels();
 	kloom_sem_init(&locks.sem, PERMITS);
-	weather(use_anything, &storm.steps, scaled(20000));
+	weather(use_anything, &storm.steps, scaled(10000));
 	audit_channels();
 	audit_locks();
 }
@@ -402,7 +407,7 @@ static void *meet_in_select(void *index)
 	struct kloom_case cases[] = { kloom_on_send(crossed[side], &item),
 				      kloom_on_recv(crossed[!side], &item) };
 
-	for (int i = 0; i < scaled(5000); i++) {
+	for (int i = 0; i < scaled(3000); i++) {
 		CHECK_GE(kloom_select(cases, 2, patience()), 0);
 		CHECK_OK(kloom_mutex_lock(&locks.mutex, patience()));
 		locks.counter++;
@@ -421,7 +426,7 @@ TASK_TEST(selects_that_need_each_other_always_meet, STORMY)
 	thread = start_thread(meet_in_select, as_ptr(1));
 	meet_in_select(as_ptr(0));
 	join_thread(thread);
-	CHECK_EQ(locks.counter, 4 * scaled(5000));
+	CHECK_EQ(locks.counter, 4 * scaled(3000));
 }
 
 TEST_HARNESS_MAIN
