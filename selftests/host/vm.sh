@@ -83,6 +83,11 @@ ctrl_c_leaves_no_qemu() {
 	is_gone "$qemu"
 }
 
+a_terminal_keeps_its_size() {
+	script -qec "stty rows 20 cols 90; '$top/scripts/vm' --no-module --tty -- stty size" output
+	grep -q '20 90' output
+}
+
 a_closed_output_ends_the_guest() {
 	local status=0
 
@@ -125,4 +130,4 @@ bad_options_are_refused() {
 run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
 	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
 	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest two_run_at_once_and_ports_forward \
-	bad_options_are_refused
+	a_terminal_keeps_its_size bad_options_are_refused
