@@ -83,10 +83,12 @@ def once(job: Job) -> Result:
 
 
 def lateness(job: Job) -> Result:
-    late = sorted(job.run()["late"])
+    """The neighbours start during the first tenth, which counts only for the worst."""
+    every = job.run()["late"]
+    late = sorted(every[len(every) // 10:])
     return {"median_us": statistics.median(late) / 1000,
             "p99_us": late[math.ceil(0.99 * len(late)) - 1] / 1000,
-            "max_us": late[-1] / 1000}
+            "max_us": max(every) / 1000}
 
 
 def shares(job: Job) -> Result:

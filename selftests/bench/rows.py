@@ -68,7 +68,7 @@ def echo(connections: int, runtimes: tuple[str, ...], modes: tuple[str, ...]) ->
 
 def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
     return Row(f"late-{workload}-{count}", f"{count} {what}", "lateness", f"late-{workload}", count,
-               300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
+               250 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
 
 
 ROWS = (

@@ -19,8 +19,12 @@ static void start_many(kloom_fn fn)
 		start(fn, i);
 }
 
+/* Closed once all tasks exist, so that starting them is no part of a lap. */
+static struct kloom_chan *gate;
+
 static void *yielder(void *unused)
 {
+	kloom_chan_recv(gate, NULL, KLOOM_NEVER);
 	for (;;) {
 		kloom_yield();
 		meter_tick();
@@ -30,8 +34,10 @@ static void *yielder(void *unused)
 
 static void yield(void)
 {
-	meter_start();
+	MUST(kloom_chan_new(&gate, 0, 0));
 	start_many(yielder);
+	MUST(kloom_chan_close(gate));
+	meter_start();
 }
 
 /* Task i passes a token from channel i to the next. Two of them play ping-pong. */

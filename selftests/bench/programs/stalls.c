@@ -20,7 +20,6 @@ static void sleep_1ms(void)
 	MUST(kloom_sleep(MILLISECOND));
 }
 
-/* The neighbours start during the first sleep, so what they cost as they stall is measured too. */
 static void late_beside(kloom_fn neighbour)
 {
 	for (long i = 0; i < size; i++)

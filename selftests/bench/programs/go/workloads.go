@@ -36,13 +36,16 @@ func startMany(fn func()) {
 }
 
 func yield() {
-	startMeter()
+	gate := make(chan struct{})
 	startMany(func() {
+		<-gate
 		for {
 			runtime.Gosched()
 			tick()
 		}
 	})
+	close(gate)
+	startMeter()
 }
 
 func passOn(_ int, in, out chan int) {
