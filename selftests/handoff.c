@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that blocks its thread, for whatever reason, holds up no other task of its executor. */
 #include <linux/userfaultfd.h>
-#include <net/if.h>
 #include <netdb.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "lib/resolver.h"
 #include "lib/system.h"
 #include "lib/tasks.h"
 
@@ -160,25 +160,6 @@ TASK_TEST(does_not_happen_when_cooperative, ONE_COOPERATIVE)
 
 static int name_server;
 
-/* In namespaces of its own, where the only name server is a socket of ours. */
-static void isolate_resolver(void)
-{
-	const struct sockaddr_in address = {
-		.sin_family = AF_INET,
-		.sin_port = htons(53),
-		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-	};
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-
-	hide_directory("/etc");
-	write_file("/etc/nsswitch.conf", "hosts: dns\n");
-	write_file("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n");
-	CHECK_SYS(unshare(CLONE_NEWNET));
-	name_server = CHECK_SYS(socket(AF_INET, SOCK_DGRAM, 0));
-	CHECK_SYS(ioctl(name_server, SIOCSIFFLAGS, &loopback));
-	CHECK_SYS(bind(name_server, (const struct sockaddr *)&address, sizeof(address)));
-}
-
 static void *look_up(void *unused)
 {
 	const struct addrinfo hints = { .ai_family = AF_INET };
@@ -221,7 +202,7 @@ static void *read_files_during_lookups(void *unused)
 
 TEST(getaddrinfo_with_a_silent_name_server)
 {
-	isolate_resolver();
+	name_server = private_names("");
 	run(CONFIG(ONE_EXECUTOR), read_files_during_lookups, NULL);
 }
 

@@ -173,6 +173,41 @@ has_closed() {
 	[[ $(ls -l "/proc/$server/fd/") != *"/site/$1"* ]]
 }
 
+# Leaves a reply under way on descriptor 3 and an idle connection on 4, then sends SIGTERM.
+stop_during_a_reply() {
+	serve
+	truncate -s 10M site/large
+	connect
+	expect_reply /a.txt 200 alpha
+	exec 4<&3
+	connect
+	send 'GET /large HTTP/1.1\r\n\r\n'
+	receive HEAD
+	kill -TERM "$server"
+	expect_end 3<&4
+	await has_stopped_listening
+}
+
+has_stopped_listening() {
+	! has_socket "$port" 0A
+}
+
+finishes_its_replies_on_sigterm() {
+	stop_during_a_reply
+	cmp - site/large <&3
+	exec 3<&-
+	wait "$server"
+}
+
+ends_at_a_second_sigterm() {
+	local status=0
+
+	stop_during_a_reply
+	kill -TERM "$server"
+	wait "$server" || status=$?
+	expect "$status" 143
+}
+
 listens_on_loopback_unless_told_otherwise() {
 	serve
 	grep -q " 0100007F:$(printf %04X "$port") 0*:0000 0A " /proc/net/tcp
@@ -193,7 +228,6 @@ explains_bad_arguments() {
 	serve
 	expect_refusal 2 Usage
 	expect_refusal 2 PORT 65536 site
-	expect_refusal 2 'IP address' --address nowhere "$port" site
 	expect_refusal 1 'missing: No such file' "$port" missing
 	expect_refusal 1 'already in use' "$port" site
 }
@@ -202,4 +236,4 @@ run_cases serves_files_over_one_connection refuses_what_it_cannot_serve_and_goes
 	has_no_way_out_of_its_directory answers_pipelined_and_split_requests_in_order \
 	closes_when_asked_and_after_nonsense drops_idle_and_dawdling_clients \
 	outlives_a_client_that_leaves_early listens_on_loopback_unless_told_otherwise \
-	explains_bad_arguments
+	finishes_its_replies_on_sigterm ends_at_a_second_sigterm explains_bad_arguments

@@ -3,8 +3,10 @@
  * One connection, in blocking style. The reply is written from inside the parser's callback, so
  * pipelined requests need no queue.
  */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <kloom.h>
@@ -13,6 +15,9 @@
 #include "files.h"
 
 #define MAX_URL 8192
+#define MAX_HEAD 512 /* of a reply, without a URL */
+#define SMALL_FILE 8192 /* leaves with the head, in one write */
+#define LARGE_PART (256 << 10)
 #define LINGER (2 * KLOOM_SECOND)
 
 struct connection {
@@ -48,7 +53,7 @@ static int format_head(const struct connection *c, char *buffer, enum http_statu
 
 static int send_error(const struct connection *c, enum http_status status)
 {
-	char reply[512], body[64];
+	char body[64], reply[MAX_HEAD + sizeof(body)];
 	int body_size = sprintf(body, "%d %s\n", status, http_status_str(status));
 	int size = format_head(c, reply, status, "text/plain", body_size);
 
@@ -61,32 +66,38 @@ static int send_error(const struct connection *c, enum http_status status)
 /* Relative links in a directory's index need the slash. "/." keeps "//name" on this host. */
 static int send_redirect(const struct connection *c, const char *path, int path_size)
 {
-	char reply[MAX_URL + 512];
+	char reply[MAX_HEAD + MAX_URL];
 	int size = format_head(c, reply, HTTP_STATUS_MOVED_PERMANENTLY, "text/plain", 0);
 
 	size += sprintf(reply + size, "Location: /.%.*s/\r\n\r\n", path_size, path);
 	return send_all(c, reply, size);
 }
 
+/* In parts, so that the time-out is for a client that stops, not for one that is slow. */
+static int send_large_body(const struct connection *c, const struct file *file)
+{
+	/* With this flag, kloom_sendfile() does not copy. */
+	int error = fcntl(c->fd, F_SETFL, O_NONBLOCK) ? -errno : 0;
+
+	for (off_t sent = 0; sent < file->size && !error; sent += LARGE_PART)
+		error = kloom_sendfile(c->fd, file->fd, sent, MIN(file->size - sent, LARGE_PART),
+				       NULL, next_deadline(c));
+	return error;
+}
+
 static int send_file(const struct connection *c, const struct file *file)
 {
-	char buffer[16384];
-	off_t left = c->parser.method == HTTP_HEAD ? 0 : file->size;
-	size_t size = format_head(c, buffer, HTTP_STATUS_OK, file->type, file->size);
-	int error;
+	char reply[MAX_HEAD + SMALL_FILE];
+	size_t size = format_head(c, reply, HTTP_STATUS_OK, file->type, file->size);
 
-	size += sprintf(buffer + size, "\r\n");
-	do {
-		off_t room = sizeof(buffer) - size;
-		ssize_t got = read(file->fd, buffer + size, left < room ? left : room);
-
-		if (got < 0 || (!got && left))
-			return -EIO;
-		error = send_all(c, buffer, size + got);
-		left -= got;
-		size = 0;
-	} while (left && !error);
-	return error;
+	size += sprintf(reply + size, "\r\n");
+	if (c->parser.method == HTTP_HEAD)
+		return send_all(c, reply, size);
+	if (file->size > SMALL_FILE)
+		return send_all(c, reply, size) ?: send_large_body(c, file);
+	if (read(file->fd, reply + size, file->size) != file->size)
+		return send_error(c, HTTP_STATUS_INTERNAL_SERVER_ERROR);
+	return send_all(c, reply, size + file->size);
 }
 
 static int send_path(const struct connection *c, const char *path, int path_size)
@@ -138,8 +149,11 @@ static int on_request(http_parser *parser)
 
 	/* After a request to upgrade, the parser takes what follows for another protocol. */
 	c->keep_alive = http_should_keep_alive(parser) && !parser->upgrade;
-	if (reply(c))
+	/* A server that is stopping finishes the replies that it has begun. */
+	kloom_shield();
+	if (reply(c) || kloom_cancelled())
 		c->keep_alive = false;
+	kloom_unshield();
 	c->url_size = 0;
 	c->deadline = next_deadline(c);
 	return !c->keep_alive;
@@ -151,8 +165,10 @@ static void linger(int fd, char *buffer, size_t size)
 	int64_t deadline = kloom_now() + LINGER;
 
 	shutdown(fd, SHUT_WR);
+	kloom_shield();
 	while (kloom_read(fd, buffer, size, deadline) > 0 && kloom_now() < deadline)
 		;
+	kloom_unshield();
 }
 
 void connection_serve(const struct site *site, int fd)

@@ -3,10 +3,10 @@
 #include <err.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -16,16 +16,17 @@
 
 static const char usage[] =
 	"Usage: httpd [OPTION]... PORT DIR\n"
-	"Serves the files below DIR.\n"
+	"Serves the files below DIR. On SIGTERM or SIGINT it finishes the replies that it has\n"
+	"begun, and ends; a second signal ends it at once.\n"
 	"\n"
-	"  --address IP       listen there, not on 127.0.0.1\n"
+	"  --address HOST     listen there, not on 127.0.0.1\n"
 	"  --executors N      use N CPUs, not all\n"
 	"  --timeout SECONDS  drop a client that is idle for so long, not for 60\n";
 
 static struct site site = { .timeout = 60 * KLOOM_SECOND };
 static struct kloom_config config;
 static const char *address = "127.0.0.1";
-static const char *port;
+static long port;
 
 static long parse_number(const char *what, const char *text, long max)
 {
@@ -70,8 +71,7 @@ static void parse_arguments(int argc, char **argv)
 		fputs(usage, stderr);
 		exit(2);
 	}
-	port = argv[optind];
-	parse_number("PORT", port, 65535);
+	port = parse_number("PORT", argv[optind], 65535);
 	site.root = open(argv[optind + 1], O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (site.root < 0)
 		err(1, "cannot serve %s", argv[optind + 1]);
@@ -79,20 +79,16 @@ static void parse_arguments(int argc, char **argv)
 
 static int open_listener(void)
 {
-	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found;
-	const int on = 1;
+	const struct kloom_net_config options = { .type = SOCK_STREAM | SOCK_NONBLOCK };
+	char *name;
 	int fd;
 
-	if (getaddrinfo(address, port, &hints, &found))
-		errx(2, "--address must be an IP address, not '%s'", address);
-	fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	/* Connections inherit TCP_NODELAY. The kernel cuts the backlog down to its own limit. */
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) ||
-	    bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, 65535))
-		err(1, "cannot listen on %s port %s", address, port);
-	freeaddrinfo(found);
+	if (asprintf(&name, strchr(address, ':') ? "[%s]:%ld" : "%s:%ld", address, port) < 0)
+		err(1, "cannot listen");
+	fd = kloom_listen(name, &options, KLOOM_NEVER);
+	if (fd < 0)
+		errx(1, "cannot listen on %s: %s", name, strerror(-fd));
+	free(name);
 	return fd;
 }
 
@@ -106,40 +102,73 @@ static void allow_all_descriptors(void)
 	}
 }
 
-static void *serve(void *fd)
+static int serve(void *fd)
 {
 	connection_serve(&site, (int)(intptr_t)fd);
-	return NULL;
+	return 0;
 }
 
-static void *accept_clients(void *unused)
+static int take_client(struct kloom_group *tasks, int listener)
 {
 	const struct kloom_attr attr = { .name = "connection" };
+	int fd = kloom_accept(listener, NULL, NULL, KLOOM_NEVER);
+	int error;
+
+	if (fd < 0)
+		return fd;
+	error = kloom_group_spawn(tasks, &attr, serve, (void *)(intptr_t)fd, KLOOM_NEVER);
+	if (error)
+		close(fd);
+	return error;
+}
+
+static int take_clients(void *tasks)
+{
 	int listener = open_listener();
+	int error;
 
-	for (;;) {
-		int fd = kloom_accept(listener, NULL, NULL, KLOOM_NEVER);
-		int error = fd < 0 ? fd : kloom_spawn(NULL, &attr, serve, (void *)(intptr_t)fd);
-
+	while ((error = take_client(tasks, listener)) != -ECANCELED) {
 		if (!error)
 			continue;
-		if (fd >= 0)
-			close(fd);
 		/* Out of descriptors or memory. Clients stay queued until others have left. */
-		warnx("cannot take a connection: %s", kloom_strerror(error));
+		warnx("cannot take a connection: %s", strerror(-error));
 		kloom_sleep(100 * KLOOM_MILLISECOND);
 	}
-	return unused;
+	return kloom_close(listener);
+}
+
+static void must(int result)
+{
+	if (result < 0)
+		errx(1, "%s", kloom_strerror(result));
+}
+
+static void *serve_until_signal(void *signals)
+{
+	const struct kloom_attr attr = { .name = "listener" };
+	struct kloom_group *tasks;
+
+	must(kloom_group_new(&tasks, NULL));
+	must(kloom_group_spawn(tasks, &attr, take_clients, tasks, KLOOM_NEVER));
+	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
+
+	/* A second signal finds this thread open to it, and ends the process. */
+	must(kloom_bind());
+	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+	kloom_group_free(tasks);
+	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	int error;
+	sigset_t signals;
 
 	parse_arguments(argc, argv);
 	allow_all_descriptors();
-	error = kloom_run(&config, accept_clients, NULL, NULL);
-	if (error)
-		errx(1, "%s", kloom_strerror(error));
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	must(kloom_run(&config, serve_until_signal, &signals, NULL));
 	return 0;
 }
