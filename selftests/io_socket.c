@@ -89,22 +89,14 @@ TASK_TEST(accept_without_a_free_descriptor_leaves_the_connection, ONE_COOPERATIV
 TASK_TEST(accept_skips_an_aborted_connection, ONE_COOPERATIVE)
 {
 	const struct linger reset = { .l_onoff = 1 };
-	struct sockaddr_in peer;
-	socklen_t size = sizeof(peer);
-	int aborted, client, server;
+	int aborted, client;
 
 	listener = tcp_listener(&address);
 	aborted = tcp_client(&address);
 	CHECK_SYS(setsockopt(aborted, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)));
 	close(aborted);
 	client = tcp_client(&address);
-	put_byte(client, 'x');
-
-	/* Linux itself hands over a connection that was reset, for the first read to find out. */
-	do {
-		server = kloom_accept(listener, (struct sockaddr *)&peer, &size, patience());
-		CHECK_GE(server, 0);
-	} while (read_byte(server, patience()) != 'x');
+	check_connected(client, kloom_accept(listener, NULL, NULL, patience()));
 }
 
 /* A loser that went on into a blocking accept() would never return. */
