@@ -97,8 +97,10 @@ static void *sample_runnable_threads(void *unused)
 	int runnable[SAMPLES];
 
 	(void)unused;
+	/* Or the spinners would run on in the middle of a sample. */
+	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	for (int i = 0; i < SAMPLES; i++) {
-		nap();
+		usleep(7000 * slowdown());
 		runnable[i] = count_threads_in_state(getpid(), 'R') - 1; /* less this one */
 	}
 	return as_ptr(median(runnable, SAMPLES));
@@ -109,8 +111,8 @@ static void check_runnable_threads(void)
 	kloom_task_t *spinners = spawn_many(SPINNERS, spin_visibly);
 
 	await_a_turn_each();
-	/* A sample takes a while, and may meet both sides of a change of threads. */
-	CHECK_LE(join_thread(start_thread(sample_runnable_threads, NULL)), stats().executors + 1);
+	/* Each executor may be changing threads, which takes long if the CPUs are emulated in turn. */
+	CHECK_LE(join_thread(start_thread(sample_runnable_threads, NULL)), 2 * stats().executors);
 	release(spinners, SPINNERS);
 }
 

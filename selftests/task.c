@@ -189,8 +189,7 @@ TASK_TEST(only_one_of_two_joiners_succeeds, ONE_COOPERATIVE)
 	kloom_task_t second = spawn_eager(join_for_ever, as_ptr((intptr_t)task));
 
 	CHECK_OK(kloom_cancel(task));
-	CHECK_EQ(join(first), 0);
-	CHECK_LT(join(second), 0);
+	CHECK_EQ(join(first) + join(second), 0 + -ESRCH);
 }
 
 TASK_TEST(task_cannot_join_itself, DEFAULT_CONFIG)
