@@ -21,19 +21,26 @@ answers_on_ten_thousand_open_connections() {
 		"$connections answers"
 }
 
-# Each reply takes one plain read(), of the file.
-has_answered_all() {
-	local key reads
+is_fully_loaded() {
+	local descriptors
 
 	sleep 1
-	while read -r key reads && [[ $key != syscr: ]]; do :; done <"/proc/$server/io"
-	((reads > connections + 100))
+	[[ -e answered ]] && descriptors=("/proc/$server/fd/"*) && ((${#descriptors[@]} > connections))
 }
 
+# It runs until it has all its connections and as many answers, however long that takes.
 wrk_reports_no_error() {
 	serve
-	wrk -t 1 -c "$connections" -d 1h --timeout "$((60 * slowdown))s" "http://127.0.0.1:$port/" >report &
-	patience=$((3 * patience)) await has_answered_all
+	cat >count.lua <<-EOF
+		local answers = 0
+		function response()
+			answers = answers + 1
+			if answers == $connections then io.open("answered", "w"):close() end
+		end
+	EOF
+	wrk -t 1 -c "$connections" -d 1h --timeout "$((60 * slowdown))s" -s count.lua \
+		"http://127.0.0.1:$port/" >report &
+	patience=$((3 * patience)) await is_fully_loaded
 	kill -INT $!
 	wait $!
 	expect_match "$(cat report)" ' [1-9][0-9]* requests in '

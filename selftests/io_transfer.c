@@ -303,7 +303,7 @@ TASK_TEST(regular_file_keeps_its_position, ONE_COOPERATIVE)
 	const size_t size = 300000;
 	unsigned char *pattern = make_pattern(size);
 
-	in = CHECK_SYS(open("/tmp", O_RDWR | O_TMPFILE, 0600));
+	in = CHECK_SYS(memfd_create("regular", 0));
 	CHECK_OK(kloom_write_all(in, pattern, size, NULL, patience()));
 	CHECK_EQ(lseek(in, 0, SEEK_CUR), size);
 	CHECK_SYS(lseek(in, 0, SEEK_SET));

@@ -111,7 +111,7 @@ TASK_TEST(files_that_cannot_wait_are_ready_at_once, ONE_COOPERATIVE)
 {
 	const int fds[] = {
 		open("/dev/null", O_RDWR),
-		open("/tmp", O_RDWR | O_TMPFILE, 0600),
+		memfd_create("regular", 0),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {

@@ -126,7 +126,7 @@ TASK_TEST(two_executors_keep_two_threads_runnable, TWO_EXECUTORS, .slice = 5 * M
 	check_runnable_threads();
 }
 
-TASK_TEST(new_task_starts_beside_200_spinners, ONE_EXECUTOR)
+TASK_TEST(new_task_starts_beside_200_spinners, ONE_EXECUTOR, .slice = SHORT_SLICE * slowdown())
 {
 	int count = scaled(200);
 	kloom_task_t *spinners = spawn_many(count, spin);

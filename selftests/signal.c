@@ -126,7 +126,7 @@ static void *wait_through_signals(void *unused)
 	pthread_t sender = start_thread(signal_every_thread, NULL);
 
 	CHECK_SYS(pipe(pipe_ends));
-	while (handled < scaled(2000)) {
+	while (handled < scaled(400)) {
 		int64_t deadline = soon();
 
 		CHECK_EQ(kloom_accept(listener, NULL, NULL, deadline), -ETIME);

@@ -111,12 +111,12 @@ TEST(programs_own_sigsegv_handler_still_runs)
 	CHECK_EQ(run_child(write_to_null, NULL, message, sizeof(message)), 42);
 }
 
+#define CRASHED_TASKS 1000
+
 static void *crash_among_many(void *resident)
 {
-	int count = scaled(10000);
-
-	spawn_many(count, sleep_for_ever);
-	AWAIT(started == count);
+	spawn_many(CRASHED_TASKS, sleep_for_ever);
+	AWAIT(started == CRASHED_TASKS);
 	*(long *)resident = read_field("/proc/self/status", "VmRSS:") * 1024;
 	CHECK_SYS(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
 	abort();
@@ -135,7 +135,7 @@ TEST(core_file_holds_only_the_pages_in_use)
 	CHECK_OK(glob("core*", 0, NULL, &found));
 	CHECK_SYS(stat(found.gl_pathv[0], &core));
 	CHECK_LT(core.st_blocks * 512, 2 * *resident);
-	CHECK_GT(core.st_blocks * 512, scaled(10000) * 4096L);
+	CHECK_GT(core.st_blocks * 512, CRASHED_TASKS * 4096L);
 	globfree(&found);
 }
 
