@@ -19,7 +19,7 @@ static void abandon_kept_task(struct kloom_carrier *carrier)
 	struct kloom_task *task = carrier->kept;
 	struct kloom_executor *executor = kloom_executor_lock_of(task);
 	bool still_kept = task->carrier == carrier;
-	u64 id = (atomic64_read(&task->events) & ~KLOOM_SLOT_MASK) | task->slot;
+	u64 id = kloom_task_id(task);
 
 	if (still_kept) {
 		list_del_init(&carrier->link);
@@ -101,6 +101,9 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 		return;
 	}
 
+	if (carrier->state == KLOOM_CARRIER_RUNNING && carrier->task)
+		kloom_usage_sched_out(&carrier->task->usage);
+
 	/* Being preempted just before a sleep looks the same, and does no harm. */
 	if (!is_preemptible(carrier) || task_is_running(current))
 		return;
@@ -116,6 +119,8 @@ static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
 	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
 
 	__this_cpu_write(kloom_cpu_carrier, carrier);
+	if (carrier->state == KLOOM_CARRIER_RUNNING && carrier->task)
+		kloom_usage_sched_in(&carrier->task->usage);
 	if (!is_preemptible(carrier))
 		return;
 

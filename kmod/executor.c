@@ -4,6 +4,7 @@
 
 #include "executor.h"
 #include "preempt.h"
+#include "trace.h"
 
 #define STEAL_BATCH 32
 
@@ -29,7 +30,7 @@ void kloom_executor_stop(struct kloom_executor *executor)
 }
 
 /* Locks the executor of a task that may be stolen meanwhile, with interrupts off. */
-struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task)
+struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock)
 {
 	for (;;) {
 		struct kloom_executor *executor = READ_ONCE(task->executor);
@@ -53,6 +54,7 @@ static void hold(struct kloom_executor *executor, struct kloom_carrier *carrier,
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
 	hold(executor, carrier, carrier->ran_from);
+	trace_kloom_switch(executor, carrier->task);
 }
 
 static bool give_to_spare(struct kloom_executor *executor)
@@ -74,6 +76,8 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	WRITE_ONCE(task->carrier, NULL);
 	WRITE_ONCE(carrier->executor, executor);
 	executor->switches++;
+	task->usage.switches++;
+	trace_kloom_switch(executor, task);
 	hold(executor, carrier, task->queue);
 	/* Pairs with the acquire in wait_for_kept_task(). */
 	smp_store_release(&carrier->task, task);
@@ -102,6 +106,7 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 {
 	lockdep_assert_held(&executor->lock);
 	if (executor->holder == carrier) {
+		trace_kloom_switch(executor, NULL);
 		carrier->ran_from = executor->slice.running;
 		WRITE_ONCE(executor->holder, NULL);
 		set_bit(executor->index, executor->runtime->vacant);
@@ -113,6 +118,13 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 /* Takes the executor from a holder that cannot use it, or will not stop. */
 void kloom_executor_hand_off(struct kloom_executor *executor)
 {
+	struct kloom_task *task = READ_ONCE(executor->holder->task);
+
+	if (task) {
+		task->usage.handoffs++;
+		task->usage.thread = task_pid_nr(executor->holder->thread);
+	}
+	trace_kloom_handoff(executor, task);
 	executor->handoffs++;
 	kloom_executor_step_aside(executor, executor->holder);
 }
@@ -192,6 +204,8 @@ void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue)
 	bool was_vacant;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
+	trace_kloom_ready(executor, task);
+	kloom_usage_return(&task->usage);
 	kloom_enqueue(executor, task, runtime->cooperative ? KLOOM_QUEUE_READY : queue, false);
 	was_vacant = !executor->holder;
 	if (was_vacant)
@@ -223,6 +237,8 @@ static int move_tasks(struct kloom_executor *thief, struct kloom_executor *victi
 			kloom_dequeue(victim, task);
 			WRITE_ONCE(task->executor, thief);
 			kloom_enqueue(thief, task, queue, false);
+			task->usage.steals++;
+			trace_kloom_steal(thief, task);
 		}
 	}
 	return moved;

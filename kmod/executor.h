@@ -28,6 +28,7 @@ struct kloom_executor {
 	u64 handoffs;
 	u64 preemptions;
 	u64 shortages;
+	u64 queued_jiffies;
 
 	struct kloom_carrier *last_spare; /* under spares->lock */
 	struct kloom_timers timers;
@@ -42,7 +43,7 @@ void kloom_executor_release(struct kloom_carrier *carrier);
 bool kloom_executor_steal(struct kloom_executor *thief);
 void kloom_executor_balance(struct kloom_executor *executor);
 void kloom_executors_seek_work(struct kloom_runtime *runtime);
-struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task);
+struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
 
 /* These need it, and kloom_executors_seek_work() once it is dropped. */
 void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_carrier *carrier);
@@ -75,6 +76,7 @@ static __always_inline void kloom_enqueue(struct kloom_executor *executor, struc
 {
 	lockdep_assert_held(&executor->lock);
 	task->queue = queue;
+	kloom_usage_stop(&task->usage);
 	if (at_front)
 		list_add(&task->link, &executor->queues[queue]);
 	else
@@ -90,7 +92,16 @@ static __always_inline void kloom_dequeue(struct kloom_executor *executor, struc
 	if (unlikely(task->carrier))
 		list_del_init(&task->carrier->link);
 	__list_del_entry(&task->link);
+	kloom_usage_dequeue(&task->usage, &executor->queued_jiffies);
 	kloom_count_queued(executor, task->queue, -1);
+}
+
+/* Needs the lock. A link that left its queue points at a record or an executor, and not back. */
+static inline bool kloom_is_queued(const struct kloom_task *task)
+{
+	const struct list_head *next = READ_ONCE(task->link.next);
+
+	return next && READ_ONCE(next->prev) == &task->link;
 }
 
 /* The queue to serve next, which may be empty. spent_runs counts the running task as queued. */

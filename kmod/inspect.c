@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What a runtime shows to whoever holds its descriptor. Nothing here changes it. */
 #include <linux/nospec.h>
+#include <linux/pid_namespace.h>
 #include <linux/seq_file.h>
+#include <linux/uaccess.h>
 
 #include "executor.h"
 #include "inspect.h"
+
+#define MAX_ENTRIES 4096
 
 static void add_counters(struct kloom_ioc_stats *stats, struct kloom_executor *executor)
 {
@@ -15,6 +19,7 @@ static void add_counters(struct kloom_ioc_stats *stats, struct kloom_executor *e
 	stats->handoffs += executor->handoffs;
 	stats->preemptions += executor->preemptions;
 	stats->shortages += executor->shortages;
+	stats->queued_time += jiffies64_to_nsecs(executor->queued_jiffies);
 	raw_spin_unlock_irq(&executor->lock);
 }
 
@@ -47,6 +52,167 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	return 0;
 }
 
+/* A thread's or a process's number in the caller's namespace, or 0. */
+static pid_t callers_pid(pid_t global)
+{
+	pid_t local;
+
+	rcu_read_lock();
+	local = pid_vnr(find_pid_ns(global, &init_pid_ns));
+	rcu_read_unlock();
+	return local;
+}
+
+/* The task's owner changes it meanwhile, so this copies numbers and follows no pointer. */
+static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task *task)
+{
+	switch (READ_ONCE(task->wait)) {
+	case KLOOM_WAITS_PARKED:
+		if (READ_ONCE(task->heeds) & KLOOM_EVENT_WAKE)
+			entry->waits_for = KLOOM_FOR_WAKE;
+		break;
+	case KLOOM_WAITS_POLL:
+		entry->waits_for = KLOOM_FOR_POLL;
+		entry->nr_fds = READ_ONCE(task->count);
+		entry->fds = (unsigned long)READ_ONCE(task->buffer);
+		break;
+	case KLOOM_WAITS_RECEIVE:
+		entry->waits_for = KLOOM_FOR_RECEIVE;
+		entry->nr_fds = 1;
+		break;
+	case KLOOM_WAITS_SEND:
+		entry->waits_for = KLOOM_FOR_SEND;
+		entry->nr_fds = 1;
+		break;
+	}
+	if (entry->nr_fds == 1)
+		entry->fd = READ_ONCE(task->waiter.fd);
+	if (READ_ONCE(task->timers))
+		entry->time_left = max(READ_ONCE(task->deadline.expires) - ktime_get(), 0LL);
+}
+
+/*
+ * A waker may move a task that keeps no thread without this lock, and it may take one over there.
+ * If it has come back since, it is waiting for this lock and keeps none.
+ */
+static const struct kloom_carrier *keeper_of(const struct kloom_task *task,
+					     const struct kloom_executor *executor)
+{
+	/* Both acquires only put the three reads in order. */
+	const struct kloom_carrier *keeper = smp_load_acquire(&task->carrier);
+
+	/* See above. */
+	if (smp_load_acquire(&task->executor) != executor)
+		return NULL;
+	return READ_ONCE(task->carrier) == keeper ? keeper : NULL;
+}
+
+static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task *task,
+			   const struct kloom_executor *executor)
+{
+	const struct kloom_carrier *holder = executor->holder, *keeper = keeper_of(task, executor);
+
+	lockdep_assert_held(&executor->lock);
+	if (holder && READ_ONCE(holder->task) == task) {
+		entry->tid = task_pid_nr(holder->thread);
+		return;
+	}
+
+	if (atomic64_read(&task->events) & KLOOM_AWAITED_MASK) {
+		entry->state = KLOOM_STATE_WAITING;
+		describe_wait(entry, task);
+	} else if (keeper && READ_ONCE(keeper->state) == KLOOM_CARRIER_PREEMPTED) {
+		entry->state = KLOOM_STATE_PREEMPTED;
+	} else if (kloom_is_queued(task) ||
+		   (READ_ONCE(task->wait) && !READ_ONCE(task->usage.thread_state))) {
+		/* In the second case its waker is about to queue it. */
+		entry->state = KLOOM_STATE_QUEUED;
+	} else {
+		entry->tid = READ_ONCE(task->usage.thread);
+		return;
+	}
+	if (keeper)
+		entry->tid = task_pid_nr(keeper->thread);
+	if (entry->state != KLOOM_STATE_PREEMPTED)
+		entry->sp = READ_ONCE(task->sp);
+}
+
+static void describe_times(struct kloom_ioc_task *entry, const struct kloom_usage *usage)
+{
+	/* Pairs with the releases in usage.h. */
+	u8 thread_state = smp_load_acquire(&usage->thread_state);
+	unsigned long queued = READ_ONCE(usage->queued), since = READ_ONCE(usage->since);
+	unsigned long now = jiffies, stopped = now - since;
+	long ran;
+
+	if (entry->state == KLOOM_STATE_RUNNING && thread_state == KLOOM_THREAD_ASLEEP)
+		entry->state = KLOOM_STATE_BLOCKED;
+	else if (entry->state == KLOOM_STATE_RUNNING && thread_state == KLOOM_THREAD_ON_CPU)
+		stopped = 0;
+	ran = now - READ_ONCE(usage->born) - READ_ONCE(usage->away) - queued - stopped;
+	if (entry->state == KLOOM_STATE_QUEUED || entry->state == KLOOM_STATE_PREEMPTED)
+		queued += stopped;
+
+	entry->cpu_time = jiffies64_to_nsecs(max(ran, 0L));
+	entry->queued_time = jiffies64_to_nsecs(queued);
+	if (entry->state != KLOOM_STATE_RUNNING)
+		entry->state_time = jiffies64_to_nsecs(stopped);
+}
+
+/* False for a task that has just ended, or has yet to be given an executor. */
+static bool describe(struct kloom_ioc_task *entry, const struct kloom_task *task)
+{
+	struct kloom_executor *executor;
+
+	if (!READ_ONCE(task->executor))
+		return false;
+	executor = kloom_executor_lock_of(task);
+	*entry = (struct kloom_ioc_task){
+		.id = kloom_task_id(task),
+		.cookie = READ_ONCE(task->cookie),
+		.time_left = KLOOM_DEADLINE_NEVER,
+		.switches = READ_ONCE(task->usage.switches),
+		.steals = READ_ONCE(task->usage.steals),
+		.handoffs = READ_ONCE(task->usage.handoffs),
+		.preemptions = READ_ONCE(task->usage.preemptions),
+		.executor = executor->index,
+		.fd = -1,
+	};
+	describe_state(entry, task, executor);
+	describe_times(entry, &task->usage);
+	raw_spin_unlock_irq(&executor->lock);
+
+	if (entry->tid)
+		entry->tid = callers_pid(entry->tid);
+	return entry->id > KLOOM_SLOT_MASK;
+}
+
+int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *page)
+{
+	u32 room = min_t(u32, page->nr_entries, MAX_ENTRIES), count = 0;
+	char __user *to = u64_to_user_ptr(page->entries);
+	struct kloom_ioc_task entry;
+	struct kloom_task *task;
+
+	if (page->flags || page->reserved || !room || page->entry_size < sizeof(entry) ||
+	    page->entry_size > PAGE_SIZE)
+		return -EINVAL;
+	if (!kloom_runtime_is_ready(runtime))
+		return -ENXIO;
+
+	page->owner = callers_pid(runtime->owner);
+	for (; count < room && (task = kloom_task_next(runtime, &page->slot)); page->slot++) {
+		if (!describe(&entry, task))
+			continue;
+		if (copy_to_user(to, &entry, sizeof(entry)) ||
+		    clear_user(to + sizeof(entry), page->entry_size - sizeof(entry)))
+			return -EFAULT;
+		to += page->entry_size;
+		count++;
+	}
+	return count;
+}
+
 void kloom_inspect_fdinfo(struct seq_file *seq, struct file *file)
 {
 	struct kloom_ioc_stats stats = { .executor = KLOOM_ALL_EXECUTORS };
@@ -63,4 +229,5 @@ void kloom_inspect_fdinfo(struct seq_file *seq, struct file *file)
 	seq_printf(seq, "kloom-handoffs:\t%llu\n", stats.handoffs);
 	seq_printf(seq, "kloom-preemptions:\t%llu\n", stats.preemptions);
 	seq_printf(seq, "kloom-shortages:\t%llu\n", stats.shortages);
+	seq_printf(seq, "kloom-queued-ns:\t%llu\n", stats.queued_time);
 }

@@ -5,16 +5,19 @@
 #include "inspect.h"
 #include "ioctl.h"
 #include "switch.h"
+#include "trace.h"
 #include "wait.h"
 
 static_assert(sizeof(struct kloom_ioc_version) == 32);
 static_assert(sizeof(struct kloom_ioc_setup) == 24);
-static_assert(sizeof(struct kloom_ioc_spawn) == 32);
+static_assert(sizeof(struct kloom_ioc_spawn) == 40);
 static_assert(sizeof(struct kloom_ioc_wait) == 24);
 static_assert(sizeof(struct kloom_ioc_transfer) == 32);
 static_assert(sizeof(struct kloom_ioc_exchange) == 48);
 static_assert(sizeof(struct kloom_ioc_manage) == 24);
-static_assert(sizeof(struct kloom_ioc_stats) == 72);
+static_assert(sizeof(struct kloom_ioc_stats) == 80);
+static_assert(sizeof(struct kloom_ioc_task) == 104);
+static_assert(sizeof(struct kloom_ioc_tasks) == 32);
 
 /* A request without the size of its struct, which differs between old and new callers. */
 #define ANY_SIZE(request) ((request) & ~IOCSIZE_MASK)
@@ -62,7 +65,7 @@ static long ioctl_version(unsigned int request, unsigned long argument)
 {
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
-		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS,
+		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -81,6 +84,15 @@ static long ioctl_stats(struct kloom_runtime *runtime, unsigned int request, uns
 		return -EFAULT;
 	return kloom_inspect_stats(runtime, &stats) ?:
 		       copy_out(&stats, sizeof(stats), request, argument);
+}
+
+static long ioctl_tasks(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
+{
+	struct kloom_ioc_tasks page;
+	int count = copy_in(&page, sizeof(page), request, argument) ?:
+			    kloom_inspect_tasks(runtime, &page);
+
+	return count < 0 ? count : copy_out(&page, sizeof(page), request, argument) ?: count;
 }
 
 static long ioctl_setup(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
@@ -154,6 +166,8 @@ static noinline long ioctl_spawn(struct kloom_runtime *runtime, struct kloom_car
 		return -EINVAL;
 	if (!running && spawn.flags & KLOOM_SPAWN_EAGER)
 		return -EPERM;
+	if (trace_kloom_spawn_enabled())
+		kloom_trace_spawn(runtime, &spawn);
 	task = kloom_task_new(runtime, &spawn);
 	if (IS_ERR(task))
 		return PTR_ERR(task);
@@ -316,6 +330,8 @@ static noinline long general_request(struct file *file, struct kloom_carrier *ca
 		return ioctl_version(request, argument);
 	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_STATS))
 		return ioctl_stats(runtime, request, argument);
+	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_TASKS))
+		return ioctl_tasks(runtime, request, argument);
 	if (!is_known(request))
 		return -ENOTTY;
 

@@ -80,6 +80,7 @@ struct kloom_runtime *kloom_runtime_new(void)
 	}
 
 	runtime->user = user;
+	runtime->owner = task_tgid_nr(current);
 	runtime->files = current->files;
 	runtime->mm = current->mm;
 	mmgrab(runtime->mm);

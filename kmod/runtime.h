@@ -37,6 +37,7 @@ struct kloom_runtime {
 	struct mm_struct *mm;
 	fl_owner_t files; /* the opener's descriptor table; only ever compared */
 	struct kloom_user *user;
+	pid_t owner; /* the opener's process, in the first namespace */
 
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;

@@ -11,6 +11,7 @@
 
 #include "preempt.h"
 #include "switch.h"
+#include "trace.h"
 #include "wait.h"
 
 static __always_inline void save_stack(struct kloom_task *task)
@@ -67,6 +68,8 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 	kloom_dequeue(executor, task);
 	kloom_slice_switch(executor, task->queue);
 	executor->switches++;
+	task->usage.switches++;
+	trace_kloom_switch(executor, task);
 	WRITE_ONCE(carrier->task, task);
 	return task;
 }
@@ -178,6 +181,7 @@ static void suspend_bound(struct kloom_carrier *carrier, struct kloom_task *task
 
 static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task)
 {
+	kloom_usage_stop(&task->usage);
 	WRITE_ONCE(carrier->task, NULL);
 	if (unlikely(task->bound))
 		suspend_bound(carrier, task);
@@ -325,6 +329,8 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 		/* One that only makes way for woken tasks gets the rest of its slice. */
 		kloom_enqueue(executor, task, KLOOM_QUEUE_SPENT, holds && !executor->slice.used_up);
 		executor->preemptions++;
+		task->usage.preemptions++;
+		trace_kloom_preempt(executor, task);
 		kloom_executor_step_aside(executor, carrier);
 	} else {
 		WRITE_ONCE(executor->slice.preempt, false);

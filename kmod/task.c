@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "executor.h"
+#include "trace.h"
 
 /* Records come in blocks that fit an allocation which the kernel does not find costly. */
 #define BLOCK_BYTES (4 * 4096)
@@ -53,6 +54,7 @@ struct kloom_task *kloom_task_new(struct kloom_runtime *runtime,
 	task->cookie = spawn->cookie;
 	task->result = 0;
 	task->bound = false;
+	kloom_usage_init(&task->usage);
 	return task;
 }
 
@@ -68,6 +70,7 @@ int kloom_tasks_finish(struct kloom_runtime *runtime)
 /* The task's wait has been finished, so nothing but its id can reach it. */
 void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task)
 {
+	trace_kloom_exit(task->executor, task);
 	atomic64_set_release(&task->events, 0);
 	if (atomic_dec_and_test(&runtime->nr_tasks))
 		kloom_tasks_finish(runtime);

@@ -7,6 +7,7 @@
 #include <linux/timerqueue.h>
 
 #include "uapi/kloom.h"
+#include "usage.h"
 #include "watch.h"
 
 struct kloom_carrier;
@@ -54,6 +55,7 @@ struct kloom_task {
 	u8 heeds; /* the events that end this wait */
 	u8 woken_by;
 	bool bound;
+	struct kloom_usage usage;
 
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	u32 count;
@@ -65,6 +67,8 @@ struct kloom_task {
 	u64 cookie;
 } ____cacheline_aligned;
 
+static_assert(sizeof(struct kloom_task) <= 256);
+
 struct kloom_task *kloom_task_new(struct kloom_runtime *runtime,
 				  const struct kloom_ioc_spawn *spawn);
 void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task);
@@ -75,6 +79,11 @@ void kloom_tasks_free(struct kloom_runtime *runtime);
 void kloom_task_signal(struct kloom_task *task, unsigned int event);
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near);
+
+static inline u64 kloom_task_id(const struct kloom_task *task)
+{
+	return (atomic64_read(&task->events) & ~KLOOM_SLOT_MASK) | task->slot;
+}
 
 static inline unsigned int kloom_task_events(const struct kloom_task *task)
 {

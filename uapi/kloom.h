@@ -16,6 +16,7 @@
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
+#define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -47,12 +48,15 @@ struct kloom_ioc_setup {
 
 #define KLOOM_SPAWN_EAGER (1 << 0)
 
+#define KLOOM_NAME_SIZE 32
+
 struct kloom_ioc_spawn {
 	__u64 id;
 	__u64 sp;
 	__u64 cookie; /* means nothing to the module, which hands it to those who look in */
 	__u32 flags;
 	__u32 reserved;
+	__u64 name; /* const char *, or 0; read only for the tracepoint */
 };
 
 /* What may end a wait, besides its descriptors and its deadline. */
@@ -119,6 +123,53 @@ struct kloom_ioc_stats {
 	__u64 handoffs;
 	__u64 preemptions;
 	__u64 shortages;
+	__u64 queued_time;
+};
+
+#define KLOOM_STATE_RUNNING 0
+#define KLOOM_STATE_QUEUED 1
+#define KLOOM_STATE_WAITING 2
+#define KLOOM_STATE_BLOCKED 3 /* its thread sleeps in the kernel, outside the module */
+#define KLOOM_STATE_PREEMPTED 4 /* queued, with its thread */
+
+/* What a waiting task waits for, besides its deadline. */
+#define KLOOM_FOR_NOTHING 0
+#define KLOOM_FOR_WAKE 1
+#define KLOOM_FOR_POLL 2
+#define KLOOM_FOR_RECEIVE 3
+#define KLOOM_FOR_SEND 4
+
+/* Times are nanoseconds, in steps of the kernel's tick. */
+struct kloom_ioc_task {
+	__u64 id;
+	__u64 cookie;
+	__u64 sp; /* 0 while its registers are its thread's */
+	__u64 fds; /* struct pollfd *, of a poll */
+	__s64 time_left; /* to its deadline, or KLOOM_DEADLINE_NEVER */
+	__u64 state_time; /* 0 while it runs */
+	__u64 cpu_time;
+	__u64 queued_time;
+	__u64 switches;
+	__u32 steals;
+	__u32 handoffs;
+	__u32 preemptions;
+	__u32 executor;
+	__s32 tid; /* of the thread that runs or keeps it, or 0 */
+	__s32 fd; /* if it waits for just one, else -1 */
+	__u32 nr_fds;
+	__u16 state;
+	__u16 waits_for;
+};
+
+/* The result is how many entries were filled, which is 0 after the last task. */
+struct kloom_ioc_tasks {
+	__u64 entries; /* struct kloom_ioc_task * */
+	__u32 entry_size;
+	__u32 nr_entries;
+	__u32 slot; /* in: the first to look at; out: where to go on */
+	__s32 owner; /* out: the process that opened the device, or 0 */
+	__u32 flags;
+	__u32 reserved;
 };
 
 /* The si_errno of a SIGURG that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
@@ -141,6 +192,7 @@ struct kloom_ioc_stats {
 /* For whoever holds the descriptor. */
 #define KLOOM_IOC_VERSION _IOR(KLOOM_IOC_TYPE, 0x00, struct kloom_ioc_version)
 #define KLOOM_IOC_STATS _IOWR(KLOOM_IOC_TYPE, 0x01, struct kloom_ioc_stats)
+#define KLOOM_IOC_TASKS _IOWR(KLOOM_IOC_TYPE, 0x02, struct kloom_ioc_tasks)
 
 /* For any thread of the address space that opened the device. */
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)

@@ -5,6 +5,7 @@
 #include "carrier.h"
 #include "cpus.h"
 #include "manager.h"
+#include "sanitizer.h"
 #include "sys.h"
 #include "thread.h"
 
@@ -26,6 +27,8 @@ static void leave(void *data)
 		return;
 	kloom__request(KLOOM_IOC_LEAVE, 0);
 	kloom__thread.current = NULL;
+	if (task && kloom__sanitized)
+		kloom__sanitizer_come_home(task);
 	if (task)
 		kloom__task_abandon(task);
 	kloom__task_reap();
@@ -36,7 +39,8 @@ static void leave(void *data)
 static int serve(void)
 {
 	for (;;) {
-		int result = (int)kloom__switch(0, KLOOM_IOC_RUN);
+		int result = (int)(kloom__sanitized ? kloom__sanitized_switch(0, KLOOM_IOC_RUN) :
+						      kloom__switch_from_home(0, KLOOM_IOC_RUN));
 
 		if (result >= KLOOM_RUN_MOVED)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);

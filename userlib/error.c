@@ -17,8 +17,8 @@ const char *kloom_strerror(int error)
 		return "Protocol error (from kloom_run: the library and the module differ in "
 		       "version; build both from one release, and reload the module)";
 	case -EOPNOTSUPP:
-		return "Operation not supported (from kloom_run: turn off shadow stacks for this "
-		       "program)";
+		return "Operation not supported (from kloom_run: tasks cannot run under Valgrind, so use "
+		       "AddressSanitizer; nor with shadow stacks, so turn those off)";
 	case -EUSERS:
 		return "This user has too many kloom runtimes";
 	case -ETIME:

@@ -8,6 +8,7 @@
 #include "manager.h"
 #include "objects.h"
 #include "runtime.h"
+#include "sanitizer.h"
 #include "slot.h"
 #include "sys.h"
 
@@ -152,7 +153,7 @@ static int run(const struct kloom_config *config, struct first_task *first)
 
 	kloom__cpus_init();
 	setup = setup_for(config);
-	error = watch_for_forks() ?: kloom__device_open(&setup);
+	error = kloom__sanitizer_init() ?: watch_for_forks() ?: kloom__device_open(&setup);
 	if (error)
 		return error;
 
@@ -213,6 +214,7 @@ int kloom_stats(struct kloom_stats *stats)
 			.handoffs = counters.handoffs,
 			.preemptions = counters.preemptions,
 			.thread_shortages = counters.shortages,
+			.queued_time = counters.queued_time,
 			.thread_failures = kloom__manager_failures(),
 		};
 	kloom__runtime_leave();

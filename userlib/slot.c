@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "layout.h"
 #include "lock.h"
 #include "slot.h"
 #include "sys.h"
@@ -14,8 +15,15 @@
 /* The top bit of an id is left for wait.h. */
 #define MAX_GENERATION ((1ULL << (63 - KLOOM_SLOT_BITS)) - 1)
 
-/* Not static, so that debuggers find the tasks by its name. */
-struct kloom__task *_Atomic kloom__task_blocks[NR_BLOCKS];
+static struct kloom__task *_Atomic blocks[NR_BLOCKS];
+
+/* Debuggers find the tasks by this name, so it is exported, and outlasts strip(1). */
+KLOOM_API const struct kloom__directory kloom__directory = {
+	.blocks = blocks,
+	.nr_blocks = NR_BLOCKS,
+	.records_per_block = BLOCK_SLOTS,
+	.record_size = sizeof(struct kloom__task),
+};
 
 static struct {
 	struct kloom__lock lock;
@@ -26,7 +34,7 @@ static struct {
 
 void kloom__slots_init(void)
 {
-	memset(kloom__task_blocks, 0, sizeof(kloom__task_blocks));
+	memset(blocks, 0, sizeof(blocks));
 	atomic_init(&slots.lock.held, 0);
 	slots.free = NULL;
 	slots.never_used = 1;
@@ -34,15 +42,14 @@ void kloom__slots_init(void)
 
 void kloom__slots_destroy(void)
 {
-	for (unsigned int i = 0; i < NR_BLOCKS && kloom__task_blocks[i]; i++)
-		kloom__syscall(SYS_munmap, atomic_exchange(&kloom__task_blocks[i], NULL),
-			       BLOCK_BYTES);
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		kloom__syscall(SYS_munmap, atomic_exchange(&blocks[i], NULL), BLOCK_BYTES);
 }
 
 struct kloom__task *kloom__task_find(kloom_task_t id)
 {
 	uint32_t slot = id & KLOOM_SLOT_MASK;
-	struct kloom__task *block = slot < NR_SLOTS ? kloom__task_blocks[slot / BLOCK_SLOTS] : NULL;
+	struct kloom__task *block = slot < NR_SLOTS ? blocks[slot / BLOCK_SLOTS] : NULL;
 
 	return block && slot && id != slot ? &block[slot % BLOCK_SLOTS] : NULL;
 }
@@ -55,7 +62,7 @@ static int add_block(unsigned int index)
 
 	if (address < 0)
 		return -ENOMEM;
-	if (!atomic_compare_exchange_strong(&kloom__task_blocks[index], &none, (void *)address))
+	if (!atomic_compare_exchange_strong(&blocks[index], &none, (void *)address))
 		kloom__syscall(SYS_munmap, address, BLOCK_BYTES);
 	return 0;
 }

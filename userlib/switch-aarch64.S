@@ -2,6 +2,8 @@
 /* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
 #include <sys/syscall.h>
 
+#include "layout.h"
+
 #define FRAME_SIZE 208
 
 .macro	save first, second, offset
@@ -11,11 +13,12 @@
 .endm
 
 	.text
-	.globl	kloom__switch
-	.hidden	kloom__switch
-	.type	kloom__switch, %function
+	.globl	kloom__switch_from_home, kloom__switch_from_task
+	.hidden	kloom__switch_from_home, kloom__switch_from_task
+	.type	kloom__switch_from_task, %function
 	.p2align 4
-kloom__switch:
+kloom__switch_from_home:
+kloom__switch_from_task:
 	.cfi_startproc
 	sub	sp, sp, #FRAME_SIZE
 	.cfi_def_cfa_offset FRAME_SIZE
@@ -44,7 +47,10 @@ kloom__switch:
 	ldr	w14, [x11]
 	stp	x10, x14, [sp, #176]
 	str	x13, [sp, #192]
-
+	cbz	x10, 2f
+	mov	x14, sp
+	str	x14, [x10, #KLOOM__RECORD_SP]
+2:
 	mov	x2, x0
 	adrp	x0, kloom__device
 	ldr	w0, [x0, #:lo12:kloom__device]
@@ -80,7 +86,7 @@ kloom__switched:
 	.cfi_restore x30
 	ret
 	.cfi_endproc
-	.size	kloom__switch, . - kloom__switch
+	.size	kloom__switch_from_task, . - kloom__switch_from_task
 
 /* A new task returns here. Unwinders look at the word before a return address, hence the nop. */
 	.type	kloom_task_root, %function

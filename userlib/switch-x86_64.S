@@ -2,6 +2,8 @@
 /* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
 #include <sys/syscall.h>
 
+#include "layout.h"
+
 .macro	save register
 	push	\register
 	.cfi_adjust_cfa_offset 8
@@ -15,21 +17,33 @@
 .endm
 
 	.text
-	.globl	kloom__switch
-	.hidden	kloom__switch
-	.type	kloom__switch, @function
-	.p2align 4
-kloom__switch:
+	.globl	kloom__switch_from_home
+	.hidden	kloom__switch_from_home
+	.type	kloom__switch_from_home, @function
+kloom__switch_from_home:
 	.cfi_startproc
-	save	%rbp
+	mov	kloom__thread@gottpoff(%rip), %r8
+	lea	-128(%rsp), %rcx		/* no record, so the store below goes to unused stack */
+	jmp	1f
+	.cfi_endproc
+	.size	kloom__switch_from_home, . - kloom__switch_from_home
+
+	.globl	kloom__switch_from_task
+	.hidden	kloom__switch_from_task
+	.type	kloom__switch_from_task, @function
+	.p2align 4
+kloom__switch_from_task:
+	.cfi_startproc
+	mov	kloom__thread@gottpoff(%rip), %r8
+	mov	%fs:(%r8), %rcx
+1:	save	%rbp
 	save	%rbx
 	save	%r12
 	save	%r13
 	save	%r14
 	save	%r15
 
-	/* Only the stack pointer changes in the ioctl, so these three stay right for this thread. */
-	mov	kloom__thread@gottpoff(%rip), %r8
+	/* Only the stack pointer changes in the ioctl, so r8 to r10 stay right for this thread. */
 	mov	%fs:8(%r8), %r9
 	mov	%fs:16(%r8), %r10
 
@@ -43,6 +57,7 @@ kloom__switch:
 	stmxcsr	16(%rsp)
 	movups	(%r10), %xmm0
 	movups	%xmm0, (%rsp)
+	mov	%rsp, KLOOM__RECORD_SP(%rcx)
 
 	mov	%rdi, %rdx
 	mov	kloom__device(%rip), %edi
@@ -71,7 +86,7 @@ kloom__switched:
 	restore	%rbp
 	ret
 	.cfi_endproc
-	.size	kloom__switch, . - kloom__switch
+	.size	kloom__switch_from_task, . - kloom__switch_from_task
 
 /* A new task returns here. Unwinders look at the byte before a return address, hence the nop. */
 	.type	kloom_task_root, @function

@@ -6,6 +6,7 @@
 #include "sys.h"
 
 int kloom__device = -1;
+__typeof__(kloom__switch) kloom__switch = kloom__switch_from_task;
 
 static int open_above_stdio(void)
 {

@@ -19,7 +19,11 @@ static inline int kloom__request(unsigned int request, uintptr_t argument)
 }
 
 /* The stub. With the request second, it is already in the register where the ioctl wants it. */
-long kloom__switch(uintptr_t argument, unsigned long request);
+long kloom__switch_from_task(uintptr_t argument, unsigned long request);
+long kloom__switch_from_home(uintptr_t argument, unsigned long request);
+
+/* What tasks call: the stub, or a wrapper if the program has a sanitizer. */
+extern __typeof__(kloom__switch_from_task) *kloom__switch __attribute__((visibility("hidden")));
 void kloom__task_entry(void);
 
 static inline uint32_t kloom__wait_flags(const struct kloom__task *task)

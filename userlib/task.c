@@ -6,6 +6,7 @@
 #include "join.h"
 #include "manager.h"
 #include "runtime.h"
+#include "sanitizer.h"
 #include "slot.h"
 #include "sys.h"
 #include "thread.h"
@@ -89,6 +90,8 @@ _Noreturn void kloom__task_main(void)
 {
 	struct kloom__task *task = kloom__current();
 
+	if (kloom__sanitized)
+		kloom__sanitizer_enter(task);
 	if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
 	task->value = task->fn(task->value);
@@ -174,11 +177,13 @@ int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
 		.id = task->id,
 		.sp = (uintptr_t)frame,
 		.cookie = (uintptr_t)task,
+		.name = (uintptr_t)task->name,
 	};
 	int error;
 
 	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
 	kloom__frame_inherit_rounding(frame);
+	task->sp = frame;
 
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
 	if (attr && (attr->flags & KLOOM_EAGER) && kloom__current()) {

@@ -41,10 +41,15 @@ struct kloom__hook {
  * handle and the running task each hold a reference, and the last one frees the slot.
  */
 struct kloom__task {
+	/* Those who look in know where these are: see layout.h. */
 	_Atomic uint64_t state; /* the id's generation, and the flags above */
 	kloom_task_t id;
-	atomic_int references;
+	void *sp; /* at its last switch */
+	const void *waits_on; /* the object of its present wait */
+	char name[KLOOM_NAME_MAX + 1];
+	struct kloom__stack stack;
 
+	atomic_int references;
 	struct kloom__lock lock;
 	struct kloom__list joiners; /* of struct kloom__waiter, under lock */
 
@@ -60,9 +65,7 @@ struct kloom__task {
 	struct kloom__hook *hooks;
 	struct kloom__belongings *belongings;
 	struct kloom_group *group; /* of which it is a member */
-	const void *waits_on; /* the object of its present wait, for those who look in */
-	struct kloom__stack stack;
-	char name[KLOOM_NAME_MAX + 1];
+	void *fake_stack; /* AddressSanitizer's, while the task does not run */
 	struct kloom__task *next_free;
 };
 

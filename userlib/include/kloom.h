@@ -80,7 +80,8 @@ struct kloom_stats {
 	uint64_t preemptions;
 	uint64_t thread_shortages; /* times that a task could have run, but for want of a thread */
 	uint64_t thread_failures; /* times that the system refused a new thread */
-	uint64_t reserved[21];
+	uint64_t queued_time; /* that tasks spent queued, counted in the kernel's ticks */
+	uint64_t reserved[20];
 };
 
 /* Any thread, while the runtime runs. */

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tracepoints' code. */
+#include <linux/ctype.h>
+#include <linux/uaccess.h>
+
+#include "inspect.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+/* A name that cannot be read is empty: being traced must not make a spawn fail. */
+void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn)
+{
+	char name[KLOOM_NAME_SIZE] = "";
+
+	if (spawn->name &&
+	    strncpy_from_user(name, u64_to_user_ptr(spawn->name), sizeof(name) - 1) < 0)
+		name[0] = '\0';
+	/* It must not be able to forge a line of the trace. */
+	for (char *next = name; *next; next++)
+		if (isascii(*next) && iscntrl(*next))
+			*next = '?';
+	trace_kloom_spawn(runtime, spawn->id, name);
+}

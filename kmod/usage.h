@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a task has used, for those who look in. Times are in jiffies, which cost one load and are
+ * right on average. A task's CPU time is what is left of its age after its time queued and away.
+ */
+#ifndef _KLOOM_USAGE_H
+#define _KLOOM_USAGE_H
+
+#include <linux/jiffies.h>
+#include <linux/sched.h>
+
+enum kloom_thread_state {
+	KLOOM_THREAD_ON_CPU,
+	KLOOM_THREAD_RUNNABLE,
+	KLOOM_THREAD_ASLEEP,
+};
+
+/* Written by whoever owns the task or has its executor locked. Readers put up with races. */
+struct kloom_usage {
+	unsigned long since; /* it was queued, was suspended, or its thread left the CPU */
+	u64 switches;
+	unsigned long born;
+	unsigned long queued;
+	unsigned long away; /* suspended, or on a thread that had no CPU */
+	u32 steals;
+	u32 handoffs;
+	u32 preemptions;
+	pid_t thread; /* that ran it at its last hand-off */
+	u8 thread_state; /* enum kloom_thread_state */
+};
+
+static inline void kloom_usage_init(struct kloom_usage *usage)
+{
+	unsigned long now = jiffies;
+
+	*usage = (struct kloom_usage){ .since = now, .born = now };
+}
+
+static __always_inline void kloom_usage_stop(struct kloom_usage *usage)
+{
+	WRITE_ONCE(usage->since, jiffies);
+}
+
+static __always_inline void kloom_usage_return(struct kloom_usage *usage)
+{
+	usage->away += jiffies - usage->since;
+}
+
+static __always_inline void kloom_usage_dequeue(struct kloom_usage *usage, u64 *executors_total)
+{
+	unsigned long queued = jiffies - usage->since;
+
+	if (unlikely(queued)) {
+		usage->queued += queued;
+		*executors_total += queued;
+	}
+}
+
+static inline void kloom_usage_sched_out(struct kloom_usage *usage)
+{
+	kloom_usage_stop(usage);
+	/* These two pair with the acquire in describe_times(). */
+	smp_store_release(&usage->thread_state,
+			  task_is_running(current) ? KLOOM_THREAD_RUNNABLE : KLOOM_THREAD_ASLEEP);
+}
+
+static inline void kloom_usage_sched_in(struct kloom_usage *usage)
+{
+	if (usage->thread_state == KLOOM_THREAD_ON_CPU)
+		return;
+	kloom_usage_return(usage);
+	/* See above. */
+	smp_store_release(&usage->thread_state, KLOOM_THREAD_ON_CPU);
+}
+
+#endif /* _KLOOM_USAGE_H */

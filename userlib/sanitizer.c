@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The sanitizer wants to hear where a switch will go, which only the module knows. So each side
+ * tells it of a whole switch: one to no stack before the ioctl, and one to its own stack after.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "sanitizer.h"
+#include "sys.h"
+
+#define IF_LINKED __attribute__((weak, visibility("default")))
+
+IF_LINKED void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
+IF_LINKED void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
+IF_LINKED void __asan_unpoison_memory_region(const void *start, size_t size);
+IF_LINKED void *__asan_addr_is_in_fake_stack(void *fake_stack, void *at, void **start, void **end);
+IF_LINKED void __lsan_register_root_region(const void *start, size_t size);
+
+bool kloom__sanitized;
+
+/* The carrier's own stack, while it runs tasks. */
+static __thread struct {
+	void *fake_stack;
+	const void *bottom;
+	size_t size;
+} home __attribute__((tls_model("initial-exec")));
+
+static void arrive(void *fake_stack, const void *bottom, size_t size)
+{
+	__sanitizer_start_switch_fiber(NULL, bottom, size);
+	__sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
+}
+
+void kloom__sanitizer_enter(struct kloom__task *task)
+{
+	arrive(task->fake_stack, task->stack.top - task->stack.size, task->stack.size);
+	task->fake_stack = NULL;
+}
+
+void kloom__sanitizer_come_home(const struct kloom__task *abandoned)
+{
+	if (abandoned)
+		__asan_unpoison_memory_region(abandoned->stack.top - abandoned->stack.size,
+					      abandoned->stack.size);
+	arrive(home.fake_stack, home.bottom, home.size);
+}
+
+static long switch_from_home(uintptr_t argument, unsigned long request)
+{
+	long result;
+
+	__sanitizer_start_switch_fiber(&home.fake_stack, NULL, 0);
+	__sanitizer_finish_switch_fiber(NULL, &home.bottom, &home.size);
+	result = kloom__switch_from_home(argument, request);
+	kloom__sanitizer_come_home(NULL);
+	return result;
+}
+
+long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
+{
+	struct kloom__task *task = kloom__current();
+	const char *frame = __builtin_frame_address(0);
+	long result;
+
+	if (!task)
+		return switch_from_home(argument, request);
+
+	/* The frames of a killed task never return, and the next task would find their poison. */
+	if (request == KLOOM_IOC_EXIT)
+		__asan_unpoison_memory_region(frame, task->stack.top - frame);
+	__sanitizer_start_switch_fiber(request == KLOOM_IOC_EXIT ? NULL : &task->fake_stack, NULL,
+				       0);
+	__sanitizer_finish_switch_fiber(NULL, NULL, NULL);
+	result = kloom__switch_from_task(argument, request);
+	kloom__sanitizer_enter(task);
+	return result;
+}
+
+static void show_stack_to_leak_check(const struct kloom__task *task)
+{
+	void *const *sp = task->sp, *const *top = (void *const *)task->stack.top;
+	void *start, *end;
+
+	if (!sp || (size_t)((char *)top - (char *)sp) > task->stack.size)
+		return;
+	__lsan_register_root_region(sp, (char *)top - (char *)sp);
+	for (; task->fake_stack && sp < top; sp++)
+		if (__asan_addr_is_in_fake_stack(task->fake_stack, *sp, &start, &end))
+			__lsan_register_root_region(start, (char *)end - (char *)start);
+}
+
+/* When a program exits with tasks alive, what they point to has not leaked. */
+static void show_tasks_to_leak_check(void)
+{
+	const struct kloom__task *task;
+
+	for (uint64_t slot = 1; (task = kloom__task_find(~KLOOM_SLOT_MASK | slot)) && task->id;
+	     slot++) {
+		if (!task->references)
+			continue;
+		__lsan_register_root_region(task, sizeof(*task));
+		if (!(kloom__flags(task) & KLOOM__ENDED))
+			show_stack_to_leak_check(task);
+	}
+}
+
+int kloom__sanitizer_init(void)
+{
+	const char *preloaded = getenv("LD_PRELOAD");
+
+	/* It makes system calls on a stack of its own, so the module would switch the wrong one. */
+	if (preloaded && strstr(preloaded, "/vgpreload_core-"))
+		return -EOPNOTSUPP;
+	if (kloom__sanitized || !__sanitizer_start_switch_fiber || !__asan_unpoison_memory_region)
+		return 0;
+	if (__lsan_register_root_region && atexit(show_tasks_to_leak_check))
+		return -ENOMEM;
+	kloom__sanitized = true;
+	kloom__switch = kloom__sanitized_switch;
+	return 0;
+}
