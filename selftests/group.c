@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Groups. */
+#include <malloc.h>
+
 #include "lib/sync.h"
 
 static atomic_int running, cancelled;
@@ -305,6 +307,31 @@ TASK_TEST(a_member_can_neither_await_nor_free_its_group, ONE_COOPERATIVE)
 	add_member(group, misuse, group);
 	add_member(group, misuse_from_below, group);
 	CHECK_OK(kloom_group_wait(group, patience()));
+}
+
+static int leave_things_behind(void *unused)
+{
+	static const struct kloom_local key = { .destroy = free };
+
+	add_member(new_group(GROUP(.deadline = KLOOM_NEVER - 1)), give, unused);
+	CHECK_OK(kloom_cleanup_push(free, malloc(1)));
+	return kloom_local_set(&key, malloc(1));
+}
+
+TASK_TEST(nothing_is_kept_of_members_that_have_ended, ONE_COOPERATIVE)
+{
+	struct kloom_group *group = new_group(GROUP(.limit = 4));
+	size_t in_use[2];
+
+	/* The first round fills the allocator's caches. */
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 200; i++)
+			add_member(group, leave_things_behind, NULL);
+		CHECK_OK(kloom_group_wait(group, patience()));
+		AWAIT(stats().tasks == 1);
+		in_use[round] = mallinfo2().uordblks;
+	}
+	CHECK_LT(in_use[1], in_use[0] + 200 * 8);
 }
 
 static void *use_from_a_thread(void *group)

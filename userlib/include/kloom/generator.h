@@ -15,8 +15,8 @@ struct kloom_generator;
 typedef int (*kloom_generator_fn)(struct kloom_generator *generator, void *arg);
 
 /*
- * fn starts at the first kloom_generator_next(). The caller owns the generator as it would a group.
- * attr may be NULL. Also the errors of kloom_spawn().
+ * Waits. fn starts at the first kloom_generator_next(). The caller owns the generator as it would a
+ * group. attr may be NULL. Also the errors of kloom_spawn().
  */
 KLOOM_API int kloom_generator_new(struct kloom_generator **generator, size_t item_size,
 				  const struct kloom_attr *attr, kloom_generator_fn fn, void *arg);
