@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* OpenSSL keeps its errors in a queue for each thread, which the tasks on that thread share. */
+/* kernels: 6.1 6.12 */
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
