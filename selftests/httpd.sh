@@ -189,7 +189,7 @@ stop_during_a_reply() {
 }
 
 has_stopped_listening() {
-	! has_socket "$port" 0A
+	! is_listening "$port"
 }
 
 finishes_its_replies_on_sigterm() {

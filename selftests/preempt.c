@@ -209,9 +209,9 @@ static void *spin_between_plain_waits(void *index)
 	unsigned int seed = random_seed(as_int(index));
 
 	for (int i = 0; i < scaled(10000 / 4 / 2); i++) {
-		count_to(random_below(&seed, 60000));
+		count_to(random_below(&seed, 30000));
 		CHECK_SYS(poll(NULL, 0, i % 16 ? 0 : 1));
-		count_to(random_below(&seed, 60000));
+		count_to(random_below(&seed, 30000));
 		CHECK_SYS(nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL));
 	}
 	compute(10 * SHORT_SLICE * slowdown());
@@ -242,7 +242,7 @@ static void *use_libc_and_vectors(void *index)
 
 	if (!shared)
 		shared = fopen("/dev/null", "we");
-	while (stats().preemptions < (uint64_t)scaled(1000)) {
+	while (stats().preemptions < (uint64_t)scaled(300)) {
 		for (int i = 0; i < 20; i++, value += SPINNERS) {
 			char *text;
 

@@ -41,27 +41,34 @@ await() {
 
 	until "$@"; do
 		((SECONDS < give_up)) || fail "gave up waiting for: $*"
-		sleep 0.1
+		sleep 0.05
 	done
 }
 
-# has_socket PORT STATE: whether a TCP socket has that local port and hexadecimal state.
-has_socket() {
-	grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ $2 " /proc/net/tcp{,6}
+# is_listening PORT. The kernel lists listeners first, and the rest can be very many.
+is_listening() {
+	local table address state
+
+	for table in /proc/net/tcp{,6}; do
+		while read -r _ address _ state _ && [[ $state == st || $state == 0A ]]; do
+			[[ $state == st ]] || ((16#${address#*:} != $1)) || return 0
+		done <"$table"
+	done
+	return 1
 }
 
-# A TCP port that nothing uses, below those that the kernel gives to clients.
+# A TCP port that nothing listens on, below those that the kernel gives to clients.
 free_port() {
 	local port=$((10000 + RANDOM % 20000))
 
-	while has_socket "$port" '..'; do
+	while is_listening "$port"; do
 		port=$((port + 1))
 	done
 	echo "$port"
 }
 
 await_listener() {
-	await has_socket "$1" 0A
+	await is_listening "$1"
 }
 
 # start_server PORT COMMAND...: returns once it listens, with its process id in $server.

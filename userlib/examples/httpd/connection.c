@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * One connection, in blocking style. The reply is written from inside the parser's callback, so
- * pipelined requests need no queue.
+ * pipelined requests need no queue. Buffers are no larger than needed, since each page of stack
+ * that a task touches stays with it.
  */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -66,7 +68,7 @@ static int send_error(const struct connection *c, enum http_status status)
 /* Relative links in a directory's index need the slash. "/." keeps "//name" on this host. */
 static int send_redirect(const struct connection *c, const char *path, int path_size)
 {
-	char reply[MAX_HEAD + MAX_URL];
+	char reply[MAX_HEAD + path_size];
 	int size = format_head(c, reply, HTTP_STATUS_MOVED_PERMANENTLY, "text/plain", 0);
 
 	size += sprintf(reply + size, "Location: /.%.*s/\r\n\r\n", path_size, path);
@@ -87,7 +89,7 @@ static int send_large_body(const struct connection *c, const struct file *file)
 
 static int send_file(const struct connection *c, const struct file *file)
 {
-	char reply[MAX_HEAD + SMALL_FILE];
+	char reply[MAX_HEAD + (file->size > SMALL_FILE ? 0 : file->size)];
 	size_t size = format_head(c, reply, HTTP_STATUS_OK, file->type, file->size);
 
 	size += sprintf(reply + size, "\r\n");
@@ -137,8 +139,14 @@ static int on_url(http_parser *parser, const char *part, size_t size)
 {
 	struct connection *c = parser->data;
 
-	if (c->url_size + size <= MAX_URL)
-		memcpy(c->url + c->url_size, part, size);
+	if (c->url_size + size <= MAX_URL) {
+		char *url = realloc(c->url, c->url_size + size);
+
+		if (!url)
+			return -1;
+		memcpy(url + c->url_size, part, size);
+		c->url = url;
+	}
 	c->url_size += size;
 	return 0;
 }
@@ -177,8 +185,8 @@ void connection_serve(const struct site *site, int fd)
 		.on_url = on_url,
 		.on_message_complete = on_request,
 	};
-	char input[4096], url[MAX_URL];
-	struct connection c = { .site = site, .fd = fd, .keep_alive = true, .url = url };
+	char input[2048];
+	struct connection c = { .site = site, .fd = fd, .keep_alive = true};
 
 	http_parser_init(&c.parser, HTTP_REQUEST);
 	c.parser.data = &c;
@@ -196,5 +204,6 @@ void connection_serve(const struct site *site, int fd)
 	}
 	if (!c.keep_alive)
 		linger(fd, input, sizeof(input));
+	free(c.url);
 	kloom_close(fd);
 }

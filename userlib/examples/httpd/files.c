@@ -3,10 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/openat2.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +12,8 @@
 #include <unistd.h>
 
 #include "files.h"
+
+#define INDEX "index.html"
 
 static const char *media_type(const char *path)
 {
@@ -104,11 +104,10 @@ static enum http_status open_beneath(struct file *file, int root, const char *na
 
 static enum http_status open_index(struct file *file, int root, const char *directory)
 {
+	char name[strlen(directory) + sizeof(INDEX)];
 	enum http_status status;
-	char name[PATH_MAX];
 
-	if (snprintf(name, sizeof(name), "%sindex.html", directory) >= (int)sizeof(name))
-		return HTTP_STATUS_NOT_FOUND;
+	strcpy(stpcpy(name, directory), INDEX);
 	status = open_beneath(file, root, name);
 	return status == HTTP_STATUS_MOVED_PERMANENTLY ? HTTP_STATUS_NOT_FOUND : status;
 }
