@@ -27,7 +27,7 @@ squeeze() {
 
 exported() {
 	nm -D --defined-only --format=just-symbols "$top/build/libkloom.so" |
-		sed -n 's/^\(kloom_[a-z_]*\).*/\1/p' | sort
+		sed -n 's/^\(kloom_[a-z][a-z_]*\).*/\1/p' | sort
 }
 
 the_headers_declare_the_exports() {
