@@ -45,11 +45,11 @@ static void dismiss(struct kloom_carrier *carrier)
 		kloom_task_end(runtime, carrier->task);
 	}
 
-	/* A watched socket may carry the device's own descriptor, which would be a cycle. */
-	if (kloom_spares_dismiss(&runtime->spares))
-		kloom_watches_shut_all(&runtime->watches);
+	kloom_spares_dismiss(&runtime->spares);
+	kloom_runtime_break_cycles(runtime);
 	put_task_struct(carrier->thread);
-	kfree(carrier);
+	/* hand_off() can run on two CPUs at once, and the sync waited for only one of them. */
+	kfree_rcu(carrier, rcu);
 	kloom_runtime_put(runtime);
 }
 
@@ -93,6 +93,7 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
 
 	__this_cpu_write(kloom_cpu_carrier, NULL);
+	WRITE_ONCE(carrier->on_cpu, false);
 
 	/* Nothing tells a module of exit or exec. The caller still follows the link's next. */
 	if (unlikely(current->mm != carrier->runtime->mm)) {
@@ -114,6 +115,19 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	}
 }
 
+static void resume_tick(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = READ_ONCE(carrier->executor);
+	unsigned long flags;
+
+	if (READ_ONCE(executor->slice.ticking))
+		return;
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (executor->holder == carrier)
+		kloom_slice_resume(executor);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+}
+
 static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
 {
 	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
@@ -121,6 +135,12 @@ static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
 	__this_cpu_write(kloom_cpu_carrier, carrier);
 	if (carrier->state == KLOOM_CARRIER_RUNNING && carrier->task)
 		kloom_usage_sched_in(&carrier->task->usage);
+	if (carrier->runtime->cooperative)
+		return;
+	WRITE_ONCE(carrier->on_cpu, true);
+	/* Pairs with the one in keeps_ticking(). */
+	smp_mb();
+	resume_tick(carrier);
 	if (!is_preemptible(carrier))
 		return;
 
@@ -165,6 +185,7 @@ struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 	carrier->thread = get_task_struct(current);
 	carrier->executor = runtime->executors;
 	carrier->pinned_to = -1;
+	carrier->on_cpu = true;
 	init_irq_work(&carrier->handoff, hand_off);
 	init_irq_work(&carrier->lost, queue_dismissal);
 	INIT_WORK(&carrier->dismissal, dismiss_lost);

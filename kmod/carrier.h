@@ -34,6 +34,7 @@ struct kloom_carrier {
 	/* The thread's own, though its interrupts and notifiers use them too. */
 	u8 state; /* enum kloom_carrier_state */
 	u8 streak; /* calls that did not have to wait */
+	bool on_cpu; /* the tick reads it too */
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
@@ -53,6 +54,7 @@ struct kloom_carrier {
 	struct irq_work handoff;
 	struct irq_work lost;
 	struct work_struct dismissal;
+	struct rcu_head rcu;
 };
 
 DECLARE_PER_CPU(struct kloom_carrier *, kloom_cpu_carrier);

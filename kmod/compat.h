@@ -21,6 +21,10 @@
 #error "kloom runs on x86-64 and arm64"
 #endif
 
+#ifndef __uninitialized
+#define __uninitialized
+#endif
+
 #ifndef fd_file
 #define fd_file(f) ((f).file)
 #endif

@@ -85,7 +85,7 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 }
 
 /* Finds a holder for a vacant executor with work. Short of threads, tasks that have one go first. */
-static void staff(struct kloom_executor *executor)
+static noinline void staff(struct kloom_executor *executor)
 {
 	struct kloom_task *next = kloom_next_task(executor);
 
@@ -195,6 +195,17 @@ static bool has_vacancy(const struct kloom_runtime *runtime)
 	return runtime->nr_executors > 1 && !bitmap_empty(runtime->vacant, runtime->nr_executors);
 }
 
+static noinline void make_way(struct kloom_executor *executor, enum kloom_queue queue)
+{
+	if (is_own_doing(executor) || has_vacancy(executor->runtime))
+		return;
+	if (kloom_slice_should_yield(executor))
+		kloom_preempt_holder(executor);
+	else if (queue == KLOOM_QUEUE_WOKEN && executor->slice.running == KLOOM_QUEUE_READY &&
+		 executor->lengths[KLOOM_QUEUE_SPENT])
+		kloom_slice_hurry(executor);
+}
+
 /* Queues a task that the caller owns, on the task's executor. From any context. */
 void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue)
 {
@@ -210,10 +221,8 @@ void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue)
 	was_vacant = !executor->holder;
 	if (was_vacant)
 		staff(executor);
-	else if (unlikely(executor->slice.running == KLOOM_QUEUE_SPENT) &&
-		 kloom_slice_should_yield(executor) && !is_own_doing(executor) &&
-		 !has_vacancy(runtime))
-		kloom_preempt_holder(executor);
+	else if (executor->slice.running != KLOOM_QUEUE_WOKEN)
+		make_way(executor, queue);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 
 	if (runtime->nr_executors == 1 || was_vacant)
@@ -293,15 +302,16 @@ bool kloom_executor_steal(struct kloom_executor *thief)
 	return false;
 }
 
-/* For a busy executor's tick: evens out the load with one other, a different one each time. */
-void kloom_executor_balance(struct kloom_executor *executor)
+/* For the tick: evens out the load with one other executor, a different one each time. */
+void kloom_executor_balance(struct kloom_executor *executor, bool takes_more)
 {
 	unsigned int others = executor->runtime->nr_executors - 1;
 
 	if (!others)
 		return;
-	steal_from(executor, neighbour(executor, 1 + READ_ONCE(executor->slice.ticks) % others),
-		   true);
+	if (takes_more)
+		steal_from(executor,
+			   neighbour(executor, 1 + READ_ONCE(executor->slice.ticks) % others), true);
 	if (surplus_of(executor) > 0)
 		wake_thief(executor->runtime);
 }

@@ -3,6 +3,7 @@
 #define _KLOOM_EXECUTOR_H
 
 #include "carrier.h"
+#include "list.h"
 #include "runtime.h"
 #include "slice.h"
 #include "timer.h"
@@ -41,7 +42,7 @@ void kloom_executor_stop(struct kloom_executor *executor);
 void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue);
 void kloom_executor_release(struct kloom_carrier *carrier);
 bool kloom_executor_steal(struct kloom_executor *thief);
-void kloom_executor_balance(struct kloom_executor *executor);
+void kloom_executor_balance(struct kloom_executor *executor, bool takes_more);
 void kloom_executors_seek_work(struct kloom_runtime *runtime);
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
 
@@ -80,7 +81,7 @@ static __always_inline void kloom_enqueue(struct kloom_executor *executor, struc
 	if (at_front)
 		list_add(&task->link, &executor->queues[queue]);
 	else
-		list_add_tail(&task->link, &executor->queues[queue]);
+		kloom_list_add_tail(&task->link, &executor->queues[queue]);
 	kloom_count_queued(executor, queue, 1);
 	if (unlikely(task->carrier))
 		list_add_tail(&task->carrier->link, &executor->with_thread);
@@ -91,7 +92,7 @@ static __always_inline void kloom_dequeue(struct kloom_executor *executor, struc
 	lockdep_assert_held(&executor->lock);
 	if (unlikely(task->carrier))
 		list_del_init(&task->carrier->link);
-	__list_del_entry(&task->link);
+	kloom_list_del(&task->link);
 	kloom_usage_dequeue(&task->usage, &executor->queued_jiffies);
 	kloom_count_queued(executor, task->queue, -1);
 }

@@ -156,7 +156,7 @@ static long ioctl_leave(struct kloom_runtime *runtime, struct kloom_carrier *car
 static noinline long ioctl_spawn(struct kloom_runtime *runtime, struct kloom_carrier *running,
 				 unsigned int request, unsigned long argument)
 {
-	struct kloom_ioc_spawn spawn;
+	struct kloom_ioc_spawn spawn __uninitialized;
 	struct kloom_task *task;
 	int error = copy_in(&spawn, sizeof(spawn), request, argument);
 
@@ -206,7 +206,7 @@ static long ioctl_close(struct file *device, unsigned long fd)
 static noinline long ioctl_wait(struct kloom_carrier *running, unsigned int request,
 				unsigned long argument)
 {
-	struct kloom_ioc_wait wait;
+	struct kloom_ioc_wait wait __uninitialized;
 
 	return copy_in(&wait, sizeof(wait), request, argument) ?:
 		       kloom_switch_after(running, kloom_wait(running->task, &wait));
@@ -215,7 +215,7 @@ static noinline long ioctl_wait(struct kloom_carrier *running, unsigned int requ
 static noinline long ioctl_receive(struct kloom_carrier *running, unsigned int request,
 				   unsigned long argument)
 {
-	struct kloom_ioc_transfer transfer;
+	struct kloom_ioc_transfer transfer __uninitialized;
 
 	return copy_in(&transfer, sizeof(transfer), request, argument) ?:
 		       kloom_switch_after(running, kloom_receive(running->task, &transfer));
@@ -224,7 +224,7 @@ static noinline long ioctl_receive(struct kloom_carrier *running, unsigned int r
 static noinline long ioctl_send(struct kloom_carrier *running, unsigned int request,
 				unsigned long argument)
 {
-	struct kloom_ioc_transfer transfer;
+	struct kloom_ioc_transfer transfer __uninitialized;
 
 	return copy_in(&transfer, sizeof(transfer), request, argument) ?:
 		       kloom_switch_after(running, kloom_send(running->task, &transfer));
@@ -234,7 +234,7 @@ static noinline long ioctl_exchange(struct kloom_carrier *running, unsigned int 
 				    unsigned long argument)
 {
 	struct kloom_ioc_exchange __user *user = (struct kloom_ioc_exchange __user *)argument;
-	struct kloom_ioc_exchange exchange;
+	struct kloom_ioc_exchange exchange __uninitialized;
 
 	return copy_in(&exchange, sizeof(exchange), request, argument) ?:
 		       kloom_switch_after(running,

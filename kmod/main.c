@@ -26,8 +26,13 @@ static int kloom_flush(struct file *file, fl_owner_t files)
 {
 	struct kloom_runtime *runtime = file->private_data;
 
-	if (files == runtime->files && current->mm != runtime->mm)
+	if (files != runtime->files)
+		return 0;
+	WRITE_ONCE(runtime->closed_by_owner, true);
+	if (current->mm != runtime->mm || current->in_execve)
 		kloom_watches_shut_all(&runtime->watches);
+	else
+		kloom_runtime_break_cycles(runtime);
 	return 0;
 }
 
@@ -78,6 +83,7 @@ static void __exit kloom_exit(void)
 	misc_deregister(&kloom_device);
 	kloom_carriers_exit();
 	kloom_preempt_exit();
+	rcu_barrier();
 }
 module_exit(kloom_exit);
 

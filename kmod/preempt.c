@@ -14,15 +14,14 @@
 #include "preempt.h"
 
 #define GRACE (50 * NSEC_PER_USEC) /* to run without an executor */
-#define FIRST_RETRY (10 * NSEC_PER_USEC)
+#define FIRST_RETRY (15 * NSEC_PER_USEC)
 #define QUICK_RETRY (80 * NSEC_PER_USEC)
 #define SLOW_RETRY NSEC_PER_MSEC
 #define NUDGES_BEFORE_HAND_OFF 2
 #define QUICK_NUDGES 64
 
 struct nudger {
-	struct irq_work now;
-	struct hrtimer later;
+	struct hrtimer timer;
 	call_single_data_t call;
 	atomic_t call_in_use;
 };
@@ -31,7 +30,7 @@ static DEFINE_PER_CPU(struct nudger, nudgers);
 
 static void nudge_after(ktime_t delay)
 {
-	hrtimer_start(&this_cpu_ptr(&nudgers)->later, delay, HRTIMER_MODE_REL_PINNED);
+	hrtimer_start(&this_cpu_ptr(&nudgers)->timer, delay, HRTIMER_MODE_REL_PINNED);
 }
 
 static bool send_signal_if_safe(void)
@@ -95,15 +94,18 @@ static void nudge(void)
 	}
 }
 
-static void nudge_now(struct irq_work *work)
-{
-	nudge();
-}
-
-static enum hrtimer_restart nudge_later(struct hrtimer *hrtimer)
+/* Only a timer's interrupt is sure to record the registers that it interrupted. */
+static enum hrtimer_restart nudge_timer(struct hrtimer *hrtimer)
 {
 	nudge();
 	return HRTIMER_NORESTART;
+}
+
+/* With no carrier here, this may be a CPU that is going offline and takes no timers. */
+static void nudge_this_cpu(void)
+{
+	if (kloom_this_carrier())
+		nudge_after(0);
 }
 
 static void poked(void *data)
@@ -111,17 +113,17 @@ static void poked(void *data)
 	struct nudger *nudger = data;
 
 	atomic_xchg(&nudger->call_in_use, 0);
-	irq_work_queue(&nudger->now);
+	nudge_this_cpu();
 }
 
-/* Nudges whatever runs on a CPU. irq_work_queue_on() would do, but modules cannot call it. */
+/* Nudges whatever runs on a CPU. */
 void kloom_preempt_poke(int cpu)
 {
 	struct nudger *nudger = per_cpu_ptr(&nudgers, cpu);
 
 	lockdep_assert_irqs_disabled();
 	if (cpu == smp_processor_id())
-		irq_work_queue(&nudger->now);
+		nudge_this_cpu();
 	else if (!atomic_xchg(&nudger->call_in_use, 1) &&
 		 smp_call_function_single_async(cpu, &nudger->call))
 		atomic_set(&nudger->call_in_use, 0);
@@ -156,8 +158,7 @@ void __init kloom_preempt_init(void)
 	for_each_possible_cpu(cpu) {
 		struct nudger *nudger = per_cpu_ptr(&nudgers, cpu);
 
-		init_irq_work(&nudger->now, nudge_now);
-		kloom_hrtimer_setup(&nudger->later, nudge_later);
+		kloom_hrtimer_setup(&nudger->timer, nudge_timer);
 		INIT_CSD(&nudger->call, poked, nudger);
 	}
 }
@@ -173,10 +174,8 @@ void kloom_preempt_exit(void)
 		while (atomic_read(&nudger->call_in_use))
 			cond_resched();
 	}
-	/* Out of poked() and its irq_work, both of which run with interrupts off. */
+	/* Out of poked(), which runs with interrupts off. */
 	synchronize_rcu();
-	for_each_possible_cpu(cpu) {
-		irq_work_sync(&per_cpu_ptr(&nudgers, cpu)->now);
-		hrtimer_cancel(&per_cpu_ptr(&nudgers, cpu)->later);
-	}
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&per_cpu_ptr(&nudgers, cpu)->timer);
 }

@@ -147,6 +147,31 @@ int kloom_runtime_setup(struct kloom_runtime *runtime, const struct kloom_ioc_se
 	return error;
 }
 
+/*
+ * A watched socket may carry the device's own descriptor, and then neither would ever be released.
+ * So the files go once the owner has closed the device and the last carrier has left, in either
+ * order: the lock makes whichever comes second see the first.
+ */
+void kloom_runtime_break_cycles(struct kloom_runtime *runtime)
+{
+	bool deserted;
+
+	raw_spin_lock_irq(&runtime->spares.lock);
+	deserted = !runtime->spares.nr_carriers && READ_ONCE(runtime->closed_by_owner);
+	raw_spin_unlock_irq(&runtime->spares.lock);
+	if (deserted)
+		kloom_watches_shut_all(&runtime->watches);
+}
+
+/* A late hand-off may still look at the executors, though it finds nothing to do. */
+static void free_after_interrupts(struct rcu_head *rcu)
+{
+	struct kloom_runtime *runtime = container_of(rcu, struct kloom_runtime, rcu);
+
+	kvfree(runtime->executors);
+	kfree(runtime);
+}
+
 /* With no carrier left, nothing arms a timer or makes a watch again. */
 static void runtime_free(struct kref *refs)
 {
@@ -163,11 +188,10 @@ static void runtime_free(struct kref *refs)
 	kloom_tasks_free(runtime);
 
 	xa_destroy(&runtime->watches.by_fd);
-	kvfree(runtime->executors);
 	mmdrop(runtime->mm);
 	uncharge_user(runtime->user);
 	mutex_destroy(&runtime->setup_lock);
-	kfree(runtime);
+	call_rcu(&runtime->rcu, free_after_interrupts);
 }
 
 void kloom_runtime_put(struct kloom_runtime *runtime)

@@ -57,12 +57,15 @@ struct kloom_runtime {
 
 	atomic_t nr_tasks ____cacheline_aligned; /* -1 once the last has ended */
 	struct kloom_task timer_phase; /* see timer.c */
+	bool closed_by_owner; /* once at least; it may have had duplicates */
 	struct mutex setup_lock; /* lets only one setup happen */
 	struct kref refs;
+	struct rcu_head rcu;
 };
 
 struct kloom_runtime *kloom_runtime_new(void);
 int kloom_runtime_setup(struct kloom_runtime *runtime, const struct kloom_ioc_setup *setup);
+void kloom_runtime_break_cycles(struct kloom_runtime *runtime);
 void kloom_runtime_put(struct kloom_runtime *runtime);
 
 static inline bool kloom_runtime_is_ready(const struct kloom_runtime *runtime)

@@ -17,6 +17,10 @@
  * wait while this part of the spent ones run. Tasks of n slices then need about 8n threads.
  */
 #define SPENT_PER_ADMISSION 8
+#define SPENT_PER_WAKE 64 /* the same for woken tasks, which it should hold up far less often */
+
+/* How long a ready task may keep a woken one waiting, where others have proved to be long. */
+#define SHORT_SLICE (40 * NSEC_PER_USEC)
 
 #define BRISK_SWITCHES 8
 
@@ -83,10 +87,25 @@ static void settle_debts(struct kloom_executor *executor)
 	}
 
 	if (slice->turn != KLOOM_NO_TURN) {
-		if (!is_passed_over(executor, slice->turn))
+		if (slice->turn_ticks && slice->running == slice->turn)
+			slice->turn_ticks--;
+		else if (!is_passed_over(executor, slice->turn))
 			slice->turn = KLOOM_NO_TURN;
 	} else if (slice->debts[worst] >= DEBT_FOR_TURN) {
 		slice->turn = worst;
+		slice->turn_ticks = 0;
+	}
+}
+
+static void pace_woken_tasks(struct kloom_executor *executor, bool ran_throughout)
+{
+	unsigned int ticks = executor->lengths[KLOOM_QUEUE_SPENT] / SPENT_PER_WAKE;
+	struct kloom_slice *slice = &executor->slice;
+
+	if (ticks && ran_throughout && slice->running == KLOOM_QUEUE_WOKEN &&
+	    slice->turn == KLOOM_NO_TURN) {
+		slice->turn = KLOOM_QUEUE_SPENT;
+		slice->turn_ticks = ticks - 1;
 	}
 }
 
@@ -107,15 +126,17 @@ static void review(struct kloom_executor *executor)
 	slice->switches_at_tick = executor->switches;
 	WRITE_ONCE(slice->brisk, switches >= BRISK_SWITCHES);
 	pace_ready_tasks(executor, !switches);
+	settle_debts(executor);
+	pace_woken_tasks(executor, !switches);
 	if (!switches)
 		slice->running = KLOOM_QUEUE_SPENT;
-	slice->used_up = slice->running == KLOOM_QUEUE_SPENT;
-	settle_debts(executor);
+	slice->used_up = slice->running == KLOOM_QUEUE_SPENT && !slice->hurried;
+	slice->hurried = false;
 
 	/* No notifier reports a thread that was already asleep when it was given the executor. */
 	if (!switches && !task_is_running(holder->thread)) {
 		kloom_executor_hand_off(executor);
-	} else if (kloom_slice_should_yield(executor) || (!switches && runs_killed_task(holder))) {
+	} else if (kloom_slice_should_yield(executor) || runs_killed_task(holder)) {
 		kloom_preempt_holder(executor);
 	} else if (task_cpu(holder->thread) != smp_processor_id()) {
 		WRITE_ONCE(slice->astray, true);
@@ -123,42 +144,75 @@ static void review(struct kloom_executor *executor)
 	}
 }
 
+/*
+ * A holder that waits for a CPU gets no ticks, or one CPU could take those of a thousand. Then
+ * kloom_slice_resume() starts them again.
+ */
+static bool keeps_ticking(struct kloom_executor *executor)
+{
+	const struct kloom_carrier *holder = executor->holder;
+
+	WRITE_ONCE(executor->slice.ticking, false);
+	/* Pairs with the one in carrier_sched_in(). */
+	smp_mb();
+	if (!holder || (task_is_running(holder->thread) && !READ_ONCE(holder->on_cpu)))
+		return false;
+	WRITE_ONCE(executor->slice.ticking, true);
+	return true;
+}
+
 /* It is armed anew under the lock, and never restarted, since another CPU may arm it too. */
 static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 {
 	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, slice.tick);
 	unsigned long flags;
-	bool held;
+	bool active;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
-	held = executor->holder;
-	if (held) {
+	active = keeps_ticking(executor);
+	if (active) {
 		review(executor);
 		arm_tick(executor);
 	} else {
-		executor->slice.ticking = false;
+		executor->slice.hurried = false;
 		WRITE_ONCE(executor->slice.brisk, false);
 	}
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 
-	if (held)
-		kloom_executor_balance(executor);
+	kloom_executor_balance(executor, active);
 	return HRTIMER_NORESTART;
+}
+
+void kloom_slice_resume(struct kloom_executor *executor)
+{
+	lockdep_assert_held(&executor->lock);
+	if (!executor->slice.ticking && !executor->runtime->cooperative) {
+		WRITE_ONCE(executor->slice.ticking, true);
+		arm_tick(executor);
+	}
 }
 
 /* For a new holder. The tick stops only when it finds none, so short idle spells cost nothing. */
 void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running)
 {
+	lockdep_assert_held(&executor->lock);
+	kloom_slice_switch(executor, running);
+	if (executor->slice.switches_at_tick == executor->switches)
+		executor->slice.switches_at_tick--;
+	kloom_slice_resume(executor);
+}
+
+/* Of a batch of long tasks only the first gets a whole slice ahead of a task that has woken. */
+void kloom_slice_hurry(struct kloom_executor *executor)
+{
 	struct kloom_slice *slice = &executor->slice;
 
 	lockdep_assert_held(&executor->lock);
-	kloom_slice_switch(executor, running);
-	if (slice->switches_at_tick == executor->switches)
-		slice->switches_at_tick--;
-	if (!slice->ticking && !executor->runtime->cooperative) {
-		slice->ticking = true;
-		arm_tick(executor);
-	}
+	if (slice->hurried || !slice->ticking || slice->turn != KLOOM_NO_TURN)
+		return;
+	slice->hurried = true;
+	slice->switches_at_tick = executor->switches;
+	hrtimer_start(&slice->tick, SHORT_SLICE, HRTIMER_MODE_REL_PINNED);
 }
 
 /* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */

@@ -17,12 +17,14 @@ enum kloom_queue {
 
 #define KLOOM_NO_TURN KLOOM_QUEUE_SPAWNER
 
-/* How an executor shares out its time. Under executor->lock; brisk and preempt are read without. */
+/* How an executor shares out its time. Under executor->lock; some flags are read without it. */
 struct kloom_slice {
 	u8 running; /* the queue that the running task belongs to */
 	bool preempt; /* the holder has been asked to stop */
 	bool used_up; /* a tick came while the running task was spent */
 	u8 turn; /* a queue that was passed over for too long, and goes first for now */
+	bool hurried; /* the next tick was brought forward */
+	unsigned int turn_ticks; /* for which the turn goes on, beyond the first */
 	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
 	u8 debts[KLOOM_NR_QUEUES];
 	bool brisk; /* its tasks switch so often that a lone queued one is not worth stealing */
@@ -36,6 +38,8 @@ struct kloom_slice {
 void kloom_slice_init(struct kloom_executor *executor);
 void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running);
 bool kloom_slice_should_yield(const struct kloom_executor *executor);
+void kloom_slice_resume(struct kloom_executor *executor);
+void kloom_slice_hurry(struct kloom_executor *executor);
 void kloom_slice_follow_holder(struct kloom_executor *executor);
 
 #endif /* _KLOOM_SLICE_H */

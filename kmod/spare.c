@@ -62,17 +62,13 @@ int kloom_spares_admit(struct kloom_spares *spares)
 	return error;
 }
 
-/* Whether that was the last carrier. */
-bool kloom_spares_dismiss(struct kloom_spares *spares)
+void kloom_spares_dismiss(struct kloom_spares *spares)
 {
-	bool last;
-
 	raw_spin_lock_irq(&spares->lock);
-	last = !--spares->nr_carriers;
+	spares->nr_carriers--;
 	if (in_demand(spares))
 		wake_manager(spares);
 	raw_spin_unlock_irq(&spares->lock);
-	return last;
 }
 
 static void withdraw(struct kloom_spares *spares, struct kloom_carrier *carrier)

@@ -53,6 +53,16 @@ static long must_move(struct kloom_carrier *carrier)
 	return KLOOM_RUN_MOVED + index;
 }
 
+static __always_inline void begin_task(struct kloom_executor *executor,
+				       struct kloom_carrier *carrier, struct kloom_task *task)
+{
+	kloom_slice_switch(executor, task->queue);
+	executor->switches++;
+	task->usage.switches++;
+	trace_kloom_switch(executor, task);
+	WRITE_ONCE(carrier->task, task);
+}
+
 static __always_inline struct kloom_task *take_next(struct kloom_executor *executor,
 						    struct kloom_carrier *carrier)
 {
@@ -66,16 +76,12 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 		return NULL;
 
 	kloom_dequeue(executor, task);
-	kloom_slice_switch(executor, task->queue);
-	executor->switches++;
-	task->usage.switches++;
-	trace_kloom_switch(executor, task);
-	WRITE_ONCE(carrier->task, task);
+	begin_task(executor, carrier, task);
 	return task;
 }
 
 /* 0 with an executor to try; otherwise the carrier holds none and is to go home. */
-static long wait_as_spare(struct kloom_carrier *carrier)
+static noinline long wait_as_spare(struct kloom_carrier *carrier)
 {
 	long result = -EINTR;
 
@@ -130,7 +136,7 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 }
 
 /* 0 once the kept task may run. The sleep is interruptible, for setuid(), stops and the freezer. */
-static long wait_for_kept_task(struct kloom_carrier *carrier)
+static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 {
 	long result;
 
@@ -164,7 +170,7 @@ static void keep(struct kloom_carrier *carrier, struct kloom_task *task,
 }
 
 /* Under one lock, so that no other executor can be given to the carrier while it has this one. */
-static void suspend_bound(struct kloom_carrier *carrier, struct kloom_task *task)
+static noinline void suspend_bound(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	struct kloom_executor *executor = task->executor;
 	struct kloom_runtime *runtime = carrier->runtime;
@@ -190,7 +196,7 @@ static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_
 }
 
 /* Runs the carrier's task, or the one that it keeps, or the next that it finds. */
-static long schedule_task(struct kloom_carrier *carrier)
+static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 {
 	for (;;) {
 		struct kloom_task *task;
@@ -223,6 +229,11 @@ static long schedule_task(struct kloom_carrier *carrier)
 	}
 }
 
+static noinline long schedule_task(struct kloom_carrier *carrier)
+{
+	return __schedule_task(carrier);
+}
+
 /* Queues the running task, to return result later. An eager child goes in front of it. */
 static noinline long requeue(struct kloom_carrier *carrier, enum kloom_queue queue, long result,
 			     struct kloom_task *child)
@@ -253,9 +264,34 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_queue que
 	return schedule_task(carrier);
 }
 
+/* With only ready tasks queued there is no policy to apply: the first one and this trade places. */
 long kloom_switch_yield(struct kloom_carrier *carrier)
 {
-	return requeue(carrier, KLOOM_QUEUE_READY, 0, NULL);
+	struct kloom_executor *executor = carrier->executor;
+	struct list_head *ready = &executor->queues[KLOOM_QUEUE_READY];
+	struct kloom_task *task = carrier->task, *next;
+
+	raw_spin_lock_irq(&executor->lock);
+	next = list_first_entry(ready, struct kloom_task, link);
+	if (unlikely(executor->holder != carrier || task->bound || list_empty(ready) ||
+		     executor->nr_queued != executor->lengths[KLOOM_QUEUE_READY] || next->carrier)) {
+		raw_spin_unlock_irq(&executor->lock);
+		return requeue(carrier, KLOOM_QUEUE_READY, 0, NULL);
+	}
+
+	save_stack(task);
+	task->result = 0;
+	task->queue = KLOOM_QUEUE_READY;
+	kloom_usage_stop(&task->usage);
+	kloom_usage_dequeue(&next->usage, &executor->queued_jiffies);
+	kloom_list_del(&next->link);
+	kloom_list_add_tail(&task->link, ready);
+	begin_task(executor, carrier, next);
+	raw_spin_unlock_irq(&executor->lock);
+
+	if (unlikely(next->wait != KLOOM_WAITS_NOT))
+		return schedule_task(carrier);
+	return return_to(next->sp, next->result);
 }
 
 /* Ends an ioctl that may wait, for which -EAGAIN means that it has set up its wait. */
@@ -266,7 +302,7 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 	if (result == -EAGAIN) {
 		save_stack(task);
 		suspend(carrier, task);
-		return schedule_task(carrier);
+		return __schedule_task(carrier);
 	}
 
 	/* A task whose calls never have to wait is seldom in user mode, so it is stopped here. */

@@ -57,8 +57,8 @@ struct kloom_task {
 	bool bound;
 	struct kloom_usage usage;
 
-	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	u32 count;
+	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
 	struct kloom_waiter waiter;
 

@@ -8,6 +8,16 @@
 #include "executor.h"
 #include "wait.h"
 
+static struct socket *socket_of(const struct file *file)
+{
+	return file->private_data;
+}
+
+static struct kloom_watches *watches_of(const struct kloom_task *task)
+{
+	return &task->executor->runtime->watches;
+}
+
 static __always_inline long move_bytes(struct socket *socket, bool sends, void __user *buffer,
 				       u32 size)
 {
@@ -31,10 +41,18 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 										      result;
 }
 
-static long try_once(struct kloom_task *task, struct file *file)
+static __always_inline long try_once(struct kloom_task *task, struct file *file)
 {
-	return move_bytes(file->private_data, task->wait == KLOOM_WAITS_SEND, task->buffer,
+	return move_bytes(socket_of(file), task->wait == KLOOM_WAITS_SEND, task->buffer,
 			  task->count);
+}
+
+/* What a poll would find in the commonest case, at a tenth of the cost. */
+static __always_inline bool is_quiet_tcp(const struct sock *sk)
+{
+	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
+	       skb_queue_empty_lockless(&sk->sk_receive_queue) && !READ_ONCE(sk->sk_err) &&
+	       !READ_ONCE(sk->sk_shutdown) && !READ_ONCE(sk->sk_prot)->sock_is_readable;
 }
 
 /* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
@@ -50,7 +68,7 @@ static long try_if_ready(struct kloom_task *task, struct file *file)
 		return result;
 
 	/* A datagram socket that is shut down gives its end only to a reader that would block. */
-	if (ready & EPOLLRDHUP)
+	if ((ready & EPOLLRDHUP) && socket_of(file)->type != SOCK_STREAM)
 		return 0;
 	/* An error alone may be one that stays, as on the error queue, so that is not tried again. */
 	if (ready & (EPOLLIN | EPOLLOUT))
@@ -58,16 +76,24 @@ static long try_if_ready(struct kloom_task *task, struct file *file)
 	return -EAGAIN;
 }
 
+/*
+ * After a plain close(), the rest of what the task has to send would go to whatever file has the
+ * number now. A read may as well finish with the file that it has.
+ */
 long kloom_transfer_attempt(struct kloom_task *task)
 {
-	struct file *file = kloom_watch_get_file(&task->waiter);
-	long result;
+	struct kloom_waiter *waiter = &task->waiter;
+	struct file *file = kloom_watch_get_file_and_leave_if_alone(waiter);
+	long result = -EBADF;
 
 	if (unlikely(!file))
-		return -EBADF;
-	result = try_once(task, file);
-	if (unlikely(result == -EAGAIN))
-		result = try_if_ready(task, file);
+		return result;
+	if (task->wait == KLOOM_WAITS_RECEIVE || kloom_fd_is_open_on(waiter->fd, file))
+		result = try_once(task, file);
+	if (unlikely(result == -EAGAIN)) {
+		result = waiter->watch ? 0 : kloom_watch_join(watches_of(task), waiter, file);
+		result = result ?: try_if_ready(task, file);
+	}
 	fput(file);
 	return result;
 }
@@ -82,14 +108,17 @@ static __always_inline long wait_to_transfer(struct kloom_task *task, struct fil
 	waiter->fd = transfer->fd;
 	waiter->role = sends ? KLOOM_WRITER : KLOOM_READER;
 	waiter->events = (sends ? EPOLLOUT : EPOLLIN | EPOLLRDHUP) | EPOLLERR | EPOLLHUP;
-	result = kloom_watch_join(&task->executor->runtime->watches, waiter, file);
+	result = kloom_watch_join(watches_of(task), waiter, file);
 	if (unlikely(result))
 		return result;
 
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
 	task->buffer = u64_to_user_ptr(transfer->buffer);
 	task->count = transfer->size;
-	result = try_if_ready(task, file);
+	if (!sends && is_quiet_tcp(socket_of(file)->sk))
+		result = -EAGAIN;
+	else
+		result = try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
 					transfer->deadline);
@@ -97,18 +126,23 @@ static __always_inline long wait_to_transfer(struct kloom_task *task, struct fil
 	return result;
 }
 
-/* It polls before it tries, since in a loop of requests and replies the try would mostly fail. */
-static long receive_from(struct kloom_task *task, struct file *file,
-			 const struct kloom_ioc_transfer *transfer)
+static noinline long receive_now(struct socket *socket, const struct kloom_ioc_transfer *transfer)
 {
-	struct socket *socket = file->private_data;
+	return move_bytes(socket, false, u64_to_user_ptr(transfer->buffer), transfer->size);
+}
+
+/* It polls before it tries, since in a loop of requests and replies the try would mostly fail. */
+static __always_inline long receive_from(struct kloom_task *task, struct file *file,
+					 const struct kloom_ioc_transfer *transfer)
+{
+	struct socket *socket = socket_of(file);
 
 	if (unlikely(!transfer->size))
 		return 0;
-	/* A listener polls as not ready, where a read fails at once. */
-	if (unlikely(READ_ONCE(socket->sk->sk_state) == TCP_LISTEN)) {
-		long result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer),
-					 transfer->size);
+	/* These poll as not ready, though a read would end at once. */
+	if (unlikely(!READ_ONCE(socket->ops)->poll || !socket->sk ||
+		     READ_ONCE(socket->sk->sk_state) == TCP_LISTEN)) {
+		long result = receive_now(socket, transfer);
 
 		if (result != -EAGAIN)
 			return result;
@@ -140,7 +174,7 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 	long result = check(transfer, fd_file(fd));
 
 	if (likely(!result))
-		result = move_bytes(fd_file(fd)->private_data, true,
+		result = move_bytes(socket_of(fd_file(fd)), true,
 				    u64_to_user_ptr(transfer->buffer), transfer->size);
 	if (unlikely(result == -EAGAIN))
 		result = wait_to_transfer(task, fd_file(fd), transfer, true);
@@ -149,10 +183,10 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 }
 
 /* The send never waits. Unless all of it goes, the caller has to see to the rest. */
-static long exchange_on(struct kloom_task *task, struct file *file,
+static __always_inline long exchange_on(struct kloom_task *task, struct file *file,
 			const struct kloom_ioc_exchange *exchange, s32 __user *sent)
 {
-	long count = move_bytes(file->private_data, true, u64_to_user_ptr(exchange->send_buffer),
+	long count = move_bytes(socket_of(file), true, u64_to_user_ptr(exchange->send_buffer),
 				exchange->send_size);
 
 	if (put_user(count, sent))

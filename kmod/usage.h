@@ -27,7 +27,7 @@ struct kloom_usage {
 	u32 preemptions;
 	pid_t thread; /* that ran it at its last hand-off */
 	u8 thread_state; /* enum kloom_thread_state */
-};
+} __packed __aligned(4);
 
 static inline void kloom_usage_init(struct kloom_usage *usage)
 {

@@ -5,36 +5,29 @@
 
 #define INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
 
-void kloom_wait_finish(struct kloom_task *task)
+static __always_inline void finish(struct kloom_task *task)
 {
-	switch (task->wait & ~KLOOM_WAITS_ABANDONED) {
-	case KLOOM_WAITS_RECEIVE:
-	case KLOOM_WAITS_SEND:
-		kloom_watch_leave(&task->waiter);
-		break;
-	case KLOOM_WAITS_POLL:
+	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL)
 		kloom_poll_finish(task);
-		break;
-	}
+	else if (task->waiter.watch)
+		kloom_watch_leave(&task->waiter);
 	if (task->timers)
 		kloom_timer_clear(task);
 	task->wait = KLOOM_WAITS_NOT;
 }
 
-/* The last step in setting up a wait, after one try. heeds are KLOOM_WAIT_ flags or events. */
-long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline)
+void kloom_wait_finish(struct kloom_task *task)
+{
+	finish(task);
+}
+
+long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline)
 {
 	struct kloom_executor *executor = task->executor;
-	bool overdue, is_sleep;
-	ktime_t expiry;
+	ktime_t expiry = kloom_host_time(executor->runtime, deadline);
+	bool is_sleep = !(task->heeds & (KLOOM_EVENT_WAKE | KLOOM_EVENT_READY));
+	bool overdue = expiry <= ktime_get();
 
-	task->heeds = heeds | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON;
-	if (deadline == KLOOM_DEADLINE_NEVER)
-		return -EAGAIN;
-
-	expiry = kloom_host_time(executor->runtime, deadline);
-	overdue = expiry <= ktime_get();
-	is_sleep = !(heeds & (KLOOM_EVENT_WAKE | KLOOM_EVENT_READY));
 	if (overdue && !(is_sleep && executor->timers.phase)) {
 		kloom_wait_finish(task);
 		return -ETIME;
@@ -95,6 +88,6 @@ long kloom_wait_resume(struct kloom_task *task)
 	if (result == -EAGAIN)
 		result = reason_to_give_up(task);
 	if (result != -EAGAIN)
-		kloom_wait_finish(task);
+		finish(task);
 	return result;
 }

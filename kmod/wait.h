@@ -7,7 +7,7 @@
 
 /* wait.c */
 long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait);
-long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline);
+long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline);
 long kloom_wait_resume(struct kloom_task *task);
 void kloom_wait_finish(struct kloom_task *task);
 
@@ -22,5 +22,12 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
 		    s32 __user *sent);
 long kloom_transfer_attempt(struct kloom_task *task);
+
+/* The last step in setting up a wait, after one try. heeds are KLOOM_WAIT_ flags or events. */
+static inline long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline)
+{
+	task->heeds = heeds | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON;
+	return deadline == KLOOM_DEADLINE_NEVER ? -EAGAIN : kloom_wait_set_deadline(task, deadline);
+}
 
 #endif /* _KLOOM_WAIT_H */

@@ -13,6 +13,7 @@
 #include <linux/net.h>
 #include <linux/slab.h>
 
+#include "list.h"
 #include "task.h"
 
 #define MAX_QUEUES 4
@@ -190,6 +191,13 @@ static struct file *begin_shutting(struct kloom_watch *watch)
 	return file;
 }
 
+static void advance_epoch(struct kloom_watches *watches)
+{
+	lockdep_assert_held(&watches->by_fd.xa_lock);
+	/* Pairs with the acquire in kloom_watch_join(). */
+	smp_store_release(&watches->epoch, watches->epoch + 1);
+}
+
 static void unpublish(struct kloom_watch *watch)
 {
 	struct kloom_watches *watches = watch->watches;
@@ -201,6 +209,7 @@ static void unpublish(struct kloom_watch *watch)
 	watches->nr_open--;
 	if (xa_load(&watches->by_fd, watch->fd) == watch)
 		__xa_erase(&watches->by_fd, watch->fd);
+	advance_epoch(watches);
 }
 
 static void finish_shutting(struct kloom_watch *watch, struct file *file)
@@ -236,7 +245,7 @@ static __always_inline void add_waiter(struct kloom_watch *watch, struct kloom_w
 		watch->file = get_file(file);
 	if (waiter->role == KLOOM_OBSERVER)
 		watch->observed |= waiter->events;
-	list_add_tail(&waiter->link, &watch->waiters[waiter->role]);
+	kloom_list_add_tail(&waiter->link, &watch->waiters[waiter->role]);
 	waiter->watch = watch;
 }
 
@@ -278,6 +287,7 @@ static struct shutting evict(void *entry, const struct file *closing)
 
 	if (!entry || xa_is_value(entry) || xa_is_err(entry))
 		return shutting;
+	advance_epoch(watch->watches);
 	raw_spin_lock_irq(&watch->lock);
 	watch->stays = false;
 	if (!watch->shut && (!watch->users || (closing && watches_file(watch, closing))))
@@ -351,10 +361,19 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file)
 {
 	bool joined;
+	u64 epoch;
 
-	rcu_read_lock();
-	joined = try_to_join(xa_load(&watches->by_fd, waiter->fd), waiter, file);
-	rcu_read_unlock();
+	rcu_read_lock_sched();
+	/* Pairs with the release in advance_epoch(). */
+	epoch = smp_load_acquire(&watches->epoch);
+	if (unlikely(waiter->epoch != epoch || !waiter->last || waiter->last->fd != waiter->fd)) {
+		void *entry = xa_load(&watches->by_fd, waiter->fd);
+
+		waiter->last = xa_is_value(entry) ? NULL : entry;
+		waiter->epoch = epoch;
+	}
+	joined = try_to_join(waiter->last, waiter, file);
+	rcu_read_unlock_sched();
 	return likely(joined) ? 0 : join_new_watch(watches, waiter, file);
 }
 
@@ -374,6 +393,26 @@ struct file *kloom_watch_get_file(struct kloom_waiter *waiter)
 	return file;
 }
 
+/* Most reads that are woken succeed, so the commonest waiter saves locking the watch again. */
+struct file *kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter)
+{
+	struct kloom_watch *watch = waiter->watch;
+	struct file *file;
+
+	raw_spin_lock_irq(&watch->lock);
+	file = watch->file;
+	if (likely(file && watch->users == 1 && watch->stays)) {
+		kloom_list_del(&waiter->link);
+		waiter->watch = NULL;
+		watch->users = 0;
+		watch->file = NULL;
+	} else if (file) {
+		get_file(file);
+	}
+	raw_spin_unlock_irq(&watch->lock);
+	return file;
+}
+
 /* The waiter may have been woken on behalf of others, so it passes that on. */
 static __always_inline void remove_waiter(struct kloom_watch *watch, struct kloom_waiter *waiter)
 {
@@ -381,7 +420,7 @@ static __always_inline void remove_waiter(struct kloom_watch *watch, struct kloo
 	bool was_first = peers->next == &waiter->link;
 
 	lockdep_assert_held(&watch->lock);
-	__list_del_entry(&waiter->link);
+	kloom_list_del(&waiter->link);
 	waiter->watch = NULL;
 	if (waiter->role == KLOOM_OBSERVER)
 		wake_some_observers(watch);

@@ -22,13 +22,18 @@ struct kloom_waiter {
 	int fd;
 	__poll_t events;
 	u8 role; /* enum kloom_role */
+
+	/* The watch that it joined last, which is still there if the epoch is the same. */
+	struct kloom_watch *last;
+	u64 epoch;
 };
 
-/* A runtime's watches. The array's lock guards the list and its length too. */
+/* A runtime's watches. The array's lock guards writes to the rest too. */
 struct kloom_watches {
 	struct xarray by_fd;
 	struct list_head open; /* also those whose number another file has taken */
 	unsigned int nr_open;
+	u64 epoch; /* goes up when a watch leaves the array */
 };
 
 void kloom_watches_init(struct kloom_watches *watches);
@@ -37,6 +42,7 @@ int kloom_watches_close_fd(struct kloom_watches *watches, int fd, struct file *f
 
 int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file);
 struct file *kloom_watch_get_file(struct kloom_waiter *waiter);
+struct file *kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter);
 void kloom_watch_leave(struct kloom_waiter *waiter);
 
 static inline bool kloom_fd_is_open_on(int fd, const struct file *file)

@@ -101,10 +101,13 @@ ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int
 		    !S_ISBLK(status.st_mode) && !S_ISDIR(status.st_mode);
 	file.flags = may_block ? RWF_NOWAIT : 0;
 
-	for (;;) {
+	for (bool waited = false;; waited = true) {
 		result = may_block ? attempt_blocking(&file) : call(&file.io);
 		if (result != -EAGAIN && result != -EINTR)
 			return result;
+		/* Some files poll as ready for a call that they still refuse. */
+		if (waited && kloom_now() >= deadline)
+			return -ETIME;
 		result = kloom__io_await(&file.io);
 		if (result)
 			return result;

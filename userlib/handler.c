@@ -3,6 +3,15 @@
 
 #include "handler.h"
 
+void kloom__asynchronous_signals(sigset_t *set)
+{
+	static const int others[] = { SIGURG, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+
+	sigfillset(set);
+	for (size_t i = 0; i < sizeof(others) / sizeof(others[0]); i++)
+		sigdelset(set, others[i]);
+}
+
 void kloom__handler_install(struct kloom__handler *handler)
 {
 	struct sigaction action = {
@@ -10,6 +19,8 @@ void kloom__handler_install(struct kloom__handler *handler)
 		.sa_flags = handler->flags | SA_SIGINFO | SA_ONSTACK,
 	};
 
+	if (handler->blocks_others)
+		kloom__asynchronous_signals(&action.sa_mask);
 	handler->installed = !sigaction(handler->signal, &action, &handler->previous);
 }
 
@@ -35,7 +46,8 @@ bool kloom__handler_pass_on(struct kloom__handler *handler, siginfo_t *info, voi
 		handler->previous.sa_handler = SIG_DFL;
 	if (!(action.sa_flags & SA_NODEFER))
 		sigaddset(&action.sa_mask, handler->signal);
-	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+	sigorset(&action.sa_mask, &action.sa_mask, &((ucontext_t *)context)->uc_sigmask);
+	pthread_sigmask(SIG_SETMASK, &action.sa_mask, NULL);
 
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(handler->signal, info, context);

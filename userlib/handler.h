@@ -9,12 +9,16 @@
 struct kloom__handler {
 	int signal;
 	int flags;
+	bool blocks_others; /* as in kloom__asynchronous_signals() */
 	void (*handle)(int signal, siginfo_t *info, void *context);
 	bool installed;
 	struct sigaction previous;
 };
 
 extern struct kloom__handler kloom__preempt_handler, kloom__overflow_handler;
+
+/* All but SIGURG and those that report a fault. */
+void kloom__asynchronous_signals(sigset_t *set);
 
 void kloom__handler_install(struct kloom__handler *handler);
 void kloom__handler_remove(struct kloom__handler *handler);

@@ -4,6 +4,8 @@
 #include "runtime.h"
 #include "sys.h"
 
+#define CONGESTED_WRITES 16
+
 static int poll_with(uint32_t flags, struct pollfd *fds, nfds_t count, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
@@ -57,28 +59,48 @@ __attribute__((noinline)) static ssize_t after_error(ssize_t result, unsigned in
 				    transfer->deadline);
 }
 
-static inline ssize_t transfer_bytes(unsigned int request, int fd, const void *buf, size_t size,
-				     int64_t deadline)
+static inline ssize_t transfer_bytes(const struct kloom__task *task, unsigned int request, int fd,
+				     const void *buf, size_t size, int64_t deadline)
 {
-	struct kloom__task *task = kloom__current();
-	struct kloom_ioc_transfer transfer;
-	ssize_t result = kloom__task_may_wait(task);
+	struct kloom_ioc_transfer transfer = kloom__transfer(task, fd, buf, size, deadline);
+	ssize_t result = kloom__switch((uintptr_t)&transfer, request);
 
-	if (result)
-		return result;
-	transfer = kloom__transfer(task, fd, buf, size, deadline);
-	result = kloom__switch((uintptr_t)&transfer, request);
 	return result < 0 ? after_error(result, request, &transfer) : result;
 }
 
 ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline)
 {
-	return transfer_bytes(KLOOM_IOC_RECEIVE, fd, buf, size, deadline);
+	struct kloom__task *task = kloom__current();
+
+	return kloom__task_may_wait(task) ?:
+		       transfer_bytes(task, KLOOM_IOC_RECEIVE, fd, buf, size, deadline);
 }
 
+/*
+ * Writes seldom wait, and send() is a cheaper way into the kernel than an ioctl. After a write
+ * that met a full buffer, the next few go to the module, which can wait in the same entry.
+ */
 ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 {
-	return transfer_bytes(KLOOM_IOC_SEND, fd, buf, size, deadline);
+	struct kloom__task *task = kloom__current();
+	ssize_t result = kloom__task_may_wait(task);
+
+	if (result)
+		return result;
+	if (task->congested_writes) {
+		task->congested_writes--;
+		return transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
+	}
+
+	result = kloom__syscall(SYS_sendto, fd, buf, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (__builtin_expect((size_t)result == size, 1))
+		return result;
+	if (result == -ENOTSOCK)
+		return kloom__file_transfer(fd, POLLOUT, (void *)buf, size, deadline);
+	task->congested_writes = CONGESTED_WRITES;
+	if (result != -EAGAIN && result != -EINTR)
+		return result;
+	return transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
 }
 
 static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)

@@ -16,6 +16,8 @@ struct kloom__io {
 /* Waits in line with others that will use up the event. 0 once it is there. */
 int kloom__io_await(const struct kloom__io *io);
 
+void kloom__turns_init(void);
+
 /* For a call that has no way not to block: makes it only if it will not, or gives -EAGAIN. */
 long kloom__io_call_if_ready(struct kloom__io *io);
 

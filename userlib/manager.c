@@ -24,6 +24,7 @@ static struct {
 	unsigned int max_threads;
 	atomic_uint staying; /* threads that have not begun to leave */
 	atomic_uint bound;
+	atomic_bool finished;
 	_Atomic uint64_t failures;
 	atomic_uint changes; /* a futex: goes up when a thread comes, goes or cannot be made */
 	struct kloom__carrier *_Atomic leaving;
@@ -85,7 +86,7 @@ int kloom__manager_bind(void)
 
 		if (manager.staying > manager.bound)
 			return 0;
-		if (manager.failures != failures) {
+		if (manager.failures != failures || manager.finished) {
 			kloom__manager_unbind();
 			return -EAGAIN;
 		}
@@ -258,5 +259,7 @@ void kloom__manager_run(void)
 		trim_stacks(now);
 		news = await_news(may_start, next_chore(now));
 	}
+	manager.finished = true;
+	announce_change();
 	await_all_exits();
 }

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
+#include <pthread.h>
+
 #include "cpus.h"
 #include "handler.h"
 #include "lock.h"
 #include "objects.h"
 #include "sys.h"
 
+/* Other signals are blocked, since a handler that jumped away would leave the task queued. */
 static void park(void)
 {
 	int result;
@@ -17,8 +20,13 @@ static void park(void)
 
 void kloom__preempt_now(struct kloom__task *caller)
 {
+	sigset_t others, mask;
+
 	caller->preemption_put_off = false;
+	kloom__asynchronous_signals(&others);
+	pthread_sigmask(SIG_BLOCK, &others, &mask);
 	park();
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 /* On another stack it is in a signal handler, or in a coroutine of its own. */
@@ -54,5 +62,6 @@ static void handle_urgent(int number, siginfo_t *info, void *context)
 struct kloom__handler kloom__preempt_handler = {
 	.signal = SIGURG,
 	.flags = SA_NODEFER | SA_RESTART,
+	.blocks_others = true,
 	.handle = handle_urgent,
 };

@@ -5,6 +5,7 @@
 
 #include "cpus.h"
 #include "handler.h"
+#include "io.h"
 #include "manager.h"
 #include "objects.h"
 #include "runtime.h"
@@ -120,10 +121,12 @@ struct first_task {
 	bool returned;
 };
 
+/* A task that a plain thread spawned any sooner could end first, and the runtime with it. */
 static void *run_first_task(void *data)
 {
 	struct first_task *first = data;
 
+	visitors |= OPEN_TO_VISITORS;
 	first->result = first->fn(first->arg);
 	first->returned = true;
 	return NULL;
@@ -134,11 +137,10 @@ static int run_tasks(const struct kloom_ioc_setup *setup, struct first_task *fir
 	static const struct kloom_attr attr = { .name = "main" };
 	unsigned int threads = clamp(setup->executors + setup->min_spares, 1, setup->max_carriers);
 	int error = kloom__manager_start(threads, setup->max_carriers);
+	struct kloom__task *task;
 
-	if (!error) {
-		visitors = OPEN_TO_VISITORS;
-		error = kloom_spawn(NULL, &attr, run_first_task, first);
-	}
+	error = error ?: kloom__task_new(&task, false, &attr, run_first_task, first);
+	error = error ?: kloom__task_start(task, &attr);
 	if (error)
 		kloom__request(KLOOM_IOC_FINISH, 0);
 	kloom__manager_run();
@@ -159,6 +161,7 @@ static int run(const struct kloom_config *config, struct first_task *first)
 
 	kloom__objects_survey();
 	kloom__slots_init();
+	kloom__turns_init();
 	kloom__stacks_init(config->stack_size ?: DEFAULT_STACK_SIZE);
 	kloom__handler_install(&kloom__overflow_handler);
 	if (!(config->flags & KLOOM_COOPERATIVE))

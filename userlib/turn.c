@@ -3,6 +3,7 @@
  * Calls on a blocking descriptor. Tasks take turns to poll and then call, or the loser of a race
  * would block past its deadline. A turn lasts only for those two system calls.
  */
+#include <string.h>
 #include <sys/stat.h>
 
 #include "io.h"
@@ -10,6 +11,7 @@
 #include "wait.h"
 
 #define NR_BUCKETS 64
+#define LEAST_PATIENCE (10 * KLOOM_MILLISECOND)
 
 /* Lives on the stack of the task whose turn it is. */
 struct turn {
@@ -24,6 +26,12 @@ static struct bucket {
 	struct kloom__lock lock;
 	struct kloom__list turns;
 } buckets[NR_BUCKETS];
+
+/* The child of a plain thread's fork may have inherited turns of tasks that it does not have. */
+void kloom__turns_init(void)
+{
+	memset(buckets, 0, sizeof(buckets));
+}
 
 static struct turn *find_rival(struct bucket *bucket, const struct turn *turn)
 {
@@ -75,6 +83,7 @@ long kloom__io_call_if_ready(struct kloom__io *io)
 	struct pollfd entry = { .fd = io->fd, .events = io->event };
 	struct turn turn = { .event = io->event };
 	struct timespec no_time = { 0 };
+	int64_t soon = kloom_now() + LEAST_PATIENCE;
 	struct bucket *bucket;
 	struct stat status;
 	long result;
@@ -87,7 +96,8 @@ long kloom__io_call_if_ready(struct kloom__io *io)
 	turn.inode = status.st_mode & S_IFMT ? status.st_ino : (ino_t)io->fd;
 	bucket = &buckets[turn.inode % NR_BUCKETS];
 
-	result = take_turn(bucket, &turn, io->deadline);
+	/* Even a deadline in the past gets its one try, and turns are short. */
+	result = take_turn(bucket, &turn, io->deadline > soon ? io->deadline : soon);
 	if (result)
 		return result;
 	result = kloom__syscall(SYS_ppoll, &entry, 1, &no_time, NULL);
