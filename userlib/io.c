@@ -118,7 +118,7 @@ static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_
 
 int kloom_write_all(int fd, const void *buf, size_t size, size_t *done, int64_t deadline)
 {
-	size_t unasked;
+	size_t unasked = 0;
 
 	done = done ?: &unasked;
 	*done = 0;
@@ -131,7 +131,7 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 {
 	struct kloom__task *task = kloom__current();
 	struct kloom_ioc_exchange exchange;
-	size_t unasked;
+	size_t unasked = 0;
 	ssize_t result;
 
 	sent = sent ?: &unasked;
