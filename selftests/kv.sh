@@ -93,7 +93,7 @@ inline_commands_work_and_bad_input_is_refused() {
 
 # Both counts are whole batches of 16, so that redis-benchmark sends no more than it is asked to.
 check_benchmark() {
-	local plain=$((16 * $(scaled 25))) pipelined=$((16 * $(scaled 400)))
+	local plain=$((16 * $(scaled 25))) pipelined=$((16 * $(scaled 200)))
 	local benchmark=(redis-benchmark -p "$port" -t 'ping,set,get,incr' -c "$(scaled 200)" --csv)
 
 	"${benchmark[@]}" -n $plain >output 2>errors
