@@ -35,8 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", help="such as echo-100, or echo for all of its sizes")
     parser.add_argument("--peers", type=str.split, default=PEERS, help="or none")
     parser.add_argument("--modes", type=str.split, default=list(MODES))
-    parser.add_argument("--report", type=Path, metavar="JSON",
-                        help="measure nothing, and make the tables and charts of an earlier run")
+    parser.add_argument("--report", type=Path, nargs="+", metavar="JSON", default=[],
+                        help="measure nothing, and report earlier runs; later figures win")
     parser.add_argument("--output", type=Path, default=TOP / "build/bench", metavar="DIR")
     arguments = parser.parse_args()
     for name in arguments.rows:
@@ -101,9 +101,16 @@ def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> b
     return guest.returncode == 0
 
 
+def merge(runs: list[Result]) -> Result:
+    results = Results([result for run in runs for result in run["results"]])
+    return {"versions": {name: text for run in runs for name, text in run["versions"].items()},
+            "results": list(results.by_key.values())}
+
+
 def report(run: Result, output: Path) -> None:
     results = Results(run["results"])
-    text = tables.render(run["versions"], results)
+    kernels = " and ".join(sorted({result["kernel"] for result in run["results"]}))
+    text = tables.render(run["versions"] | {"linux": kernels}, results)
     output.mkdir(parents=True, exist_ok=True)
     (output / "results.json").write_text(json.dumps(run, indent=1) + "\n")
     (output / "results.md").write_text(text)
@@ -115,11 +122,11 @@ def report(run: Result, output: Path) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    earlier = arguments.report and json.loads(arguments.report.read_text())
+    earlier = [json.loads(path.read_text()) for path in arguments.report]
     output = arguments.output.resolve()
     os.chdir(TOP)
     if earlier:
-        report(earlier, output)
+        report(merge(earlier), output)
         return 0
     modes = plan(arguments)
     if not modes:
@@ -129,8 +136,7 @@ def main() -> int:
     build(programs)
     results: list[Result] = []
     passed = [run_mode(mode, jobs, results) for mode, jobs in modes.items()]
-    kernels = " and ".join(sorted({result["kernel"] for result in results}))
-    report({"versions": versions(programs) | {"linux": kernels}, "results": results}, output)
+    report({"versions": versions(programs), "results": results}, output)
     return 0 if all(passed) else 1
 
 

@@ -73,14 +73,16 @@ def fairness(results: Results) -> Iterator[Target]:
 def scale(results: Results) -> Iterator[Target]:
     ours = partial(results.figure, "icount", runtime="kloom")
 
-    def growth(work: str) -> float:
-        return (ours(f"{work}-10000", name="instructions") /
-                ours(f"{work}-1000", name="instructions"))
+    def growth(work: str, count: int) -> float:
+        return (ours(f"{work}-{10 * count}", name="instructions") /
+                ours(f"{work}-{count}", name="instructions"))
 
     yield Target("Parked task: KiB", lambda: ours("parked", name="bytes") / 1024, 5.5)
     yield Target("Parked tasks: mappings", partial(ours, "parked", name="mappings"), 199)
-    for work, what in (("yield", "tasks"), ("timers", "timers"), ("echo", "connections")):
-        yield Target(f"Cost at 10,000 {what} over that at 1,000", partial(growth, work), 1.25)
+    for work, what, count in (("yield", "tasks", 1000), ("timers", "timers", 1000),
+                              ("echo", "connections", 100), ("echo", "connections", 1000)):
+        yield Target(f"Cost at {10 * count:,} {what} over that at {count:,}",
+                     partial(growth, work, count), 1.25)
     yield Target("Speed-up on 2 CPUs over that of threads",
                  ratio(results, "speedup", "kloom", "threads", "speedup", "parallel"), 0.9,
                  at_least=True)

@@ -97,21 +97,26 @@ void meter_start(void)
 /* Counting slows system calls down, so it has a lap of its own. */
 void meter_end_lap(void)
 {
-	static int64_t entries_before;
+	static int64_t entries_before = -1;
 
-	if (!laps_left) {
+	if (entries_before >= 0) {
 		report("entries", count_entries() - entries_before);
 		finish();
 	}
-	report("lap", now() - lap_start);
-	if (!--laps_left) {
-		if (!tracepoint)
-			finish();
-		system_calls = open_counter(PERF_TYPE_TRACEPOINT, tracepoint);
-		page_faults = open_counter(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+	if (laps_left)
+		report("lap", now() - lap_start);
+	else
 		entries_before = count_entries();
+	if (!laps_left || --laps_left) {
+		meter_start();
+		return;
 	}
-	meter_start();
+	if (!tracepoint)
+		finish();
+	system_calls = open_counter(PERF_TYPE_TRACEPOINT, tracepoint);
+	page_faults = open_counter(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+	/* Having blocked, this task may soon be preempted. So the next tick starts the count. */
+	meter_remaining = 1;
 }
 
 void measure_lateness(void (*sleep_1ms)(void))
