@@ -11,10 +11,5 @@ lint: ## Check style and types; FILES="a.c b.sh" narrows it
 format: ## Lay out user code as `make lint` wants it; takes FILES too
 	@scripts/lint --format $(FILES)
 
-# For scripts/lint: compile one file with warnings as errors.
+# For scripts/lint, which compiles the tests.
 lint-headers: $(kselftest)
-lint-flags = $(cppflags) -Iselftests -isystem build/selftests -Werror -S -o /dev/null
-lint-compile/%.c:
-	@$(CC) $(lint-flags) $(cflags) $*.c
-lint-compile/%.cc:
-	@$(CXX) $(lint-flags) $(cxxflags) $*.cc
