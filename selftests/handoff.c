@@ -6,8 +6,7 @@
 #include <sys/syscall.h>
 
 #include "lib/resolver.h"
-#include "lib/system.h"
-#include "lib/tasks.h"
+#include "lib/runnable.h"
 
 #define PAGE 4096
 
@@ -123,21 +122,17 @@ static void *block_then_spin(void *fd)
 	return spin(NULL);
 }
 
-TASK_TEST(task_that_wakes_and_spins_stalls_nobody_either, ONE_EXECUTOR)
+TASK_TEST(tasks_that_wake_without_an_executor_take_turns, ONE_EXECUTOR, .slice = SAMPLED_SLICE)
 {
 	kloom_task_t tasks[8];
-	int fds[2], runnable[21];
+	int fds[2];
 
 	CHECK_SYS(pipe(fds));
 	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
 		tasks[i] = spawn_eager(block_then_spin, as_ptr(fds[0]));
 	CHECK_EQ(write(fds[1], "12345678", ARRAY_SIZE(tasks)), ARRAY_SIZE(tasks));
 	AWAIT(started == ARRAY_SIZE(tasks));
-	for (size_t i = 0; i < ARRAY_SIZE(runnable); i++) {
-		tick(2);
-		runnable[i] = count_threads_in_state(getpid(), 'R');
-	}
-	CHECK_LE(median(runnable, ARRAY_SIZE(runnable)), 4);
+	check_few_threads_are_runnable();
 	released = true;
 	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
 		join(tasks[i]);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that computes holds up no other, and does not notice being preempted. */
-#include "lib/system.h"
-#include "lib/tasks.h"
+#include "lib/runnable.h"
 
 #define SPINNERS 12
 #define SAMPLES 21
@@ -92,36 +91,21 @@ TASK_TEST(spinners_get_turns_though_woken_tasks_never_run_out, ONE_EXECUTOR)
 	release(spinners, SPINNERS);
 }
 
-static void *sample_runnable_threads(void *unused)
-{
-	int runnable[SAMPLES];
-
-	(void)unused;
-	/* Or the spinners would run on in the middle of a sample. */
-	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	for (int i = 0; i < SAMPLES; i++) {
-		usleep(7000 * slowdown());
-		runnable[i] = count_threads_in_state(getpid(), 'R') - 1; /* less this one */
-	}
-	return as_ptr(median(runnable, SAMPLES));
-}
-
 static void check_runnable_threads(void)
 {
 	kloom_task_t *spinners = spawn_many(SPINNERS, spin_visibly);
 
 	await_a_turn_each();
-	/* Each executor may be changing threads, which takes long if the CPUs are emulated in turn. */
-	CHECK_LE(join_thread(start_thread(sample_runnable_threads, NULL)), 2 * stats().executors);
+	check_few_threads_are_runnable();
 	release(spinners, SPINNERS);
 }
 
-TASK_TEST(one_executor_keeps_one_thread_runnable, ONE_EXECUTOR, .slice = 5 * MSEC * slowdown())
+TASK_TEST(one_executor_keeps_one_thread_runnable, ONE_EXECUTOR, .slice = SAMPLED_SLICE)
 {
 	check_runnable_threads();
 }
 
-TASK_TEST(two_executors_keep_two_threads_runnable, TWO_EXECUTORS, .slice = 5 * MSEC * slowdown())
+TASK_TEST(two_executors_keep_two_threads_runnable, TWO_EXECUTORS, .slice = SAMPLED_SLICE)
 {
 	check_runnable_threads();
 }

@@ -9,6 +9,7 @@
 #include "lib/system.h"
 #include "lib/tasks.h"
 
+#define HANDFUL (8 + 2 * count_cpus()) /* of threads */
 #define PAIRS 500
 #define ROUNDS 100 /* of two messages */
 
@@ -16,16 +17,12 @@ static int pairs[PAIRS][2];
 
 static void *converse(void *index)
 {
-	int side = (int)as_int(index) % 2, fd = pairs[as_int(index) / 2][side];
+	int fd = pairs[as_int(index) / 2][as_int(index) % 2];
 
+	started++;
 	for (int round = 0; round < scaled(ROUNDS); round++) {
-		char byte = (char)round;
-
-		if (side)
-			CHECK_EQ(read_byte(fd, KLOOM_NEVER), round);
-		CHECK_EQ(kloom_write(fd, &byte, 1, KLOOM_NEVER), 1);
-		if (!side)
-			CHECK_EQ(read_byte(fd, KLOOM_NEVER), round);
+		CHECK_EQ(read_byte(fd, KLOOM_NEVER), 'x');
+		CHECK_EQ(kloom_write(fd, "x", 1, KLOOM_NEVER), 1);
 	}
 	return NULL;
 }
@@ -51,23 +48,29 @@ static void forbid_polling(void)
 			&(struct sock_fprog){ ARRAY_SIZE(code), code }));
 }
 
+/* Those that the process makes by going to sleep, not those that others force on it. */
 static long thread_switches(void)
 {
 	struct rusage usage;
 
 	CHECK_SYS(getrusage(RUSAGE_SELF, &usage));
-	return usage.ru_nvcsw + usage.ru_nivcsw;
+	return usage.ru_nvcsw;
 }
 
 static void *hold_conversations(void *unused)
 {
-	long messages = 2L * PAIRS * scaled(ROUNDS);
-	long before = thread_switches();
+	kloom_task_t *tasks = spawn_many(2 * PAIRS, converse);
+	long messages = 2L * PAIRS * scaled(ROUNDS), before;
 
-	join_all(spawn_many(2 * PAIRS, converse), 2 * PAIRS);
+	/* While tasks start, page faults can block and make for more threads. */
+	AWAIT(started == 2 * PAIRS && count_threads() <= HANDFUL);
+	before = thread_switches();
+	for (int i = 0; i < PAIRS; i++)
+		put_byte(pairs[i][0], 'x');
+	join_all(tasks, 2 * PAIRS);
 	CHECK_GT(stats().switches, messages / 4);
 	CHECK_LT(thread_switches() - before, messages / 10);
-	CHECK_LE(count_threads(), 16);
+	CHECK_LE(count_threads(), HANDFUL);
 	return unused;
 }
 

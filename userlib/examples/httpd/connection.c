@@ -186,7 +186,7 @@ void connection_serve(const struct site *site, int fd)
 		.on_message_complete = on_request,
 	};
 	char input[2048];
-	struct connection c = { .site = site, .fd = fd, .keep_alive = true};
+	struct connection c = { .site = site, .fd = fd, .keep_alive = true };
 
 	http_parser_init(&c.parser, HTTP_REQUEST);
 	c.parser.data = &c;
