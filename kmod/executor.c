@@ -187,7 +187,7 @@ void kloom_executors_seek_work(struct kloom_runtime *runtime)
 /* A task that wakes others runs on to the tick, or a producer would be preempted for each item. */
 static bool is_own_doing(const struct kloom_executor *executor)
 {
-	return in_task() && executor->holder == kloom_this_carrier();
+	return in_task() && executor->holder && executor->holder == kloom_this_carrier();
 }
 
 static bool has_vacancy(const struct kloom_runtime *runtime)
@@ -217,7 +217,11 @@ void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue)
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	trace_kloom_ready(executor, task);
 	kloom_usage_return(&task->usage);
-	kloom_enqueue(executor, task, runtime->cooperative ? KLOOM_QUEUE_READY : queue, false);
+	if (unlikely(queue == KLOOM_QUEUE_READY))
+		kloom_enqueue(executor, task, queue,
+			      is_own_doing(executor) && kloom_slice_nests(executor));
+	else
+		kloom_enqueue(executor, task, runtime->cooperative ? KLOOM_QUEUE_READY : queue, false);
 	was_vacant = !executor->holder;
 	if (was_vacant)
 		staff(executor);

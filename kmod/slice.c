@@ -20,9 +20,10 @@
 #define SPENT_PER_WAKE 64 /* the same for woken tasks, which it should hold up far less often */
 
 /* How long a ready task may keep a woken one waiting, where others have proved to be long. */
-#define SHORT_SLICE (40 * NSEC_PER_USEC)
+#define SHORT_SLICE (30 * NSEC_PER_USEC)
 
 #define BRISK_SWITCHES 8
+#define BACKLOG_TO_NEST 256
 
 static void arm_tick(struct kloom_executor *executor)
 {
@@ -213,6 +214,26 @@ void kloom_slice_hurry(struct kloom_executor *executor)
 	slice->hurried = true;
 	slice->switches_at_tick = executor->switches;
 	hrtimer_start(&slice->tick, SHORT_SLICE, HRTIMER_MODE_REL_PINNED);
+}
+
+/*
+ * Whether a task that the holder spawns goes ahead of the ready ones. Taken in order, a tree of
+ * spawns would have all its leaves alive at once. One parent in 256 is left out, so that an
+ * endless line of them cannot keep the backlog waiting.
+ */
+bool kloom_slice_nests(struct kloom_executor *executor)
+{
+	struct kloom_slice *slice = &executor->slice;
+
+	lockdep_assert_held(&executor->lock);
+	if (slice->nest_switches != executor->switches) {
+		slice->nest_switches = executor->switches;
+		slice->nests = !executor->runtime->cooperative &&
+			       slice->running == KLOOM_QUEUE_READY &&
+			       executor->lengths[KLOOM_QUEUE_READY] > BACKLOG_TO_NEST &&
+			       ++slice->nested;
+	}
+	return slice->nests;
 }
 
 /* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */

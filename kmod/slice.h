@@ -27,6 +27,9 @@ struct kloom_slice {
 	unsigned int turn_ticks; /* for which the turn goes on, beyond the first */
 	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
 	u8 debts[KLOOM_NR_QUEUES];
+	bool nests; /* the running task's children go first; decided at nest_switches */
+	u8 nested;
+	u64 nest_switches;
 	bool brisk; /* its tasks switch so often that a lone queued one is not worth stealing */
 	bool ticking;
 	bool astray; /* the tick is not on the holder's CPU */
@@ -39,6 +42,7 @@ void kloom_slice_init(struct kloom_executor *executor);
 void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running);
 bool kloom_slice_should_yield(const struct kloom_executor *executor);
 void kloom_slice_resume(struct kloom_executor *executor);
+bool kloom_slice_nests(struct kloom_executor *executor);
 void kloom_slice_hurry(struct kloom_executor *executor);
 void kloom_slice_follow_holder(struct kloom_executor *executor);
 

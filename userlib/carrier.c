@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A thread that is lent to the module. It is here, at home, only when it runs no task. */
 #include <signal.h>
+#include <string.h>
 
 #include "carrier.h"
 #include "cpus.h"
@@ -11,6 +12,7 @@
 
 /* A preempted task waits on it, and the program's own handlers may run on top of that. */
 #define SIGNAL_STACK_SIZE ((size_t)128 << 10)
+#define SIGNAL_FRAME_SIZE 4096
 
 struct home {
 	struct kloom__carrier *carrier;
@@ -56,6 +58,8 @@ void *kloom__carrier_main(void *carrier)
 	sigset_t urgent;
 
 	kloom__thread_prepare();
+	/* Or the first preemption would fault these pages in, while a woken task waits. */
+	memset(signal_stack + sizeof(signal_stack) - SIGNAL_FRAME_SIZE, 0, SIGNAL_FRAME_SIZE);
 	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
 		    &home.previous_signal_stack);
 	sigemptyset(&urgent);

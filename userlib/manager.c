@@ -13,6 +13,8 @@
 #define FIRST_RETRY KLOOM_MILLISECOND
 #define LAST_RETRY KLOOM_SECOND
 #define TRIM_PERIOD KLOOM_SECOND
+#define COURTESY (200 * KLOOM_MICROSECOND)
+#define BURST_GAP (500 * KLOOM_MICROSECOND)
 
 /* An interval that doubles while something keeps failing. */
 struct backoff {
@@ -35,6 +37,7 @@ static struct {
 	int refusal;
 	struct kloom__carrier *unjoined;
 	struct backoff starting, joining;
+	int64_t last_start;
 	int64_t next_trim;
 } manager;
 
@@ -222,6 +225,18 @@ static int64_t next_chore(int64_t now)
 	return next;
 }
 
+/*
+ * The spare that was just taken may want this very CPU, for a task that has woken. Outside a burst
+ * there is another spare left, so the new thread can wait a moment.
+ */
+static void meet_demand(int64_t now)
+{
+	if (now - manager.last_start > BURST_GAP)
+		await_news(false, now + COURTESY);
+	start_carrier();
+	manager.last_start = kloom_now();
+}
+
 static bool binds_need_thread(void)
 {
 	unsigned int bound = manager.bound;
@@ -252,7 +267,7 @@ void kloom__manager_run(void)
 		join_leavers(false);
 		may_start = manager.threads < manager.max_threads && now >= manager.starting.until;
 		if (may_start && (news == KLOOM_MANAGE_DEMAND || binds_need_thread())) {
-			start_carrier();
+			meet_demand(now);
 			news = 0;
 			continue;
 		}
