@@ -25,6 +25,7 @@ squeeze() {
 	sed 's,/\*.*\*/,,' | tr -d ' \t\n'
 }
 
+# A name with two underscores is for debuggers, and is no part of the API.
 exported() {
 	nm -D --defined-only --format=just-symbols "$top/build/libkloom.so" |
 		sed -n 's/^\(kloom_[a-z][a-z_]*\).*/\1/p' | sort
