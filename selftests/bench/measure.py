@@ -70,9 +70,12 @@ def costs(job: Job, samples: list[float]) -> Result:
 
 
 def laps(job: Job) -> Result:
-    """The first lap is a warm-up."""
-    numbers = job.run(3, int(TRACEPOINT.read_text())) if job.counted else job.run(6)
-    result = costs(job, [lap / job.row.operations for lap in numbers["lap"][1:]])
+    warm_up = job.row.warm_up_laps
+    if job.counted:
+        numbers = job.run(warm_up + 2, int(TRACEPOINT.read_text()))
+    else:
+        numbers = job.run(warm_up + 5)
+    result = costs(job, [lap / job.row.operations for lap in numbers["lap"][warm_up:]])
     if job.counted:
         result["entries"] = numbers["entries"][0] / job.row.operations
     return result
@@ -83,12 +86,11 @@ def once(job: Job) -> Result:
 
 
 def lateness(job: Job) -> Result:
-    """The neighbours start during the first tenth, which counts only for the worst."""
-    every = job.run()["late"]
-    late = sorted(every[len(every) // 10:])
+    """There is no warm-up: the neighbours start during the first sleeps."""
+    late = sorted(job.run()["late"])
     return {"median_us": statistics.median(late) / 1000,
             "p99_us": late[math.ceil(0.99 * len(late)) - 1] / 1000,
-            "max_us": max(every) / 1000}
+            "max_us": late[-1] / 1000}
 
 
 def shares(job: Job) -> Result:

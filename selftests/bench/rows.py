@@ -35,6 +35,7 @@ class Row:
     operations: int
     runtimes: tuple[str, ...]
     modes: tuple[str, ...] = ("icount", "wall")
+    warm_up_laps: int = 1
 
     def runtimes_in(self, mode: str) -> tuple[str, ...]:
         # Go's lateness is its own doing, not the kernel's, and takes long to measure.
@@ -63,12 +64,12 @@ def timers(tasks: int) -> Row:
 
 def echo(connections: int, runtimes: tuple[str, ...], modes: tuple[str, ...]) -> Row:
     return Row(f"echo-{connections}", f"64-byte TCP round trip, {connections:,} connections",
-               "laps", "echo", connections, max(connections, 2000), runtimes, modes)
+               "laps", "echo", connections, max(connections, 2000), runtimes, modes, 4)
 
 
 def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
     return Row(f"late-{workload}-{count}", f"{count} {what}", "lateness", f"late-{workload}", count,
-               250 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
+               300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
 
 
 ROWS = (

@@ -81,7 +81,7 @@ def render(versions: dict[str, str], results: Results) -> str:
         costs(results),
         figures(results, "lateness", "Lateness of a 1 ms sleep beside",
                 ("Median, us", "icount", "median_us"), ("p99, us", "icount", "p99_us"),
-                ("Worst with start-up, us", "icount", "max_us"), ("p99 on 6.1, us", "icount-6.1", "p99_us")),
+                ("Worst, us", "icount", "max_us"), ("p99 on 6.1, us", "icount-6.1", "p99_us")),
         figures(results, "mixed", "Load", ("Median, us", "icount", "median_us"),
                 ("p99, us", "icount", "p99_us"), ("Quick per s", "icount", "quick_per_s"),
                 ("Slow per s", "icount", "slow_per_s")),
