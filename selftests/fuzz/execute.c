@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Running one program, in a process that ends with its threads in whatever state they are. */
+#include "fuzz.h"
+
+#define SIGNAL_STACK_SIZE (256 << 10)
+#define MAX_STALLS 12
+
+__thread unsigned int dice;
+
+static const struct program *program;
+static atomic_uint next_step, nr_threads;
+static _Atomic pid_t threads[MAX_THREADS];
+static __thread bool thread_ends;
+
+static void take_step(unsigned int seed);
+
+static void *work(void *index)
+{
+	char signal_stack[SIGNAL_STACK_SIZE];
+	unsigned int step;
+
+	CHECK_SYS(sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = SIGNAL_STACK_SIZE },
+			      NULL));
+	threads[as_int(index)] = gettid();
+	coverage_follow_thread(as_int(index));
+	while (!thread_ends && (step = next_step++) < program->length)
+		take_step(program->steps[step]);
+	/* With no LEAVE, and with the signal stack still in scope. */
+	syscall(SYS_exit, 0);
+	return NULL;
+}
+
+static bool add_thread(void)
+{
+	unsigned int index = nr_threads++;
+	pthread_t thread;
+
+	return index < MAX_THREADS && !pthread_create(&thread, NULL, work, as_ptr(index));
+}
+
+static void replace_thread(void)
+{
+	thread_ends = add_thread();
+}
+
+static void compute(void)
+{
+	int64_t end = clock_ns(CLOCK_MONOTONIC) + ONE_OF(100, 500, 2500) * USEC * slowdown();
+
+	while (is_task() && clock_ns(CLOCK_MONOTONIC) < end)
+		for (volatile int i = 0; i < 2000; i++)
+			;
+}
+
+static void block(void)
+{
+	usleep(ONE_OF(1, 100, 500) * slowdown());
+}
+
+static void signal_thread(void)
+{
+	pid_t thread = threads[below(MAX_THREADS / 2)];
+
+	tgkill(getpid(), thread, (int)ONE_OF(SIGWINCH, SIGWINCH, SIGURG));
+}
+
+static void change_thread(void)
+{
+	unsigned long cpus = ONE_OF(1, 2, 4, 8, -1, -1);
+	sigset_t urgent;
+
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	pthread_sigmask(one_in(3) ? SIG_BLOCK : SIG_UNBLOCK, &urgent, NULL);
+	syscall(SYS_sched_setaffinity, 0, sizeof(cpus), &cpus);
+}
+
+static void take_own_steps_and_exit(void) __attribute__((noreturn));
+
+static void change_process(void)
+{
+	switch (below(12)) {
+	case 0:
+		_exit(0);
+	case 1:
+		execl("/proc/self/exe", "fuzz", "--after-exec", NULL);
+		break;
+	case 2:
+		kill(getpid(), SIGKILL);
+		break;
+	case 3:
+		unshare(CLONE_FILES);
+		break;
+	case 4 ... 7:
+		if (!_Fork())
+			take_own_steps_and_exit();
+	}
+}
+
+static const struct action thread_actions[] = {
+	{ 3, replace_thread }, { 12, compute },	      { 14, block }, { 8, signal_thread },
+	{ 5, change_thread },  { 1, change_process }, { 0, NULL },
+};
+
+/* Runs the action that the ticket falls on, and gives what is left of it if there is none. */
+static int draw(const struct action *actions, int ticket)
+{
+	for (; ticket >= 0 && actions->weight; actions++) {
+		ticket -= (int)actions->weight;
+		if (ticket < 0)
+			actions->run();
+	}
+	return ticket;
+}
+
+static int total_weight(const struct action *actions)
+{
+	return INT_MAX - draw(actions, INT_MAX);
+}
+
+static void take_step(unsigned int seed)
+{
+	int ticket;
+
+	dice = seed;
+	ticket = (int)below(total_weight(request_actions) + total_weight(file_actions) +
+			    total_weight(thread_actions));
+	draw(thread_actions, draw(file_actions, draw(request_actions, ticket)));
+}
+
+/* In another address space, which has inherited the descriptors. */
+static void take_own_steps_and_exit(void)
+{
+	for (int i = 0; i < 10; i++)
+		draw(request_actions, (int)below(total_weight(request_actions)));
+	_exit(0);
+}
+
+/* For SIGWINCH, which does no harm when it arrives just after an exec. */
+static void interrupt(int signal)
+{
+	(void)signal;
+}
+
+static void catch_signals(void)
+{
+	struct sigaction action = { .sa_handler = interrupt, .sa_flags = SA_ONSTACK };
+
+	CHECK_SYS(sigaction(SIGWINCH, &action, NULL));
+	action.sa_handler = answer_preemption;
+	action.sa_flags |= SA_NODEFER;
+	CHECK_SYS(sigaction(SIGURG, &action, NULL));
+	signal(SIGPIPE, SIG_IGN);
+}
+
+/* When all threads wait, it interrupts them, so that the program goes on. */
+static void supervise(void)
+{
+	for (int stalls = 0; next_step < program->length && stalls < MAX_STALLS;) {
+		unsigned int before = next_step;
+
+		usleep(1500 * slowdown());
+		stalls = next_step == before ? stalls + 1 : 0;
+		for (int i = 0; stalls && i < MAX_THREADS; i++)
+			tgkill(getpid(), threads[i], SIGWINCH);
+		if (stalls == MAX_STALLS / 2)
+			add_thread();
+	}
+}
+
+void execute(const struct program *chosen)
+{
+	program = chosen;
+	dice = program->seed;
+	catch_signals();
+	map_arena();
+	open_runtime(FIRST_DEVICE);
+	open_runtime(FIRST_DEVICE + 1);
+	for (int i = 0; i < NR_FILES; i += 2)
+		open_file(FIRST_FILE + i);
+	for (int i = 0; i < 6; i++)
+		spawn_task();
+	for (unsigned int count = 2 + below(5); count; count--)
+		add_thread();
+	supervise();
+	_exit(0);
+}
+
+void execute_after_exec(void)
+{
+	struct sigevent end = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	timer_t timer;
+
+	/* Nobody is left to interrupt a wait. */
+	CHECK_SYS(timer_create(CLOCK_MONOTONIC, &end, &timer));
+	CHECK_SYS(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL));
+	dice = getpid();
+	map_arena();
+	take_own_steps_and_exit();
+}

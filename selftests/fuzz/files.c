@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The files that tasks wait on, and the memory that they name. Any call here may fail. */
+#include <linux/io_uring.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+#include "fuzz.h"
+
+int pick_device(void)
+{
+	return FIRST_DEVICE + one_in(24);
+}
+
+int pick_file(void)
+{
+	if (one_in(40))
+		return (int)ONE_OF(-1, INT_MAX, FIRST_DEVICE, FIRST_DEVICE + 1);
+	/* Mostly the first few, so that tasks meet. */
+	return FIRST_FILE + (int)below(one_in(2) ? 2 : NR_FILES);
+}
+
+uintptr_t pick_buffer(void)
+{
+	if (one_in(16))
+		return ONE_OF(0, -4096, INT64_MIN, (intptr_t)ARENA + ARENA_SIZE - 3);
+	return (uintptr_t)ARENA + below(ARENA_SIZE);
+}
+
+static void open_unix(int fds[2])
+{
+	socketpair(AF_UNIX, (int)ONE_OF(SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET), 0, fds);
+}
+
+static void open_loopback(int fds[2])
+{
+	int type = (int)ONE_OF(SOCK_STREAM, SOCK_STREAM, SOCK_DGRAM) | SOCK_NONBLOCK, accepted;
+	struct sockaddr_in address;
+
+	fds[0] = socket(AF_INET, type, 0);
+	fds[1] = socket(AF_INET, type, 0);
+	bind_loopback(fds[1], &address);
+	listen(fds[1], 1);
+	if (connect(fds[0], (struct sockaddr *)&address, sizeof(address)) && errno != EINPROGRESS)
+		return;
+	accepted = one_in(4) ? -1 : accept(fds[1], NULL, NULL);
+	if (accepted >= 0) {
+		close(fds[1]);
+		fds[1] = accepted;
+	}
+}
+
+static void open_pipe(int fds[2])
+{
+	if (pipe(fds))
+		fds[0] = fds[1] = -1;
+}
+
+static void open_terminal(int fds[2])
+{
+	fds[0] = open("/dev/ptmx", O_RDWR | O_NOCTTY);
+	ioctl(fds[0], TIOCSPTLCK, &(int){ 0 });
+	fds[1] = ioctl(fds[0], TIOCGPTPEER, O_RDWR | O_NOCTTY);
+}
+
+static void open_events(int fds[2])
+{
+	fds[0] = eventfd(0, 0);
+	fds[1] = timerfd_create(CLOCK_MONOTONIC, 0);
+	timerfd_settime(fds[1], 0, &(struct itimerspec){ { 0, 3 * MSEC }, { 0, 9 * MSEC } }, NULL);
+}
+
+static void open_process(int fds[2])
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGWINCH);
+	fds[0] = signalfd(-1, &signals, 0);
+	fds[1] = (int)syscall(SYS_pidfd_open, getpid(), 0);
+}
+
+static void open_pollers(int fds[2])
+{
+	fds[0] = epoll_create1(0);
+	epoll_ctl(fds[0], EPOLL_CTL_ADD, pick_file(), &(struct epoll_event){ .events = EPOLLIN });
+	fds[1] = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 });
+}
+
+static void open_unpollable(int fds[2])
+{
+	fds[0] = memfd_create("fuzz", 0);
+	fds[1] = open("/", O_PATH);
+}
+
+/* Puts a new pair of files on @fd and its neighbour, behind the module's back. */
+void open_file(int fd)
+{
+	static void (*const kinds[])(int fds[2]) = {
+		open_unix, open_unix,	  open_unix,   open_unix,    open_loopback, open_loopback,
+		open_pipe, open_terminal, open_events, open_process, open_pollers,  open_unpollable,
+	};
+	int fds[2] = { -1, -1 };
+
+	kinds[below(ARRAY_SIZE(kinds))](fds);
+	for (int i = 0; i < 2; i++) {
+		fcntl(fds[i], F_SETFL, O_NONBLOCK);
+		setsockopt(fds[i], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
+		dup3(fds[i], fd ^ i, one_in(2) ? O_CLOEXEC : 0);
+		close(fds[i]);
+	}
+}
+
+static void reopen(void)
+{
+	open_file(FIRST_FILE + (int)below(NR_FILES));
+}
+
+static void write_some(void)
+{
+	syscall(SYS_write, pick_file(), pick_buffer(), ONE_OF(1, 8, 8, 70000));
+}
+
+static void read_some(void)
+{
+	syscall(SYS_read, pick_file(), pick_buffer(), ONE_OF(1, 128, 70000));
+}
+
+static void end_file(void)
+{
+	if (one_in(2))
+		close(pick_file());
+	else
+		shutdown(pick_file(), (int)below(3));
+}
+
+static void pass_descriptor(void)
+{
+	char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = "";
+	struct msghdr message = { .msg_iov = &(struct iovec){ control, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+	int fd = one_in(3) ? pick_file() : pick_device();
+
+	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(fd)),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
+	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	sendmsg(pick_file(), &message, 0);
+}
+
+static void read_fdinfo(void)
+{
+	int fd = open(FORMAT("/proc/thread-self/fdinfo/%d", pick_device()), O_RDONLY);
+
+	syscall(SYS_read, fd, pick_buffer(), 1024);
+	close(fd);
+}
+
+void map_arena(void)
+{
+	CHECK_SYS(mmap(ARENA, ARENA_SIZE, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+}
+
+static char *pick_quarter(void)
+{
+	return ARENA + below(4) * (ARENA_SIZE / 4);
+}
+
+static void change_memory(void)
+{
+	const size_t size = ARENA_SIZE / 4;
+	uint64_t stack = ONE_OF(0, 4096, 65536, 65536), guard = ONE_OF(0, 1, 1, 1, 64) << 16;
+	char *part = pick_quarter();
+
+	switch (below(6)) {
+	case 0:
+		munmap(part, size);
+		break;
+	case 1:
+		mremap(part, size >> below(2), size, MREMAP_MAYMOVE | MREMAP_FIXED, pick_quarter());
+		break;
+	case 2:
+		madvise(part, size, (int)ONE_OF(MADV_DONTNEED, MADV_POPULATE_READ, MADV_PAGEOUT));
+		break;
+	case 3:
+		map_arena();
+		break;
+	default:
+		syscall(SYS_mmap, part, size, PROT_READ | PROT_WRITE,
+			MAP_FIXED | (one_in(8) ? MAP_SHARED : MAP_PRIVATE), pick_device(),
+			KLOOM_STACK_OFFSET(stack, guard));
+	}
+}
+
+const struct action file_actions[] = {
+	{ 8, reopen },		{ 40, write_some }, { 12, read_some },	  { 5, end_file },
+	{ 4, pass_descriptor }, { 1, read_fdinfo }, { 5, change_memory }, { 0, NULL },
+};

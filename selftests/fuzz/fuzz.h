@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FUZZ_H
+#define FUZZ_H
+
+#include "lib/raw.h"
+
+/* A step is the seed of one action and its arguments. Whichever thread is free takes the next. */
+#define MAX_STEPS 400
+
+struct program {
+	unsigned int seed; /* of the runtime and the files that it starts with */
+	unsigned int length;
+	unsigned int steps[MAX_STEPS];
+};
+
+#define MAX_THREADS 12
+
+/* Actions use only these descriptors and this memory, so they cannot harm the fuzzer's own. */
+#define FIRST_DEVICE 98
+#define FIRST_FILE 100
+#define NR_FILES 12
+#define ARENA ((char *)0x2000000000)
+#define ARENA_SIZE (16 * (size_t)KLOOM_GUARD_UNIT)
+
+extern __thread unsigned int dice;
+
+static inline unsigned int below(unsigned int limit)
+{
+	return (unsigned int)rand_r(&dice) % limit;
+}
+
+static inline bool one_in(unsigned int count)
+{
+	return !below(count);
+}
+
+#define ONE_OF(...)                                        \
+	({                                                 \
+		const int64_t choices[] = { __VA_ARGS__ }; \
+                                                           \
+		choices[below(ARRAY_SIZE(choices))];       \
+	})
+
+struct action {
+	unsigned int weight; /* 0 ends a list */
+	void (*run)(void);
+};
+
+/* coverage.c */
+void coverage_init(void);
+void coverage_follow_thread(unsigned int thread);
+bool coverage_collect(void);
+unsigned int coverage_edges(void);
+
+/* execute.c */
+void execute(const struct program *program) __attribute__((noreturn));
+void execute_after_exec(void) __attribute__((noreturn));
+
+/* files.c */
+extern const struct action file_actions[];
+int pick_device(void);
+int pick_file(void);
+uintptr_t pick_buffer(void);
+void open_file(int fd);
+void map_arena(void);
+
+/* requests.c */
+extern const struct action request_actions[];
+void open_runtime(int fd);
+void answer_preemption(int signal);
+void spawn_task(void);
+bool is_task(void);
+
+#endif

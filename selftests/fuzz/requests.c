@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Requests with arguments that are mostly valid. Each task's stack pointer is a number of its own,
+ * so a thread knows which task it has become, and that no other thread is that task too.
+ */
+#include "fuzz.h"
+
+#define HOME 1
+#define MAX_TASKS (8 * MAX_STEPS)
+#define FIRST_KERNEL_ERRNO 512
+
+static atomic_uint nr_tasks = HOME + 1;
+static atomic_bool running[MAX_TASKS];
+static __thread uint64_t self = HOME;
+static __thread int carried_device = FIRST_DEVICE;
+
+bool is_task(void)
+{
+	return self != HOME;
+}
+
+static long request(int device, unsigned int number, uintptr_t argument)
+{
+	long result;
+
+	if (one_in(60))
+		number ^= (unsigned int)ONE_OF(IOC_IN, IOC_OUT, 1 << IOCSIZE_SHIFT,
+					       8 << IOCSIZE_SHIFT);
+	if (one_in(60))
+		argument = ONE_OF(0, 1, -8, INT64_MIN);
+
+	running[self] = false;
+	result = raw_ioctl(device, number, argument, self);
+	if (raw_switched_to) {
+		self = raw_switched_to;
+		carried_device = device;
+	}
+
+	if (self >= nr_tasks)
+		FAIL("request %#x came back with the unknown stack pointer %#lx", number, self);
+	if (is_task() && atomic_exchange(&running[self], true))
+		FAIL("request %#x resumed a task that is running", number);
+	if (result <= -FIRST_KERNEL_ERRNO)
+		FAIL("request %#x gave %ld", number, result);
+	return result;
+}
+
+#define REQUEST(name, argument) request(pick_device(), KLOOM_IOC_##name, (uintptr_t)(argument))
+
+void answer_preemption(int signal)
+{
+	uint64_t interrupted = raw_switched_to;
+	long result;
+
+	(void)signal;
+	do
+		result = raw(carried_device, KLOOM_IOC_PREEMPT, 0);
+	while (result == -EINTR || result > 0);
+	raw_switched_to = interrupted;
+}
+
+static uint32_t flags_from(uint32_t valid)
+{
+	return one_in(50) ? 1U << below(32) : below(256) & valid;
+}
+
+static uint64_t pick_id(void)
+{
+	if (one_in(30))
+		return TASK_ID(ONE_OF(0, 1, -1), ONE_OF(0, 5000, (1 << 22) - 1, 1 << 22));
+	return TASK_ID(1 + one_in(20), below(24));
+}
+
+static int64_t pick_deadline(void)
+{
+	if (one_in(3))
+		return ONE_OF(INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX - 1, 0, INT64_MIN);
+	return clock_ns(CLOCK_MONOTONIC) + ONE_OF(USEC, 50 * USEC, 300 * USEC, MSEC) * slowdown();
+}
+
+static void set_up(int device)
+{
+	raw(device, KLOOM_IOC_SETUP,
+	    SETUP(.flags = ONE_OF(0, 0, 0, 0, 0, 1, 1, 2, 3),
+		  .executors = ONE_OF(1, 1, 2, 2, 3, 70), .max_carriers = ONE_OF(2, 4, 99, 99, 99),
+		  .min_spares = 1 + below(3), .slice = ONE_OF(KLOOM_SLICE_MIN, MSEC) * slowdown()));
+}
+
+void open_runtime(int fd)
+{
+	int device = raw_open();
+
+	if (!one_in(30))
+		set_up(device);
+	dup3(device, fd, one_in(2) ? O_CLOEXEC : 0);
+	close(device);
+}
+
+static void start_over(void)
+{
+	if (one_in(2))
+		open_runtime(FIRST_DEVICE + one_in(2));
+	else
+		set_up(pick_device());
+}
+
+void spawn_task(void)
+{
+	unsigned int task = nr_tasks++;
+
+	if (task < MAX_TASKS)
+		REQUEST(SPAWN,
+			SPAWN(pick_id(), .sp = task, .name = pick_buffer(),
+			      .flags = is_task() ? flags_from(KLOOM_SPAWN_EAGER) : one_in(20),
+			      .reserved = one_in(50)));
+}
+
+static void carry(void)
+{
+	if (REQUEST(RUN, 0) >= KLOOM_RUN_MOVED && !is_task() && !one_in(8))
+		REQUEST(RUN, 0);
+}
+
+/* Most of a task's requests should come from a task. */
+static void become_task(void)
+{
+	if (is_task() || one_in(12))
+		return;
+	spawn_task();
+	carry();
+}
+
+static void leave(void)
+{
+	if (!REQUEST(LEAVE, 0)) {
+		running[self] = false;
+		self = HOME;
+	}
+}
+
+static void signal_task(void)
+{
+	request(pick_device(),
+		ONE_OF(KLOOM_IOC_WAKE, KLOOM_IOC_WAKE, KLOOM_IOC_WAKE, KLOOM_IOC_CANCEL,
+		       KLOOM_IOC_KILL),
+		pick_id());
+}
+
+static void close_file(void)
+{
+	REQUEST(CLOSE, pick_file());
+}
+
+static void manage(void)
+{
+	if (one_in(2))
+		REQUEST(MANAGE, MANAGE(.started = below(4), .deadline = pick_deadline(),
+				       .flags = flags_from(1), .reserved = one_in(50)));
+	else
+		request(pick_device(), one_in(8) ? KLOOM_IOC_FINISH : KLOOM_IOC_NOTIFY, 0);
+}
+
+static void look(void)
+{
+	uint32_t executor = ONE_OF(-1, 0, 1, 70);
+
+	REQUEST(VERSION, pick_buffer());
+	REQUEST(STATS, STATS(.executor = executor));
+	REQUEST(TASKS, TASKS(.entries = pick_buffer(), .entry_size = ONE_OF(0, 104, 104, 104, 4096),
+			     .nr_entries = ONE_OF(1, 30, -1), .slot = ONE_OF(0, 0, 9, -1)));
+}
+
+static void yield(void)
+{
+	become_task();
+	REQUEST(YIELD, 0);
+}
+
+static void wait_for_events(void)
+{
+	become_task();
+	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(7)));
+}
+
+static void wait_for_files(void)
+{
+	static struct pollfd arrays[64][4];
+	struct pollfd *fds = arrays[below(ARRAY_SIZE(arrays))];
+	uint32_t count = ONE_OF(1, 1, 1, 2, 4);
+
+	for (uint32_t i = 0; i < count; i++) {
+		fds[i].fd = pick_file();
+		fds[i].events = (short)ONE_OF(POLLIN, POLLIN, POLLIN, POLLOUT, POLLPRI, 0, -1);
+	}
+	become_task();
+	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(count == 1 ? 15 : 7),
+			   .fds = one_in(20) ? pick_buffer() : (uintptr_t)fds, .nr_fds = count));
+}
+
+static void transfer(void)
+{
+	struct kloom_ioc_exchange exchange = {
+		.send_buffer = pick_buffer(),
+		.send_size = ONE_OF(0, 1, 1, 100, 70000),
+	};
+
+	become_task();
+	exchange.receive = (struct kloom_ioc_transfer){
+		.deadline = pick_deadline(),
+		.buffer = pick_buffer(),
+		.size = ONE_OF(0, 1, 1, 100, 2000, 2000, 70000, -1),
+		.fd = pick_file(),
+		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL),
+		.reserved = one_in(50),
+	};
+	if (one_in(4))
+		REQUEST(EXCHANGE, &exchange);
+	else if (one_in(2))
+		REQUEST(SEND, &exchange.receive);
+	else
+		REQUEST(RECEIVE, &exchange.receive);
+}
+
+static void end_task(void)
+{
+	become_task();
+	REQUEST(EXIT, one_in(2) ? pick_id() : 0);
+}
+
+static void bind_task(void)
+{
+	become_task();
+	REQUEST(BIND, ONE_OF(0, 0, 1, 1, 1, 2));
+}
+
+static void preempt(void)
+{
+	become_task();
+	REQUEST(PREEMPT, 0);
+}
+
+const struct action request_actions[] = {
+	{ 1, start_over },   { 50, spawn_task },      { 8, carry },	      { 5, leave },
+	{ 70, signal_task }, { 6, close_file },	      { 8, manage },	      { 10, look },
+	{ 30, yield },	     { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 0, NULL },
+};
