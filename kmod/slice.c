@@ -3,6 +3,8 @@
  * The tick, which decides who has had enough. A switch reads no clock: a task has used up its
  * slice when two ticks in a row find it running, and shares are kept by what the ticks find.
  */
+#include <linux/hash.h>
+
 #include "compat.h"
 #include "executor.h"
 #include "preempt.h"
@@ -170,9 +172,10 @@ static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 	bool active;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (executor->holder)
+		review(executor);
 	active = keeps_ticking(executor);
 	if (active) {
-		review(executor);
 		arm_tick(executor);
 	} else {
 		executor->slice.hurried = false;
@@ -218,8 +221,8 @@ void kloom_slice_hurry(struct kloom_executor *executor)
 
 /*
  * Whether a task that the holder spawns goes ahead of the ready ones. Taken in order, a tree of
- * spawns would have all its leaves alive at once. One parent in 256 is left out, so that an
- * endless line of them cannot keep the backlog waiting.
+ * spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
+ * intervals, so that an endless line of them cannot keep the backlog waiting.
  */
 bool kloom_slice_nests(struct kloom_executor *executor)
 {
@@ -231,7 +234,7 @@ bool kloom_slice_nests(struct kloom_executor *executor)
 		slice->nests = !executor->runtime->cooperative &&
 			       slice->running == KLOOM_QUEUE_READY &&
 			       executor->lengths[KLOOM_QUEUE_READY] > BACKLOG_TO_NEST &&
-			       ++slice->nested;
+			       hash_32(++slice->nested, 8);
 	}
 	return slice->nests;
 }

@@ -28,7 +28,7 @@ struct kloom_slice {
 	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
 	u8 debts[KLOOM_NR_QUEUES];
 	bool nests; /* the running task's children go first; decided at nest_switches */
-	u8 nested;
+	u32 nested;
 	u64 nest_switches;
 	bool brisk; /* its tasks switch so often that a lone queued one is not worth stealing */
 	bool ticking;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
 #include <linux/net.h>
+#include <net/inet_connection_sock.h>
 #include <net/sock.h>
 #include <net/tcp_states.h>
 
@@ -52,7 +53,8 @@ static __always_inline bool is_quiet_tcp(const struct sock *sk)
 {
 	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
 	       skb_queue_empty_lockless(&sk->sk_receive_queue) && !READ_ONCE(sk->sk_err) &&
-	       !READ_ONCE(sk->sk_shutdown) && !READ_ONCE(sk->sk_prot)->sock_is_readable;
+	       !READ_ONCE(sk->sk_shutdown) && !READ_ONCE(sk->sk_prot)->sock_is_readable &&
+	       !READ_ONCE(inet_csk(sk)->icsk_ulp_ops);
 }
 
 /* Some sockets ask for a wake-up only when they are polled and found not to be ready. */

@@ -2,22 +2,26 @@
 /* The device. */
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "sys.h"
 
 int kloom__device = -1;
 __typeof__(kloom__switch) kloom__switch = kloom__switch_from_task;
 
+/* It opens again, and does not duplicate: to the module, any close means that its owner is done. */
 static int open_above_stdio(void)
 {
-	int fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC);
+	unsigned int held = 0;
+	int fd;
 
-	if (fd >= 0 && fd <= 2) {
-		int low = fd;
-
-		fd = (int)kloom__syscall(SYS_fcntl, low, F_DUPFD_CLOEXEC, 3);
-		kloom__syscall(SYS_close, low);
-	}
+	while ((fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC)) >=
+		       0 &&
+	       fd <= STDERR_FILENO)
+		held |= 1U << fd;
+	for (int low = 0; low <= STDERR_FILENO; low++)
+		if (held & 1U << low)
+			kloom__syscall(SYS_close, low);
 
 	/* A node without its module, and a container's device filter, have codes of their own. */
 	if (fd == -ENODEV || fd == -ENXIO)
