@@ -8,6 +8,8 @@
 #   selftest-libs-rounding := -lm
 selftest-libs-openssl := -lssl -lcrypto
 selftest-libs-task_state := -lm
+selftest-flags-programs/sanitized := -fsanitize=address
+selftest-flags-programs/culprits := -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
 selftest-sources := $(wildcard $(foreach dir,selftests selftests/programs,$(dir)/*.c $(dir)/*.cc))
 selftest-binaries := $(addprefix build/,$(basename $(selftest-sources)))

@@ -17,7 +17,11 @@ IF_LINKED void __asan_unpoison_memory_region(const void *start, size_t size);
 IF_LINKED void *__asan_addr_is_in_fake_stack(void *fake_stack, void *at, void **start, void **end);
 IF_LINKED void __lsan_register_root_region(const void *start, size_t size);
 
+/* Covers what the wrapper and the stub push. */
+#define SWITCH_DEPTH 512
+
 bool kloom__sanitized;
+static atomic_bool exiting;
 
 /* The carrier's own stack, while it runs tasks. */
 static __thread struct {
@@ -46,6 +50,34 @@ void kloom__sanitizer_come_home(const struct kloom__task *abandoned)
 	arrive(home.fake_stack, home.bottom, home.size);
 }
 
+static void show_to_leak_check(const struct kloom__task *task)
+{
+	size_t depth = task->stack.top - (char *)task->sp + SWITCH_DEPTH;
+	void *const *top = (void *const *)task->stack.top;
+	void *start, *end;
+
+	__lsan_register_root_region(task, sizeof(*task));
+	if (kloom__flags(task) & KLOOM__ENDED)
+		return;
+	depth = depth < task->stack.size ? depth : task->stack.size;
+	__lsan_register_root_region(task->stack.top - depth, depth);
+	for (void *const *word = top - depth / sizeof(*top); word < top; word++)
+		if (__asan_addr_is_in_fake_stack(task->fake_stack, *word, &start, &end))
+			__lsan_register_root_region(start, (char *)end - (char *)start);
+}
+
+/* When a program exits with tasks alive, what they point to has not leaked. */
+static void show_all_to_leak_check(void)
+{
+	const struct kloom__task *task;
+
+	exiting = true;
+	for (uint64_t slot = 1; (task = kloom__task_find(~KLOOM_SLOT_MASK | slot)) && task->id;
+	     slot++)
+		if (task->references)
+			show_to_leak_check(task);
+}
+
 static long switch_from_home(uintptr_t argument, unsigned long request)
 {
 	long result;
@@ -60,7 +92,7 @@ static long switch_from_home(uintptr_t argument, unsigned long request)
 long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
 {
 	struct kloom__task *task = kloom__current();
-	const char *frame = __builtin_frame_address(0);
+	char *frame = __builtin_frame_address(0);
 	long result;
 
 	if (!task)
@@ -72,37 +104,15 @@ long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
 	__sanitizer_start_switch_fiber(request == KLOOM_IOC_EXIT ? NULL : &task->fake_stack, NULL,
 				       0);
 	__sanitizer_finish_switch_fiber(NULL, NULL, NULL);
+
+	/* Tasks run on between the exit handler and the leak check. One side sees the other. */
+	task->sp = frame;
+	atomic_thread_fence(memory_order_seq_cst);
+	if (exiting)
+		show_to_leak_check(task);
 	result = kloom__switch_from_task(argument, request);
 	kloom__sanitizer_enter(task);
 	return result;
-}
-
-static void show_stack_to_leak_check(const struct kloom__task *task)
-{
-	void *const *sp = task->sp, *const *top = (void *const *)task->stack.top;
-	void *start, *end;
-
-	if (!sp || (size_t)((char *)top - (char *)sp) > task->stack.size)
-		return;
-	__lsan_register_root_region(sp, (char *)top - (char *)sp);
-	for (; task->fake_stack && sp < top; sp++)
-		if (__asan_addr_is_in_fake_stack(task->fake_stack, *sp, &start, &end))
-			__lsan_register_root_region(start, (char *)end - (char *)start);
-}
-
-/* When a program exits with tasks alive, what they point to has not leaked. */
-static void show_tasks_to_leak_check(void)
-{
-	const struct kloom__task *task;
-
-	for (uint64_t slot = 1; (task = kloom__task_find(~KLOOM_SLOT_MASK | slot)) && task->id;
-	     slot++) {
-		if (!task->references)
-			continue;
-		__lsan_register_root_region(task, sizeof(*task));
-		if (!(kloom__flags(task) & KLOOM__ENDED))
-			show_stack_to_leak_check(task);
-	}
 }
 
 int kloom__sanitizer_init(void)
@@ -114,7 +124,7 @@ int kloom__sanitizer_init(void)
 		return -EOPNOTSUPP;
 	if (kloom__sanitized || !__sanitizer_start_switch_fiber || !__asan_unpoison_memory_region)
 		return 0;
-	if (__lsan_register_root_region && atexit(show_tasks_to_leak_check))
+	if (__lsan_register_root_region && atexit(show_all_to_leak_check))
 		return -ENOMEM;
 	kloom__sanitized = true;
 	kloom__switch = kloom__sanitized_switch;

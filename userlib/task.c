@@ -90,6 +90,8 @@ _Noreturn void kloom__task_main(void)
 {
 	struct kloom__task *task = kloom__current();
 
+	/* Makes a frame record, so that those who follow frame pointers end at the task's entry. */
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 	if (kloom__sanitized)
 		kloom__sanitizer_enter(task);
 	if (task->binds)

@@ -1,0 +1,162 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# The command kloom names the faults that are planted for it, and only to those who may ptrace.
+# kernels: 6.1
+
+# shellcheck source=selftests/lib/culprits.sh
+. "${0%/*}/lib/culprits.sh"
+
+odd_name='<a&"b">?[2J??é'
+
+# Other users may not be able to reach the checkout.
+share_programs() {
+	cp "$kloom" "$culprits" .
+	chmod 755 .
+}
+
+as_user() {
+	setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"
+}
+
+ps_says_what_each_task_waits_for() {
+	plant_faults
+	"$kloom" ps >out
+	expect_line out "^ *$pid .* alice +waiting .* mutex 0x[0-9a-f]+, held by 0x[0-9a-f]+ \"bob\"$"
+	expect_line out ' main +waiting .* join 0x[0-9a-f]+ "alice"$'
+	expect_line out ' reader +waiting .* read fd [0-9]+ \(socket:'
+	expect_line out ' napper +waiting .* sleep, 5[0-9]m[0-9]+s left$'
+	expect_line out ' crowd +waiting .* recv on channel 0x'
+	expect_line out ' blocker +blocked .* on thread [0-9]+$'
+	expect_line out ' spinner +(running|preempted) '
+	grep -qF " $odd_name " out
+
+	"$kloom" ps --json "$pid" >out
+	expect "$(jq -rs 'length, (map(select(.wait.kind == "sleep").name) | sort[]),
+		(.[] | select(.name == "bob").wait.task_name)' out)" $'19\n'"$odd_name"$'\nnapper\nalice'
+}
+
+ps_pages_through_a_crowd() {
+	local count
+
+	count=$(scaled 5000)
+	plant "$culprits" calm "$count"
+	"$kloom" ps "$pid" >out
+	expect "$(awk '$3 == "crowd" && !seen[$2]++' out | wc -l)" "$count"
+	"$kloom" ps --summary "$pid" >out
+	expect_line out " $count crowd +waiting .* recv$"
+}
+
+top_names_the_hog_and_the_blocker() {
+	plant_faults
+	"$kloom" top --count 1 --interval 0.5 >out
+	expect_line out '^Hogs: 0x[0-9a-f]+ "(spinner|rival)" used [0-9]+% '
+	expect_line out '^Blocks: 0x[0-9a-f]+ "blocker" has held its thread'
+	"$kloom" top -n 1 -i 0.5 --json "$pid" >out
+	expect "$(jq -c '[.blocker.name, ([.tasks[].name] | sort), .executors[0].queued_ns > 0,
+		.hog.preemptions + .hog.handoffs > 0]' out)" \
+		'["blocker",["blocker","rival","spinner"],true,true]'
+}
+
+a_calm_program_has_no_culprit() {
+	plant "$culprits" calm 3
+	"$kloom" dump "$pid" >out
+	"$kloom" top -n 1 -i 0.1 "$pid" >>out
+	expect "$(grep -c '^Hogs\|^Blocks\|^Deadlock' out)" 0
+
+	"$kloom" top -i 0.1 "$pid" >watched &
+	await test -s watched
+	kill "$pid"
+	wait $!
+}
+
+dump_finds_the_deadlock_and_each_backtrace() {
+	plant_faults
+	expect "$(status_of "$kloom" dump --json "$pid")" 1
+	expect "$(jq -c '[.cycles[] | [.tasks[].name] | sort]' out)" '[["alice","bob"]]'
+	jq -r '.groups[] | [.tasks[0].name, .count, .state, .frames[].function] | join(" ")' out >stacks
+	expect_line stacks '^crowd 10 waiting .*kloom_chan_recv receive kloom__task_main kloom_task_root$'
+	expect_line stacks '^alice 2 waiting .* lock_both kloom__task_main kloom_task_root$'
+	expect_line stacks '^blocker 1 blocked .*read.* block kloom__task_main kloom_task_root$'
+	expect_line stacks '^(spinner|rival) [12] (running|preempted) spin kloom__task_main kloom_task_root$'
+	expect "$(grep -c '^State:.*stop' "/proc/$pid/status")" 0
+
+	expect "$(status_of "$kloom" dump "$pid")" 1
+	expect_line out '^    lock_both at .*culprits.c:[0-9]+$'
+	expect_match "$(tail -3 out)" '^Deadlock.*"alice": mutex .* "bob".*"bob": mutex .* "alice"$'
+}
+
+only_those_who_may_ptrace_can_look_in() {
+	local command
+
+	share_programs
+	plant setpriv --reuid 1001 --regid 1001 --groups "$(stat -c %g /dev/kloom)" ./culprits calm 1
+	for command in ps top dump; do
+		expect "$(status_of as_user 1002 ./kloom $command "$pid")" 4
+		expect "$(<out)" ''
+		expect_line err ptrace
+	done
+	expect "$(status_of as_user 1002 ./kloom ps)" 3
+	expect "$(status_of as_user 1002 ./kloom trace -- true)" 4
+
+	# The owner needs no right to the device. Yama, where it is on, would refuse even the owner.
+	if ! grep -qs '[1-3]' /proc/sys/kernel/yama/ptrace_scope; then
+		as_user 1001 ./kloom ps "$pid" >out
+		expect_line out ' crowd '
+	fi
+}
+
+trace_writes_a_timeline_and_a_picture() {
+	"$kloom" trace --json -o run -- "$culprits" busy >out
+	expect "$(jq -c '[.task_count, .lost_events]' out)" '[4,0]'
+	expect "$(jq -r '.traceEvents | (map(select(.ph == "X").name) | unique[]),
+		any(.name == "handoff" and .args.name == "main"), any(.name == "preempt"),
+		(map(select(.ph == "X")) | [.[:-1], .[1:]] | transpose |
+			all(.[0].ts + .[0].dur < .[1].ts + 0.001))' run.json | paste -sd ' ')" \
+		"$odd_name main rival spinner true true true"
+	xmllint --xpath '//*[local-name() = "text"]' --noent run.svg >labels
+	expect_line labels '>executor 0<'
+	expect_line labels '>&lt;a&amp;"b"&gt;'
+
+	cp run.json kept
+	expect "$(status_of "$kloom" trace -o run -- true)" 3
+	cmp run.json kept
+	expect "$(status_of "$kloom" trace -- ./missing)" 127
+	expect "$(echo kloom-trace* /sys/kernel/tracing/instances/*)" \
+		'kloom-trace* /sys/kernel/tracing/instances/*'
+}
+
+doctor_says_what_to_do() {
+	share_programs
+	"$kloom" doctor >out
+	expect "$(grep -c '^ok ' out)" 4
+	expect "$(status_of as_user 1002 ./kloom doctor --json)" 1
+	expect_match "$(jq -r '.checks[-1] | .check + " " + .fix' out)" '^device sudo .*(usermod|chgrp)'
+	expect "$(status_of unshare -m sh -c 'mount -t tmpfs none /dev && ./kloom doctor')" 1
+	expect_line out mknod
+	expect "$(status_of unshare -m sh -c 'mount --bind /dev/null /dev/kloom && ./kloom doctor')" 1
+	expect_line out '^FAIL version'
+	expect "$(status_of unshare -m sh -c 'mount --bind /dev/null /proc/misc && ./kloom doctor')" 1
+	expect_line out 'modprobe kloom'
+	expect "$(status_of setarch --uname-2.6 ./kloom doctor)" 1
+	expect_line out '^FAIL kernel'
+}
+
+bad_usage_is_refused() {
+	local words
+
+	for words in '' frob dump 'dump 1x' 'ps 1 2' 'ps --limit 1' 'top -i nan' 'top -n 0' trace; do
+		# shellcheck disable=SC2086
+		expect "$words $(status_of "$kloom" $words)" "$words 2"
+		test -s err
+	done
+	expect "$(status_of "$kloom" ps $$)" 3
+	expect "$(status_of "$kloom" dump 2000000000)" 3
+	expect "$(status_of "$kloom" trace -o missing/name -- true)" 3
+	"$kloom" top --help >out
+	expect_line out --interval
+}
+
+run_cases ps_says_what_each_task_waits_for ps_pages_through_a_crowd \
+	top_names_the_hog_and_the_blocker a_calm_program_has_no_culprit \
+	dump_finds_the_deadlock_and_each_backtrace only_those_who_may_ptrace_can_look_in \
+	trace_writes_a_timeline_and_a_picture doctor_says_what_to_do bad_usage_is_refused

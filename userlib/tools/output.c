@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "command.h"
+#include "output.h"
+
+struct text format(const char *pattern, ...)
+{
+	struct text result;
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vsnprintf(result.text, sizeof(result.text), pattern, arguments);
+	va_end(arguments);
+	return result;
+}
+
+struct text duration(uint64_t nanoseconds)
+{
+	uint64_t seconds = nanoseconds / 1000000000;
+
+	if (!seconds)
+		return format("%" PRIu64 "ms", nanoseconds / 1000000);
+	if (seconds < 60)
+		return format("%.1fs", (double)nanoseconds / 1e9);
+	if (seconds < 3600)
+		return format("%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
+	if (seconds < 86400)
+		return format("%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
+	return format("%" PRIu64 "d%02" PRIu64 "h", seconds / 86400, seconds / 3600 % 24);
+}
+
+struct text padded(const char *name, int columns)
+{
+	wchar_t wide[64];
+	size_t length = mbstowcs(wide, name, 64);
+	int width = length <= 64 ? wcswidth(wide, length) : 0;
+
+	return format("%s%*s", name, width < columns ? columns - width : 0, "");
+}
+
+char *make_printable(char *text)
+{
+	for (char *next = text; *next;) {
+		wchar_t character;
+		size_t size = mbrtowc(&character, next, MB_CUR_MAX, &(mbstate_t){ 0 });
+
+		if (size <= MB_CUR_MAX && iswprint(character))
+			next += size;
+		else
+			*next++ = '?';
+	}
+	return text;
+}
+
+_Noreturn void fail(const char *pattern, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	vwarn(pattern, arguments);
+	va_end(arguments);
+	exit(errno == EPERM || errno == EACCES ? STATUS_NOT_PERMITTED : STATUS_FAILED);
+}
+
+void *must(void *allocated)
+{
+	if (!allocated)
+		errx(STATUS_FAILED, "out of memory");
+	return allocated;
+}
+
+void *copy_of(const void *from, size_t size)
+{
+	return memcpy(must(malloc(size)), from, size);
+}
+
+void finish_file(FILE *file, const char *name)
+{
+	if (fflush(file) || ferror(file) || fclose(file))
+		fail("cannot write %s", name);
+}
+
+void *grow(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : must(reallocarray(array, count ? 2 * count : 1, size));
+}
+
+json_object *put_json(json_object *object, const char *key, json_object *value)
+{
+	if (json_object_object_add_ex(object, key, must(value), JSON_C_OBJECT_KEY_IS_CONSTANT))
+		must(NULL);
+	return value;
+}
+
+json_object *new_object(void)
+{
+	return must(json_object_new_object());
+}
+
+json_object *put_object(json_object *object, const char *key)
+{
+	return put_json(object, key, new_object());
+}
+
+json_object *put_array(json_object *object, const char *key)
+{
+	return put_json(object, key, json_object_new_array());
+}
+
+json_object *append_object(json_object *array)
+{
+	json_object *object = new_object();
+
+	return must(json_object_array_add(array, object) ? NULL : object);
+}
+
+void put_text(json_object *object, const char *key, const char *text)
+{
+	put_json(object, key, json_object_new_string(text));
+}
+
+void put_number(json_object *object, const char *key, int64_t number)
+{
+	put_json(object, key, json_object_new_int64(number));
+}
+
+void put_hex(json_object *object, const char *key, uint64_t number)
+{
+	put_text(object, key, format("%#" PRIx64, number).text);
+}
+
+void print_json(FILE *file, json_object *object)
+{
+	const char *text = json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	fprintf(file, "%s\n", (const char *)must((void *)text));
+	json_object_put(object);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* With PTRACE_SEIZE the process sees no signal, and runs on if this program dies. */
+#include <dirent.h>
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "output.h"
+#include "threads.h"
+
+#define PATIENCE_SECONDS 2
+
+struct thread {
+	pid_t tid;
+	bool awaited;
+	int signal; /* that it was about to get, and must not lose */
+};
+
+static int compare_tids(const void *a, const void *b)
+{
+	return ((const struct thread *)a)->tid - ((const struct thread *)b)->tid;
+}
+
+/* Whether there were any. Only a thread that still runs can start another. */
+static bool seize_new_threads(struct threads *threads, pid_t pid)
+{
+	DIR *list = opendir(format("/proc/%d/task", pid).text);
+	size_t known = threads->count, refused = 0;
+	const struct dirent *entry;
+
+	if (!list)
+		fail("cannot list the threads of process %d", pid);
+	while ((entry = readdir(list))) {
+		struct thread thread = { .tid = atoi(entry->d_name) };
+
+		if (!thread.tid ||
+		    (known && bsearch(&thread, threads->all, known, sizeof(thread), compare_tids)))
+			continue;
+		thread.awaited = !ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) &&
+				 !ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
+		refused += !thread.awaited && errno != ESRCH;
+		threads->all = grow(threads->all, threads->count, sizeof(thread));
+		threads->all[threads->count++] = thread;
+	}
+	closedir(list);
+	if (refused)
+		warnx("cannot stop %zu threads; is a debugger attached?", refused);
+	if (threads->count)
+		qsort(threads->all, threads->count, sizeof(*threads->all), compare_tids);
+	return threads->count - known > refused;
+}
+
+/* A thread in uninterruptible sleep may never stop, and the others must not wait for ever. */
+static void await_stops(struct threads *threads, const sigset_t *child_signal)
+{
+	struct timespec patience = { .tv_sec = PATIENCE_SECONDS };
+
+	for (struct thread *thread = threads->all; thread < threads->all + threads->count;
+	     thread++) {
+		while (thread->awaited) {
+			int status;
+			pid_t found = waitpid(thread->tid, &status, __WALL | WNOHANG);
+
+			if (found > 0 && WIFSTOPPED(status) && !(status >> 16))
+				thread->signal = WSTOPSIG(status);
+			if (!found && sigtimedwait(child_signal, NULL, &patience) > 0)
+				continue;
+			if (!found) {
+				warnx("thread %d does not stop", thread->tid);
+				patience.tv_sec = 0;
+			}
+			thread->awaited = false;
+		}
+	}
+}
+
+struct threads threads_stop(pid_t pid)
+{
+	struct threads threads = { 0 };
+	sigset_t child_signal;
+
+	sigemptyset(&child_signal);
+	sigaddset(&child_signal, SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &child_signal, NULL);
+	while (seize_new_threads(&threads, pid))
+		await_stops(&threads, &child_signal);
+	return threads;
+}
+
+void threads_resume(struct threads *threads)
+{
+	for (size_t i = 0; i < threads->count; i++)
+		ptrace(PTRACE_DETACH, threads->all[i].tid, NULL,
+		       (void *)(long)threads->all[i].signal);
+	free(threads->all);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "timeline.h"
+
+const char *const event_names[NR_EVENTS] = {
+	[EVENT_SWITCH] = "switch", [EVENT_HANDOFF] = "handoff", [EVENT_PREEMPT] = "preempt",
+	[EVENT_STEAL] = "steal",   [EVENT_READY] = "ready",	[EVENT_EXIT] = "exit",
+	[EVENT_SPAWN] = "spawn",
+};
+
+struct traced_task {
+	uint64_t id;
+	struct role *role;
+	uint64_t ready_since; /* on the trace's own clock, or 0 */
+};
+
+static int compare_roles(const void *a, const void *b)
+{
+	return strcmp(((const struct role *)a)->name, ((const struct role *)b)->name);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct traced_task *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static struct role *role_named(struct timeline *timeline, const char *name)
+{
+	struct role key = { 0 }, **found;
+
+	strncat(key.name, *name ? name : "(no name)", sizeof(key.name) - 1);
+	make_printable(key.name);
+	found = must(tsearch(&key, &timeline->role_tree, compare_roles));
+	if (*found == &key) {
+		*found = copy_of(&key, sizeof(key));
+		timeline->roles =
+			grow(timeline->roles, timeline->nr_roles, sizeof(*timeline->roles));
+		timeline->roles[timeline->nr_roles++] = *found;
+	}
+	return *found;
+}
+
+static struct traced_task *find_task(struct timeline *timeline, uint64_t id, const char *name)
+{
+	struct traced_task key = { .id = id }, **found;
+
+	found = must(tsearch(&key, &timeline->task_tree, compare_tasks));
+	if (*found == &key) {
+		key.role = role_named(timeline, name);
+		*found = copy_of(&key, sizeof(key));
+		timeline->nr_tasks++;
+	}
+	return *found;
+}
+
+void timeline_name(struct timeline *timeline, uint64_t task, const char *name)
+{
+	find_task(timeline, task, name);
+}
+
+static struct mark *open_turn(const struct timeline *timeline, unsigned int lane)
+{
+	return timeline->turns[lane] ? &timeline->marks[timeline->turns[lane] - 1] : NULL;
+}
+
+static void end_turn(struct timeline *timeline, unsigned int lane)
+{
+	struct mark *turn = open_turn(timeline, lane);
+
+	if (!turn)
+		return;
+	turn->length = timeline->length - turn->start;
+	turn->role->run_time += turn->length;
+	timeline->turns[lane] = 0;
+}
+
+static struct mark *add_mark(struct timeline *timeline, enum event event, unsigned int lane,
+			     const struct traced_task *task)
+{
+	timeline->marks = grow(timeline->marks, timeline->nr_marks, sizeof(*timeline->marks));
+	timeline->marks[timeline->nr_marks] = (struct mark){
+		.event = event,
+		.lane = lane,
+		.task = task->id,
+		.role = task->role,
+		.start = timeline->length,
+	};
+	return &timeline->marks[timeline->nr_marks++];
+}
+
+void timeline_add(struct timeline *timeline, enum event event, uint64_t time, unsigned int lane,
+		  uint64_t id)
+{
+	struct traced_task *task = id ? find_task(timeline, id, "") : NULL;
+	struct mark *turn;
+
+	if (lane >= MAX_LANES)
+		return;
+	if (!timeline->nr_lanes)
+		timeline->origin = time;
+	if (lane >= timeline->nr_lanes)
+		timeline->nr_lanes = lane + 1;
+	if (time > timeline->origin + timeline->length)
+		timeline->length = time - timeline->origin;
+
+	turn = open_turn(timeline, lane);
+	if (event == EVENT_SWITCH || (event == EVENT_EXIT && turn && turn->task == id))
+		end_turn(timeline, lane);
+	if (!task || event == EVENT_EXIT)
+		return;
+
+	if (event == EVENT_READY || event == EVENT_PREEMPT)
+		task->ready_since = time;
+	if (event == EVENT_SWITCH) {
+		turn = add_mark(timeline, event, lane, task);
+		turn->queued = task->ready_since && time > task->ready_since ?
+				       time - task->ready_since :
+				       0;
+		task->ready_since = 0;
+		timeline->turns[lane] = timeline->nr_marks;
+	} else if (event != EVENT_READY) {
+		add_mark(timeline, event, lane, task);
+	}
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct role *a = *(struct role *const *)left, *b = *(struct role *const *)right;
+
+	return (a->run_time < b->run_time) - (a->run_time > b->run_time);
+}
+
+void timeline_finish(struct timeline *timeline)
+{
+	for (unsigned int lane = 0; lane < timeline->nr_lanes; lane++)
+		end_turn(timeline, lane);
+	if (timeline->nr_roles)
+		qsort(timeline->roles, timeline->nr_roles, sizeof(*timeline->roles), longest_first);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	tdestroy(timeline->task_tree, free);
+	tdestroy(timeline->role_tree, free);
+	free(timeline->roles);
+	free(timeline->marks);
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* What a traced program's executors did, made from the module's events, and the files it becomes. */
+#ifndef KLOOM_TOOLS_TIMELINE_H
+#define KLOOM_TOOLS_TIMELINE_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "uapi/kloom.h"
+
+#define MAX_LANES 1024
+
+/* Each is the tracepoint kloom_NAME, by event_names. */
+enum event {
+	EVENT_SWITCH,
+	EVENT_HANDOFF,
+	EVENT_PREEMPT,
+	EVENT_STEAL,
+	EVENT_READY,
+	EVENT_EXIT,
+	EVENT_SPAWN,
+	NR_EVENTS,
+};
+
+extern const char *const event_names[NR_EVENTS];
+
+/* What the tasks of one name have in common. */
+struct role {
+	char name[KLOOM_NAME_SIZE];
+	uint64_t run_time;
+};
+
+/* A task's turn on an executor, under EVENT_SWITCH, or a moment. Times count from the first event. */
+struct mark {
+	enum event event;
+	unsigned int lane;
+	uint64_t task;
+	struct role *role;
+	uint64_t start, length;
+	uint64_t queued; /* since the wake or the preemption that came before the turn, or 0 */
+};
+
+struct timeline {
+	const char *title;
+	struct mark *marks; /* in the order of their starts */
+	size_t nr_marks;
+	struct role **roles; /* once it is finished, the one that ran longest is first */
+	size_t nr_roles;
+	size_t nr_tasks;
+	unsigned int nr_lanes;
+	uint64_t length;
+
+	uint64_t origin;
+	void *task_tree, *role_tree;
+	size_t turns[MAX_LANES]; /* one more than the index of each lane's open turn, or 0 */
+};
+
+void timeline_name(struct timeline *timeline, uint64_t task, const char *name);
+void timeline_add(struct timeline *timeline, enum event event, uint64_t time, unsigned int lane,
+		  uint64_t task);
+void timeline_finish(struct timeline *timeline);
+void timeline_free(struct timeline *timeline);
+
+void write_perfetto(FILE *file, const struct timeline *timeline);
+void write_svg(FILE *file, const struct timeline *timeline);
+
+#endif /* KLOOM_TOOLS_TIMELINE_H */
