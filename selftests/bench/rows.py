@@ -82,7 +82,8 @@ ROWS = (
     timers(10_000),
     echo(100, OURS + PEERS, ("icount", "wall")),
     echo(1000, OURS + ("go", "epoll"), COUNTED),
-    echo(10_000, OURS + PEERS, COUNTED),
+    # Debian's State Threads lacks epoll, and its select() stops at 1,024 descriptors.
+    echo(10_000, OURS + tuple(peer for peer in PEERS if peer != "st"), COUNTED),
     Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1, SERVERS),
     Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,
         SERVERS, COUNTED),

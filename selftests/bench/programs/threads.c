@@ -79,8 +79,7 @@ static void *echo_client(void *arg)
 	int fd = (intptr_t)arg;
 
 	/* Or else the busy threads would starve the one that starts the rest. */
-	if (pthread_barrier_wait(&all_started))
-		meter_start();
+	pthread_barrier_wait(&all_started);
 	for (;;) {
 		REQUIRE(send(fd, message, MESSAGE_SIZE, 0) == MESSAGE_SIZE);
 		REQUIRE(recv(fd, message, MESSAGE_SIZE, 0) == MESSAGE_SIZE);
@@ -106,6 +105,7 @@ static void echo(void)
 	int *fds = connect_pairs();
 
 	pthread_barrier_init(&all_started, NULL, size);
+	meter_start();
 	for (long i = 0; i < 2 * size; i++)
 		start(i % 2 ? echo_server : echo_client, fds[i]);
 	free(fds);
