@@ -6,8 +6,6 @@
 # shellcheck source=selftests/lib/culprits.sh
 . "${0%/*}/lib/culprits.sh"
 
-odd_name='<a&"b">?[2J??é'
-
 # Other users may not be able to reach the checkout.
 share_programs() {
 	cp "$kloom" "$culprits" .
@@ -105,26 +103,6 @@ only_those_who_may_ptrace_can_look_in() {
 	fi
 }
 
-trace_writes_a_timeline_and_a_picture() {
-	"$kloom" trace --json -o run -- "$culprits" busy >out
-	expect "$(jq -c '[.task_count, .lost_events]' out)" '[4,0]'
-	expect "$(jq -r '.traceEvents | (map(select(.ph == "X").name) | unique[]),
-		any(.name == "handoff" and .args.name == "main"), any(.name == "preempt"),
-		(map(select(.ph == "X")) | [.[:-1], .[1:]] | transpose |
-			all(.[0].ts + .[0].dur < .[1].ts + 0.001))' run.json | paste -sd ' ')" \
-		"$odd_name main rival spinner true true true"
-	xmllint --xpath '//*[local-name() = "text"]' --noent run.svg >labels
-	expect_line labels '>executor 0<'
-	expect_line labels '>&lt;a&amp;"b"&gt;'
-
-	cp run.json kept
-	expect "$(status_of "$kloom" trace -o run -- true)" 3
-	cmp run.json kept
-	expect "$(status_of "$kloom" trace -- ./missing)" 127
-	expect "$(echo kloom-trace* /sys/kernel/tracing/instances/*)" \
-		'kloom-trace* /sys/kernel/tracing/instances/*'
-}
-
 doctor_says_what_to_do() {
 	share_programs
 	"$kloom" doctor >out
@@ -159,4 +137,4 @@ bad_usage_is_refused() {
 run_cases ps_says_what_each_task_waits_for ps_pages_through_a_crowd \
 	top_names_the_hog_and_the_blocker a_calm_program_has_no_culprit \
 	dump_finds_the_deadlock_and_each_backtrace only_those_who_may_ptrace_can_look_in \
-	trace_writes_a_timeline_and_a_picture doctor_says_what_to_do bad_usage_is_refused
+	doctor_says_what_to_do bad_usage_is_refused

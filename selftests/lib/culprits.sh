@@ -7,6 +7,9 @@
 
 kloom=$top/build/kloom
 culprits=$top/build/selftests/programs/culprits
+# One of its tasks' names, as the tools must show it.
+# shellcheck disable=SC2034 # for the tests
+odd_name='<a&"b">?[2J??é'
 unset DEBUGINFOD_URLS
 
 if [[ $(uname -m) != x86_64 && ! -x $kloom ]]; then
@@ -15,12 +18,15 @@ if [[ $(uname -m) != x86_64 && ! -x $kloom ]]; then
 	exit "$KSFT_SKIP"
 fi
 
-# Under emulation a spinner on another CPU would halve the speed of the test, and libc's debug
-# information takes seconds to unpack.
+# Under emulation a spinner on another CPU would halve the speed of the test. The tools would
+# also spend many seconds on the symbols of libc, the kernel and its modules.
 if [[ -z ${confined-} ]]; then
 	confined=1 exec taskset -c 0 unshare -m "$0"
 fi
-[[ ! -d /usr/lib/debug ]] || mount -t tmpfs none /usr/lib/debug
+for symbols in /usr/lib/debug /lib/modules; do
+	[[ ! -d $symbols ]] || mount -t tmpfs none "$symbols"
+done
+mount --bind /dev/null /proc/kallsyms
 
 # plant COMMAND...: returns once the program says that it is ready, with its process id in $pid.
 plant() {

@@ -124,6 +124,7 @@ static void *overflow_an_array(void *)
 	char victim[32];
 
 	kloom_sleep(1000);
+	// cppcheck-suppress arrayIndexOutOfBounds
 	victim[one_too_far] = 1;
 	escape(victim);
 	return nullptr;

@@ -28,7 +28,7 @@ struct group {
 struct dump {
 	struct process process;
 	struct unwinder *unwinder;
-	uint64_t *blocked; /* ids, from before the stop */
+	struct kloom_ioc_task *blocked; /* from before the stop */
 	size_t nr_blocked;
 	struct member *members;
 	size_t nr_members;
@@ -45,7 +45,7 @@ static void note_if_blocked(const struct process *process, const struct task *ta
 	if (task->kernel.state != KLOOM_STATE_BLOCKED)
 		return;
 	dump->blocked = grow(dump->blocked, dump->nr_blocked, sizeof(*dump->blocked));
-	dump->blocked[dump->nr_blocked++] = task->kernel.id;
+	dump->blocked[dump->nr_blocked++] = task->kernel;
 }
 
 /* The element of an array that begins with this id, or NULL. */
@@ -89,9 +89,11 @@ static void add_task(const struct process *process, const struct task *task, voi
 
 	/* To the module, a thread that we have stopped is one more that is blocked. */
 	if (kernel->state == KLOOM_STATE_BLOCKED) {
-		kernel->state_time = 0;
-		if (!find_id(kernel->id, dump->blocked, dump->nr_blocked, sizeof(*dump->blocked)))
-			kernel->state = KLOOM_STATE_RUNNING;
+		const struct kloom_ioc_task *before =
+			find_id(kernel->id, dump->blocked, dump->nr_blocked, sizeof(*before));
+
+		kernel->state = before ? KLOOM_STATE_BLOCKED : KLOOM_STATE_RUNNING;
+		kernel->state_time = before ? before->state_time : 0;
 	}
 
 	group = group_of(dump, &member.task);

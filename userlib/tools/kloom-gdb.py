@@ -257,7 +257,8 @@ class Apply(gdb.Command):  # type: ignore[misc]
         match = re.fullmatch(r'\s*(?:"([^"]*)"|(\S+))\s+(\S.*)', argument)
         if not match:
             raise gdb.GdbError("Usage: kloom-apply ID | NAME | all COMMAND")
-        visit(match[1] or match[2], lambda _: gdb.execute(match[3]))
+        quoted, plain, command = match.groups()
+        visit(quoted or plain, lambda _: gdb.execute(command))
 
 
 gdb.unwinder.register_unwinder(None, graft, replace=True)

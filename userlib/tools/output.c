@@ -82,6 +82,15 @@ void *copy_of(const void *from, size_t size)
 	return memcpy(must(malloc(size)), from, size);
 }
 
+DIR *open_directory(const char *path)
+{
+	DIR *directory = opendir(path);
+
+	if (!directory)
+		fail("cannot read %s", path);
+	return directory;
+}
+
 void finish_file(FILE *file, const char *name)
 {
 	if (fflush(file) || ferror(file) || fclose(file))

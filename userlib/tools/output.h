@@ -3,6 +3,7 @@
 #ifndef KLOOM_TOOLS_OUTPUT_H
 #define KLOOM_TOOLS_OUTPUT_H
 
+#include <dirent.h>
 #include <json-c/json.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,6 +24,7 @@ char *make_printable(char *text);
 __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *pattern, ...);
 void *must(void *allocated);
 void *copy_of(const void *from, size_t size);
+DIR *open_directory(const char *path);
 void finish_file(FILE *file, const char *name);
 
 /* Makes room for the element at index count, in an array that only ever grows by one. */

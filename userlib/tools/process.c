@@ -117,12 +117,10 @@ void process_close(struct process *process)
 
 bool process_next(struct process *process)
 {
-	DIR *all = opendir("/proc");
+	DIR *all = open_directory("/proc");
 	const struct dirent *entry;
 	pid_t after = process->pid;
 
-	if (!all)
-		fail("cannot read /proc");
 	while ((entry = readdir(all)))
 		if (atoi(entry->d_name) > after && !try_open(process, atoi(entry->d_name)))
 			break;

@@ -28,12 +28,10 @@ static int compare_tids(const void *a, const void *b)
 /* Whether there were any. Only a thread that still runs can start another. */
 static bool seize_new_threads(struct threads *threads, pid_t pid)
 {
-	DIR *list = opendir(format("/proc/%d/task", pid).text);
+	DIR *list = open_directory(format("/proc/%d/task", pid).text);
 	size_t known = threads->count, refused = 0;
 	const struct dirent *entry;
 
-	if (!list)
-		fail("cannot list the threads of process %d", pid);
 	while ((entry = readdir(list))) {
 		struct thread thread = { .tid = atoi(entry->d_name) };
 
