@@ -6,7 +6,7 @@
 . selftests/lib/helpers.sh
 
 random_requests_harm_nothing() {
-	build/fuzz/fuzz --seed "${KLOOM_TEST_SEED:-1}" --programs "$((4 + $(scaled 10)))"
+	"$top/build/fuzz/fuzz" --seed "${KLOOM_TEST_SEED:-1}" --programs "$((4 + $(scaled 10)))"
 }
 
 run_cases random_requests_harm_nothing
