@@ -209,6 +209,24 @@ TEST(wait_checks_each_argument)
 	CHECK_EQ(fds[1].revents, POLLNVAL);
 }
 
+TEST(wait_reports_a_deadline_that_came_before_a_cancel)
+{
+	int device = raw_runtime(SETUP(.executors = 2));
+	int64_t delay = MSEC;
+
+	raw_become(device, FIRST_TASK);
+	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));
+	/* A deadline that has passed already makes no switch. */
+	while (raw(device, KLOOM_IOC_WAIT,
+		   WAIT(.flags = KLOOM_WAIT_CANCEL,
+			.deadline = clock_ns(CLOCK_MONOTONIC) + delay)) == -ETIME)
+		delay *= 2;
+	CHECK_EQ(raw_switched_to, SECOND_TASK);
+	AWAIT(raw_stats(device).queued == 1);
+	CHECK_OK(raw(device, KLOOM_IOC_CANCEL, FIRST_TASK));
+	CHECK_EQ(raw(device, KLOOM_IOC_EXIT, 0), -ETIME);
+}
+
 static void check_transfer(int device, unsigned int request, int fd)
 {
 	CHECK_EQ(raw(device, request, TRANSFER(fd, .flags = 1U << 31)), -EINVAL);
