@@ -103,6 +103,43 @@ TASK_TEST(task_that_ends_bound_takes_its_thread_along, ONE_EXECUTOR)
 	}
 }
 
+static void *bind_and_end(void *unused)
+{
+	CHECK_OK(kloom_bind());
+	return unused;
+}
+
+static void *end_thread(void *unused)
+{
+	pthread_exit(unused);
+}
+
+/* For a moment the runtime may have no thread at all, which is not its end. */
+static void check_reader_outlasts(kloom_fn ends_its_thread)
+{
+	kloom_task_t reader;
+	int fds[2];
+
+	unix_pair(fds);
+	reader = spawn_eager(await_byte, as_ptr(fds[0]));
+	for (int i = 0; i < 10 + scaled(50); i++)
+		CHECK_OK(kloom_spawn(NULL, NULL, ends_its_thread, NULL));
+	AWAIT(stats().tasks <= 2);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join(reader), 'x');
+}
+
+TASK_TEST(waits_outlast_all_threads_ending_in_turn, ONE_COOPERATIVE)
+{
+	check_reader_outlasts(bind_and_end);
+}
+
+TASK_TEST(waits_outlast_the_exit_of_the_only_thread, ONE_EXECUTOR, .max_threads = 1)
+{
+	check_reader_outlasts(end_thread);
+	CHECK_EQ(kloom_join(spawn(end_thread, NULL), NULL, patience()), -EOWNERDEAD);
+}
+
 static ino_t network_namespace(void)
 {
 	struct stat info;

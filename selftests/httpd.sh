@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The example httpd, as its clients see it.
+# vm: --cpus 2
 
 # shellcheck source=selftests/lib/helpers.sh
 . "$(dirname "$(realpath "$0")")/lib/helpers.sh"

@@ -14,11 +14,6 @@ static void *write_byte(void *fd)
 	return as_ptr(kloom_write((int)as_int(fd), "x", 1, KLOOM_NEVER));
 }
 
-static void *await_connection(void *fd)
-{
-	return as_ptr(kloom_accept((int)as_int(fd), NULL, NULL, KLOOM_NEVER));
-}
-
 TASK_TEST(reader_fails_and_the_peer_sees_the_end, ONE_COOPERATIVE)
 {
 	kloom_task_t reader;
@@ -142,6 +137,32 @@ TASK_TEST(woken_reader_never_reads_the_new_file, ONE_COOPERATIVE)
 
 		CHECK(result == 'o' || result == -EBADF);
 		CHECK_EQ(read_byte(fds[0], patience()), 'n');
+	}
+}
+
+static void *write_a_megabyte(void *fd)
+{
+	static const char zeros[1 << 20];
+
+	return as_ptr(kloom_write_all((int)as_int(fd), zeros, sizeof(zeros), NULL, KLOOM_NEVER));
+}
+
+TASK_TEST(write_all_never_goes_on_in_the_new_file, ONE_COOPERATIVE)
+{
+	for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
+		void (*open_pair)(int ends[2]) = is_pipe ? open_pipe : unix_pair;
+		kloom_task_t writer;
+		char sink[65536];
+		int fresh[2];
+
+		open_pair(fds);
+		open_pair(fresh);
+		writer = spawn_eager(write_a_megabyte, as_ptr(fds[1]));
+		CHECK_SYS(dup2(fresh[1], fds[1]));
+		while (kloom_read(fds[0], sink, sizeof(sink), patience()) > 0)
+			;
+		CHECK_EQ(read_byte(fresh[0], soon()), -ETIME);
+		CHECK_EQ(join(writer), -EBADF);
 	}
 }
 

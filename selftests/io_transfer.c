@@ -348,6 +348,14 @@ TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, ONE_COOPERATIVE)
 	CHECK_SYS(eventfd_write(fd, 3));
 }
 
+/* It polls as writable all the while. */
+TASK_TEST(eventfd_write_that_never_fits_keeps_its_deadline, ONE_COOPERATIVE)
+{
+	const eventfd_t most = UINT64_MAX - 1;
+
+	CHECK_EQ(kloom_write(eventfd(1, EFD_NONBLOCK), &most, sizeof(most), soon()), -ETIME);
+}
+
 static void *answer_pattern(void *size)
 {
 	expect_pattern(size);

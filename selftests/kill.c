@@ -30,6 +30,24 @@ TASK_TEST(ends_a_loop_that_has_an_executor_to_itself, TWO_EXECUTORS)
 	kill_and_join(task);
 }
 
+static void *compute_and_block_for_ever(void *unused)
+{
+	started++;
+	while (!released) {
+		count_to(50000);
+		usleep(100);
+	}
+	return unused;
+}
+
+TASK_TEST(ends_a_loop_that_blocks_within_each_slice, TWO_EXECUTORS, .slice = 10 * MSEC)
+{
+	kloom_task_t task = spawn(compute_and_block_for_ever, NULL);
+
+	AWAIT(started);
+	kill_and_join(task);
+}
+
 static void *spin_bound_and_shielded(void *unused)
 {
 	CHECK_OK(kloom_bind());
@@ -103,11 +121,6 @@ TASK_TEST(ends_a_task_that_spins_after_io_while_others_are_served, ONE_EXECUTOR)
 		CHECK_EQ(join(reader), 'y');
 	}
 	kill_and_join(spinner);
-}
-
-static void *await_connection(void *listener)
-{
-	return as_ptr(kloom_accept((int)as_int(listener), NULL, NULL, KLOOM_NEVER));
 }
 
 static void *await_task(void *task)

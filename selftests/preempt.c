@@ -91,6 +91,29 @@ TASK_TEST(spinners_get_turns_though_woken_tasks_never_run_out, ONE_EXECUTOR)
 	release(spinners, SPINNERS);
 }
 
+static void *wake_and_compute(void *unused)
+{
+	while (!released) {
+		CHECK_OK(kloom_sleep(SHORT_SLICE));
+		compute(3 * MSEC * slowdown());
+	}
+	return unused;
+}
+
+TASK_TEST(spinner_gets_turns_though_woken_tasks_keep_using_up_slices, ONE_EXECUTOR,
+	  .slice = MSEC * slowdown())
+{
+	kloom_task_t *spinner = spawn_many(1, spin_visibly);
+	kloom_task_t *stream = spawn_many(6, wake_and_compute);
+
+	for (int round = 0; round < 10; round++) {
+		has_run[0] = false;
+		AWAIT(has_run[0]);
+	}
+	release(spinner, 1);
+	join_all(stream, 6);
+}
+
 static void check_runnable_threads(void)
 {
 	kloom_task_t *spinners = spawn_many(SPINNERS, spin_visibly);

@@ -47,6 +47,43 @@ TEST(exec_from_a_task_leaves_the_runtime_behind)
 	CHECK_EQ(wait_child(child), 42);
 }
 
+static int lifeline[2];
+
+/* The forked child keeps the runtime's mappings, and with them the device, until the case ends. */
+static void *fork_then_exec(void *listener)
+{
+	spawn_eager(await_connection, listener);
+	if (!CHECK_SYS(fork())) {
+		close((int)as_int(listener));
+		_exit((int)read(lifeline[0], &(char){ 0 }, 1));
+	}
+	execl("/bin/sh", "sh", "-c", "kill -STOP $$", NULL);
+	FAIL("exec: %s", strerror(errno));
+}
+
+TEST(exec_closes_an_awaited_listener_though_a_forked_child_lives)
+{
+	struct sockaddr_in address;
+	int listener = tcp_listener(&address), successor = tcp_socket(), status;
+	pid_t child;
+
+	CHECK_SYS(pipe(lifeline));
+	child = fork_child();
+	if (!child) {
+		close(lifeline[1]);
+		_exit((int)as_int(run(CONFIG(ONE_COOPERATIVE), fork_then_exec, as_ptr(listener))));
+	}
+	close(listener);
+	CHECK_SYS(waitpid(child, &status, WUNTRACED));
+	CHECK(WIFSTOPPED(status));
+	AWAIT(bind(successor, (struct sockaddr *)&address, sizeof(address)) == 0);
+
+	close(lifeline[1]);
+	CHECK_SYS(kill(child, SIGKILL));
+	wait_child(child);
+	await_module_unused();
+}
+
 static void check_calls_fail_in_child(kloom_task_t reader, int fd)
 {
 	int ended = finished;

@@ -31,8 +31,11 @@ static void *converse(void *index)
 static void forbid_polling(void)
 {
 	static const unsigned int calls[] = {
-		SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_io_uring_setup,
-		SYS_poll,	   SYS_ppoll,	  SYS_select,	   SYS_pselect6,
+		SYS_epoll_create1,  SYS_epoll_ctl, SYS_epoll_pwait,
+		SYS_io_uring_setup, SYS_ppoll,	   SYS_pselect6,
+#ifdef SYS_poll
+		SYS_poll,	    SYS_select,
+#endif
 	};
 	struct sock_filter code[2 * ARRAY_SIZE(calls) + 2] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),

@@ -149,6 +149,39 @@ TEST(handlers_neither_interrupt_waits_nor_harm_stacks)
 	run(CONFIG(.executors = 4), wait_through_signals, NULL);
 }
 
+static sigjmp_buf way_out;
+static _Atomic pid_t spinning_thread;
+
+static void jump_out(int signal)
+{
+	siglongjmp(way_out, signal);
+}
+
+static void *spin_until_signal(void *unused)
+{
+	if (!sigsetjmp(way_out, true)) {
+		spinning_thread = gettid();
+		spin(unused);
+	}
+	/* It is still a task like any other: it can be preempted, and can wait. */
+	spawn(give_back, NULL);
+	while (finished < started)
+		;
+	return as_ptr(kloom_sleep(MSEC));
+}
+
+TASK_TEST(handler_may_jump_out_of_a_preempted_task, ONE_EXECUTOR)
+{
+	signal(SIGUSR1, jump_out);
+	for (int i = 1; i <= 3; i++) {
+		kloom_task_t task = spawn(spin_until_signal, NULL);
+
+		AWAIT(started == i && thread_state(spinning_thread) == 'S');
+		CHECK_SYS(tgkill(getpid(), spinning_thread, SIGUSR1));
+		CHECK_OK(join(task));
+	}
+}
+
 TEST(fatal_signal_ends_the_process)
 {
 	pid_t child = load_start_child(NULL);

@@ -296,32 +296,40 @@ TASK_TEST(plain_thread_spawns_cancels_and_joins, ONE_COOPERATIVE)
 
 static atomic_int accepted;
 
-static void *spawn_until_refused(void *unused)
+static void *spawn_until_released(void *flags)
 {
-	int error;
+	unsigned int seed = random_seed(0);
 
-	while (!(error = kloom_spawn(NULL, NULL, give_back, unused))) {
-		accepted++;
-		usleep(100);
+	while (!released) {
+		int error = kloom_spawn(NULL, ATTR(.flags = as_int(flags)), give_back, NULL);
+
+		CHECK(!error || error == -EPERM);
+		accepted += !error;
+		/* A gap in which the runtime has no task, or it would never end. */
+		do
+			usleep(random_below(&seed, 300) * slowdown());
+		while (finished < accepted);
 	}
-	return as_ptr(error);
-}
-
-static void *start_spawner(void *thread)
-{
-	*(pthread_t *)thread = start_thread(spawn_until_refused, NULL);
-	tick(1);
 	return NULL;
 }
 
-TEST(spawn_that_races_with_the_end_either_runs_or_fails)
+static void *give_arg(void *arg)
 {
-	for (int i = 0; i < scaled(40); i++) {
-		pthread_t thread;
+	return arg;
+}
 
-		run(NULL, start_spawner, &thread);
-		CHECK_EQ(join_thread(thread), -EPERM);
+TEST(spawn_that_races_with_the_start_or_end_either_runs_or_fails)
+{
+	for (intptr_t flags = 0; flags <= KLOOM_BOUND; flags += KLOOM_BOUND) {
+		pthread_t thread = start_thread(spawn_until_released, as_ptr(flags));
+
+		for (int i = 0; i < scaled(40) || !accepted; i++)
+			CHECK_EQ(run(NULL, give_arg, &thread), &thread);
+		released = true;
+		join_thread(thread);
 		CHECK_EQ(finished, accepted);
+		released = false;
+		finished = accepted = 0;
 	}
 }
 

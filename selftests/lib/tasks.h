@@ -48,6 +48,11 @@ static inline void *await_byte(void *fd)
 	return as_ptr(read_byte((int)as_int(fd), KLOOM_NEVER));
 }
 
+static inline void *await_connection(void *listener)
+{
+	return as_ptr(kloom_accept((int)as_int(listener), NULL, NULL, KLOOM_NEVER));
+}
+
 /* Blocks its thread in a plain read(). */
 static inline void *block_for_byte(void *fd)
 {
