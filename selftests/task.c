@@ -303,7 +303,8 @@ static void *spawn_until_released(void *flags)
 	while (!released) {
 		int error = kloom_spawn(NULL, ATTR(.flags = as_int(flags)), give_back, NULL);
 
-		CHECK(!error || error == -EPERM);
+		if (error)
+			CHECK_EQ(error, -EPERM);
 		accepted += !error;
 		/* A gap in which the runtime has no task, or it would never end. */
 		do

@@ -91,7 +91,7 @@ int kloom__manager_bind(void)
 			return 0;
 		if (manager.failures != failures || manager.finished) {
 			kloom__manager_unbind();
-			return -EAGAIN;
+			return manager.finished ? -EPERM : -EAGAIN;
 		}
 		kloom__manager_notify();
 		kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
