@@ -159,7 +159,7 @@ static void jump_out(int signal)
 
 static void *spin_until_signal(void *unused)
 {
-	if (!sigsetjmp(way_out, true)) {
+	if (!sigsetjmp(way_out, 1)) {
 		spinning_thread = gettid();
 		spin(unused);
 	}
