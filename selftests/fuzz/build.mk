@@ -6,7 +6,7 @@ fuzz-sources := $(filter-out %/soak.c,$(wildcard selftests/fuzz/*.c))
 $(eval $(call program,build/fuzz/fuzz,$(fuzz-sources),,$(fuzz-libs)))
 $(eval $(call program,build/fuzz/soak,selftests/fuzz/soak.c))
 $(call objects,$(wildcard selftests/fuzz/*.c)): | $(kselftest)
-test-programs: build/fuzz/fuzz
+test-programs: build/fuzz/fuzz build/selftests/stress
 
 DURATION ?= 60
 SEED ?= 1

@@ -1,0 +1,87 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# Usage: selftests/coverage/measure.sh [--only kmod|userlib] [TEST...]
+#
+# Run the C selftests that are named, or all of them, and print the share of each file's lines that
+# ran. The module is measured on the debug kernel, with a short pass of the fuzzer too, and the
+# library on 6.12. build/coverage/ gets the tests' output, and the sources with each line's count.
+
+# shellcheck source=scripts/common.sh
+. "$(dirname "$(realpath "$0")")/../../scripts/common.sh"
+
+cd "$top"
+out=$top/build/coverage
+
+# guest PART DATA COMMAND...: runs each COMMAND, then keeps the counts from under DATA.
+guest() {
+	local command file
+
+	export GCOV_PREFIX=/dev/shm/gcov
+	for command in "${@:3}"; do
+		"$command" >>"$out/$1.log" 2>&1 || say "$command failed; see $out/$1.log"
+	done
+	find "$2$out/$1" -name '*.gcda' | while read -r file; do
+		cat "$file" >"${file#"$2"}"
+	done
+}
+
+measure_kmod() {
+	local module programs=("${tests[@]/#/build/selftests/}")
+
+	user_make build/fuzz/fuzz "${programs[@]}"
+	module=$(scripts/module --output "$out/kmod" "$(scripts/kernel debug)/build" GCOV_PROFILE=y)
+	scripts/vm --kernel debug --cpus 4 --mem 4096 --module "$module" -- \
+		"$0" --guest kmod /sys/kernel/debug/gcov "${programs[@]}" selftests/fuzz.sh
+}
+
+measure_userlib() {
+	local programs=()
+
+	mapfile -t programs < <(for name in "${tests[@]}"; do
+		grep -q 'kernels: debug' "selftests/$name.c" || echo "build/coverage/bin/$name"
+	done)
+	user_make "${programs[@]}"
+	scripts/vm --cpus 4 --mem 4096 -- "$0" --guest userlib /dev/shm/gcov "${programs[@]}"
+}
+
+# report PART. In gcov's listing a line starts with its count: "#####" for none, "-" if it has no code.
+report() {
+	find "$out/$1" -name '*.gcno' ! -name '*mod*' -print0 |
+		xargs -0 gcov --stdout >"$out/$1.gcov" 2>/dev/null
+	awk -F: -v part="$1" '
+		$3 == "Source" { file = match($4, "(^|/)" part "/[^.]*\\.[ch]$") ? $4 : ""
+				 sub(".*" part "/", part "/", file) }
+		file && $2 > 0 && $1 !~ /-/ { ran[file ":" $2] += $1 !~ /#|=/ }
+		END {
+			for (line in ran) {
+				split(line, at, ":")
+				all[at[1]]++; hit[at[1]] += ran[line] > 0
+				all[part]++; hit[part] += ran[line] > 0
+			}
+			for (name in all)
+				printf "%-32s %5.1f%% of %d lines\n", name, 100 * hit[name] / all[name], all[name]
+		}' "$out/$1.gcov" | sort
+}
+
+parts=(kmod userlib)
+case ${1-} in
+--help) show_help ;;
+--guest) guest "${@:2}" && exit ;;
+--only)
+	[[ ${2-} == @(kmod|userlib) ]] || bad_usage "--only takes kmod or userlib"
+	parts=("$2")
+	shift 2
+	;;
+esac
+tests=("$@")
+((${#tests[@]})) || mapfile -t tests < <(basename -s .c selftests/*.c)
+
+need_packages build examples test vm
+user_make test-programs
+for part in "${parts[@]}"; do
+	mkdir -p "$out/$part"
+	find "$out/$part" -name '*.gcda' -delete
+	: >"$out/$part.log"
+	"measure_$part"
+	report "$part"
+done
