@@ -67,7 +67,8 @@ def verdicts(results: Results) -> Table:
 
 
 def lay_out(table: Table) -> str:
-    """The first two columns are words, and the rest are numbers."""
+    """The first two columns are words, and the rest are numbers. An empty one is left out."""
+    table = [list(line) for line in zip(*(column for column in zip(*table) if any(column[1:])))]
     widths = [max(3, *map(len, column)) for column in zip(*table)]
     rule = ["-" * (width - 1) + ("-" if i < 2 else ":") for i, width in enumerate(widths)]
     return "\n".join(

@@ -113,6 +113,7 @@ int main(int argc, char **argv)
 {
 	const struct workload *workload = choose_workload(argc, argv, workloads);
 
+	/* epoll, where the library was built with it. */
 	MUST(st_set_eventsys(ST_EVENTSYS_ALT));
 	MUST(st_init());
 	workload->run();
