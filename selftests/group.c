@@ -270,6 +270,80 @@ TASK_TEST(killing_the_owner_kills_the_members, ONE_EXECUTOR)
 	kill_and_join(owner);
 }
 
+static void *leave_a_spinner(void *unused)
+{
+	add_member(new_group(NULL), spin_as_member, NULL);
+	AWAIT(started);
+	return unused;
+}
+
+TASK_TEST(so_does_killing_an_owner_that_has_returned, ONE_EXECUTOR)
+{
+	kloom_task_t owner = spawn(leave_a_spinner, NULL);
+
+	AWAIT(started);
+	for (int i = 0; i < 10; i++)
+		nap();
+	CHECK_OK(kloom_kill(owner));
+	/* Either result: the kill may still have come before the return. */
+	CHECK_NE(kloom_join(owner, NULL, patience()), -ETIME);
+}
+
+static struct kloom_group *watched;
+
+static int end_when_released(void *unused)
+{
+	linger(unused);
+	AWAIT(released);
+	return 7;
+}
+
+static void *new_block(size_t size)
+{
+	void *block = malloc(size);
+
+	CHECK_OK(kloom_cleanup_push(free, block));
+	return block;
+}
+
+static void *own_and_sleep(void *unused)
+{
+	watched = new_group(NULL);
+	add_member(watched, end_when_released, NULL);
+	sleep_for_ever(unused);
+	CHECK_OK(kloom_group_free(watched));
+	/* Had the waiters not kept the group, this would overwrite it. */
+	for (size_t size = 16; size < 512; size += 16)
+		explicit_bzero(new_block(size), size);
+	return NULL;
+}
+
+static void *watch(void *first)
+{
+	int result, error;
+
+	if (!first)
+		return as_ptr(kloom_group_wait(watched, patience()));
+	error = kloom_group_wait_first(watched, NULL, &result, patience());
+	return as_ptr(error ? error : result);
+}
+
+TASK_TEST(a_wait_may_outlast_the_owner, ONE_COOPERATIVE)
+{
+	kloom_task_t owner = spawn(own_and_sleep, NULL), all, first;
+
+	AWAIT(started);
+	CHECK_OK(kloom_cancel(owner));
+	/* The owner is first in the queue, so it frees the group before the others wake. */
+	AWAIT(cancelled);
+	all = spawn_eager(watch, NULL);
+	first = spawn_eager(watch, as_ptr(true));
+	released = true;
+	CHECK_EQ(join(all), -ECANCELED);
+	CHECK_EQ(join(first), 7);
+	CHECK(!join(owner));
+}
+
 static int exit_thread(void *unused)
 {
 	lingering_group(NULL);

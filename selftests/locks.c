@@ -80,6 +80,20 @@ TASK_TEST(readers_go_ahead_when_the_writer_gives_up, ONE_COOPERATIVE)
 	CHECK_OK(join(reader));
 }
 
+TASK_TEST(nobody_passes_the_readers_that_a_killed_writer_held_up, ONE_COOPERATIVE)
+{
+	kloom_task_t writer, reader;
+
+	CHECK_OK(kloom_rwlock_read(&rwlock, 0));
+	writer = spawn_eager(hold, as_ptr('A'));
+	reader = spawn_eager(hold, as_ptr('b'));
+	kill_and_join(writer);
+	CHECK_OK(kloom_rwlock_read(&rwlock, 0));
+	nap();
+	CHECK(strchr(trail, 'b'));
+	CHECK_OK(join(reader));
+}
+
 static void *intrude(void *unused)
 {
 	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);

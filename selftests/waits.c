@@ -235,6 +235,25 @@ TASK_TEST(a_task_that_dies_entering_a_condition_wait_lets_go_of_the_mutex, ONE_C
 	CHECK_OK(kloom_mutex_lock(&guard, 0));
 }
 
+static void *receive_when_killed(void *fd)
+{
+	char byte;
+
+	CHECK_OK(kloom_kill(kloom_self()));
+	return as_ptr(kloom_recvfrom(as_int(fd), &byte, 1, NULL, KLOOM_NEVER));
+}
+
+TASK_TEST(a_killed_task_takes_nothing_that_is_ready, ONE_COOPERATIVE)
+{
+	int fds[2];
+
+	unix_pair(fds);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(kloom_join(spawn(receive_when_killed, as_ptr(fds[0])), NULL, patience()),
+		 -EOWNERDEAD);
+	CHECK_EQ(read_byte(fds[0], 0), 'x');
+}
+
 static atomic_int laps;
 
 static void *use_locks_for_ever(void *unused)

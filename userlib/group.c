@@ -9,7 +9,7 @@
 #include "runtime.h"
 #include "wait.h"
 
-/* The owner, the timer, each holder of a place and each canceller from above has a reference. */
+/* The owner, the timer, each holder of a place, each waiter and each canceller has a reference. */
 struct kloom_group {
 	atomic_int references;
 	unsigned int limit;
@@ -362,7 +362,7 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 	return error;
 }
 
-/* Gives the wait's own error. */
+/* Gives the wait's own error, and leaves a kill for the caller to heed. */
 static int await_all(struct kloom_group *group, int *failure, struct kloom__task *caller,
 		     int64_t deadline)
 {
@@ -373,19 +373,19 @@ static int await_all(struct kloom_group *group, int *failure, struct kloom__task
 		error = wait_in(group, &group->await_all, caller, deadline);
 	*failure = group->failure;
 	kloom__unlock(&group->lock, caller);
-	return kloom__heed_kill(error);
+	return error;
 }
 
-static void cancel_and_await(struct kloom_group *group, struct kloom__task *caller,
-			     int64_t deadline)
+static int cancel_and_await(struct kloom_group *group, struct kloom__task *caller, int64_t deadline)
 {
 	uint32_t heeds = caller->heeds;
-	int failure;
+	int error, failure;
 
 	stop(group, -ECANCELED, caller);
 	caller->heeds &= ~KLOOM__CANCELLED;
-	await_all(group, &failure, caller, deadline);
+	error = await_all(group, &failure, caller, deadline);
 	caller->heeds = heeds;
+	return error;
 }
 
 /* Whether the group cannot be empty before the task has ended. */
@@ -405,11 +405,14 @@ int kloom_group_wait(struct kloom_group *group, int64_t deadline)
 		return -EINVAL;
 	if (!error && encloses(group, caller))
 		return -EDEADLK;
+	get(group);
 	if (!error)
 		error = await_all(group, &failure, caller, deadline);
-	if (error == -ECANCELED && caller == group->owner)
-		cancel_and_await(group, caller, deadline);
-	return error ? error : failure;
+	if (error == -ECANCELED && caller == group->owner &&
+	    cancel_and_await(group, caller, deadline) == -EOWNERDEAD)
+		error = -EOWNERDEAD;
+	put(group);
+	return error ? kloom__heed_kill(error) : failure;
 }
 
 int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, int64_t deadline)
@@ -419,6 +422,7 @@ int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, i
 
 	if (!group)
 		return -EINVAL;
+	get(group);
 	if (!error) {
 		kloom__lock(&group->lock, caller);
 		if (!group->any_ended && group->places)
@@ -429,13 +433,12 @@ int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, i
 	}
 	if (error == -ECANCELED && caller == group->owner)
 		stop(group, -ECANCELED, caller);
-	if (error)
-		return kloom__heed_kill(error);
-	if (arg)
+	if (!error && arg)
 		*arg = group->first_arg;
-	if (result)
+	if (!error && result)
 		*result = group->first_result;
-	return 0;
+	put(group);
+	return kloom__heed_kill(error);
 }
 
 int kloom_group_cancel(struct kloom_group *group)
@@ -451,7 +454,7 @@ int kloom_group_cancel(struct kloom_group *group)
 
 static void destroy(struct kloom_group *group, struct kloom__task *caller)
 {
-	cancel_and_await(group, caller, KLOOM_NEVER);
+	kloom__heed_kill(cancel_and_await(group, caller, KLOOM_NEVER));
 	if (group->timer)
 		kloom__task_interrupt(group->timer, KLOOM__CANCELLED);
 	if (group->parent) {
@@ -490,23 +493,42 @@ static struct kloom_group *owned_group(struct kloom__link *link)
 	return kloom__container(link, struct kloom_group, owned);
 }
 
-void kloom__groups_end(const struct kloom__list *owned, bool killed)
+/* False if a kill ended the wait. */
+static bool end_each(const struct kloom__list *owned, bool kill, struct kloom__task *caller)
 {
-	struct kloom__task *caller = kloom__caller();
 	struct kloom__link *link;
 
 	/* All are told before any is awaited: one group's members may be waiting for another's. */
 	for (link = owned->first; link; link = kloom__list_next(owned, link)) {
 		stop(owned_group(link), -ECANCELED, caller);
-		if (killed)
+		if (kill)
 			kill_members(owned_group(link), caller);
 	}
 	for (link = owned->first; link; link = kloom__list_next(owned, link))
-		cancel_and_await(owned_group(link), caller, KLOOM_NEVER);
+		if (cancel_and_await(owned_group(link), caller, KLOOM_NEVER))
+			return false;
+	return true;
 }
 
-void kloom__groups_free(const struct kloom__list *owned)
+void kloom__groups_end(const struct kloom__list *owned, const struct kloom__task *owner)
 {
+	struct kloom__task *caller = kloom__caller();
+	bool killed = kloom__flags(owner) & KLOOM__KILLED;
+	uint32_t heeds = caller->heeds;
+
+	/* The owner is ending already, so all that a kill can do now is to reach the members. */
+	if (!killed) {
+		caller->heeds |= KLOOM__KILLED;
+		killed = !end_each(owned, false, caller);
+		caller->heeds = heeds;
+	}
+	if (killed)
+		end_each(owned, true, caller);
+}
+
+void kloom__groups_free(const struct kloom__list *owned, const struct kloom__task *owner)
+{
+	kloom__groups_end(owned, owner);
 	while (owned->first)
 		destroy(owned_group(owned->first), kloom__caller());
 }

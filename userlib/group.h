@@ -5,9 +5,10 @@
 
 #include "task.h"
 
-/* Cancels the members, or kills them if their owner was killed, and waits until they have ended. */
-void kloom__groups_end(const struct kloom__list *owned, bool killed);
+/* Cancels the members, or kills them if their owner is killed, and waits until they have ended. */
+void kloom__groups_end(const struct kloom__list *owned, const struct kloom__task *owner);
 
-void kloom__groups_free(const struct kloom__list *owned);
+/* The same, and then frees the groups. */
+void kloom__groups_free(const struct kloom__list *owned, const struct kloom__task *owner);
 
 #endif /* KLOOM_GROUP_H */

@@ -46,14 +46,14 @@ static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 	bool died = kloom__flags(task) & KLOOM__DIED;
 
 	(void)hook;
-	kloom__groups_end(&belongings->groups, died && (kloom__flags(task) & KLOOM__KILLED));
+	kloom__groups_end(&belongings->groups, task);
 	while (belongings->cleanups || belongings->values) {
 		if (belongings->cleanups)
 			pop_cleanup(belongings, !died);
 		else
 			remove_value(&belongings->values, !died);
 	}
-	kloom__groups_free(&belongings->groups);
+	kloom__groups_free(&belongings->groups, task);
 	task->belongings = NULL;
 	free(belongings);
 }

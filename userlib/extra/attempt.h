@@ -19,10 +19,10 @@
 		result_;                                          \
 	})
 
-/* Gives the error that any wait would give at once: the caller is cancelled, or is no task. */
+/* Does what any wait does on entry: fails a cancelled caller or a thread, and ends a killed task. */
 static inline int kloom__may_wait(void)
 {
-	return kloom_self() && !kloom_cancelled() ? 0 : kloom_sleep(0);
+	return kloom_write_all(-1, NULL, 0, NULL, KLOOM_NEVER);
 }
 
 /* malloc() that keeps errno. */

@@ -2,7 +2,8 @@
 /*
  * The locks in this directory keep their state under a kloom_mutex that nobody holds for long, so
  * they take it without a deadline. All that they know of a waiter is its place in a kloom_cond.
- * One that is killed thus leaves nothing behind, and a signal is the grant of what it waited for.
+ * One that is killed thus leaves no record behind, though those it held up must wait for the lock's
+ * next call. A signal is the grant of what a waiter waited for.
  */
 #ifndef KLOOM_EXTRA_BRIEF_H
 #define KLOOM_EXTRA_BRIEF_H

@@ -43,6 +43,7 @@ int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline)
 
 	if (error)
 		return error;
+	admit(rwlock, false); /* a writer that was killed while it waited could not do this */
 	if (rwlock->writer || kloom_cond_has_waiters(&rwlock->may_write))
 		error = kloom_cond_wait(&rwlock->may_read, &rwlock->mutex, deadline);
 	else
