@@ -21,6 +21,12 @@
 #define SPENT_PER_ADMISSION 8
 #define SPENT_PER_WAKE 64 /* the same for woken tasks, which it should hold up far less often */
 
+/*
+ * Nor may it take the last spare, which woken tasks need. CFS lets a new thread run only after
+ * each spent one has had a turn. This many ticks for each bound the wait, in case none is coming.
+ */
+#define SPARE_WAITS_PER_SPENT 4
+
 /* How long a ready task may keep a woken one waiting, where others have proved to be long. */
 #define SHORT_SLICE (30 * NSEC_PER_USEC)
 
@@ -55,14 +61,18 @@ static void pace_ready_tasks(struct kloom_executor *executor, bool ran_throughou
 	unsigned int spent = executor->lengths[KLOOM_QUEUE_SPENT];
 	struct kloom_slice *slice = &executor->slice;
 
-	if (!spent)
+	if (!spent) {
 		slice->ready_waits = 0;
-	else if (slice->running == KLOOM_QUEUE_READY && ran_throughout)
-		slice->ready_waits = 1 + spent / SPENT_PER_ADMISSION;
-	else if (slice->running == KLOOM_QUEUE_READY)
-		slice->ready_waits = 1;
-	else if (slice->running == KLOOM_QUEUE_SPENT && slice->ready_waits)
-		slice->ready_waits--;
+	} else if (slice->running == KLOOM_QUEUE_READY) {
+		slice->ready_waits = 1 + (ran_throughout ? spent / SPENT_PER_ADMISSION : 0);
+		slice->spare_waits = ran_throughout ? (spent + 1) * SPARE_WAITS_PER_SPENT : 0;
+	} else if (slice->running == KLOOM_QUEUE_SPENT && slice->ready_waits) {
+		if (slice->ready_waits == 1 && slice->spare_waits &&
+		    kloom_spares_are_short(&executor->runtime->spares))
+			slice->spare_waits--;
+		else
+			slice->ready_waits--;
+	}
 }
 
 static bool is_passed_over(const struct kloom_executor *executor, enum kloom_queue queue)

@@ -26,6 +26,7 @@ struct kloom_slice {
 	bool hurried; /* the next tick was brought forward */
 	unsigned int turn_ticks; /* for which the turn goes on, beyond the first */
 	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
+	unsigned int spare_waits; /* and further ones, while spares are short */
 	u8 debts[KLOOM_NR_QUEUES];
 	bool nests; /* the running task's children go first; decided at nest_switches */
 	u32 nested;

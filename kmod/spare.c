@@ -18,11 +18,26 @@ static bool all_have_arrived(const struct kloom_spares *spares)
 	return spares->arrivals >= spares->manager_started;
 }
 
-static bool in_demand(const struct kloom_spares *spares)
+static bool are_short(const struct kloom_spares *spares)
 {
 	lockdep_assert_held(&spares->lock);
-	return spares->manager_takes_demand && all_have_arrived(spares) &&
-	       spares->count < spares->min && spares->nr_carriers < spares->max_carriers;
+	return spares->count < spares->min && spares->nr_carriers < spares->max_carriers;
+}
+
+bool kloom_spares_are_short(struct kloom_spares *spares)
+{
+	bool result;
+
+	lockdep_assert_irqs_disabled();
+	raw_spin_lock(&spares->lock);
+	result = are_short(spares);
+	raw_spin_unlock(&spares->lock);
+	return result;
+}
+
+static bool in_demand(const struct kloom_spares *spares)
+{
+	return spares->manager_takes_demand && all_have_arrived(spares) && are_short(spares);
 }
 
 static void wake_manager(struct kloom_spares *spares)
