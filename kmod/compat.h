@@ -6,6 +6,7 @@
 #include <linux/file.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/ptrace.h>
 #include <linux/sched.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
@@ -59,6 +60,16 @@ static inline int kloom_import_buffer(int direction, void __user *buffer, size_t
 		return -EFAULT;
 	iov_iter_ubuf(iter, direction, buffer, size);
 	return 0;
+#endif
+}
+
+/* The system call that would be made, if the next instruction were to make one. */
+static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
+{
+#ifdef CONFIG_X86_64
+	return regs->ax;
+#else
+	return regs->regs[8];
 #endif
 }
 

@@ -24,6 +24,7 @@ static int read_entries(struct kloom_task *task, bool exclusive)
 		waiter->task = task;
 		waiter->fd = entry.fd;
 		waiter->events = demangle_poll(entry.events) | EPOLLERR | EPOLLHUP;
+		waiter->found = 0;
 		waiter->role = KLOOM_OBSERVER;
 		if (exclusive)
 			waiter->role = entry.events == POLLIN ? KLOOM_READER : KLOOM_WRITER;
@@ -41,7 +42,8 @@ static __poll_t poll_entry(struct kloom_waiter *waiter, bool joined)
 	file = joined ? kloom_watch_get_file(waiter) : fget(waiter->fd);
 	if (!file)
 		return EPOLLNVAL;
-	ready = kloom_poll_file(file, waiter->events);
+	ready = kloom_poll_file(file, waiter->events) | waiter->found;
+	waiter->found = 0;
 	/* The caller will go on to use the number, which may be another file's by now. */
 	if (ready && joined && !kloom_fd_is_open_on(waiter->fd, file))
 		ready = EPOLLNVAL;

@@ -8,6 +8,7 @@
  */
 #include <linux/sched/signal.h>
 #include <linux/smp.h>
+#include <linux/unistd.h>
 #include <asm/irq_regs.h>
 
 #include "compat.h"
@@ -33,12 +34,21 @@ static void nudge_after(ktime_t delay)
 	hrtimer_start(&this_cpu_ptr(&nudgers)->timer, delay, HRTIMER_MODE_REL_PINNED);
 }
 
-static bool send_signal_if_safe(void)
+/*
+ * After a stop, a timed sleep goes on by way of user mode, and the return from a handler there would
+ * make it fail. A loop may hold the same number, so this is believed only for a while.
+ */
+static bool may_be_restarting(const struct pt_regs *regs, unsigned int nudges)
+{
+	return kloom_next_syscall(regs) == __NR_restart_syscall && nudges < QUICK_NUDGES;
+}
+
+static bool send_signal_if_safe(unsigned int nudges)
 {
 	struct pt_regs *regs = get_irq_regs();
 	struct kernel_siginfo info;
 
-	if (!regs || !user_mode(regs))
+	if (!regs || !user_mode(regs) || may_be_restarting(regs, nudges))
 		return false;
 	clear_siginfo(&info);
 	info.si_signo = SIGURG;
@@ -60,9 +70,9 @@ static void take_executor_from(struct kloom_carrier *carrier)
 
 static void ask_to_stop(struct kloom_carrier *carrier)
 {
-	bool masked = sigismember(&current->blocked, SIGURG);
-	bool sent = !masked && send_signal_if_safe();
 	unsigned int nudges = READ_ONCE(carrier->nudges);
+	bool masked = sigismember(&current->blocked, SIGURG);
+	bool sent = !masked && send_signal_if_safe(nudges);
 
 	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
 	if ((masked || nudges >= NUDGES_BEFORE_HAND_OFF) && kloom_holds_executor(carrier))

@@ -130,6 +130,12 @@ static bool runs_killed_task(const struct kloom_carrier *carrier)
 	return task && (kloom_task_events(task) & KLOOM_EVENT_KILL);
 }
 
+/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
+static bool is_asleep(const struct kloom_carrier *carrier)
+{
+	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
+}
+
 static void review(struct kloom_executor *executor)
 {
 	struct kloom_carrier *holder = executor->holder;
@@ -147,7 +153,7 @@ static void review(struct kloom_executor *executor)
 	slice->hurried = false;
 
 	/* No notifier reports a thread that was already asleep when it was given the executor. */
-	if (!switches && !task_is_running(holder->thread)) {
+	if (!switches && is_asleep(holder)) {
 		kloom_executor_hand_off(executor);
 	} else if (kloom_slice_should_yield(executor) || runs_killed_task(holder)) {
 		kloom_preempt_holder(executor);

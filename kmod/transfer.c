@@ -143,7 +143,8 @@ static __always_inline long receive_from(struct kloom_task *task, struct file *f
 		return 0;
 	/* These poll as not ready, though a read would end at once. */
 	if (unlikely(!READ_ONCE(socket->ops)->poll || !socket->sk ||
-		     READ_ONCE(socket->sk->sk_state) == TCP_LISTEN)) {
+		     READ_ONCE(socket->sk->sk_state) == TCP_LISTEN ||
+		     READ_ONCE(socket->sk->sk_rcvlowat) > transfer->size)) {
 		long result = receive_now(socket, transfer);
 
 		if (result != -EAGAIN)

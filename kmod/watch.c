@@ -139,7 +139,8 @@ static void unhook(struct kloom_watch *watch)
 	rcu_read_unlock();
 }
 
-static struct kloom_watch *watch_new(struct kloom_watches *watches, int fd, struct file *file)
+static struct kloom_watch *watch_new(struct kloom_watches *watches, struct kloom_waiter *waiter,
+				     struct file *file)
 {
 	struct kloom_watch *watch = kzalloc(sizeof(*watch), GFP_KERNEL_ACCOUNT);
 	struct socket *socket = sock_from_file(file);
@@ -152,11 +153,11 @@ static struct kloom_watch *watch_new(struct kloom_watches *watches, int fd, stru
 		INIT_LIST_HEAD(&watch->waiters[role]);
 	INIT_LIST_HEAD(&watch->unwoken);
 	watch->watches = watches;
-	watch->fd = fd;
+	watch->fd = waiter->fd;
 
 	init_poll_funcptr(&hooking.table, add_hook);
 	hooking.table._key &= ~POLL_BUSY_LOOP;
-	vfs_poll(file, &hooking.table);
+	waiter->found = vfs_poll(file, &hooking.table) & waiter->events;
 	if (hooking.too_many) {
 		unhook(watch);
 		kfree(watch);
@@ -331,7 +332,7 @@ static int publish(struct kloom_watch *watch, struct kloom_waiter *waiter, struc
 static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_waiter *waiter,
 				   struct file *file)
 {
-	struct kloom_watch *watch = watch_new(watches, waiter->fd, file);
+	struct kloom_watch *watch = watch_new(watches, waiter, file);
 	struct shutting replaced = {};
 	int error;
 

@@ -21,6 +21,7 @@ struct kloom_waiter {
 	struct kloom_task *task;
 	int fd;
 	__poll_t events;
+	__poll_t found; /* by the poll that made the watch, since some files tell only once */
 	u8 role; /* enum kloom_role */
 
 	/* The watch that it joined last, which is still there if the epoch is the same. */

@@ -201,4 +201,36 @@ TEST(getaddrinfo_with_a_silent_name_server)
 	run(CONFIG(ONE_EXECUTOR), read_files_during_lookups, NULL);
 }
 
+static long thread_switches(void)
+{
+	struct rusage usage;
+
+	CHECK_SYS(getrusage(RUSAGE_SELF, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* waitpid() marks its thread as asleep while it looks at the children, even with WNOHANG. */
+TASK_TEST(does_not_happen_to_a_thread_that_keeps_its_cpu, ONE_EXECUTOR,
+	  .slice = SHORT_SLICE * slowdown())
+{
+	long switches = 0, handoffs = 0;
+
+	CHECK_OK(kloom_bind());
+	for (int i = 0; i < scaled(50); i++)
+		if (!fork_child())
+			pause();
+	for (int round = 0; round < scaled(200); round++) {
+		int64_t end = kloom_now() + 4 * SHORT_SLICE * slowdown();
+
+		switches -= thread_switches();
+		handoffs -= (long)stats().handoffs;
+		while (kloom_now() < end)
+			CHECK_EQ(waitpid(-1, NULL, WNOHANG), 0);
+		handoffs += (long)stats().handoffs;
+		switches += thread_switches();
+		CHECK_OK(kloom_sleep(USEC));
+	}
+	CHECK_LE(handoffs, switches);
+}
+
 TEST_HARNESS_MAIN

@@ -394,4 +394,19 @@ TASK_TEST(exchange_works_on_other_files_too, ONE_COOPERATIVE)
 	CHECK_EQ(value, 3);
 }
 
+/* poll() compares what is there with the whole mark, and a read with no more than it asks for. */
+TASK_TEST(read_smaller_than_the_low_water_mark_takes_what_is_there, ONE_COOPERATIVE)
+{
+	int64_t deadline = patience();
+	char bytes[100] = "";
+	int fds[2];
+
+	tcp_pair(fds);
+	CHECK_SYS(setsockopt(fds[0], SOL_SOCKET, SO_RCVLOWAT, &(int){ 100 }, sizeof(int)));
+	CHECK_EQ(write(fds[1], bytes, 100), 100);
+	CHECK_EQ(kloom_read(fds[0], bytes, 4, patience()), 4);
+	CHECK_EQ(kloom_read(fds[0], bytes, 96, deadline), 96);
+	CHECK_LT(kloom_now(), deadline);
+}
+
 TEST_HARNESS_MAIN

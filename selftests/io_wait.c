@@ -259,4 +259,37 @@ TASK_TEST(poll_wakes_for_any_of_many, ONE_COOPERATIVE)
 	}
 }
 
+static void *remount_after(void *microseconds)
+{
+	usleep(as_int(microseconds));
+	CHECK_SYS(mount(NULL, "/tmp", NULL, MS_REMOUNT, NULL));
+	return NULL;
+}
+
+/* The other descriptors make the start of the wait long enough for the change to come within it. */
+static void *await_remounts(void *unused)
+{
+	struct pollfd fds[1000] = { { open("/proc/self/mountinfo", O_RDONLY), POLLPRI, 0 } };
+	int quiet = CHECK_SYS(eventfd(0, 0));
+	unsigned int seed = random_seed(0);
+
+	for (size_t i = 1; i < ARRAY_SIZE(fds); i++)
+		fds[i] = (struct pollfd){ quiet, POLLIN, 0 };
+	for (int round = 0; round < scaled(200); round++) {
+		int delay = random_below(&seed, 1000 * slowdown());
+		pthread_t thread = start_thread(remount_after, as_ptr(delay));
+
+		CHECK_EQ(kloom_poll(fds, ARRAY_SIZE(fds), patience()), 1);
+		CHECK(fds[0].revents & POLLPRI);
+		join_thread(thread);
+	}
+	return unused;
+}
+
+TEST(event_that_a_file_reports_only_once_is_not_lost)
+{
+	hide_directory("/tmp");
+	run(CONFIG(ONE_COOPERATIVE), await_remounts, NULL);
+}
+
 TEST_HARNESS_MAIN
