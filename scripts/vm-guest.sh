@@ -21,7 +21,7 @@ find_system() {
 # Set kernel_image, kernel_build, and kernel_dir if the kernel is one of the cache.
 find_kernel() {
 	case $kernel in
-	6.1 | 6.12 | debug | latest)
+	6.1 | 6.12 | debug | kcsan | latest)
 		kernel_dir=$("$top/scripts/kernel" --arch "$arch" "$kernel") || exit "$failure_status"
 		kernel_image=$kernel_dir/vmlinux
 		kernel_build=$kernel_dir/build
@@ -102,7 +102,7 @@ write_settings() {
 write_command() {
 	local name
 
-	[[ $kernel != debug ]] || local -x KLOOM_TEST_SLOWDOWN=${KLOOM_TEST_SLOWDOWN:-20}
+	[[ $kernel != @(debug|kcsan) ]] || local -x KLOOM_TEST_SLOWDOWN=${KLOOM_TEST_SLOWDOWN:-20}
 	echo "export KLOOM_TEST_SLOWDOWN=1 USER=root HOME=/root"
 	for name in PATH TERM LANG "${!KLOOM_@}"; do
 		[[ ! -v $name ]] || echo "export $name=$(quote "${!name}")"

@@ -13,7 +13,7 @@ SEED ?= 1
 VM ?= --cpus 4 --parallel
 debug-vm = scripts/vm --kernel debug --timeout $$(($(DURATION) + 900)) $(VM)
 
-.PHONY: fuzz soak
+.PHONY: fuzz soak kcsan
 fuzz: build/fuzz/fuzz ## Fuzz the module's requests on the debug kernel, guided by coverage
 ## DURATION=60 is in seconds, SEED=1 picks the programs, and REPLAY=FILE repeats a saved one
 	+@module=$$(scripts/module --output build/kmod/kcov "$$(scripts/kernel debug)/build" \
@@ -22,3 +22,8 @@ fuzz: build/fuzz/fuzz ## Fuzz the module's requests on the debug kernel, guided 
 
 soak: build/fuzz/soak ## Run a mixed load on the debug kernel for DURATION, and look for lost memory
 	+@KLOOM_TEST_SEED='$(SEED)' $(debug-vm) -- $< '$(DURATION)'
+
+kcsan: build/fuzz/fuzz build/fuzz/soak build/selftests/stress ## Look for data races in the module
+	+@KLOOM_TEST_SEED='$(SEED)' scripts/vm --kernel kcsan --timeout $$((2 * $(DURATION) + 900)) $(VM) \
+		-- sh -ec 'build/selftests/stress; build/fuzz/soak $(DURATION); \
+		build/fuzz/fuzz --seed $(SEED) --seconds $(DURATION)'
