@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The command kloom names the faults that are planted for it, and only to those who may ptrace.
-# kernels: 6.1
+# vm: --cpus 2
 
 # shellcheck source=selftests/lib/culprits.sh
 . "${0%/*}/lib/culprits.sh"

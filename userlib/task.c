@@ -175,7 +175,8 @@ static void discard(struct kloom__task *task)
 
 int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
 {
-	struct kloom__frame *frame = (struct kloom__frame *)task->stack.top - 1;
+	/* perf cannot read the very last word of a stack, so no return address may lie there. */
+	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - 16) - 1;
 	struct kloom_ioc_spawn spawn = {
 		.id = task->id,
 		.sp = (uintptr_t)frame,

@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# gdb, perf, AddressSanitizer and Valgrind.
+# kernels: 6.12
+
+# shellcheck source=selftests/lib/culprits.sh
+. "${0%/*}/lib/culprits.sh"
+
+sanitized=$top/build/selftests/programs/sanitized
+
+# Leaves a line for each task in the file tasks.
+run_gdb() {
+	gdb -nx -batch -iex 'set auto-load off' \
+		-x "$top/userlib/tools/kloom-gdb.py" -ex 'info kloom' "$@" >out 2>&1
+	awk '/^Task/ { printf "\n%s |", $0 } /^    / { printf " %s", $1 }' out >tasks
+}
+
+gdb_shows_the_tasks_of_a_live_process() {
+	plant_faults
+	run_gdb -ex 'kloom-apply napper backtrace full' -p "$pid"
+	expect_line tasks '"alice": parked, mutex .* "bob" \|.* lock_both kloom__task_main kloom_task_root$'
+	expect_line tasks '"main": parked, join .* "alice" \|.* stuck '
+	expect_line tasks '"blocker": on thread .* block kloom__task_main kloom_task_root$'
+	expect_line tasks '"spinner": on thread .* spin kloom__task_main kloom_task_root$'
+	expect "$(grep -c '"crowd": parked, recv .* receive ' tasks)" 10
+	expect_line out 'answer = 42'
+	await deadlock_has_formed
+}
+
+gdb_finds_the_overflow_in_a_core_file() {
+	local pattern
+
+	pattern=$(</proc/sys/kernel/core_pattern)
+	echo core >/proc/sys/kernel/core_pattern
+	ulimit -c unlimited
+	expect "$(status_of "$culprits" overflow)" 139
+	echo "$pattern" >/proc/sys/kernel/core_pattern
+	expect_line err 'overflow in task "diver"'
+	run_gdb "$culprits" core*
+	expect_line tasks '"diver": on thread 1 \| recurse recurse .* kloom_task_root$'
+	expect_line tasks '"napper": parked \|.* nap kloom__task_main kloom_task_root$'
+}
+
+perf_call_graphs_end_at_the_tasks_entry() {
+	local method
+
+	plant_faults
+	for method in fp dwarf; do
+		perf record -qBN --no-bpf-event -e cpu-clock:u -F 100 --call-graph $method \
+			-o samples -p "$pid" -- sleep 0.3
+		perf script -i samples --no-inline -F ip,sym |
+			awk -v RS= '$2 == "spin" { print $4, $6, NF }' | sort -u >out
+		expect "$method $(<out)" "$method kloom__task_main kloom_task_root 6"
+	done
+}
+
+the_sanitizer_makes_no_false_report() {
+	local mode fake_stacks
+
+	for fake_stacks in 0 1; do
+		for mode in sound exit; do
+			ASAN_OPTIONS=detect_stack_use_after_return=$fake_stacks "$sanitized" $mode 2>err ||
+				fail "$mode: $(<err)"
+			expect "$(<err)" ''
+		done
+	done
+}
+
+the_sanitizer_catches_real_faults() {
+	export ASAN_OPTIONS=symbolize=0
+	expect "$(status_of "$sanitized" overflow)" 1
+	expect_line err "'victim'.* overflows this variable"
+	expect "$(status_of "$sanitized" leak)" 1
+	expect_line err 'Direct leak of [0-9]+00 byte'
+}
+
+valgrind_is_refused_with_a_message() {
+	expect "$(status_of valgrind -q --tool=none "$culprits" busy)" 1
+	expect_line err 'cannot run under Valgrind'
+}
+
+run_cases gdb_shows_the_tasks_of_a_live_process gdb_finds_the_overflow_in_a_core_file \
+	perf_call_graphs_end_at_the_tasks_entry the_sanitizer_makes_no_false_report \
+	the_sanitizer_catches_real_faults valgrind_is_refused_with_a_message
