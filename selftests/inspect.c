@@ -3,6 +3,7 @@
 #include <execinfo.h>
 #include <sys/ioctl.h>
 
+#include "lib/system.h"
 #include "lib/tasks.h"
 #include "userlib/sys.h"
 
@@ -192,6 +193,15 @@ static void *take_backtrace(void *unused)
 TASK_TEST(backtrace_ends_at_the_tasks_entry, DEFAULT_CONFIG)
 {
 	join(spawn(take_backtrace, NULL));
+}
+
+TASK_TEST(fdinfo_has_the_counters, ONE_COOPERATIVE)
+{
+	const char *path = FORMAT("/proc/self/fdinfo/%d", kloom__device);
+
+	join(spawn(give_back, NULL));
+	CHECK_EQ(read_field(path, "kloom-tasks:"), 1);
+	CHECK_EQ(read_field(path, "kloom-switches:"), stats().switches);
 }
 
 TEST_HARNESS_MAIN

@@ -11,9 +11,10 @@
 
 #define HANDFUL (8 + 2 * count_cpus()) /* of threads */
 #define PAIRS 500
+#define CONNECTIONS 1000
 #define ROUNDS 100 /* of two messages */
 
-static int pairs[PAIRS][2];
+static int pairs[CONNECTIONS][2];
 
 static void *converse(void *index)
 {
@@ -91,15 +92,15 @@ static void *read_pair(void *index)
 	return await_byte(as_ptr(pairs[as_int(index) / 2][as_int(index) % 2]));
 }
 
-/* Whether no thread of @process ran, or waited for I/O, for a second. */
-static bool stays_asleep(pid_t process)
+/* Whether no thread of @process ran, or waited for I/O, for this long. */
+static bool stays_asleep(pid_t process, unsigned int seconds)
 {
 	clockid_t cpu_clock;
 	int64_t before;
 
 	CHECK_OK(clock_getcpuclockid(process, &cpu_clock));
 	before = clock_ns(cpu_clock);
-	sleep(1);
+	sleep(seconds);
 	/* Only a sleep in state S stays out of the load average. */
 	return clock_ns(cpu_clock) == before && !count_threads_in_state(process, 'D') &&
 	       !read_field("/proc/stat", "procs_blocked");
@@ -107,7 +108,7 @@ static bool stays_asleep(pid_t process)
 
 static void *hold_idle_connections(void *ready)
 {
-	int count = scaled(PAIRS);
+	int count = scaled(CONNECTIONS);
 
 	for (int i = 0; i < count; i++)
 		tcp_pair(pairs[i]);
@@ -142,11 +143,16 @@ static void end_runtime(pid_t child)
 
 TEST(idle_runtime_uses_no_cpu)
 {
+	long interrupts;
 	pid_t child;
 
-	allow_descriptors(4 * PAIRS);
+	allow_descriptors(4 * CONNECTIONS);
 	child = start_runtime(hold_idle_connections);
-	AWAIT(stays_asleep(child));
+	/* Spares that the start made retire after three seconds, and then all is quiet. */
+	AWAIT(stays_asleep(child, 4));
+	interrupts = timer_interrupts();
+	CHECK(stays_asleep(child, 6));
+	CHECK_LT(timer_interrupts() - interrupts, 3000); /* half of what one tick would make */
 	CHECK_GT(module_users(), 0);
 	end_runtime(child);
 	await_module_unused();

@@ -76,31 +76,4 @@ SCALE_TEST(waiters_on_one_eventfd_all_wake_and_give_their_memory_back)
 	run(CONFIG(ONE_EXECUTOR), grow_and_shrink, NULL);
 }
 
-static void *compute_five_slices(void *unused)
-{
-	compute(5 * SHORT_SLICE * slowdown());
-	return give_back(unused);
-}
-
-static void *tick_beside_computing_tasks(void *unused)
-{
-	int count = scaled(10000) / (slowdown() > 1 ? 2 : 1), ticks = 0;
-
-	for (int i = 0; i < count; i++)
-		CHECK_OK(kloom_spawn(NULL, NULL, compute_five_slices, NULL));
-	for (; finished < count; ticks++) {
-		CHECK_LE(count_threads(), 64);
-		CHECK_OK(kloom_sleep(MSEC * slowdown()));
-	}
-	/* A ticker that queued behind them would have had a handful of turns. */
-	CHECK_GT(ticks, count / 20);
-	return unused;
-}
-
-SCALE_TEST(computing_tasks_need_few_threads_and_let_a_ticker_run)
-{
-	run(CONFIG(ONE_EXECUTOR, .slice = SHORT_SLICE * slowdown()), tick_beside_computing_tasks,
-	    NULL);
-}
-
 TEST_HARNESS_MAIN

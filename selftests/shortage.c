@@ -72,20 +72,6 @@ static void *spin_as_task(void *device)
 	return spin_for_ever(NULL);
 }
 
-static long timer_interrupts(void)
-{
-	FILE *file = fopen("/proc/timer_list", "re");
-	long total = 0;
-	char line[256];
-
-	CHECK(file);
-	while (fgets(line, sizeof(line), file))
-		if (strstr(line, ".nr_events"))
-			total += strtol(strchr(line, ':') + 1, NULL, 10);
-	fclose(file);
-	return total;
-}
-
 /* Were the ticks to go on, there would be at least one interrupt for each slice. */
 TEST_F(cgroup, throttled_runtime_makes_no_interrupts)
 {

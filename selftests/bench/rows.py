@@ -68,8 +68,8 @@ def echo(connections: int, runtimes: tuple[str, ...], modes: tuple[str, ...]) ->
 
 
 def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
-    return Row(f"late-{workload}-{count}", f"{count} {what}", "lateness", f"late-{workload}", count,
-               300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
+    return Row(f"late-{workload}-{count}", f"{count:,} {what}", "lateness", f"late-{workload}",
+               count, 300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
 
 
 ROWS = (
@@ -94,6 +94,7 @@ ROWS = (
     late("spin", 1, "spinning task", ("go", "threads")),
     late("spin", 4, "spinning tasks", ("go", "threads")),
     late("spin", 12, "spinning tasks", ("go", "threads")),
+    late("batch", 10_000, "tasks of five slices each, spawned at once"),
     late("read", 4, "tasks blocked in read()"),
     late("mutex", 4, "tasks blocked on a pthread mutex"),
     late("fault", 4, "tasks blocked in userfaultfd faults"),

@@ -59,7 +59,7 @@ def fairness(results: Results) -> Iterator[Target]:
         ours = partial(results.figure, mode, runtime="kloom")
         for row in ROWS:
             if row.method == "lateness":
-                stall = row.workload in ("late-woken", "late-flood", "late-resolver")
+                stall = row.workload in ("late-batch", "late-woken", "late-flood", "late-resolver")
                 yield Target(f"Lateness beside {row.title}, {kernel}: p99 in us",
                              partial(ours, row.name, name="p99_us"), 5000 if stall else 100)
         yield Target(f"Least share of 12 spinners, {kernel}", partial(ours, "shares", name="least"),

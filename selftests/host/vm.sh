@@ -127,7 +127,11 @@ bad_options_are_refused() {
 	done
 }
 
+make_run_builds_and_runs_a_program() {
+	expect_match "$(MAKEFLAGS='' make -s -C "$top" run PROG=userlib/examples/hello.c)" 'hello, world'
+}
+
 run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
 	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
 	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest two_run_at_once_and_ports_forward \
-	a_terminal_keeps_its_size bad_options_are_refused
+	a_terminal_keeps_its_size bad_options_are_refused make_run_builds_and_runs_a_program

@@ -38,7 +38,8 @@ static inline void check_overflow_is_reported(kloom_fn fn, void *arg, const char
 	char message[256];
 	int status = run_child(fn, arg, message, sizeof(message));
 
-	if (status != 128 + SIGSEGV || !strstr(message, "overflow") || !strstr(message, name))
+	if (status != 128 + SIGSEGV || !strstr(message, "overflow") || !strstr(message, name) ||
+	    !strstr(message, " KiB; raise stack_size"))
 		FAIL("status %d, with the message \"%s\"", status, message);
 }
 

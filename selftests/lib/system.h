@@ -61,6 +61,20 @@ static inline int count_mappings(void)
 	return count;
 }
 
+static inline long timer_interrupts(void)
+{
+	FILE *file = fopen("/proc/timer_list", "re");
+	long total = 0;
+	char line[256];
+
+	CHECK(file);
+	while (fgets(line, sizeof(line), file))
+		if (strstr(line, ".nr_events"))
+			total += strtol(strchr(line, ':') + 1, NULL, 10);
+	fclose(file);
+	return total;
+}
+
 /* Gives how many threads @process has, up to @max. */
 static inline int list_threads(pid_t process, pid_t *threads, int max)
 {

@@ -271,6 +271,7 @@ static const struct workload workloads[] = {
 	{ "compute", compute },
 	{ "shares", shares },
 	{ "late-spin", late_beside_spinners },
+	{ "late-batch", late_beside_batch },
 	{ "late-read", late_beside_readers },
 	{ "late-mutex", late_beside_lockers },
 	{ "late-fault", late_beside_faults },

@@ -39,6 +39,25 @@ void late_beside_spinners(void)
 	late_beside(spin);
 }
 
+static void *compute_five_slices(void *unused)
+{
+	struct timespec start, time;
+
+	MUST(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start));
+	do {
+		for (volatile int i = 0; i < 20000; i++)
+			;
+		MUST(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time));
+	} while ((time.tv_sec - start.tv_sec) * KLOOM_SECOND + time.tv_nsec - start.tv_nsec <
+		 5 * MILLISECOND);
+	return unused;
+}
+
+void late_beside_batch(void)
+{
+	late_beside(compute_five_slices);
+}
+
 /* A thread lets blocked tasks go at this period, so that they block again and again. */
 #define RELEASE_MICROSECONDS 7300
 

@@ -4,6 +4,7 @@
 #define BENCH_STALLS_H
 
 void late_beside_spinners(void);
+void late_beside_batch(void);
 void late_beside_readers(void);
 void late_beside_lockers(void);
 void late_beside_faults(void);
