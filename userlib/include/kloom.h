@@ -60,7 +60,8 @@ struct kloom_config {
 /*
  * Runs fn as the first task, and returns once every task has ended. config and result may be NULL.
  * -ENOENT: no device. -EACCES: no permission. -EPROTO: the module does not match this library.
- * -EBUSY: the process already runs one. Also -EINVAL, -ENOMEM, -EAGAIN (no thread), -EUSERS.
+ * -EBUSY: the process already runs one. -EOWNERDEAD: fn was killed. Also -EINVAL, -ENOMEM, -EUSERS,
+ * -EAGAIN (no thread) and -EOPNOTSUPP (shadow stacks, Valgrind).
  */
 KLOOM_API int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result);
 
@@ -80,7 +81,7 @@ struct kloom_stats {
 	uint64_t preemptions;
 	uint64_t thread_shortages; /* times that a task could have run, but for want of a thread */
 	uint64_t thread_failures; /* times that the system refused a new thread */
-	uint64_t queued_time; /* that tasks spent queued, counted in the kernel's ticks */
+	uint64_t queued_time; /* nanoseconds that tasks spent queued, in steps of a kernel tick */
 	uint64_t reserved[20];
 };
 
