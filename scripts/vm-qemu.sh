@@ -76,7 +76,8 @@ describe_machine() {
 	if [[ $arch == amd64 ]]; then
 		# The default machine finds its interrupt routes in ACPI code, which takes KASAN minutes.
 		qemu=(qemu-system-x86_64 -machine 'q35,sata=off,smbus=off')
-		model=max,la57=off
+		# QEMU 7.2 fills the flags with junk at cmpxchg16b, and a stray trap flag is an oops.
+		model=max,la57=off,cx16=off
 		boot+=(console=ttyS0 no_timer_check tsc=reliable)
 	else
 		# The architecture's own cipher for pointer authentication is very slow to emulate.
