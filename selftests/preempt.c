@@ -339,18 +339,31 @@ static void *compute_five_slices(void *unused)
 	return give_back(unused);
 }
 
+/* It does nothing else, since under emulation a look at /proc would use up its slice. */
+static void *count_ticks(void *unused)
+{
+	intptr_t ticks = 0;
+
+	(void)unused;
+	for (; !released; ticks++)
+		CHECK_OK(kloom_sleep(MSEC * slowdown()));
+	return as_ptr(ticks);
+}
+
 static void *tick_beside_computing_tasks(void *unused)
 {
-	int count = scaled(10000) / (slowdown() > 1 ? 2 : 1), ticks = 0;
+	int count = scaled(10000) / (slowdown() > 1 ? 2 : 1);
+	kloom_task_t ticker = spawn(count_ticks, NULL);
 
 	for (int i = 0; i < count; i++)
 		CHECK_OK(kloom_spawn(NULL, NULL, compute_five_slices, NULL));
-	for (; finished < count; ticks++) {
+	while (finished < count) {
 		CHECK_LE(count_threads(), 64);
-		CHECK_OK(kloom_sleep(MSEC * slowdown()));
+		CHECK_OK(kloom_sleep(50 * MSEC));
 	}
+	released = true;
 	/* A ticker that queued behind them would have had a handful of turns. */
-	CHECK_GT(ticks, count / 20);
+	CHECK_GT(join(ticker), count / 20);
 	return unused;
 }
 
