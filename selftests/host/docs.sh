@@ -83,6 +83,11 @@ each_block_compiles_and_its_structs_are_the_headers() {
 	done
 }
 
+the_readme_shows_hello() {
+	extract "$top/README.md"
+	diff <(sed 1d README-1.c) <(sed 1d "$top/userlib/examples/hello.c")
+}
+
 the_guides_programs_do_what_it_says() {
 	local dir=$top/build/selftests/guide
 
@@ -107,4 +112,5 @@ the_guides_programs_do_what_it_says() {
 
 run_cases the_headers_declare_the_exports each_export_has_one_entry_with_its_prototype \
 	each_name_that_is_mentioned_exists each_link_leads_somewhere \
-	each_block_compiles_and_its_structs_are_the_headers the_guides_programs_do_what_it_says
+	each_block_compiles_and_its_structs_are_the_headers the_readme_shows_hello \
+	the_guides_programs_do_what_it_says
