@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # gdb, perf, AddressSanitizer and Valgrind.
+# vm: --cpus 2
 # kernels: 6.12
 
 # shellcheck source=selftests/lib/culprits.sh

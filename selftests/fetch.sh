@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The example fetch: libcurl downloads from httpd, and the sqlite3 shell reads the result.
+# vm: --cpus 2
 
 # shellcheck source=selftests/lib/helpers.sh
 . "${0%/*}/lib/helpers.sh"

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The example kv, under Redis's own clients.
+# vm: --cpus 2
 
 # shellcheck source=selftests/lib/helpers.sh
 . "${0%/*}/lib/helpers.sh"
