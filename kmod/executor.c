@@ -118,15 +118,18 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 /* Takes the executor from a holder that cannot use it, or will not stop. */
 void kloom_executor_hand_off(struct kloom_executor *executor)
 {
-	struct kloom_task *task = READ_ONCE(executor->holder->task);
+	struct kloom_carrier *holder = executor->holder;
+	struct kloom_task *task = READ_ONCE(holder->task);
 
 	if (task) {
-		task->usage.handoffs++;
-		task->usage.thread = task_pid_nr(executor->holder->thread);
+		/* One that will not stop counts as preempted, once it does. */
+		if (READ_ONCE(holder->blocked) || !READ_ONCE(holder->on_cpu))
+			task->usage.handoffs++;
+		task->usage.thread = task_pid_nr(holder->thread);
 	}
 	trace_kloom_handoff(executor, task);
 	executor->handoffs++;
-	kloom_executor_step_aside(executor, executor->holder);
+	kloom_executor_step_aside(executor, holder);
 }
 
 void kloom_executor_release(struct kloom_carrier *carrier)

@@ -141,6 +141,42 @@ TASK_TEST(time_goes_to_the_right_account, ONE_COOPERATIVE)
 	CHECK_OK(kloom_cancel(queuer));
 }
 
+/* Gives how often it was counted as blocking, beyond the times that its thread did sleep. */
+static void *lose_executor_while_spinning(void *unused)
+{
+	uint64_t counted, all;
+	struct rusage before, after;
+	sigset_t urgent;
+
+	(void)unused;
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	CHECK_OK(pthread_sigmask(SIG_BLOCK, &urgent, NULL));
+	CHECK_SYS(getrusage(RUSAGE_THREAD, &before));
+	counted = look_at(kloom_self()).handoffs;
+	all = stats().handoffs;
+	started++;
+	while (!released || stats().handoffs == all)
+		;
+	counted = look_at(kloom_self()).handoffs - counted;
+	CHECK_SYS(getrusage(RUSAGE_THREAD, &after));
+	CHECK_OK(pthread_sigmask(SIG_UNBLOCK, &urgent, NULL));
+	return as_ptr((intptr_t)counted - (after.ru_nvcsw - before.ru_nvcsw));
+}
+
+/* Or `kloom top` would call it a blocker. */
+TASK_TEST(task_that_would_not_stop_has_not_blocked, ONE_EXECUTOR)
+{
+	for (int round = 0; round < 3; round++) {
+		kloom_task_t spinner = spawn(lose_executor_while_spinning, NULL);
+
+		AWAIT(started > round);
+		released = true;
+		CHECK_LE(join(spinner), 0);
+		released = false;
+	}
+}
+
 static void *yield_wait_and_end(void *unused)
 {
 	kloom_yield();

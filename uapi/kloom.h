@@ -151,7 +151,7 @@ struct kloom_ioc_task {
 	__u64 queued_time;
 	__u64 switches;
 	__u32 steals;
-	__u32 handoffs;
+	__u32 handoffs; /* only those for which its thread was asleep */
 	__u32 preemptions;
 	__u32 executor;
 	__s32 tid; /* of the thread that runs or keeps it, or 0 */
