@@ -129,13 +129,16 @@ def start_wrk(port: int, path: str, connections: int, seconds: int) -> "subproce
          f"http://127.0.0.1:{port}{path}"], stdout=subprocess.PIPE, text=True)
 
 
-def await_wrk(wrk: "subprocess.Popen[str]") -> dict[str, int]:
+def await_wrk(wrk: "subprocess.Popen[str]", may_starve: bool = False) -> dict[str, int]:
     output = wrk.communicate()[0]
     if wrk.returncode:
         raise subprocess.CalledProcessError(wrk.returncode, wrk.args)
     summary: dict[str, int] = json.loads(output.splitlines()[-1])
-    if summary["errors"] or not summary["requests"]:
+    if summary["errors"] or not (summary["requests"] or may_starve):
         raise subprocess.SubprocessError(f"requests failed:\n{output}")
+    if not summary["requests"]:
+        # They all waited for at least this long.
+        summary["median_us"] = summary["p99_us"] = summary["duration_us"]
     return summary
 
 
@@ -156,7 +159,7 @@ def mixed(job: Job) -> Result:
     with replace(job, row=replace(job.row, size=rounds_in_50ms(job))).started() as (_, port):
         await_wrk(start_wrk(port, "/", 1, 1))
         slow_wrk = start_wrk(port, "/slow", job.row.size, job.row.operations)
-        quick = await_wrk(start_wrk(port, "/", 10, job.row.operations))
+        quick = await_wrk(start_wrk(port, "/", 10, job.row.operations), may_starve=True)
         slow = await_wrk(slow_wrk)
     return {"median_us": quick["median_us"], "p99_us": quick["p99_us"],
             "quick_per_s": 1e6 * quick["requests"] / quick["duration_us"],
