@@ -26,7 +26,7 @@ boot() {
 	echo 'bash -ex /mnt/script >/mnt/output 2>&1; echo $? >/mnt/status' >share/boot
 	echo none >share/status
 	setpriv --pdeathsig KILL qemu-system-x86_64 -nodefaults -display none -no-reboot \
-		-accel "$accel" -cpu max,la57=off -m 2048 -serial file:console \
+		-accel "$accel" -cpu max,la57=off,cx16=off -m 2048 -serial file:console \
 		-drive file=disk.img,format=raw,if=virtio,cache=unsafe \
 		-virtfs local,path=share,mount_tag=share,security_model=none \
 		-kernel "$system/vmlinuz" -initrd "$system/initrd.img" \
