@@ -21,15 +21,19 @@ answers_on_ten_thousand_open_connections() {
 		"$connections answers"
 }
 
+# is_fully_loaded WRK_PID
 is_fully_loaded() {
 	local descriptors
 
 	sleep 1
+	kill -0 "$1" || fail "wrk ended early: $(<report)"
 	[[ -e answered ]] && descriptors=("/proc/$server/fd/"*) && ((${#descriptors[@]} > connections))
 }
 
 # It runs until it has all its connections and as many answers, however long that takes.
 wrk_reports_no_error() {
+	# wrk allocates 8 MB for each second of its time-out, so the count is scaled again in its place.
+	connections=$(scaled "$connections")
 	serve
 	cat >count.lua <<-EOF
 		local answers = 0
@@ -38,9 +42,8 @@ wrk_reports_no_error() {
 			if answers == $connections then io.open("answered", "w"):close() end
 		end
 	EOF
-	wrk -t 1 -c "$connections" -d 1h --timeout "$((60 * slowdown))s" -s count.lua \
-		"http://127.0.0.1:$port/" >report &
-	patience=$((3 * patience)) await is_fully_loaded
+	wrk -t 1 -c "$connections" -d 1h --timeout 60s -s count.lua "http://127.0.0.1:$port/" >report &
+	patience=$((3 * patience)) await is_fully_loaded $!
 	kill -INT $!
 	wait $!
 	expect_match "$(cat report)" ' [1-9][0-9]* requests in '
