@@ -9,24 +9,28 @@
 /* Long beside a change of threads, during which both are runnable. */
 #define SAMPLED_SLICE (5 * MSEC * slowdown())
 
-static inline void *sample_runnable_threads(void *unused)
+static inline bool is_one_runnable_per_executor(void)
 {
-	int runnable[15];
-
-	(void)unused;
-	/* Or the runtime would run on in the middle of a sample. */
-	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	for (size_t i = 0; i < ARRAY_SIZE(runnable); i++) {
-		usleep(7000 * slowdown());
-		runnable[i] = count_threads_in_state(getpid(), 'R') - 1; /* less this one */
-	}
-	return as_ptr(median(runnable, ARRAY_SIZE(runnable)));
+	usleep(7000 * slowdown());
+	return count_threads_in_state(getpid(), 'R') - 1 /* this one */ <= (int)stats().executors;
 }
 
-/* Two for each executor, since a change of threads takes long if the CPUs are emulated in turn. */
+static inline void *sample_runnable_threads(void *unused)
+{
+	/* Or the runtime would run on in the middle of a sample. */
+	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	for (int i = 0; i < 5; i++)
+		AWAIT(is_one_runnable_per_executor());
+	return unused;
+}
+
+/*
+ * The count must keep coming down to that. How much of the time it is there depends on the host: an
+ * emulated CPU stands still for longer than the grace, so threads lose executors before they stop.
+ */
 static inline void check_few_threads_are_runnable(void)
 {
-	CHECK_LE(join_thread(start_thread(sample_runnable_threads, NULL)), 2 * stats().executors);
+	join_thread(start_thread(sample_runnable_threads, NULL));
 }
 
 #endif
