@@ -114,6 +114,10 @@ two_run_at_once_and_ports_forward() {
 	await is_gone "$qemu"
 }
 
+icount_boots_two_cpus() {
+	expect "$("$top/scripts/vm" --kernel 6.1 --icount --cpus 2 --timeout 300 -- nproc)" 2
+}
+
 bad_options_are_refused() {
 	local options status
 
@@ -134,4 +138,5 @@ make_run_builds_and_runs_a_program() {
 run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
 	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
 	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest two_run_at_once_and_ports_forward \
-	a_terminal_keeps_its_size bad_options_are_refused make_run_builds_and_runs_a_program
+	a_terminal_keeps_its_size icount_boots_two_cpus bad_options_are_refused \
+	make_run_builds_and_runs_a_program
