@@ -14,6 +14,11 @@ $(lib-objects): finish-object = && $(OBJCOPY) $(foreach name,.text .text.hot .te
 	.text.startup .text.exit,--rename-section $(name)=kloom_text) $@
 $(lib-objects): userlib/build.mk
 
+# Or each atomic operation would be a call into libgcc, whose code is outside that section.
+ifeq ($(ARCH),aarch64)
+$(lib-objects): cflags += -mno-outline-atomics
+endif
+
 # Appending (q) keeps both of two members that have one name, such as time.c.o and extra/time.c.o.
 build/libkloom.a: $(lib-objects)
 	$(call step,AR) rm -f $@; $(AR) qcs $@ $^
