@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* kloom_kill(): where it takes effect, and where it must not. */
+#include <sys/syscall.h>
+
 #include "lib/system.h"
 #include "lib/tasks.h"
 
@@ -28,6 +30,37 @@ TASK_TEST(ends_a_loop_that_has_an_executor_to_itself, TWO_EXECUTORS)
 	AWAIT(started);
 	tick(5);
 	kill_and_join(task);
+}
+
+/* The kernel leaves a thread with such registers, for one instruction, to resume a timed sleep. */
+static void *die_as_if_about_to_restart(void *start)
+{
+	*(int64_t *)start = kloom_now();
+	CHECK_OK(kloom_kill(kloom_self()));
+#ifdef __x86_64__
+	asm volatile("movl $1, (%1); jmp ." : : "a"(SYS_restart_syscall), "r"(&started));
+#else
+	asm volatile("mov x8, %0; str w8, [%1]; b ."
+		     :
+		     : "i"(SYS_restart_syscall), "r"(&started)
+		     : "x8");
+#endif
+	return NULL;
+}
+
+/* SIGURG would make that sleep fail, so it is held back for 64 nudges, 50 us or more apart. */
+TASK_TEST(is_held_back_from_a_call_that_may_be_restarting, ONE_EXECUTOR,
+	  .slice = SHORT_SLICE * slowdown())
+{
+	for (int reached = 0; reached < 20; reached += !!started) {
+		int64_t start;
+
+		started = 0;
+		CHECK_EQ(kloom_join(spawn(die_as_if_about_to_restart, &start), NULL, patience()),
+			 -EOWNERDEAD);
+		if (started)
+			CHECK_GE(kloom_now() - start, 2 * MSEC);
+	}
 }
 
 static void *compute_and_block_for_ever(void *unused)
