@@ -49,9 +49,10 @@ perf_call_graphs_end_at_the_tasks_entry() {
 	for method in fp dwarf; do
 		perf record -qBN --no-bpf-event -e cpu-clock:u -F 100 --call-graph $method \
 			-o samples -p "$pid" -- sleep 0.3
-		perf script -i samples --no-inline -F ip,sym |
-			awk -v RS= '$2 == "spin" { print $4, $6, NF }' | sort -u >out
-		expect "$method $(<out)" "$method kloom__task_main kloom_task_root 6"
+		# On arm64 perf adds the link register as a frame, which can repeat the caller.
+		perf script -i samples --no-inline -F ip,sym | awk '{ print $2 }' | uniq |
+			awk -v RS= '$1 == "spin" { $1 = $1; print }' | sort -u >out
+		expect "$method $(<out)" "$method spin kloom__task_main kloom_task_root"
 	done
 }
 

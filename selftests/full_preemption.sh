@@ -7,6 +7,12 @@
 # shellcheck source=selftests/lib/helpers.sh
 . selftests/lib/helpers.sh
 
+if [[ $(uname -m) == aarch64 && ! -e /sys/kernel/debug/sched/preempt ]]; then
+	ktap_print_header
+	ktap_skip_all "Debian's arm64 kernel has no PREEMPT_DYNAMIC"
+	exit "$KSFT_SKIP"
+fi
+
 kernel_is_fully_preemptible() {
 	expect_match "$(cat /sys/kernel/debug/sched/preempt)" '\(full\)'
 }

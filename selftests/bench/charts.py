@@ -22,7 +22,7 @@ WIDTH, TOP, STEP, LEFT, LONGEST = 640, 58, 26, 130, 430
 
 def bar(index: int, runtime: str, value: float, greatest: float) -> str:
     top = TOP + index * STEP
-    length = max(1.0, LONGEST * value / greatest)
+    length = max(1.0, LONGEST * value / (greatest or 1))
     colour = "#0b6bcb" if runtime in OURS else "#a8b0b9"
     return (f'<text x="{LEFT - 8}" y="{top + 14}" text-anchor="end">'
             f'{escape(NAMES.get(runtime, runtime))}</text>'
