@@ -173,10 +173,12 @@ static void discard(struct kloom__task *task)
 	kloom__slot_put(task);
 }
 
+/* perf's copy of a stack lacks the last word, and on arm64 the last 64 bytes as well. */
+#define STACK_HEADROOM 80
+
 int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
 {
-	/* perf cannot read the very last word of a stack, so no return address may lie there. */
-	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - 16) - 1;
+	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
 	struct kloom_ioc_spawn spawn = {
 		.id = task->id,
 		.sp = (uintptr_t)frame,
