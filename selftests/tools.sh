@@ -75,7 +75,10 @@ dump_finds_the_deadlock_and_each_backtrace() {
 	expect_line stacks '^crowd 10 waiting .*kloom_chan_recv receive kloom__task_main kloom_task_root$'
 	expect_line stacks '^alice 2 waiting .* lock_both kloom__task_main kloom_task_root$'
 	expect_line stacks '^blocker 1 blocked .*read.* block kloom__task_main kloom_task_root$'
-	expect_line stacks '^(spinner|rival) [12] (running|preempted) spin kloom__task_main kloom_task_root$'
+	# One that runs may be on its way into the handler that preempts it, or out of it.
+	expect_line stacks '^(spinner|rival) '
+	expect "$(grep -E '^(spinner|rival) ' stacks |
+		grep -vE ' (running.*|preempted) spin kloom__task_main kloom_task_root$')" ''
 	expect "$(grep -c '^State:.*stop' "/proc/$pid/status")" 0
 
 	expect "$(status_of "$kloom" dump "$pid")" 1
