@@ -5,6 +5,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -25,6 +26,8 @@ struct unwinder {
 	const struct task *task;
 	struct backtrace *backtrace;
 	unsigned int signal_frames; /* still to be passed, before the task's own frames */
+	bool goes_on; /* from the registers of the code that a signal interrupted */
+	struct user_regs_struct interrupted;
 	uint64_t cached_at;
 	char cache[CACHE_SIZE];
 };
@@ -53,6 +56,13 @@ static bool set_from_thread(Dwfl_Thread *thread, const struct user_regs_struct *
 	dwfl_thread_state_register_pc(thread, from->rip);
 	return dwfl_thread_state_registers(thread, 0, 16, registers);
 }
+
+/* libc describes its return from a handler, so elfutils needs no help. */
+static bool read_signal_frame(struct unwinder *unwinder, Dwfl_Frame *frame, Dwarf_Addr pc)
+{
+	(void)unwinder, (void)frame, (void)pc;
+	return false;
+}
 #else
 static bool set_from_frame(Dwfl_Thread *thread, const struct kloom__frame *frame, uint64_t sp)
 {
@@ -71,16 +81,33 @@ static bool set_from_thread(Dwfl_Thread *thread, const struct user_regs_struct *
 	dwfl_thread_state_register_pc(thread, from->pc);
 	return dwfl_thread_state_registers(thread, 0, 32, registers);
 }
+
+/* The vDSO's return from a handler has no unwind information, and is known by its code. */
+static bool read_signal_frame(struct unwinder *unwinder, Dwfl_Frame *frame, Dwarf_Addr pc)
+{
+	const uint64_t sigreturn = 0xd4000001d2801168; /* mov x8, #139; svc #0 */
+	const size_t offset = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+	Dwarf_Word code, sp;
+
+	return process_read(unwinder->process, pc, &code, sizeof(code)) && code == sigreturn &&
+	       !dwfl_frame_reg(frame, 31, &sp) &&
+	       process_read(unwinder->process, sp + offset, &unwinder->interrupted,
+			    sizeof(unwinder->interrupted));
+}
 #endif
 
 static bool set_registers(Dwfl_Thread *thread, void *data)
 {
-	const struct unwinder *unwinder = data;
+	struct unwinder *unwinder = data;
 	const struct kloom_ioc_task *task = &unwinder->task->kernel;
 	struct user_regs_struct registers;
 	struct iovec vector = { &registers, sizeof(registers) };
 	struct kloom__frame frame;
 
+	if (unwinder->goes_on) {
+		unwinder->goes_on = false;
+		return set_from_thread(thread, &unwinder->interrupted);
+	}
 	if (task->sp)
 		return process_read(unwinder->process, task->sp, &frame, sizeof(frame)) &&
 		       set_from_frame(thread, &frame, task->sp + sizeof(frame));
@@ -174,12 +201,14 @@ static int note_frame(Dwfl_Frame *frame, void *data)
 
 	if (!dwfl_frame_pc(frame, &pc, &is_exact))
 		return DWARF_CB_ABORT;
+	unwinder->goes_on = read_signal_frame(unwinder, frame, pc);
+	is_exact |= unwinder->goes_on;
 	if (is_exact && backtrace->depth && unwinder->signal_frames) {
 		unwinder->signal_frames--;
 		backtrace->depth = 0;
 	}
 	backtrace->pcs[backtrace->depth++] = pc - !is_exact;
-	return backtrace->depth < MAX_DEPTH ? DWARF_CB_OK : DWARF_CB_ABORT;
+	return backtrace->depth < MAX_DEPTH && !unwinder->goes_on ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace)
@@ -188,8 +217,11 @@ void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace
 	unwinder->backtrace = backtrace;
 	/* A preempted task is in the library's handler: start at the frame behind the signal's. */
 	unwinder->signal_frames = task->kernel.state == KLOOM_STATE_PREEMPTED ? 2 : 0;
+	unwinder->goes_on = false;
 	backtrace->depth = 0;
-	dwfl_getthread_frames(unwinder->dwfl, unwinder->process->pid, note_frame, unwinder);
+	do
+		dwfl_getthread_frames(unwinder->dwfl, unwinder->process->pid, note_frame, unwinder);
+	while (unwinder->goes_on && backtrace->depth < MAX_DEPTH);
 }
 
 static Dwarf_Word attribute_of(Dwarf_Die *die, unsigned int name)
