@@ -47,8 +47,19 @@ static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument,
 	return fd;
 }
 
+/* Work that a tick puts off until user mode can send a carrier home at any time, to run again. */
+static inline long raw_request(long fd, unsigned long request, uintptr_t argument)
+{
+	for (;; request = KLOOM_IOC_RUN, argument = 0) {
+		long result = raw_ioctl(fd, request, argument, 0);
+
+		if (result != -EINTR || request == KLOOM_IOC_PREEMPT || request == KLOOM_IOC_MANAGE)
+			return result;
+	}
+}
+
 /* Gives a negative errno. */
-#define raw(fd, request, argument) raw_ioctl(fd, request, (uintptr_t)(argument), 0)
+#define raw(fd, request, argument) raw_request(fd, request, (uintptr_t)(argument))
 
 /* The request, as a caller with a struct of another size would make it. */
 #define WITH_SIZE(request, size) (((request) & ~IOCSIZE_MASK) | (size) << IOCSIZE_SHIFT)
