@@ -46,8 +46,9 @@ static int soak(struct load counters[2], int64_t duration)
 		} else {
 			load_finish_child(visitor);
 		}
+		load = &counters[0];
+		load_await_progress();
 	}
-	load = &counters[0];
 	load_finish_child(resident);
 	await_module_unused();
 	return count;

@@ -95,10 +95,14 @@ static inline void *load_work(void *index)
 	return NULL;
 }
 
-/* A task that runs the load until load->stop is set. */
+/* A task that runs the load until load->stop is set, which may be hours away. */
 static inline void *load_run(void *unused)
 {
-	join_all(spawn_many(LOAD_WORKERS, load_work), LOAD_WORKERS);
+	kloom_task_t *workers = spawn_many(LOAD_WORKERS, load_work);
+
+	for (int i = 0; i < LOAD_WORKERS; i++)
+		CHECK_OK(kloom_join(workers[i], NULL, KLOOM_NEVER));
+	free(workers);
 	return unused;
 }
 
