@@ -47,8 +47,18 @@ static vm_fault_t stack_fault(struct vm_fault *fault)
 	return fault->page ? 0 : VM_FAULT_OOM;
 }
 
+/*
+ * There is nothing to map ahead. But only a mapping that has this operation may fault under its
+ * own lock. Without it, each new stack would wait behind every mmap() in the process.
+ */
+static vm_fault_t stack_map_pages(struct vm_fault *fault, pgoff_t first, pgoff_t last)
+{
+	return 0;
+}
+
 static const struct vm_operations_struct stack_operations = {
 	.fault = stack_fault,
+	.map_pages = stack_map_pages,
 };
 
 int kloom_stack_mmap(struct file *file, struct vm_area_struct *vma)

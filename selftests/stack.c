@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Stacks: their size, their guards, and what a crash leaves. */
 #include <glob.h>
+#include <linux/perf_event.h>
 
 #include "lib/overflow.h"
+#include "lib/raw.h"
 
 #define KIB ((size_t)1024)
 
@@ -53,6 +55,40 @@ TASK_TEST(smallest_one_survives_preemption, ONE_EXECUTOR)
 		spawn_with(ATTR(.stack_size = 1), spin, NULL);
 	AWAIT(stats().preemptions > 10);
 	released = true;
+}
+
+#define FRESH_SIZE (4096 * KIB)
+
+/* How often the caller takes its address space's lock to write to each page of a new mapping. */
+static long locks_to_touch(int fd, uint64_t offset)
+{
+	struct perf_event_attr event = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(event),
+		.config = read_field(
+			"/sys/kernel/tracing/events/mmap_lock/mmap_lock_start_locking/id", ""),
+	};
+	volatile char *pages =
+		CHECK_SYS(mmap(NULL, KLOOM_GUARD_UNIT + FRESH_SIZE, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE, fd, (off_t)offset));
+	int counter = (int)CHECK_SYS(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0));
+	long count;
+
+	for (size_t at = 0; at < FRESH_SIZE; at += getpagesize())
+		pages[KLOOM_GUARD_UNIT + at] = 1;
+	CHECK_EQ(read(counter, &count, sizeof(count)), sizeof(count));
+	return count;
+}
+
+/* Whether a fault needs the lock at all depends on the kernel, so a plain file is the measure. */
+TEST(new_page_locks_the_address_space_no_more_than_a_files_does)
+{
+	const long pages = (long)FRESH_SIZE / getpagesize();
+	int file = CHECK_SYS(memfd_create("plain", 0));
+
+	CHECK_SYS(ftruncate(file, KLOOM_GUARD_UNIT + FRESH_SIZE));
+	CHECK_LT(locks_to_touch(raw_open(), KLOOM_STACK_OFFSET(FRESH_SIZE, KLOOM_GUARD_UNIT)),
+		 locks_to_touch(file, 0) + pages / 2);
 }
 
 static void *overflow_among_others(void *fn)
