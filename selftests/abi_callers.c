@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Requests with valid arguments, from callers that may not make them. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 
 #include "lib/raw.h"
+#include "lib/seccomp.h"
 
 /* Who may make a request. Each may also make those of the ones before. */
 enum rank {
@@ -255,29 +254,15 @@ TEST(from_the_program_that_a_task_execs)
 	await_module_unused();
 }
 
-/* From now on, a system call gives EACCES if the word at @offset has this value. */
-static void forbid(uint32_t offset, uint32_t value)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EACCES),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { ARRAY_SIZE(code), code };
-
-	CHECK_SYS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
-}
-
 TEST(under_seccomp_a_transfer_counts_only_as_its_request)
 {
 	int device = raw_task(), fds[2];
 
 	unix_pair(fds);
-	forbid(offsetof(struct seccomp_data, nr), SYS_sendto);
+	intercept(CALL_NUMBER, SYS_sendto, SECCOMP_RET_ERRNO | EACCES);
 	CHECK(send(fds[0], "x", 1, 0) == -1 && errno == EACCES);
 	CHECK_EQ(raw(device, KLOOM_IOC_SEND, TRANSFER(fds[0])), 1);
-	forbid(offsetof(struct seccomp_data, args[1]), KLOOM_IOC_SEND);
+	intercept(CALL_REQUEST, KLOOM_IOC_SEND, SECCOMP_RET_ERRNO | EACCES);
 	CHECK_EQ(raw(device, KLOOM_IOC_SEND, TRANSFER(fds[0])), -EACCES);
 }
 
