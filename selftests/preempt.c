@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that computes holds up no other, and does not notice being preempted. */
 #include "lib/runnable.h"
+#include "lib/seccomp.h"
+#include "uapi/kloom.h"
 
 #define SPINNERS 12
 #define SAMPLES 21
@@ -268,6 +270,45 @@ static void *use_libc_and_vectors(void *index)
 TASK_TEST(is_safe_in_malloc_stdio_and_vector_code, TWO_EXECUTORS, .slice = SHORT_SLICE)
 {
 	join_all(spawn_many(6, use_libc_and_vectors), 6);
+}
+
+#define PARKS 1000
+
+static volatile int parks;
+static void *volatile depth_of_park[PARKS];
+
+static void signal_as_the_module_does(void)
+{
+	siginfo_t info = { .si_code = SI_KERNEL, .si_errno = KLOOM_PREEMPT_MARK };
+
+	CHECK_SYS(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGURG, &info));
+}
+
+/* Stands in for KLOOM_IOC_PREEMPT, and has the next signal arrive just as that returns. */
+static void resume_and_preempt_again(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info;
+#if defined(__x86_64__)
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = 0;
+#else
+	((ucontext_t *)context)->uc_mcontext.regs[0] = 0;
+#endif
+	depth_of_park[parks++] = context;
+	if (parks < PARKS)
+		signal_as_the_module_does();
+}
+
+TASK_TEST(preemption_of_the_handler_itself_uses_no_more_stack, ONE_EXECUTOR, .slice = 3600 * SEC)
+{
+	struct sigaction trap = { .sa_sigaction = resume_and_preempt_again,
+				  .sa_flags = SA_SIGINFO };
+
+	sigaddset(&trap.sa_mask, SIGURG);
+	CHECK_SYS(sigaction(SIGSYS, &trap, NULL));
+	intercept(CALL_REQUEST, KLOOM_IOC_PREEMPT, SECCOMP_RET_TRAP);
+	signal_as_the_module_does();
+	CHECK_EQ(parks, PARKS);
+	CHECK_EQ(depth_of_park[PARKS - 1], depth_of_park[0]);
 }
 
 static void *compute_for(void *duration)

@@ -7,15 +7,31 @@
 #include "lock.h"
 #include "objects.h"
 #include "sys.h"
+#include "thread.h"
 
-/* Other signals are blocked, since a handler that jumped away would leave the task queued. */
-static void park(void)
+static void wait_for_executor(void)
 {
 	int result;
 
 	while ((result = kloom__request(KLOOM_IOC_PREEMPT, 0)) == -EINTR || result > 0)
 		if (result > 0)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
+}
+
+/*
+ * Other signals are blocked, since a handler that jumped away would leave the task queued.
+ * A task is often preempted again just as it resumes. The outer call then waits once more, or
+ * handlers would pile up on the signal stack.
+ */
+static void park(void)
+{
+	kloom__thread.must_park = true;
+	while (kloom__thread.must_park && !kloom__thread.parking) {
+		kloom__thread.parking = true;
+		kloom__thread.must_park = false;
+		wait_for_executor();
+		kloom__thread.parking = false;
+	}
 }
 
 void kloom__preempt_now(struct kloom__task *caller)

@@ -13,6 +13,7 @@ struct kloom__thread {
 
 	uint64_t no_exceptions[2];
 	struct kloom__task *ended; /* its stack is in use until this thread switches away */
+	volatile bool parking, must_park; /* shared with the handler that preempts */
 	struct kloom__task plain;
 };
 
