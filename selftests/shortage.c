@@ -67,8 +67,7 @@ TEST_F(cgroup, oom_killer_gets_back_the_stacks)
 
 static void *spin_as_task(void *device)
 {
-	while (raw(as_int(device), KLOOM_IOC_RUN, 0))
-		;
+	CHECK_OK(raw(as_int(device), KLOOM_IOC_RUN, 0));
 	return spin_for_ever(NULL);
 }
 

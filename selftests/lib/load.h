@@ -95,13 +95,26 @@ static inline void *load_work(void *index)
 	return NULL;
 }
 
-/* A task that runs the load until load->stop is set, which may be hours away. */
+/* The order to stop may be hours away, so only the time after it is limited. */
+static inline void load_join(kloom_task_t worker)
+{
+	bool was_told;
+	int error;
+
+	do {
+		was_told = load->stop;
+		error = kloom_join(worker, NULL, patience());
+	} while (error == -ETIME && !was_told);
+	CHECK_OK(error);
+}
+
+/* A task that runs the load until load->stop is set. */
 static inline void *load_run(void *unused)
 {
 	kloom_task_t *workers = spawn_many(LOAD_WORKERS, load_work);
 
 	for (int i = 0; i < LOAD_WORKERS; i++)
-		CHECK_OK(kloom_join(workers[i], NULL, KLOOM_NEVER));
+		load_join(workers[i]);
 	free(workers);
 	return unused;
 }
