@@ -207,4 +207,17 @@ FAULT_TEST(close)
 	CHECK_EQ(recv(fds[1], &byte, 1, MSG_DONTWAIT), 0);
 }
 
+/* The kernel does the writing, so that a failure is an error and not an endless retry. */
+FAULT_TEST(new_stack_page)
+{
+	const size_t stack = 16 * KLOOM_STACK_UNIT, length = KLOOM_GUARD_UNIT + stack;
+	char *mapping = CHECK_SYS(mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE, device,
+				       KLOOM_STACK_OFFSET(stack, KLOOM_GUARD_UNIT)));
+	struct kloom_ioc_version *version = (void *)(mapping + KLOOM_GUARD_UNIT);
+
+	CHECK_OK(insist(device, KLOOM_IOC_VERSION, version));
+	CHECK_EQ(version->abi, KLOOM_ABI);
+	CHECK_SYS(munmap(mapping, length));
+}
+
 TEST_HARNESS_MAIN
