@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example httpd under load, on two executors. Were the CPUs to take turns, the listener would
-# wait a whole turn each time the other one held mmap_lock.
+# The example httpd under load, on two executors. Where the CPUs take turns on a busy host, many
+# short tasks get preempted. The listener then shares its time with those, and falls behind.
 # vm: --cpus 2 --parallel
 # kernels: 6.12 debug
 

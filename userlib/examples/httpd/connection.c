@@ -29,6 +29,7 @@ struct connection {
 	bool keep_alive;
 	http_parser parser;
 	size_t url_size; /* above MAX_URL if it did not fit */
+	size_t url_capacity;
 	char *url;
 };
 
@@ -135,19 +136,24 @@ static int reply(const struct connection *c)
 	return send_path(c, c->url + parts.field_data[UF_PATH].off, parts.field_data[UF_PATH].len);
 }
 
+/* The buffer only grows, which keeps most requests away from the allocator's shared locks. */
 static int on_url(http_parser *parser, const char *part, size_t size)
 {
 	struct connection *c = parser->data;
+	size_t start = c->url_size;
 
-	if (c->url_size + size <= MAX_URL) {
-		char *url = realloc(c->url, c->url_size + size);
+	c->url_size += size;
+	if (c->url_size > MAX_URL)
+		return 0;
+	if (c->url_size > c->url_capacity) {
+		char *url = realloc(c->url, c->url_size);
 
 		if (!url)
 			return -1;
-		memcpy(url + c->url_size, part, size);
 		c->url = url;
+		c->url_capacity = c->url_size;
 	}
-	c->url_size += size;
+	memcpy(c->url + start, part, size);
 	return 0;
 }
 
