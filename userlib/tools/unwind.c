@@ -87,8 +87,13 @@ static bool read_signal_frame(struct unwinder *unwinder, Dwfl_Frame *frame, Dwar
 {
 	const uint64_t sigreturn = 0xd4000001d2801168; /* mov x8, #139; svc #0 */
 	const size_t offset = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
+	const char *object = dwfl_module_info(dwfl_addrmodule(unwinder->dwfl, pc), NULL, NULL, NULL,
+					      NULL, NULL, NULL, NULL);
 	Dwarf_Word code, sp;
 
+	/* Each read is a system call, and nearly all frames are in files. */
+	if (object && object[0] == '/')
+		return false;
 	return process_read(unwinder->process, pc, &code, sizeof(code)) && code == sigreturn &&
 	       !dwfl_frame_reg(frame, 31, &sp) &&
 	       process_read(unwinder->process, sp + offset, &unwinder->interrupted,
