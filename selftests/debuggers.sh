@@ -43,14 +43,15 @@ gdb_finds_the_overflow_in_a_core_file() {
 }
 
 perf_call_graphs_end_at_the_tasks_entry() {
-	local method
+	local method drop_repeats=cat
 
+	# On arm64 perf adds the link register as a frame, which can repeat the caller.
+	[[ $(uname -m) != aarch64 ]] || drop_repeats='uniq'
 	plant_faults
 	for method in fp dwarf; do
 		perf record -qBN --no-bpf-event -e cpu-clock:u -F 100 --call-graph $method \
 			-o samples -p "$pid" -- sleep 0.3
-		# On arm64 perf adds the link register as a frame, which can repeat the caller.
-		perf script -i samples --no-inline -F ip,sym | awk '{ print $2 }' | uniq |
+		perf script -i samples --no-inline -F ip,sym | awk '{ print $2 }' | $drop_repeats |
 			awk -v RS= '$1 == "spin" { $1 = $1; print }' | sort -u >out
 		expect "$method $(<out)" "$method spin kloom__task_main kloom_task_root"
 	done

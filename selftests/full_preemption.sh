@@ -8,9 +8,7 @@
 . selftests/lib/helpers.sh
 
 if [[ $(uname -m) == aarch64 && ! -e /sys/kernel/debug/sched/preempt ]]; then
-	ktap_print_header
-	ktap_skip_all "Debian's arm64 kernel has no PREEMPT_DYNAMIC"
-	exit "$KSFT_SKIP"
+	skip_all "Debian's arm64 kernel has no PREEMPT_DYNAMIC"
 fi
 
 kernel_is_fully_preemptible() {

@@ -13,9 +13,7 @@ odd_name='<a&"b">?[2J??é'
 unset DEBUGINFOD_URLS
 
 if [[ $(uname -m) != x86_64 && ! -x $kloom ]]; then
-	ktap_print_header
-	ktap_skip_all "the tools are not cross-built"
-	exit "$KSFT_SKIP"
+	skip_all "the tools are not cross-built"
 fi
 
 # Under emulation a spinner on another CPU would halve the speed of the test. The tools would

@@ -25,6 +25,13 @@ fail() {
 	exit 1
 }
 
+# skip_all REASON: in place of run_cases.
+skip_all() {
+	ktap_print_header
+	ktap_skip_all "$1"
+	exit "$KSFT_SKIP"
+}
+
 # expect SEEN WANTED
 expect() {
 	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: expected '$2', not '$1'"
