@@ -149,14 +149,16 @@ def http(job: Job) -> Result:
     return costs(job, [1000 * run["duration_us"] / run["requests"] for run in runs[1:]])
 
 
-def rounds_in_50ms(job: Job) -> int:
+def rounds_of_slow_request(job: Job) -> int:
+    """For 50 ms. A small run takes next to none, so that it passes however slow the guest is."""
     row = replace(job.row, workload="compute", size=1, operations=100)
     nanoseconds = replace(job, row=row, runtime="threads").run(2)["lap"][1]
-    return 50_000_000 * row.operations * 10_000 // nanoseconds
+    return (50_000 if job.small else 50_000_000) * row.operations * 10_000 // nanoseconds
 
 
 def mixed(job: Job) -> Result:
-    with replace(job, row=replace(job.row, size=rounds_in_50ms(job))).started() as (_, port):
+    server = replace(job, row=replace(job.row, size=rounds_of_slow_request(job)))
+    with server.started() as (_, port):
         await_wrk(start_wrk(port, "/", 1, 1))
         slow_wrk = start_wrk(port, "/slow", job.row.size, job.row.operations)
         quick = await_wrk(start_wrk(port, "/", 10, job.row.operations), may_starve=True)
