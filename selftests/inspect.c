@@ -144,7 +144,7 @@ TASK_TEST(time_goes_to_the_right_account, ONE_COOPERATIVE)
 /* Gives how often it was counted as blocking, beyond the times that its thread did sleep. */
 static void *lose_executor_while_spinning(void *unused)
 {
-	uint64_t counted, all;
+	uint64_t counted;
 	struct rusage before, after;
 	sigset_t urgent;
 
@@ -154,9 +154,9 @@ static void *lose_executor_while_spinning(void *unused)
 	CHECK_OK(pthread_sigmask(SIG_BLOCK, &urgent, NULL));
 	CHECK_SYS(getrusage(RUSAGE_THREAD, &before));
 	counted = look_at(kloom_self()).handoffs;
-	all = stats().handoffs;
 	started++;
-	while (!released || stats().handoffs == all)
+	/* The task that releases it can run only once this one has lost the executor. */
+	while (!released)
 		;
 	counted = look_at(kloom_self()).handoffs - counted;
 	CHECK_SYS(getrusage(RUSAGE_THREAD, &after));

@@ -345,19 +345,31 @@ TASK_TEST(tiny_slice_is_raised_to_the_floor, ONE_EXECUTOR, .slice = 1)
 	CHECK_LE(stats().preemptions, (kloom_now() - start) / (SHORT_SLICE / 2));
 }
 
+/* A hand-off lets the other task have a turn too, so one turn does not prove a preemption. */
+static void spin_until_preempted(void)
+{
+	uint64_t before = stats().preemptions;
+	int64_t give_up = patience();
+
+	while (stats().preemptions == before) {
+		int turns = finished;
+
+		CHECK_LT(kloom_now(), give_up);
+		while (finished == turns)
+			;
+	}
+}
+
 static void *hop_between_cpus(void *unused)
 {
 	cpu_set_t all, one;
 
 	CHECK_SYS(sched_getaffinity(0, sizeof(all), &all));
 	for (int hop = 0; hop < scaled(100); hop++) {
-		int turns = finished;
-
 		CPU_ZERO(&one);
 		CPU_SET(hop % CPU_COUNT(&all), &one);
 		CHECK_SYS(sched_setaffinity(0, sizeof(one), &one));
-		while (finished == turns)
-			;
+		spin_until_preempted();
 	}
 	CHECK_SYS(sched_setaffinity(0, sizeof(all), &all));
 	released = true;
@@ -371,7 +383,6 @@ TASK_TEST(follows_a_task_from_cpu_to_cpu, ONE_EXECUTOR)
 	for (; !released; finished++)
 		tick(1);
 	join(hopper);
-	CHECK_GT(stats().preemptions, 0);
 }
 
 static void *compute_five_slices(void *unused)
