@@ -35,14 +35,15 @@ selftests: $(selftest-binaries) $(kselftest) ## Build the tests into build/selft
 # All that a test may run, besides itself. Another build.mk may add to it.
 test-programs: lib examples $(selftest-programs) $(kselftest)
 
-test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') $(TESTS)
+test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') \
+	$(if $(EXCEPT),--except '$(EXCEPT)') $(TESTS)
 
 test: ## Run the tests in VMs: Linux 6.1 and 6.12, with 1 CPU and with 2
-## TESTS="a b", KERNELS=6.12 and CPUS=1 narrow it; JOBS=1 runs one VM at a time
+## TESTS="a b", EXCEPT=a, KERNELS=6.12 and CPUS=1 narrow it; JOBS=1 runs one VM at a time
 	+@scripts/test $(if $(KERNELS),--kernels '$(KERNELS)') $(test-options)
 
 test-debug: ## Run the tests on a kernel with KASAN, lockdep and kmemleak
 	+@scripts/test --kernels debug --cpus 2 $(test-options)
 
-test-all: ## Run the tests that CI leaves out: arm64, the newest kernel, and installation
+test-all: ## Run the tests that CI leaves out, such as arm64 and installation
 	+@.ci/run --extra
