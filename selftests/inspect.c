@@ -154,10 +154,8 @@ static void *lose_executor_while_spinning(void *unused)
 	CHECK_OK(pthread_sigmask(SIG_BLOCK, &urgent, NULL));
 	CHECK_SYS(getrusage(RUSAGE_THREAD, &before));
 	counted = look_at(kloom_self()).handoffs;
-	started++;
 	/* The task that releases it can run only once this one has lost the executor. */
-	while (!released)
-		;
+	spin(NULL);
 	counted = look_at(kloom_self()).handoffs - counted;
 	CHECK_SYS(getrusage(RUSAGE_THREAD, &after));
 	CHECK_OK(pthread_sigmask(SIG_UNBLOCK, &urgent, NULL));
