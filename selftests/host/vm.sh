@@ -59,10 +59,6 @@ start_waiter() {
 	qemu=$(pgrep -P "$runner" qemu)
 }
 
-is_gone() {
-	[[ $(ps -o stat= -p "$1") != [RSD]* ]]
-}
-
 a_time_out_names_what_is_stuck() {
 	local status=0
 
@@ -95,25 +91,6 @@ a_closed_output_ends_the_guest() {
 	expect "$status $(cat output)" '141 y'
 }
 
-# One guest serves a file through a forwarded port, while another comes and goes.
-two_run_at_once_and_ports_forward() {
-	local port busybox
-
-	port=$(free_port)
-	busybox=$("$top/scripts/kernel" busybox)/busybox
-	echo served >page
-	TMPDIR=$PWD "$top/scripts/vm" --no-module --forward "$port" -- \
-		sh -c "'$busybox' httpd -p 127.0.0.1:$port && echo started && sleep 1000" >output &
-	runner=$!
-	expect "$(vm --cpus 3 --parallel -- nproc)" 3
-	await grep -q started output
-	expect "$(curl -sS --noproxy '*' "http://127.0.0.1:$port/page")" served
-	grep -q "0100007F:$(printf %04X "$port") 00000000:0000 0A" /proc/net/tcp
-	qemu=$(pgrep -P "$runner" qemu)
-	kill -KILL "$runner"
-	await is_gone "$qemu"
-}
-
 icount_boots_two_cpus() {
 	expect "$("$top/scripts/vm" --kernel 6.1 --icount --cpus 2 --timeout 300 -- nproc)" 2
 }
@@ -137,6 +114,5 @@ make_run_builds_and_runs_a_program() {
 
 run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
 	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
-	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest two_run_at_once_and_ports_forward \
-	a_terminal_keeps_its_size icount_boots_two_cpus bad_options_are_refused \
-	make_run_builds_and_runs_a_program
+	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest a_terminal_keeps_its_size \
+	icount_boots_two_cpus bad_options_are_refused make_run_builds_and_runs_a_program

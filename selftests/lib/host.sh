@@ -11,6 +11,10 @@ vm() {
 	"$top/scripts/vm" --kernel "$kernel" --no-module "$@"
 }
 
+is_gone() {
+	[[ $(ps -o stat= -p "$1") != [RSD]* ]]
+}
+
 # expect_fault FAULT STATUS REGEX [OPTION...]: how scripts/vm ends after faulty.ko commits FAULT.
 expect_fault() {
 	local dir=$top/build/selftests/faulty-$kernel tree status=0
