@@ -8,6 +8,7 @@
 #   selftest-libs-rounding := -lm
 selftest-libs-openssl := -lssl -lcrypto
 selftest-libs-task_state := -lm
+selftest-flags-programs/exiting := -fsanitize=address
 selftest-flags-programs/sanitized := -fsanitize=address
 selftest-flags-programs/culprits := -fno-omit-frame-pointer -fno-optimize-sibling-calls
 

@@ -8,6 +8,7 @@
 . "${0%/*}/lib/culprits.sh"
 
 sanitized=$top/build/selftests/programs/sanitized
+exiting=$top/build/selftests/programs/exiting
 
 # Leaves a line for each task in the file tasks.
 run_gdb() {
@@ -69,6 +70,17 @@ the_sanitizer_makes_no_false_report() {
 	done
 }
 
+what_tasks_hold_at_exit_is_no_leak() {
+	local mode fake_stacks
+
+	for fake_stacks in 0 1; do
+		export ASAN_OPTIONS=symbolize=0:detect_stack_use_after_return=$fake_stacks
+		for mode in waits spawns preempted; do
+			expect "$mode $(status_of "$exiting" $mode) $(<err)" "$mode 0 "
+		done
+	done
+}
+
 the_sanitizer_catches_real_faults() {
 	export ASAN_OPTIONS=symbolize=0
 	expect "$(status_of "$sanitized" overflow)" 1
@@ -84,4 +96,5 @@ valgrind_is_refused_with_a_message() {
 
 run_cases gdb_shows_the_tasks_of_a_live_process gdb_finds_the_overflow_in_a_core_file \
 	perf_call_graphs_end_at_the_tasks_entry the_sanitizer_makes_no_false_report \
-	the_sanitizer_catches_real_faults valgrind_is_refused_with_a_message
+	what_tasks_hold_at_exit_is_no_leak the_sanitizer_catches_real_faults \
+	valgrind_is_refused_with_a_message

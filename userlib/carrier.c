@@ -16,7 +16,7 @@
 
 struct home {
 	struct kloom__carrier *carrier;
-	stack_t previous_signal_stack;
+	stack_t signal_stack, previous_signal_stack;
 };
 
 /* Also reached by pthread_exit() in a task, which ends that task as though it was killed. */
@@ -34,6 +34,8 @@ static void leave(void *data)
 	if (task)
 		kloom__task_abandon(task);
 	kloom__task_reap();
+	if (kloom__sanitized)
+		kloom__sanitizer_remove_signal_stack(&home->signal_stack);
 	sigaltstack(&home->previous_signal_stack, NULL);
 	kloom__manager_hear_of_exit(home->carrier);
 }
@@ -54,14 +56,18 @@ static int serve(void)
 void *kloom__carrier_main(void *carrier)
 {
 	char signal_stack[SIGNAL_STACK_SIZE];
-	struct home home = { .carrier = carrier };
+	struct home home = {
+		.carrier = carrier,
+		.signal_stack = { .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
+	};
 	sigset_t urgent;
 
 	kloom__thread_prepare();
 	/* Or the first preemption would fault these pages in, while a woken task waits. */
 	memset(signal_stack + sizeof(signal_stack) - SIGNAL_FRAME_SIZE, 0, SIGNAL_FRAME_SIZE);
-	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
-		    &home.previous_signal_stack);
+	sigaltstack(&home.signal_stack, &home.previous_signal_stack);
+	if (kloom__sanitized)
+		kloom__sanitizer_add_signal_stack(&home.signal_stack);
 	sigemptyset(&urgent);
 	sigaddset(&urgent, SIGURG);
 	pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);

@@ -14,8 +14,10 @@
 IF_LINKED void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
 IF_LINKED void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
 IF_LINKED void __asan_unpoison_memory_region(const void *start, size_t size);
+IF_LINKED void *__asan_get_current_fake_stack(void);
 IF_LINKED void *__asan_addr_is_in_fake_stack(void *fake_stack, void *at, void **start, void **end);
 IF_LINKED void __lsan_register_root_region(const void *start, size_t size);
+IF_LINKED void __lsan_unregister_root_region(const void *start, size_t size);
 
 /* Covers what the wrapper and the stub push. */
 #define SWITCH_DEPTH 512
@@ -78,6 +80,27 @@ static void show_all_to_leak_check(void)
 			show_to_leak_check(task);
 }
 
+/* Tasks run on between the exit handler and the leak check. One side sees the other. */
+void kloom__sanitizer_set_aside(const struct kloom__task *task)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	if (exiting)
+		show_to_leak_check(task);
+}
+
+/* A preempted task's registers are there, and the leak check looks only at the task's stack. */
+void kloom__sanitizer_add_signal_stack(const stack_t *stack)
+{
+	if (__lsan_register_root_region)
+		__lsan_register_root_region(stack->ss_sp, stack->ss_size);
+}
+
+void kloom__sanitizer_remove_signal_stack(const stack_t *stack)
+{
+	if (__lsan_unregister_root_region)
+		__lsan_unregister_root_region(stack->ss_sp, stack->ss_size);
+}
+
 static long switch_from_home(uintptr_t argument, unsigned long request)
 {
 	long result;
@@ -101,15 +124,16 @@ long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
 	/* The frames of a killed task never return, and the next task would find their poison. */
 	if (request == KLOOM_IOC_EXIT)
 		__asan_unpoison_memory_region(frame, task->stack.top - frame);
+	else
+		task->fake_stack = __asan_get_current_fake_stack();
+
+	/* This waits for a leak check that has begun, so the thread must still have its stack. */
+	task->sp = frame;
+	kloom__sanitizer_set_aside(task);
+
 	__sanitizer_start_switch_fiber(request == KLOOM_IOC_EXIT ? NULL : &task->fake_stack, NULL,
 				       0);
 	__sanitizer_finish_switch_fiber(NULL, NULL, NULL);
-
-	/* Tasks run on between the exit handler and the leak check. One side sees the other. */
-	task->sp = frame;
-	atomic_thread_fence(memory_order_seq_cst);
-	if (exiting)
-		show_to_leak_check(task);
 	result = kloom__switch_from_task(argument, request);
 	kloom__sanitizer_enter(task);
 	return result;

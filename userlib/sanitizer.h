@@ -3,6 +3,8 @@
 #ifndef KLOOM_SANITIZER_H
 #define KLOOM_SANITIZER_H
 
+#include <signal.h>
+
 #include "task.h"
 
 extern bool kloom__sanitized __attribute__((visibility("hidden")));
@@ -14,5 +16,8 @@ int kloom__sanitizer_init(void);
 long kloom__sanitized_switch(uintptr_t argument, unsigned long request);
 void kloom__sanitizer_enter(struct kloom__task *task);
 void kloom__sanitizer_come_home(const struct kloom__task *abandoned);
+void kloom__sanitizer_set_aside(const struct kloom__task *task);
+void kloom__sanitizer_add_signal_stack(const stack_t *stack);
+void kloom__sanitizer_remove_signal_stack(const stack_t *stack);
 
 #endif /* KLOOM_SANITIZER_H */

@@ -190,6 +190,8 @@ int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
 	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
 	kloom__frame_inherit_rounding(frame);
 	task->sp = frame;
+	if (kloom__sanitized)
+		kloom__sanitizer_set_aside(task);
 
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
 	if (attr && (attr->flags & KLOOM_EAGER) && kloom__current()) {
