@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that computes holds up no other, and does not notice being preempted. */
+#include "lib/computing.h"
 #include "lib/runnable.h"
 #include "lib/seccomp.h"
 #include "uapi/kloom.h"
@@ -385,44 +386,9 @@ TASK_TEST(follows_a_task_from_cpu_to_cpu, ONE_EXECUTOR)
 	join(hopper);
 }
 
-static void *compute_five_slices(void *unused)
-{
-	compute(5 * SHORT_SLICE * slowdown());
-	return give_back(unused);
-}
-
-/* It does nothing else, since under emulation a look at /proc would use up its slice. */
-static void *count_ticks(void *unused)
-{
-	intptr_t ticks = 0;
-
-	(void)unused;
-	for (; !released; ticks++)
-		CHECK_OK(kloom_sleep(MSEC * slowdown()));
-	return as_ptr(ticks);
-}
-
-static void *tick_beside_computing_tasks(void *unused)
-{
-	int count = scaled(10000) / (slowdown() > 1 ? 2 : 1);
-	kloom_task_t ticker = spawn(count_ticks, NULL);
-
-	for (int i = 0; i < count; i++)
-		CHECK_OK(kloom_spawn(NULL, NULL, compute_five_slices, NULL));
-	while (finished < count) {
-		CHECK_LE(count_threads(), 64);
-		CHECK_OK(kloom_sleep(50 * MSEC));
-	}
-	released = true;
-	/* A ticker that queued behind them would have had a handful of turns. */
-	CHECK_GT(join(ticker), count / 20);
-	return unused;
-}
-
 TEST(computing_tasks_need_few_threads_and_let_a_ticker_run)
 {
-	run(CONFIG(ONE_EXECUTOR, .slice = SHORT_SLICE * slowdown()), tick_beside_computing_tasks,
-	    NULL);
+	check_computing_tasks(slowdown() > 1 ? 250 : 1000);
 }
 
 TEST_HARNESS_MAIN
