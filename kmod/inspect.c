@@ -3,8 +3,8 @@
 #include <linux/nospec.h>
 #include <linux/pid_namespace.h>
 #include <linux/seq_file.h>
-#include <linux/uaccess.h>
 
+#include "argument.h"
 #include "executor.h"
 #include "inspect.h"
 
@@ -194,7 +194,7 @@ int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *p
 	struct kloom_ioc_task entry;
 	struct kloom_task *task;
 
-	if (page->flags || page->reserved || !room || page->entry_size < sizeof(entry) ||
+	if (page->flags || page->reserved || !room || page->entry_size < KLOOM_TASK_SIZE_VER0 ||
 	    page->entry_size > PAGE_SIZE)
 		return -EINVAL;
 	if (!kloom_runtime_is_ready(runtime))
@@ -204,8 +204,7 @@ int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *p
 	for (; count < room && (task = kloom_task_next(runtime, &page->slot)); page->slot++) {
 		if (!describe(&entry, task))
 			continue;
-		if (copy_to_user(to, &entry, sizeof(entry)) ||
-		    clear_user(to + sizeof(entry), page->entry_size - sizeof(entry)))
+		if (kloom_copy_out(&entry, sizeof(entry), KLOOM_TASK_SIZE_VER0, to, page->entry_size))
 			return -EFAULT;
 		to += page->entry_size;
 		count++;

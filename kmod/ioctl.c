@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Who may make which request, and getting its argument in. */
+#include "argument.h"
 #include "compat.h"
 #include "executor.h"
 #include "inspect.h"
@@ -8,58 +9,13 @@
 #include "trace.h"
 #include "wait.h"
 
-static_assert(sizeof(struct kloom_ioc_version) == 32);
-static_assert(sizeof(struct kloom_ioc_setup) == 24);
-static_assert(sizeof(struct kloom_ioc_spawn) == 40);
-static_assert(sizeof(struct kloom_ioc_wait) == 24);
-static_assert(sizeof(struct kloom_ioc_transfer) == 32);
-static_assert(sizeof(struct kloom_ioc_exchange) == 48);
-static_assert(sizeof(struct kloom_ioc_manage) == 24);
-static_assert(sizeof(struct kloom_ioc_stats) == 80);
-static_assert(sizeof(struct kloom_ioc_task) == 104);
-static_assert(sizeof(struct kloom_ioc_tasks) == 32);
-
 /* A request without the size of its struct, which differs between old and new callers. */
 #define ANY_SIZE(request) ((request) & ~IOCSIZE_MASK)
 
-static noinline int copy_other_size(void *to, size_t size, unsigned int request,
-				    const void __user *from)
-{
-	if (_IOC_SIZE(request) < size)
-		return -EINVAL;
-	return copy_struct_from_user(to, size, from, _IOC_SIZE(request));
-}
-
-/* A few loads in line cost a fraction of copy_from_user(), and this is on the path of a switch. */
-static __always_inline int copy_in(void *to, size_t size, unsigned int request,
-				   unsigned long argument)
-{
-	const u64 __user *from = (const u64 __user *)argument;
-
-	if (unlikely(_IOC_SIZE(request) != size))
-		return copy_other_size(to, size, request, from);
-	if (should_fail_usercopy() || !user_read_access_begin(from, size))
-		return -EFAULT;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < size / sizeof(u64); i++)
-		unsafe_get_user(((u64 *)to)[i], &from[i], fault);
-	user_read_access_end();
-	return 0;
-fault:
-	user_read_access_end();
-	return -EFAULT;
-}
-
-static int copy_out(const void *from, size_t size, unsigned int request, unsigned long argument)
-{
-	char __user *to = (char __user *)argument;
-
-	if (_IOC_SIZE(request) < size)
-		return -EINVAL;
-	if (copy_to_user(to, from, size) || clear_user(to + size, _IOC_SIZE(request) - size))
-		return -EFAULT;
-	return 0;
-}
+#define copy_in(to, first, request, argument) \
+	kloom_copy_in(to, sizeof(*(to)), first, (void __user *)(argument), _IOC_SIZE(request))
+#define copy_out(from, first, request, argument) \
+	kloom_copy_out(from, sizeof(*(from)), first, (void __user *)(argument), _IOC_SIZE(request))
 
 static long ioctl_version(unsigned int request, unsigned long argument)
 {
@@ -73,7 +29,7 @@ static long ioctl_version(unsigned int request, unsigned long argument)
 		.max_fds = KLOOM_MAX_FDS,
 	};
 
-	return copy_out(&version, sizeof(version), request, argument);
+	return copy_out(&version, KLOOM_VERSION_SIZE_VER0, request, argument);
 }
 
 static long ioctl_stats(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
@@ -83,23 +39,25 @@ static long ioctl_stats(struct kloom_runtime *runtime, unsigned int request, uns
 	if (get_user(stats.executor, &((struct kloom_ioc_stats __user *)argument)->executor))
 		return -EFAULT;
 	return kloom_inspect_stats(runtime, &stats) ?:
-		       copy_out(&stats, sizeof(stats), request, argument);
+		       copy_out(&stats, KLOOM_STATS_SIZE_VER0, request, argument);
 }
 
 static long ioctl_tasks(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
 {
 	struct kloom_ioc_tasks page;
-	int count = copy_in(&page, sizeof(page), request, argument) ?:
+	int count = copy_in(&page, KLOOM_TASKS_SIZE_VER0, request, argument) ?:
 			    kloom_inspect_tasks(runtime, &page);
 
-	return count < 0 ? count : copy_out(&page, sizeof(page), request, argument) ?: count;
+	if (count < 0)
+		return count;
+	return copy_out(&page, KLOOM_TASKS_SIZE_VER0, request, argument) ?: count;
 }
 
 static long ioctl_setup(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
 {
 	struct kloom_ioc_setup setup;
 
-	return copy_in(&setup, sizeof(setup), request, argument) ?:
+	return copy_in(&setup, KLOOM_SETUP_SIZE_VER0, request, argument) ?:
 		       kloom_runtime_setup(runtime, &setup);
 }
 
@@ -107,7 +65,7 @@ static long ioctl_manage(struct kloom_runtime *runtime, unsigned int request,
 			 unsigned long argument)
 {
 	struct kloom_ioc_manage manage;
-	int error = copy_in(&manage, sizeof(manage), request, argument);
+	int error = copy_in(&manage, KLOOM_MANAGE_SIZE_VER0, request, argument);
 
 	if (error)
 		return error;
@@ -158,7 +116,7 @@ static noinline long ioctl_spawn(struct kloom_runtime *runtime, struct kloom_car
 {
 	struct kloom_ioc_spawn spawn __uninitialized;
 	struct kloom_task *task;
-	int error = copy_in(&spawn, sizeof(spawn), request, argument);
+	int error = copy_in(&spawn, KLOOM_SPAWN_SIZE_VER0, request, argument);
 
 	if (error)
 		return error;
@@ -208,7 +166,7 @@ static noinline long ioctl_wait(struct kloom_carrier *running, unsigned int requ
 {
 	struct kloom_ioc_wait wait __uninitialized;
 
-	return copy_in(&wait, sizeof(wait), request, argument) ?:
+	return copy_in(&wait, KLOOM_WAIT_SIZE_VER0, request, argument) ?:
 		       kloom_switch_after(running, kloom_wait(running->task, &wait));
 }
 
@@ -217,7 +175,7 @@ static noinline long ioctl_receive(struct kloom_carrier *running, unsigned int r
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, sizeof(transfer), request, argument) ?:
+	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0, request, argument) ?:
 		       kloom_switch_after(running, kloom_receive(running->task, &transfer));
 }
 
@@ -226,7 +184,7 @@ static noinline long ioctl_send(struct kloom_carrier *running, unsigned int requ
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, sizeof(transfer), request, argument) ?:
+	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0, request, argument) ?:
 		       kloom_switch_after(running, kloom_send(running->task, &transfer));
 }
 
@@ -236,7 +194,7 @@ static noinline long ioctl_exchange(struct kloom_carrier *running, unsigned int 
 	struct kloom_ioc_exchange __user *user = (struct kloom_ioc_exchange __user *)argument;
 	struct kloom_ioc_exchange exchange __uninitialized;
 
-	return copy_in(&exchange, sizeof(exchange), request, argument) ?:
+	return copy_in(&exchange, KLOOM_EXCHANGE_SIZE_VER0, request, argument) ?:
 		       kloom_switch_after(running,
 					  kloom_exchange(running->task, &exchange, &user->sent));
 }

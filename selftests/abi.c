@@ -100,7 +100,7 @@ TEST(structs_for_looking_in_keep_their_layout)
 	FIELD(kloom_ioc_tasks, reserved, 28, 4);
 }
 
-/* When a struct grows, its old number stays here, under WITH_SIZE(). */
+/* When a struct grows, its old number stays here, under WITH_SIZE(), and in abi_1.c. */
 TEST(requests_keep_their_numbers)
 {
 	CHECK_EQ(KLOOM_IOC_VERSION, 0x8020bd00);

@@ -3,7 +3,8 @@
  * The interface of /dev/kloom. docs/uapi.md describes each request.
  *
  * A struct grows at its end, and zero keeps the old behaviour. The request number carries the
- * size that the caller was built with. Reserved fields and unknown flags must be zero.
+ * size that the caller was built with, which is at least the struct's first size. Reserved fields
+ * and unknown flags must be zero.
  */
 #ifndef _UAPI_KLOOM_H
 #define _UAPI_KLOOM_H
@@ -13,6 +14,18 @@
 
 /* Changes only if old programs would break. Additions get a bit in features instead. */
 #define KLOOM_ABI 1
+
+/* The size that each struct had when it was first released. These never change. */
+#define KLOOM_VERSION_SIZE_VER0 32
+#define KLOOM_SETUP_SIZE_VER0 24
+#define KLOOM_SPAWN_SIZE_VER0 40
+#define KLOOM_WAIT_SIZE_VER0 24
+#define KLOOM_TRANSFER_SIZE_VER0 32
+#define KLOOM_EXCHANGE_SIZE_VER0 48
+#define KLOOM_MANAGE_SIZE_VER0 24
+#define KLOOM_STATS_SIZE_VER0 80
+#define KLOOM_TASK_SIZE_VER0 104
+#define KLOOM_TASKS_SIZE_VER0 32
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
@@ -88,7 +101,7 @@ struct kloom_ioc_exchange {
 	__u64 send_buffer;
 	__u32 send_size;
 	__s32 sent; /* out: a count or a negative errno */
-	struct kloom_ioc_transfer receive;
+	struct kloom_ioc_transfer receive; /* stays last: an exchange grows only with it */
 };
 
 /* Results of KLOOM_IOC_RUN and KLOOM_IOC_PREEMPT, besides -EINTR: call again. */

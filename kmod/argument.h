@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Copying a request's struct, which in the caller may be shorter or longer than ours. */
+#ifndef _KLOOM_ARGUMENT_H
+#define _KLOOM_ARGUMENT_H
+
+#include <linux/uaccess.h>
+
+#include "uapi/kloom.h"
+
+#define KLOOM_FIRST_ENDS_AT(name, field, first)                              \
+	static_assert(offsetofend(struct kloom_ioc_##name, field) == (first) && \
+		      sizeof(struct kloom_ioc_##name) % sizeof(u64) == 0)
+
+KLOOM_FIRST_ENDS_AT(version, max_fds, KLOOM_VERSION_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(setup, slice, KLOOM_SETUP_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(spawn, name, KLOOM_SPAWN_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(wait, flags, KLOOM_WAIT_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(transfer, reserved, KLOOM_TRANSFER_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(exchange, receive.reserved, KLOOM_EXCHANGE_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(manage, reserved, KLOOM_MANAGE_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(stats, queued_time, KLOOM_STATS_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(task, waits_for, KLOOM_TASK_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(tasks, reserved, KLOOM_TASKS_SIZE_VER0);
+
+/* A few loads in line cost a fraction of copy_from_user(), and this is on the path of a switch. */
+static __always_inline int kloom_copy_words(u64 *to, const u64 __user *from, size_t size)
+{
+	if (should_fail_usercopy() || !user_read_access_begin(from, size))
+		return -EFAULT;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < size / sizeof(u64); i++)
+		unsafe_get_user(to[i], &from[i], fault);
+	user_read_access_end();
+	return 0;
+fault:
+	user_read_access_end();
+	return -EFAULT;
+}
+
+/* size is ours, and given the caller's. The present size and the first are both quick. */
+static __always_inline int kloom_copy_in(void *to, size_t size, size_t first,
+					 const void __user *from, size_t given)
+{
+	if (likely(given == size))
+		return kloom_copy_words(to, from, size);
+	if (given == first) {
+		memset(to + first, 0, size - first);
+		return kloom_copy_words(to, from, first);
+	}
+	return given < first ? -EINVAL : copy_struct_from_user(to, size, from, given);
+}
+
+/* An older caller gets the fields that it knows, and a newer one zeros in the rest. */
+static inline int kloom_copy_out(const void *from, size_t size, size_t first, void __user *to,
+				 size_t given)
+{
+	size_t shared = min(size, given);
+
+	if (given < first)
+		return -EINVAL;
+	if (copy_to_user(to, from, shared) || clear_user(to + shared, given - shared))
+		return -EFAULT;
+	return 0;
+}
+
+#endif /* _KLOOM_ARGUMENT_H */
