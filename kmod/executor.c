@@ -310,15 +310,14 @@ bool kloom_executor_steal(struct kloom_executor *thief)
 }
 
 /* For the tick: evens out the load with one other executor, a different one each time. */
-void kloom_executor_balance(struct kloom_executor *executor, bool takes_more)
+void kloom_executor_balance(struct kloom_executor *executor)
 {
 	unsigned int others = executor->runtime->nr_executors - 1;
 
 	if (!others)
 		return;
-	if (takes_more)
-		steal_from(executor,
-			   neighbour(executor, 1 + READ_ONCE(executor->slice.ticks) % others), true);
+	steal_from(executor, neighbour(executor, 1 + READ_ONCE(executor->slice.ticks) % others),
+		   true);
 	if (surplus_of(executor) > 0)
 		wake_thief(executor->runtime);
 }

@@ -42,7 +42,7 @@ void kloom_executor_stop(struct kloom_executor *executor);
 void kloom_executor_submit(struct kloom_task *task, enum kloom_queue queue);
 void kloom_executor_release(struct kloom_carrier *carrier);
 bool kloom_executor_steal(struct kloom_executor *thief);
-void kloom_executor_balance(struct kloom_executor *executor, bool takes_more);
+void kloom_executor_balance(struct kloom_executor *executor);
 void kloom_executors_seek_work(struct kloom_runtime *runtime);
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
 

@@ -130,9 +130,15 @@ static bool runs_killed_task(const struct kloom_carrier *carrier)
 	return task && (kloom_task_events(task) & KLOOM_EVENT_KILL);
 }
 
-/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
-static bool is_asleep(const struct kloom_carrier *carrier)
+/*
+ * Whether neither a notifier nor a nudge would free the executor. It was given to a thread that was
+ * asleep already, or busy at home, as in a signal handler.
+ */
+static bool is_out_of_reach(const struct kloom_carrier *carrier)
 {
+	if (READ_ONCE(carrier->state) != KLOOM_CARRIER_RUNNING)
+		return true;
+	/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
 	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
 }
 
@@ -152,8 +158,7 @@ static void review(struct kloom_executor *executor)
 	slice->used_up = slice->running == KLOOM_QUEUE_SPENT && !slice->hurried;
 	slice->hurried = false;
 
-	/* No notifier reports a thread that was already asleep when it was given the executor. */
-	if (!switches && is_asleep(holder)) {
+	if (!switches && is_out_of_reach(holder)) {
 		kloom_executor_hand_off(executor);
 	} else if (kloom_slice_should_yield(executor) || runs_killed_task(holder)) {
 		kloom_preempt_holder(executor);
@@ -199,7 +204,10 @@ static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 	}
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 
-	kloom_executor_balance(executor, active);
+	if (active)
+		kloom_executor_balance(executor);
+	else
+		kloom_executors_seek_work(executor->runtime);
 	return HRTIMER_NORESTART;
 }
 

@@ -211,4 +211,34 @@ TASK_TEST(fails_with_a_single_thread, ONE_EXECUTOR, .max_threads = 1)
 	CHECK_EQ(join(spawn(give_back, as_ptr(1))), 1);
 }
 
+static void spin_in_handler(int signal)
+{
+	spin(as_ptr(signal));
+}
+
+static void *await_byte_on_reserved_thread(void *fd)
+{
+	reserved_thread = gettid();
+	return await_byte(fd);
+}
+
+/* The executor goes to the task's thread, which is too busy to notice. */
+TASK_TEST(signal_handler_that_computes_on_its_thread_stalls_nobody_else, ONE_EXECUTOR)
+{
+	kloom_task_t task;
+	int fds[2];
+
+	unix_pair(fds);
+	signal(SIGUSR1, spin_in_handler);
+	task = spawn_with(ATTR(.flags = KLOOM_BOUND), await_byte_on_reserved_thread,
+			  as_ptr(fds[0]));
+	AWAIT(started && thread_state(reserved_thread) == 'S');
+	CHECK_SYS(tgkill(getpid(), reserved_thread, SIGUSR1));
+	AWAIT(started == 2);
+	put_byte(fds[1], 'x');
+	tick(10);
+	released = true;
+	CHECK_EQ(join(task), 'x');
+}
+
 TEST_HARNESS_MAIN

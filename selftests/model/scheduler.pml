@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * How kmod/ parks, wakes, times out, cancels, steals and hands off. A d_step is one atomic
- * operation or one section under a lock, and the names are those of the module's functions.
- * Memory is sequentially consistent. Preemption, bound tasks and watches are left out.
+ * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts and binds. A d_step is one
+ * atomic operation or one section under a lock, and the names are those of the module's functions.
+ * Memory is sequentially consistent. Watches are left out.
  *
  * The sleeper waits for a wake, perhaps first with a deadline. The waker blocks or spins until the
- * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it.
+ * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
+ * the sleeper keeps its thread, where a signal handler may compute until the waker has finished.
  * A lost wake-up or a deadlock leaves a task unfinished.
  */
 #define CARRIERS 2
@@ -19,15 +20,27 @@
 #define TIMEOUT 4
 
 byte events[2], awaited[2], heeds[2], executor_of[2];
-bool running[2], started[2], deadline_set;
-byte finished;
+bool running[2], started[2], finished[2], deadline_set;
+byte keeper[2] = NONE;	/* task->carrier */
 
 byte holder[EXECUTORS] = NONE;
-byte queued[EXECUTORS];	/* a bit for each task, so any order is tried */
+byte queued[EXECUTORS];	/* a bit for each task */
+bit favourite;		/* goes first if both are queued; any order is tried */
 byte held[CARRIERS];	/* carrier->executor */
 bool spare[CARRIERS];
+bool given[CARRIERS];	/* the task that it keeps may run */
 
-hidden byte c;
+hidden byte c, next;
+
+#define IS_QUEUED(e, t) (queued[e] & (1 << (t)))
+#define NEXT_TASK(e) (IS_QUEUED(e, favourite) -> favourite : 1 - favourite)
+
+inline begin_task(e, t)
+{
+	queued[e] = queued[e] & ~(1 << t);
+	assert(!running[t]);
+	running[t] = true
+}
 
 inline give_to_spare(e)
 {
@@ -40,19 +53,49 @@ inline give_to_spare(e)
 	skip
 }
 
+inline give_to_keeper(e, t)
+{
+	begin_task(e, t);
+	c = keeper[t];
+	keeper[t] = NONE;
+	assert(holder[held[c]] != c);
+	held[c] = e;
+	holder[e] = c;
+	given[c] = true
+}
+
 inline staff_if_vacant(e)
 {
 	if
-	:: holder[e] == NONE && queued[e] -> give_to_spare(e)
+	:: holder[e] == NONE && queued[e] ->
+		next = NEXT_TASK(e);
+		if
+		:: keeper[next] == NONE ->
+			give_to_spare(e);
+			next = (IS_QUEUED(e, 1 - next) -> 1 - next : next)
+		:: else
+		fi;
+		if
+		:: holder[e] == NONE && keeper[next] != NONE -> give_to_keeper(e, next)
+		:: else
+		fi
 	:: else
 	fi
 }
 
 inline step_aside()
 {
+	index = held[me];
+	holder[index] = (holder[index] == me -> NONE : holder[index]);
+	staff_if_vacant(index);
+	index = 0
+}
+
+inline release()
+{
 	d_step {
 		if
-		:: holder[held[me]] == me -> holder[held[me]] = NONE; staff_if_vacant(held[me])
+		:: holder[held[me]] == me -> step_aside()
 		:: else
 		fi
 	}
@@ -123,23 +166,87 @@ inline signal(t, event)
 	submit_if_owned(t)
 }
 
+/* Sets flag if an event came first. */
+inline task_suspend()
+{
+	running[task] = false;
+#ifndef BREAK_RECHECK
+	flag = (events[task] & heeds[task]) != 0;
+#endif
+	awaited[task] = (flag -> 0 : heeds[task])
+}
+
+/* Only the tick can take an executor from a thread that is at home. */
+inline handle_signal()
+{
+	do
+	:: finished[WAKER] -> break
+#ifndef BREAK_HOME
+	:: holder[held[me]] == me -> release(); seek_work()
+#endif
+	od
+}
+
+inline wait_for_kept_task()
+{
+	d_step { given[me] -> given[me] = false }
+}
+
+inline suspend_bound()
+{
+	d_step {
+		keeper[task] = me;
+		task_suspend();
+		queued[held[me]] = queued[held[me]] | (flag << task);
+		step_aside()
+	}
+	seek_work();
+	if
+	:: true -> handle_signal()
+	:: skip
+	fi;
+	wait_for_kept_task()
+}
+
 inline suspend()
+{
+	if
+	:: BOUND && task == SLEEPER -> suspend_bound()
+	:: else ->
+		d_step { task_suspend() }
+		submit_if_owned(task);
+		task = NONE
+	fi
+}
+
+inline preempt()
 {
 	d_step {
 		running[task] = false;
-#ifndef BREAK_RECHECK
-		flag = (events[task] & heeds[task]) != 0;
-#endif
-		awaited[task] = (flag -> 0 : heeds[task])
+		keeper[task] = me;
+		queued[held[me]] = queued[held[me]] | (1 << task);
+		favourite = 1 - task;
+		step_aside()
 	}
-	submit_if_owned(task);
-	task = NONE
+	seek_work();
+	wait_for_kept_task()
+}
+
+/* The signal may come late, when the reason for it has gone. */
+inline spin_until(condition)
+{
+	do
+	:: condition -> break
+#ifndef BREAK_PREEMPT
+	:: holder[held[me]] != me || queued[held[me]] -> preempt()
+#endif
+	od
 }
 
 inline block_until(condition)
 {
 #ifndef BREAK_HAND_OFF
-	step_aside();
+	release();
 	seek_work();
 #endif
 	condition;
@@ -160,14 +267,14 @@ inline run_task()
 		d_step { started[task] = true; heeds[task] = CANCEL }
 		if
 		:: true -> block_until(started[SLEEPER])
-		:: EXECUTORS > 1 -> started[SLEEPER]
+		:: true -> spin_until(started[SLEEPER])
 		fi;
 		signal(SLEEPER, WAKE);
 		suspend()
 	:: else ->
 		assert(events[task] & heeds[task]);
 		if
-		:: events[task] & (task == SLEEPER -> WAKE : CANCEL) -> finished++; task = NONE
+		:: events[task] & (task == SLEEPER -> WAKE : CANCEL) -> finished[task] = true; task = NONE
 		:: else ->
 			/* The sleeper timed out, and waits again. */
 			events[task] = events[task] & ~TIMEOUT;
@@ -180,15 +287,13 @@ inline take_next()
 {
 	atomic {
 		if
-		:: holder[held[me]] == me && (queued[held[me]] & 1) -> task = 0
-		:: holder[held[me]] == me && (queued[held[me]] & 2) -> task = 1
-		:: else -> task = NONE
+		:: queued[held[me]] == 3 -> favourite = 1 - favourite
+		:: skip
 		fi;
 		if
-		:: task != NONE ->
-			queued[held[me]] = queued[held[me]] & ~(1 << task);
-			assert(!running[task]);
-			running[task] = true
+		:: holder[held[me]] == me && queued[held[me]] && keeper[NEXT_TASK(held[me])] == NONE ->
+			task = NEXT_TASK(held[me]);
+			begin_task(held[me], task)
 		:: else
 		fi
 	}
@@ -198,7 +303,7 @@ inline try_to_steal()
 {
 	d_step {
 		index = LAST - held[me];
-		flag = index != held[me] && holder[held[me]] == me && queued[index];
+		flag = holder[held[me]] == me && !queued[held[me]] && queued[index];
 		if
 		:: flag ->
 			c = (queued[index] & 1 -> 0 : 1);
@@ -217,21 +322,22 @@ proctype carrier(byte me)
 	bool flag, searched;
 
 	do
-	:: take_next();
+	:: task != NONE -> run_task()
+	:: task == NONE ->
+		take_next();
 		if
 		:: task != NONE ->
 			if
 			:: searched -> searched = false; seek_work()
 			:: else
-			fi;
-			run_task()
+			fi
 		:: else ->
 			searched = true;
 			try_to_steal();
 			if
 			:: flag -> flag = false
 			:: else ->
-				step_aside();
+				release();
 				spare[me] = true;
 #ifndef BREAK_SEEK
 				seek_work();
@@ -267,5 +373,5 @@ init
 	submit(WAKER);
 	submit(SLEEPER);
 	signal(WAKER, CANCEL);
-	finished == 2
+	finished[SLEEPER] && finished[WAKER]
 }
