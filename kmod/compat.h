@@ -73,6 +73,15 @@ static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
 #endif
 }
 
+static inline bool kloom_has_used_io_uring(void)
+{
+#ifdef CONFIG_IO_URING
+	return current->io_uring;
+#else
+	return false;
+#endif
+}
+
 /* A shadow stack would have to be switched too, and a module has no means to. */
 static inline bool kloom_has_shadow_stack(void)
 {

@@ -2,6 +2,7 @@
 /* Spare carriers, and the manager that keeps up their number. */
 #include <linux/sched/signal.h>
 
+#include "compat.h"
 #include "executor.h"
 
 #define RETIRE_AFTER (3 * HZ)
@@ -154,6 +155,17 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 	return result;
 }
 
+/*
+ * Whether the program could tell if this thread ended. Linux would signal the children that asked
+ * to die with it, detach from its tracees and cancel its io_uring requests. Only the thread itself
+ * starts any of these, so no lock is needed.
+ */
+static bool would_be_missed(void)
+{
+	return !list_empty(&current->children) || !list_empty(&current->ptraced) ||
+	       kloom_has_used_io_uring();
+}
+
 /* 0 once it was given an executor; otherwise what KLOOM_IOC_RUN is to return. */
 int kloom_spare_sleep(struct kloom_carrier *carrier)
 {
@@ -170,6 +182,8 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 		    READ_ONCE(carrier->runtime->spares.finished))
 			break;
 		patience = schedule_timeout(patience);
+		if (!patience && would_be_missed())
+			patience = RETIRE_AFTER;
 	}
 	__set_current_state(TASK_RUNNING);
 	return stop_being_spare(carrier, !patience);

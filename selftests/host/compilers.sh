@@ -19,6 +19,27 @@ each_header_is_strict_c11_and_cxx17_on_its_own() {
 	done
 }
 
+# libc's headers may come first or last. Either way each accessor is asked again after the wait.
+libcs_accessors_are_not_reused_across_a_wait() {
+	local compiler order libc use
+
+	for compiler in {gcc,clang}' -xc' {gcc,clang}' -xc++'; do
+		libc=(ctype.h netdb.h pthread.h resolv.h)
+		[[ $compiler != *++ ]] || libc[0]=cctype
+		for order in "kloom.h ${libc[*]}" "${libc[*]} kloom.h"; do
+			# shellcheck disable=SC2086 # a list of words
+			printf '#include <%s>\n' $order >uses.c
+			for use in 'isalpha(*c)' 'toupper(*c)' 'tolower(*c)' h_errno _res.retry \
+				'pthread_self()'; do
+				echo "long use_${use//[^a-z]/}(int *c)
+					{ long before = *c + $use; kloom_yield(); return before - $use; }"
+			done >>uses.c
+			$compiler -O2 -Wall -Wextra -pedantic -Werror -I"$top/userlib/include" -S uses.c
+			expect "$(grep -c '^\s*call' uses.s)" 18
+		done
+	done
+}
+
 errno_survives_link_time_optimisation() {
 	local dir=$top/build/selftests/lto compiler
 
@@ -31,4 +52,5 @@ errno_survives_link_time_optimisation() {
 	"$top/scripts/vm" --kernel "$kernel" -- sh -ec "'$dir/gcc'; '$dir/clang'"
 }
 
-run_cases each_header_is_strict_c11_and_cxx17_on_its_own errno_survives_link_time_optimisation
+run_cases each_header_is_strict_c11_and_cxx17_on_its_own \
+	libcs_accessors_are_not_reused_across_a_wait errno_survives_link_time_optimisation

@@ -22,6 +22,8 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
+#include "kloom/libc.h"
+
 #define KLOOM_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
@@ -135,8 +137,8 @@ KLOOM_API void kloom_shield(void);
 KLOOM_API void kloom_unshield(void);
 
 /*
- * Any thread. Ends the task at its next wait or yield, or once it is preempted outside libc, the
- * loader and kloom. Frees its stack and nothing else. Returns at once. -ESRCH.
+ * Any thread. Ends the task at its start, its next wait or yield, or once it is preempted outside
+ * libc, the loader and kloom. Frees its stack and nothing else. Returns at once. -ESRCH.
  */
 KLOOM_API int kloom_kill(kloom_task_t task);
 
