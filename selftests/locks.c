@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Semaphores, read-write locks, wait groups and once. */
 #include "lib/sync.h"
+#include "lib/system.h"
 
 static struct kloom_sem sem;
 
@@ -182,6 +183,60 @@ TASK_TEST(once_runs_until_it_succeeds_and_the_others_wait, ONE_COOPERATIVE)
 	CHECK_EQ(join(failing), -EIO);
 	CHECK_OK(join(succeeding));
 	CHECK_OK(call_once(as_ptr(-EIO)));
+}
+
+static _Atomic pid_t users_thread;
+static int pause_pipe[2];
+
+static void pause_in_handler(int signal)
+{
+	(void)signal;
+	block_for_byte(as_ptr(pause_pipe[0]));
+}
+
+static void use_each_lock(void)
+{
+	CHECK_OK(kloom_sem_acquire(&sem, 0));
+	CHECK_OK(kloom_sem_release(&sem));
+	CHECK_OK(kloom_rwlock_read(&rwlock, 0));
+	CHECK_OK(kloom_rwlock_unlock(&rwlock));
+	CHECK_OK(kloom_waitgroup_wait(&waitgroup, 0));
+}
+
+static void *use_each_lock_for_long(void *unused)
+{
+	CHECK_OK(kloom_bind());
+	users_thread = gettid();
+	while (!released)
+		use_each_lock();
+	return unused;
+}
+
+/* A preempted task takes no signal but SIGURG, whose handler keeps it from ever going on. */
+static void *use_locks_beside_a_stuck_user(void *unused)
+{
+	kloom_task_t user = spawn(use_each_lock_for_long, NULL);
+
+	for (int i = 1; i <= scaled(20); i++) {
+		AWAIT(users_thread && thread_state(users_thread) == 'S');
+		CHECK_SYS(tgkill(getpid(), users_thread, SIGURG));
+		AWAIT(started == i);
+		use_each_lock();
+		put_byte(pause_pipe[1], 0);
+		AWAIT(finished == i);
+		tick(2);
+	}
+	released = true;
+	join(user);
+	return unused;
+}
+
+TEST(a_preempted_user_holds_up_nobody_who_need_not_wait)
+{
+	CHECK_SYS(pipe(pause_pipe));
+	signal(SIGURG, pause_in_handler);
+	kloom_sem_init(&sem, 2);
+	run(CONFIG(ONE_EXECUTOR), use_locks_beside_a_stuck_user, NULL);
 }
 
 TEST_HARNESS_MAIN

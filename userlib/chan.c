@@ -77,9 +77,9 @@ static inline int await_peer(struct kloom_chan *chan, bool sending, void *item,
 
 	self.item = item;
 	self.moved = false;
-	error = kloom__wait_in(kloom__chan_side(chan, sending), &chan->lock, &self.waiter, on,
-			       caller, deadline);
-	kloom__unlock(&chan->lock, caller);
+	error = kloom__wait_in(kloom__chan_side(chan, sending), kloom__lock_of(chan), &self.waiter,
+			       on, caller, deadline);
+	kloom__unlock(kloom__lock_of(chan), caller);
 	if (self.moved)
 		return 0;
 	return error ? kloom__heed_kill(error) : -EPIPE;
@@ -96,7 +96,7 @@ int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline)
 	if (!chan || (!item && chan->item_size))
 		return -EINVAL;
 
-	kloom__lock(&chan->lock, caller);
+	kloom__lock(kloom__lock_of(chan), caller);
 	if (chan->closed)
 		error = -EPIPE;
 	else if ((receiver = kloom__waiter_claim(&chan->receivers)))
@@ -105,7 +105,7 @@ int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline)
 		push_item(chan, item);
 	else
 		return await_peer(chan, true, (void *)item, caller, deadline);
-	kloom__unlock_and_wake(&chan->lock, caller, receiver);
+	kloom__unlock_and_wake(kloom__lock_of(chan), caller, receiver);
 	return error;
 }
 
@@ -120,9 +120,8 @@ int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline)
 	if (!chan)
 		return -EINVAL;
 
-	kloom__lock(&chan->lock, caller);
-	/* A close that is still under way leaves senders in the list. */
-	sender = chan->closed ? NULL : kloom__waiter_claim(&chan->senders);
+	kloom__lock(kloom__lock_of(chan), caller);
+	sender = kloom__waiter_claim(&chan->senders);
 	if (chan->count) {
 		pop_item(chan, item);
 		if (sender)
@@ -134,7 +133,7 @@ int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline)
 	} else {
 		return await_peer(chan, false, item, caller, deadline);
 	}
-	kloom__unlock_and_wake(&chan->lock, caller, sender);
+	kloom__unlock_and_wake(kloom__lock_of(chan), caller, sender);
 	return error;
 }
 
@@ -157,44 +156,27 @@ bool kloom__chan_ready(struct kloom_chan *chan, bool sending, const struct kloom
 int kloom_chan_count(struct kloom_chan *chan)
 {
 	struct kloom__task *caller = kloom__caller();
-	int count;
+	int result = kloom__may_use(chan, caller);
 
-	if (kloom__is_forked(caller))
-		return -EPERM;
-	if (!chan)
-		return -EINVAL;
-	kloom__lock(&chan->lock, caller);
-	count = chan->count;
-	kloom__unlock(&chan->lock, caller);
-	return count;
+	if (result)
+		return result;
+	kloom__lock(kloom__lock_of(chan), caller);
+	result = chan->count;
+	kloom__unlock(kloom__lock_of(chan), caller);
+	return result;
 }
 
 int kloom_chan_close(struct kloom_chan *chan)
 {
 	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_use(chan, caller);
 
-	if (kloom__is_forked(caller))
-		return -EPERM;
-	if (!chan)
-		return -EINVAL;
-
-	kloom__lock(&chan->lock, caller);
-	if (chan->closed) {
-		kloom__unlock(&chan->lock, caller);
-		return -EPIPE;
-	}
+	if (error)
+		return error;
+	kloom__lock(kloom__lock_of(chan), caller);
+	error = chan->closed ? -EPIPE : 0;
 	chan->closed = true;
-	/* One at a time, to stay preemptible. The last to wake may free the channel at once. */
-	for (;;) {
-		struct kloom__waiter *waiter = kloom__waiter_claim(&chan->receivers);
-		bool more;
-
-		if (!waiter)
-			waiter = kloom__waiter_claim(&chan->senders);
-		more = chan->receivers.first || chan->senders.first;
-		kloom__unlock_and_wake(&chan->lock, caller, waiter);
-		if (!more)
-			return 0;
-		kloom__lock(&chan->lock, caller);
-	}
+	kloom__list_splice(&chan->receivers, &chan->senders);
+	kloom__unlock_and_wake_all(kloom__lock_of(chan), caller, &chan->receivers);
+	return error;
 }

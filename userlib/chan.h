@@ -13,7 +13,7 @@ struct kloom_chan {
 	size_t item_size;
 	unsigned int capacity;
 
-	struct kloom__lock lock;
+	/* Under kloom__lock_of() the channel. */
 	struct kloom__list senders, receivers;
 	unsigned int head, count;
 	bool closed;

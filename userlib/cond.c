@@ -1,37 +1,29 @@
 // SPDX-License-Identifier: MIT
 /* Condition variables. No wake-up is spurious, so a signal can hand something to a waiter. */
+#include "cond.h"
 #include "mutex.h"
 
-struct __attribute__((may_alias)) cond {
-	struct kloom__lock lock;
-	unsigned int visitors; /* the waiters, and those on their way out */
-	struct kloom__list waiters;
-};
-
-_Static_assert(sizeof(struct cond) <= sizeof(struct kloom_cond), "the public size");
-
-static int await_signal(struct cond *cond, struct kloom_mutex *mutex, struct kloom__task *caller,
-			int64_t deadline)
+static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
+			struct kloom__task *caller, int64_t deadline)
 {
+	struct kloom__lock *lock = kloom__lock_of(cond);
 	struct kloom__waiter waiter;
 	struct kloom__wait wait;
 	int outcome;
 
 	kloom__wait_init(&wait, caller);
-	kloom__lock(&cond->lock, caller);
-	kloom__waiter_add(&cond->waiters, &waiter, &wait, 0);
-	cond->visitors++;
-	kloom__unlock(&cond->lock, caller);
+	kloom__lock(lock, caller);
+	kloom__waiter_add(kloom__cond_waiters(cond), &waiter, &wait, 0);
+	kloom__unlock(lock, caller);
 	kloom_mutex_unlock(mutex);
 
 	caller->waits_on = kloom__on(cond, KLOOM__ON_COND);
 	outcome = kloom__wait_block(&wait, NULL, 0, deadline);
 	caller->waits_on = NULL;
 
-	kloom__lock(&cond->lock, caller);
-	kloom__list_remove(&cond->waiters, &waiter.link);
-	cond->visitors--;
-	kloom__unlock(&cond->lock, caller);
+	kloom__lock(lock, caller);
+	kloom__list_remove(&waiter.link);
+	kloom__unlock(lock, caller);
 	kloom__heed_kill(outcome);
 	kloom__mutex_relock(mutex, caller);
 	return outcome;
@@ -55,53 +47,46 @@ int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t 
 		return -ECANCELED;
 	if (deadline <= 0)
 		return -ETIME;
-	return await_signal((struct cond *)cond, mutex, caller, deadline);
-}
-
-static int wake(struct cond *cond, bool all)
-{
-	struct kloom__task *caller = kloom__caller();
-	unsigned int limit, woken = 0;
-
-	if (kloom__is_forked(caller))
-		return -EPERM;
-	if (!cond)
-		return -EINVAL;
-
-	kloom__lock(&cond->lock, caller);
-	/* The lock is dropped in between, to stay preemptible. Woken tasks may be back by then. */
-	limit = all ? cond->visitors : 1;
-	for (;;) {
-		struct kloom__waiter *waiter = kloom__waiter_claim(&cond->waiters);
-		bool more = waiter && ++woken < limit && cond->waiters.first;
-
-		kloom__unlock_and_wake(&cond->lock, caller, waiter);
-		if (!more)
-			return woken;
-		kloom__lock(&cond->lock, caller);
-	}
+	return await_signal(cond, mutex, caller, deadline);
 }
 
 int kloom_cond_signal(struct kloom_cond *cond)
 {
-	return wake((struct cond *)cond, false);
+	struct kloom__task *caller = kloom__caller();
+	struct kloom__lock *lock = kloom__lock_of(cond);
+	const struct kloom__waiter *waiter;
+	int error = kloom__may_use(cond, caller);
+
+	if (error)
+		return error;
+	kloom__lock(lock, caller);
+	waiter = kloom__waiter_claim(kloom__cond_waiters(cond));
+	kloom__unlock_and_wake(lock, caller, waiter);
+	return !!waiter;
 }
 
 int kloom_cond_broadcast(struct kloom_cond *cond)
 {
-	return wake((struct cond *)cond, true);
+	struct kloom__task *caller = kloom__caller();
+	struct kloom__lock *lock = kloom__lock_of(cond);
+	int error = kloom__may_use(cond, caller);
+
+	if (error)
+		return error;
+	kloom__lock(lock, caller);
+	return kloom__unlock_and_wake_all(lock, caller, kloom__cond_waiters(cond));
 }
 
 bool kloom_cond_has_waiters(struct kloom_cond *cond)
 {
 	struct kloom__task *caller = kloom__caller();
-	struct cond *inner = (struct cond *)cond;
+	struct kloom__lock *lock = kloom__lock_of(cond);
 	bool any;
 
-	if (!cond || kloom__is_forked(caller))
+	if (kloom__may_use(cond, caller))
 		return false;
-	kloom__lock(&inner->lock, caller);
-	any = inner->waiters.first;
-	kloom__unlock(&inner->lock, caller);
+	kloom__lock(lock, caller);
+	any = kloom__cond_waiters(cond)->first;
+	kloom__unlock(lock, caller);
 	return any;
 }

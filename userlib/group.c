@@ -36,8 +36,7 @@ struct kloom_group {
 
 struct member {
 	struct kloom__hook hook;
-	struct kloom__link link;
-	struct kloom__list *list; /* the group's members, or its cancelled ones */
+	struct kloom__link link; /* among the group's members, or its cancelled ones */
 	kloom_task_t id;
 	kloom_group_fn fn;
 	void *arg;
@@ -105,11 +104,9 @@ static void interrupt_each(struct kloom_group *group, struct kloom__list *from,
 		struct member *member = kloom__container(from->first, struct member, link);
 		kloom_task_t id = member->id;
 
-		kloom__list_remove(from, &member->link);
-		if (to) {
-			member->list = to;
+		kloom__list_remove(&member->link);
+		if (to)
 			kloom__list_append(to, &member->link);
-		}
 		kloom__unlock(&group->lock, caller);
 		kloom__task_interrupt(id, flag);
 		kloom__lock(&group->lock, caller);
@@ -134,7 +131,7 @@ static void stop_one(struct kloom_group *group, int reason, struct kloom_group *
 		struct kloom_group *child =
 			kloom__container(group->children.first, struct kloom_group, sibling);
 
-		kloom__list_remove(&group->children, &child->sibling);
+		kloom__list_remove(&child->sibling);
 		get(child);
 		child->next_to_stop = *chain;
 		*chain = child;
@@ -241,9 +238,6 @@ static void *run_member(void *arg)
 {
 	struct member *member = arg;
 
-	/* The module has not heard of a kill that came before the start, and would not enforce it. */
-	if (kloom__flags(kloom__current()) & KLOOM__KILLED)
-		kloom__die();
 	member->result = member->fn(member->arg);
 	return NULL;
 }
@@ -256,7 +250,7 @@ static void end_member(struct kloom__hook *hook, struct kloom__task *task)
 	struct kloom__task *caller = kloom__caller(); /* not the task, after its pthread_exit() */
 
 	kloom__lock(&group->lock, caller);
-	kloom__list_remove(member->list, &member->link);
+	kloom__list_remove(&member->link);
 	if (result < 0)
 		note_failure(group, result);
 	if (!group->any_ended) {
@@ -312,7 +306,6 @@ static int start_member(struct kloom_group *group, struct member *member,
 		return error;
 	task->group = group;
 	member->id = task->id;
-	member->list = &group->members;
 	member->hook.run = end_member;
 	kloom__hook_push(task, &member->hook);
 
@@ -354,7 +347,7 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 
 	kloom__lock(&group->lock, caller);
 	if (member)
-		kloom__list_remove(member->list, &member->link);
+		kloom__list_remove(&member->link);
 	give_up_place(group, caller);
 	kloom__unlock(&group->lock, caller);
 	put(group);
@@ -459,10 +452,10 @@ static void destroy(struct kloom_group *group, struct kloom__task *caller)
 		kloom__task_interrupt(group->timer, KLOOM__CANCELLED);
 	if (group->parent) {
 		kloom__lock(&group->parent->lock, caller);
-		kloom__list_remove(&group->parent->children, &group->sibling);
+		kloom__list_remove(&group->sibling);
 		kloom__unlock(&group->parent->lock, caller);
 	}
-	kloom__list_remove(&group->owner->belongings->groups, &group->owned);
+	kloom__list_remove(&group->owned);
 	put(group);
 }
 

@@ -5,13 +5,14 @@
 
 #include <stddef.h>
 
+struct __attribute__((may_alias)) kloom__list {
+	struct kloom__link *first;
+};
+
 /* Links form a ring. One that is in no list has next NULL. */
 struct kloom__link {
 	struct kloom__link *next, *previous;
-};
-
-struct kloom__list {
-	struct kloom__link *first;
+	struct kloom__list *heads; /* its list if it is the first, else NULL */
 };
 
 #define kloom__container(pointer, type, member) \
@@ -23,24 +24,47 @@ static inline void kloom__list_append(struct kloom__list *list, struct kloom__li
 
 	if (!first) {
 		list->first = link->next = link->previous = link;
+		link->heads = list;
 		return;
 	}
-	link->next = first;
-	link->previous = first->previous;
+	*link = (struct kloom__link){ first, first->previous, NULL };
 	first->previous->next = link;
 	first->previous = link;
 }
 
-/* Does nothing if the link is in no list. */
-static inline void kloom__list_remove(struct kloom__list *list, struct kloom__link *link)
+/* From whichever list it is in by now, if any. */
+static inline void kloom__list_remove(struct kloom__link *link)
 {
 	if (!link->next)
 		return;
-	if (list->first == link)
-		list->first = link->next == link ? NULL : link->next;
+	if (link->heads) {
+		link->heads->first = link->next == link ? NULL : link->next;
+		link->next->heads = link->heads;
+	}
 	link->previous->next = link->next;
 	link->next->previous = link->previous;
 	link->next = NULL;
+}
+
+/* Moves all of one list to the end of another, in constant time. */
+static inline void kloom__list_splice(struct kloom__list *to, struct kloom__list *from)
+{
+	struct kloom__link *first = from->first, *last;
+
+	if (!first)
+		return;
+	from->first = NULL;
+	if (!to->first) {
+		to->first = first;
+		first->heads = to;
+		return;
+	}
+	last = first->previous;
+	first->heads = NULL;
+	first->previous = to->first->previous;
+	first->previous->next = first;
+	last->next = to->first;
+	to->first->previous = last;
 }
 
 static inline struct kloom__link *kloom__list_next(const struct kloom__list *list,

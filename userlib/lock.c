@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <pthread.h>
 #include <time.h>
 
 #include "lock.h"
@@ -6,6 +7,22 @@
 
 #define SPINS 100
 #define YIELDS 1000
+
+struct kloom__padded_lock kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS];
+
+/* Their holders are not in the child, and other objects need them. Most pages are left untouched. */
+static void release_object_locks(void)
+{
+	for (int i = 0; i < 1 << KLOOM__OBJECT_LOCK_BITS; i++)
+		if (kloom__object_locks[i].lock.held)
+			kloom__object_locks[i].lock.held = 0;
+}
+
+/* Objects work without a runtime, so this cannot wait for one. */
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, release_object_locks);
+}
 
 /*
  * It sleeps only as a last resort, since that would hand the executor to another thread, whose

@@ -8,6 +8,24 @@
 
 #include "task.h"
 
+#define KLOOM__OBJECT_LOCK_BITS 10
+
+extern struct kloom__padded_lock {
+	struct kloom__lock lock;
+} __attribute__((aligned(64))) kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS]
+	__attribute__((visibility("hidden")));
+
+/*
+ * The lock for an object that its user may free while waiters are still on their way out. They take
+ * it once more, so it cannot be part of the object. Objects share these, so never hold two.
+ */
+static inline struct kloom__lock *kloom__lock_of(const void *object)
+{
+	uint64_t hash = (uintptr_t)object * 0x9e3779b97f4a7c15;
+
+	return &kloom__object_locks[hash >> (64 - KLOOM__OBJECT_LOCK_BITS)].lock;
+}
+
 void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller);
 void kloom__preempt_now(struct kloom__task *caller);
 

@@ -101,11 +101,10 @@ static bool hand_over(struct kloom__mutex *mutex, struct kloom__task *caller)
 int kloom_mutex_unlock(struct kloom_mutex *mutex)
 {
 	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_use(mutex, caller);
 
-	if (kloom__is_forked(caller))
-		return -EPERM;
-	if (!mutex)
-		return -EINVAL;
+	if (error)
+		return error;
 	while (!change_owner((struct kloom__mutex *)mutex, caller->id, 0)) {
 		if (!kloom__mutex_is_owner(mutex, caller))
 			return -EPERM;

@@ -165,7 +165,7 @@ static struct kloom__list *lock_list(const struct select *select, const struct k
 	struct kloom__list *list;
 
 	if (on_chan(one)) {
-		*lock = &one->chan->lock;
+		*lock = kloom__lock_of(one->chan);
 		list = kloom__chan_side(one->chan, one->kind == KLOOM_CASE_SEND);
 	} else if (on_end(one)) {
 		/* attempt_each() found the record, and records stay. */
@@ -211,7 +211,7 @@ static void delist(struct select *select, unsigned int index)
 
 	if (!list)
 		return;
-	kloom__list_remove(list, &select->waiters[index].waiter.link);
+	kloom__list_remove(&select->waiters[index].waiter.link);
 	kloom__unlock(lock, select->caller);
 }
 

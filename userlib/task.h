@@ -102,6 +102,12 @@ static inline bool kloom__is_forked(const struct kloom__task *task)
 	return kloom__flags(task) & KLOOM__FORKED;
 }
 
+/* Opens every call on a lock or a channel that does not wait. */
+static inline int kloom__may_use(const void *object, const struct kloom__task *caller)
+{
+	return kloom__is_forked(caller) ? -EPERM : object ? 0 : -EINVAL;
+}
+
 /* Ends the calling task as killed. The caller holds no lock and is in no list of waiters. */
 _Noreturn void kloom__die(void);
 

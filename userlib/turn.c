@@ -72,7 +72,7 @@ static void end_turn(struct bucket *bucket, struct turn *turn)
 	const struct kloom__waiter *waiter;
 
 	kloom__lock(&bucket->lock, task);
-	kloom__list_remove(&bucket->turns, &turn->link);
+	kloom__list_remove(&turn->link);
 	while ((waiter = kloom__waiter_claim(&turn->waiters)))
 		kloom__wake(kloom__wakee_of(waiter));
 	kloom__unlock(&bucket->lock, task);

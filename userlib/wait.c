@@ -18,6 +18,24 @@ void kloom__wake(kloom__wakee wakee)
 	}
 }
 
+/* The lock is dropped for each, to stay preemptible. */
+int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
+			       struct kloom__list *list)
+{
+	struct kloom__list leaving = { 0 };
+
+	kloom__list_splice(&leaving, list);
+	for (int woken = 0;; kloom__lock(lock, caller)) {
+		const struct kloom__waiter *waiter = kloom__waiter_claim(&leaving);
+		bool more = leaving.first;
+
+		kloom__unlock_and_wake(lock, caller, waiter);
+		woken += !!waiter;
+		if (!more)
+			return woken;
+	}
+}
+
 static int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
 {
 	struct timespec until = { deadline / KLOOM_SECOND, deadline % KLOOM_SECOND };

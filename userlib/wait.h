@@ -5,7 +5,7 @@
  * To wait, put a waiter on each object's list under that object's lock, block, then take each lock
  * again to remove the waiters. To end a wait, claim a waiter and do its work under the object's
  * lock, then wake it. One change of the wait's outcome settles claims, the deadline and a cancel
- * against each other.
+ * against each other. A waiter that has been taken off its list no longer touches the object.
  */
 #ifndef KLOOM_WAIT_H
 #define KLOOM_WAIT_H
@@ -66,7 +66,7 @@ static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list
 			kloom__container(list->first, struct kloom__waiter, link);
 		const struct kloom__task *task = waiter->wait->task;
 
-		kloom__list_remove(list, &waiter->link);
+		kloom__list_remove(&waiter->link);
 		if (!(kloom__flags(task) & task->heeds) &&
 		    kloom__wait_settle(waiter->wait, waiter->index))
 			return waiter;
@@ -125,7 +125,7 @@ static inline int kloom__wait_in(struct kloom__list *list, struct kloom__lock *l
 	outcome = kloom__wait_block(&wait, NULL, 0, deadline);
 	caller->waits_on = NULL;
 	kloom__lock(lock, caller);
-	kloom__list_remove(list, &waiter->link);
+	kloom__list_remove(&waiter->link);
 	return outcome;
 }
 
@@ -139,5 +139,12 @@ static inline void kloom__unlock_and_wake(struct kloom__lock *lock, struct kloom
 	if (claimed)
 		kloom__wake(wakee);
 }
+
+/*
+ * Drops the lock, and wakes all in the list. Gives how many. It is done with the list before the
+ * first can run, since that one may free the object.
+ */
+int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
+			       struct kloom__list *list);
 
 #endif /* KLOOM_WAIT_H */

@@ -10,8 +10,9 @@ extern "C" {
 #endif
 
 /*
- * The fields are the library's. Waiters are served in the order they came. A call marked "Waits
- * briefly" may come back on another thread, but has no deadline and ignores a cancel.
+ * The fields are the library's. Waiters are served in the order they came. A mutex or a read-write
+ * lock may be freed once it is unlocked and no call to lock it is under way; a condition variable,
+ * a semaphore or a wait group once its waiters have been released, though they have yet to return.
  */
 
 struct kloom_mutex {
@@ -53,7 +54,7 @@ KLOOM_API void kloom_sem_init(struct kloom_sem *sem, unsigned int permits);
 /* Waits. Takes a permit if and only if it gives 0. */
 KLOOM_API int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline);
 
-/* Waits briefly. Adds a permit, whoever took it. */
+/* Adds a permit, whoever took it. */
 KLOOM_API int kloom_sem_release(struct kloom_sem *sem);
 
 /* When both wait, one writer and all the readers take turns. It does not nest. */
@@ -69,7 +70,7 @@ struct kloom_rwlock {
 KLOOM_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
 KLOOM_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
 
-/* Waits briefly. -EPERM: nobody holds it, or another holds it for writing. */
+/* -EPERM: nobody holds it, or another holds it for writing. */
 KLOOM_API int kloom_rwlock_unlock(struct kloom_rwlock *rwlock);
 
 struct kloom_waitgroup {
@@ -79,7 +80,7 @@ struct kloom_waitgroup {
 	uint64_t reserved[3];
 };
 
-/* Wait briefly. They add count, or -1. -EINVAL: that would take it below zero. */
+/* They add count, or -1. -EINVAL: that would take it below zero. */
 KLOOM_API int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count);
 KLOOM_API int kloom_waitgroup_done(struct kloom_waitgroup *waitgroup);
 

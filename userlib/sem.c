@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+/* Semaphores. A permit goes straight to the first waiter, so there are none while any waits. */
+#include "cond.h"
+
+void kloom_sem_init(struct kloom_sem *sem, unsigned int permits)
+{
+	if (sem)
+		*sem = (struct kloom_sem){ .permits = permits };
+}
+
+int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = sem ? kloom__may_wait(caller) : -EINVAL;
+	struct kloom__lock *lock;
+
+	if (error)
+		return error;
+	lock = kloom__lock_of(&sem->released);
+	kloom__lock(lock, caller);
+	if (sem->permits)
+		sem->permits--;
+	else
+		error = kloom__cond_await(&sem->released, lock, caller, deadline);
+	kloom__unlock(lock, caller);
+	return kloom__heed_kill(error);
+}
+
+int kloom_sem_release(struct kloom_sem *sem)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_use(sem, caller);
+	const struct kloom__waiter *heir;
+	struct kloom__lock *lock;
+
+	if (error)
+		return error;
+	lock = kloom__lock_of(&sem->released);
+	kloom__lock(lock, caller);
+	heir = kloom__waiter_claim(kloom__cond_waiters(&sem->released));
+	if (!heir)
+		sem->permits++;
+	kloom__unlock_and_wake(lock, caller, heir);
+	return 0;
+}
