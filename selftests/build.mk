@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # NAME.c or NAME.cc becomes the test build/selftests/NAME, and NAME.sh is a test as it stands.
 # programs/NAME.c or .cc becomes build/selftests/programs/NAME, for tests to run.
+# plugins/NAME.cc becomes build/selftests/plugins/NAME.so, for tests to load.
 # lib/ holds what tests include or source, and host/ the tests that run outside the VM.
 
 # Extra flags, by path below selftests/ without the suffix:
@@ -15,6 +16,13 @@ selftest-flags-programs/culprits := -fno-omit-frame-pointer -fno-optimize-siblin
 selftest-sources := $(wildcard $(foreach dir,selftests selftests/programs,$(dir)/*.c $(dir)/*.cc))
 selftest-binaries := $(addprefix build/,$(basename $(selftest-sources)))
 selftest-programs := $(filter build/selftests/programs/%,$(selftest-binaries))
+
+selftest-plugins := $(patsubst %.cc,build/%.so,$(wildcard selftests/plugins/*.cc))
+selftest-programs += $(selftest-plugins)
+
+build/obj/selftests/plugins/%.o: cxxflags += -fPIC
+$(selftest-plugins): build/%.so: build/obj/%.cc.o
+	$(call step,LD) $(CXX) $(cxxflags) $(LDFLAGS) -shared -o $@ $<
 
 # The kernel's harness and runner, copied out of its source package.
 kselftest := $(addprefix build/selftests/,kselftest.h kselftest_harness.h ktap_helpers.sh runner.sh)
@@ -31,7 +39,7 @@ $(foreach source,$(selftest-sources),$(foreach name,$(basename $(source:selftest
 		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
 
 .PHONY: selftests test-programs test test-debug test-all
-selftests: $(selftest-binaries) $(kselftest) ## Build the tests into build/selftests/
+selftests: $(selftest-binaries) $(selftest-plugins) $(kselftest) ## Build the tests into build/selftests/
 
 # All that a test may run, besides itself. Another build.mk may add to it.
 test-programs: lib examples $(selftest-programs) $(kselftest)

@@ -288,4 +288,96 @@ TASK_TEST(frees_the_stack, ONE_COOPERATIVE)
 	CHECK_LT(read_field("/proc/self/status", "VmSize:") - before, 100 * stack_size / 1024);
 }
 
+static struct kloom_sem permits;
+static _Atomic pid_t victims_thread;
+
+static void spin_in_handler(int signal)
+{
+	spin(as_ptr(signal));
+}
+
+/* Without SA_ONSTACK the handler runs on the task's own stack. */
+static void signal_victim(int flags)
+{
+	struct sigaction action = { .sa_handler = spin_in_handler, .sa_flags = flags };
+
+	CHECK_SYS(sigaction(SIGUSR1, &action, NULL));
+	CHECK_SYS(tgkill(getpid(), victims_thread, SIGUSR1));
+}
+
+/* Nearly all of its time is spent in the library, and much of that in the list of waiters. */
+static void *wait_again_and_again(void *unused)
+{
+	victims_thread = gettid();
+	while (kloom_sem_acquire(&permits, 1) == -ETIME)
+		;
+	return unused;
+}
+
+static void *block_in_libc(void *fd)
+{
+	victims_thread = gettid();
+	return as_ptr(getc(fdopen((int)as_int(fd), "r")));
+}
+
+TASK_TEST(in_a_signal_handler_leaves_no_waiter_behind, TWO_EXECUTORS, .slice = SHORT_SLICE)
+{
+	for (int i = 0; i < scaled(40); i++) {
+		kloom_task_t task;
+
+		victims_thread = started = released = 0;
+		task = spawn_with(ATTR(.flags = KLOOM_BOUND), wait_again_and_again, NULL);
+		AWAIT(victims_thread);
+		signal_victim(i % 2 ? SA_NODEFER : 0);
+		AWAIT(started);
+		CHECK_OK(kloom_kill(task));
+		tick(3);
+		released = true;
+		CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
+		CHECK(!kloom_cond_has_waiters(&permits.released));
+	}
+}
+
+TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
+{
+	kloom_task_t task;
+	int fds[2];
+
+	unix_pair(fds);
+	task = spawn(block_in_libc, as_ptr(fds[0]));
+	AWAIT(victims_thread && stats().handoffs && count_threads_in_state(getpid(), 'R') == 1);
+	signal_victim(0);
+	AWAIT(started);
+	CHECK_OK(kloom_kill(task));
+	tick(20);
+	released = true;
+	kloom_join(task, NULL, patience());
+	/* It takes the lock of every stream. */
+	CHECK_OK(fflush(NULL));
+	CHECK_EQ(finished, 1);
+}
+
+static void *spin_on_known_thread(void *unused)
+{
+	victims_thread = gettid();
+	return spin(unused);
+}
+
+TASK_TEST(in_a_signal_handler_leaves_the_signal_unblocked, ONE_EXECUTOR)
+{
+	kloom_task_t task = spawn(spin_on_known_thread, NULL);
+
+	AWAIT(started);
+	signal_victim(0);
+	AWAIT(started == 2);
+	kill_and_join(task);
+	AWAIT(!read_field(FORMAT("/proc/self/task/%d/status", victims_thread), "SigBlk:"));
+}
+
+TASK_TEST(before_the_start_keeps_a_task_from_running, ONE_COOPERATIVE)
+{
+	kill_and_join(spawn(give_back, NULL));
+	CHECK_EQ(finished, 0);
+}
+
 TEST_HARNESS_MAIN

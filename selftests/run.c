@@ -2,6 +2,7 @@
 /* kloom_run(): its options, its errors, and what it leaves behind. */
 #include <malloc.h>
 
+#include "lib/overflow.h"
 #include "lib/system.h"
 #include "lib/tasks.h"
 
@@ -247,6 +248,32 @@ TEST(leaves_the_standard_descriptors_free)
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	CHECK_EQ(run(NULL, count_standard_descriptors, NULL), 0);
+}
+
+static void *close_all_and_go_on(void *step)
+{
+	int fds[2];
+
+	closefrom(STDERR_FILENO + 1);
+	if (as_int(step) % 2)
+		unix_pair(fds);
+	if (as_int(step) / 2 == 1)
+		CHECK_OK(kloom_sleep(MSEC));
+	if (as_int(step) / 2 == 2)
+		spawn_with(ATTR(.stack_size = 1 << 20), give_back, NULL);
+	return NULL;
+}
+
+/* It ends, waits or spawns; with the device's number free, or given to another file. */
+TEST(says_when_the_program_has_closed_the_device)
+{
+	for (int step = 0; step < 6; step++) {
+		char message[256];
+
+		CHECK_EQ(run_child(close_all_and_go_on, as_ptr(step), message, sizeof(message)),
+			 127);
+		CHECK(strstr(message, "closed") && strstr(message, "/dev/kloom"));
+	}
 }
 
 static void check_calls_outside_a_task(void)

@@ -175,4 +175,26 @@ TEST(core_file_holds_only_the_pages_in_use)
 	globfree(&found);
 }
 
+/* libc puts a buffer on the stack if it is small beside the stack that it thinks it has. */
+static void *print_many_digits(void *unused)
+{
+	for (int digits = 500; digits < 20000; digits += digits / 2)
+		CHECK_EQ(snprintf(NULL, 0, "%.*f", digits, 1.0), digits + 2);
+	return unused;
+}
+
+TASK_TEST(that_is_enough_for_a_thread_is_enough_for_libc, ONE_EXECUTOR)
+{
+	for (size_t size = PTHREAD_STACK_MIN; size <= 256 * KIB; size *= 2) {
+		pthread_attr_t attr;
+		pthread_t thread;
+
+		CHECK_OK(pthread_attr_init(&attr));
+		CHECK_OK(pthread_attr_setstacksize(&attr, size));
+		CHECK_OK(pthread_create(&thread, &attr, print_many_digits, NULL));
+		join_thread(thread);
+		join(spawn_with(ATTR(.stack_size = size), print_many_digits, NULL));
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -121,4 +121,33 @@ TASK_TEST(task_keeps_its_thread_until_it_waits, TWO_EXECUTORS, .slice = SHORT_SL
 	CHECK_GT(stats().handoffs, 0);
 }
 
+/* On x86-64 the two types are the work of two units, each with flags of its own. */
+static void *keep_exception_flags(void *index)
+{
+	int own = as_int(index) % 2 ? FE_DIVBYZERO : 0;
+	volatile long double wide = 0;
+	volatile double narrow = 0;
+
+	CHECK_EQ(fetestexcept(FE_DIVBYZERO | FE_INVALID), FE_INVALID);
+	CHECK_OK(feclearexcept(FE_ALL_EXCEPT));
+	if (as_int(index) % 4 == 1)
+		wide = 1 / wide;
+	if (as_int(index) % 4 == 3)
+		narrow = 1 / narrow;
+	for (int round = 0; round < 8 || moves < 20; round++) {
+		wait_somehow(round);
+		CHECK_EQ(fetestexcept(FE_DIVBYZERO | FE_INVALID), own);
+	}
+	return NULL;
+}
+
+TASK_TEST(exception_flags_are_inherited_and_then_follow_the_task, TWO_EXECUTORS)
+{
+	volatile long double zero = 0;
+
+	zero /= zero;
+	join_all(spawn_many(TASKS, keep_exception_flags), TASKS);
+	CHECK_EQ(fetestexcept(FE_DIVBYZERO | FE_INVALID), FE_INVALID);
+}
+
 TEST_HARNESS_MAIN

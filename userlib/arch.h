@@ -10,18 +10,28 @@
 
 /* What the stub leaves on the stack of a task that does not run. */
 struct kloom__frame {
-	uint64_t exceptions[2];
+	uint64_t unused[2]; /* tools of all releases know where the registers are */
 	uint32_t mxcsr;
-	uint32_t x87_control;
+	uint16_t x87_control, x87_status;
 	uint64_t saved_errno;
 	void *task;
 	uint64_t r15, r14, r13, r12, rbx, rbp;
 	void (*resume)(void);
 };
 
-static inline void kloom__frame_inherit_rounding(struct kloom__frame *frame)
+static inline void kloom__frame_inherit_floating_point(struct kloom__frame *frame)
 {
-	__asm__ volatile("stmxcsr %0; fnstcw %1" : "=m"(frame->mxcsr), "+m"(frame->x87_control));
+	__asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
+			 : "=m"(frame->mxcsr), "=m"(frame->x87_control), "=m"(frame->x87_status));
+}
+
+/* The first word of the thread's vector of thread-local blocks, as the ELF ABI lays that out. */
+static inline uint64_t kloom__tls_generation(void)
+{
+	const uint64_t *vector;
+
+	__asm__ volatile("movq %%fs:8, %0" : "=r"(vector) : : "memory");
+	return *vector;
 }
 
 static inline long kloom__syscall6(long number, long a, long b, long c, long d, long e, long f)
@@ -83,16 +93,23 @@ struct kloom__frame {
 	void (*resume)(void);
 	uint64_t x19_to_x28[10];
 	uint64_t d8_to_d15[8];
-	uint64_t exceptions[2];
+	uint64_t unused[2];
 	void *task;
 	uint64_t saved_errno;
-	uint64_t fpcr;
-	uint64_t padding;
+	uint64_t fpcr, fpsr;
 };
 
-static inline void kloom__frame_inherit_rounding(struct kloom__frame *frame)
+static inline void kloom__frame_inherit_floating_point(struct kloom__frame *frame)
 {
-	__asm__ volatile("mrs %0, fpcr" : "=r"(frame->fpcr));
+	__asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(frame->fpcr), "=r"(frame->fpsr));
+}
+
+static inline uint64_t kloom__tls_generation(void)
+{
+	const uint64_t *vector;
+
+	__asm__ volatile("mrs %0, tpidr_el0; ldr %0, [%0]" : "=r"(vector) : : "memory");
+	return *vector;
 }
 
 static inline long kloom__syscall6(long number, long a, long b, long c, long d, long e, long f)

@@ -21,7 +21,7 @@ FIXED(struct kloom__frame, r15, 40);
 FIXED(struct kloom__frame, resume, 88);
 #else
 FIXED(struct kloom__frame, x19_to_x28, 16);
-FIXED(struct kloom__frame, padding, 200);
+FIXED(struct kloom__frame, fpsr, 200);
 #endif
 
 _Static_assert(KLOOM__CANCELLED == 0x2 && KLOOM__KILLED == 0x4 && KLOOM__ENDED == 0x800, "flags");

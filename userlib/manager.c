@@ -2,12 +2,10 @@
 /* Every carrier is this thread's child, so none inherits what a task did to its own thread. */
 #include <limits.h>
 #include <linux/futex.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "carrier.h"
 #include "manager.h"
-#include "objects.h"
 #include "sys.h"
 
 #define FIRST_RETRY KLOOM_MILLISECOND
@@ -113,27 +111,12 @@ static void note_failure(int error)
 	back_off(&manager.starting);
 }
 
-static int create_thread(struct kloom__carrier *carrier)
-{
-	pthread_attr_t attr;
-	int error = pthread_attr_init(&attr);
-
-	if (error)
-		return error;
-	pthread_attr_setstacksize(&attr, KLOOM__CARRIER_STACK_SIZE + kloom__objects_tls_size());
-	error = pthread_create(&carrier->thread, &attr, kloom__carrier_main, carrier);
-	pthread_attr_destroy(&attr);
-	return error;
-}
-
 static void start_carrier(void)
 {
-	struct kloom__carrier *carrier = calloc(1, sizeof(*carrier));
-	int error = carrier ? create_thread(carrier) : ENOMEM;
+	int error = kloom__carrier_start();
 
 	if (error) {
-		free(carrier);
-		note_failure(-error);
+		note_failure(error);
 	} else {
 		manager.staying++;
 		manager.threads++;
@@ -171,7 +154,7 @@ static void join_leavers(bool waits)
 			continue;
 		}
 		*link = carrier->next;
-		free(carrier);
+		kloom__carrier_free(carrier);
 		manager.threads--;
 		/* Where the system limits threads, it has room for one again. */
 		if (!manager.refusal || manager.refusal == -EAGAIN)

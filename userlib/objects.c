@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <dlfcn.h>
 #include <link.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -61,7 +62,7 @@ void kloom__objects_survey(void)
 	uintptr_t landmarks[NR_SYSTEM_OBJECTS] = {
 		[LIBC] = (uintptr_t)localeconv(),
 		[ALLOCATOR] = (uintptr_t)malloc,
-		[LOADER] = getauxval(AT_BASE),
+		[LOADER] = _r_debug.r_brk, /* AT_BASE is 0 when the loader is run as the program */
 		[VDSO] = getauxval(AT_SYSINFO_EHDR),
 	};
 
@@ -69,6 +70,19 @@ void kloom__objects_survey(void)
 	system_code[KLOOM].end = (uintptr_t)__stop_kloom_text;
 	tls_size = 0;
 	dl_iterate_phdr(survey_object, landmarks);
+}
+
+void kloom__objects_pin(const void *address)
+{
+	struct dl_find_object found;
+	__typeof__(&dlopen) load;
+
+	if (_dl_find_object((void *)address, &found) || !*found.dlfo_link_map->l_name)
+		return;
+	/* Named outright, it would earn each static program a warning from the linker. */
+	load = dlsym(RTLD_DEFAULT, "dlopen");
+	if (load)
+		load(found.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 size_t kloom__objects_tls_size(void)

@@ -9,6 +9,9 @@
 
 void kloom__objects_survey(void);
 
+/* Keeps the library that holds this address loaded, whatever dlclose() is told. */
+void kloom__objects_pin(const void *address);
+
 /* The room that their thread-locals take out of each thread's stack. */
 size_t kloom__objects_tls_size(void);
 

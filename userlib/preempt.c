@@ -5,7 +5,7 @@
 #include "cpus.h"
 #include "handler.h"
 #include "lock.h"
-#include "objects.h"
+#include "strike.h"
 #include "sys.h"
 #include "thread.h"
 
@@ -45,15 +45,6 @@ void kloom__preempt_now(struct kloom__task *caller)
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
-/* On another stack it is in a signal handler, or in a coroutine of its own. */
-static bool may_die_here(const struct kloom__task *task, const ucontext_t *context)
-{
-	uintptr_t depth = (uintptr_t)task->stack.top - kloom__context_sp(context);
-
-	return (kloom__flags(task) & task->heeds & KLOOM__KILLED) && depth < task->stack.size &&
-	       !kloom__is_system_code(kloom__context_pc(context));
-}
-
 static void handle_urgent(int number, siginfo_t *info, void *context)
 {
 	struct kloom__task *task = kloom__current();
@@ -70,8 +61,8 @@ static void handle_urgent(int number, siginfo_t *info, void *context)
 		return;
 	}
 	park();
-	if (task && may_die_here(task, context))
-		kloom__context_call(context, kloom__die);
+	if (task && (kloom__flags(task) & task->heeds & KLOOM__KILLED))
+		kloom__strike_if_safe(task, context);
 }
 
 /* Were it masked in the handler, the module would take that for a task that cannot be stopped. */

@@ -159,7 +159,10 @@ static int run(const struct kloom_config *config, struct first_task *first)
 	if (error)
 		return error;
 
+	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	kloom__objects_pin(run);
 	kloom__objects_survey();
+	kloom__switch_prepare();
 	kloom__slots_init();
 	kloom__turns_init();
 	kloom__stacks_init(config->stack_size ?: DEFAULT_STACK_SIZE);

@@ -11,6 +11,7 @@
 
 #define IF_LINKED __attribute__((weak, visibility("default")))
 
+IF_LINKED void __sanitizer_set_report_path(const char *path);
 IF_LINKED void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
 IF_LINKED void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
 IF_LINKED void __asan_unpoison_memory_region(const void *start, size_t size);
@@ -139,6 +140,11 @@ long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
 	return result;
 }
 
+bool kloom__sanitizer_is_linked(void)
+{
+	return __sanitizer_set_report_path;
+}
+
 int kloom__sanitizer_init(void)
 {
 	const char *preloaded = getenv("LD_PRELOAD");
@@ -151,6 +157,5 @@ int kloom__sanitizer_init(void)
 	if (__lsan_register_root_region && atexit(show_all_to_leak_check))
 		return -ENOMEM;
 	kloom__sanitized = true;
-	kloom__switch = kloom__sanitized_switch;
 	return 0;
 }

@@ -9,6 +9,9 @@
 
 extern bool kloom__sanitized __attribute__((visibility("hidden")));
 
+/* Any of them, not just AddressSanitizer. */
+bool kloom__sanitizer_is_linked(void);
+
 /* -EOPNOTSUPP under Valgrind. */
 int kloom__sanitizer_init(void);
 

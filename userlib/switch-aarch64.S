@@ -39,14 +39,12 @@ kloom__switch_from_task:
 	ldr	x10, [x10, #:gottprel_lo12:kloom__thread]
 	add	x9, x9, x10
 	ldp	x10, x11, [x9]
-	ldr	x12, [x9, #16]
+	mrs	x12, fpsr
 	mrs	x13, fpcr
 
-	ldp	x14, x15, [x12]
-	stp	x14, x15, [sp, #160]
 	ldr	w14, [x11]
 	stp	x10, x14, [sp, #176]
-	str	x13, [sp, #192]
+	stp	x13, x12, [sp, #192]
 	cbz	x10, 2f
 	mov	x14, sp
 	str	x14, [x10, #KLOOM__RECORD_SP]
@@ -60,16 +58,16 @@ kloom__switch_from_task:
 	.globl	kloom__switched
 	.hidden	kloom__switched
 kloom__switched:
-	ldp	x14, x15, [sp, #160]
-	stp	x14, x15, [x12]
 	ldp	x10, x14, [sp, #176]
 	str	x10, [x9]
 	str	w14, [x11]
-	/* Writing it is slow on many cores, and it seldom differs. */
-	ldr	x14, [sp, #192]
+	/* Writing these is slow on many cores, and they seldom differ. */
+	ldp	x14, x15, [sp, #192]
 	cmp	x13, x14
+	ccmp	x12, x15, #0, eq
 	b.eq	1f
 	msr	fpcr, x14
+	msr	fpsr, x15
 1:
 	ldp	x29, x30, [sp]
 	ldp	x19, x20, [sp, #16]
@@ -84,7 +82,9 @@ kloom__switched:
 	add	sp, sp, #FRAME_SIZE
 	.cfi_def_cfa_offset 0
 	.cfi_restore x30
+	tbnz	x0, #63, 3f
 	ret
+3:	b	kloom__request_failed
 	.cfi_endproc
 	.size	kloom__switch_from_task, . - kloom__switch_from_task
 

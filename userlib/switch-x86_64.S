@@ -45,7 +45,6 @@ kloom__switch_from_task:
 
 	/* Only the stack pointer changes in the ioctl, so r8 to r10 stay right for this thread. */
 	mov	%fs:8(%r8), %r9
-	mov	%fs:16(%r8), %r10
 
 	pushq	%fs:(%r8)
 	.cfi_adjust_cfa_offset 8
@@ -54,9 +53,9 @@ kloom__switch_from_task:
 	mov	(%r9), %eax
 	mov	%eax, 24(%rsp)
 	fnstcw	20(%rsp)
+	fnstsw	22(%rsp)
 	stmxcsr	16(%rsp)
-	movups	(%r10), %xmm0
-	movups	%xmm0, (%rsp)
+	mov	20(%rsp), %r10d
 	mov	%rsp, KLOOM__RECORD_SP(%rcx)
 
 	mov	%rdi, %rdx
@@ -67,11 +66,11 @@ kloom__switch_from_task:
 	.globl	kloom__switched
 	.hidden	kloom__switched
 kloom__switched:
-	movups	(%rsp), %xmm0
-	movups	%xmm0, (%r10)
 	ldmxcsr	16(%rsp)
-	fldcw	20(%rsp)
-	mov	24(%rsp), %ecx
+	cmp	20(%rsp), %r10d
+	jne	3f
+	.cfi_remember_state
+2:	mov	24(%rsp), %ecx
 	mov	%ecx, (%r9)
 	add	$32, %rsp
 	.cfi_adjust_cfa_offset -32
@@ -84,7 +83,21 @@ kloom__switched:
 	restore	%r12
 	restore	%rbx
 	restore	%rbp
+	test	%rax, %rax
+	js	4f
 	ret
+4:	mov	%rax, %rdi
+	jmp	kloom__request_failed
+
+	/* The x87 status can be loaded only with the whole environment, which is slow. */
+	.cfi_restore_state
+3:	fnstenv	-32(%rsp)
+	mov	20(%rsp), %ecx
+	mov	%cx, -32(%rsp)
+	shr	$16, %ecx
+	mov	%cx, -28(%rsp)
+	fldenv	-32(%rsp)
+	jmp	2b
 	.cfi_endproc
 	.size	kloom__switch_from_task, . - kloom__switch_from_task
 

@@ -1,13 +1,49 @@
 // SPDX-License-Identifier: MIT
 /* The device. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sys.h"
 
 int kloom__device = -1;
-__typeof__(kloom__switch) kloom__switch = kloom__switch_from_task;
+static struct stat device_status;
+
+static bool device_is_lost(void)
+{
+	struct stat now;
+	long error = kloom__syscall(SYS_fstat, kloom__device, &now);
+
+	return error ? error == -EBADF :
+		       now.st_dev != device_status.st_dev || now.st_ino != device_status.st_ino;
+}
+
+/* The runtime went with the descriptor, and opening the device again would make another. */
+static void insist_on_device(void)
+{
+	static const char message[] =
+		"kloom: the program closed the runtime's descriptor for /dev/kloom; call closefrom(), "
+		"close_range() and the like before kloom_run(), or in a child\n";
+	static atomic_flag said = ATOMIC_FLAG_INIT;
+
+	if (kloom__device < 0 || !device_is_lost())
+		return;
+	while (atomic_flag_test_and_set(&said))
+		kloom__syscall(SYS_ppoll);
+	kloom__syscall(SYS_write, STDERR_FILENO, message, sizeof(message) - 1);
+	_Exit(127);
+}
+
+/* Another file that has taken the number may give any error, but hardly these everyday ones. */
+long kloom__request_failed(long error)
+{
+	if (error != -ETIME && error != -ECANCELED && error != -EINTR && error != -ESRCH &&
+	    error != -ENOTSOCK && error != -EINPROGRESS)
+		insist_on_device();
+	return error;
+}
 
 /* It opens again, and does not duplicate: to the module, any close means that its owner is done. */
 static int open_above_stdio(void)
@@ -46,6 +82,7 @@ int kloom__device_open(const struct kloom_ioc_setup *setup)
 
 	if (fd < 0)
 		return fd;
+	kloom__syscall(SYS_fstat, fd, &device_status);
 	kloom__device = fd;
 	error = check_version() ?: kloom__request(KLOOM_IOC_SETUP, (uintptr_t)setup);
 	if (error)
@@ -62,6 +99,7 @@ void kloom__device_close(void)
 /* The address, or a negative errno. */
 long kloom__device_map_stacks(size_t stack_size, size_t length)
 {
+	insist_on_device();
 	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_NORESERVE, kloom__device,
 			      KLOOM_STACK_OFFSET(stack_size, KLOOM__GUARD_SIZE));

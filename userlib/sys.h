@@ -13,17 +13,23 @@ int kloom__device_open(const struct kloom_ioc_setup *setup);
 void kloom__device_close(void);
 long kloom__device_map_stacks(size_t stack_size, size_t length);
 
+/* Gives error back, unless it is due to the program having closed the device: that is fatal. */
+long kloom__request_failed(long error);
+
 static inline int kloom__request(unsigned int request, uintptr_t argument)
 {
-	return (int)kloom__syscall(SYS_ioctl, kloom__device, request, argument);
+	long result = kloom__syscall(SYS_ioctl, kloom__device, request, argument);
+
+	return (int)(result < 0 ? kloom__request_failed(result) : result);
 }
 
 /* The stub. With the request second, it is already in the register where the ioctl wants it. */
 long kloom__switch_from_task(uintptr_t argument, unsigned long request);
 long kloom__switch_from_home(uintptr_t argument, unsigned long request);
 
-/* What tasks call: the stub, or a wrapper if the program has a sanitizer. */
-extern __typeof__(kloom__switch_from_task) *kloom__switch __attribute__((visibility("hidden")));
+/* What tasks call. A run prepares it first. */
+long kloom__switch(uintptr_t argument, unsigned long request);
+void kloom__switch_prepare(void);
 void kloom__task_entry(void);
 
 static inline uint32_t kloom__wait_flags(const struct kloom__task *task)

@@ -56,7 +56,7 @@ static _Noreturn void end(struct kloom__task *task)
 	replace_ended_task(task);
 	kloom__switch(joiner, KLOOM_IOC_EXIT);
 
-	/* The device was closed under us, or this is a fork that libc did not hear of. */
+	/* This is a fork that libc did not hear of. */
 	_Exit(127);
 }
 
@@ -96,6 +96,9 @@ _Noreturn void kloom__task_main(void)
 		kloom__sanitizer_enter(task);
 	if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
+	/* The module may not have heard of a kill that came before the spawn. */
+	if (kloom__flags(task) & KLOOM__KILLED)
+		kloom__die();
 	task->value = task->fn(task->value);
 	end(task);
 }
@@ -188,7 +191,7 @@ int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
 	int error;
 
 	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
-	kloom__frame_inherit_rounding(frame);
+	kloom__frame_inherit_floating_point(frame);
 	task->sp = frame;
 	if (kloom__sanitized)
 		kloom__sanitizer_set_aside(task);

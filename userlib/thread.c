@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The state that is a thread's in libc and the C++ runtime, but has to follow a task. */
+/* The state that is a thread's in libc, but has to follow a task. */
 #include "thread.h"
 
 __thread struct kloom__thread kloom__thread;
-
-/* Present only in a program that has a C++ runtime. */
-extern void *__cxa_get_globals(void) __attribute__((weak, visibility("default")));
 
 /* The empty statement keeps link-time optimisation from finding out that this is constant. */
 __attribute__((noinline)) int *kloom_errno_location(void)
@@ -17,8 +14,6 @@ __attribute__((noinline)) int *kloom_errno_location(void)
 void kloom__thread_prepare(void)
 {
 	kloom__thread.errno_at = &errno;
-	kloom__thread.exceptions_at =
-		__cxa_get_globals ? __cxa_get_globals() : kloom__thread.no_exceptions;
 }
 
 struct kloom__task *kloom__plain_thread(void)

@@ -6,12 +6,10 @@
 #include "task.h"
 
 struct kloom__thread {
-	/* The stub knows where these three are. */
+	/* The stub knows where these two are. */
 	struct kloom__task *current;
 	int *errno_at;
-	void *exceptions_at; /* the C++ runtime's two words, or the stand-in below */
 
-	uint64_t no_exceptions[2];
 	struct kloom__task *ended; /* its stack is in use until this thread switches away */
 	volatile bool parking, must_park; /* shared with the handler that preempts */
 	struct kloom__task plain;

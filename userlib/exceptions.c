@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "exceptions.h"
+#include "objects.h"
+
+typedef struct kloom__in_flight *accessor(void);
+
+extern accessor __cxa_get_globals __attribute__((weak, visibility("default")));
+
+/* Filled from the start, and never emptied. */
+static accessor *_Atomic runtimes[KLOOM__MAX_CXX_RUNTIMES + 1];
+
+/* False if it was known, or there is no room. */
+static bool add_runtime(accessor *found)
+{
+	for (int i = 0; i < KLOOM__MAX_CXX_RUNTIMES; i++) {
+		accessor *known = NULL;
+
+		if (atomic_compare_exchange_strong(&runtimes[i], &known, found))
+			return true;
+		if (known == found)
+			break;
+	}
+	return false;
+}
+
+static const void *dynamic_table(const struct link_map *object, int64_t tag)
+{
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag; entry++)
+		if (entry->d_tag == tag)
+			return (const char *)entry->d_un.d_ptr +
+			       (entry->d_un.d_ptr < object->l_addr ? object->l_addr : 0);
+	return NULL;
+}
+
+/* dlsym() would make the caller wait for the constructors of any dlopen() that is under way. */
+static void *find_export(const struct link_map *object, const char *name)
+{
+	const uint32_t *table = dynamic_table(object, DT_GNU_HASH), *buckets, *chains;
+	const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
+	const char *names = dynamic_table(object, DT_STRTAB);
+	uint32_t hash = 5381;
+
+	if (!table || !table[0])
+		return NULL;
+	/* The counts of buckets, of unhashed symbols and of the filter's words come first. */
+	buckets = table + 4 + 2 * table[2];
+	chains = buckets + table[0] - table[1];
+	for (const char *next = name; *next; next++)
+		hash = hash * 33 + *next;
+	for (uint32_t i = buckets[hash % table[0]]; i; i = chains[i] & 1 ? 0 : i + 1)
+		if (symbols[i].st_shndx != SHN_UNDEF && !strcmp(names + symbols[i].st_name, name))
+			return (void *)(object->l_addr + symbols[i].st_value);
+	return NULL;
+}
+
+/* Stops at a new one. _dl_find_object() does not know an object that is yet to be relocated. */
+static int survey_object(struct dl_phdr_info *object, size_t size, void *result)
+{
+	struct dl_find_object loaded;
+	accessor **found = result;
+
+	(void)size;
+	if (!object->dlpi_tls_modid || _dl_find_object((void *)object->dlpi_phdr, &loaded))
+		return false;
+	*found = find_export(loaded.dlfo_link_map, "__cxa_get_globals");
+	return *found && add_runtime(*found);
+}
+
+void kloom__exceptions_survey(void)
+{
+	int saved_errno = errno;
+	accessor *found;
+
+	if (__cxa_get_globals)
+		add_runtime(__cxa_get_globals);
+	while (dl_iterate_phdr(survey_object, &found))
+		kloom__objects_pin(found);
+	errno = saved_errno;
+}
+
+bool kloom__exceptions_exist(void)
+{
+	return runtimes[0];
+}
+
+void kloom__exceptions_set_aside(struct kloom__exceptions *exceptions)
+{
+	unsigned int i = 0;
+
+	for (accessor *get; (get = runtimes[i]); i++) {
+		struct kloom__in_flight *in_flight = get();
+
+		exceptions->of[i] = *in_flight;
+		*in_flight = (struct kloom__in_flight){ 0 };
+	}
+	exceptions->count = i;
+}
+
+void kloom__exceptions_take_back(const struct kloom__exceptions *exceptions)
+{
+	for (unsigned int i = 0; i < exceptions->count; i++)
+		if (exceptions->of[i].caught || exceptions->of[i].uncaught)
+			*runtimes[i]() = exceptions->of[i];
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The way into the stub. Most programs go straight there, but a C++ runtime and a sanitizer have
+ * state to switch as well. The first may come by dlopen() at any time, which nothing reports. But a
+ * thread that has used a new library's thread-locals has a new generation of them.
+ */
+#include "exceptions.h"
+#include "sanitizer.h"
+#include "sys.h"
+
+static _Atomic uint64_t first_unsurveyed;
+
+/* From this generation on, a thread takes the long way. */
+static _Atomic uint64_t first_indirect;
+
+void kloom__switch_prepare(void)
+{
+	uint64_t next = kloom__tls_generation() + 1;
+
+	kloom__exceptions_survey();
+	first_unsurveyed = next;
+	if (!kloom__sanitized && !kloom__exceptions_exist())
+		first_indirect = next;
+	/* Looks again, since another thread's survey may have come in between. */
+	if (kloom__sanitized || kloom__exceptions_exist())
+		first_indirect = 0;
+}
+
+__attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsigned long request)
+{
+	struct kloom__exceptions exceptions;
+	long result;
+
+	if (kloom__tls_generation() >= first_unsurveyed)
+		kloom__switch_prepare();
+	kloom__exceptions_set_aside(&exceptions);
+	result = kloom__sanitized ? kloom__sanitized_switch(argument, request) :
+				    kloom__switch_from_task(argument, request);
+	kloom__exceptions_take_back(&exceptions);
+	return result;
+}
+
+long kloom__switch(uintptr_t argument, unsigned long request)
+{
+	uint64_t limit = atomic_load_explicit(&first_indirect, memory_order_relaxed);
+
+	if (__builtin_expect(kloom__tls_generation() >= limit, 0))
+		return switch_indirectly(argument, request);
+	return kloom__switch_from_task(argument, request);
+}
