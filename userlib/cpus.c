@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <limits.h>
-#include <mntent.h>
 #include <sched.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "cpus.h"
+#include "quota.h"
 #include "sys.h"
 
 /* As many as a kernel can be built for. */
@@ -38,73 +35,9 @@ void kloom__cpus_pin(unsigned int executor)
 	}
 }
 
-static bool find_cgroup_mount(char *path, size_t size)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	struct mntent entry;
-	char text[PATH_MAX];
-	bool found = false;
-
-	if (!mounts)
-		return false;
-	while (!found && getmntent_r(mounts, &entry, text, sizeof(text)))
-		found = !strcmp(entry.mnt_type, "cgroup2") &&
-			(size_t)snprintf(path, size, "%s", entry.mnt_dir) < size;
-	endmntent(mounts);
-	return found;
-}
-
-static bool find_own_cgroup(char *path, size_t size)
-{
-	FILE *file = fopen("/proc/self/cgroup", "re");
-	char line[PATH_MAX];
-	bool found = false;
-
-	if (!file)
-		return false;
-	while (!found && fgets(line, sizeof(line), file))
-		found = !strncmp(line, "0::", 3) &&
-			(size_t)snprintf(path, size, "%s",
-					 strtok_r(line + 3, "\n", &(char *){ 0 })) < size;
-	fclose(file);
-	return found;
-}
-
-/* In CPUs, rounded up. */
-static unsigned long quota_of(const char *cgroup)
-{
-	unsigned long quota, period, cpus = ULONG_MAX;
-	char path[PATH_MAX + sizeof("/cpu.max")];
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/cpu.max", cgroup);
-	file = fopen(path, "re");
-	if (!file)
-		return cpus;
-	if (fscanf(file, "%lu %lu", &quota, &period) == 2 && quota && period)
-		cpus = (quota + period - 1) / period;
-	fclose(file);
-	return cpus;
-}
-
 unsigned int kloom__cpus_usable(void)
 {
-	unsigned long cpus = nr_allowed;
-	char path[PATH_MAX];
-	size_t root;
+	unsigned long quota = kloom__quota_cpus();
 
-	if (!find_cgroup_mount(path, sizeof(path)))
-		return cpus;
-	root = strlen(path);
-	if (!find_own_cgroup(path + root, sizeof(path) - root))
-		return cpus;
-
-	for (char *end = path + strlen(path); end; end = strrchr(path + root, '/')) {
-		unsigned long quota;
-
-		*end = '\0';
-		quota = quota_of(path);
-		cpus = quota < cpus ? quota : cpus;
-	}
-	return cpus;
+	return quota < nr_allowed ? quota : nr_allowed;
 }
