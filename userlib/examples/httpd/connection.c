@@ -6,7 +6,6 @@
  */
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -14,9 +13,10 @@
 #include <kloom.h>
 
 #include "connection.h"
+#include "date.h"
 #include "files.h"
+#include "request.h"
 
-#define MAX_URL 8192
 #define MAX_HEAD 512 /* of a reply, without a URL */
 #define SMALL_FILE 8192 /* leaves with the head, in one write */
 #define LARGE_PART (256 << 10)
@@ -27,10 +27,9 @@ struct connection {
 	int fd;
 	int64_t deadline; /* of the next request */
 	bool keep_alive;
+	bool head_only; /* parser.method means nothing in a request that is malformed */
 	http_parser parser;
-	size_t url_size; /* above MAX_URL if it did not fit */
-	size_t url_capacity;
-	char *url;
+	struct request request;
 };
 
 static int64_t next_deadline(const struct connection *c)
@@ -43,15 +42,30 @@ static int send_all(const struct connection *c, const char *data, size_t size)
 	return kloom_write_all(c->fd, data, size, NULL, next_deadline(c));
 }
 
-/* All of the head but the empty line at its end. */
+/* The lines that every final reply starts with. Gives their end. */
+static char *put_start(const struct connection *c, char *out, enum http_status status)
+{
+	out += sprintf(out, "HTTP/1.1 %d %s\r\nDate: ", status, http_status_str(status));
+	return stpcpy(date_put_now(out), c->keep_alive ? "\r\nConnection: keep-alive\r\n" :
+							 "\r\nConnection: close\r\n");
+}
+
+/* The same, and the lines that describe the content. Gives their size. */
 static int format_head(const struct connection *c, char *buffer, enum http_status status,
 		       const char *type, off_t size)
 {
-	return sprintf(
-		buffer,
-		"HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %jd\r\nConnection: %s\r\n",
-		status, http_status_str(status), type, (intmax_t)size,
-		c->keep_alive ? "keep-alive" : "close");
+	char *end = put_start(c, buffer, status);
+
+	end += sprintf(end, "Content-Type: %s\r\nContent-Length: %jd\r\n", type, (intmax_t)size);
+	return (int)(end - buffer);
+}
+
+/* Ends the head of a reply about @file. */
+static char *put_validators(char *out, const struct file *file)
+{
+	out = stpcpy(stpcpy(out, "ETag: "), file->tag);
+	out = date_put(stpcpy(out, "\r\nLast-Modified: "), file->modified);
+	return stpcpy(out, "\r\n\r\n");
 }
 
 static int send_error(const struct connection *c, enum http_status status)
@@ -62,18 +76,29 @@ static int send_error(const struct connection *c, enum http_status status)
 
 	size += sprintf(reply + size, "%s\r\n%s",
 			status == HTTP_STATUS_METHOD_NOT_ALLOWED ? "Allow: GET, HEAD\r\n" : "",
-			c->parser.method == HTTP_HEAD ? "" : body);
+			c->head_only ? "" : body);
 	return send_all(c, reply, size);
 }
 
 /* Relative links in a directory's index need the slash. "/." keeps "//name" on this host. */
 static int send_redirect(const struct connection *c, const char *path, int path_size)
 {
-	char reply[MAX_HEAD + path_size];
+	const char *query = path + path_size;
+	int query_size = (int)strcspn(query, "#");
+	char reply[MAX_HEAD + path_size + query_size];
 	int size = format_head(c, reply, HTTP_STATUS_MOVED_PERMANENTLY, "text/plain", 0);
 
-	size += sprintf(reply + size, "Location: /.%.*s/\r\n\r\n", path_size, path);
+	size += sprintf(reply + size, "Location: /.%.*s/%.*s\r\n\r\n", path_size, path, query_size,
+			query);
 	return send_all(c, reply, size);
+}
+
+static int send_not_modified(const struct connection *c, const struct file *file)
+{
+	char reply[MAX_HEAD];
+	const char *end = put_validators(put_start(c, reply, HTTP_STATUS_NOT_MODIFIED), file);
+
+	return send_all(c, reply, end - reply);
 }
 
 /* In parts, so that the time-out is for a client that stops, not for one that is slow. */
@@ -93,8 +118,8 @@ static int send_file(const struct connection *c, const struct file *file)
 	char reply[MAX_HEAD + (file->size > SMALL_FILE ? 0 : file->size)];
 	size_t size = format_head(c, reply, HTTP_STATUS_OK, file->type, file->size);
 
-	size += sprintf(reply + size, "\r\n");
-	if (c->parser.method == HTTP_HEAD)
+	size = put_validators(reply + size, file) - reply;
+	if (c->head_only)
 		return send_all(c, reply, size);
 	if (file->size > SMALL_FILE)
 		return send_all(c, reply, size) ?: send_large_body(c, file);
@@ -103,6 +128,7 @@ static int send_file(const struct connection *c, const struct file *file)
 	return send_all(c, reply, size + file->size);
 }
 
+/* @path is a part of the URL, whose query follows it. */
 static int send_path(const struct connection *c, const char *path, int path_size)
 {
 	char name[path_size + 1];
@@ -117,44 +143,67 @@ static int send_path(const struct connection *c, const char *path, int path_size
 		return send_redirect(c, path, path_size);
 	if (status != HTTP_STATUS_OK)
 		return send_error(c, status);
-	error = send_file(c, &file);
+	status = request_status_for(&c->request, &file);
+	if (status == HTTP_STATUS_OK)
+		error = send_file(c, &file);
+	else if (status == HTTP_STATUS_NOT_MODIFIED)
+		error = send_not_modified(c, &file);
+	else
+		error = send_error(c, status);
 	close(file.fd);
 	return error;
 }
 
 static int reply(const struct connection *c)
 {
+	const char *url = c->request.url.bytes;
 	struct http_parser_url parts;
 
-	if (c->parser.method != HTTP_GET && c->parser.method != HTTP_HEAD)
-		return send_error(c, HTTP_STATUS_METHOD_NOT_ALLOWED);
-	if (c->url_size > MAX_URL)
-		return send_error(c, HTTP_STATUS_URI_TOO_LONG);
+	if (c->request.refusal)
+		return send_error(c, c->request.refusal);
 	http_parser_url_init(&parts);
-	if (http_parser_parse_url(c->url, c->url_size, false, &parts))
+	if (*url == '*' || http_parser_parse_url(url, c->request.url.size, false, &parts) ||
+	    parts.field_set & 1 << UF_USERINFO)
 		return send_error(c, HTTP_STATUS_BAD_REQUEST);
-	return send_path(c, c->url + parts.field_data[UF_PATH].off, parts.field_data[UF_PATH].len);
+	if (*url != '/' && strncasecmp(url, "http:", 5))
+		return send_error(c, HTTP_STATUS_MISDIRECTED_REQUEST);
+	return send_path(c, url + parts.field_data[UF_PATH].off, parts.field_data[UF_PATH].len);
 }
 
-/* The buffer only grows, which keeps most requests away from the allocator's shared locks. */
 static int on_url(http_parser *parser, const char *part, size_t size)
 {
 	struct connection *c = parser->data;
-	size_t start = c->url_size;
 
-	c->url_size += size;
-	if (c->url_size > MAX_URL)
-		return 0;
-	if (c->url_size > c->url_capacity) {
-		char *url = realloc(c->url, c->url_size);
-
-		if (!url)
-			return -1;
-		c->url = url;
-		c->url_capacity = c->url_size;
-	}
-	memcpy(c->url + start, part, size);
+	c->head_only = parser->method == HTTP_HEAD;
+	request_add_url(&c->request, part, size);
 	return 0;
+}
+
+static int on_name(http_parser *parser, const char *part, size_t size)
+{
+	return !request_add_name(&((struct connection *)parser->data)->request, part, size);
+}
+
+static int on_value(http_parser *parser, const char *part, size_t size)
+{
+	request_add_value(&((struct connection *)parser->data)->request, part, size);
+	return 0;
+}
+
+static int on_head(http_parser *parser)
+{
+	static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+	struct connection *c = parser->data;
+
+	request_end_head(&c->request, parser);
+	if (c->request.ends_connection) {
+		c->keep_alive = false;
+		send_error(c, c->request.refusal);
+	} else if (c->request.awaits_answer && send_all(c, go_on, strlen(go_on))) {
+		c->keep_alive = false;
+	}
+	/* Here the parser takes 1 to mean that no content follows. */
+	return c->keep_alive ? 0 : -1;
 }
 
 static int on_request(http_parser *parser)
@@ -168,7 +217,8 @@ static int on_request(http_parser *parser)
 	if (reply(c) || kloom_cancelled())
 		c->keep_alive = false;
 	kloom_unshield();
-	c->url_size = 0;
+	request_reset(&c->request);
+	c->head_only = false;
 	c->deadline = next_deadline(c);
 	return !c->keep_alive;
 }
@@ -189,6 +239,9 @@ void connection_serve(const struct site *site, int fd)
 {
 	static const http_parser_settings callbacks = {
 		.on_url = on_url,
+		.on_header_field = on_name,
+		.on_header_value = on_value,
+		.on_headers_complete = on_head,
 		.on_message_complete = on_request,
 	};
 	char input[2048];
@@ -210,6 +263,6 @@ void connection_serve(const struct site *site, int fd)
 	}
 	if (!c.keep_alive)
 		linger(fd, input, sizeof(input));
-	free(c.url);
+	request_free(&c.request);
 	kloom_close(fd);
 }

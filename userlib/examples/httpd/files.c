@@ -7,8 +7,10 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "files.h"
@@ -80,6 +82,26 @@ static enum http_status status_of(int error)
 	}
 }
 
+/* Backwards, which is as good in a tag, and at a fraction of what sprintf() costs. */
+static char *put_hex(char *out, char before, uint64_t number)
+{
+	*out++ = before;
+	for (; number; number >>= 4)
+		*out++ = "0123456789abcdef"[number & 15];
+	return out;
+}
+
+static void set_validators(struct file *file, const struct stat *info)
+{
+	time_t now = time(NULL);
+	char *end = put_hex(file->tag, '"', info->st_size);
+
+	end = put_hex(end, '-', info->st_mtim.tv_sec);
+	end = put_hex(end, '-', info->st_mtim.tv_nsec);
+	strcpy(end, "\"");
+	file->modified = MAX(0, MIN(info->st_mtime, now));
+}
+
 static enum http_status open_beneath(struct file *file, int root, const char *name)
 {
 	/* The kernel refuses every way out, by ".." or by a link. A FIFO must not block the open. */
@@ -99,6 +121,7 @@ static enum http_status open_beneath(struct file *file, int root, const char *na
 	}
 	file->size = info.st_size;
 	file->type = media_type(name);
+	set_validators(file, &info);
 	return HTTP_STATUS_OK;
 }
 

@@ -9,6 +9,8 @@ struct file {
 	int fd;
 	off_t size;
 	const char *type;
+	time_t modified; /* between 1970 and now */
+	char tag[3 * 17 + 2]; /* the ETag: three hexadecimal numbers, in quotes */
 };
 
 /*
