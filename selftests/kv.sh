@@ -24,7 +24,8 @@ replies() {
 # raw BYTES: all that the server says before it hangs up, on one line.
 raw() {
 	exec 3<>"/dev/tcp/127.0.0.1/$port"
-	printf %b "$1" >&3
+	# In one write, unlike bash's own, since the server may hang up after any line.
+	env printf %b "$1" >&3
 	tr -d '\r' <&3 2>/dev/null | paste -sd '|'
 }
 
@@ -92,6 +93,55 @@ inline_commands_work_and_bad_input_is_refused() {
 	expect "$(cli ping)" PONG
 }
 
+# session COMMAND...: the replies, without the lengths of strings. The bad quote ends it.
+session() {
+	raw "$(printf '%s\\r\\n' "$@" '"')" | sed -E 's/\$[0-9]+\|//g; s/\|-ERR Protocol error.*//'
+}
+
+a_subscriber_gets_pongs_as_arrays() {
+	start_kv
+	expect "$(session 'subscribe a' ping 'ping hi')" '*3|subscribe|a|:1|*2|pong||*2|pong|hi'
+	expect "$(session ping 'ping hi' 'echo hi')" '+PONG|hi|hi'
+}
+
+a_subscriber_may_not_use_other_commands() {
+	local command only='only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET'
+
+	start_kv
+	for command in 'set k v' 'echo hi' 'publish a x'; do
+		expect "$(session 'subscribe a' "$command")" \
+			"*3|subscribe|a|:1|-ERR Can't execute '${command%% *}': $only are allowed in this context"
+	done
+	is_gone k
+}
+
+# shellcheck disable=SC2016 # the dollars are the protocol's
+a_subscriber_can_leave() {
+	local joined='*3|subscribe|a|:1|*3|subscribe|b|:2'
+
+	start_kv
+	expect "$(session 'subscribe a b' 'unsubscribe c a' ping unsubscribe ping 'publish b x')" \
+		"$joined|*3|unsubscribe|c|:2|*3|unsubscribe|a|:1|*2|pong||*3|unsubscribe|b|:0|+PONG|:0"
+	expect "$(session unsubscribe)" '*3|unsubscribe|$-1|:0'
+	expect "$(session 'subscribe a b' reset ping 'publish a x')" "$joined|+RESET|+PONG|:0"
+	expect "$(session 'subscribe a b' quit ping)" "$joined|+OK"
+}
+
+# Half a command keeps the server reading, so the message is still queued when the rest comes.
+replies_do_not_overtake_messages() {
+	local pair line
+
+	start_kv
+	for pair in ping:pong unsubscribe:unsubscribe; do
+		exec 3<>"/dev/tcp/127.0.0.1/$port"
+		env printf 'subscribe %s\r\n%s' "$pair" "${pair%:*}" >&3
+		while read -r line <&3 && [[ $line != :* ]]; do :; done
+		expect "$(cli publish "$pair" news)" 1
+		printf '\r\n"\r\n' >&3
+		expect_match "$(tr -d '\r' <&3 | paste -sd ' ')" " message .* news .* ${pair#*:} "
+	done
+}
+
 # Both counts are whole batches of 16, so that redis-benchmark sends no more than it is asked to.
 check_benchmark() {
 	local plain=$((16 * $(scaled 25))) pipelined=$((16 * $(scaled 200)))
@@ -137,5 +187,7 @@ a_blocking_sleep_delays_no_other_client() {
 
 run_cases commands_answer_as_redis_does any_bytes_are_a_value keys_expire_unless_set_again \
 	subscribers_get_messages_in_order inline_commands_work_and_bad_input_is_refused \
+	a_subscriber_gets_pongs_as_arrays a_subscriber_may_not_use_other_commands \
+	a_subscriber_can_leave replies_do_not_overtake_messages \
 	redis_benchmark_runs redis_benchmark_runs_through_the_proxy \
 	a_blocking_sleep_delays_no_other_client

@@ -4,6 +4,7 @@
 #define KV_CLIENT_H
 
 #include <hiredis/hiredis.h>
+#include <stdbool.h>
 
 #include <kloom.h>
 
@@ -14,6 +15,7 @@ struct client {
 	sds output; /* replies wait here until the commands that came together are done */
 	struct kloom_chan *mailbox; /* of sds, once it has subscribed */
 	int topics;
+	bool has_quit;
 };
 
 /* Gives the next command's words, or NULL when the connection is over. */

@@ -8,8 +8,10 @@
 typedef void command_fn(struct client *client, sds *args, int count);
 
 command_fn store_set, store_get, store_del, store_incr, store_expire;
-command_fn topic_publish, topic_subscribe;
+command_fn topic_publish, topic_subscribe, topic_unsubscribe;
 
+/* Puts the messages that have been published so far ahead of the next reply. */
+void topic_catch_up(struct client *client);
 void topic_leave_all(struct client *client);
 
 #endif

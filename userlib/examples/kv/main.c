@@ -12,12 +12,36 @@ static bool is(sds word, const char *name)
 	return sdslen(word) == strlen(name) && !strcasecmp(word, name);
 }
 
+static void echo(struct client *client, sds *args, int count)
+{
+	client->output = append_bulk(client->output, args[count - 1]);
+}
+
+/* All that a subscriber reads has the form of a message. */
 static void ping(struct client *client, sds *args, int count)
 {
+	if (client->topics)
+		reply(client, "*2\r\n$4\r\npong\r\n");
 	if (count)
-		client->output = append_bulk(client->output, args[0]);
+		echo(client, args, count);
 	else
-		reply(client, "+PONG\r\n");
+		reply(client, "%s", client->topics ? "$0\r\n\r\n" : "+PONG\r\n");
+}
+
+static void quit(struct client *client, sds *args, int count)
+{
+	(void)args;
+	(void)count;
+	client->has_quit = true;
+	reply(client, "+OK\r\n");
+}
+
+static void reset(struct client *client, sds *args, int count)
+{
+	(void)args;
+	(void)count;
+	topic_leave_all(client);
+	reply(client, "+RESET\r\n");
 }
 
 /* A plain blocking call, which would stop every client of Redis. */
@@ -55,18 +79,25 @@ static const struct command {
 	const char *name;
 	int min_args, max_args;
 	command_fn *run;
+	enum {
+		UNSUBSCRIBED,
+		ALWAYS
+	} when;
 } commands[] = {
-	{ "get", 1, 1, store_get },
-	{ "set", 2, 2, store_set },
-	{ "incr", 1, 1, store_incr },
-	{ "del", 1, INT_MAX, store_del },
-	{ "expire", 2, 2, store_expire },
-	{ "ping", 0, 1, ping },
-	{ "echo", 1, 1, ping },
-	{ "publish", 2, 2, topic_publish },
-	{ "subscribe", 1, INT_MAX, topic_subscribe },
-	{ "debug", 2, 2, debug },
-	{ "config", 2, 2, config },
+	{ "get", 1, 1, store_get, UNSUBSCRIBED },
+	{ "set", 2, 2, store_set, UNSUBSCRIBED },
+	{ "incr", 1, 1, store_incr, UNSUBSCRIBED },
+	{ "del", 1, INT_MAX, store_del, UNSUBSCRIBED },
+	{ "expire", 2, 2, store_expire, UNSUBSCRIBED },
+	{ "ping", 0, 1, ping, ALWAYS },
+	{ "echo", 1, 1, echo, UNSUBSCRIBED },
+	{ "publish", 2, 2, topic_publish, UNSUBSCRIBED },
+	{ "subscribe", 1, INT_MAX, topic_subscribe, ALWAYS },
+	{ "unsubscribe", 0, INT_MAX, topic_unsubscribe, ALWAYS },
+	{ "quit", 0, INT_MAX, quit, ALWAYS },
+	{ "reset", 0, 0, reset, ALWAYS },
+	{ "debug", 2, 2, debug, UNSUBSCRIBED },
+	{ "config", 2, 2, config, UNSUBSCRIBED },
 	{ 0 },
 };
 
@@ -74,6 +105,7 @@ static void execute(struct client *client, sds *words, int count)
 {
 	const struct command *command = commands;
 
+	topic_catch_up(client);
 	while (command->name && !is(words[0], command->name))
 		command++;
 	if (!command->name)
@@ -81,6 +113,11 @@ static void execute(struct client *client, sds *words, int count)
 		      sdsmapchars(words[0], "\r\n", "  ", 2));
 	else if (count - 1 < command->min_args || count - 1 > command->max_args)
 		reply(client, "-ERR wrong number of arguments for '%s' command\r\n", command->name);
+	else if (client->topics && command->when == UNSUBSCRIBED)
+		reply(client,
+		      "-ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / "
+		      "QUIT / RESET are allowed in this context\r\n",
+		      command->name);
 	else
 		command->run(client, words + 1, count - 1);
 }
@@ -97,7 +134,7 @@ static void *serve(void *fd)
 	int count;
 
 	kloom_reader_init(&client.input, client.fd, buffer, sizeof(buffer));
-	while ((words = client_read(&client, &count))) {
+	while (!client.has_quit && (words = client_read(&client, &count))) {
 		if (count)
 			execute(&client, words, count);
 		sdsfreesplitres(words, count);

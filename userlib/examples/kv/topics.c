@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* PUBLISH and SUBSCRIBE. A publisher never waits: a subscriber that falls far behind is dropped. */
+/* Publish and subscribe. A publisher never waits: a subscriber that falls far behind is dropped. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
 
@@ -42,17 +43,61 @@ void topic_publish(struct client *client, sds *args, int count)
 	reply(client, ":%d\r\n", receivers);
 }
 
+/* Under the lock, so that no more can come meanwhile. */
+static void empty_mailbox(struct client *client)
+{
+	for (sds message; client->mailbox && !kloom_chan_recv(client->mailbox, &message, 0);) {
+		client->output = must_have(sdscatsds(client->output, message));
+		sdsfree(message);
+	}
+}
+
+void topic_catch_up(struct client *client)
+{
+	if (!client->topics)
+		return;
+	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	empty_mailbox(client);
+	kloom_mutex_unlock(&lock);
+}
+
+/* From @link on, the link to the client's subscription to @topic, or to any for NULL; or the end. */
+static struct subscription **find(struct subscription **link, const struct client *client,
+				  sds topic)
+{
+	while (*link && ((*link)->client != client || (topic && sdscmp((*link)->topic, topic))))
+		link = &(*link)->next;
+	return link;
+}
+
 static void subscribe(struct client *client, sds topic)
 {
-	struct subscription **link = &subscriptions;
+	struct subscription **link = find(&subscriptions, client, topic);
 
-	while (*link && ((*link)->client != client || sdscmp((*link)->topic, topic)))
-		link = &(*link)->next;
 	if (*link)
 		return;
 	*link = must_have(malloc(sizeof(**link)));
 	**link = (struct subscription){ .client = client, .topic = must_have(sdsdup(topic)) };
 	client->topics++;
+}
+
+/* Gives the topic, to be freed. */
+static sds unsubscribe(struct subscription **link)
+{
+	struct subscription *s = *link;
+	sds topic = s->topic;
+
+	*link = s->next;
+	s->client->topics--;
+	free(s);
+	return topic;
+}
+
+static void confirm(struct client *client, const char *what, sds topic)
+{
+	reply(client, "*3\r\n$%zu\r\n%s\r\n", strlen(what), what);
+	client->output = append_bulk(client->output, topic);
+	reply(client, ":%d\r\n", client->topics);
 }
 
 void topic_subscribe(struct client *client, sds *args, int count)
@@ -62,10 +107,38 @@ void topic_subscribe(struct client *client, sds *args, int count)
 	kloom_mutex_lock(&lock, KLOOM_NEVER);
 	for (int i = 0; i < count; i++) {
 		subscribe(client, args[i]);
-		reply(client, "*3\r\n$9\r\nsubscribe\r\n");
-		client->output = append_bulk(client->output, args[i]);
-		reply(client, ":%d\r\n", client->topics);
+		confirm(client, "subscribe", args[i]);
 	}
+	kloom_mutex_unlock(&lock);
+}
+
+static void unsubscribe_all(struct client *client, bool confirming)
+{
+	for (struct subscription **link = &subscriptions; *(link = find(link, client, NULL));) {
+		sds topic = unsubscribe(link);
+
+		if (confirming)
+			confirm(client, "unsubscribe", topic);
+		sdsfree(topic);
+	}
+}
+
+void topic_unsubscribe(struct client *client, sds *args, int count)
+{
+	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	/* A message that came after the confirmation would pass for the reply to a command. */
+	empty_mailbox(client);
+	for (int i = 0; i < count; i++) {
+		struct subscription **link = find(&subscriptions, client, args[i]);
+
+		if (*link)
+			sdsfree(unsubscribe(link));
+		confirm(client, "unsubscribe", args[i]);
+	}
+	if (!count && client->topics)
+		unsubscribe_all(client, true);
+	else if (!count)
+		confirm(client, "unsubscribe", NULL);
 	kloom_mutex_unlock(&lock);
 }
 
@@ -74,17 +147,9 @@ void topic_leave_all(struct client *client)
 	if (!client->mailbox)
 		return;
 	kloom_mutex_lock(&lock, KLOOM_NEVER);
-	for (struct subscription **link = &subscriptions, *s; (s = *link);) {
-		if (s->client != client) {
-			link = &s->next;
-			continue;
-		}
-		*link = s->next;
-		sdsfree(s->topic);
-		free(s);
-	}
+	empty_mailbox(client);
+	unsubscribe_all(client, false);
 	kloom_mutex_unlock(&lock);
-	for (sds message; !kloom_chan_recv(client->mailbox, &message, 0);)
-		sdsfree(message);
 	kloom_chan_free(client->mailbox);
+	client->mailbox = NULL;
 }
