@@ -5,13 +5,15 @@
  * runs with interrupts off; each of those wakes some more.
  *
  * A watch holds its file only while tasks wait, or close() would not close. So it normally ends
- * with its last waiter. A socket's wait queue, though, is part of its inode. By holding that, a
- * watch can stay for the next wait, until another file takes the descriptor's number.
+ * with its last waiter. Most sockets, though, use a wait queue that is part of the file's inode. By
+ * holding that, a watch can stay for the next wait, until another file takes the descriptor's
+ * number. Either way it leaves its queues before it lets go of what keeps them alive.
  */
 #include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/net.h>
 #include <linux/slab.h>
+#include <net/sock.h>
 
 #include "list.h"
 #include "task.h"
@@ -139,11 +141,24 @@ static void unhook(struct kloom_watch *watch)
 	rcu_read_unlock();
 }
 
+/*
+ * The file's inode, if the watch's only queue lies inside it. The file's socket is no guide: after
+ * SMC has fallen back to TCP, that is one with another inode, which close() frees.
+ */
+static struct inode *inode_with_queue(const struct kloom_watch *watch, struct file *file)
+{
+	/* Where a kernel has SMC as an upper layer of TCP, that replaces the inode. */
+	struct inode *inode = READ_ONCE(file->f_inode);
+
+	if (!sock_from_file(file) || watch->nr_hooks != 1)
+		return NULL;
+	return watch->hooks[0].queue == &SOCKET_I(inode)->wq.wait ? inode : NULL;
+}
+
 static struct kloom_watch *watch_new(struct kloom_watches *watches, struct kloom_waiter *waiter,
 				     struct file *file)
 {
 	struct kloom_watch *watch = kzalloc(sizeof(*watch), GFP_KERNEL_ACCOUNT);
-	struct socket *socket = sock_from_file(file);
 	struct hooking hooking = { .watch = watch };
 
 	if (!watch)
@@ -164,8 +179,8 @@ static struct kloom_watch *watch_new(struct kloom_watches *watches, struct kloom
 		return ERR_PTR(-EOPNOTSUPP);
 	}
 
-	if (socket && watch->nr_hooks == 1 && watch->hooks[0].queue == &socket->wq.wait) {
-		watch->socket = file_inode(file);
+	watch->socket = inode_with_queue(watch, file);
+	if (watch->socket) {
 		watch->stays = true;
 		ihold(watch->socket);
 	}
