@@ -367,6 +367,8 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 	if (replaced.watch)
 		finish_shutting(replaced.watch, replaced.file);
 	if (waiter->watch != watch) {
+		/* If the reservation is another task's by now, that one makes it again. */
+		xa_release(&watches->by_fd, waiter->fd);
 		detach(watch);
 		kfree(watch);
 	}
