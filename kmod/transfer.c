@@ -9,9 +9,10 @@
 #include "executor.h"
 #include "wait.h"
 
+/* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
 static struct socket *socket_of(const struct file *file)
 {
-	return file->private_data;
+	return READ_ONCE(file->private_data);
 }
 
 static struct kloom_watches *watches_of(const struct kloom_task *task)
@@ -141,9 +142,9 @@ static __always_inline long receive_from(struct kloom_task *task, struct file *f
 
 	if (unlikely(!transfer->size))
 		return 0;
-	/* These poll as not ready, though a read would end at once. */
+	/* These may poll as not ready, though a read would end at once. */
 	if (unlikely(!READ_ONCE(socket->ops)->poll || !socket->sk ||
-		     READ_ONCE(socket->sk->sk_state) == TCP_LISTEN ||
+		     READ_ONCE(socket->sk->sk_state) != TCP_ESTABLISHED ||
 		     READ_ONCE(socket->sk->sk_rcvlowat) > transfer->size)) {
 		long result = receive_now(socket, transfer);
 
