@@ -7,6 +7,14 @@
 #include <sys/timerfd.h>
 
 #include "fuzz.h"
+#include "lib/changing.h"
+
+#define CHANGING(name, module, ...) { __VA_ARGS__ },
+
+static const struct changing changings[] = { FOR_EACH_CHANGING(CHANGING) };
+
+/* The change that each pair of files has yet to go through, if any, by the client's number. */
+static const struct changing *_Atomic pending[NR_FILES];
 
 int pick_device(void)
 {
@@ -94,6 +102,14 @@ static void open_unpollable(int fds[2])
 	fds[1] = open("/", O_PATH);
 }
 
+static void change_sockets(int client)
+{
+	const struct changing *how = atomic_exchange(&pending[client - FIRST_FILE], NULL);
+
+	if (how)
+		how->change((int[]){ client, client ^ 1 });
+}
+
 /* Puts a new pair of files on @fd and its neighbour, behind the module's back. */
 void open_file(int fd)
 {
@@ -101,15 +117,28 @@ void open_file(int fd)
 		open_unix, open_unix,	  open_unix,   open_unix,    open_loopback, open_loopback,
 		open_pipe, open_terminal, open_events, open_process, open_pollers,  open_unpollable,
 	};
+	const struct changing *how = one_in(4) ? &changings[below(ARRAY_SIZE(changings))] : NULL;
 	int fds[2] = { -1, -1 };
 
-	kinds[below(ARRAY_SIZE(kinds))](fds);
+	pending[fd - FIRST_FILE] = pending[(fd ^ 1) - FIRST_FILE] = NULL;
+	if (how)
+		open_changing(how, fds);
+	else
+		kinds[below(ARRAY_SIZE(kinds))](fds);
 	for (int i = 0; i < 2; i++) {
 		fcntl(fds[i], F_SETFL, O_NONBLOCK);
 		setsockopt(fds[i], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
 		dup3(fds[i], fd ^ i, one_in(2) ? O_CLOEXEC : 0);
 		close(fds[i]);
 	}
+	pending[fd - FIRST_FILE] = how;
+	if (one_in(3))
+		change_sockets(fd);
+}
+
+static void change_some_sockets(void)
+{
+	change_sockets(FIRST_FILE + (int)below(one_in(2) ? 2 : NR_FILES));
 }
 
 static void reopen(void)
@@ -198,6 +227,7 @@ static void change_memory(void)
 }
 
 const struct action file_actions[] = {
-	{ 8, reopen },		{ 40, write_some }, { 12, read_some },	  { 5, end_file },
-	{ 4, pass_descriptor }, { 1, read_fdinfo }, { 5, change_memory }, { 0, NULL },
+	{ 8, reopen },	      { 40, write_some },	  { 12, read_some },
+	{ 5, end_file },      { 4, pass_descriptor },	  { 1, read_fdinfo },
+	{ 5, change_memory }, { 8, change_some_sockets }, { 0, NULL },
 };
