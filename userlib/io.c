@@ -2,9 +2,8 @@
 /* The descriptor calls that the module serves. */
 #include "io.h"
 #include "runtime.h"
+#include "step.h"
 #include "sys.h"
-
-#define CONGESTED_WRITES 16
 
 static int poll_with(uint32_t flags, struct pollfd *fds, nfds_t count, int64_t deadline)
 {
@@ -59,10 +58,19 @@ __attribute__((noinline)) static ssize_t after_error(ssize_t result, unsigned in
 				    transfer->deadline);
 }
 
+/* kloom__file_transfer() bounds the step on what is no socket. */
+static inline size_t step_size(int fd, size_t size)
+{
+	if (__builtin_expect(size > KLOOM__STEP_SIZE, 0) && kloom__is_byte_stream(fd))
+		return KLOOM__STEP_SIZE;
+	return size;
+}
+
 static inline ssize_t transfer_bytes(const struct kloom__task *task, unsigned int request, int fd,
 				     const void *buf, size_t size, int64_t deadline)
 {
-	struct kloom_ioc_transfer transfer = kloom__transfer(task, fd, buf, size, deadline);
+	struct kloom_ioc_transfer transfer =
+		kloom__transfer(task, fd, buf, step_size(fd, size), deadline);
 	ssize_t result = kloom__switch((uintptr_t)&transfer, request);
 
 	return result < 0 ? after_error(result, request, &transfer) : result;
@@ -76,35 +84,19 @@ ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline)
 		       transfer_bytes(task, KLOOM_IOC_RECEIVE, fd, buf, size, deadline);
 }
 
-/*
- * Writes seldom wait, and send() is a cheaper way into the kernel than an ioctl. After a write
- * that met a full buffer, the next few go to the module, which can wait in the same entry.
- */
+/* Not send(): only the module can see, for free, whether the socket's type calls for MSG_EOR. */
 ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
-	ssize_t result = kloom__task_may_wait(task);
 
-	if (result)
-		return result;
-	if (task->congested_writes) {
-		task->congested_writes--;
-		return transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
-	}
-
-	result = kloom__syscall(SYS_sendto, fd, buf, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (__builtin_expect((size_t)result == size, 1))
-		return result;
-	if (result == -ENOTSOCK)
-		return kloom__file_transfer(fd, POLLOUT, (void *)buf, size, deadline);
-	task->congested_writes = CONGESTED_WRITES;
-	if (result != -EAGAIN && result != -EINTR)
-		return result;
-	return transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
+	return kloom__task_may_wait(task) ?:
+		       transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
 }
 
 static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)
 {
+	unsigned int steps = 0;
+
 	while (*done < size) {
 		ssize_t count = kloom_write(fd, buf + *done, size - *done, deadline);
 
@@ -112,6 +104,8 @@ static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_
 		if (count <= 0)
 			return count ? (int)count : -EIO;
 		*done += count;
+		if (*done < size && kloom__overdue(&steps, *done, deadline))
+			return -ETIME;
 	}
 	return 0;
 }
@@ -140,11 +134,11 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 	if (result)
 		return result;
 
-	if (out_size && out_size <= INT32_MAX) {
+	if (out_size && out_size <= KLOOM__STEP_SIZE) {
 		exchange.send_buffer = (uintptr_t)out;
 		exchange.send_size = out_size;
 		exchange.sent = 0;
-		exchange.receive = kloom__transfer(task, fd, in, in_size, deadline);
+		exchange.receive = kloom__transfer(task, fd, in, step_size(fd, in_size), deadline);
 		result = kloom__switch((uintptr_t)&exchange, KLOOM_IOC_EXCHANGE);
 		if (exchange.sent > 0)
 			*sent = exchange.sent;

@@ -16,6 +16,9 @@ struct kloom__io {
 /* Waits in line with others that will use up the event. 0 once it is there. */
 int kloom__io_await(const struct kloom__io *io);
 
+/* poll(2) with no wait: the bits that are ready, or an error. */
+int kloom__poll_now(int fd, short events);
+
 void kloom__turns_init(void);
 
 /* For a call that has no way not to block: makes it only if it will not, or gives -EAGAIN. */

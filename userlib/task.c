@@ -114,7 +114,6 @@ static void fill_in(struct kloom__task *task, bool joinable, const struct kloom_
 {
 	task->heeds = KLOOM__CANCELLED | KLOOM__KILLED | KLOOM__FORKED;
 	task->shields = 0;
-	task->congested_writes = 0;
 	task->binds = !!(attr->flags & KLOOM_BOUND);
 	task->hooks = NULL;
 	task->belongings = NULL;

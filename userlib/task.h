@@ -60,7 +60,6 @@ struct kloom__task {
 	uint32_t select_turn;
 	volatile uint16_t locks_held; /* the signal handler reads this one, and sets the next */
 	volatile bool preemption_put_off;
-	uint8_t congested_writes; /* see kloom_write() */
 	kloom_fn fn;
 	void *value; /* fn's argument, then its result */
 	struct kloom__hook *hooks;

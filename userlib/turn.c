@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Calls on a blocking descriptor. Tasks take turns to poll and then call, or the loser of a race
- * would block past its deadline. A turn lasts only for those two system calls.
+ * would block past its deadline. A turn lasts only for system calls that do not block.
  */
 #include <string.h>
 #include <sys/stat.h>
@@ -46,19 +46,29 @@ static struct turn *find_rival(struct bucket *bucket, const struct turn *turn)
 	return NULL;
 }
 
+/* Even a deadline in the past gets its one try, and turns are short. */
+static int64_t with_patience(int64_t deadline)
+{
+	int64_t soon = kloom_now() + LEAST_PATIENCE;
+
+	return deadline > soon ? deadline : soon;
+}
+
 static int take_turn(struct bucket *bucket, struct turn *turn, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
 	struct turn *rival;
+	int64_t until = 0;
 	int outcome = 0;
 
 	kloom__lock(&bucket->lock, task);
 	while (!outcome && (rival = find_rival(bucket, turn))) {
 		struct kloom__waiter waiter;
 
+		until = until ?: with_patience(deadline);
 		/* A rival empties its list before it goes, so it is there if we are still on it. */
-		outcome = kloom__wait_in(&rival->waiters, &bucket->lock, &waiter, NULL, task,
-					 deadline);
+		outcome =
+			kloom__wait_in(&rival->waiters, &bucket->lock, &waiter, NULL, task, until);
 	}
 	if (!outcome)
 		kloom__list_append(&bucket->turns, &turn->link);
@@ -78,12 +88,18 @@ static void end_turn(struct bucket *bucket, struct turn *turn)
 	kloom__unlock(&bucket->lock, task);
 }
 
+int kloom__poll_now(int fd, short events)
+{
+	struct pollfd entry = { .fd = fd, .events = events };
+	struct timespec no_time = { 0 };
+	long result = kloom__syscall(SYS_ppoll, &entry, 1, &no_time, NULL);
+
+	return result < 0 ? (int)result : (unsigned short)entry.revents;
+}
+
 long kloom__io_call_if_ready(struct kloom__io *io)
 {
-	struct pollfd entry = { .fd = io->fd, .events = io->event };
 	struct turn turn = { .event = io->event };
-	struct timespec no_time = { 0 };
-	int64_t soon = kloom_now() + LEAST_PATIENCE;
 	struct bucket *bucket;
 	struct stat status;
 	long result;
@@ -96,11 +112,10 @@ long kloom__io_call_if_ready(struct kloom__io *io)
 	turn.inode = status.st_mode & S_IFMT ? status.st_ino : (ino_t)io->fd;
 	bucket = &buckets[turn.inode % NR_BUCKETS];
 
-	/* Even a deadline in the past gets its one try, and turns are short. */
-	result = take_turn(bucket, &turn, io->deadline > soon ? io->deadline : soon);
+	result = take_turn(bucket, &turn, io->deadline);
 	if (result)
 		return result;
-	result = kloom__syscall(SYS_ppoll, &entry, 1, &no_time, NULL);
+	result = kloom__poll_now(io->fd, io->event);
 	if (result >= 0)
 		result = result ? io->call(io) : -EAGAIN;
 	end_turn(bucket, &turn);

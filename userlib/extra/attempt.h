@@ -5,6 +5,8 @@
 
 #include <kloom.h>
 
+#include "../step.h"
+
 /* The result of a libc call that gives -1 on failure, or its negative errno. Keeps errno. */
 #define KLOOM__LIBC(call)                                         \
 	({                                                        \

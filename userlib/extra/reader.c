@@ -19,19 +19,28 @@ size_t kloom_reader_buffered(const struct kloom_reader *reader)
 	return reader->end - reader->start;
 }
 
+/* What one call has read so far. */
+struct progress {
+	unsigned int steps;
+	size_t moved;
+};
+
 /* Reads once, and gives how many bytes that added. */
-static ssize_t fill(struct kloom_reader *reader, int64_t deadline)
+static ssize_t fill(struct kloom_reader *reader, struct progress *progress, int64_t deadline)
 {
 	size_t kept = kloom_reader_buffered(reader);
 	ssize_t count;
 
 	if (kept == reader->capacity)
 		return -EMSGSIZE;
+	if (progress->moved && kloom__overdue(&progress->steps, progress->moved, deadline))
+		return -ETIME;
 	if (reader->start)
 		memmove(reader->buffer, reader->buffer + reader->start, kept);
 	reader->start = 0;
 	count = kloom_read(reader->fd, reader->buffer + kept, reader->capacity - kept, deadline);
 	reader->end = kept + MAX(count, 0);
+	progress->moved += MAX(count, 0);
 	return count;
 }
 
@@ -39,13 +48,14 @@ ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes, size_
 			  int64_t deadline)
 {
 	int error = reader && bytes ? kloom__may_wait() : -EINVAL;
+	struct progress progress = { 0 };
 
 	if (error)
 		return error;
 	if (size > reader->capacity)
 		return -EMSGSIZE;
 	for (ssize_t count = 1; count && kloom_reader_buffered(reader) < size;) {
-		count = fill(reader, deadline);
+		count = fill(reader, &progress, deadline);
 		if (count < 0)
 			return count;
 	}
@@ -76,12 +86,15 @@ ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size, i
 int kloom_reader_exact(struct kloom_reader *reader, void *buf, size_t size, size_t *done,
 		       int64_t deadline)
 {
+	unsigned int steps = 0;
 	size_t total = 0;
 	ssize_t count;
 
 	do {
 		count = kloom_reader_read(reader, (char *)buf + total, size - total, deadline);
 		total += MAX(count, 0);
+		if (count > 0 && total < size && kloom__overdue(&steps, total, deadline))
+			count = -ETIME;
 	} while (count > 0 && total < size);
 	if (done)
 		*done = total;
@@ -100,6 +113,7 @@ int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadl
 ssize_t kloom_reader_line(struct kloom_reader *reader, char **line, int64_t deadline)
 {
 	int error = reader && line ? kloom__may_wait() : -EINVAL;
+	struct progress progress = { 0 };
 	size_t length = 0;
 
 	if (error)
@@ -111,7 +125,7 @@ ssize_t kloom_reader_line(struct kloom_reader *reader, char **line, int64_t dead
 		length += newline ? newline + 1 - fresh : count;
 		if (newline)
 			break;
-		count = fill(reader, deadline);
+		count = fill(reader, &progress, deadline);
 		if (count < 0)
 			return count;
 		if (!count)
