@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "io.h"
+#include "step.h"
 #include "sys.h"
 
 #define FIRST_RETRY (200 * KLOOM_MICROSECOND)
@@ -15,32 +16,39 @@ struct accepting {
 	socklen_t *length;
 };
 
-static int socket_option(int fd, int option)
+/*
+ * Linux hands out a connection that was reset while queued. One that has data is worth having all
+ * the same, and a peek that finds some leaves the error for a later read.
+ */
+static bool is_stillborn(int fd)
 {
-	socklen_t size = sizeof(int);
-	int value = 0;
+	int ready = kloom__poll_now(fd, 0);
+	char byte;
 
-	return (int)kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
+	return ready > 0 && ready & POLLERR &&
+	       kloom__syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
 }
 
-/* Linux hands out a connection that was reset while queued; it shows by having no peer. */
 static long accept_live(struct kloom__io *io)
 {
 	const struct accepting *accepting = kloom__container(io, struct accepting, io);
-	long fd = kloom__syscall(SYS_accept4, io->fd, NULL, NULL, SOCK_CLOEXEC), error;
-	struct sockaddr_storage unasked;
-	socklen_t size = sizeof(unasked);
+	socklen_t length = accepting->address ? *accepting->length : 0;
+	long fd = kloom__syscall(SYS_accept4, io->fd, accepting->address, &length, SOCK_CLOEXEC);
 
 	if (fd < 0)
 		return fd;
+	if (is_stillborn((int)fd)) {
+		kloom__syscall(SYS_close, fd);
+		return -ECONNABORTED;
+	}
 	if (accepting->address)
-		error = kloom__syscall(SYS_getpeername, fd, accepting->address, accepting->length);
-	else
-		error = kloom__syscall(SYS_getpeername, fd, &unasked, &size);
-	if (!error || error == -EOPNOTSUPP)
-		return fd;
-	kloom__syscall(SYS_close, fd);
-	return error == -ENOTCONN ? -ECONNABORTED : error;
+		*accepting->length = length;
+	return fd;
+}
+
+static bool listens(int fd)
+{
+	return kloom__socket_option(fd, SO_ACCEPTCONN) > 0;
 }
 
 /* One that does not listen may never poll as ready, where the system call fails at once. */
@@ -48,8 +56,7 @@ static long accept_blocking(struct kloom__io *io)
 {
 	long result = kloom__io_call_if_ready(io);
 
-	return result == -EAGAIN && socket_option(io->fd, SO_ACCEPTCONN) <= 0 ? io->call(io) :
-										result;
+	return result == -EAGAIN && !listens(io->fd) ? io->call(io) : result;
 }
 
 int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
@@ -64,15 +71,18 @@ int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline
 	if (addr && (!len || (int)*len < 0))
 		return len ? -EINVAL : -EFAULT;
 
-	for (;;) {
+	for (unsigned int steps = 0;;) {
 		long result = mode & O_NONBLOCK ? accept_live(&accepting.io) :
 						  accept_blocking(&accepting.io);
+		bool skipped = result == -ECONNABORTED && listens(fd);
 
-		if (result == -ECONNABORTED || result == -EINTR)
-			continue;
-		if (result == -EAGAIN)
-			result = kloom__io_await(&accepting.io) ?: -EAGAIN;
-		if (result != -EAGAIN)
+		if (!skipped && result != -EAGAIN && result != -EINTR)
+			return (int)result;
+		if (kloom__overdue(&steps, 0, deadline))
+			return -ETIME;
+		result = result == -EAGAIN ? kloom__io_await(&accepting.io) :
+					     kloom__may_wait(kloom__current());
+		if (result)
 			return (int)result;
 	}
 }
@@ -128,7 +138,7 @@ static int await_connection(int fd, const struct sockaddr *addr, socklen_t len, 
 
 	if (result < 0)
 		return result;
-	result = socket_option(fd, SO_ERROR);
+	result = kloom__socket_option(fd, SO_ERROR);
 	if (result > 0)
 		connect_now(fd, &nowhere, sizeof(nowhere));
 	if (result)
@@ -140,10 +150,14 @@ static int await_connection(int fd, const struct sockaddr *addr, socklen_t len, 
 int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
 {
 	int result = kloom__task_may_wait(kloom__current()) ?: connect_now(fd, addr, len);
+	unsigned int steps = 0;
 
 	if (result == -EAGAIN)
 		result = connect_when_room(fd, addr, len, deadline);
-	while (result == -EINPROGRESS || result == -EALREADY)
+	while (result == -EINPROGRESS || result == -EALREADY) {
+		if (kloom__overdue(&steps, 0, deadline))
+			return -ETIME;
 		result = await_connection(fd, addr, len, deadline);
+	}
 	return result;
 }

@@ -2,6 +2,7 @@
 /* Listening and dialling. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -125,6 +126,21 @@ static bool begin_attempt(struct race *race, const struct kloom_address *address
 	return fd >= 0;
 }
 
+/* Linux may give a socket the very port that it dials, if nobody has that. It then answers itself. */
+static int refuse_if_own_peer(int fd)
+{
+	struct kloom_address own = { .size = sizeof(own.storage) }, peer = own;
+	const struct linger reset = { .l_onoff = 1 };
+
+	if (KLOOM__LIBC(getsockname(fd, (struct sockaddr *)&own.storage, &own.size)) ||
+	    KLOOM__LIBC(getpeername(fd, (struct sockaddr *)&peer.storage, &peer.size)) ||
+	    memcmp(&own.storage, &peer.storage, own.size) != 0)
+		return 0;
+	/* In TIME_WAIT it would keep the port from the server that is expected there. */
+	KLOOM__LIBC(setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)));
+	return -ECONNREFUSED;
+}
+
 /* Takes the first attempt that has ended out of the race, and gives its socket or its error. */
 static int take_ended(struct race *race)
 {
@@ -137,7 +153,7 @@ static int take_ended(struct race *race)
 	for (race->count--; ended < race->attempts + race->count; ended++)
 		ended[0] = ended[1];
 	KLOOM__LIBC(getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) }));
-	return fd_unless(-error, fd);
+	return fd_unless(error ? -error : refuse_if_own_peer(fd), fd);
 }
 
 static int run_race(struct race *race, const struct kloom_address *addresses, int count,
