@@ -142,6 +142,69 @@ TASK_TEST(no_ready_case_starves, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_chan_count(out), chosen[SEND]);
 }
 
+#define SPREAD 60
+
+static struct kloom_case spread[SPREAD];
+
+/* Case number @index is of each kind in turn, and stays ready or never is. */
+static struct kloom_case lasting_case(int index, bool ready)
+{
+	struct kloom_chan *chan = new_chan(0);
+	kloom_task_t task;
+
+	if (ready)
+		CHECK_OK(kloom_chan_close(chan));
+	switch (index % KINDS) {
+	case RECV:
+		return kloom_on_recv(chan, &item);
+	case SEND:
+		return kloom_on_send(chan, &item);
+	case FD:
+		return kloom_on_fd(fds[0], ready ? POLLOUT : POLLIN);
+	default:
+		task = spawn_eager(ready ? give_back : sleep_for_ever, NULL);
+		return kloom_on_end(task);
+	}
+}
+
+static void *select_once(void *unused)
+{
+	(void)unused;
+	return as_ptr(kloom_select(spread, SPREAD, KLOOM_NEVER));
+}
+
+/* Each ready case should win 200 times. The limits are over five standard deviations away. */
+static void check_even_wins(uint64_t ready, bool in_new_tasks)
+{
+	int rounds = 200 * __builtin_popcountll(ready), wins[SPREAD] = { 0 };
+
+	for (int i = 0; i < SPREAD; i++)
+		spread[i] = lasting_case(i, ready >> i & 1);
+	for (int i = 0; i < rounds; i++) {
+		kloom_task_t task = in_new_tasks ? spawn(select_once, NULL) : 0;
+		intptr_t index = task ? join(task) : as_int(select_once(NULL));
+
+		CHECK(index >= 0 && ready >> index & 1);
+		wins[index]++;
+	}
+	for (int i = 0; i < SPREAD; i++) {
+		if (ready >> i & 1 && abs(wins[i] - 200) > 70)
+			FAIL("case %d won %d of %d", i, wins[i], rounds);
+		if (spread[i].task)
+			kloom_cancel(spread[i].task);
+	}
+}
+
+TASK_TEST(ready_cases_win_about_equally_wherever_they_lie, ONE_COOPERATIVE)
+{
+	unix_pair(fds);
+	for (int first = 0; first < KINDS; first++)
+		check_even_wins(3ULL << first, false);
+	check_even_wins(0x11ULL << FD, false);
+	check_even_wins(0xf0 | 1ULL << 40, false);
+	check_even_wins(0xf, true);
+}
+
 TASK_TEST(a_deadline_in_the_past_still_tries_every_case, ONE_COOPERATIVE)
 {
 	prepare(0);

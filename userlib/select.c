@@ -6,18 +6,20 @@
 #include "alloc.h"
 #include "chan.h"
 #include "runtime.h"
+#include "step.h"
 
 #define FEW_CASES 8
 #define WITHDRAWN (-EAGAIN)
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* its fraction, in 64 bits */
 
 struct select {
 	struct kloom_case *cases;
 	unsigned int count;
-	unsigned int first; /* the case that is favoured this time */
 	struct kloom__task *caller;
 	bool in_runtime;
 	struct kloom__chan_waiter *waiters; /* one for each case */
-	struct pollfd *fds; /* one for each case that has a descriptor */
+	unsigned int *order; /* the indexes of the cases, from the most favoured down */
+	struct pollfd *fds; /* one for each case that has a descriptor, in that order */
 	unsigned int nr_fds;
 };
 
@@ -56,20 +58,40 @@ static bool on_end(const struct kloom_case *one)
 	return one->kind == KLOOM_CASE_END && one->task;
 }
 
-/* The index of the case that comes at this place, counting from the favoured one. */
-static unsigned int nth(const struct select *select, unsigned int place)
+/* Every bit of the result depends on every bit of @bits. */
+static uint32_t scramble(uint64_t bits)
 {
-	unsigned int index = select->first + place;
-
-	return index < select->count ? index : index - select->count;
+	bits *= GOLDEN_RATIO;
+	bits ^= bits >> 32;
+	bits *= GOLDEN_RATIO;
+	bits ^= bits >> 32;
+	return bits * GOLDEN_RATIO >> 32;
 }
 
-/* Steps of the golden ratio come round to every case, whatever other selects fall in between. */
-static void pick_first(struct select *select)
+static unsigned int scale(uint32_t fraction, unsigned int limit)
 {
-	uint64_t turn = select->caller->select_turn += 0x9e3779b9;
+	return (uint64_t)fraction * limit >> 32;
+}
 
-	select->first = turn * select->count >> 32;
+/*
+ * The first place goes by steps of the golden ratio, which come round to every case whatever other
+ * selects fall in between. The rest are shuffled, or a case would inherit the turns of those that
+ * lie before it and are not ready. The id keeps tasks that select only once from all choosing alike.
+ */
+static void draw_order(struct select *select)
+{
+	struct kloom__task *caller = select->caller;
+	uint32_t turn = (caller->select_turn += GOLDEN_RATIO >> 32) + scramble(caller->id);
+	unsigned int first = scale(turn, select->count), *order = select->order;
+
+	order[0] = first;
+	for (unsigned int place = 1; place < select->count; place++) {
+		unsigned int other = 1 + scale(scramble((uint64_t)place << 32 | turn), place);
+
+		if (other != place)
+			order[place] = order[other];
+		order[other] = place == first ? 0 : place;
+	}
 }
 
 /* 0, -ESRCH, or -ETIME while the task runs. */
@@ -95,33 +117,12 @@ static int attempt(const struct select *select, const struct kloom_case *one)
 	return kloom_chan_recv(one->chan, one->item, 0);
 }
 
-static int attempt_each(struct select *select)
-{
-	struct kloom__task *caller = select->caller;
-	uint32_t heeds = caller->heeds;
-	int chosen = -ETIME;
-
-	/* A kill must not take effect in here, where there may be memory to free. */
-	caller->heeds = 0;
-	for (unsigned int place = 0; place < select->count && chosen < 0; place++) {
-		unsigned int index = nth(select, place);
-		int result = attempt(select, &select->cases[index]);
-
-		if (result != -ETIME) {
-			select->cases[index].result = result;
-			chosen = index;
-		}
-	}
-	caller->heeds = heeds;
-	return chosen;
-}
-
 static void list_fds(struct select *select)
 {
 	struct pollfd *fd = select->fds;
 
 	for (unsigned int place = 0; place < select->count; place++) {
-		const struct kloom_case *one = &select->cases[nth(select, place)];
+		const struct kloom_case *one = &select->cases[select->order[place]];
 
 		if (!on_fd(one))
 			continue;
@@ -135,7 +136,7 @@ static int choose_ready_fd(struct select *select)
 	const struct pollfd *fd = select->fds;
 
 	for (unsigned int place = 0; place < select->count; place++) {
-		unsigned int index = nth(select, place);
+		unsigned int index = select->order[place];
 
 		if (!on_fd(&select->cases[index]))
 			continue;
@@ -148,13 +149,14 @@ static int choose_ready_fd(struct select *select)
 	return WITHDRAWN;
 }
 
-static int attempt_fds(struct select *select)
+/* Polls the first @count descriptors. */
+static int attempt_fds(struct select *select, unsigned int count)
 {
 	struct kloom__wait wait;
 	int outcome;
 
 	kloom__wait_init(&wait, select->caller);
-	outcome = kloom__wait_block(&wait, select->fds, select->nr_fds, 0);
+	outcome = kloom__wait_block(&wait, select->fds, count, 0);
 	return outcome == KLOOM__FDS_READY ? choose_ready_fd(select) : outcome;
 }
 
@@ -178,6 +180,51 @@ static struct kloom__list *lock_list(const struct select *select, const struct k
 	}
 	kloom__lock(*lock, select->caller);
 	return list;
+}
+
+static bool looks_ready(const struct select *select, const struct kloom_case *one)
+{
+	bool ready;
+
+	if (!on_chan(one))
+		return on_end(one) && end_result(select, one->task) != -ETIME;
+	kloom__lock(kloom__lock_of(one->chan), select->caller);
+	ready = kloom__chan_ready(one->chan, one->kind == KLOOM_CASE_SEND, NULL);
+	kloom__unlock(kloom__lock_of(one->chan), select->caller);
+	return ready;
+}
+
+/*
+ * A poll costs a kernel entry, so descriptors are polled here only if a ready case comes after
+ * them. Otherwise the wait does that.
+ */
+static int attempt_each(struct select *select)
+{
+	struct kloom__task *caller = select->caller;
+	unsigned int fds_passed = 0, fds_polled = 0;
+	uint32_t heeds = caller->heeds;
+	int chosen = -ETIME;
+
+	/* A kill must not take effect in here, where there may be memory to free. */
+	caller->heeds = 0;
+	for (unsigned int place = 0; place < select->count && chosen == -ETIME; place++) {
+		struct kloom_case *one = &select->cases[select->order[place]];
+		int result;
+
+		fds_passed += on_fd(one);
+		if (fds_passed > fds_polled && !looks_ready(select, one))
+			continue;
+		if (fds_passed > fds_polled)
+			chosen = attempt_fds(select, fds_passed);
+		fds_polled = fds_passed;
+		result = chosen == -ETIME ? attempt(select, one) : -ETIME;
+		if (result != -ETIME) {
+			one->result = result;
+			chosen = select->order[place];
+		}
+	}
+	caller->heeds = heeds;
+	return chosen;
 }
 
 /* False if the case has turned ready. */
@@ -224,7 +271,7 @@ static int await_any(struct select *select, int64_t deadline)
 	int outcome;
 
 	kloom__wait_init(&wait, caller);
-	while (enlisted < select->count && enlist(select, nth(select, enlisted), &wait))
+	while (enlisted < select->count && enlist(select, select->order[enlisted], &wait))
 		enlisted++;
 	if (enlisted == select->count) {
 		caller->waits_on = kloom__on(select->cases, KLOOM__ON_SELECT);
@@ -236,7 +283,7 @@ static int await_any(struct select *select, int64_t deadline)
 		outcome = atomic_load(&wait.outcome);
 	}
 	while (enlisted)
-		delist(select, nth(select, --enlisted));
+		delist(select, select->order[--enlisted]);
 
 	if (outcome == KLOOM__FDS_READY)
 		return choose_ready_fd(select);
@@ -254,39 +301,34 @@ static int choose(struct select *select, int64_t deadline)
 {
 	int chosen;
 
-	do {
-		pick_first(select);
-		chosen = -ETIME;
-		if (select->nr_fds) {
-			list_fds(select);
-			/* This costs a kernel entry, so descriptors go first only in their turn. */
-			if (on_fd(&select->cases[select->first]))
-				chosen = attempt_fds(select);
-		}
-		if (chosen == -ETIME)
-			chosen = attempt_each(select);
-		if (chosen == -ETIME && (deadline > 0 || select->nr_fds))
-			chosen = await_any(select, deadline);
-	} while (chosen == WITHDRAWN);
+	draw_order(select);
+	if (select->nr_fds)
+		list_fds(select);
+	chosen = attempt_each(select);
+	if (chosen == -ETIME && (deadline > 0 || select->nr_fds))
+		chosen = await_any(select, deadline);
 	return chosen;
 }
 
 static int choose_with_room(struct select *select, int64_t deadline)
 {
 	struct kloom__chan_waiter waiters[FEW_CASES];
+	unsigned int order[FEW_CASES];
 	struct pollfd fds[FEW_CASES];
 	void *room = NULL;
 	int chosen;
 
 	select->waiters = waiters;
+	select->order = order;
 	select->fds = fds;
 	if (select->count > FEW_CASES) {
-		room = kloom__zalloc(select->count * sizeof(*waiters) +
+		room = kloom__zalloc(select->count * (sizeof(*waiters) + sizeof(*order)) +
 				     select->nr_fds * sizeof(*fds));
 		if (!room)
 			return -ENOMEM;
 		select->waiters = room;
-		select->fds = (struct pollfd *)(select->waiters + select->count);
+		select->order = (unsigned int *)(select->waiters + select->count);
+		select->fds = (struct pollfd *)(select->order + select->count);
 	}
 	chosen = choose(select, deadline);
 	free(room);
@@ -322,9 +364,15 @@ int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline)
 		any_end |= on_end(&cases[i]);
 	}
 
-	select.in_runtime = any_end && kloom__runtime_enter();
-	result = choose_with_room(&select, deadline);
-	if (select.in_runtime)
-		kloom__runtime_leave();
+	for (unsigned int steps = 0; !result;) {
+		select.in_runtime = any_end && kloom__runtime_enter();
+		result = choose_with_room(&select, deadline);
+		if (select.in_runtime)
+			kloom__runtime_leave();
+		if (result != WITHDRAWN)
+			break;
+		result = kloom__overdue(&steps, 0, deadline) ? -ETIME :
+							       kloom__may_wait(select.caller);
+	}
 	return kloom__heed_kill(result);
 }

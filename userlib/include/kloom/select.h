@@ -44,7 +44,7 @@ KLOOM_API struct kloom_case kloom_on_end(kloom_task_t task);
 
 /*
  * Waits. Any thread, unless a case has a descriptor. Makes exactly one case happen and gives its
- * index. Cases that are ready take turns. After an error none has happened. -EDEADLK: a case is the
+ * index. Ready cases win about equally. After an error none has happened. -EDEADLK: a case is the
  * caller's own end. -EINVAL, -ENOMEM.
  */
 KLOOM_API int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline);
