@@ -158,7 +158,11 @@ KLOOM_API int64_t kloom_now(void);
 KLOOM_API int kloom_sleep(int64_t duration);
 KLOOM_API int kloom_sleep_until(int64_t deadline);
 
-/* Descriptors. They need no registration and keep their flags. Errors are the system call's. */
+/*
+ * Descriptors. They need no registration and keep their flags. Errors are the system call's.
+ * A stream moves in steps of up to 1 MiB. A call that loops sees a cancel before each step, and its
+ * deadline once it has moved 1 MiB or made 64 steps. SO_RCVTIMEO and SO_SNDTIMEO do not apply.
+ */
 
 /* Waits. Takes poll(2) bits and gives those that are ready, always with POLLHUP and POLLERR. */
 KLOOM_API int kloom_wait_fd(int fd, short events, int64_t deadline);
@@ -170,7 +174,10 @@ KLOOM_API int kloom_poll(struct pollfd *fds, nfds_t count, int64_t deadline);
 KLOOM_API ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline);
 KLOOM_API ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline);
 
-/* Waits. Gives 0 once all is written. Sets *done, if given, on every return. */
+/*
+ * Waits. Gives 0 once all is written. Sets *done, if given, on every return. Two tasks' calls on
+ * one descriptor may interleave.
+ */
 KLOOM_API int kloom_write_all(int fd, const void *buf, size_t size, size_t *done, int64_t deadline);
 
 /*
@@ -180,7 +187,7 @@ KLOOM_API int kloom_write_all(int fd, const void *buf, size_t size, size_t *done
 KLOOM_API ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, void *in,
 				 size_t in_size, int64_t deadline);
 
-/* Waits. Gives a new descriptor, close-on-exec. */
+/* Waits. Gives a new descriptor, close-on-exec. Skips one that was reset and has no data. */
 KLOOM_API int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline);
 
 /* Waits for the outcome. After -ETIME or -ECANCELED the attempt goes on: call again, or close. */
