@@ -264,17 +264,27 @@ TEST_F_TIMEOUT(kind, keeps_its_deadline, 10)
 }
 
 /* Its descriptor gives a status to read(), and is waited on for mq_receive(). */
-TASK_TEST(message_queue_keeps_its_deadline, ONE_COOPERATIVE)
+static void *try_message_queue(void *queue)
 {
-	const char *name = FORMAT("/kloom-%d", getpid());
-	int fd = CHECK_SYS(mq_open(name, O_RDWR | O_CREAT | O_EXCL, 0600, NULL));
+	int fd = (int)as_int(queue);
 
-	CHECK_SYS(mq_unlink(name));
 	CHECK_GT(kloom_read(fd, bytes, LOTS, soon()), 0);
 	CHECK_EQ(kloom_write(fd, "x", 1, soon()), -EINVAL);
 	CHECK_EQ(kloom_wait_fd(fd, POLLIN, soon()), -ETIME);
 	CHECK_SYS(mq_send(fd, "x", 1, 0));
 	CHECK_EQ(kloom_wait_fd(fd, POLLIN, 0), POLLIN);
+	return NULL;
+}
+
+TEST(message_queue_keeps_its_deadline)
+{
+	const char *name = FORMAT("/kloom-%d", getpid());
+	int fd = mq_open(name, O_RDWR | O_CREAT | O_EXCL, 0600, NULL);
+
+	if (fd < 0 && errno == ENOSYS)
+		SKIP(return, "this kernel has no POSIX message queues");
+	CHECK_SYS(mq_unlink(name));
+	run(CONFIG(ONE_COOPERATIVE), try_message_queue, as_ptr(fd));
 }
 
 static void open_terminal(int fds[2], tcflag_t output_flags)
