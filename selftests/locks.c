@@ -188,10 +188,26 @@ TASK_TEST(once_runs_until_it_succeeds_and_the_others_wait, ONE_COOPERATIVE)
 static _Atomic pid_t users_thread;
 static int pause_pipe[2];
 
-static void pause_in_handler(int signal)
+/* Only if it is still preempted: it then has signals blocked, and has come out of a system call. */
+static void pause_in_handler(int signal, siginfo_t *info, void *context)
 {
-	(void)signal;
-	block_for_byte(as_ptr(pause_pipe[0]));
+	const ucontext_t *interrupted = context;
+#ifdef __x86_64__
+	long result = interrupted->uc_mcontext.gregs[REG_RAX];
+#else
+	long result = interrupted->uc_mcontext.regs[0];
+#endif
+
+	(void)signal, (void)info;
+	if (result == -EINTR && sigismember(&interrupted->uc_sigmask, SIGUSR1))
+		block_for_byte(as_ptr(pause_pipe[0]));
+}
+
+static bool pause_user(int count)
+{
+	if (started < count && users_thread && thread_state(users_thread) == 'S')
+		CHECK_SYS(tgkill(getpid(), users_thread, SIGURG));
+	return started == count;
 }
 
 static void use_each_lock(void)
@@ -218,9 +234,7 @@ static void *use_locks_beside_a_stuck_user(void *unused)
 	kloom_task_t user = spawn(use_each_lock_for_long, NULL);
 
 	for (int i = 1; i <= scaled(20); i++) {
-		AWAIT(users_thread && thread_state(users_thread) == 'S');
-		CHECK_SYS(tgkill(getpid(), users_thread, SIGURG));
-		AWAIT(started == i);
+		AWAIT(pause_user(i));
 		use_each_lock();
 		put_byte(pause_pipe[1], 0);
 		AWAIT(finished == i);
@@ -233,8 +247,10 @@ static void *use_locks_beside_a_stuck_user(void *unused)
 
 TEST(a_preempted_user_holds_up_nobody_who_need_not_wait)
 {
+	struct sigaction action = { .sa_sigaction = pause_in_handler, .sa_flags = SA_SIGINFO };
+
 	CHECK_SYS(pipe(pause_pipe));
-	signal(SIGURG, pause_in_handler);
+	CHECK_SYS(sigaction(SIGURG, &action, NULL));
 	kloom_sem_init(&sem, 2);
 	run(CONFIG(ONE_EXECUTOR), use_locks_beside_a_stuck_user, NULL);
 }
