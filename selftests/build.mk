@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# NAME.c or NAME.cc becomes the test build/selftests/NAME, and NAME.sh is a test as it stands.
+# In api/, device/ and apps/, NAME.c or NAME.cc becomes the test build/selftests/NAME, and NAME.sh is
+# a test as it stands.
 # programs/NAME.c or .cc becomes build/selftests/programs/NAME, for tests to run.
 # plugins/NAME.cc becomes build/selftests/plugins/NAME.so, for tests to load.
-# lib/ holds what tests include or source, and host/ the tests that run outside the VM.
+# lib/ holds what tests include or source. The tests in host/ and policy/ run outside the VM.
 
-# Extra flags, by path below selftests/ without the suffix:
+# Extra flags, by the program's path below build/selftests/:
 #   selftest-flags-programs/overflow := -fsanitize=address
 #   selftest-libs-rounding := -lm
 selftest-libs-openssl := -lssl -lcrypto
@@ -13,8 +14,14 @@ selftest-flags-programs/exiting := -fsanitize=address
 selftest-flags-programs/sanitized := -fsanitize=address
 selftest-flags-programs/culprits := -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
-selftest-sources := $(wildcard $(foreach dir,selftests selftests/programs,$(dir)/*.c $(dir)/*.cc))
-selftest-binaries := $(addprefix build/,$(basename $(selftest-sources)))
+selftest-folders := api device apps programs
+selftest-sources := $(wildcard $(foreach dir,$(selftest-folders:%=selftests/%),$(dir)/*.c $(dir)/*.cc))
+
+# $(call selftest-name,SOURCES)
+selftest-name = $(foreach path,$(basename $(1:selftests/%=%)), \
+	$(or $(filter programs/%,$(path)),$(notdir $(path))))
+
+selftest-binaries := $(addprefix build/selftests/,$(call selftest-name,$(selftest-sources)))
 selftest-programs := $(filter build/selftests/programs/%,$(selftest-binaries))
 
 selftest-plugins := $(patsubst %.cc,build/%.so,$(wildcard selftests/plugins/*.cc))
@@ -34,7 +41,7 @@ $(kselftest) &:
 build/obj/selftests/%.o: cppflags += -Iselftests -isystem build/selftests
 $(call objects,$(selftest-sources)): | $(kselftest)
 
-$(foreach source,$(selftest-sources),$(foreach name,$(basename $(source:selftests/%=%)), \
+$(foreach source,$(selftest-sources),$(foreach name,$(call selftest-name,$(source)), \
 	$(eval $(call program,build/selftests/$(name),$(source), \
 		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
 

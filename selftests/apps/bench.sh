@@ -6,7 +6,7 @@
 # vm: --cpus 1
 
 # shellcheck source=selftests/lib/helpers.sh
-. "${0%/*}/lib/helpers.sh"
+. "${0%/*}/../lib/helpers.sh"
 
 bench=$top/selftests/bench
 python=(/usr/bin/python3 -B)

@@ -5,7 +5,7 @@
 # kernels: 6.12
 
 # shellcheck source=selftests/lib/culprits.sh
-. "${0%/*}/lib/culprits.sh"
+. "${0%/*}/../lib/culprits.sh"
 
 sanitized=$top/build/selftests/programs/sanitized
 exiting=$top/build/selftests/programs/exiting

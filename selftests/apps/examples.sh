@@ -3,7 +3,7 @@
 # The examples hello, ordering and stall.
 
 # shellcheck source=selftests/lib/helpers.sh
-. "$(dirname "$(realpath "$0")")/lib/helpers.sh"
+. "${0%/*}/../lib/helpers.sh"
 
 hello_greets() {
 	expect "$("$examples/hello")" $'waiting for a greeting\nhello, world'

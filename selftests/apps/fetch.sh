@@ -4,7 +4,7 @@
 # vm: --cpus 2
 
 # shellcheck source=selftests/lib/helpers.sh
-. "${0%/*}/lib/helpers.sh"
+. "${0%/*}/../lib/helpers.sh"
 
 # start_httpd DIR: sets $site.
 start_httpd() {

@@ -4,7 +4,7 @@
 # vm: --cpus 2
 
 # shellcheck source=selftests/lib/helpers.sh
-. "$(dirname "$(realpath "$0")")/lib/helpers.sh"
+. "${0%/*}/../lib/helpers.sh"
 
 # serve [OPTION...]: starts httpd on $port, for a small site with a file just outside it.
 serve() {

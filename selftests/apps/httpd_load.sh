@@ -6,7 +6,7 @@
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh
-. "$(dirname "$(realpath "$0")")/lib/helpers.sh"
+. "${0%/*}/../lib/helpers.sh"
 
 connections=$(scaled 10000)
 

@@ -4,7 +4,7 @@
 # vm: --cpus 2
 
 # shellcheck source=selftests/lib/culprits.sh
-. "${0%/*}/lib/culprits.sh"
+. "${0%/*}/../lib/culprits.sh"
 
 # Other users may not be able to reach the checkout.
 share_programs() {

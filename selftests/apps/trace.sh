@@ -3,7 +3,7 @@
 # The tracepoints, through `kloom trace`.
 
 # shellcheck source=selftests/lib/culprits.sh
-. "${0%/*}/lib/culprits.sh"
+. "${0%/*}/../lib/culprits.sh"
 
 trace_writes_a_timeline_and_a_picture() {
 	"$kloom" trace --json -o run -- "$culprits" busy >out

@@ -2,9 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Usage: selftests/coverage/measure.sh [--only kmod|userlib] [TEST...]
 #
-# Run the C selftests that are named, or all of them, and print the share of each file's lines that
-# ran. The module is measured on the debug kernel, with a short pass of the fuzzer too, and the
-# library on 6.12. build/coverage/ gets the tests' output, and the sources with each line's count.
+# Run the C selftests that are named, or those of a folder, or all that run in a guest, and print
+# the share of each file's lines that ran. The module is measured on the debug kernel, with a short
+# pass of the fuzzer too, and the library on 6.12. build/coverage/ gets the tests' output, and the
+# sources with each line's count.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$(realpath "$0")")/../../scripts/common.sh"
@@ -26,12 +27,12 @@ guest() {
 }
 
 measure_kmod() {
-	local module programs=("${tests[@]/#/build/selftests/}")
+	local module programs=("${tests[@]/#*\//build/selftests/}")
 
 	user_make build/fuzz/fuzz "${programs[@]}"
 	module=$(scripts/module --output "$out/kmod" "$(scripts/kernel debug)/build" GCOV_PROFILE=y)
 	scripts/vm --kernel debug --cpus 4 --mem 4096 --module "$module" -- \
-		"$0" --guest kmod /sys/kernel/debug/gcov "${programs[@]}" selftests/fuzz.sh
+		"$0" --guest kmod /sys/kernel/debug/gcov "${programs[@]}" selftests/device/fuzz.sh
 }
 
 measure_userlib() {
@@ -63,6 +64,23 @@ report() {
 		}' "$out/$1.gcov" | sort
 }
 
+# choose_tests NAME...: sets tests, each as FOLDER/NAME.
+choose_tests() {
+	local name source found
+
+	tests=()
+	(($#)) || set -- api device apps
+	for name; do
+		found=false
+		for source in selftests/{api,device,apps}/*.c; do
+			source=${source#selftests/}
+			[[ /${source%.c}/ == */"$name"/* ]] || continue
+			tests+=("${source%.c}") found=true
+		done
+		$found || bad_usage "there is no C test '$name'"
+	done
+}
+
 parts=(kmod userlib)
 case ${1-} in
 --help) show_help ;;
@@ -73,8 +91,7 @@ case ${1-} in
 	shift 2
 	;;
 esac
-tests=("$@")
-((${#tests[@]})) || mapfile -t tests < <(basename -s .c selftests/*.c)
+choose_tests "$@"
 
 need_packages build examples test vm
 user_make test-programs
