@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# That the benchmarks run, at a tiny size, and that a report comes of it. No figure is judged.
+# That the benchmarks run, at a tiny size, and that a report comes of it. No speed is judged.
 # Counting kernel entries takes one CPU.
 # kernels: 6.12
 # vm: --cpus 1
@@ -23,7 +23,8 @@ print(*jobs.values(), "spawn:threads", "echo-100:epoll", sep="\n")')
 	echo "{\"versions\": {}, \"results\": [$(paste -sd , lines)]}" >run.json
 	"${python[@]}" "$bench/main.py" --report run.json --output . >table
 	grep -E '^\| +\| epoll +\| +[0-9,]+ \| +[0-9.]+ \| +[0-9.]+ \|' table
-	grep -E '^\| Parked tasks: mappings .* yes \|' table
+	# The last column: fewer than 200 mappings.
+	grep -E '^\| [0-9,]+ parked tasks +\| kloom +\|[^|]+\| +1?[0-9]{1,2} \|$' table
 	"${python[@]}" -c 'import xml.dom.minidom as dom; dom.parse("echo.svg")'
 	grep -q '>epoll<' echo.svg
 }

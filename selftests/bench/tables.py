@@ -3,7 +3,6 @@
 
 from collections.abc import Iterator
 
-import targets
 from rows import NAMES, ROWS, Result, Results, Row
 
 CAVEAT = """Instruction counts leave out what entering the kernel costs in hardware, and cache misses.
@@ -59,13 +58,6 @@ def figures(results: Results, method: str, subject: str, *columns: tuple[str, st
     return table
 
 
-def verdicts(results: Results) -> Table:
-    return [["Target", "Bound", "Measured", "Met"]] + [
-        [target.title, f"at {'least' if target.at_least else 'most'} {number(target.bound)}",
-         number(target.value()), "yes" if target.is_met() else "NO"]
-        for target in targets.measured(results)]
-
-
 def lay_out(table: Table) -> str:
     """The first two columns are words, and the rest are numbers. An empty one is left out."""
     table = [list(line) for line in zip(*(column for column in zip(*table) if any(column[1:])))]
@@ -86,10 +78,12 @@ def render(versions: dict[str, str], results: Results) -> str:
         figures(results, "mixed", "Load", ("Median, us", "icount", "median_us"),
                 ("p99, us", "icount", "p99_us"), ("Quick per s", "icount", "quick_per_s"),
                 ("Slow per s", "icount", "slow_per_s")),
+        figures(results, "shares", "Share of the CPU among", ("Least", "icount", "least"),
+                ("Greatest", "icount", "most"), ("Least on 6.1", "icount-6.1", "least"),
+                ("Greatest on 6.1", "icount-6.1", "most")),
         figures(results, "memory", "Memory", ("Bytes each", "icount", "bytes"),
                 ("Mappings", "icount", "mappings")),
         figures(results, "speedup", "Work", ("Speed-up", "parallel", "speedup")),
-        verdicts(results),
     ]
     used = ", ".join(f"{name} {version}" for name, version in versions.items())
     parts = [f"Versions: {used}.", *(lay_out(table) for table in tables if len(table) > 1), CAVEAT]
