@@ -54,12 +54,14 @@ test-programs: lib examples $(selftest-programs) $(kselftest)
 test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') \
 	$(if $(EXCEPT),--except '$(EXCEPT)') $(TESTS)
 
-test: ## Run the tests in VMs: Linux 6.1 and 6.12, with 1 CPU and with 2
-## TESTS="a b", EXCEPT=a, KERNELS=6.12 and CPUS=1 narrow it; JOBS=1 runs one VM at a time
-	+@scripts/test $(if $(KERNELS),--kernels '$(KERNELS)') $(test-options)
+test: ## Run the tests in VMs, each on one or two of Linux 6.1 and 6.12 with 1 CPU or 2
+## TESTS="a b", KERNELS=6.12 or CPUS=1 asks for all runs that match; a folder's name stands for its tests
+## EXCEPT=a leaves tests out; JOBS=1 runs one VM at a time
+	+@scripts/test $(if $(TESTS)$(KERNELS)$(CPUS),,--quick) $(if $(KERNELS),--kernels '$(KERNELS)') \
+		$(test-options)
 
 test-debug: ## Run the tests on a kernel with KASAN, lockdep and kmemleak
 	+@scripts/test --kernels debug --cpus 2 $(test-options)
 
-test-all: ## Run the tests that CI leaves out, such as arm64 and installation
+test-all: ## Run every test on every kernel, on arm64 too, and the slow ones such as installation
 	+@.ci/run --extra

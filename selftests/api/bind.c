@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tasks that keep a thread to themselves. */
+/* quick: 6.1/1 6.12/2 debug/2 */
 #include "lib/system.h"
 #include "lib/tasks.h"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Closing a descriptor that tasks wait on. */
+/* quick: 6.1/1 6.12/2 debug/2 */
 #include "lib/tasks.h"
 
 static int fds[2];

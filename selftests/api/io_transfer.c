@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Reading and writing. Most cases run on each kind of stream, blocking and not. */
+/* quick: 6.1/1 6.12/2 debug/2 */
 #include <pty.h>
 #include <sys/eventfd.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* kloom_wait_fd() and kloom_poll(), on each kind of file. */
+/* quick: 6.1/1 6.12/2 debug/2 */
 #include <pty.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

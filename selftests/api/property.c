@@ -4,6 +4,7 @@
  * preempted, and then the books must balance. KLOOM_TEST_SEED picks the steps.
  */
 /* vm: --cpus 4 --parallel */
+/* quick: 6.12 */
 #include "lib/sync.h"
 
 #define WORKERS 12

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What holds for every wait on a channel, a lock or a group. */
+/* quick: 6.1/1 6.12/2 debug/2 */
 #include "lib/sync.h"
 
 /* Each of these is held, empty or full, so that a wait on it lasts. */

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The tracepoints, through `kloom trace`.
+# quick: 6.1/1 6.12/2
 
 # shellcheck source=selftests/lib/culprits.sh
 . "${0%/*}/../lib/culprits.sh"

@@ -2,6 +2,7 @@
 /* A program cannot tell that a thread on which its tasks once ran has retired. */
 
 /* One of libc's headers before kloom.h and one after, since either order has to work. */
+/* quick: 6.12/2 */
 #include <ctype.h>
 
 #include "lib/system.h"

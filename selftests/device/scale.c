@@ -2,6 +2,7 @@
 /* Very many tasks. These cases are slow, so they run in one VM and on one stock kernel. */
 /* vm: --cpus 4 --mem 4096 */
 /* kernels: 6.12 debug */
+/* quick: 6.12 */
 #include <sys/eventfd.h>
 
 #include "lib/overflow.h"
