@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
 
 lib-soname := libkloom.so.0
-lib-objects := $(call objects,$(wildcard userlib/*.c userlib/extra/*.c userlib/*-$(ARCH).S))
+
+# From the top down. A file calls only into its own folder and those after it.
+lib-layers := $(addprefix userlib/,extra run io sync core backend/device backend base)
+lib-objects := $(call objects,$(wildcard $(lib-layers:=/*.c) $(lib-layers:=/*-$(ARCH).S)))
 
 .PHONY: lib
 lib: build/libkloom.a build/libkloom.so ## Build the library, which takes only a C compiler
@@ -19,7 +22,7 @@ ifeq ($(ARCH),aarch64)
 $(lib-objects): cflags += -mno-outline-atomics
 endif
 
-# Appending (q) keeps both of two members that have one name, such as time.c.o and extra/time.c.o.
+# Appending (q) keeps both members if two folders have a file of one name.
 build/libkloom.a: $(lib-objects)
 	$(call step,AR) rm -f $@; $(AR) qcs $@ $^
 

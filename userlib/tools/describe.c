@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "describe.h"
-#include "userlib/mutex.h"
+#include "userlib/sync/mutex.h"
 
 const char *state_name(unsigned int state)
 {

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """kloom's tasks in gdb, in a live process or a core file. Load it with `source`.
 
-It reads only what userlib/layout.h fixes, so it needs no debug information for the library.
+It reads only what userlib/base/layout.h fixes, so it needs no debug information for the library.
 """
 
 import re

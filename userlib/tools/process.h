@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "uapi/kloom.h"
-#include "userlib/layout.h"
+#include "userlib/base/layout.h"
 
 struct process {
 	pid_t pid;

@@ -16,7 +16,7 @@
 #include "command.h"
 #include "output.h"
 #include "unwind.h"
-#include "userlib/arch.h"
+#include "userlib/base/arch.h"
 
 #define CACHE_SIZE 1024
 

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
+#include <pthread.h>
+
+#include "kill.h"
+#include "sys.h"
+#include "userlib/base/cpus.h"
+#include "userlib/base/handler.h"
+#include "userlib/base/lock.h"
+#include "userlib/base/thread.h"
+
+static void wait_for_executor(void)
+{
+	int result;
+
+	while ((result = kloom__request(KLOOM_IOC_PREEMPT, 0)) == -EINTR || result > 0)
+		if (result > 0)
+			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
+}
+
+/*
+ * Other signals are blocked, since a handler that jumped away would leave the task queued.
+ * A task is often preempted again just as it resumes. The outer call then waits once more, or
+ * handlers would pile up on the signal stack.
+ */
+static void park(void)
+{
+	kloom__thread.must_park = true;
+	while (kloom__thread.must_park && !kloom__thread.parking) {
+		kloom__thread.parking = true;
+		kloom__thread.must_park = false;
+		wait_for_executor();
+		kloom__thread.parking = false;
+	}
+}
+
+void kloom__preempt_now(struct kloom__task *caller)
+{
+	sigset_t others, mask;
+
+	caller->preemption_put_off = false;
+	kloom__asynchronous_signals(&others);
+	pthread_sigmask(SIG_BLOCK, &others, &mask);
+	park();
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+static void handle_urgent(int number, siginfo_t *info, void *context)
+{
+	struct kloom__task *task = kloom__current();
+
+	(void)number;
+	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK) {
+		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
+		return;
+	}
+
+	/* In the stub, task may still be the one before. That costs at worst another signal. */
+	if (task && task->locks_held) {
+		task->preemption_put_off = true;
+		return;
+	}
+	park();
+	if (task && (kloom__flags(task) & task->heeds & KLOOM__KILLED))
+		kloom__strike_if_safe(task, context);
+}
+
+/* Were it masked in the handler, the module would take that for a task that cannot be stopped. */
+struct kloom__handler kloom__preempt_handler = {
+	.signal = SIGURG,
+	.flags = SA_NODEFER | SA_RESTART,
+	.blocks_others = true,
+	.handle = handle_urgent,
+};

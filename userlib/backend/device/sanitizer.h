@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps AddressSanitizer informed of which stack is in use, in a program that was built with it. */
+#ifndef KLOOM_SANITIZER_H
+#define KLOOM_SANITIZER_H
+
+#include <signal.h>
+
+#include "userlib/base/record.h"
+
+extern bool kloom__sanitized __attribute__((visibility("hidden")));
+
+/* Any of them, not just AddressSanitizer. */
+bool kloom__sanitizer_is_linked(void);
+
+/* -EOPNOTSUPP under Valgrind. */
+int kloom__sanitizer_init(void);
+
+/* These are for when kloom__sanitized is set. */
+long kloom__sanitized_switch(uintptr_t argument, unsigned long request);
+void kloom__sanitizer_enter(struct kloom__task *task);
+void kloom__sanitizer_come_home(const struct kloom__task *abandoned);
+void kloom__sanitizer_set_aside(const struct kloom__task *task);
+void kloom__sanitizer_add_signal_stack(const stack_t *stack);
+void kloom__sanitizer_remove_signal_stack(const stack_t *stack);
+
+#endif /* KLOOM_SANITIZER_H */

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
+#include <sys/syscall.h>
+
+#include "userlib/base/layout.h"
+
+#define FRAME_SIZE 208
+
+.macro	save first, second, offset
+	stp	\first, \second, [sp, #\offset]
+	.cfi_rel_offset \first, \offset
+	.cfi_rel_offset \second, \offset + 8
+.endm
+
+	.text
+	.globl	kloom__switch_from_home, kloom__switch_from_task
+	.hidden	kloom__switch_from_home, kloom__switch_from_task
+	.type	kloom__switch_from_task, %function
+	.p2align 4
+kloom__switch_from_home:
+kloom__switch_from_task:
+	.cfi_startproc
+	sub	sp, sp, #FRAME_SIZE
+	.cfi_def_cfa_offset FRAME_SIZE
+	save	x29, x30, 0
+	save	x19, x20, 16
+	save	x21, x22, 32
+	save	x23, x24, 48
+	save	x25, x26, 64
+	save	x27, x28, 80
+	save	d8, d9, 96
+	save	d10, d11, 112
+	save	d12, d13, 128
+	save	d14, d15, 144
+
+	/* Only the stack pointer changes in the ioctl, so x9 and x11 to x13 stay right. */
+	mrs	x9, tpidr_el0
+	adrp	x10, :gottprel:kloom__thread
+	ldr	x10, [x10, #:gottprel_lo12:kloom__thread]
+	add	x9, x9, x10
+	ldp	x10, x11, [x9]
+	mrs	x12, fpsr
+	mrs	x13, fpcr
+
+	ldr	w14, [x11]
+	stp	x10, x14, [sp, #176]
+	stp	x13, x12, [sp, #192]
+	cbz	x10, 2f
+	mov	x14, sp
+	str	x14, [x10, #KLOOM__RECORD_SP]
+2:
+	mov	x2, x0
+	adrp	x0, kloom__device
+	ldr	w0, [x0, #:lo12:kloom__device]
+	mov	x8, #SYS_ioctl
+	svc	#0
+
+	.globl	kloom__switched
+	.hidden	kloom__switched
+kloom__switched:
+	ldp	x10, x14, [sp, #176]
+	str	x10, [x9]
+	str	w14, [x11]
+	/* Writing these is slow on many cores, and they seldom differ. */
+	ldp	x14, x15, [sp, #192]
+	cmp	x13, x14
+	ccmp	x12, x15, #0, eq
+	b.eq	1f
+	msr	fpcr, x14
+	msr	fpsr, x15
+1:
+	ldp	x29, x30, [sp]
+	ldp	x19, x20, [sp, #16]
+	ldp	x21, x22, [sp, #32]
+	ldp	x23, x24, [sp, #48]
+	ldp	x25, x26, [sp, #64]
+	ldp	x27, x28, [sp, #80]
+	ldp	d8, d9, [sp, #96]
+	ldp	d10, d11, [sp, #112]
+	ldp	d12, d13, [sp, #128]
+	ldp	d14, d15, [sp, #144]
+	add	sp, sp, #FRAME_SIZE
+	.cfi_def_cfa_offset 0
+	.cfi_restore x30
+	tbnz	x0, #63, 3f
+	ret
+3:	b	kloom__request_failed
+	.cfi_endproc
+	.size	kloom__switch_from_task, . - kloom__switch_from_task
+
+/* A new task returns here. Unwinders look at the word before a return address, hence the nop. */
+	.type	kloom_task_root, %function
+kloom_task_root:
+	.cfi_startproc
+	.cfi_undefined x30
+	nop
+	.globl	kloom__task_entry
+	.hidden	kloom__task_entry
+kloom__task_entry:
+	bl	kloom__task_main
+	brk	#0
+	.cfi_endproc
+	.size	kloom_task_root, . - kloom_task_root
+
+	.section .note.GNU-stack, "", %progbits

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
+#include <sys/syscall.h>
+
+#include "userlib/base/layout.h"
+
+.macro	save register
+	push	\register
+	.cfi_adjust_cfa_offset 8
+	.cfi_rel_offset \register, 0
+.endm
+
+.macro	restore register
+	pop	\register
+	.cfi_adjust_cfa_offset -8
+	.cfi_restore \register
+.endm
+
+	.text
+	.globl	kloom__switch_from_home
+	.hidden	kloom__switch_from_home
+	.type	kloom__switch_from_home, @function
+kloom__switch_from_home:
+	.cfi_startproc
+	mov	kloom__thread@gottpoff(%rip), %r8
+	lea	-128(%rsp), %rcx		/* no record, so the store below goes to unused stack */
+	jmp	1f
+	.cfi_endproc
+	.size	kloom__switch_from_home, . - kloom__switch_from_home
+
+	.globl	kloom__switch_from_task
+	.hidden	kloom__switch_from_task
+	.type	kloom__switch_from_task, @function
+	.p2align 4
+kloom__switch_from_task:
+	.cfi_startproc
+	mov	kloom__thread@gottpoff(%rip), %r8
+	mov	%fs:(%r8), %rcx
+1:	save	%rbp
+	save	%rbx
+	save	%r12
+	save	%r13
+	save	%r14
+	save	%r15
+
+	/* Only the stack pointer changes in the ioctl, so r8 to r10 stay right for this thread. */
+	mov	%fs:8(%r8), %r9
+
+	pushq	%fs:(%r8)
+	.cfi_adjust_cfa_offset 8
+	sub	$32, %rsp
+	.cfi_adjust_cfa_offset 32
+	mov	(%r9), %eax
+	mov	%eax, 24(%rsp)
+	fnstcw	20(%rsp)
+	fnstsw	22(%rsp)
+	stmxcsr	16(%rsp)
+	mov	20(%rsp), %r10d
+	mov	%rsp, KLOOM__RECORD_SP(%rcx)
+
+	mov	%rdi, %rdx
+	mov	kloom__device(%rip), %edi
+	mov	$SYS_ioctl, %eax
+	syscall
+
+	.globl	kloom__switched
+	.hidden	kloom__switched
+kloom__switched:
+	ldmxcsr	16(%rsp)
+	cmp	20(%rsp), %r10d
+	jne	3f
+	.cfi_remember_state
+2:	mov	24(%rsp), %ecx
+	mov	%ecx, (%r9)
+	add	$32, %rsp
+	.cfi_adjust_cfa_offset -32
+	popq	%fs:(%r8)
+	.cfi_adjust_cfa_offset -8
+
+	restore	%r15
+	restore	%r14
+	restore	%r13
+	restore	%r12
+	restore	%rbx
+	restore	%rbp
+	test	%rax, %rax
+	js	4f
+	ret
+4:	mov	%rax, %rdi
+	jmp	kloom__request_failed
+
+	/* The x87 status can be loaded only with the whole environment, which is slow. */
+	.cfi_restore_state
+3:	fnstenv	-32(%rsp)
+	mov	20(%rsp), %ecx
+	mov	%cx, -32(%rsp)
+	shr	$16, %ecx
+	mov	%cx, -28(%rsp)
+	fldenv	-32(%rsp)
+	jmp	2b
+	.cfi_endproc
+	.size	kloom__switch_from_task, . - kloom__switch_from_task
+
+/* A new task returns here. Unwinders look at the byte before a return address, hence the nop. */
+	.type	kloom_task_root, @function
+kloom_task_root:
+	.cfi_startproc
+	.cfi_undefined %rip
+	nop
+	.globl	kloom__task_entry
+	.hidden	kloom__task_entry
+kloom__task_entry:
+	call	kloom__task_main
+	ud2
+	.cfi_endproc
+	.size	kloom_task_root, . - kloom_task_root
+
+	.section .note.GNU-stack, "", @progbits

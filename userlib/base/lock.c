@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+#include <pthread.h>
+#include <time.h>
+
+#include "lock.h"
+#include "userlib/backend/device/sys.h"
+
+#define SPINS 100
+#define YIELDS 1000
+
+struct kloom__padded_lock kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS];
+
+/* Their holders are not in the child, and other objects need them. Most pages are left untouched. */
+static void release_object_locks(void)
+{
+	for (int i = 0; i < 1 << KLOOM__OBJECT_LOCK_BITS; i++)
+		if (kloom__object_locks[i].lock.held)
+			kloom__object_locks[i].lock.held = 0;
+}
+
+/* Objects work without a runtime, so this cannot wait for one. */
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, release_object_locks);
+}
+
+/*
+ * It sleeps only as a last resort, since that would hand the executor to another thread, whose
+ * task may well want this lock too. The waiter can be preempted, so others still get to run.
+ */
+void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller)
+{
+	static const struct timespec nap = { .tv_nsec = 200 * KLOOM_MICROSECOND };
+	unsigned int tries = 0;
+
+	do {
+		kloom__allow_preemption(caller);
+		while (atomic_load_explicit(&lock->held, memory_order_relaxed)) {
+			if (++tries < SPINS)
+				kloom__relax();
+			else if (tries < SPINS + YIELDS)
+				kloom__syscall(SYS_sched_yield);
+			else
+				kloom__syscall(SYS_nanosleep, &nap);
+		}
+		caller->locks_held++;
+	} while (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire));
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Cancel and kill. The flag in the record is what a task checks on entering a wait; the module's
+ * copy ends a wait that has begun.
+ */
+#include "gate.h"
+#include "userlib/backend/device/sys.h"
+
+int kloom__interruption(struct kloom__task *task)
+{
+	uint32_t flags = kloom__flags(task) & task->heeds;
+
+	if (flags & KLOOM__FORKED)
+		return -EPERM;
+	if (flags & KLOOM__KILLED)
+		kloom__die();
+	return -ECANCELED;
+}
+
+/* One that was spawned detached never had a handle to lose, so its id is good while it runs. */
+static bool is_reachable(uint64_t state)
+{
+	return (state & KLOOM__JOINABLE) || !(state & (KLOOM__REVOKED | KLOOM__ENDED));
+}
+
+static int interrupt(kloom_task_t id, uint32_t flag, bool needs_handle)
+{
+	struct kloom__task *task = kloom__task_find(id);
+	uint64_t state;
+
+	if (!task)
+		return -ESRCH;
+	state = atomic_load(&task->state);
+	do {
+		if (((state ^ id) & ~KLOOM_SLOT_MASK) || (needs_handle && !is_reachable(state)))
+			return -ESRCH;
+	} while (!atomic_compare_exchange_weak(&task->state, &state, state | flag));
+
+	/* The module does not know a task that has ended, or not yet begun; neither is waiting. */
+	if (!(state & KLOOM__ENDED))
+		kloom__request(flag == KLOOM__KILLED ? KLOOM_IOC_KILL : KLOOM_IOC_CANCEL, id);
+	return 0;
+}
+
+int kloom__task_interrupt(kloom_task_t id, uint32_t flag)
+{
+	return interrupt(id, flag, false);
+}
+
+static int interrupt_by_handle(kloom_task_t id, uint32_t flag)
+{
+	int error;
+
+	if (!kloom__runtime_enter())
+		return kloom__no_runtime();
+	error = interrupt(id, flag, id != kloom_self());
+	kloom__runtime_leave();
+	return error;
+}
+
+int kloom_cancel(kloom_task_t task)
+{
+	return interrupt_by_handle(task, KLOOM__CANCELLED);
+}
+
+int kloom_kill(kloom_task_t task)
+{
+	return interrupt_by_handle(task, KLOOM__KILLED);
+}
+
+bool kloom_cancelled(void)
+{
+	const struct kloom__task *task = kloom__current();
+
+	return task && (kloom__flags(task) & KLOOM__CANCELLED);
+}
+
+void kloom_shield(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	if (task && !task->shields++)
+		task->heeds &= ~KLOOM__CANCELLED;
+}
+
+/* A task that no longer heeds a kill is running its hooks, which stay shielded. */
+void kloom_unshield(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	if (task && task->shields && !--task->shields && (task->heeds & KLOOM__KILLED))
+		task->heeds |= KLOOM__CANCELLED;
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/* Task-local values, clean-up handlers and stack bounds. */
+#include "gate.h"
+#include "local.h"
+#include "userlib/base/alloc.h"
+#include "userlib/sync/group.h"
+
+/* These are on the heap, since they are needed after the task's frames have gone. */
+struct kloom__cleanup {
+	struct kloom__cleanup *next;
+	void (*fn)(void *arg);
+	void *arg;
+};
+
+/* A key has one of these only while its value is not NULL. */
+struct kloom__value {
+	struct kloom__value *next;
+	const struct kloom_local *key;
+	void *value;
+};
+
+static void pop_cleanup(struct kloom__belongings *belongings, bool run)
+{
+	struct kloom__cleanup cleanup = *belongings->cleanups;
+
+	free(belongings->cleanups);
+	belongings->cleanups = cleanup.next;
+	if (run)
+		cleanup.fn(cleanup.arg);
+}
+
+static void remove_value(struct kloom__value **place, bool destroy)
+{
+	struct kloom__value entry = **place;
+
+	free(*place);
+	*place = entry.next;
+	if (destroy && entry.key->destroy)
+		entry.key->destroy(entry.value);
+}
+
+/* Members end first, for they may use what a handler frees. A handler may still free their group. */
+static void dispose(struct kloom__hook *hook, struct kloom__task *task)
+{
+	struct kloom__belongings *belongings = task->belongings;
+	bool died = kloom__flags(task) & KLOOM__DIED;
+
+	(void)hook;
+	kloom__groups_end(&belongings->groups, task);
+	while (belongings->cleanups || belongings->values) {
+		if (belongings->cleanups)
+			pop_cleanup(belongings, !died);
+		else
+			remove_value(&belongings->values, !died);
+	}
+	kloom__groups_free(&belongings->groups, task);
+	task->belongings = NULL;
+	free(belongings);
+}
+
+struct kloom__belongings *kloom__belongings(struct kloom__task *task)
+{
+	if (task->belongings)
+		return task->belongings;
+	task->belongings = kloom__zalloc(sizeof(*task->belongings));
+	if (task->belongings) {
+		task->belongings->hook.run = dispose;
+		kloom__hook_push(task, &task->belongings->hook);
+	}
+	return task->belongings;
+}
+
+/* NULL outside a task, as in the child of a fork. */
+static struct kloom__task *calling_task(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	return task && !kloom__is_forked(task) ? task : NULL;
+}
+
+/* Where the key's entry is linked in, or would be. */
+static struct kloom__value **find(struct kloom__belongings *belongings,
+				  const struct kloom_local *key)
+{
+	struct kloom__value **place = &belongings->values;
+
+	while (*place && (*place)->key != key)
+		place = &(*place)->next;
+	return place;
+}
+
+int kloom_local_set(const struct kloom_local *key, void *value)
+{
+	struct kloom__task *task = calling_task();
+	struct kloom__value **place, *entry;
+
+	if (!task)
+		return -EPERM;
+	if (!key || !kloom__all_zero(key->reserved, sizeof(key->reserved)))
+		return -EINVAL;
+	if (!kloom__belongings(task))
+		return -ENOMEM;
+
+	place = find(task->belongings, key);
+	if (*place && value) {
+		(*place)->value = value;
+	} else if (*place) {
+		remove_value(place, false);
+	} else if (value) {
+		entry = kloom__zalloc(sizeof(*entry));
+		if (!entry)
+			return -ENOMEM;
+		*entry = (struct kloom__value){ task->belongings->values, key, value };
+		task->belongings->values = entry;
+	}
+	return 0;
+}
+
+void *kloom_local_get(const struct kloom_local *key)
+{
+	const struct kloom__task *task = calling_task();
+	const struct kloom__value *entry;
+
+	if (!task || !task->belongings)
+		return NULL;
+	entry = *find(task->belongings, key);
+	return entry ? entry->value : NULL;
+}
+
+int kloom_cleanup_push(void (*fn)(void *arg), void *arg)
+{
+	struct kloom__task *task = calling_task();
+	struct kloom__cleanup *cleanup;
+
+	if (!task)
+		return -EPERM;
+	if (!fn)
+		return -EINVAL;
+	cleanup = kloom__belongings(task) ? kloom__zalloc(sizeof(*cleanup)) : NULL;
+	if (!cleanup)
+		return -ENOMEM;
+	*cleanup = (struct kloom__cleanup){ task->belongings->cleanups, fn, arg };
+	task->belongings->cleanups = cleanup;
+	return 0;
+}
+
+int kloom_cleanup_pop(bool run)
+{
+	const struct kloom__task *task = calling_task();
+
+	if (!task)
+		return -EPERM;
+	if (!task->belongings || !task->belongings->cleanups)
+		return -ENOENT;
+	pop_cleanup(task->belongings, run);
+	return 0;
+}
+
+int kloom_stack_bounds(void **low, size_t *size)
+{
+	const struct kloom__task *task = calling_task();
+
+	if (!task)
+		return -EPERM;
+	if (!low || !size)
+		return -EINVAL;
+	*low = task->stack.top - task->stack.size;
+	*size = task->stack.size;
+	return 0;
+}

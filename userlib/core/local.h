@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What has to be seen to when a task ends. Most tasks have none of it, so it is made on demand. */
+#ifndef KLOOM_LOCAL_H
+#define KLOOM_LOCAL_H
+
+#include "userlib/base/record.h"
+
+/* Only its own task touches this. */
+struct kloom__belongings {
+	struct kloom__hook hook;
+	struct kloom__list groups; /* that it owns */
+	struct kloom__cleanup *cleanups;
+	struct kloom__value *values;
+};
+
+/* NULL for want of memory. */
+struct kloom__belongings *kloom__belongings(struct kloom__task *task);
+
+#endif /* KLOOM_LOCAL_H */

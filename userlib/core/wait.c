@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+/* Tasks wait in the module, and plain threads on a futex. */
+#include <linux/futex.h>
+#include <time.h>
+
+#include "gate.h"
+#include "userlib/backend/device/sys.h"
+#include "wait.h"
+
+/* A wait may be over by now. Then this is a wake for nothing, which both kinds put up with. */
+void kloom__wake(kloom__wakee wakee)
+{
+	if (wakee & KLOOM__WAKEE_FUTEX) {
+		kloom__syscall(SYS_futex, wakee & ~KLOOM__WAKEE_FUTEX, FUTEX_WAKE_PRIVATE, 1);
+	} else if (kloom__runtime_enter()) {
+		kloom__request(KLOOM_IOC_WAKE, wakee);
+		kloom__runtime_leave();
+	}
+}
+
+/* The lock is dropped for each, to stay preemptible. */
+int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
+			       struct kloom__list *list)
+{
+	struct kloom__list leaving = { 0 };
+
+	kloom__list_splice(&leaving, list);
+	for (int woken = 0;; kloom__lock(lock, caller)) {
+		const struct kloom__waiter *waiter = kloom__waiter_claim(&leaving);
+		bool more = leaving.first;
+
+		kloom__unlock_and_wake(lock, caller, waiter);
+		woken += !!waiter;
+		if (!more)
+			return woken;
+	}
+}
+
+static int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
+{
+	struct timespec until = { deadline / KLOOM_SECOND, deadline % KLOOM_SECOND };
+	long result;
+
+	if (deadline <= 0)
+		return -ETIME;
+	result = kloom__syscall(SYS_futex, &wait->outcome, FUTEX_WAIT_BITSET_PRIVATE,
+				KLOOM__PENDING, deadline == KLOOM_NEVER ? NULL : &until, NULL,
+				FUTEX_BITSET_MATCH_ANY);
+	return result == -ETIMEDOUT ? -ETIME : 0;
+}
+
+int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,
+		      int64_t deadline)
+{
+	const struct kloom__task *task = wait->task;
+	int outcome;
+
+	while ((outcome = atomic_load(&wait->outcome)) == KLOOM__PENDING) {
+		int result;
+
+		if (!kloom__is_plain(task))
+			result = kloom__sys_wait(task, KLOOM_WAIT_WAKE, fds, nr_fds, deadline);
+		else
+			result = nr_fds ? -EPERM : sleep_on_futex(wait, deadline);
+		if (result)
+			kloom__wait_settle(wait, result > 0 ? KLOOM__FDS_READY : result);
+	}
+	return outcome;
+}

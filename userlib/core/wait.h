@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Waiting for another task or thread: what joins, channels, locks and select are made of.
+ *
+ * To wait, put a waiter on each object's list under that object's lock, block, then take each lock
+ * again to remove the waiters. To end a wait, claim a waiter and do its work under the object's
+ * lock, then wake it. One change of the wait's outcome settles claims, the deadline and a cancel
+ * against each other. A waiter that has been taken off its list no longer touches the object.
+ */
+#ifndef KLOOM_WAIT_H
+#define KLOOM_WAIT_H
+
+#include <limits.h>
+
+#include "userlib/base/lock.h"
+
+/* An outcome is one of these, a negative errno, or the index of the waiter that was claimed. */
+#define KLOOM__PENDING INT_MIN
+#define KLOOM__FDS_READY INT_MAX
+
+struct kloom__wait {
+	atomic_int outcome;
+	struct kloom__task *task;
+};
+
+struct kloom__waiter {
+	struct kloom__link link;
+	struct kloom__wait *wait;
+	int index;
+};
+
+/* Whom to wake. Unlike the waiter, it stays safe to use after the object's lock is dropped. */
+typedef uint64_t kloom__wakee;
+
+#define KLOOM__WAKEE_FUTEX (1ULL << 63)
+
+static inline void kloom__wait_init(struct kloom__wait *wait, struct kloom__task *caller)
+{
+	atomic_init(&wait->outcome, KLOOM__PENDING);
+	wait->task = caller;
+}
+
+static inline bool kloom__wait_settle(struct kloom__wait *wait, int outcome)
+{
+	int pending = KLOOM__PENDING;
+
+	return atomic_compare_exchange_strong(&wait->outcome, &pending, outcome);
+}
+
+static inline void kloom__waiter_add(struct kloom__list *list, struct kloom__waiter *waiter,
+				     struct kloom__wait *wait, int index)
+{
+	waiter->wait = wait;
+	waiter->index = index;
+	kloom__list_append(list, &waiter->link);
+}
+
+/*
+ * Removes waiters until one's wait is still pending, and settles that. NULL if there is none. One
+ * that a cancel or a kill is about to wake is passed over, or a lock could go to a doomed task.
+ */
+static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list)
+{
+	while (list->first) {
+		struct kloom__waiter *waiter =
+			kloom__container(list->first, struct kloom__waiter, link);
+		const struct kloom__task *task = waiter->wait->task;
+
+		kloom__list_remove(&waiter->link);
+		if (!(kloom__flags(task) & task->heeds) &&
+		    kloom__wait_settle(waiter->wait, waiter->index))
+			return waiter;
+	}
+	return NULL;
+}
+
+static inline kloom__wakee kloom__wakee_of(const struct kloom__waiter *waiter)
+{
+	const struct kloom__wait *wait = waiter->wait;
+
+	if (kloom__is_plain(wait->task))
+		return KLOOM__WAKEE_FUTEX | (uintptr_t)&wait->outcome;
+	return wait->task->id;
+}
+
+/* Never waits or changes thread, so it may be called under a lock. */
+void kloom__wake(kloom__wakee wakee);
+
+/*
+ * Gives the outcome, once there is one. Among the errors are -ETIME, -ECANCELED and -EOWNERDEAD,
+ * which is for kloom__heed_kill(). Only a task may pass descriptors.
+ */
+int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,
+		      int64_t deadline);
+
+/* A task's waits_on is an object's address plus one of these. A select's object is its cases. */
+#define KLOOM__ON_TASK 1
+#define KLOOM__ON_SEND 2
+#define KLOOM__ON_RECV 3
+#define KLOOM__ON_MUTEX 4
+#define KLOOM__ON_COND 5
+#define KLOOM__ON_SELECT 6
+#define KLOOM__ON_GROUP 7
+#define KLOOM__ON_MASK 7
+
+static inline const void *kloom__on(const void *object, unsigned int kind)
+{
+	return (const char *)object + kind;
+}
+
+/* A whole wait on one list, whose lock is held before and after. 0 if the waiter was claimed. */
+static inline int kloom__wait_in(struct kloom__list *list, struct kloom__lock *lock,
+				 struct kloom__waiter *waiter, const void *on,
+				 struct kloom__task *caller, int64_t deadline)
+{
+	struct kloom__wait wait;
+	int outcome;
+
+	if (deadline <= 0)
+		return -ETIME;
+	kloom__wait_init(&wait, caller);
+	kloom__waiter_add(list, waiter, &wait, 0);
+	kloom__unlock(lock, caller);
+	caller->waits_on = on;
+	outcome = kloom__wait_block(&wait, NULL, 0, deadline);
+	caller->waits_on = NULL;
+	kloom__lock(lock, caller);
+	kloom__list_remove(&waiter->link);
+	return outcome;
+}
+
+/* Drops the lock, and then wakes the waiter that was claimed under it, unless that is NULL. */
+static inline void kloom__unlock_and_wake(struct kloom__lock *lock, struct kloom__task *caller,
+					  const struct kloom__waiter *claimed)
+{
+	kloom__wakee wakee = claimed ? kloom__wakee_of(claimed) : 0;
+
+	kloom__unlock(lock, caller);
+	if (claimed)
+		kloom__wake(wakee);
+}
+
+/*
+ * Drops the lock, and wakes all in the list. Gives how many. It is done with the list before the
+ * first can run, since that one may free the object.
+ */
+int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
+			       struct kloom__list *list);
+
+#endif /* KLOOM_WAIT_H */

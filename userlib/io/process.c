@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "retry.h"
+
+static bool all_blocked(const sigset_t *signals)
+{
+	sigset_t blocked;
+	bool any = false;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+	for (int number = 1; number < NSIG; number++) {
+		if (!sigismember(signals, number))
+			continue;
+		if (!sigismember(&blocked, number))
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+static ssize_t try_take_signal(int fd, void *info)
+{
+	return KLOOM__LIBC(read(fd, info, sizeof(struct signalfd_siginfo)));
+}
+
+int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, int64_t deadline)
+{
+	struct signalfd_siginfo unwanted;
+	int fd, result;
+
+	if (!signals || !all_blocked(signals))
+		return -EINVAL;
+	fd = KLOOM__LIBC(signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC));
+	if (fd < 0)
+		return fd;
+	info = info ? info : &unwanted;
+	result = kloom__attempt(try_take_signal, fd, info, POLLIN, deadline);
+	close(fd);
+	return result < 0 ? result : (int)info->ssi_signo;
+}
+
+/* By descriptor, since another waiter may reap the child and a new one take its number. */
+static ssize_t try_reap(int pidfd, void *arg)
+{
+	siginfo_t *info = arg;
+	int error = KLOOM__LIBC(waitid(P_PIDFD, pidfd, info, WEXITED | WNOHANG));
+
+	return error || info->si_pid ? error : -EAGAIN;
+}
+
+static int wait_status(const siginfo_t *info)
+{
+	if (info->si_code == CLD_EXITED)
+		return W_EXITCODE(info->si_status, 0);
+	if (info->si_code == CLD_TRAPPED)
+		return W_STOPCODE(info->si_status);
+	return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
+}
+
+int kloom_wait_child(pid_t pid, int *status, int64_t deadline)
+{
+	siginfo_t info = { 0 };
+	int pidfd, error;
+
+	if (pid <= 0)
+		return -EINVAL;
+	pidfd = KLOOM__LIBC(syscall(SYS_pidfd_open, pid, 0));
+	if (pidfd < 0)
+		return pidfd == -ESRCH ? -ECHILD : pidfd;
+	error = kloom__attempt(try_reap, pidfd, &info, POLLIN, deadline);
+	close(pidfd);
+	if (!error && status)
+		*status = wait_status(&info);
+	return error;
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/* Accept and connect. They use the real system calls, so that security modules see them. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "io.h"
+#include "userlib/backend/device/sys.h"
+#include "userlib/base/step.h"
+
+#define FIRST_RETRY (200 * KLOOM_MICROSECOND)
+#define LAST_RETRY (20 * KLOOM_MILLISECOND)
+
+struct accepting {
+	struct kloom__io io;
+	struct sockaddr *address;
+	socklen_t *length;
+};
+
+/*
+ * Linux hands out a connection that was reset while queued. One that has data is worth having all
+ * the same, and a peek that finds some leaves the error for a later read.
+ */
+static bool is_stillborn(int fd)
+{
+	int ready = kloom__poll_now(fd, 0);
+	char byte;
+
+	return ready > 0 && ready & POLLERR &&
+	       kloom__syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
+}
+
+static long accept_live(struct kloom__io *io)
+{
+	const struct accepting *accepting = kloom__container(io, struct accepting, io);
+	socklen_t length = accepting->address ? *accepting->length : 0;
+	long fd = kloom__syscall(SYS_accept4, io->fd, accepting->address, &length, SOCK_CLOEXEC);
+
+	if (fd < 0)
+		return fd;
+	if (is_stillborn((int)fd)) {
+		kloom__syscall(SYS_close, fd);
+		return -ECONNABORTED;
+	}
+	if (accepting->address)
+		*accepting->length = length;
+	return fd;
+}
+
+static bool listens(int fd)
+{
+	return kloom__socket_option(fd, SO_ACCEPTCONN) > 0;
+}
+
+/* One that does not listen may never poll as ready, where the system call fails at once. */
+static long accept_blocking(struct kloom__io *io)
+{
+	long result = kloom__io_call_if_ready(io);
+
+	return result == -EAGAIN && !listens(io->fd) ? io->call(io) : result;
+}
+
+int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
+{
+	struct accepting accepting = { { fd, POLLIN, deadline, accept_live }, addr, len };
+	long mode =
+		kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
+
+	if (mode < 0)
+		return (int)mode;
+	/* Found out later, this would cost the connection. */
+	if (addr && (!len || (int)*len < 0))
+		return len ? -EINVAL : -EFAULT;
+
+	for (unsigned int steps = 0;;) {
+		long result = mode & O_NONBLOCK ? accept_live(&accepting.io) :
+						  accept_blocking(&accepting.io);
+		bool skipped = result == -ECONNABORTED && listens(fd);
+
+		if (!skipped && result != -EAGAIN && result != -EINTR)
+			return (int)result;
+		if (kloom__overdue(&steps, 0, deadline))
+			return -ETIME;
+		result = result == -EAGAIN ? kloom__io_await(&accepting.io) :
+					     kloom__may_wait(kloom__current());
+		if (result)
+			return (int)result;
+	}
+}
+
+/* There is no flag for one call, so the descriptor's own is changed for that long. */
+static int connect_now(int fd, const struct sockaddr *addr, socklen_t len)
+{
+	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
+
+	if (mode < 0)
+		return (int)mode;
+	if (!(mode & O_NONBLOCK))
+		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode | O_NONBLOCK);
+	do
+		result = kloom__syscall(SYS_connect, fd, addr, len);
+	while (result == -EINTR);
+	if (!(mode & O_NONBLOCK))
+		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode);
+	return (int)result;
+}
+
+static ino_t inode_of(int fd)
+{
+	struct stat status = { 0 };
+
+	kloom__syscall(SYS_fstat, fd, &status);
+	return status.st_ino;
+}
+
+/* A Unix listener's queue is full, and nothing can be polled to learn that it has room. */
+static int connect_when_room(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	int64_t delay = FIRST_RETRY, now;
+	ino_t inode = inode_of(fd);
+
+	while ((now = kloom_now()) < deadline) {
+		int result = kloom_sleep_until(deadline - now < delay ? deadline : now + delay);
+
+		if (!result)
+			result = inode_of(fd) == inode ? connect_now(fd, addr, len) : -EBADF;
+		if (result != -EAGAIN)
+			return result;
+		delay = delay * 2 < LAST_RETRY ? delay * 2 : LAST_RETRY;
+	}
+	return -ETIME;
+}
+
+/* Either second connect() brings the socket's state up to date, as a blocking one would have. */
+static int await_connection(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+	int result = kloom_wait_fd(fd, POLLOUT, deadline);
+
+	if (result < 0)
+		return result;
+	result = kloom__socket_option(fd, SO_ERROR);
+	if (result > 0)
+		connect_now(fd, &nowhere, sizeof(nowhere));
+	if (result)
+		return result > 0 ? -result : result;
+	result = connect_now(fd, addr, len);
+	return result == -EISCONN ? 0 : result;
+}
+
+int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+{
+	int result = kloom__task_may_wait(kloom__current()) ?: connect_now(fd, addr, len);
+	unsigned int steps = 0;
+
+	if (result == -EAGAIN)
+		result = connect_when_room(fd, addr, len, deadline);
+	while (result == -EINPROGRESS || result == -EALREADY) {
+		if (kloom__overdue(&steps, 0, deadline))
+			return -ETIME;
+		result = await_connection(fd, addr, len, deadline);
+	}
+	return result;
+}

@@ -1,0 +1,527 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Groups. Members are detached tasks with a hook that reports their end. No two groups' locks are
+ * ever held together, and loops drop the lock at each step, so a large group stalls nobody.
+ */
+#include "group.h"
+#include "userlib/base/alloc.h"
+#include "userlib/core/gate.h"
+#include "userlib/core/local.h"
+#include "userlib/core/wait.h"
+
+/* The owner, the timer, each holder of a place, each waiter and each canceller has a reference. */
+struct kloom_group {
+	atomic_int references;
+	unsigned int limit;
+	unsigned int flags;
+	int64_t deadline;
+	kloom_task_t timer;
+	struct kloom__task *owner;
+	struct kloom__link owned; /* in the owner's belongings */
+	struct kloom_group *parent; /* which the owner, as its member, keeps alive */
+	struct kloom__link sibling; /* under the parent's lock */
+	struct kloom_group *next_to_stop; /* for whoever took it from the parent's children */
+
+	struct kloom__lock lock;
+	struct kloom__list members, cancelled, children;
+	struct kloom__list await_place, await_all, await_first;
+	unsigned int places; /* held by members, and by spawners about to make one */
+	int stopped; /* why, or 0 */
+	int failure;
+	bool killed;
+	bool any_ended;
+	int first_result;
+	void *first_arg;
+};
+
+struct member {
+	struct kloom__hook hook;
+	struct kloom__link link; /* among the group's members, or its cancelled ones */
+	kloom_task_t id;
+	kloom_group_fn fn;
+	void *arg;
+	int result;
+};
+
+static void get(struct kloom_group *group)
+{
+	atomic_fetch_add(&group->references, 1);
+}
+
+static void put(struct kloom_group *group)
+{
+	if (atomic_fetch_sub(&group->references, 1) == 1)
+		free(group);
+}
+
+/* The functions from here to stop() need the lock, and those that say so drop it on the way. */
+
+static void note_failure(struct kloom_group *group, int failure)
+{
+	if (!group->failure)
+		group->failure = failure;
+}
+
+/* Drops the lock meanwhile. */
+static bool wake_one(struct kloom_group *group, struct kloom__list *list,
+		     struct kloom__task *caller)
+{
+	const struct kloom__waiter *waiter = kloom__waiter_claim(list);
+
+	if (!waiter)
+		return false;
+	kloom__unlock_and_wake(&group->lock, caller, waiter);
+	kloom__lock(&group->lock, caller);
+	return true;
+}
+
+/* Drops the lock meanwhile. */
+static int wait_in(struct kloom_group *group, struct kloom__list *list, struct kloom__task *caller,
+		   int64_t deadline)
+{
+	struct kloom__waiter waiter;
+
+	return kloom__wait_in(list, &group->lock, &waiter, kloom__on(group, KLOOM__ON_GROUP),
+			      caller, deadline);
+}
+
+/* A place goes straight to the first spawner that waits. Drops the lock meanwhile. */
+static void give_up_place(struct kloom_group *group, struct kloom__task *caller)
+{
+	if (wake_one(group, &group->await_place, caller))
+		return;
+	group->places--;
+	while (!group->places && (wake_one(group, &group->await_all, caller) ||
+				  wake_one(group, &group->await_first, caller)))
+		;
+}
+
+/* Empties a list of members into another, or into none. Drops the lock meanwhile. */
+static void interrupt_each(struct kloom_group *group, struct kloom__list *from,
+			   struct kloom__list *to, uint32_t flag, struct kloom__task *caller)
+{
+	while (from->first) {
+		struct member *member = kloom__container(from->first, struct member, link);
+		kloom_task_t id = member->id;
+
+		kloom__list_remove(&member->link);
+		if (to)
+			kloom__list_append(to, &member->link);
+		kloom__unlock(&group->lock, caller);
+		kloom__task_interrupt(id, flag);
+		kloom__lock(&group->lock, caller);
+	}
+}
+
+/* Adds the group's children to a chain of those yet to stop. Drops the lock meanwhile. */
+static void stop_one(struct kloom_group *group, int reason, struct kloom_group **chain,
+		     struct kloom__task *caller)
+{
+	if (!group->stopped) {
+		group->stopped = reason;
+		/* If all the work is done, nothing has gone wrong. */
+		if (group->places)
+			note_failure(group, reason);
+		/* Spawners pass an extra place along, each finding the group stopped. */
+		group->places++;
+		give_up_place(group, caller);
+	}
+	interrupt_each(group, &group->members, &group->cancelled, KLOOM__CANCELLED, caller);
+	while (group->children.first) {
+		struct kloom_group *child =
+			kloom__container(group->children.first, struct kloom_group, sibling);
+
+		kloom__list_remove(&child->sibling);
+		get(child);
+		child->next_to_stop = *chain;
+		*chain = child;
+	}
+}
+
+static void stop(struct kloom_group *group, int reason, struct kloom__task *caller)
+{
+	struct kloom_group *chain = NULL;
+
+	get(group);
+	while (group) {
+		kloom__lock(&group->lock, caller);
+		stop_one(group, reason, &chain, caller);
+		kloom__unlock(&group->lock, caller);
+		put(group);
+		reason = -ECANCELED;
+		group = chain;
+		if (group)
+			chain = group->next_to_stop;
+	}
+}
+
+static void *run_timer(void *arg)
+{
+	struct kloom_group *group = arg;
+
+	if (!kloom_sleep_until(group->deadline))
+		stop(group, -ETIME, kloom__current());
+	put(group);
+	return NULL;
+}
+
+static int start_timer(struct kloom_group *group)
+{
+	static const struct kloom_attr attr = { .name = "group deadline" };
+	int error;
+
+	if (!group->deadline || group->deadline == KLOOM_NEVER)
+		return 0;
+	if (group->deadline <= kloom_now()) {
+		group->stopped = -ETIME;
+		return 0;
+	}
+	get(group);
+	error = kloom_spawn(&group->timer, &attr, run_timer, group);
+	if (error)
+		atomic_fetch_sub(&group->references, 1);
+	else
+		kloom_detach(group->timer);
+	return error;
+}
+
+static void attach(struct kloom_group *group, struct kloom_group *parent, struct kloom__task *owner)
+{
+	bool too_late;
+
+	group->parent = parent;
+	kloom__lock(&parent->lock, owner);
+	too_late = parent->stopped;
+	if (!too_late)
+		kloom__list_append(&parent->children, &group->sibling);
+	kloom__unlock(&parent->lock, owner);
+	if (too_late)
+		stop(group, -ECANCELED, owner);
+}
+
+int kloom_group_new(struct kloom_group **group, const struct kloom_group_config *config)
+{
+	static const struct kloom_group_config defaults;
+	struct kloom__task *owner = kloom__current();
+	struct kloom_group *made;
+	int error;
+
+	if (!owner || kloom__is_forked(owner))
+		return -EPERM;
+	if (!config)
+		config = &defaults;
+	if (!group || (config->flags & ~KLOOM_KEEP_GOING) ||
+	    !kloom__all_zero(config->reserved, sizeof(config->reserved)))
+		return -EINVAL;
+	made = kloom__belongings(owner) ? kloom__zalloc(sizeof(*made)) : NULL;
+	if (!made)
+		return -ENOMEM;
+
+	atomic_init(&made->references, 1);
+	made->limit = config->limit ? config->limit : UINT_MAX;
+	made->flags = config->flags;
+	made->deadline = config->deadline;
+	made->owner = owner;
+	error = start_timer(made);
+	if (error) {
+		free(made);
+		return error;
+	}
+	kloom__list_append(&owner->belongings->groups, &made->owned);
+	if (owner->group && (owner->heeds & KLOOM__CANCELLED))
+		attach(made, owner->group, owner);
+	*group = made;
+	return 0;
+}
+
+static void *run_member(void *arg)
+{
+	struct member *member = arg;
+
+	member->result = member->fn(member->arg);
+	return NULL;
+}
+
+static void end_member(struct kloom__hook *hook, struct kloom__task *task)
+{
+	struct member *member = kloom__container(hook, struct member, hook);
+	int result = kloom__flags(task) & KLOOM__DIED ? -EOWNERDEAD : member->result;
+	struct kloom_group *group = task->group;
+	struct kloom__task *caller = kloom__caller(); /* not the task, after its pthread_exit() */
+
+	kloom__lock(&group->lock, caller);
+	kloom__list_remove(&member->link);
+	if (result < 0)
+		note_failure(group, result);
+	if (!group->any_ended) {
+		group->any_ended = true;
+		group->first_arg = member->arg;
+		group->first_result = result;
+	}
+	/* Before the place is given up, so that no waiting spawner gets in after a failure. */
+	if (result < 0 && !(group->flags & KLOOM_KEEP_GOING) && !group->stopped) {
+		kloom__unlock(&group->lock, caller);
+		stop(group, -ECANCELED, caller);
+		kloom__lock(&group->lock, caller);
+	}
+	while (wake_one(group, &group->await_first, caller))
+		;
+	give_up_place(group, caller);
+	kloom__unlock(&group->lock, caller);
+	task->group = NULL;
+	put(group);
+	free(member);
+}
+
+/* On success the caller has a place and a reference. */
+static int take_place(struct kloom_group *group, struct kloom__task *caller, int64_t deadline)
+{
+	int error = 0;
+
+	get(group);
+	kloom__lock(&group->lock, caller);
+	if (group->stopped || group->places < group->limit)
+		group->places++;
+	else
+		error = wait_in(group, &group->await_place, caller, deadline);
+	if (!error && group->stopped) {
+		note_failure(group, group->stopped);
+		give_up_place(group, caller);
+		error = -ECANCELED;
+	}
+	kloom__unlock(&group->lock, caller);
+	if (error)
+		put(group);
+	return kloom__heed_kill(error);
+}
+
+static int start_member(struct kloom_group *group, struct member *member,
+			const struct kloom_attr *attr, struct kloom__task *caller)
+{
+	struct kloom__task *task;
+	int error = kloom__task_new(&task, false, attr, run_member, member);
+	uint32_t missed = 0;
+
+	if (error)
+		return error;
+	task->group = group;
+	member->id = task->id;
+	member->hook.run = end_member;
+	kloom__hook_push(task, &member->hook);
+
+	kloom__lock(&group->lock, caller);
+	kloom__list_append(&group->members, &member->link);
+	if (group->stopped)
+		missed = group->killed ? KLOOM__KILLED : KLOOM__CANCELLED;
+	kloom__unlock(&group->lock, caller);
+	if (missed)
+		kloom__task_interrupt(member->id, missed);
+	return kloom__task_start(task, attr);
+}
+
+int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, kloom_group_fn fn,
+		      void *arg, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_wait(caller);
+	struct member *member;
+
+	if (error)
+		return error;
+	if (!group || !fn)
+		return -EINVAL;
+	error = take_place(group, caller, deadline);
+	if (error)
+		return error;
+
+	member = kloom__zalloc(sizeof(*member));
+	error = member ? -EPERM : -ENOMEM;
+	if (member && kloom__runtime_enter()) {
+		member->fn = fn;
+		member->arg = arg;
+		error = start_member(group, member, attr, caller);
+		kloom__runtime_leave();
+	}
+	if (!error)
+		return 0;
+
+	kloom__lock(&group->lock, caller);
+	if (member)
+		kloom__list_remove(&member->link);
+	give_up_place(group, caller);
+	kloom__unlock(&group->lock, caller);
+	put(group);
+	free(member);
+	return error;
+}
+
+/* Gives the wait's own error, and leaves a kill for the caller to heed. */
+static int await_all(struct kloom_group *group, int *failure, struct kloom__task *caller,
+		     int64_t deadline)
+{
+	int error = 0;
+
+	kloom__lock(&group->lock, caller);
+	while (group->places && !error)
+		error = wait_in(group, &group->await_all, caller, deadline);
+	*failure = group->failure;
+	kloom__unlock(&group->lock, caller);
+	return error;
+}
+
+static int cancel_and_await(struct kloom_group *group, struct kloom__task *caller, int64_t deadline)
+{
+	uint32_t heeds = caller->heeds;
+	int error, failure;
+
+	stop(group, -ECANCELED, caller);
+	caller->heeds &= ~KLOOM__CANCELLED;
+	error = await_all(group, &failure, caller, deadline);
+	caller->heeds = heeds;
+	return error;
+}
+
+/* Whether the group cannot be empty before the task has ended. */
+static bool encloses(const struct kloom_group *group, const struct kloom__task *task)
+{
+	while (task->group && task->group != group)
+		task = task->group->owner;
+	return task->group;
+}
+
+int kloom_group_wait(struct kloom_group *group, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_wait(caller), failure = 0;
+
+	if (!group)
+		return -EINVAL;
+	if (!error && encloses(group, caller))
+		return -EDEADLK;
+	get(group);
+	if (!error)
+		error = await_all(group, &failure, caller, deadline);
+	if (error == -ECANCELED && caller == group->owner &&
+	    cancel_and_await(group, caller, deadline) == -EOWNERDEAD)
+		error = -EOWNERDEAD;
+	put(group);
+	return error ? kloom__heed_kill(error) : failure;
+}
+
+int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_wait(caller);
+
+	if (!group)
+		return -EINVAL;
+	get(group);
+	if (!error) {
+		kloom__lock(&group->lock, caller);
+		if (!group->any_ended && group->places)
+			error = wait_in(group, &group->await_first, caller, deadline);
+		if (!group->any_ended && !error)
+			error = -ECHILD;
+		kloom__unlock(&group->lock, caller);
+	}
+	if (error == -ECANCELED && caller == group->owner)
+		stop(group, -ECANCELED, caller);
+	if (!error && arg)
+		*arg = group->first_arg;
+	if (!error && result)
+		*result = group->first_result;
+	put(group);
+	return kloom__heed_kill(error);
+}
+
+int kloom_group_cancel(struct kloom_group *group)
+{
+	if (!group)
+		return -EINVAL;
+	if (!kloom__runtime_enter())
+		return -EPERM;
+	stop(group, -ECANCELED, kloom__caller());
+	kloom__runtime_leave();
+	return 0;
+}
+
+static void destroy(struct kloom_group *group, struct kloom__task *caller)
+{
+	kloom__heed_kill(cancel_and_await(group, caller, KLOOM_NEVER));
+	if (group->timer)
+		kloom__task_interrupt(group->timer, KLOOM__CANCELLED);
+	if (group->parent) {
+		kloom__lock(&group->parent->lock, caller);
+		kloom__list_remove(&group->sibling);
+		kloom__unlock(&group->parent->lock, caller);
+	}
+	kloom__list_remove(&group->owned);
+	put(group);
+}
+
+int kloom_group_free(struct kloom_group *group)
+{
+	struct kloom__task *caller = kloom__caller();
+
+	if (!group)
+		return 0;
+	if (caller != group->owner || kloom__is_forked(caller))
+		return -EPERM;
+	destroy(group, caller);
+	return 0;
+}
+
+/* A member that ignores a cancel would keep its killed owner from ending. */
+static void kill_members(struct kloom_group *group, struct kloom__task *caller)
+{
+	kloom__lock(&group->lock, caller);
+	group->killed = true;
+	interrupt_each(group, &group->members, NULL, KLOOM__KILLED, caller);
+	interrupt_each(group, &group->cancelled, NULL, KLOOM__KILLED, caller);
+	kloom__unlock(&group->lock, caller);
+}
+
+static struct kloom_group *owned_group(struct kloom__link *link)
+{
+	return kloom__container(link, struct kloom_group, owned);
+}
+
+/* False if a kill ended the wait. */
+static bool end_each(const struct kloom__list *owned, bool kill, struct kloom__task *caller)
+{
+	struct kloom__link *link;
+
+	/* All are told before any is awaited: one group's members may be waiting for another's. */
+	for (link = owned->first; link; link = kloom__list_next(owned, link)) {
+		stop(owned_group(link), -ECANCELED, caller);
+		if (kill)
+			kill_members(owned_group(link), caller);
+	}
+	for (link = owned->first; link; link = kloom__list_next(owned, link))
+		if (cancel_and_await(owned_group(link), caller, KLOOM_NEVER))
+			return false;
+	return true;
+}
+
+void kloom__groups_end(const struct kloom__list *owned, const struct kloom__task *owner)
+{
+	struct kloom__task *caller = kloom__caller();
+	bool killed = kloom__flags(owner) & KLOOM__KILLED;
+	uint32_t heeds = caller->heeds;
+
+	/* The owner is ending already, so all that a kill can do now is to reach the members. */
+	if (!killed) {
+		caller->heeds |= KLOOM__KILLED;
+		killed = !end_each(owned, false, caller);
+		caller->heeds = heeds;
+	}
+	if (killed)
+		end_each(owned, true, caller);
+}
+
+void kloom__groups_free(const struct kloom__list *owned, const struct kloom__task *owner)
+{
+	kloom__groups_end(owned, owner);
+	while (owned->first)
+		destroy(owned_group(owned->first), kloom__caller());
+}
