@@ -7,10 +7,11 @@
 
 #include "kloom.h"
 
-static inline void *kloom__zalloc(size_t size)
+/* Not zeroed. */
+static inline void *kloom__alloc(size_t size)
 {
 	int saved_errno = errno;
-	void *memory = calloc(1, size);
+	void *memory = malloc(size);
 
 	errno = saved_errno;
 	return memory;

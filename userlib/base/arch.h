@@ -3,7 +3,9 @@
 #ifndef KLOOM_ARCH_H
 #define KLOOM_ARCH_H
 
+#include <errno.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #if defined(__x86_64__)
@@ -172,5 +174,18 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 #define kloom__syscall(...) kloom__syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define kloom__syscall_padded(number, a, b, c, d, e, f, ...) \
 	kloom__syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* The kernel's set of signals is the first word of libc's. */
+#define KLOOM__SIGSET_SIZE 8
+
+/* Repeats a kloom__syscall() for as long as signals interrupt it. */
+#define kloom__restarting(call)            \
+	({                                 \
+		long result_;              \
+		do                         \
+			result_ = (call);  \
+		while (result_ == -EINTR); \
+		result_;                   \
+	})
 
 #endif /* KLOOM_ARCH_H */

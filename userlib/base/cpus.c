@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* Counts the CPUs that a runtime may use, and pins threads to them. */
 #include <sched.h>
 
+#include "arch.h"
 #include "cpus.h"
 #include "quota.h"
-#include "userlib/backend/device/sys.h"
 
 /* As many as a kernel can be built for. */
 #define MAX_CPUS 8192

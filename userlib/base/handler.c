@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Installs a signal handler over the program's, and chains to that. */
 #include <pthread.h>
 
 #include "handler.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The two signals that the runtime handles while it runs, passing on those that are not its own. */
+/* Signals that the runtime handles while it runs, passing on those that are not its own. */
 #ifndef KLOOM_HANDLER_H
 #define KLOOM_HANDLER_H
 
@@ -14,8 +14,6 @@ struct kloom__handler {
 	bool installed;
 	struct sigaction previous;
 };
-
-extern struct kloom__handler kloom__preempt_handler, kloom__overflow_handler;
 
 /* All but SIGURG and those that report a fault. */
 void kloom__asynchronous_signals(sigset_t *set);

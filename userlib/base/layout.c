@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
+/* Fails the build if something moves that tools and debuggers read. */
 #include "layout.h"
-#include "userlib/sync/mutex.h"
+#include "record.h"
 
 #define FIXED(type, field, offset) \
 	_Static_assert(offsetof(type, field) == (offset), #field " moved")
@@ -14,7 +15,6 @@ IN_RECORD(waits_on, waits_on);
 IN_RECORD(name, name);
 IN_RECORD(stack.top, stack_top);
 IN_RECORD(stack.size, stack_size);
-FIXED(struct kloom__mutex, owner, 0);
 
 #ifdef __x86_64__
 FIXED(struct kloom__frame, r15, 40);

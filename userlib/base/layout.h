@@ -8,6 +8,27 @@
 
 #define KLOOM__RECORD_SP 16
 
+/* An id is a generation above a slot. A record's state is that generation above its flags. */
+#define KLOOM__SLOT_BITS 24
+#define KLOOM__SLOT_MASK ((1ULL << KLOOM__SLOT_BITS) - 1)
+
+#define KLOOM__CANCELLED (1U << 1)
+#define KLOOM__KILLED (1U << 2)
+#define KLOOM__ENDED (1U << 11)
+
+/* A task's waits_on is an object's address plus one of these. A select's object is its cases. */
+#define KLOOM__ON_TASK 1
+#define KLOOM__ON_SEND 2
+#define KLOOM__ON_RECV 3
+#define KLOOM__ON_MUTEX 4
+#define KLOOM__ON_COND 5
+#define KLOOM__ON_SELECT 6
+#define KLOOM__ON_GROUP 7
+#define KLOOM__ON_MASK 7
+
+/* A mutex's first word is its owner's id, with this bit if an unlock must look for waiters. */
+#define KLOOM__MUTEX_CONTENDED (1ULL << 63)
+
 #ifndef __ASSEMBLER__
 #include <stdint.h>
 

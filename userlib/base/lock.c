@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
+/* The slow path of the library's own lock, and the locks that objects share. */
 #include <pthread.h>
 #include <time.h>
 
 #include "lock.h"
-#include "userlib/backend/device/sys.h"
 
 #define SPINS 100
 #define YIELDS 1000
 
 struct kloom__padded_lock kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS];
+void (*kloom__preempt_now)(struct kloom__task *caller);
 
 /* Their holders are not in the child, and other objects need them. Most pages are left untouched. */
 static void release_object_locks(void)

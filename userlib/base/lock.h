@@ -6,7 +6,7 @@
 #ifndef KLOOM_LOCK_H
 #define KLOOM_LOCK_H
 
-#include "record.h"
+#include "thread.h"
 
 #define KLOOM__OBJECT_LOCK_BITS 10
 
@@ -27,7 +27,9 @@ static inline struct kloom__lock *kloom__lock_of(const void *object)
 }
 
 void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller);
-void kloom__preempt_now(struct kloom__task *caller);
+
+/* Carries out a preemption that was put off. A back end that puts any off sets this first. */
+extern void (*kloom__preempt_now)(struct kloom__task *caller) __attribute__((visibility("hidden")));
 
 static inline void kloom__allow_preemption(struct kloom__task *caller)
 {

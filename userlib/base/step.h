@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A wait sees the deadline, but a call that finds its descriptor always ready never waits. So it
- * works in steps of bounded size, and looks between them. This uses only libc and public calls,
- * so that extra/ can share it.
+ * works in steps of bounded size, and looks between them.
  */
 #ifndef KLOOM_STEP_H
 #define KLOOM_STEP_H
-
-#include <netinet/in.h>
 
 #include "kloom.h"
 
@@ -25,25 +22,6 @@ static inline bool kloom__overdue(unsigned int *steps, size_t moved, int64_t dea
 		++*steps;
 	return (*steps == KLOOM__SURE_STEPS || moved >= KLOOM__STEP_SIZE) &&
 	       kloom_now() >= deadline;
-}
-
-/* The value of an option at SOL_SOCKET, or a negative errno. */
-static inline int kloom__socket_option(int fd, int option)
-{
-	int saved_errno = errno, value = 0;
-	socklen_t size = sizeof(value);
-
-	if (getsockopt(fd, SOL_SOCKET, option, &value, &size))
-		value = -errno;
-	errno = saved_errno;
-	return value;
-}
-
-/* Only such a socket's transfers may be cut. SCTP keeps records even as SOCK_STREAM. */
-static inline bool kloom__is_byte_stream(int fd)
-{
-	return kloom__socket_option(fd, SO_TYPE) == SOCK_STREAM &&
-	       kloom__socket_option(fd, SO_PROTOCOL) != IPPROTO_SCTP;
 }
 
 #endif /* KLOOM_STEP_H */

@@ -22,6 +22,6 @@ struct kloom__task *kloom__plain_thread(void)
 	struct kloom__task *plain = &kloom__thread.plain;
 
 	if (!plain->id)
-		plain->id = (atomic_fetch_add(&count, 1) + 1) << KLOOM_SLOT_BITS;
+		plain->id = (atomic_fetch_add(&count, 1) + 1) << KLOOM__SLOT_BITS;
 	return plain;
 }

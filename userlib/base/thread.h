@@ -1,22 +1,37 @@
 /* SPDX-License-Identifier: MIT */
-/* What the library keeps for each thread. A function that uses it must not wait. */
+/* Who is calling: a task, or a plain thread. */
 #ifndef KLOOM_THREAD_H
 #define KLOOM_THREAD_H
 
 #include "record.h"
 
+/* A function that uses this must not wait. What belongs to a carrier is not here, but in that. */
 struct kloom__thread {
 	/* The stub knows where these two are. */
 	struct kloom__task *current;
 	int *errno_at;
 
-	struct kloom__task *ended; /* its stack is in use until this thread switches away */
-	volatile bool parking, must_park; /* shared with the handler that preempts */
 	struct kloom__task plain;
 };
 
 extern __thread struct kloom__thread kloom__thread __attribute__((tls_model("initial-exec")));
 
 void kloom__thread_prepare(void);
+
+/* NULL in a thread that is not running a task. */
+static inline struct kloom__task *kloom__current(void)
+{
+	return kloom__thread_first_word();
+}
+
+/* A record for a plain thread: its id is unique but in slot 0, and nothing interrupts it. */
+struct kloom__task *kloom__plain_thread(void);
+
+static inline struct kloom__task *kloom__caller(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	return __builtin_expect(!!task, 1) ? task : kloom__plain_thread();
+}
 
 #endif /* KLOOM_THREAD_H */

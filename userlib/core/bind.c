@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "userlib/backend/device/manager.h"
-#include "userlib/backend/device/sys.h"
+/* Keeping a task on its thread. */
+#include "userlib/backend/backend.h"
+#include "userlib/base/thread.h"
 
 int kloom_bind(void)
 {
@@ -9,11 +10,11 @@ int kloom_bind(void)
 	if (!task || (kloom__flags(task) & KLOOM__FORKED))
 		return -EPERM;
 	if (!task->binds) {
-		int error = kloom__manager_bind();
+		int error = kloom__backend->reserve_thread();
 
 		if (error)
 			return error;
-		kloom__request(KLOOM_IOC_BIND, 1);
+		kloom__backend->bind(true);
 	}
 	task->binds++;
 	return 0;
@@ -24,7 +25,7 @@ void kloom_unbind(void)
 	struct kloom__task *task = kloom__current();
 
 	if (task && task->binds && !--task->binds) {
-		kloom__request(KLOOM_IOC_BIND, 0);
-		kloom__manager_unbind();
+		kloom__backend->bind(false);
+		kloom__backend->release_thread();
 	}
 }

@@ -1,21 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Cancel and kill. The flag in the record is what a task checks on entering a wait; the module's
+ * Cancel and kill. The flag in the record is what a task checks on entering a wait; the back end's
  * copy ends a wait that has begun.
  */
+#include "cancel.h"
 #include "gate.h"
-#include "userlib/backend/device/sys.h"
-
-int kloom__interruption(struct kloom__task *task)
-{
-	uint32_t flags = kloom__flags(task) & task->heeds;
-
-	if (flags & KLOOM__FORKED)
-		return -EPERM;
-	if (flags & KLOOM__KILLED)
-		kloom__die();
-	return -ECANCELED;
-}
+#include "slot.h"
+#include "userlib/backend/backend.h"
 
 /* One that was spawned detached never had a handle to lose, so its id is good while it runs. */
 static bool is_reachable(uint64_t state)
@@ -32,13 +23,13 @@ static int interrupt(kloom_task_t id, uint32_t flag, bool needs_handle)
 		return -ESRCH;
 	state = atomic_load(&task->state);
 	do {
-		if (((state ^ id) & ~KLOOM_SLOT_MASK) || (needs_handle && !is_reachable(state)))
+		if (((state ^ id) & ~KLOOM__SLOT_MASK) || (needs_handle && !is_reachable(state)))
 			return -ESRCH;
 	} while (!atomic_compare_exchange_weak(&task->state, &state, state | flag));
 
-	/* The module does not know a task that has ended, or not yet begun; neither is waiting. */
+	/* The back end does not know a task that has ended, or not yet begun; neither is waiting. */
 	if (!(state & KLOOM__ENDED))
-		kloom__request(flag == KLOOM__KILLED ? KLOOM_IOC_KILL : KLOOM_IOC_CANCEL, id);
+		kloom__backend->interrupt(id, flag);
 	return 0;
 }
 
@@ -80,14 +71,14 @@ void kloom_shield(void)
 	struct kloom__task *task = kloom__current();
 
 	if (task && !task->shields++)
-		task->heeds &= ~KLOOM__CANCELLED;
+		task->interruptible &= ~KLOOM__CANCELLED;
 }
 
-/* A task that no longer heeds a kill is running its hooks, which stay shielded. */
+/* A task that a kill no longer interrupts is running its hooks, which stay shielded. */
 void kloom_unshield(void)
 {
 	struct kloom__task *task = kloom__current();
 
-	if (task && task->shields && !--task->shields && (task->heeds & KLOOM__KILLED))
-		task->heeds |= KLOOM__CANCELLED;
+	if (task && task->shields && !--task->shields && (task->interruptible & KLOOM__KILLED))
+		task->interruptible |= KLOOM__CANCELLED;
 }

@@ -1,28 +1,36 @@
 /* SPDX-License-Identifier: MIT */
-/* The process's one runtime. */
-#ifndef KLOOM_RUNTIME_H
-#define KLOOM_RUNTIME_H
+/* Who may use the runtime: its tasks, and plain threads while the gate is open. */
+#ifndef KLOOM_GATE_H
+#define KLOOM_GATE_H
 
-#include "userlib/base/record.h"
+#include "userlib/base/thread.h"
 
-bool kloom__runtime_admit_visitor(void);
-void kloom__runtime_dismiss_visitor(void);
+void kloom__gate_open(void);
+
+/* Waits for the threads that are inside. */
+void kloom__gate_close(void);
+
+/* Closes it in the child of a fork, which has none of them. */
+void kloom__gate_reset(void);
+
+bool kloom__gate_enter(void);
+void kloom__gate_leave(void);
 
 /*
- * Between these, the device and the task records stay. A task keeps the runtime going anyway; a
+ * Between these, the back end and the task records stay. A task keeps the runtime going anyway; a
  * plain thread has to hold off its end. False if there is no runtime. Safe in a signal handler.
  */
 static inline bool kloom__runtime_enter(void)
 {
 	const struct kloom__task *task = kloom__current();
 
-	return task ? !(kloom__flags(task) & KLOOM__FORKED) : kloom__runtime_admit_visitor();
+	return task ? !(kloom__flags(task) & KLOOM__FORKED) : kloom__gate_enter();
 }
 
 static inline void kloom__runtime_leave(void)
 {
 	if (!kloom__current())
-		kloom__runtime_dismiss_visitor();
+		kloom__gate_leave();
 }
 
 /* What a call that takes a handle gives when it cannot enter. */
@@ -31,14 +39,4 @@ static inline int kloom__no_runtime(void)
 	return kloom__current() ? -EPERM : -ESRCH;
 }
 
-/* Whether an option struct's reserved space is zero. */
-static inline bool kloom__all_zero(const unsigned int *words, size_t size)
-{
-	unsigned int seen = 0;
-
-	for (size_t i = 0; i < size / sizeof(*words); i++)
-		seen |= words[i];
-	return !seen;
-}
-
-#endif /* KLOOM_RUNTIME_H */
+#endif /* KLOOM_GATE_H */

@@ -1,13 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef KLOOM_JOIN_H
-#define KLOOM_JOIN_H
+/* A task's handle. */
+#ifndef KLOOM_HANDLE_H
+#define KLOOM_HANDLE_H
 
 #include "userlib/base/record.h"
+
+/* Whether id is a live handle to this record. Stable under task->lock. */
+static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_task_t id)
+{
+	uint64_t state = atomic_load(&task->state);
+
+	return !((state ^ id) & ~KLOOM__SLOT_MASK) && (state & KLOOM__JOINABLE);
+}
 
 /* Marks the task as ended and wakes its joiners, but for one task, whose id it gives, or 0. */
 kloom_task_t kloom__announce_end(struct kloom__task *task);
 
+/* Under the lock. The caller then drops the handle's reference. */
+void kloom__end_handle(struct kloom__task *task);
+
 /* Ends the handle id to this record. -ESRCH if there is none. */
 int kloom__revoke(struct kloom__task *task, kloom_task_t id);
 
-#endif /* KLOOM_JOIN_H */
+#endif /* KLOOM_HANDLE_H */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Task-local values, clean-up handlers and stack bounds. */
-#include "gate.h"
+#include "end.h"
 #include "local.h"
 #include "userlib/base/alloc.h"
-#include "userlib/sync/group.h"
+#include "userlib/base/check.h"
 
 /* These are on the heap, since they are needed after the task's frames have gone. */
 struct kloom__cleanup {
@@ -46,14 +46,16 @@ static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 	bool died = kloom__flags(task) & KLOOM__DIED;
 
 	(void)hook;
-	kloom__groups_end(&belongings->groups, task);
+	if (belongings->groups.first)
+		belongings->end_groups(&belongings->groups, task, false);
 	while (belongings->cleanups || belongings->values) {
 		if (belongings->cleanups)
 			pop_cleanup(belongings, !died);
 		else
 			remove_value(&belongings->values, !died);
 	}
-	kloom__groups_free(&belongings->groups, task);
+	if (belongings->groups.first)
+		belongings->end_groups(&belongings->groups, task, true);
 	task->belongings = NULL;
 	free(belongings);
 }
@@ -62,9 +64,9 @@ struct kloom__belongings *kloom__belongings(struct kloom__task *task)
 {
 	if (task->belongings)
 		return task->belongings;
-	task->belongings = kloom__zalloc(sizeof(*task->belongings));
+	task->belongings = kloom__alloc(sizeof(*task->belongings));
 	if (task->belongings) {
-		task->belongings->hook.run = dispose;
+		*task->belongings = (struct kloom__belongings){ .hook.run = dispose };
 		kloom__hook_push(task, &task->belongings->hook);
 	}
 	return task->belongings;
@@ -107,7 +109,7 @@ int kloom_local_set(const struct kloom_local *key, void *value)
 	} else if (*place) {
 		remove_value(place, false);
 	} else if (value) {
-		entry = kloom__zalloc(sizeof(*entry));
+		entry = kloom__alloc(sizeof(*entry));
 		if (!entry)
 			return -ENOMEM;
 		*entry = (struct kloom__value){ task->belongings->values, key, value };
@@ -136,7 +138,7 @@ int kloom_cleanup_push(void (*fn)(void *arg), void *arg)
 		return -EPERM;
 	if (!fn)
 		return -EINVAL;
-	cleanup = kloom__belongings(task) ? kloom__zalloc(sizeof(*cleanup)) : NULL;
+	cleanup = kloom__belongings(task) ? kloom__alloc(sizeof(*cleanup)) : NULL;
 	if (!cleanup)
 		return -ENOMEM;
 	*cleanup = (struct kloom__cleanup){ task->belongings->cleanups, fn, arg };

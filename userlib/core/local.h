@@ -9,6 +9,9 @@
 struct kloom__belongings {
 	struct kloom__hook hook;
 	struct kloom__list groups; /* that it owns */
+	/* Set with the first group. Ends their members, and then frees the groups if asked. */
+	void (*end_groups)(const struct kloom__list *groups, const struct kloom__task *owner,
+			   bool and_free);
 	struct kloom__cleanup *cleanups;
 	struct kloom__value *values;
 };

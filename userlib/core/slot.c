@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: MIT
-#include <string.h>
+/* The table of task records, which grows by blocks. */
 #include <sys/mman.h>
 
 #include "slot.h"
-#include "userlib/backend/device/sys.h"
-#include "userlib/base/layout.h"
 #include "userlib/base/lock.h"
 
-#define NR_SLOTS (1U << 22)
 #define BLOCK_SLOTS 4096U
 #define BLOCK_BYTES (BLOCK_SLOTS * sizeof(struct kloom__task))
-#define NR_BLOCKS (NR_SLOTS / BLOCK_SLOTS)
+#define NR_BLOCKS ((KLOOM__SLOT_MASK + 1) / BLOCK_SLOTS)
 
 /* The top bit of an id is left for wait.h. */
-#define MAX_GENERATION ((1ULL << (63 - KLOOM_SLOT_BITS)) - 1)
+#define MAX_GENERATION ((1ULL << (63 - KLOOM__SLOT_BITS)) - 1)
 
 static struct kloom__task *_Atomic blocks[NR_BLOCKS];
 
@@ -29,15 +26,19 @@ static struct {
 	struct kloom__lock lock;
 	struct kloom__task *free;
 	uint32_t never_used;
+	uint32_t limit;
 	uint64_t generation; /* goes on from one run to the next, so old handles stay stale */
 } slots;
 
-void kloom__slots_init(void)
+void kloom__slots_init(uint32_t nr_slots)
 {
-	memset(blocks, 0, sizeof(blocks));
+	/* The child of a plain thread's fork has its parent's. */
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		blocks[i] = NULL;
 	atomic_init(&slots.lock.held, 0);
 	slots.free = NULL;
 	slots.never_used = 1;
+	slots.limit = nr_slots;
 }
 
 void kloom__slots_destroy(void)
@@ -48,8 +49,8 @@ void kloom__slots_destroy(void)
 
 struct kloom__task *kloom__task_find(kloom_task_t id)
 {
-	uint32_t slot = id & KLOOM_SLOT_MASK;
-	struct kloom__task *block = slot < NR_SLOTS ? blocks[slot / BLOCK_SLOTS] : NULL;
+	uint32_t slot = id & KLOOM__SLOT_MASK;
+	struct kloom__task *block = blocks[slot / BLOCK_SLOTS];
 
 	return block && slot && id != slot ? &block[slot % BLOCK_SLOTS] : NULL;
 }
@@ -74,16 +75,16 @@ static struct kloom__task *take_slot(void)
 
 	if (task) {
 		slots.free = task->next_free;
-		slot = task->id & KLOOM_SLOT_MASK;
+		slot = task->id & KLOOM__SLOT_MASK;
 	} else {
 		slot = slots.never_used;
-		task = kloom__task_find(~KLOOM_SLOT_MASK | slot);
+		task = slot < slots.limit ? kloom__task_find(~KLOOM__SLOT_MASK | slot) : NULL;
 		if (!task)
 			return NULL;
 		slots.never_used++;
 	}
 	slots.generation = slots.generation == MAX_GENERATION ? 1 : slots.generation + 1;
-	task->id = slots.generation << KLOOM_SLOT_BITS | slot;
+	task->id = slots.generation << KLOOM__SLOT_BITS | slot;
 	return task;
 }
 
@@ -100,7 +101,7 @@ int kloom__slot_get(struct kloom__task **task)
 		kloom__unlock(&slots.lock, caller);
 		if (*task)
 			return 0;
-		if (next == NR_SLOTS)
+		if (next == slots.limit)
 			return -EAGAIN;
 		if (add_block(next / BLOCK_SLOTS))
 			return -ENOMEM;

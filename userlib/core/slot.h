@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* The table of task records. */
-#ifndef KLOOM_SLOT_H
-#define KLOOM_SLOT_H
+#ifndef KLOOM__SLOT_H
+#define KLOOM__SLOT_H
 
 #include "userlib/base/record.h"
 
-void kloom__slots_init(void);
+void kloom__slots_init(uint32_t nr_slots);
 void kloom__slots_destroy(void);
+
+/* The record in id's slot, or NULL. Needs kloom__runtime_enter(). It may be another task's. */
+struct kloom__task *kloom__task_find(kloom_task_t id);
 
 /* Gives a record with a new id. Its lock and its empty list of joiners are left as they were. */
 int kloom__slot_get(struct kloom__task **task);
@@ -14,4 +17,4 @@ int kloom__slot_get(struct kloom__task **task);
 /* Drops one of the record's references. */
 void kloom__slot_put(struct kloom__task *task);
 
-#endif /* KLOOM_SLOT_H */
+#endif /* KLOOM__SLOT_H */

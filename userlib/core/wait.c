@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Tasks wait in the module, and plain threads on a futex. */
+/* Tasks wait in the back end, and plain threads on a futex. */
 #include <linux/futex.h>
 #include <time.h>
 
 #include "gate.h"
-#include "userlib/backend/device/sys.h"
+#include "userlib/backend/backend.h"
 #include "wait.h"
 
 /* A wait may be over by now. Then this is a wake for nothing, which both kinds put up with. */
@@ -13,7 +13,7 @@ void kloom__wake(kloom__wakee wakee)
 	if (wakee & KLOOM__WAKEE_FUTEX) {
 		kloom__syscall(SYS_futex, wakee & ~KLOOM__WAKEE_FUTEX, FUTEX_WAKE_PRIVATE, 1);
 	} else if (kloom__runtime_enter()) {
-		kloom__request(KLOOM_IOC_WAKE, wakee);
+		kloom__backend->wake(wakee);
 		kloom__runtime_leave();
 	}
 }
@@ -59,7 +59,7 @@ int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int
 		int result;
 
 		if (!kloom__is_plain(task))
-			result = kloom__sys_wait(task, KLOOM_WAIT_WAKE, fds, nr_fds, deadline);
+			result = kloom__suspend(task, KLOOM__WAIT_WAKE, fds, nr_fds, deadline);
 		else
 			result = nr_fds ? -EPERM : sleep_on_futex(wait, deadline);
 		if (result)

@@ -12,6 +12,8 @@
 
 #include <limits.h>
 
+#include "end.h"
+#include "userlib/base/check.h"
 #include "userlib/base/lock.h"
 
 /* An outcome is one of these, a negative errno, or the index of the waiter that was claimed. */
@@ -67,8 +69,7 @@ static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list
 		const struct kloom__task *task = waiter->wait->task;
 
 		kloom__list_remove(&waiter->link);
-		if (!(kloom__flags(task) & task->heeds) &&
-		    kloom__wait_settle(waiter->wait, waiter->index))
+		if (!kloom__pending(task) && kloom__wait_settle(waiter->wait, waiter->index))
 			return waiter;
 	}
 	return NULL;
@@ -88,21 +89,12 @@ void kloom__wake(kloom__wakee wakee);
 
 /*
  * Gives the outcome, once there is one. Among the errors are -ETIME, -ECANCELED and -EOWNERDEAD,
- * which is for kloom__heed_kill(). Only a task may pass descriptors.
+ * which is for kloom__die_if_killed(). Only a task may pass descriptors.
  */
 int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,
 		      int64_t deadline);
 
-/* A task's waits_on is an object's address plus one of these. A select's object is its cases. */
-#define KLOOM__ON_TASK 1
-#define KLOOM__ON_SEND 2
-#define KLOOM__ON_RECV 3
-#define KLOOM__ON_MUTEX 4
-#define KLOOM__ON_COND 5
-#define KLOOM__ON_SELECT 6
-#define KLOOM__ON_GROUP 7
-#define KLOOM__ON_MASK 7
-
+/* For waits_on. The kind is one of KLOOM__ON_*. */
 static inline const void *kloom__on(const void *object, unsigned int kind)
 {
 	return (const char *)object + kind;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
+/* Generators: a task that makes an item each time that one is asked for. */
 #include <kloom.h>
-#include <stdlib.h>
+
+#include "userlib/base/alloc.h"
 
 /* Each request is answered by one item, so neither channel ever makes a sender wait. */
 struct kloom_generator {
@@ -41,13 +43,12 @@ static void destroy(struct kloom_generator *generator)
 int kloom_generator_new(struct kloom_generator **generator, size_t item_size,
 			const struct kloom_attr *attr, kloom_generator_fn fn, void *arg)
 {
-	int error, saved_errno = errno;
 	struct kloom_generator *made;
+	int error;
 
 	if (!generator || !fn)
 		return -EINVAL;
-	made = malloc(sizeof(*made));
-	errno = saved_errno;
+	made = kloom__alloc(sizeof(*made));
 	if (!made)
 		return -ENOMEM;
 	*made = (struct kloom_generator){ .owner = kloom_self(), .fn = fn, .arg = arg };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Running a function once. */
 #include <kloom.h>
 
 static bool is_done(const struct kloom_once *once)

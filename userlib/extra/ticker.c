@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Waking at a steady rate. */
 #include <kloom.h>
 
 static int64_t later(int64_t time, int64_t duration)

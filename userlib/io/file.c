@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reading and writing what is not a socket: wait in the module, then make the system call. */
+/* Reading and writing what is not a socket: wait in the back end, then make the system call. */
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
@@ -14,9 +14,7 @@
 #include <sys/uio.h>
 #include <termios.h>
 
-#include "io.h"
-#include "userlib/backend/device/sys.h"
-#include "userlib/base/step.h"
+#include "retry.h"
 
 /* How much a terminal that polls as writable is sure to take, if it comes in one piece. */
 #define TERMINAL_ROOM 256
@@ -25,6 +23,7 @@ struct file_io {
 	struct kloom__io io;
 	struct iovec bytes;
 	int flags; /* RWF_NOWAIT, or 0 */
+	bool may_block;
 	mode_t type;
 	tcflag_t output_modes; /* of a terminal */
 };
@@ -204,26 +203,31 @@ static bool can_run_dry(const struct stat *status, short event)
 }
 
 /* Some files poll as ready for a call that they still refuse. They have no event to wait for. */
-static int await_change(const struct kloom__io *io, unsigned int misses)
+static int pause_briefly(const struct kloom__io *io)
 {
-	int64_t now = misses ? kloom_now() : 0;
-	int result;
-
-	if (misses && now >= io->deadline)
-		return -ETIME;
-	if (misses < 2 || kloom__poll_now(io->fd, io->event) <= 0)
-		return kloom__io_await(io);
+	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 	/* Unlike a sleep, this ends at a kloom_close(). */
-	result = kloom_wait_fd(io->fd, 0, MIN(now + KLOOM_MILLISECOND, io->deadline));
-	return result > 0 || result == -ETIME ? 0 : result;
+	int result = kloom_wait_fd(io->fd, 0, MIN(soon, io->deadline));
+
+	return result == -ETIME ? 0 : result;
+}
+
+static long attempt(struct kloom__io *io)
+{
+	struct file_io *file = kloom__container(io, struct file_io, io);
+	long result = file->may_block ? attempt_blocking(file) : call(io);
+
+	return result == -EINTR ? -EAGAIN : result;
 }
 
 ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline)
 {
-	struct file_io file = { .io = { fd, event, deadline, call }, .bytes = { buffer, size } };
+	struct file_io file = {
+		.io = { fd, event, deadline, call, .pause = pause_briefly },
+		.bytes = { buffer, size },
+	};
 	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
 	struct stat status;
-	bool may_block;
 
 	result = mode < 0 ? mode : kloom__syscall(SYS_fstat, fd, &status);
 	if (result)
@@ -231,16 +235,8 @@ ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int
 	file.type = status.st_mode & S_IFMT;
 	if (size > KLOOM__STEP_SIZE && is_byte_stream(&file, &status))
 		file.bytes.iov_len = KLOOM__STEP_SIZE;
-	may_block = size && !(mode & O_NONBLOCK) && can_run_dry(&status, event);
+	file.may_block = size && !(mode & O_NONBLOCK) && can_run_dry(&status, event);
 	/* On storage the flag refuses what is not cached, and no poll tells when that changes. */
-	file.flags = may_block && !is_storage(file.type) ? RWF_NOWAIT : 0;
-
-	for (unsigned int misses = 0;; misses++) {
-		result = may_block ? attempt_blocking(&file) : call(&file.io);
-		if (result != -EAGAIN && result != -EINTR)
-			return result;
-		result = await_change(&file.io, misses);
-		if (result)
-			return result;
-	}
+	file.flags = file.may_block && !is_storage(file.type) ? RWF_NOWAIT : 0;
+	return kloom__io_retry(&file.io, attempt);
 }

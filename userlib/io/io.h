@@ -1,19 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* Descriptors that the module does not read or write itself. */
+/* What the calls on descriptors share. */
 #ifndef KLOOM_IO_H
 #define KLOOM_IO_H
 
-#include "userlib/base/record.h"
+#include <netinet/in.h>
 
-/* A system call that uses up what is ready on a descriptor. */
+#include "userlib/base/step.h"
+#include "userlib/core/end.h"
+
+/* A system call that needs a descriptor to be ready. */
 struct kloom__io {
 	int fd;
-	short event; /* POLLIN or POLLOUT */
+	short event; /* what it needs, as for poll(2) */
 	int64_t deadline;
 	long (*call)(struct kloom__io *io);
+	bool shared; /* it may leave the event for others, so it does not wait in line */
+	/* If the descriptor may poll as ready and still refuse: takes the place of the wait then. */
+	int (*pause)(const struct kloom__io *io);
+	int ready; /* what the last wait gave */
 };
 
-/* Waits in line with others that will use up the event. 0 once it is there. */
+/* The bits that are ready, once there are any, or an error. */
 int kloom__io_await(const struct kloom__io *io);
 
 /* poll(2) with no wait: the bits that are ready, or an error. */
@@ -24,6 +31,23 @@ void kloom__turns_init(void);
 /* For a call that has no way not to block: makes it only if it will not, or gives -EAGAIN. */
 long kloom__io_call_if_ready(struct kloom__io *io);
 
+/* Reads or writes what is not a socket. */
 ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline);
+
+/* The value of an option at SOL_SOCKET, or a negative errno. */
+static inline int kloom__socket_option(int fd, int option)
+{
+	int value = 0;
+	socklen_t size = sizeof(value);
+
+	return (int)kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
+}
+
+/* Only such a socket's transfers may be cut. SCTP keeps records even as SOCK_STREAM. */
+static inline bool kloom__is_byte_stream(int fd)
+{
+	return kloom__socket_option(fd, SO_TYPE) == SOCK_STREAM &&
+	       kloom__socket_option(fd, SO_PROTOCOL) != IPPROTO_SCTP;
+}
 
 #endif /* KLOOM_IO_H */

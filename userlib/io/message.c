@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "retry.h"
+#include "userlib/base/alloc.h"
 
 /* Above the largest packet of a tun device, so that one still takes one call. */
 #define JOINED_MAX ((size_t)128 * 1024)
@@ -20,7 +21,7 @@ static ssize_t try_send(int fd, void *arg)
 	const struct transfer *transfer = arg;
 	int flags = transfer->flags | MSG_DONTWAIT | MSG_NOSIGNAL;
 
-	return KLOOM__LIBC(sendmsg(fd, transfer->message, flags));
+	return kloom__syscall(SYS_sendmsg, fd, transfer->message, flags);
 }
 
 static ssize_t try_receive(int fd, void *arg)
@@ -28,7 +29,7 @@ static ssize_t try_receive(int fd, void *arg)
 	const struct transfer *transfer = arg;
 	int flags = transfer->flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC;
 
-	return KLOOM__LIBC(recvmsg(fd, transfer->message, flags));
+	return kloom__syscall(SYS_recvmsg, fd, transfer->message, flags);
 }
 
 static ssize_t total_size(const struct iovec *parts, size_t count)
@@ -160,7 +161,7 @@ static void scatter(const char *joined, const struct iovec *part, size_t size)
 static ssize_t transfer_joined(int fd, const struct iovec *parts, size_t size, bool writing,
 			       int64_t deadline)
 {
-	char *joined = kloom__allocate(size + 1);
+	char *joined = kloom__alloc(size + 1);
 	ssize_t count;
 
 	if (!joined)
@@ -193,7 +194,7 @@ static ssize_t transfer_parts(int fd, const struct iovec *parts, int count, bool
 	ssize_t total = total_size(parts, count), moved;
 
 	if (total <= 0)
-		return total ? total : kloom__may_wait();
+		return total ? total : kloom__task_may_wait(kloom__current());
 	moved = writing ? send_parts(fd, &message, deadline) :
 			  kloom_recvmsg(fd, &message, 0, deadline);
 	if (moved != -ENOTSOCK)

@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "io.h"
 #include "resolve.h"
-#include "retry.h"
 
 #define ADDRESSES_MAX 16
 
@@ -18,14 +18,14 @@ static const struct sockaddr *as_sockaddr(const struct kloom_address *address)
 
 static int set_option(int fd, int level, int option, int value)
 {
-	return KLOOM__LIBC(setsockopt(fd, level, option, &value, sizeof(value)));
+	return kloom__syscall(SYS_setsockopt, fd, level, option, &value, sizeof(value));
 }
 
 static int fd_unless(int error, int fd)
 {
 	if (!error)
 		return fd;
-	close(fd);
+	kloom__syscall(SYS_close, fd);
 	return error;
 }
 
@@ -41,7 +41,7 @@ static bool is_tcp(int family, const struct kloom_net_config *config)
 
 static int new_socket(int family, const struct kloom_net_config *config, int flags)
 {
-	int fd = KLOOM__LIBC(socket(family, config->type | SOCK_CLOEXEC | flags, 0));
+	int fd = kloom__syscall(SYS_socket, family, config->type | SOCK_CLOEXEC | flags, 0);
 
 	if (fd < 0 || !is_tcp(family, config) || config->flags & KLOOM_NAGLE)
 		return fd;
@@ -63,9 +63,10 @@ static int listen_at(const struct kloom_address *address, const struct kloom_net
 	if (!error && family == AF_INET6)
 		error = set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, config->family == AF_INET6);
 	if (!error)
-		error = KLOOM__LIBC(bind(fd, as_sockaddr(address), address->size));
+		error = kloom__restarting(
+			kloom__syscall(SYS_bind, fd, as_sockaddr(address), address->size));
 	if (!error && socket_kind(config) != SOCK_DGRAM)
-		error = KLOOM__LIBC(listen(fd, config->backlog));
+		error = kloom__syscall(SYS_listen, fd, config->backlog);
 	return fd_unless(error, fd);
 }
 
@@ -115,7 +116,8 @@ static bool begin_attempt(struct race *race, const struct kloom_address *address
 	int fd = new_socket(address->storage.ss_family, config, SOCK_NONBLOCK);
 
 	if (fd >= 0) {
-		int error = KLOOM__LIBC(connect(fd, as_sockaddr(address), address->size));
+		int error = kloom__restarting(
+			kloom__syscall(SYS_connect, fd, as_sockaddr(address), address->size));
 
 		fd = fd_unless(error == -EINPROGRESS ? 0 : error, fd);
 	}
@@ -132,12 +134,12 @@ static int refuse_if_own_peer(int fd)
 	struct kloom_address own = { .size = sizeof(own.storage) }, peer = own;
 	const struct linger reset = { .l_onoff = 1 };
 
-	if (KLOOM__LIBC(getsockname(fd, (struct sockaddr *)&own.storage, &own.size)) ||
-	    KLOOM__LIBC(getpeername(fd, (struct sockaddr *)&peer.storage, &peer.size)) ||
+	if (kloom__syscall(SYS_getsockname, fd, (struct sockaddr *)&own.storage, &own.size) ||
+	    kloom__syscall(SYS_getpeername, fd, (struct sockaddr *)&peer.storage, &peer.size) ||
 	    memcmp(&own.storage, &peer.storage, own.size) != 0)
 		return 0;
 	/* In TIME_WAIT it would keep the port from the server that is expected there. */
-	KLOOM__LIBC(setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)));
+	kloom__syscall(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 	return -ECONNREFUSED;
 }
 
@@ -152,7 +154,8 @@ static int take_ended(struct race *race)
 	fd = ended->fd;
 	for (race->count--; ended < race->attempts + race->count; ended++)
 		ended[0] = ended[1];
-	KLOOM__LIBC(getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) }));
+	kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_ERROR, &error,
+		       &(socklen_t){ sizeof(error) });
 	return fd_unless(error ? -error : refuse_if_own_peer(fd), fd);
 }
 
@@ -187,10 +190,10 @@ static int dial_first(const struct kloom_address *addresses, int count,
 	int fd = run_race(&race, addresses, count, config, deadline);
 
 	while (race.count)
-		close(race.attempts[--race.count].fd);
+		kloom__syscall(SYS_close, race.attempts[--race.count].fd);
 	if (fd < 0 || config->type & SOCK_NONBLOCK)
 		return fd;
-	return fd_unless(KLOOM__LIBC(ioctl(fd, FIONBIO, &(int){ 0 })), fd);
+	return fd_unless(kloom__syscall(SYS_ioctl, fd, FIONBIO, &(int){ 0 }), fd);
 }
 
 int kloom_dial(const char *name, const struct kloom_net_config *given, int64_t deadline)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include <sys/syscall.h>
+/* Waiting for signals and child processes. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ static bool all_blocked(const sigset_t *signals)
 
 static ssize_t try_take_signal(int fd, void *info)
 {
-	return KLOOM__LIBC(read(fd, info, sizeof(struct signalfd_siginfo)));
+	return kloom__syscall(SYS_read, fd, info, sizeof(struct signalfd_siginfo));
 }
 
 int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, int64_t deadline)
@@ -33,12 +33,13 @@ int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, in
 
 	if (!signals || !all_blocked(signals))
 		return -EINVAL;
-	fd = KLOOM__LIBC(signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC));
+	fd = kloom__syscall(SYS_signalfd4, -1, signals, KLOOM__SIGSET_SIZE,
+			    SFD_NONBLOCK | SFD_CLOEXEC);
 	if (fd < 0)
 		return fd;
 	info = info ? info : &unwanted;
 	result = kloom__attempt(try_take_signal, fd, info, POLLIN, deadline);
-	close(fd);
+	kloom__syscall(SYS_close, fd);
 	return result < 0 ? result : (int)info->ssi_signo;
 }
 
@@ -46,7 +47,7 @@ int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, in
 static ssize_t try_reap(int pidfd, void *arg)
 {
 	siginfo_t *info = arg;
-	int error = KLOOM__LIBC(waitid(P_PIDFD, pidfd, info, WEXITED | WNOHANG));
+	int error = kloom__syscall(SYS_waitid, P_PIDFD, pidfd, info, WEXITED | WNOHANG);
 
 	return error || info->si_pid ? error : -EAGAIN;
 }
@@ -67,11 +68,11 @@ int kloom_wait_child(pid_t pid, int *status, int64_t deadline)
 
 	if (pid <= 0)
 		return -EINVAL;
-	pidfd = KLOOM__LIBC(syscall(SYS_pidfd_open, pid, 0));
+	pidfd = kloom__syscall(SYS_pidfd_open, pid, 0);
 	if (pidfd < 0)
 		return pidfd == -ESRCH ? -ECHILD : pidfd;
 	error = kloom__attempt(try_reap, pidfd, &info, POLLIN, deadline);
-	close(pidfd);
+	kloom__syscall(SYS_close, pidfd);
 	if (!error && status)
 		*status = wait_status(&info);
 	return error;

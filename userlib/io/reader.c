@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "retry.h"
+#include "io.h"
 
 int kloom_reader_init(struct kloom_reader *reader, int fd, void *buffer, size_t capacity)
 {
@@ -47,7 +47,7 @@ static ssize_t fill(struct kloom_reader *reader, struct progress *progress, int6
 ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes, size_t size,
 			  int64_t deadline)
 {
-	int error = reader && bytes ? kloom__may_wait() : -EINVAL;
+	int error = reader && bytes ? kloom__task_may_wait(kloom__current()) : -EINVAL;
 	struct progress progress = { 0 };
 
 	if (error)
@@ -71,7 +71,7 @@ ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size, i
 	if (!reader || (size && !buf))
 		return -EINVAL;
 	if (!size)
-		return kloom__may_wait();
+		return kloom__task_may_wait(kloom__current());
 	if (!kloom_reader_buffered(reader) && size >= reader->capacity)
 		return kloom_read(reader->fd, buf, size, deadline);
 	count = kloom_reader_peek(reader, &bytes, 1, deadline);
@@ -112,7 +112,7 @@ int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadl
 
 ssize_t kloom_reader_line(struct kloom_reader *reader, char **line, int64_t deadline)
 {
-	int error = reader && line ? kloom__may_wait() : -EINVAL;
+	int error = reader && line ? kloom__task_may_wait(kloom__current()) : -EINVAL;
 	struct progress progress = { 0 };
 	size_t length = 0;
 

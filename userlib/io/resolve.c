@@ -13,8 +13,9 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "io.h"
 #include "resolve.h"
-#include "retry.h"
+#include "userlib/base/alloc.h"
 
 #define LOOKUP_THREADS 256
 
@@ -226,7 +227,8 @@ static int look_up(struct lookup *lookup, const char *name, int64_t deadline)
 int kloom__resolve(const char *name, const struct kloom_net_config *config, bool to_listen,
 		   struct kloom_address *addresses, size_t capacity, int64_t deadline)
 {
-	int result = name && addresses && capacity ? kloom__may_wait() : -EINVAL;
+	int result =
+		name && addresses && capacity ? kloom__task_may_wait(kloom__current()) : -EINVAL;
 	int saved_errno = errno;
 	struct lookup *lookup;
 
@@ -234,7 +236,7 @@ int kloom__resolve(const char *name, const struct kloom_net_config *config, bool
 		return result;
 	if (name[0] == '@' || strchr(name, '/'))
 		return unix_address(name, addresses);
-	lookup = kloom__allocate(sizeof(*lookup));
+	lookup = kloom__alloc(sizeof(*lookup));
 	if (!lookup)
 		return -ENOMEM;
 	*lookup = (struct lookup){

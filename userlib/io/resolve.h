@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef KLOOM_EXTRA_RESOLVE_H
-#define KLOOM_EXTRA_RESOLVE_H
+/* What listening and dialling need of the resolver. */
+#ifndef KLOOM_RESOLVE_H
+#define KLOOM_RESOLVE_H
 
 #include <kloom.h>
 

@@ -1,63 +1,94 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
+/* The loop that tries a call, waits for its descriptor, and tries again. */
 #include <sys/param.h>
 
 #include "retry.h"
 
-#define ATTEMPTS_PER_TURN 64
+#define CALLS_PER_YIELD 64
 
-void *kloom__allocate(size_t size)
+struct plain_call {
+	struct kloom__io io;
+	ssize_t (*attempt)(int fd, void *arg);
+	void *arg;
+};
+
+/* Where a ready descriptor can refuse, a miss is no step forward, and earns no more tries. */
+static bool is_late(const struct kloom__io *io, unsigned int misses, unsigned int *steps)
 {
-	int saved_errno = errno;
-	void *memory = malloc(size);
-
-	errno = saved_errno;
-	return memory;
+	if (io->pause)
+		return misses && kloom_now() >= io->deadline;
+	return kloom__overdue(steps, 0, io->deadline);
 }
 
-/* A descriptor that is always ready must not keep a cooperative executor to itself. */
-static __attribute__((noinline)) bool turn_is_over(void)
+long kloom__io_retry(struct kloom__io *io, long (*attempt)(struct kloom__io *io))
 {
-	static __thread unsigned int attempts;
+	for (unsigned int misses = 0, steps = 0;; misses++) {
+		long result = attempt(io);
 
-	return ++attempts % ATTEMPTS_PER_TURN == 0;
+		if (result != -EAGAIN && result != -EINTR)
+			return result;
+		if (is_late(io, misses, &steps))
+			return -ETIME;
+		if (result == -EINTR)
+			io->ready = kloom__may_wait(kloom__current());
+		else if (io->pause && misses > 1 && kloom__poll_now(io->fd, io->event) > 0)
+			io->ready = io->pause(io);
+		else
+			io->ready = kloom__io_await(io);
+		if (io->ready < 0)
+			return io->ready;
+	}
+}
+
+/*
+ * A descriptor that is always ready must not keep a cooperative executor to itself. The back end
+ * counts the calls that did not wait, but these never reach it.
+ */
+static __attribute__((noinline)) bool should_yield(void)
+{
+	static __thread unsigned int calls;
+
+	return ++calls % CALLS_PER_YIELD == 0;
 }
 
 /*
  * Some sockets poll as ready and yet refuse: one with a queued error, or one that sends to a full
  * Unix socket that it is not connected to. There is no event to wait for then.
  */
-static int pause_if_still_ready(int fd, short events, int64_t deadline)
+static int sleep_then_await(const struct kloom__io *io)
 {
 	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 
-	return kloom_wait_fd(fd, events, 0) > 0 ? kloom_sleep_until(MIN(soon, deadline)) : 0;
+	return kloom_sleep_until(MIN(soon, io->deadline)) ?: kloom__io_await(io);
+}
+
+static long attempt_plain(struct kloom__io *io)
+{
+	const struct plain_call *call = kloom__container(io, struct plain_call, io);
+	long result = kloom__restarting(call->attempt(io->fd, call->arg));
+
+	/* A datagram socket that was shut down reads as ended only to a blocking call. */
+	return result == -EAGAIN && (io->ready & POLLRDHUP) ? 0 : result;
 }
 
 ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events,
 		       int64_t deadline)
 {
-	int ready = kloom__may_wait();
+	struct plain_call call = {
+		.io = { .fd = fd,
+			.event = events,
+			.deadline = deadline,
+			.shared = true,
+			.pause = sleep_then_await },
+		.attempt = attempt,
+		.arg = arg,
+	};
+	long result = kloom__task_may_wait(kloom__current());
 
-	for (unsigned int misses = 0; ready >= 0; misses++) {
-		ssize_t result;
-
-		if (ready & POLLNVAL)
-			return -EBADF;
-		result = attempt(fd, arg);
-		if (result != -EAGAIN) {
-			if (!misses && turn_is_over())
-				kloom_yield();
-			return result;
-		}
-		/* A datagram socket that was shut down reads as ended only to a blocking call. */
-		if (ready & POLLRDHUP)
-			return 0;
-		if (misses && kloom_now() >= deadline)
-			return -ETIME;
-		ready = misses > 1 ? pause_if_still_ready(fd, events, deadline) : 0;
-		if (!ready)
-			ready = kloom_wait_fd(fd, events, deadline);
-	}
-	return ready;
+	if (result)
+		return result;
+	result = kloom__io_retry(&call.io, attempt_plain);
+	if (!call.io.ready && should_yield())
+		kloom_yield();
+	return result;
 }

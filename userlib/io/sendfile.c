@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+/* Sending part of a file. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "retry.h"
+#include "userlib/base/alloc.h"
 
 #define COPY_SIZE ((size_t)64 * 1024)
 
@@ -42,9 +43,10 @@ static ssize_t try_sendfile(int fd, void *arg)
 	pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
 	was_pending = sigismember(&before, SIGPIPE) && !sigpending(&pending) &&
 		      sigismember(&pending, SIGPIPE);
-	count = KLOOM__LIBC(sendfile(fd, range->file, &offset, size));
+	count = kloom__restarting(kloom__syscall(SYS_sendfile, fd, range->file, &offset, size));
 	if (count != -EAGAIN && (size_t)count != size && !was_pending)
-		KLOOM__LIBC(sigtimedwait(&sigpipe, NULL, &(struct timespec){ 0 }));
+		kloom__syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, &(struct timespec){ 0 },
+			       KLOOM__SIGSET_SIZE);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return count;
 }
@@ -82,12 +84,13 @@ static int send_buffer(int fd, const char *buffer, size_t size, struct range *ra
 
 static int send_copy(int fd, struct range *range, int64_t deadline)
 {
-	char *buffer = kloom__allocate(MIN(range->size, COPY_SIZE));
+	char *buffer = kloom__alloc(MIN(range->size, COPY_SIZE));
 	int error = buffer ? 0 : -ENOMEM;
 
 	while (!error && range->size) {
 		size_t size = MIN(range->size, COPY_SIZE);
-		ssize_t count = KLOOM__LIBC(pread(range->file, buffer, size, range->offset));
+		ssize_t count = kloom__restarting(
+			kloom__syscall(SYS_pread64, range->file, buffer, size, range->offset));
 
 		if (count > 0)
 			error = send_buffer(fd, buffer, count, range, deadline);
@@ -100,8 +103,8 @@ static int send_copy(int fd, struct range *range, int64_t deadline)
 
 static int send_range(int fd, struct range *range, int64_t deadline)
 {
-	int flags = KLOOM__LIBC(fcntl(fd, F_GETFL));
-	int error = flags < 0 ? flags : kloom__may_wait();
+	int flags = kloom__syscall(SYS_fcntl, fd, F_GETFL);
+	int error = flags < 0 ? flags : kloom__task_may_wait(kloom__current());
 
 	if (error || !range->size)
 		return error;

@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "io.h"
-#include "userlib/backend/device/sys.h"
-#include "userlib/base/step.h"
+#include "retry.h"
 
 #define FIRST_RETRY (200 * KLOOM_MICROSECOND)
 #define LAST_RETRY (20 * KLOOM_MILLISECOND)
@@ -14,6 +12,13 @@ struct accepting {
 	struct kloom__io io;
 	struct sockaddr *address;
 	socklen_t *length;
+	bool blocks;
+};
+
+struct connecting {
+	struct kloom__io io;
+	const struct sockaddr *address;
+	socklen_t length;
 };
 
 /*
@@ -59,9 +64,22 @@ static long accept_blocking(struct kloom__io *io)
 	return result == -EAGAIN && !listens(io->fd) ? io->call(io) : result;
 }
 
+/* After a connection that was gone, the next may be there already. */
+static long attempt_accept(struct kloom__io *io)
+{
+	const struct accepting *accepting = kloom__container(io, struct accepting, io);
+	long result = accepting->blocks ? accept_blocking(io) : accept_live(io);
+
+	return result == -ECONNABORTED && listens(io->fd) ? -EINTR : result;
+}
+
 int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
 {
-	struct accepting accepting = { { fd, POLLIN, deadline, accept_live }, addr, len };
+	struct accepting accepting = {
+		.io = { .fd = fd, .event = POLLIN, .deadline = deadline, .call = accept_live },
+		.address = addr,
+		.length = len,
+	};
 	long mode =
 		kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
 
@@ -71,20 +89,8 @@ int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline
 	if (addr && (!len || (int)*len < 0))
 		return len ? -EINVAL : -EFAULT;
 
-	for (unsigned int steps = 0;;) {
-		long result = mode & O_NONBLOCK ? accept_live(&accepting.io) :
-						  accept_blocking(&accepting.io);
-		bool skipped = result == -ECONNABORTED && listens(fd);
-
-		if (!skipped && result != -EAGAIN && result != -EINTR)
-			return (int)result;
-		if (kloom__overdue(&steps, 0, deadline))
-			return -ETIME;
-		result = result == -EAGAIN ? kloom__io_await(&accepting.io) :
-					     kloom__may_wait(kloom__current());
-		if (result)
-			return (int)result;
-	}
+	accepting.blocks = !(mode & O_NONBLOCK);
+	return (int)kloom__io_retry(&accepting.io, attempt_accept);
 }
 
 /* There is no flag for one call, so the descriptor's own is changed for that long. */
@@ -96,9 +102,7 @@ static int connect_now(int fd, const struct sockaddr *addr, socklen_t len)
 		return (int)mode;
 	if (!(mode & O_NONBLOCK))
 		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode | O_NONBLOCK);
-	do
-		result = kloom__syscall(SYS_connect, fd, addr, len);
-	while (result == -EINTR);
+	result = kloom__restarting(kloom__syscall(SYS_connect, fd, addr, len));
 	if (!(mode & O_NONBLOCK))
 		kloom__syscall(SYS_fcntl, fd, F_SETFL, mode);
 	return (int)result;
@@ -130,34 +134,42 @@ static int connect_when_room(int fd, const struct sockaddr *addr, socklen_t len,
 	return -ETIME;
 }
 
+static bool is_under_way(int result)
+{
+	return result == -EINPROGRESS || result == -EALREADY;
+}
+
 /* Either second connect() brings the socket's state up to date, as a blocking one would have. */
-static int await_connection(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
+static long finish_connecting(struct kloom__io *io)
 {
 	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-	int result = kloom_wait_fd(fd, POLLOUT, deadline);
+	const struct connecting *connecting = kloom__container(io, struct connecting, io);
+	int result;
 
-	if (result < 0)
-		return result;
-	result = kloom__socket_option(fd, SO_ERROR);
+	if (!io->ready)
+		return -EAGAIN;
+	result = kloom__socket_option(io->fd, SO_ERROR);
 	if (result > 0)
-		connect_now(fd, &nowhere, sizeof(nowhere));
+		connect_now(io->fd, &nowhere, sizeof(nowhere));
 	if (result)
 		return result > 0 ? -result : result;
-	result = connect_now(fd, addr, len);
+	result = connect_now(io->fd, connecting->address, connecting->length);
+	if (is_under_way(result))
+		return -EAGAIN;
 	return result == -EISCONN ? 0 : result;
 }
 
 int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
 {
+	struct connecting connecting = {
+		.io = { .fd = fd, .event = POLLOUT, .deadline = deadline, .shared = true },
+		.address = addr,
+		.length = len,
+	};
 	int result = kloom__task_may_wait(kloom__current()) ?: connect_now(fd, addr, len);
-	unsigned int steps = 0;
 
 	if (result == -EAGAIN)
 		result = connect_when_room(fd, addr, len, deadline);
-	while (result == -EINPROGRESS || result == -EALREADY) {
-		if (kloom__overdue(&steps, 0, deadline))
-			return -ETIME;
-		result = await_connection(fd, addr, len, deadline);
-	}
-	return result;
+	return is_under_way(result) ? (int)kloom__io_retry(&connecting.io, finish_connecting) :
+				      result;
 }

@@ -1,60 +1,37 @@
 // SPDX-License-Identifier: MIT
-/* The descriptor calls that the module serves. */
+/* The descriptor calls that the back end serves. */
 #include "io.h"
-#include "userlib/backend/device/sys.h"
-#include "userlib/base/step.h"
+#include "userlib/backend/backend.h"
 #include "userlib/core/gate.h"
 
-static int poll_with(uint32_t flags, struct pollfd *fds, nfds_t count, int64_t deadline)
+static inline struct kloom__transfer_args transfer_args(const struct kloom__task *task, int fd,
+							const void *buffer, size_t size,
+							int64_t deadline)
 {
-	struct kloom__task *task = kloom__current();
-	int error = kloom__task_may_wait(task);
-
-	if (error)
-		return error;
-	if (count > UINT32_MAX)
-		return -EINVAL;
-	return (int)kloom__heed_kill(kloom__sys_wait(task, flags, fds, count, deadline));
+	return (struct kloom__transfer_args){
+		.deadline = deadline,
+		.buffer = (void *)buffer,
+		.size = size < INT32_MAX ? size : INT32_MAX,
+		.fd = fd,
+		.flags = kloom__wait_flags(task),
+	};
 }
 
-static int wait_for_one(uint32_t flags, int fd, short events, int64_t deadline)
+static inline ssize_t transfer_once(short event, const struct kloom__transfer_args *transfer)
 {
-	/* A negative number would be skipped, where this one is never open. */
-	struct pollfd entry = { .fd = fd < 0 ? INT32_MAX : fd, .events = events };
-	int result = poll_with(flags, &entry, 1, deadline);
-
-	if (result < 0)
-		return result;
-	return entry.revents & POLLNVAL ? -EBADF : (unsigned short)entry.revents;
-}
-
-int kloom_poll(struct pollfd *fds, nfds_t count, int64_t deadline)
-{
-	return poll_with(0, fds, count, deadline);
-}
-
-int kloom_wait_fd(int fd, short events, int64_t deadline)
-{
-	return wait_for_one(0, fd, events, deadline);
-}
-
-int kloom__io_await(const struct kloom__io *io)
-{
-	int result = wait_for_one(KLOOM_WAIT_EXCLUSIVE, io->fd, io->event, io->deadline);
-
-	return result < 0 ? result : 0;
+	return event == POLLOUT ? kloom__backend->send(transfer) :
+				  kloom__backend->receive(transfer);
 }
 
 /* Not inlined, which keeps the usual case short. */
-__attribute__((noinline)) static ssize_t after_error(ssize_t result, unsigned int request,
-						     const struct kloom_ioc_transfer *transfer)
+__attribute__((noinline)) static ssize_t after_error(ssize_t result, short event,
+						     const struct kloom__transfer_args *transfer)
 {
 	while (result == -EINTR)
-		result = kloom__switch((uintptr_t)transfer, request);
+		result = transfer_once(event, transfer);
 	if (result != -ENOTSOCK)
-		return kloom__heed_kill(result);
-	return kloom__file_transfer(transfer->fd, request == KLOOM_IOC_SEND ? POLLOUT : POLLIN,
-				    (void *)(uintptr_t)transfer->buffer, transfer->size,
+		return kloom__die_if_killed(result);
+	return kloom__file_transfer(transfer->fd, event, transfer->buffer, transfer->size,
 				    transfer->deadline);
 }
 
@@ -66,31 +43,29 @@ static inline size_t step_size(int fd, size_t size)
 	return size;
 }
 
-static inline ssize_t transfer_bytes(const struct kloom__task *task, unsigned int request, int fd,
+static inline ssize_t transfer_bytes(const struct kloom__task *task, short event, int fd,
 				     const void *buf, size_t size, int64_t deadline)
 {
-	struct kloom_ioc_transfer transfer =
-		kloom__transfer(task, fd, buf, step_size(fd, size), deadline);
-	ssize_t result = kloom__switch((uintptr_t)&transfer, request);
+	struct kloom__transfer_args transfer =
+		transfer_args(task, fd, buf, step_size(fd, size), deadline);
+	ssize_t result = transfer_once(event, &transfer);
 
-	return result < 0 ? after_error(result, request, &transfer) : result;
+	return result < 0 ? after_error(result, event, &transfer) : result;
 }
 
 ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
 
-	return kloom__task_may_wait(task) ?:
-		       transfer_bytes(task, KLOOM_IOC_RECEIVE, fd, buf, size, deadline);
+	return kloom__task_may_wait(task) ?: transfer_bytes(task, POLLIN, fd, buf, size, deadline);
 }
 
-/* Not send(): only the module can see, for free, whether the socket's type calls for MSG_EOR. */
+/* Not send(): only the back end can see, for free, whether the socket's type calls for MSG_EOR. */
 ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
 
-	return kloom__task_may_wait(task) ?:
-		       transfer_bytes(task, KLOOM_IOC_SEND, fd, buf, size, deadline);
+	return kloom__task_may_wait(task) ?: transfer_bytes(task, POLLOUT, fd, buf, size, deadline);
 }
 
 static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)
@@ -124,7 +99,7 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 		       size_t in_size, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();
-	struct kloom_ioc_exchange exchange;
+	struct kloom__exchange_args exchange;
 	size_t unasked = 0;
 	ssize_t result;
 
@@ -135,17 +110,17 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 		return result;
 
 	if (out_size && out_size <= KLOOM__STEP_SIZE) {
-		exchange.send_buffer = (uintptr_t)out;
+		exchange.send_buffer = out;
 		exchange.send_size = out_size;
 		exchange.sent = 0;
-		exchange.receive = kloom__transfer(task, fd, in, step_size(fd, in_size), deadline);
-		result = kloom__switch((uintptr_t)&exchange, KLOOM_IOC_EXCHANGE);
+		exchange.receive = transfer_args(task, fd, in, step_size(fd, in_size), deadline);
+		result = kloom__backend->exchange(&exchange);
 		if (exchange.sent > 0)
 			*sent = exchange.sent;
 		if (result >= 0)
 			return result;
 		if (result != -EINPROGRESS && result != -ENOTSOCK && result != -EINTR)
-			return kloom__heed_kill(result);
+			return kloom__die_if_killed(result);
 		if (exchange.sent < 0 && exchange.sent != -EAGAIN && exchange.sent != -EINTR)
 			return exchange.sent;
 	}
@@ -158,7 +133,7 @@ int kloom_close(int fd)
 	int error;
 
 	if (kloom__runtime_enter()) {
-		error = kloom__request(KLOOM_IOC_CLOSE, (unsigned int)fd);
+		error = kloom__backend->close_fd(fd);
 		kloom__runtime_leave();
 	} else {
 		error = kloom__current() ? -EPERM : (int)kloom__syscall(SYS_close, fd);

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "io.h"
-#include "userlib/backend/device/sys.h"
 #include "userlib/core/wait.h"
 
 #define NR_BUCKETS 64
@@ -73,7 +72,7 @@ static int take_turn(struct bucket *bucket, struct turn *turn, int64_t deadline)
 	if (!outcome)
 		kloom__list_append(&bucket->turns, &turn->link);
 	kloom__unlock(&bucket->lock, task);
-	return (int)kloom__heed_kill(outcome);
+	return (int)kloom__die_if_killed(outcome);
 }
 
 static void end_turn(struct bucket *bucket, struct turn *turn)
@@ -86,15 +85,6 @@ static void end_turn(struct bucket *bucket, struct turn *turn)
 	while ((waiter = kloom__waiter_claim(&turn->waiters)))
 		kloom__wake(kloom__wakee_of(waiter));
 	kloom__unlock(&bucket->lock, task);
-}
-
-int kloom__poll_now(int fd, short events)
-{
-	struct pollfd entry = { .fd = fd, .events = events };
-	struct timespec no_time = { 0 };
-	long result = kloom__syscall(SYS_ppoll, &entry, 1, &no_time, NULL);
-
-	return result < 0 ? (int)result : (unsigned short)entry.revents;
 }
 
 long kloom__io_call_if_ready(struct kloom__io *io)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* What errors mean. */
 #include <string.h>
 
 #include "kloom.h"

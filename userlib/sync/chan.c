@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Channels. */
 #include <string.h>
 
 #include "chan.h"
@@ -15,11 +16,10 @@ int kloom_chan_new(struct kloom_chan **chan, size_t item_size, size_t capacity)
 		return -EINVAL;
 	if (__builtin_mul_overflow(item_size, capacity, &size) || size > PTRDIFF_MAX)
 		return -ENOMEM;
-	made = kloom__zalloc(sizeof(*made) + size);
+	made = kloom__alloc(sizeof(*made) + size);
 	if (!made)
 		return -ENOMEM;
-	made->item_size = item_size;
-	made->capacity = capacity;
+	*made = (struct kloom_chan){ .item_size = item_size, .capacity = capacity };
 	*chan = made;
 	return 0;
 }
@@ -82,7 +82,7 @@ static inline int await_peer(struct kloom_chan *chan, bool sending, void *item,
 	kloom__unlock(kloom__lock_of(chan), caller);
 	if (self.moved)
 		return 0;
-	return error ? kloom__heed_kill(error) : -EPIPE;
+	return error ? kloom__die_if_killed(error) : -EPIPE;
 }
 
 int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline)
@@ -147,7 +147,7 @@ bool kloom__chan_ready(struct kloom_chan *chan, bool sending, const struct kloom
 		struct kloom__wait *wait = kloom__container(link, struct kloom__waiter, link)->wait;
 
 		if (wait != own && atomic_load(&wait->outcome) == KLOOM__PENDING &&
-		    !(kloom__flags(wait->task) & wait->task->heeds))
+		    !kloom__pending(wait->task))
 			return true;
 	}
 	return false;

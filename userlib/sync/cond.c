@@ -24,7 +24,7 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 	kloom__lock(lock, caller);
 	kloom__list_remove(&waiter.link);
 	kloom__unlock(lock, caller);
-	kloom__heed_kill(outcome);
+	kloom__die_if_killed(outcome);
 	kloom__mutex_relock(mutex, caller);
 	return outcome;
 }
@@ -32,7 +32,7 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
-	uint32_t pending = kloom__flags(caller) & caller->heeds;
+	uint32_t pending = kloom__pending(caller);
 
 	if (!cond || !mutex)
 		return -EINVAL;

@@ -12,7 +12,7 @@ static inline struct kloom__list *kloom__cond_waiters(struct kloom_cond *cond)
 	return (struct kloom__list *)cond;
 }
 
-/* A whole wait, with lock held before and after. A kill is left for the caller to heed. */
+/* A whole wait, with lock held before and after. A kill is left for the caller to act on. */
 static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock *lock,
 				    struct kloom__task *caller, int64_t deadline)
 {

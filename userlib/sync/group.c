@@ -3,10 +3,11 @@
  * Groups. Members are detached tasks with a hook that reports their end. No two groups' locks are
  * ever held together, and loops drop the lock at each step, so a large group stalls nobody.
  */
-#include "group.h"
 #include "userlib/base/alloc.h"
+#include "userlib/core/cancel.h"
 #include "userlib/core/gate.h"
 #include "userlib/core/local.h"
+#include "userlib/core/task.h"
 #include "userlib/core/wait.h"
 
 /* The owner, the timer, each holder of a place, each waiter and each canceller has a reference. */
@@ -199,41 +200,6 @@ static void attach(struct kloom_group *group, struct kloom_group *parent, struct
 		stop(group, -ECANCELED, owner);
 }
 
-int kloom_group_new(struct kloom_group **group, const struct kloom_group_config *config)
-{
-	static const struct kloom_group_config defaults;
-	struct kloom__task *owner = kloom__current();
-	struct kloom_group *made;
-	int error;
-
-	if (!owner || kloom__is_forked(owner))
-		return -EPERM;
-	if (!config)
-		config = &defaults;
-	if (!group || (config->flags & ~KLOOM_KEEP_GOING) ||
-	    !kloom__all_zero(config->reserved, sizeof(config->reserved)))
-		return -EINVAL;
-	made = kloom__belongings(owner) ? kloom__zalloc(sizeof(*made)) : NULL;
-	if (!made)
-		return -ENOMEM;
-
-	atomic_init(&made->references, 1);
-	made->limit = config->limit ? config->limit : UINT_MAX;
-	made->flags = config->flags;
-	made->deadline = config->deadline;
-	made->owner = owner;
-	error = start_timer(made);
-	if (error) {
-		free(made);
-		return error;
-	}
-	kloom__list_append(&owner->belongings->groups, &made->owned);
-	if (owner->group && (owner->heeds & KLOOM__CANCELLED))
-		attach(made, owner->group, owner);
-	*group = made;
-	return 0;
-}
-
 static void *run_member(void *arg)
 {
 	struct member *member = arg;
@@ -292,7 +258,7 @@ static int take_place(struct kloom_group *group, struct kloom__task *caller, int
 	kloom__unlock(&group->lock, caller);
 	if (error)
 		put(group);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }
 
 static int start_member(struct kloom_group *group, struct member *member,
@@ -334,11 +300,11 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 	if (error)
 		return error;
 
-	member = kloom__zalloc(sizeof(*member));
+	member = kloom__alloc(sizeof(*member));
+	if (member)
+		*member = (struct member){ .fn = fn, .arg = arg };
 	error = member ? -EPERM : -ENOMEM;
 	if (member && kloom__runtime_enter()) {
-		member->fn = fn;
-		member->arg = arg;
 		error = start_member(group, member, attr, caller);
 		kloom__runtime_leave();
 	}
@@ -355,7 +321,7 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 	return error;
 }
 
-/* Gives the wait's own error, and leaves a kill for the caller to heed. */
+/* Gives the wait's own error, and leaves a kill for the caller to act on. */
 static int await_all(struct kloom_group *group, int *failure, struct kloom__task *caller,
 		     int64_t deadline)
 {
@@ -371,13 +337,13 @@ static int await_all(struct kloom_group *group, int *failure, struct kloom__task
 
 static int cancel_and_await(struct kloom_group *group, struct kloom__task *caller, int64_t deadline)
 {
-	uint32_t heeds = caller->heeds;
+	uint32_t earlier;
 	int error, failure;
 
 	stop(group, -ECANCELED, caller);
-	caller->heeds &= ~KLOOM__CANCELLED;
+	earlier = kloom__set_interruptible(caller, caller->interruptible & ~KLOOM__CANCELLED);
 	error = await_all(group, &failure, caller, deadline);
-	caller->heeds = heeds;
+	kloom__set_interruptible(caller, earlier);
 	return error;
 }
 
@@ -405,7 +371,7 @@ int kloom_group_wait(struct kloom_group *group, int64_t deadline)
 	    cancel_and_await(group, caller, deadline) == -EOWNERDEAD)
 		error = -EOWNERDEAD;
 	put(group);
-	return error ? kloom__heed_kill(error) : failure;
+	return error ? kloom__die_if_killed(error) : failure;
 }
 
 int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, int64_t deadline)
@@ -431,7 +397,7 @@ int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, i
 	if (!error && result)
 		*result = group->first_result;
 	put(group);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }
 
 int kloom_group_cancel(struct kloom_group *group)
@@ -447,7 +413,7 @@ int kloom_group_cancel(struct kloom_group *group)
 
 static void destroy(struct kloom_group *group, struct kloom__task *caller)
 {
-	kloom__heed_kill(cancel_and_await(group, caller, KLOOM_NEVER));
+	kloom__die_if_killed(cancel_and_await(group, caller, KLOOM_NEVER));
 	if (group->timer)
 		kloom__task_interrupt(group->timer, KLOOM__CANCELLED);
 	if (group->parent) {
@@ -503,25 +469,61 @@ static bool end_each(const struct kloom__list *owned, bool kill, struct kloom__t
 	return true;
 }
 
-void kloom__groups_end(const struct kloom__list *owned, const struct kloom__task *owner)
+/* Cancels the members, or kills them if their owner is killed, and waits until they have ended. */
+static void end_groups(const struct kloom__list *owned, const struct kloom__task *owner,
+		       bool and_free)
 {
 	struct kloom__task *caller = kloom__caller();
 	bool killed = kloom__flags(owner) & KLOOM__KILLED;
-	uint32_t heeds = caller->heeds;
 
 	/* The owner is ending already, so all that a kill can do now is to reach the members. */
 	if (!killed) {
-		caller->heeds |= KLOOM__KILLED;
+		uint32_t earlier =
+			kloom__set_interruptible(caller, caller->interruptible | KLOOM__KILLED);
+
 		killed = !end_each(owned, false, caller);
-		caller->heeds = heeds;
+		kloom__set_interruptible(caller, earlier);
 	}
 	if (killed)
 		end_each(owned, true, caller);
+	while (and_free && owned->first)
+		destroy(owned_group(owned->first), caller);
 }
 
-void kloom__groups_free(const struct kloom__list *owned, const struct kloom__task *owner)
+int kloom_group_new(struct kloom_group **group, const struct kloom_group_config *config)
 {
-	kloom__groups_end(owned, owner);
-	while (owned->first)
-		destroy(owned_group(owned->first), kloom__caller());
+	static const struct kloom_group_config defaults;
+	struct kloom__task *owner = kloom__current();
+	struct kloom_group *made;
+	int error;
+
+	if (!owner || kloom__is_forked(owner))
+		return -EPERM;
+	if (!config)
+		config = &defaults;
+	if (!group || (config->flags & ~KLOOM_KEEP_GOING) ||
+	    !kloom__all_zero(config->reserved, sizeof(config->reserved)))
+		return -EINVAL;
+	made = kloom__belongings(owner) ? kloom__alloc(sizeof(*made)) : NULL;
+	if (!made)
+		return -ENOMEM;
+
+	*made = (struct kloom_group){
+		.references = 1,
+		.limit = config->limit ? config->limit : UINT_MAX,
+		.flags = config->flags,
+		.deadline = config->deadline,
+		.owner = owner,
+	};
+	error = start_timer(made);
+	if (error) {
+		free(made);
+		return error;
+	}
+	owner->belongings->end_groups = end_groups;
+	kloom__list_append(&owner->belongings->groups, &made->owned);
+	if (owner->group && (owner->interruptible & KLOOM__CANCELLED))
+		attach(made, owner->group, owner);
+	*group = made;
+	return 0;
 }

@@ -49,7 +49,7 @@ static int lock_contended(struct kloom__mutex *mutex, struct kloom__task *caller
 		error = kloom__wait_in(&mutex->waiters, &mutex->lock, &waiter,
 				       kloom__on(mutex, KLOOM__ON_MUTEX), caller, deadline);
 	kloom__unlock(&mutex->lock, caller);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }
 
 int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
@@ -70,13 +70,13 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 
 void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
-	uint32_t heeds = caller->heeds;
+	uint32_t earlier;
 
 	if (change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		return;
-	caller->heeds &= ~KLOOM__CANCELLED;
+	earlier = kloom__set_interruptible(caller, caller->interruptible & ~KLOOM__CANCELLED);
 	lock_contended((struct kloom__mutex *)mutex, caller, KLOOM_NEVER);
-	caller->heeds = heeds;
+	kloom__set_interruptible(caller, earlier);
 }
 
 /*

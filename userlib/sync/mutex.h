@@ -5,16 +5,14 @@
 
 #include "userlib/core/wait.h"
 
-/* No id has this bit. It is set under the lock, and sends the owner's unlock there too. */
-#define KLOOM__MUTEX_CONTENDED (1ULL << 63)
-
 struct __attribute__((may_alias)) kloom__mutex {
-	_Atomic uint64_t owner; /* an id, or 0 */
+	_Atomic uint64_t owner; /* an id, or 0; KLOOM__MUTEX_CONTENDED is set under the lock */
 	struct kloom__lock lock;
 	struct kloom__list waiters;
 };
 
 _Static_assert(sizeof(struct kloom__mutex) <= sizeof(struct kloom_mutex), "the public size");
+_Static_assert(offsetof(struct kloom__mutex, owner) == 0, "tools read it there");
 
 static inline bool kloom__mutex_is_owner(struct kloom_mutex *mutex, const struct kloom__task *task)
 {

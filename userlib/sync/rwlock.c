@@ -14,18 +14,18 @@ struct __attribute__((may_alias)) rwlock {
 _Static_assert(sizeof(struct rwlock) <= sizeof(struct kloom_rwlock), "the public size");
 
 /* Lets in whoever may now have it, and drops the lock. */
-static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool readers_turn)
+static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool readers_first)
 {
 	struct kloom__list *writers = kloom__cond_waiters(&rwlock->may_write);
 	struct kloom__lock *lock = kloom__lock_of(rwlock);
 	const struct kloom__waiter *heir = NULL;
 
-	readers_turn = readers_turn && rwlock->waiting_readers;
-	if (!rwlock->writer && !rwlock->readers && !readers_turn)
+	readers_first = readers_first && rwlock->waiting_readers;
+	if (!rwlock->writer && !rwlock->readers && !readers_first)
 		heir = kloom__waiter_claim(writers);
 	if (heir)
 		rwlock->writer = heir->wait->task->id;
-	if (rwlock->writer || !rwlock->waiting_readers || (writers->first && !readers_turn)) {
+	if (rwlock->writer || !rwlock->waiting_readers || (writers->first && !readers_first)) {
 		kloom__unlock_and_wake(lock, caller, heir);
 		return;
 	}
@@ -79,7 +79,7 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 		admit(rwlock, caller, false);
 	else
 		kloom__unlock(kloom__lock_of(rwlock), caller);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }
 
 int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline)

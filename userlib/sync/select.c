@@ -7,6 +7,8 @@
 #include "userlib/base/alloc.h"
 #include "userlib/base/step.h"
 #include "userlib/core/gate.h"
+#include "userlib/core/handle.h"
+#include "userlib/core/slot.h"
 
 #define FEW_CASES 8
 #define WITHDRAWN (-EAGAIN)
@@ -75,18 +77,18 @@ static unsigned int scale(uint32_t fraction, unsigned int limit)
 
 /*
  * The first place goes by steps of the golden ratio, which come round to every case whatever other
- * selects fall in between. The rest are shuffled, or a case would inherit the turns of those that
+ * selects fall in between. The rest are shuffled, or a case would inherit the chances of those that
  * lie before it and are not ready. The id keeps tasks that select only once from all choosing alike.
  */
 static void draw_order(struct select *select)
 {
 	struct kloom__task *caller = select->caller;
-	uint32_t turn = (caller->select_turn += GOLDEN_RATIO >> 32) + scramble(caller->id);
-	unsigned int first = scale(turn, select->count), *order = select->order;
+	uint32_t phase = (caller->select_phase += GOLDEN_RATIO >> 32) + scramble(caller->id);
+	unsigned int first = scale(phase, select->count), *order = select->order;
 
 	order[0] = first;
 	for (unsigned int place = 1; place < select->count; place++) {
-		unsigned int other = 1 + scale(scramble((uint64_t)place << 32 | turn), place);
+		unsigned int other = 1 + scale(scramble((uint64_t)place << 32 | phase), place);
 
 		if (other != place)
 			order[place] = order[other];
@@ -202,11 +204,11 @@ static int attempt_each(struct select *select)
 {
 	struct kloom__task *caller = select->caller;
 	unsigned int fds_passed = 0, fds_polled = 0;
-	uint32_t heeds = caller->heeds;
+	uint32_t earlier;
 	int chosen = -ETIME;
 
 	/* A kill must not take effect in here, where there may be memory to free. */
-	caller->heeds = 0;
+	earlier = kloom__set_interruptible(caller, 0);
 	for (unsigned int place = 0; place < select->count && chosen == -ETIME; place++) {
 		struct kloom_case *one = &select->cases[select->order[place]];
 		int result;
@@ -223,7 +225,7 @@ static int attempt_each(struct select *select)
 			chosen = select->order[place];
 		}
 	}
-	caller->heeds = heeds;
+	kloom__set_interruptible(caller, earlier);
 	return chosen;
 }
 
@@ -322,8 +324,8 @@ static int choose_with_room(struct select *select, int64_t deadline)
 	select->order = order;
 	select->fds = fds;
 	if (select->count > FEW_CASES) {
-		room = kloom__zalloc(select->count * (sizeof(*waiters) + sizeof(*order)) +
-				     select->nr_fds * sizeof(*fds));
+		room = kloom__alloc(select->count * (sizeof(*waiters) + sizeof(*order)) +
+				    select->nr_fds * sizeof(*fds));
 		if (!room)
 			return -ENOMEM;
 		select->waiters = room;
@@ -374,5 +376,5 @@ int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline)
 		result = kloom__overdue(&steps, 0, deadline) ? -ETIME :
 							       kloom__may_wait(select.caller);
 	}
-	return kloom__heed_kill(result);
+	return kloom__die_if_killed(result);
 }

@@ -23,7 +23,7 @@ int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
 	else
 		error = kloom__cond_await(&sem->released, lock, caller, deadline);
 	kloom__unlock(lock, caller);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }
 
 int kloom_sem_release(struct kloom_sem *sem)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Wait groups: a count, and those who wait for it to reach zero. */
 #include "cond.h"
 
 int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count)
@@ -40,5 +41,5 @@ int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline)
 	if (waitgroup->count)
 		error = kloom__cond_await(&waitgroup->emptied, lock, caller, deadline);
 	kloom__unlock(lock, caller);
-	return kloom__heed_kill(error);
+	return kloom__die_if_killed(error);
 }

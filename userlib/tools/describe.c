@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
+#include <poll.h>
+#include <stddef.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "describe.h"
-#include "userlib/sync/mutex.h"
+#include "userlib/base/layout.h"
 
 const char *state_name(unsigned int state)
 {

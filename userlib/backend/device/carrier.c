@@ -7,12 +7,12 @@
 #include <sys/mman.h>
 
 #include "carrier.h"
-#include "manager.h"
 #include "objects.h"
-#include "sanitizer.h"
+#include "stack.h"
+#include "stub.h"
 #include "sys.h"
+#include "userlib/base/alloc.h"
 #include "userlib/base/cpus.h"
-#include "userlib/base/thread.h"
 
 #define HOME_STACK_SIZE ((size_t)512 << 10)
 
@@ -25,32 +25,75 @@ struct home {
 	stack_t signal_stack, previous_signal_stack;
 };
 
+static struct kloom__carrier *_Atomic newest;
+static struct kloom__carrier *unused;
+
+/* In the stub the current task is still the one that left, which another thread may be running. */
+struct kloom__carrier *kloom__carrier_find(void)
+{
+	const struct kloom__task *task = kloom__current();
+	struct kloom__carrier *carrier = task ? task->carrier : NULL;
+	pid_t tid = (pid_t)kloom__syscall(SYS_gettid);
+
+	if (carrier && carrier->tid == tid)
+		return carrier;
+	for (carrier = newest; carrier && carrier->tid != tid; carrier = carrier->older)
+		;
+	return carrier;
+}
+
+void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task)
+{
+	struct kloom__task *previous = carrier->ended;
+
+	carrier->ended = task;
+	if (previous) {
+		kloom__stack_put(&previous->stack);
+		kloom__upcalls->reap(previous);
+	}
+}
+
 /* Also reached by pthread_exit() in a task, which ends that task as though it was killed. */
 static void leave(void *data)
 {
 	struct kloom__task *task = kloom__thread.current;
 	struct home *home = data;
+	struct kloom__carrier *carrier = home->carrier;
 
 	if (task && (kloom__flags(task) & KLOOM__FORKED))
 		return;
 	kloom__request(KLOOM_IOC_LEAVE, 0);
+	carrier->tid = 0;
 	kloom__thread.current = NULL;
 	if (task && kloom__sanitized)
-		kloom__sanitizer_come_home(task);
-	if (task)
-		kloom__task_abandon(task);
-	kloom__task_reap();
+		kloom__sanitizer_come_home(&carrier->sanitizer, task);
+	if (task) {
+		kloom__upcalls->abandoned(task);
+		kloom__carrier_replace_ended(carrier, task);
+	}
+	kloom__carrier_replace_ended(carrier, NULL);
 	if (kloom__sanitized)
 		kloom__sanitizer_remove_signal_stack(&home->signal_stack);
 	sigaltstack(&home->previous_signal_stack, NULL);
-	kloom__manager_hear_of_exit(home->carrier);
+	carrier->on_leave(carrier);
 }
 
-static int serve(void)
+static int run_tasks(struct kloom__carrier *carrier)
+{
+	long result;
+
+	if (kloom__sanitized)
+		kloom__sanitizer_leave_home(&carrier->sanitizer);
+	result = kloom__switch_from_home(0, KLOOM_IOC_RUN, carrier);
+	if (kloom__sanitized)
+		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
+	return (int)result;
+}
+
+static int serve(struct kloom__carrier *carrier)
 {
 	for (;;) {
-		int result = (int)(kloom__sanitized ? kloom__sanitized_switch(0, KLOOM_IOC_RUN) :
-						      kloom__switch_from_home(0, KLOOM_IOC_RUN));
+		int result = run_tasks(carrier);
 
 		if (result >= KLOOM_RUN_MOVED)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
@@ -68,6 +111,7 @@ static void *carrier_main(void *carrier)
 	};
 	sigset_t urgent;
 
+	home.carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
 	kloom__thread_prepare();
 	/* Or the first preemption would fault these pages in, while a woken task waits. */
 	memset(signal_stack + sizeof(signal_stack) - SIGNAL_FRAME_SIZE, 0, SIGNAL_FRAME_SIZE);
@@ -79,7 +123,7 @@ static void *carrier_main(void *carrier)
 	pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
 
 	pthread_cleanup_push(leave, &home);
-	home.carrier->refusal = serve();
+	home.carrier->refusal = serve(home.carrier);
 	pthread_cleanup_pop(true);
 	return NULL;
 }
@@ -114,16 +158,35 @@ static int start_on_own_stack(struct kloom__carrier *carrier, size_t thread_loca
 	return -error;
 }
 
-int kloom__carrier_start(void)
+static struct kloom__carrier *get_carrier(void)
+{
+	struct kloom__carrier *carrier = unused;
+
+	if (carrier) {
+		unused = carrier->next;
+		carrier->refusal = 0;
+		carrier->parking = carrier->must_park = false;
+		return carrier;
+	}
+	carrier = kloom__alloc(sizeof(*carrier));
+	if (carrier) {
+		*carrier = (struct kloom__carrier){ .older = newest };
+		newest = carrier;
+	}
+	return carrier;
+}
+
+int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 {
 	size_t thread_locals = kloom__objects_tls_size();
 	size_t size =
 		(HOME_STACK_SIZE + thread_locals + KLOOM__GUARD_SIZE - 1) & -KLOOM__GUARD_SIZE;
-	struct kloom__carrier *carrier = calloc(1, sizeof(*carrier));
+	struct kloom__carrier *carrier = get_carrier();
 	int error = -EAGAIN;
 
 	if (!carrier)
 		return -ENOMEM;
+	carrier->on_leave = on_leave;
 	carrier->stack_size = KLOOM__GUARD_SIZE + size;
 	carrier->stack = mmap(NULL, carrier->stack_size, PROT_NONE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
@@ -131,13 +194,25 @@ int kloom__carrier_start(void)
 	    !mprotect(carrier->stack + KLOOM__GUARD_SIZE, size, PROT_READ | PROT_WRITE))
 		error = start_on_own_stack(carrier, thread_locals);
 	if (error)
-		kloom__carrier_free(carrier);
+		kloom__carrier_put(carrier);
 	return error;
 }
 
-void kloom__carrier_free(struct kloom__carrier *carrier)
+void kloom__carrier_put(struct kloom__carrier *carrier)
 {
 	if (carrier->stack != MAP_FAILED)
 		munmap(carrier->stack, carrier->stack_size);
-	free(carrier);
+	carrier->next = unused;
+	unused = carrier;
+}
+
+void kloom__carriers_free(void)
+{
+	struct kloom__carrier *carrier = atomic_exchange(&newest, NULL), *older;
+
+	for (; carrier; carrier = older) {
+		older = carrier->older;
+		free(carrier);
+	}
+	unused = NULL;
 }

@@ -1,20 +1,43 @@
 /* SPDX-License-Identifier: MIT */
+/* A thread that is lent to the module, and all that is its own rather than its task's. */
 #ifndef KLOOM_CARRIER_H
 #define KLOOM_CARRIER_H
 
 #include <pthread.h>
 
-/* Made by the manager, which also frees it, once it has joined the thread. */
+#include "sanitizer.h"
+
+/*
+ * Made by the manager. Once that has joined the thread, the struct waits for the next one, so a
+ * pointer to it is safe until the runtime closes. A running task's record points to its carrier.
+ */
 struct kloom__carrier {
+	struct kloom__carrier *older; /* among all that were made */
+	_Atomic pid_t tid; /* 0 unless its thread is serving */
+
+	/* The thread's own. */
+	struct kloom__task *ended; /* its stack is in use until this thread switches away */
+	volatile bool parking, must_park; /* shared with the handler that preempts */
+	struct kloom__sanitizer_home sanitizer;
+	int refusal; /* from the module, if it would not have the thread */
+
+	/* The manager's. */
 	pthread_t thread;
 	char *stack; /* its own, with the guard */
 	size_t stack_size;
-	struct kloom__carrier *next; /* among those that are leaving */
-	int refusal; /* from the module, if it would not have the thread */
+	void (*on_leave)(struct kloom__carrier *carrier);
+	struct kloom__carrier *next; /* among those that are leaving, or unused */
 };
 
-/* The manager hears of the carrier again when it leaves. */
-int kloom__carrier_start(void);
-void kloom__carrier_free(struct kloom__carrier *carrier);
+/* For the manager. The thread calls on_leave as its last act. */
+int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier));
+void kloom__carrier_put(struct kloom__carrier *carrier);
+void kloom__carriers_free(void);
+
+/* The calling thread's, or NULL. For a signal handler, which may have interrupted a switch. */
+struct kloom__carrier *kloom__carrier_find(void);
+
+/* Frees what the last task that ended on this carrier left, and keeps task, or NULL, instead. */
+void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task);
 
 #endif /* KLOOM_CARRIER_H */

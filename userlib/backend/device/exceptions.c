@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds the C++ runtimes in the process, and swaps their exceptions in flight. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>

@@ -7,6 +7,7 @@
 
 #include "kill.h"
 #include "objects.h"
+#include "sys.h"
 
 #define FRAME_ALIGNMENT 16
 
@@ -52,7 +53,7 @@ static const ucontext_t *find_interrupted(const ucontext_t *inner, const char *t
 	return NULL;
 }
 
-void kloom__strike_if_safe(const struct kloom__task *task, ucontext_t *context)
+void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context)
 {
 	const ucontext_t *outermost = context;
 
@@ -66,5 +67,5 @@ void kloom__strike_if_safe(const struct kloom__task *task, ucontext_t *context)
 	}
 	/* No handler will return, and the thread goes on to other tasks. */
 	context->uc_sigmask.__val[0] = mask_of(outermost);
-	kloom__context_call(context, kloom__die);
+	kloom__context_call(context, kloom__upcalls->die);
 }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef KLOOM_STRIKE_H
-#define KLOOM_STRIKE_H
+/* The kill of a task that does not wait. */
+#ifndef KLOOM_KILL_H
+#define KLOOM_KILL_H
 
 #include "userlib/base/record.h"
 
 /* Makes the handler that was given context return into the task's end, if that harms no other. */
-void kloom__strike_if_safe(const struct kloom__task *task, ucontext_t *context);
+void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context);
 
-#endif /* KLOOM_STRIKE_H */
+#endif /* KLOOM_KILL_H */

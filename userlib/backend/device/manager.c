@@ -6,6 +6,7 @@
 
 #include "carrier.h"
 #include "manager.h"
+#include "stack.h"
 #include "sys.h"
 
 #define FIRST_RETRY KLOOM_MILLISECOND
@@ -39,11 +40,6 @@ static struct {
 	int64_t next_trim;
 } manager;
 
-void kloom__manager_notify(void)
-{
-	kloom__request(KLOOM_IOC_NOTIFY, 0);
-}
-
 uint64_t kloom__manager_failures(void)
 {
 	return manager.failures;
@@ -55,14 +51,14 @@ static void announce_change(void)
 	kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-void kloom__manager_hear_of_exit(struct kloom__carrier *carrier)
+static void hear_of_exit(struct kloom__carrier *carrier)
 {
 	manager.staying--;
 	carrier->next = manager.leaving;
 	while (!atomic_compare_exchange_weak(&manager.leaving, &carrier->next, carrier))
 		;
 	announce_change();
-	kloom__manager_notify();
+	kloom__notify_manager();
 }
 
 void kloom__manager_unbind(void)
@@ -91,7 +87,7 @@ int kloom__manager_bind(void)
 			kloom__manager_unbind();
 			return manager.finished ? -EPERM : -EAGAIN;
 		}
-		kloom__manager_notify();
+		kloom__notify_manager();
 		kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
 	}
 }
@@ -113,7 +109,7 @@ static void note_failure(int error)
 
 static void start_carrier(void)
 {
-	int error = kloom__carrier_start();
+	int error = kloom__carrier_start(hear_of_exit);
 
 	if (error) {
 		note_failure(error);
@@ -154,7 +150,7 @@ static void join_leavers(bool waits)
 			continue;
 		}
 		*link = carrier->next;
-		kloom__carrier_free(carrier);
+		kloom__carrier_put(carrier);
 		manager.threads--;
 		/* Where the system limits threads, it has room for one again. */
 		if (!manager.refusal || manager.refusal == -EAGAIN)

@@ -5,16 +5,12 @@
 
 #include <stdint.h>
 
-struct kloom__carrier;
-
 /* Gives 0 once at least one carrier is ready. kloom__manager_run() must follow either way. */
 int kloom__manager_start(unsigned int threads, unsigned int max_threads);
 
 /* Returns once the runtime has finished and every carrier is gone. */
 void kloom__manager_run(void);
 
-void kloom__manager_notify(void);
-void kloom__manager_hear_of_exit(struct kloom__carrier *carrier);
 uint64_t kloom__manager_failures(void);
 
 /* Sets a thread aside for a bound task. -EAGAIN if none would be left for the others. */

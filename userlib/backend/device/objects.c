@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Surveys the loaded objects: where system code lies, and how large their thread-locals are. */
 #include <dlfcn.h>
 #include <link.h>
 #include <locale.h>

@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "overflow.h"
+#include "stack.h"
 #include "sys.h"
-#include "userlib/base/handler.h"
 
 static bool is_in_guard(const struct kloom__task *task, uintptr_t address)
 {

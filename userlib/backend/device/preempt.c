@@ -2,12 +2,11 @@
 /* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
 #include <pthread.h>
 
+#include "carrier.h"
 #include "kill.h"
+#include "preempt.h"
 #include "sys.h"
 #include "userlib/base/cpus.h"
-#include "userlib/base/handler.h"
-#include "userlib/base/lock.h"
-#include "userlib/base/thread.h"
 
 static void wait_for_executor(void)
 {
@@ -23,31 +22,32 @@ static void wait_for_executor(void)
  * A task is often preempted again just as it resumes. The outer call then waits once more, or
  * handlers would pile up on the signal stack.
  */
-static void park(void)
+static void park(struct kloom__carrier *carrier)
 {
-	kloom__thread.must_park = true;
-	while (kloom__thread.must_park && !kloom__thread.parking) {
-		kloom__thread.parking = true;
-		kloom__thread.must_park = false;
+	carrier->must_park = true;
+	while (carrier->must_park && !carrier->parking) {
+		carrier->parking = true;
+		carrier->must_park = false;
 		wait_for_executor();
-		kloom__thread.parking = false;
+		carrier->parking = false;
 	}
 }
 
-void kloom__preempt_now(struct kloom__task *caller)
+void kloom__preempt_overdue(struct kloom__task *caller)
 {
 	sigset_t others, mask;
 
 	caller->preemption_put_off = false;
 	kloom__asynchronous_signals(&others);
 	pthread_sigmask(SIG_BLOCK, &others, &mask);
-	park();
+	park(caller->carrier);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 static void handle_urgent(int number, siginfo_t *info, void *context)
 {
 	struct kloom__task *task = kloom__current();
+	struct kloom__carrier *carrier;
 
 	(void)number;
 	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK) {
@@ -60,9 +60,11 @@ static void handle_urgent(int number, siginfo_t *info, void *context)
 		task->preemption_put_off = true;
 		return;
 	}
-	park();
-	if (task && (kloom__flags(task) & task->heeds & KLOOM__KILLED))
-		kloom__strike_if_safe(task, context);
+	carrier = kloom__carrier_find();
+	if (carrier)
+		park(carrier);
+	if (task && (kloom__pending(task) & KLOOM__KILLED))
+		kloom__kill_if_safe(task, context);
 }
 
 /* Were it masked in the handler, the module would take that for a task that cannot be stopped. */

@@ -26,13 +26,6 @@ IF_LINKED void __lsan_unregister_root_region(const void *start, size_t size);
 bool kloom__sanitized;
 static atomic_bool exiting;
 
-/* The carrier's own stack, while it runs tasks. */
-static __thread struct {
-	void *fake_stack;
-	const void *bottom;
-	size_t size;
-} home __attribute__((tls_model("initial-exec")));
-
 static void arrive(void *fake_stack, const void *bottom, size_t size)
 {
 	__sanitizer_start_switch_fiber(NULL, bottom, size);
@@ -45,12 +38,13 @@ void kloom__sanitizer_enter(struct kloom__task *task)
 	task->fake_stack = NULL;
 }
 
-void kloom__sanitizer_come_home(const struct kloom__task *abandoned)
+void kloom__sanitizer_come_home(const struct kloom__sanitizer_home *home,
+				const struct kloom__task *abandoned)
 {
 	if (abandoned)
 		__asan_unpoison_memory_region(abandoned->stack.top - abandoned->stack.size,
 					      abandoned->stack.size);
-	arrive(home.fake_stack, home.bottom, home.size);
+	arrive(home->fake_stack, home->bottom, home->size);
 }
 
 static void show_to_leak_check(const struct kloom__task *task)
@@ -75,7 +69,7 @@ static void show_all_to_leak_check(void)
 	const struct kloom__task *task;
 
 	exiting = true;
-	for (uint64_t slot = 1; (task = kloom__task_find(~KLOOM_SLOT_MASK | slot)) && task->id;
+	for (uint64_t slot = 1; (task = kloom__upcalls->find(~KLOOM__SLOT_MASK | slot)) && task->id;
 	     slot++)
 		if (task->references)
 			show_to_leak_check(task);
@@ -102,28 +96,16 @@ void kloom__sanitizer_remove_signal_stack(const stack_t *stack)
 		__lsan_unregister_root_region(stack->ss_sp, stack->ss_size);
 }
 
-static long switch_from_home(uintptr_t argument, unsigned long request)
+void kloom__sanitizer_leave_home(struct kloom__sanitizer_home *home)
 {
-	long result;
-
-	__sanitizer_start_switch_fiber(&home.fake_stack, NULL, 0);
-	__sanitizer_finish_switch_fiber(NULL, &home.bottom, &home.size);
-	result = kloom__switch_from_home(argument, request);
-	kloom__sanitizer_come_home(NULL);
-	return result;
+	__sanitizer_start_switch_fiber(&home->fake_stack, NULL, 0);
+	__sanitizer_finish_switch_fiber(NULL, &home->bottom, &home->size);
 }
 
-long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
+void kloom__sanitizer_leave(struct kloom__task *task, char *frame, bool for_good)
 {
-	struct kloom__task *task = kloom__current();
-	char *frame = __builtin_frame_address(0);
-	long result;
-
-	if (!task)
-		return switch_from_home(argument, request);
-
 	/* The frames of a killed task never return, and the next task would find their poison. */
-	if (request == KLOOM_IOC_EXIT)
+	if (for_good)
 		__asan_unpoison_memory_region(frame, task->stack.top - frame);
 	else
 		task->fake_stack = __asan_get_current_fake_stack();
@@ -132,12 +114,8 @@ long kloom__sanitized_switch(uintptr_t argument, unsigned long request)
 	task->sp = frame;
 	kloom__sanitizer_set_aside(task);
 
-	__sanitizer_start_switch_fiber(request == KLOOM_IOC_EXIT ? NULL : &task->fake_stack, NULL,
-				       0);
+	__sanitizer_start_switch_fiber(for_good ? NULL : &task->fake_stack, NULL, 0);
 	__sanitizer_finish_switch_fiber(NULL, NULL, NULL);
-	result = kloom__switch_from_task(argument, request);
-	kloom__sanitizer_enter(task);
-	return result;
 }
 
 bool kloom__sanitizer_is_linked(void)

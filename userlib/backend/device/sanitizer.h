@@ -7,6 +7,13 @@
 
 #include "userlib/base/record.h"
 
+/* A carrier's own stack, while it runs tasks. */
+struct kloom__sanitizer_home {
+	void *fake_stack;
+	const void *bottom;
+	size_t size;
+};
+
 extern bool kloom__sanitized __attribute__((visibility("hidden")));
 
 /* Any of them, not just AddressSanitizer. */
@@ -16,9 +23,11 @@ bool kloom__sanitizer_is_linked(void);
 int kloom__sanitizer_init(void);
 
 /* These are for when kloom__sanitized is set. */
-long kloom__sanitized_switch(uintptr_t argument, unsigned long request);
+void kloom__sanitizer_leave(struct kloom__task *task, char *frame, bool for_good);
 void kloom__sanitizer_enter(struct kloom__task *task);
-void kloom__sanitizer_come_home(const struct kloom__task *abandoned);
+void kloom__sanitizer_leave_home(struct kloom__sanitizer_home *home);
+void kloom__sanitizer_come_home(const struct kloom__sanitizer_home *home,
+				const struct kloom__task *abandoned);
 void kloom__sanitizer_set_aside(const struct kloom__task *task);
 void kloom__sanitizer_add_signal_stack(const stack_t *stack);
 void kloom__sanitizer_remove_signal_stack(const stack_t *stack);

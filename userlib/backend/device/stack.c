@@ -9,8 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "manager.h"
+#include "stack.h"
 #include "sys.h"
+#include "userlib/base/alloc.h"
 #include "userlib/base/lock.h"
 
 #define FIRST_ROW_STACKS 16
@@ -92,19 +93,18 @@ void kloom__stacks_destroy(void)
 /* Each row doubles the pool. Under a limit on address space, a smaller one may still fit. */
 static struct kloom__row *row_new(struct pool *pool, size_t count)
 {
-	int saved_errno = errno;
 	struct kloom__row *row;
 	long base;
 
 	count = count < FIRST_ROW_STACKS ? FIRST_ROW_STACKS : count;
 	count = count > MAX_ROW_STACKS ? MAX_ROW_STACKS : count;
 	count = count > MAX_ROW_BYTES / stride(pool) ? MAX_ROW_BYTES / stride(pool) : count;
-	while ((base = kloom__device_map_stacks(pool->size, count * stride(pool))) < 0)
+	while ((base = kloom__device_map_stacks(pool->size, KLOOM__GUARD_SIZE,
+						count * stride(pool))) < 0)
 		if (!(count /= 2))
 			return NULL;
 
-	row = malloc(sizeof(*row) + count * sizeof(row->cold[0]));
-	errno = saved_errno;
+	row = kloom__alloc(sizeof(*row) + count * sizeof(row->cold[0]));
 	if (!row) {
 		kloom__syscall(SYS_munmap, base, count * stride(pool));
 		return NULL;
@@ -189,7 +189,7 @@ void kloom__stack_put(const struct kloom__stack *stack)
 	kloom__unlock(&pool->lock, caller);
 
 	if (too_many && !trim_wanted && !atomic_exchange(&trim_wanted, true))
-		kloom__manager_notify();
+		kloom__notify_manager();
 }
 
 bool kloom__stacks_need_trim(void)

@@ -3,17 +3,9 @@
 #ifndef KLOOM_STACK_H
 #define KLOOM_STACK_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "userlib/base/record.h"
 
 #define KLOOM__GUARD_SIZE ((size_t)64 << 10)
-#define KLOOM__STACK_MAX ((size_t)1 << 30)
-
-struct kloom__stack {
-	char *top;
-	size_t size;
-	struct kloom__row *row;
-};
 
 void kloom__stacks_init(size_t default_size);
 void kloom__stacks_destroy(void);

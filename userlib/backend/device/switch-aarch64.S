@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
+/*
+ * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
+ * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
+ * arrives, and is stored there before that record becomes the current one.
+ */
 #include <sys/syscall.h>
 
-#include "userlib/base/layout.h"
+#include "stub.h"
 
 #define FRAME_SIZE 208
 
@@ -33,7 +37,7 @@ kloom__switch_from_task:
 	save	d12, d13, 128
 	save	d14, d15, 144
 
-	/* Only the stack pointer changes in the ioctl, so x9 and x11 to x13 stay right. */
+	/* Only the stack pointer changes in the ioctl, so x9, x11 to x13 and x15 stay right. */
 	mrs	x9, tpidr_el0
 	adrp	x10, :gottprel:kloom__thread
 	ldr	x10, [x10, #:gottprel_lo12:kloom__thread]
@@ -45,7 +49,9 @@ kloom__switch_from_task:
 	ldr	w14, [x11]
 	stp	x10, x14, [sp, #176]
 	stp	x13, x12, [sp, #192]
+	mov	x15, x2
 	cbz	x10, 2f
+	ldr	x15, [x10, #KLOOM__RECORD_CARRIER]
 	mov	x14, sp
 	str	x14, [x10, #KLOOM__RECORD_SP]
 2:
@@ -59,7 +65,9 @@ kloom__switch_from_task:
 	.hidden	kloom__switched
 kloom__switched:
 	ldp	x10, x14, [sp, #176]
-	str	x10, [x9]
+	cbz	x10, 4f
+	str	x15, [x10, #KLOOM__RECORD_CARRIER]
+4:	str	x10, [x9]
 	str	w14, [x11]
 	/* Writing these is slow on many cores, and they seldom differ. */
 	ldp	x14, x15, [sp, #192]
@@ -97,7 +105,7 @@ kloom_task_root:
 	.globl	kloom__task_entry
 	.hidden	kloom__task_entry
 kloom__task_entry:
-	bl	kloom__task_main
+	bl	kloom__task_begin
 	brk	#0
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root

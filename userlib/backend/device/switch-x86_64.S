@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The frame is struct kloom__frame in arch.h; the thread's words are struct kloom__thread's. */
+/*
+ * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
+ * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
+ * arrives, and is stored there before that record becomes the current one.
+ */
 #include <sys/syscall.h>
 
-#include "userlib/base/layout.h"
+#include "stub.h"
 
 .macro	save register
 	push	\register
@@ -24,6 +28,7 @@ kloom__switch_from_home:
 	.cfi_startproc
 	mov	kloom__thread@gottpoff(%rip), %r8
 	lea	-128(%rsp), %rcx		/* no record, so the store below goes to unused stack */
+	mov	%rdx, %r9
 	jmp	1f
 	.cfi_endproc
 	.size	kloom__switch_from_home, . - kloom__switch_from_home
@@ -36,6 +41,7 @@ kloom__switch_from_task:
 	.cfi_startproc
 	mov	kloom__thread@gottpoff(%rip), %r8
 	mov	%fs:(%r8), %rcx
+	mov	KLOOM__RECORD_CARRIER(%rcx), %r9
 1:	save	%rbp
 	save	%rbx
 	save	%r12
@@ -43,14 +49,14 @@ kloom__switch_from_task:
 	save	%r14
 	save	%r15
 
-	/* Only the stack pointer changes in the ioctl, so r8 to r10 stay right for this thread. */
-	mov	%fs:8(%r8), %r9
+	/* Only the stack pointer changes in the ioctl, so rbx and r8 to r10 stay right. */
+	mov	%fs:8(%r8), %rbx
 
 	pushq	%fs:(%r8)
 	.cfi_adjust_cfa_offset 8
 	sub	$32, %rsp
 	.cfi_adjust_cfa_offset 32
-	mov	(%r9), %eax
+	mov	(%rbx), %eax
 	mov	%eax, 24(%rsp)
 	fnstcw	20(%rsp)
 	fnstsw	22(%rsp)
@@ -71,11 +77,14 @@ kloom__switched:
 	jne	3f
 	.cfi_remember_state
 2:	mov	24(%rsp), %ecx
-	mov	%ecx, (%r9)
+	mov	%ecx, (%rbx)
 	add	$32, %rsp
 	.cfi_adjust_cfa_offset -32
-	popq	%fs:(%r8)
+	pop	%rcx
 	.cfi_adjust_cfa_offset -8
+	jrcxz	5f				/* home has no record */
+	mov	%r9, KLOOM__RECORD_CARRIER(%rcx)
+5:	mov	%rcx, %fs:(%r8)
 
 	restore	%r15
 	restore	%r14
@@ -110,7 +119,7 @@ kloom_task_root:
 	.globl	kloom__task_entry
 	.hidden	kloom__task_entry
 kloom__task_entry:
-	call	kloom__task_main
+	call	kloom__task_begin
 	ud2
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root

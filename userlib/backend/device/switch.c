@@ -6,6 +6,8 @@
  */
 #include "exceptions.h"
 #include "sanitizer.h"
+#include "stub.h"
+#include "switch.h"
 #include "sys.h"
 
 static _Atomic uint64_t first_unsurveyed;
@@ -26,6 +28,17 @@ void kloom__switch_prepare(void)
 		first_indirect = 0;
 }
 
+__attribute__((noinline)) static long switch_sanitized(uintptr_t argument, unsigned long request)
+{
+	struct kloom__task *task = kloom__current();
+	long result;
+
+	kloom__sanitizer_leave(task, __builtin_frame_address(0), request == KLOOM_IOC_EXIT);
+	result = kloom__switch_from_task(argument, request);
+	kloom__sanitizer_enter(task);
+	return result;
+}
+
 __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsigned long request)
 {
 	struct kloom__exceptions exceptions;
@@ -34,17 +47,47 @@ __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsi
 	if (kloom__tls_generation() >= first_unsurveyed)
 		kloom__switch_prepare();
 	kloom__exceptions_set_aside(&exceptions);
-	result = kloom__sanitized ? kloom__sanitized_switch(argument, request) :
+	result = kloom__sanitized ? switch_sanitized(argument, request) :
 				    kloom__switch_from_task(argument, request);
 	kloom__exceptions_take_back(&exceptions);
 	return result;
 }
 
-long kloom__switch(uintptr_t argument, unsigned long request)
+static inline long enter_stub(uintptr_t argument, unsigned long request)
 {
 	uint64_t limit = atomic_load_explicit(&first_indirect, memory_order_relaxed);
 
 	if (__builtin_expect(kloom__tls_generation() >= limit, 0))
 		return switch_indirectly(argument, request);
 	return kloom__switch_from_task(argument, request);
+}
+
+long kloom__switch(uintptr_t argument, unsigned long request)
+{
+	return enter_stub(argument, request);
+}
+
+long kloom__switch_yield(void)
+{
+	return enter_stub(0, KLOOM_IOC_YIELD);
+}
+
+long kloom__switch_wait(const struct kloom__wait_args *args)
+{
+	return enter_stub((uintptr_t)args, KLOOM_IOC_WAIT);
+}
+
+long kloom__switch_receive(const struct kloom__transfer_args *args)
+{
+	return enter_stub((uintptr_t)args, KLOOM_IOC_RECEIVE);
+}
+
+long kloom__switch_send(const struct kloom__transfer_args *args)
+{
+	return enter_stub((uintptr_t)args, KLOOM_IOC_SEND);
+}
+
+long kloom__switch_exchange(struct kloom__exchange_args *args)
+{
+	return enter_stub((uintptr_t)args, KLOOM_IOC_EXCHANGE);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The device. */
+/* Opens the device, and notices if the program closes it. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -9,6 +9,7 @@
 #include "sys.h"
 
 int kloom__device = -1;
+const struct kloom__upcalls *kloom__upcalls;
 static struct stat device_status;
 
 static bool device_is_lost(void)
@@ -65,18 +66,17 @@ static int open_above_stdio(void)
 	return fd == -EPERM ? -EACCES : fd;
 }
 
-static int check_version(void)
+static int check_version(struct kloom_ioc_version *version)
 {
 	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS;
-	struct kloom_ioc_version version = { 0 };
 
-	if (kloom__request(KLOOM_IOC_VERSION, (uintptr_t)&version) || version.abi != KLOOM_ABI ||
-	    (version.features & needed) != needed)
+	if (kloom__request(KLOOM_IOC_VERSION, (uintptr_t)version) || version->abi != KLOOM_ABI ||
+	    (version->features & needed) != needed)
 		return -EPROTO;
 	return 0;
 }
 
-int kloom__device_open(const struct kloom_ioc_setup *setup)
+int kloom__device_open(struct kloom_ioc_version *version)
 {
 	int fd = open_above_stdio(), error;
 
@@ -84,7 +84,7 @@ int kloom__device_open(const struct kloom_ioc_setup *setup)
 		return fd;
 	kloom__syscall(SYS_fstat, fd, &device_status);
 	kloom__device = fd;
-	error = check_version() ?: kloom__request(KLOOM_IOC_SETUP, (uintptr_t)setup);
+	error = check_version(version);
 	if (error)
 		kloom__device_close();
 	return error;
@@ -97,10 +97,10 @@ void kloom__device_close(void)
 }
 
 /* The address, or a negative errno. */
-long kloom__device_map_stacks(size_t stack_size, size_t length)
+long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length)
 {
 	insist_on_device();
 	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_NORESERVE, kloom__device,
-			      KLOOM_STACK_OFFSET(stack_size, KLOOM__GUARD_SIZE));
+			      KLOOM_STACK_OFFSET(stack_size, guard_size));
 }

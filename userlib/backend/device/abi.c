@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+/* The library's ids, flags and arguments go to the module as they are. This keeps them alike. */
+#include "sys.h"
+
+#define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours " is not " #theirs)
+#define SAME_FIELD(kind, field) \
+	SAME(offsetof(struct kloom__##kind##_args, field), offsetof(struct kloom_ioc_##kind, field))
+#define SAME_SIZE(kind) SAME(sizeof(struct kloom__##kind##_args), sizeof(struct kloom_ioc_##kind))
+
+SAME(KLOOM__SLOT_BITS, KLOOM_SLOT_BITS);
+SAME(KLOOM_NEVER, KLOOM_DEADLINE_NEVER);
+SAME(KLOOM__WAIT_WAKE, KLOOM_WAIT_WAKE);
+SAME(KLOOM__CANCELLED, KLOOM_WAIT_CANCEL);
+SAME(KLOOM__KILLED, KLOOM_WAIT_KILL);
+SAME(KLOOM__WAIT_EXCLUSIVE, KLOOM_WAIT_EXCLUSIVE);
+
+SAME_SIZE(wait);
+SAME_FIELD(wait, deadline);
+SAME_FIELD(wait, fds);
+SAME_FIELD(wait, nr_fds);
+SAME_FIELD(wait, flags);
+
+SAME_SIZE(transfer);
+SAME_FIELD(transfer, deadline);
+SAME_FIELD(transfer, buffer);
+SAME_FIELD(transfer, size);
+SAME_FIELD(transfer, fd);
+SAME_FIELD(transfer, flags);
+
+SAME_SIZE(exchange);
+SAME_FIELD(exchange, send_buffer);
+SAME_FIELD(exchange, send_size);
+SAME_FIELD(exchange, sent);
+SAME_FIELD(exchange, receive);

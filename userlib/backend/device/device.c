@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* The device's table of operations, and those of them that open and close a runtime. */
+#include "carrier.h"
+#include "device.h"
+#include "lifetime.h"
+#include "manager.h"
+#include "objects.h"
+#include "overflow.h"
+#include "preempt.h"
+#include "stack.h"
+#include "switch.h"
+#include "sys.h"
+#include "userlib/base/cpus.h"
+#include "userlib/base/lock.h"
+
+#define DEFAULT_MAX_THREADS 10000
+#define DEFAULT_SLICE KLOOM_MILLISECOND
+#define DEFAULT_STACK_SIZE ((size_t)256 << 10)
+
+/* With two, a second task can block before the manager has replaced the first one's spare. */
+#define SPARE_THREADS 2
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+	return value < least ? least : value > most ? most : value;
+}
+
+static struct kloom_ioc_setup setup_for(const struct kloom_config *config,
+					const struct kloom_ioc_version *limits)
+{
+	unsigned int threads =
+		clamp(config->max_threads ?: DEFAULT_MAX_THREADS, 1, limits->max_carriers);
+	unsigned int executors = config->executors ?: kloom__cpus_usable();
+	bool cooperative = config->flags & KLOOM_COOPERATIVE;
+
+	return (struct kloom_ioc_setup){
+		.flags = (cooperative ? KLOOM_SETUP_COOPERATIVE : 0) |
+			 (config->flags & KLOOM_PIN ? KLOOM_SETUP_PIN : 0),
+		.executors = clamp(clamp(executors, 1, limits->max_executors), 1, threads),
+		.max_carriers = threads,
+		.min_spares = cooperative ? 1 : SPARE_THREADS,
+		.slice = clamp(config->slice ?: DEFAULT_SLICE, KLOOM_SLICE_MIN, KLOOM_SLICE_MAX),
+	};
+}
+
+static void prepare_process(const struct kloom_config *config)
+{
+	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	kloom__objects_pin(prepare_process);
+	kloom__objects_survey();
+	kloom__switch_prepare();
+	/* The child of a plain thread's fork has its parent's. */
+	kloom__carriers_free();
+	kloom__stacks_init(config->stack_size ?: DEFAULT_STACK_SIZE);
+	kloom__preempt_now = kloom__preempt_overdue;
+	kloom__handler_install(&kloom__overflow_handler);
+	if (!(config->flags & KLOOM_COOPERATIVE))
+		kloom__handler_install(&kloom__preempt_handler);
+}
+
+static void remove_handlers(void)
+{
+	kloom__handler_remove(&kloom__preempt_handler);
+	kloom__handler_remove(&kloom__overflow_handler);
+}
+
+static void device_stop(void)
+{
+	kloom__request(KLOOM_IOC_FINISH, 0);
+}
+
+static void device_close(void)
+{
+	remove_handlers();
+	kloom__carriers_free();
+	kloom__stacks_destroy();
+	kloom__device_close();
+}
+
+static int start_carriers(const struct kloom_ioc_setup *setup)
+{
+	unsigned int threads = clamp(setup->executors + setup->min_spares, 1, setup->max_carriers);
+	int error = kloom__manager_start(threads, setup->max_carriers);
+
+	if (error) {
+		device_stop();
+		kloom__manager_run();
+		device_close();
+	}
+	return error;
+}
+
+static int device_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+{
+	struct kloom_ioc_version limits = { 0 };
+	struct kloom_ioc_setup setup;
+	int error;
+
+	kloom__upcalls = upcalls;
+	kloom__cpus_init();
+	error = kloom__sanitizer_init() ?: kloom__device_open(&limits);
+	if (error)
+		return error;
+	setup = setup_for(config, &limits);
+	if (config->executors > limits.max_executors)
+		error = -EINVAL;
+	else
+		error = kloom__request(KLOOM_IOC_SETUP, (uintptr_t)&setup);
+	if (error) {
+		kloom__device_close();
+		return error;
+	}
+	prepare_process(config);
+	return start_carriers(&setup) ?: (int)clamp(limits.max_tasks, 1, KLOOM__SLOT_MASK);
+}
+
+static void device_after_fork(void)
+{
+	kloom__device_close();
+	remove_handlers();
+}
+
+static int device_stats(struct kloom_stats *stats)
+{
+	struct kloom_ioc_stats counters = { .executor = KLOOM_ALL_EXECUTORS };
+	int error = kloom__request(KLOOM_IOC_STATS, (uintptr_t)&counters);
+
+	if (!error)
+		*stats = (struct kloom_stats){
+			.executors = counters.executors,
+			.threads = counters.carriers,
+			.spare_threads = counters.spares,
+			.tasks = counters.tasks,
+			.queued = counters.queued,
+			.switches = counters.switches,
+			.steals = counters.steals,
+			.handoffs = counters.handoffs,
+			.preemptions = counters.preemptions,
+			.thread_shortages = counters.shortages,
+			.queued_time = counters.queued_time,
+			.thread_failures = kloom__manager_failures(),
+		};
+	return error;
+}
+
+static void device_wake(kloom_task_t id)
+{
+	kloom__request(KLOOM_IOC_WAKE, id);
+}
+
+static void device_interrupt(kloom_task_t id, uint32_t flag)
+{
+	kloom__request(flag == KLOOM__KILLED ? KLOOM_IOC_KILL : KLOOM_IOC_CANCEL, id);
+}
+
+static int device_close_fd(int fd)
+{
+	return kloom__request(KLOOM_IOC_CLOSE, (unsigned int)fd);
+}
+
+static void device_bind(bool bound)
+{
+	kloom__request(KLOOM_IOC_BIND, bound);
+}
+
+const struct kloom__backend kloom__device_backend = {
+	.open = device_open,
+	.run = kloom__manager_run,
+	.stop = device_stop,
+	.close = device_close,
+	.after_fork = device_after_fork,
+	.stats = device_stats,
+	.get_stack = kloom__device_get_stack,
+	.put_stack = kloom__stack_put,
+	.reserve_thread = kloom__manager_bind,
+	.release_thread = kloom__manager_unbind,
+	.spawn = kloom__device_spawn,
+	.wake = device_wake,
+	.interrupt = device_interrupt,
+	.close_fd = device_close_fd,
+	.bind = device_bind,
+	.yield = kloom__switch_yield,
+	.wait = kloom__switch_wait,
+	.receive = kloom__switch_receive,
+	.send = kloom__switch_send,
+	.exchange = kloom__switch_exchange,
+	.exit = kloom__device_exit,
+};

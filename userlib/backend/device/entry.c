@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+/* A new task's first steps. */
+#include "sanitizer.h"
+#include "stub.h"
+#include "sys.h"
+
+_Static_assert(offsetof(struct kloom__task, carrier) == KLOOM__RECORD_CARRIER, "for the stub");
+
+/* Ends in a tail call, so that it shows in no backtrace. */
+void kloom__task_begin(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	if (kloom__sanitized)
+		kloom__sanitizer_enter(task);
+	if (task->binds)
+		kloom__request(KLOOM_IOC_BIND, 1);
+	kloom__upcalls->task_main();
+}

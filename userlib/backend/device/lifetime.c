@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* A task's stack, its first frame and its last switch. */
+#include "carrier.h"
+#include "lifetime.h"
+#include "stack.h"
+#include "stub.h"
+#include "switch.h"
+#include "sys.h"
+
+/* perf's copy of a stack lacks the last word, and on arm64 the last 64 bytes as well. */
+#define STACK_HEADROOM 80
+
+/* The stack of the task that ended here last is free by now, and likely still in the cache. */
+int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
+{
+	const struct kloom__task *caller = kloom__current();
+
+	if (caller && caller->carrier->ended)
+		kloom__carrier_replace_ended(caller->carrier, NULL);
+	return kloom__stack_get(stack, size);
+}
+
+int kloom__device_spawn(struct kloom__task *task, bool eager)
+{
+	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
+	struct kloom_ioc_spawn spawn = {
+		.id = task->id,
+		.sp = (uintptr_t)frame,
+		.cookie = (uintptr_t)task,
+		.name = (uintptr_t)task->name,
+	};
+	int error;
+
+	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
+	kloom__frame_inherit_floating_point(frame);
+	task->sp = frame;
+	if (kloom__sanitized)
+		kloom__sanitizer_set_aside(task);
+
+	if (eager) {
+		spawn.flags = KLOOM_SPAWN_EAGER;
+		error = (int)kloom__switch((uintptr_t)&spawn, KLOOM_IOC_SPAWN);
+	} else {
+		error = kloom__request(KLOOM_IOC_SPAWN, (uintptr_t)&spawn);
+	}
+	return error == -ESHUTDOWN ? -EPERM : error;
+}
+
+void kloom__device_exit(struct kloom__task *task, kloom_task_t joiner)
+{
+	kloom__carrier_replace_ended(task->carrier, task);
+	kloom__switch(joiner, KLOOM_IOC_EXIT);
+}

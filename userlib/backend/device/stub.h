@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The code in switch-*.S, and what it knows of a record. */
+#ifndef KLOOM_STUB_H
+#define KLOOM_STUB_H
+
+#include "userlib/base/layout.h"
+
+#define KLOOM__RECORD_CARRIER 88
+
+#ifndef __ASSEMBLER__
+struct kloom__carrier;
+
+/* With the request second, it is already in the register where the ioctl wants it. */
+long kloom__switch_from_task(uintptr_t argument, unsigned long request);
+long kloom__switch_from_home(uintptr_t argument, unsigned long request,
+			     struct kloom__carrier *carrier);
+
+/* Where a new task's frame resumes, and what that calls. */
+void kloom__task_entry(void);
+void kloom__task_begin(void);
+#endif
+
+#endif /* KLOOM_STUB_H */

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* A task runs its function and ends: by returning, by a kill, or with its thread. */
+#include <stdlib.h>
+
+#include "end.h"
+#include "handle.h"
+#include "userlib/backend/backend.h"
+
+static void run_hooks(struct kloom__task *task)
+{
+	task->interruptible = KLOOM__FORKED;
+	while (task->hooks) {
+		struct kloom__hook *hook = task->hooks;
+
+		task->hooks = hook->next;
+		hook->run(hook, task);
+	}
+}
+
+static _Noreturn void end(struct kloom__task *task)
+{
+	kloom_task_t joiner;
+
+	/* In the child of a fork this task is all there is, as the last thread would be. */
+	if (kloom__flags(task) & KLOOM__FORKED)
+		exit(0);
+
+	run_hooks(task);
+	if (task->binds)
+		kloom__backend->release_thread();
+	joiner = kloom__announce_end(task);
+	kloom__backend->exit(task, joiner);
+
+	/* This is a fork that libc did not hear of. */
+	_Exit(127);
+}
+
+_Noreturn void kloom__die(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	atomic_fetch_or(&task->state, KLOOM__DIED);
+	end(task);
+}
+
+/* The back end has ended the task already, so its hooks run as a plain thread's code. */
+void kloom__task_abandon(struct kloom__task *task)
+{
+	kloom_task_t joiner;
+
+	atomic_fetch_or(&task->state, KLOOM__DIED);
+	run_hooks(task);
+	if (task->binds)
+		kloom__backend->release_thread();
+	joiner = kloom__announce_end(task);
+	if (joiner)
+		kloom__backend->wake(joiner);
+}
+
+_Noreturn void kloom__task_main(void)
+{
+	struct kloom__task *task = kloom__current();
+
+	/* Makes a frame record, so that those who follow frame pointers end at the task's entry. */
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+	/* The back end may not have heard of a kill that came before the spawn. */
+	if (kloom__flags(task) & KLOOM__KILLED)
+		kloom__die();
+	task->value = task->fn(task->value);
+	end(task);
+}
+
+int kloom__interruption(struct kloom__task *task)
+{
+	uint32_t flags = kloom__pending(task);
+
+	if (flags & KLOOM__FORKED)
+		return -EPERM;
+	if (flags & KLOOM__KILLED)
+		kloom__die();
+	return -ECANCELED;
+}

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+/* The two things that a joiner waits for: a task's end, and its handle's. */
+#include "handle.h"
+#include "slot.h"
+#include "wait.h"
+
+/* The one that is left out is woken by the call that ends the task, which saves a kernel entry. */
+static kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
+{
+	const struct kloom__waiter *waiter;
+	kloom_task_t left_out = 0;
+
+	while ((waiter = kloom__waiter_claim(&task->joiners))) {
+		kloom__wakee wakee = kloom__wakee_of(waiter);
+
+		if (but_one && !left_out && !(wakee & KLOOM__WAKEE_FUTEX))
+			left_out = wakee;
+		else
+			kloom__wake(wakee);
+	}
+	return left_out;
+}
+
+kloom_task_t kloom__announce_end(struct kloom__task *task)
+{
+	struct kloom__task *caller = kloom__caller();
+	kloom_task_t joiner;
+
+	kloom__lock(&task->lock, caller);
+	atomic_fetch_or(&task->state, KLOOM__ENDED);
+	joiner = wake_joiners(task, true);
+	kloom__unlock(&task->lock, caller);
+	return joiner;
+}
+
+void kloom__end_handle(struct kloom__task *task)
+{
+	atomic_fetch_xor(&task->state, KLOOM__JOINABLE | KLOOM__REVOKED);
+	wake_joiners(task, false);
+}
+
+int kloom__revoke(struct kloom__task *task, kloom_task_t id)
+{
+	struct kloom__task *caller = kloom__caller();
+	bool joinable;
+
+	kloom__lock(&task->lock, caller);
+	joinable = kloom__task_joinable(task, id);
+	if (joinable)
+		kloom__end_handle(task);
+	kloom__unlock(&task->lock, caller);
+	if (!joinable)
+		return -ESRCH;
+	kloom__slot_put(task);
+	return 0;
+}

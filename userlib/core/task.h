@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Making a task. */
+#ifndef KLOOM_TASK_H
+#define KLOOM_TASK_H
+
+#include "userlib/base/record.h"
+
+/*
+ * kloom_spawn() in two steps, between which the caller may give the task hooks, a group or a
+ * cancel. A start that fails frees the task and runs no hook; after one that works, the task may
+ * already be gone. These need kloom__runtime_enter().
+ */
+int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
+		    kloom_fn fn, void *arg);
+int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr);
+
+#endif /* KLOOM_TASK_H */
