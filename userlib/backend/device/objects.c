@@ -8,6 +8,8 @@
 
 #include "objects.h"
 
+#define STACK_ALIGNMENT ((size_t)16)
+
 struct range {
 	uintptr_t start, end;
 };
@@ -86,9 +88,10 @@ void kloom__objects_pin(const void *address)
 		load(found.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+/* Rounded up, since it decides where a thread's stack begins, which a sanitizer wants aligned. */
 size_t kloom__objects_tls_size(void)
 {
-	return tls_size;
+	return (tls_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
 }
 
 bool kloom__is_system_code(uintptr_t pc)
