@@ -67,9 +67,10 @@ static inline void *serve(struct kloom__waiter *claimed)
 	return waiter->item;
 }
 
-/* Drops the lock. */
-static inline int await_peer(struct kloom_chan *chan, bool sending, void *item,
-			     struct kloom__task *caller, int64_t deadline)
+/* Drops the lock. In line, or a tail call would take the public call out of backtraces. */
+__attribute__((always_inline)) static inline int await_peer(struct kloom_chan *chan, bool sending,
+							    void *item, struct kloom__task *caller,
+							    int64_t deadline)
 {
 	const void *on = kloom__on(chan, sending ? KLOOM__ON_SEND : KLOOM__ON_RECV);
 	struct kloom__chan_waiter self;
