@@ -3,7 +3,7 @@
 #ifndef _KLOOM_WAIT_H
 #define _KLOOM_WAIT_H
 
-#include "task.h"
+#include "base/task.h"
 
 /* wait.c */
 long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait);

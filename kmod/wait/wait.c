@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What all waits share. The carrier that resumes a task does its work, or suspends it again. */
-#include "executor.h"
-#include "wait.h"
+#include "sched/executor.h"
+#include "wait/wait.h"
 
 #define INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
 

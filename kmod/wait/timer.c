@@ -7,8 +7,8 @@
  * expires nothing, but queues a stand-in task, the phase, behind the tasks that are ready. Those
  * get to set their timers before the phase expires all that are due.
  */
-#include "compat.h"
-#include "executor.h"
+#include "base/compat.h"
+#include "sched/executor.h"
 
 #define EXPIRY_BATCH 64
 #define MIN_QUIET (10 * NSEC_PER_USEC)

@@ -2,8 +2,8 @@
 /* Task records, their ids, and the events that end their waits. */
 #include <linux/slab.h>
 
-#include "executor.h"
-#include "trace.h"
+#include "sched/executor.h"
+#include "sched/trace.h"
 
 /* Records come in blocks that fit an allocation which the kernel does not find costly. */
 #define BLOCK_BYTES (4 * 4096)

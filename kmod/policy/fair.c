@@ -5,9 +5,9 @@
  */
 #include <linux/hash.h>
 
-#include "compat.h"
-#include "executor.h"
-#include "preempt.h"
+#include "base/compat.h"
+#include "sched/executor.h"
+#include "sched/nudge.h"
 
 /* A queue that is passed over runs up debt. These figures assure it of one tick in four. */
 #define DEBT_REPAID 3

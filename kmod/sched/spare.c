@@ -2,8 +2,8 @@
 /* Spare carriers, and the manager that keeps up their number. */
 #include <linux/sched/signal.h>
 
-#include "compat.h"
-#include "executor.h"
+#include "base/compat.h"
+#include "sched/executor.h"
 
 #define RETIRE_AFTER (3 * HZ)
 

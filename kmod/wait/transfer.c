@@ -5,9 +5,9 @@
 #include <net/sock.h>
 #include <net/tcp_states.h>
 
-#include "compat.h"
-#include "executor.h"
-#include "wait.h"
+#include "base/compat.h"
+#include "sched/executor.h"
+#include "wait/wait.h"
 
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
 static struct socket *socket_of(const struct file *file)

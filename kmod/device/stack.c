@@ -5,8 +5,8 @@
  */
 #include <linux/sched.h>
 
-#include "compat.h"
-#include "stack.h"
+#include "base/compat.h"
+#include "device/stack.h"
 #include "uapi/kloom.h"
 
 struct layout {

@@ -6,9 +6,9 @@
 #include <linux/list.h>
 #include <linux/timerqueue.h>
 
+#include "base/usage.h"
 #include "uapi/kloom.h"
-#include "usage.h"
-#include "watch.h"
+#include "wait/watch.h"
 
 struct kloom_carrier;
 struct kloom_runtime;

@@ -15,8 +15,8 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
-#include "list.h"
-#include "task.h"
+#include "base/list.h"
+#include "base/task.h"
 
 #define MAX_QUEUES 4
 #define WAKE_BATCH 8

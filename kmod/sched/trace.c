@@ -3,10 +3,10 @@
 #include <linux/ctype.h>
 #include <linux/uaccess.h>
 
-#include "inspect.h"
+#include "device/inspect.h"
 
 #define CREATE_TRACE_POINTS
-#include "trace.h"
+#include "sched/trace.h"
 
 /* A name that cannot be read is empty: being traced must not make a spawn fail. */
 void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn)

@@ -2,7 +2,7 @@
 #ifndef _KLOOM_PREEMPT_H
 #define _KLOOM_PREEMPT_H
 
-#include "executor.h"
+#include "sched/executor.h"
 
 void kloom_preempt_holder(struct kloom_executor *executor);
 void kloom_preempt_soon(struct kloom_carrier *carrier);

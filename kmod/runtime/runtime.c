@@ -6,9 +6,9 @@
 #include <linux/slab.h>
 #include <linux/time_namespace.h>
 
-#include "compat.h"
-#include "executor.h"
-#include "wait.h"
+#include "base/compat.h"
+#include "sched/executor.h"
+#include "wait/wait.h"
 
 /* Exists while its user has a runtime. */
 struct kloom_user {

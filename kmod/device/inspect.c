@@ -4,9 +4,9 @@
 #include <linux/pid_namespace.h>
 #include <linux/seq_file.h>
 
-#include "argument.h"
-#include "executor.h"
-#include "inspect.h"
+#include "device/argument.h"
+#include "device/inspect.h"
+#include "sched/executor.h"
 
 #define MAX_ENTRIES 4096
 

@@ -19,9 +19,9 @@
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 
-#include "spare.h"
-#include "task.h"
-#include "watch.h"
+#include "base/task.h"
+#include "sched/spare.h"
+#include "wait/watch.h"
 
 #define KLOOM_MAX_RUNTIMES 4096
 #define KLOOM_MAX_TASKS (1U << 22)

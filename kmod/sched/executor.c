@@ -2,9 +2,9 @@
 /* Executors: who holds them, and how work gets to one and from one to another. */
 #include <linux/sched.h>
 
-#include "executor.h"
-#include "preempt.h"
-#include "trace.h"
+#include "sched/executor.h"
+#include "sched/nudge.h"
+#include "sched/trace.h"
 
 #define STEAL_BATCH 32
 

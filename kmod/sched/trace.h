@@ -8,7 +8,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "executor.h"
+#include "sched/executor.h"
 
 /* clang-format off */
 TRACE_EVENT(kloom_spawn,
@@ -60,6 +60,6 @@ KLOOM_TASK_EVENT(kloom_exit);
 #endif /* _KLOOM_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH kmod
+#define TRACE_INCLUDE_PATH kmod/sched
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

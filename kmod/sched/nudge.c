@@ -11,8 +11,8 @@
 #include <linux/unistd.h>
 #include <asm/irq_regs.h>
 
-#include "compat.h"
-#include "preempt.h"
+#include "base/compat.h"
+#include "sched/nudge.h"
 
 #define GRACE (50 * NSEC_PER_USEC) /* to run without an executor */
 #define FIRST_RETRY (15 * NSEC_PER_USEC)

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Who may make which request, and getting its argument in. */
-#include "argument.h"
-#include "compat.h"
-#include "executor.h"
-#include "inspect.h"
-#include "ioctl.h"
-#include "switch.h"
-#include "trace.h"
-#include "wait.h"
+#include "base/compat.h"
+#include "device/argument.h"
+#include "device/inspect.h"
+#include "device/ioctl.h"
+#include "runtime/switch.h"
+#include "sched/executor.h"
+#include "sched/trace.h"
+#include "wait/wait.h"
 
 /* A request without the size of its struct, which differs between old and new callers. */
 #define ANY_SIZE(request) ((request) & ~IOCSIZE_MASK)

@@ -4,10 +4,10 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
-#include "compat.h"
-#include "executor.h"
-#include "preempt.h"
-#include "wait.h"
+#include "base/compat.h"
+#include "sched/executor.h"
+#include "sched/nudge.h"
+#include "wait/wait.h"
 
 DEFINE_PER_CPU(struct kloom_carrier *, kloom_cpu_carrier);
 

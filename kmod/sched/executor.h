@@ -2,11 +2,11 @@
 #ifndef _KLOOM_EXECUTOR_H
 #define _KLOOM_EXECUTOR_H
 
-#include "carrier.h"
-#include "list.h"
-#include "runtime.h"
-#include "slice.h"
-#include "timer.h"
+#include "base/carrier.h"
+#include "base/list.h"
+#include "policy/fair.h"
+#include "runtime/runtime.h"
+#include "wait/timer.h"
 
 /*
  * The right to run tasks on one CPU. One without a holder is vacant, and it has tasks queued only

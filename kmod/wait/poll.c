@@ -2,9 +2,9 @@
 /* Waiting for any of several descriptors to be ready. */
 #include <linux/slab.h>
 
-#include "compat.h"
-#include "executor.h"
-#include "wait.h"
+#include "base/compat.h"
+#include "sched/executor.h"
+#include "wait/wait.h"
 
 static struct pollfd __user *user_entry(const struct kloom_task *task, u32 index)
 {

@@ -3,10 +3,10 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "inspect.h"
-#include "ioctl.h"
-#include "preempt.h"
-#include "stack.h"
+#include "device/inspect.h"
+#include "device/ioctl.h"
+#include "device/stack.h"
+#include "sched/nudge.h"
 
 static int kloom_open(struct inode *inode, struct file *file)
 {

@@ -9,10 +9,10 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
-#include "preempt.h"
-#include "switch.h"
-#include "trace.h"
-#include "wait.h"
+#include "runtime/switch.h"
+#include "sched/nudge.h"
+#include "sched/trace.h"
+#include "wait/wait.h"
 
 static __always_inline void save_stack(struct kloom_task *task)
 {
