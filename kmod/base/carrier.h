@@ -7,12 +7,17 @@
 #include <linux/preempt.h>
 #include <linux/workqueue.h>
 
-struct kloom_runtime;
+#include "policy/rq.h"
 
+/* docs/internals.md has the transitions, and kloom_carrier_enter() checks them. */
 enum kloom_carrier_state {
-	KLOOM_CARRIER_HOME, /* inside KLOOM_IOC_RUN, or between two of them */
+	KLOOM_CARRIER_HOME, /* has nothing: no executor, no task, no place among the spares */
+	KLOOM_CARRIER_SPARE, /* sleeps until an executor needs it */
+	KLOOM_CARRIER_CALLED, /* was given one, and may have to go home first to move to its CPU */
 	KLOOM_CARRIER_RUNNING, /* runs a task, or is on its way to the next */
-	KLOOM_CARRIER_PREEMPTED, /* inside KLOOM_IOC_PREEMPT, or between two of them */
+	KLOOM_CARRIER_BLOCKED, /* went to sleep while it was running with the executor */
+	KLOOM_CARRIER_BOUND, /* keeps a bound task that waits or is queued */
+	KLOOM_CARRIER_PREEMPTED, /* keeps a task that is in KLOOM_IOC_PREEMPT, or between two */
 };
 
 /*
@@ -31,21 +36,21 @@ struct kloom_carrier {
 	struct kloom_task *task;
 	struct kloom_executor *executor;
 
-	/* The thread's own, though its interrupts and notifiers use them too. */
+	/* The thread's own, except that it enters and leaves SPARE under spares->lock. */
 	u8 state; /* enum kloom_carrier_state */
-	u8 streak; /* calls that did not have to wait */
+
+	/* The thread's own, though its interrupts and notifiers use them too. */
+	u8 calls; /* that did not have to wait */
 	bool on_cpu; /* the tick reads it too */
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
-	struct kloom_task *kept; /* the task that it waits for */
+	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
 
 	/* Under executor->lock. */
-	bool blocked; /* but set by sched_out */
-	u8 ran_from; /* the queue of its task when it lost the executor */
+	struct kloom_standing standing; /* of its task, when it lost the executor */
 
 	/* Under spares->lock. */
-	bool spare;
 	bool surplus;
 	bool has_arrived;
 
@@ -68,10 +73,12 @@ static inline struct kloom_carrier *kloom_this_carrier(void)
 	return __this_cpu_read(kloom_cpu_carrier);
 }
 
-struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime);
-void kloom_carrier_leave(void);
+void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state);
 
-int kloom_carriers_init(void);
-void kloom_carriers_exit(void);
+static inline bool kloom_carrier_is(const struct kloom_carrier *carrier,
+				    enum kloom_carrier_state state)
+{
+	return READ_ONCE(carrier->state) == state;
+}
 
 #endif /* _KLOOM_CARRIER_H */

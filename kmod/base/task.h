@@ -3,15 +3,14 @@
 #define _KLOOM_TASK_H
 
 #include <linux/atomic.h>
-#include <linux/list.h>
 #include <linux/timerqueue.h>
+#include <linux/xarray.h>
 
 #include "base/usage.h"
+#include "policy/rq.h"
 #include "uapi/kloom.h"
-#include "wait/watch.h"
 
-struct kloom_carrier;
-struct kloom_runtime;
+#define KLOOM_MAX_TASKS (1U << 22)
 
 /*
  * task->events is 0 in a free slot. Otherwise it holds the id's generation, the events that have
@@ -38,19 +37,41 @@ enum kloom_wait_kind {
 	KLOOM_WAITS_ABANDONED = 0x80, /* on top of one of the others */
 };
 
+/* Readers and writers use up what is ready, so one of each is woken. Observers all are. */
+enum kloom_role {
+	KLOOM_READER,
+	KLOOM_WRITER,
+	KLOOM_OBSERVER,
+	KLOOM_NR_ROLES,
+};
+
+/* One task's interest in one descriptor. */
+struct kloom_waiter {
+	struct list_head link; /* under watch->lock */
+	struct kloom_watch *watch; /* NULL unless it has joined one */
+	struct kloom_task *task;
+	int fd;
+	__poll_t events;
+	__poll_t found; /* by the poll that made the watch, since some files tell only once */
+	u8 role; /* enum kloom_role */
+
+	/* The watch that it joined last, which is still there if the epoch is the same. */
+	struct kloom_watch *last;
+	u64 epoch;
+};
+
 /*
  * A task's fields belong to the carrier that runs it, to executor->lock while it is queued, and to
  * nobody while it is suspended. Records are freed only with the runtime.
  */
 struct kloom_task {
-	struct list_head link; /* in one of the executor's queues */
+	struct kloom_entity entity;
 	struct kloom_executor *executor;
 	struct kloom_carrier *carrier; /* the thread that it keeps while it does not run */
 	unsigned long sp;
 	atomic64_t events;
 	int result; /* of its ioctl, under KLOOM_WAITS_NOT */
 	u32 slot;
-	u8 queue; /* enum kloom_queue */
 	u8 wait; /* enum kloom_wait_kind */
 	u8 heeds; /* the events that end this wait */
 	u8 woken_by;
@@ -69,16 +90,36 @@ struct kloom_task {
 
 static_assert(sizeof(struct kloom_task) <= 256);
 
-struct kloom_task *kloom_task_new(struct kloom_runtime *runtime,
-				  const struct kloom_ioc_spawn *spawn);
-void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task);
-struct kloom_task *kloom_task_next(struct kloom_runtime *runtime, u32 *slot);
-int kloom_tasks_finish(struct kloom_runtime *runtime);
-void kloom_tasks_free(struct kloom_runtime *runtime);
+/* Records come in blocks that fit an allocation which the kernel does not find costly. */
+#define KLOOM_BLOCK_TASKS ((u32)(4 * 4096 / sizeof(struct kloom_task)))
 
-void kloom_task_signal(struct kloom_task *task, unsigned int event);
-int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
-			 struct kloom_executor *near);
+/* A runtime's records. */
+struct kloom_tasks {
+	struct xarray blocks;
+	atomic_t count ____cacheline_aligned; /* -1 once it takes no more */
+};
+
+struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_ioc_spawn *spawn);
+struct kloom_task *kloom_task_next(struct kloom_tasks *tasks, u32 *slot);
+void kloom_tasks_free(struct kloom_tasks *tasks);
+
+static inline u64 kloom_generation_of(u64 id)
+{
+	return id & ~KLOOM_SLOT_MASK;
+}
+
+/* The record in a slot, which may be free, or NULL. */
+static inline struct kloom_task *kloom_task_in(struct kloom_tasks *tasks, u32 slot)
+{
+	struct kloom_task *block = xa_load(&tasks->blocks, slot / KLOOM_BLOCK_TASKS);
+
+	return block ? &block[slot % KLOOM_BLOCK_TASKS] : NULL;
+}
+
+static inline struct kloom_task *kloom_task_of(struct kloom_entity *entity)
+{
+	return container_of(entity, struct kloom_task, entity);
+}
 
 static inline u64 kloom_task_id(const struct kloom_task *task)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * What a task has used, for those who look in. Times are in jiffies, which cost one load and are
- * right on average. A task's CPU time is what is left of its age after its time queued and away.
+ * right on average. A task's CPU time is what is left of the clock after its time queued and away.
  */
 #ifndef _KLOOM_USAGE_H
 #define _KLOOM_USAGE_H
@@ -19,9 +19,8 @@ enum kloom_thread_state {
 struct kloom_usage {
 	unsigned long since; /* it was queued, was suspended, or its thread left the CPU */
 	u64 switches;
-	unsigned long born;
 	unsigned long queued;
-	unsigned long away; /* suspended, or on a thread that had no CPU */
+	unsigned long away; /* unborn, suspended, or on a thread that had no CPU */
 	u32 steals;
 	u32 handoffs;
 	u32 preemptions;
@@ -33,7 +32,7 @@ static inline void kloom_usage_init(struct kloom_usage *usage)
 {
 	unsigned long now = jiffies;
 
-	*usage = (struct kloom_usage){ .since = now, .born = now };
+	*usage = (struct kloom_usage){ .since = now, .away = now };
 }
 
 static __always_inline void kloom_usage_stop(struct kloom_usage *usage)

@@ -37,7 +37,7 @@ fault:
 	return -EFAULT;
 }
 
-/* size is ours, and given the caller's. The present size and the first are both quick. */
+/* size is ours, and given the caller's, which is at least first. Those two are quick. */
 static __always_inline int kloom_copy_in(void *to, size_t size, size_t first,
 					 const void __user *from, size_t given)
 {
@@ -47,17 +47,14 @@ static __always_inline int kloom_copy_in(void *to, size_t size, size_t first,
 		memset(to + first, 0, size - first);
 		return kloom_copy_words(to, from, first);
 	}
-	return given < first ? -EINVAL : copy_struct_from_user(to, size, from, given);
+	return copy_struct_from_user(to, size, from, given);
 }
 
 /* An older caller gets the fields that it knows, and a newer one zeros in the rest. */
-static inline int kloom_copy_out(const void *from, size_t size, size_t first, void __user *to,
-				 size_t given)
+static inline int kloom_copy_out(const void *from, size_t size, void __user *to, size_t given)
 {
 	size_t shared = min(size, given);
 
-	if (given < first)
-		return -EINVAL;
 	if (copy_to_user(to, from, shared) || clear_user(to + shared, given - shared))
 		return -EFAULT;
 	return 0;

@@ -13,8 +13,8 @@
 static void add_counters(struct kloom_ioc_stats *stats, struct kloom_executor *executor)
 {
 	raw_spin_lock_irq(&executor->lock);
-	stats->queued += executor->nr_queued;
-	stats->switches += executor->switches;
+	stats->queued += executor->rq.nr_queued;
+	stats->switches += executor->rq.switches;
 	stats->steals += executor->steals;
 	stats->handoffs += executor->handoffs;
 	stats->preemptions += executor->preemptions;
@@ -35,7 +35,7 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	*stats = (struct kloom_ioc_stats){
 		.executor = chosen,
 		.executors = runtime->nr_executors,
-		.tasks = max(atomic_read(&runtime->nr_tasks), 0),
+		.tasks = max(atomic_read(&runtime->tasks.count), 0),
 	};
 	raw_spin_lock_irq(&runtime->spares.lock);
 	stats->carriers = runtime->spares.nr_carriers;
@@ -121,9 +121,9 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 	if (atomic64_read(&task->events) & KLOOM_AWAITED_MASK) {
 		entry->state = KLOOM_STATE_WAITING;
 		describe_wait(entry, task);
-	} else if (keeper && READ_ONCE(keeper->state) == KLOOM_CARRIER_PREEMPTED) {
+	} else if (keeper && kloom_carrier_is(keeper, KLOOM_CARRIER_PREEMPTED)) {
 		entry->state = KLOOM_STATE_PREEMPTED;
-	} else if (kloom_is_queued(task) ||
+	} else if (kloom_entity_is_queued(&task->entity) ||
 		   (READ_ONCE(task->wait) && !READ_ONCE(task->usage.thread_state))) {
 		/* In the second case its waker is about to queue it. */
 		entry->state = KLOOM_STATE_QUEUED;
@@ -149,7 +149,7 @@ static void describe_times(struct kloom_ioc_task *entry, const struct kloom_usag
 		entry->state = KLOOM_STATE_BLOCKED;
 	else if (entry->state == KLOOM_STATE_RUNNING && thread_state == KLOOM_THREAD_ON_CPU)
 		stopped = 0;
-	ran = now - READ_ONCE(usage->born) - READ_ONCE(usage->away) - queued - stopped;
+	ran = now - READ_ONCE(usage->away) - queued - stopped;
 	if (entry->state == KLOOM_STATE_QUEUED || entry->state == KLOOM_STATE_PREEMPTED)
 		queued += stopped;
 
@@ -201,10 +201,10 @@ int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *p
 		return -ENXIO;
 
 	page->owner = callers_pid(runtime->owner);
-	for (; count < room && (task = kloom_task_next(runtime, &page->slot)); page->slot++) {
+	for (; count < room && (task = kloom_task_next(&runtime->tasks, &page->slot)); page->slot++) {
 		if (!describe(&entry, task))
 			continue;
-		if (kloom_copy_out(&entry, sizeof(entry), KLOOM_TASK_SIZE_VER0, to, page->entry_size))
+		if (kloom_copy_out(&entry, sizeof(entry), to, page->entry_size))
 			return -EFAULT;
 		to += page->entry_size;
 		count++;

@@ -3,7 +3,6 @@
 #define _KLOOM_INSPECT_H
 
 struct file;
-struct kloom_ioc_spawn;
 struct kloom_ioc_stats;
 struct kloom_ioc_tasks;
 struct kloom_runtime;
@@ -12,7 +11,5 @@ struct seq_file;
 int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *stats);
 int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *page);
 void kloom_inspect_fdinfo(struct seq_file *seq, struct file *file);
-
-void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn);
 
 #endif /* _KLOOM_INSPECT_H */

@@ -1,23 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Who may make which request, and getting its argument in. */
+/* The requests: who may make which, and getting their arguments in and out. */
+#include <linux/nospec.h>
+
 #include "base/compat.h"
 #include "device/argument.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
 #include "runtime/switch.h"
-#include "sched/executor.h"
+#include "runtime/thread.h"
+#include "runtime/users.h"
 #include "sched/trace.h"
+#include "sched/wake.h"
 #include "wait/wait.h"
 
-/* A request without the size of its struct, which differs between old and new callers. */
-#define ANY_SIZE(request) ((request) & ~IOCSIZE_MASK)
+/* Each is also all that come before it. */
+enum caller {
+	HOLDER, /* of the descriptor */
+	OWNER, /* has the address space that opened it */
+	MEMBER, /* and the runtime has been set up */
+	CARRIER,
+	TASK,
+};
 
-#define copy_in(to, first, request, argument) \
-	kloom_copy_in(to, sizeof(*(to)), first, (void __user *)(argument), _IOC_SIZE(request))
-#define copy_out(from, first, request, argument) \
-	kloom_copy_out(from, sizeof(*(from)), first, (void __user *)(argument), _IOC_SIZE(request))
+/*
+ * What every handler is given. carrier is NULL unless the caller is a CARRIER, and size is the
+ * caller's size of the struct that argument points to.
+ */
+#define HANDLER(name)                                                          \
+	static long name(struct file *file, struct kloom_carrier *carrier,     \
+			 unsigned long argument, unsigned int size)
 
-static long ioctl_version(unsigned int request, unsigned long argument)
+#define copy_in(to, first) kloom_copy_in(to, sizeof(*(to)), first, (void __user *)argument, size)
+#define copy_out(from) kloom_copy_out(from, sizeof(*(from)), (void __user *)argument, size)
+
+static bool runs_task(const struct kloom_carrier *carrier)
+{
+	return carrier && kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING);
+}
+
+static struct kloom_executor *callers_executor(const struct kloom_carrier *carrier)
+{
+	return runs_task(carrier) ? carrier->executor : NULL;
+}
+
+HANDLER(ioctl_version)
 {
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
@@ -29,43 +55,40 @@ static long ioctl_version(unsigned int request, unsigned long argument)
 		.max_fds = KLOOM_MAX_FDS,
 	};
 
-	return copy_out(&version, KLOOM_VERSION_SIZE_VER0, request, argument);
+	return copy_out(&version);
 }
 
-static long ioctl_stats(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
+HANDLER(ioctl_stats)
 {
 	struct kloom_ioc_stats stats;
 
 	if (get_user(stats.executor, &((struct kloom_ioc_stats __user *)argument)->executor))
 		return -EFAULT;
-	return kloom_inspect_stats(runtime, &stats) ?:
-		       copy_out(&stats, KLOOM_STATS_SIZE_VER0, request, argument);
+	return kloom_inspect_stats(file->private_data, &stats) ?: copy_out(&stats);
 }
 
-static long ioctl_tasks(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
+HANDLER(ioctl_tasks)
 {
 	struct kloom_ioc_tasks page;
-	int count = copy_in(&page, KLOOM_TASKS_SIZE_VER0, request, argument) ?:
-			    kloom_inspect_tasks(runtime, &page);
+	int count = copy_in(&page, KLOOM_TASKS_SIZE_VER0) ?:
+			    kloom_inspect_tasks(file->private_data, &page);
 
-	if (count < 0)
-		return count;
-	return copy_out(&page, KLOOM_TASKS_SIZE_VER0, request, argument) ?: count;
+	return count < 0 ? count : copy_out(&page) ?: count;
 }
 
-static long ioctl_setup(struct kloom_runtime *runtime, unsigned int request, unsigned long argument)
+HANDLER(ioctl_setup)
 {
 	struct kloom_ioc_setup setup;
 
-	return copy_in(&setup, KLOOM_SETUP_SIZE_VER0, request, argument) ?:
-		       kloom_runtime_setup(runtime, &setup);
+	return copy_in(&setup, KLOOM_SETUP_SIZE_VER0) ?:
+		       kloom_runtime_setup(file->private_data, &setup);
 }
 
-static long ioctl_manage(struct kloom_runtime *runtime, unsigned int request,
-			 unsigned long argument)
+HANDLER(ioctl_manage)
 {
+	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_manage manage;
-	int error = copy_in(&manage, KLOOM_MANAGE_SIZE_VER0, request, argument);
+	int error = copy_in(&manage, KLOOM_MANAGE_SIZE_VER0);
 
 	if (error)
 		return error;
@@ -74,6 +97,14 @@ static long ioctl_manage(struct kloom_runtime *runtime, unsigned int request,
 	return kloom_manager_wait(&runtime->spares, manage.started,
 				  !(manage.flags & KLOOM_MANAGE_NO_DEMAND),
 				  kloom_host_time(runtime, manage.deadline));
+}
+
+HANDLER(ioctl_notify)
+{
+	struct kloom_runtime *runtime = file->private_data;
+
+	kloom_manager_notify(&runtime->spares);
+	return 0;
 }
 
 static bool carries_for_this_mm(void)
@@ -88,218 +119,215 @@ static bool carries_for_this_mm(void)
 	return carries;
 }
 
-static long ioctl_run(struct kloom_runtime *runtime, struct kloom_carrier *carrier)
+HANDLER(ioctl_run)
 {
 	if (!carrier) {
 		if (carries_for_this_mm())
 			return -EBUSY;
 		/* It may still be the carrier that it was before an exec. */
 		kloom_carrier_leave();
-		carrier = kloom_carrier_join(runtime);
+		carrier = kloom_carrier_join(file->private_data);
 		if (IS_ERR(carrier))
 			return PTR_ERR(carrier);
 	}
 	return kloom_switch_run(carrier);
 }
 
-static long ioctl_leave(struct kloom_runtime *runtime, struct kloom_carrier *carrier)
+HANDLER(ioctl_leave)
 {
-	if (!carrier)
-		return -EPERM;
 	kloom_carrier_leave();
 	return 0;
 }
 
-/* running is the caller's carrier if the caller is a task, here and below. */
-static noinline long ioctl_spawn(struct kloom_runtime *runtime, struct kloom_carrier *running,
-				 unsigned int request, unsigned long argument)
+HANDLER(ioctl_spawn)
 {
+	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_spawn spawn __uninitialized;
+	int error = copy_in(&spawn, KLOOM_SPAWN_SIZE_VER0);
 	struct kloom_task *task;
-	int error = copy_in(&spawn, KLOOM_SPAWN_SIZE_VER0, request, argument);
 
 	if (error)
 		return error;
 	if (spawn.reserved || spawn.flags & ~KLOOM_SPAWN_EAGER)
 		return -EINVAL;
-	if (!running && spawn.flags & KLOOM_SPAWN_EAGER)
+	if (spawn.flags & KLOOM_SPAWN_EAGER && !runs_task(carrier))
 		return -EPERM;
 	if (trace_kloom_spawn_enabled())
 		kloom_trace_spawn(runtime, &spawn);
-	task = kloom_task_new(runtime, &spawn);
+	task = kloom_task_new(&runtime->tasks, &spawn);
 	if (IS_ERR(task))
 		return PTR_ERR(task);
 
-	if (running)
-		task->executor = running->executor;
-	else
-		task->executor = &runtime->executors[task->slot % runtime->nr_executors];
 	if (spawn.flags & KLOOM_SPAWN_EAGER)
-		return kloom_switch_to_child(running, task);
-	kloom_executor_submit(task, KLOOM_QUEUE_READY);
+		return kloom_switch_to_child(carrier, task);
+	kloom_task_place(runtime, task, callers_executor(carrier));
 	return 0;
 }
 
-static long ioctl_wake(struct kloom_runtime *runtime, struct kloom_carrier *running, u64 id)
+HANDLER(ioctl_wake)
 {
-	return kloom_task_signal_id(runtime, id, KLOOM_EVENT_WAKE,
-				    running ? running->executor : NULL);
+	return kloom_task_signal_id(file->private_data, argument, KLOOM_EVENT_WAKE,
+				    callers_executor(carrier));
 }
 
-static long ioctl_close(struct file *device, unsigned long fd)
+HANDLER(ioctl_cancel)
 {
-	struct kloom_runtime *runtime = device->private_data;
-	struct file *file = fd <= INT_MAX ? fget_raw(fd) : NULL;
-	long error;
+	return kloom_task_signal_id(file->private_data, argument, KLOOM_EVENT_CANCEL, NULL);
+}
 
-	if (!file)
+HANDLER(ioctl_kill)
+{
+	return kloom_task_signal_id(file->private_data, argument, KLOOM_EVENT_KILL, NULL);
+}
+
+HANDLER(ioctl_close)
+{
+	struct file *closing = argument <= INT_MAX ? fget_raw(argument) : NULL;
+	struct kloom_runtime *runtime = file->private_data;
+	long error = -EPERM;
+
+	if (!closing)
 		return -EBADF;
 	/* This very call may be using the device without a reference of its own. */
-	error = file == device ? -EPERM : kloom_watches_close_fd(&runtime->watches, fd, file);
-	fput(file);
+	if (closing != file)
+		error = kloom_watches_close_fd(&runtime->watches, argument, closing);
+	fput(closing);
 	/* The descriptor is gone whatever the flush said, so it must not be closed again. */
 	return error <= -ERESTARTSYS && error >= -ERESTART_RESTARTBLOCK ? -EINTR : error;
 }
 
-static noinline long ioctl_wait(struct kloom_carrier *running, unsigned int request,
-				unsigned long argument)
+HANDLER(ioctl_finish)
+{
+	return kloom_tasks_finish(file->private_data);
+}
+
+HANDLER(ioctl_yield)
+{
+	return kloom_switch_yield(carrier);
+}
+
+HANDLER(ioctl_wait)
 {
 	struct kloom_ioc_wait wait __uninitialized;
 
-	return copy_in(&wait, KLOOM_WAIT_SIZE_VER0, request, argument) ?:
-		       kloom_switch_after(running, kloom_wait(running->task, &wait));
+	return copy_in(&wait, KLOOM_WAIT_SIZE_VER0) ?:
+		       kloom_switch_after(carrier, kloom_wait(carrier->task, &wait));
 }
 
-static noinline long ioctl_receive(struct kloom_carrier *running, unsigned int request,
-				   unsigned long argument)
+HANDLER(ioctl_receive)
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0, request, argument) ?:
-		       kloom_switch_after(running, kloom_receive(running->task, &transfer));
+	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0) ?:
+		       kloom_switch_after(carrier, kloom_receive(carrier->task, &transfer));
 }
 
-static noinline long ioctl_send(struct kloom_carrier *running, unsigned int request,
-				unsigned long argument)
+HANDLER(ioctl_send)
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0, request, argument) ?:
-		       kloom_switch_after(running, kloom_send(running->task, &transfer));
+	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0) ?:
+		       kloom_switch_after(carrier, kloom_send(carrier->task, &transfer));
 }
 
-static noinline long ioctl_exchange(struct kloom_carrier *running, unsigned int request,
-				    unsigned long argument)
+HANDLER(ioctl_exchange)
 {
 	struct kloom_ioc_exchange __user *user = (struct kloom_ioc_exchange __user *)argument;
 	struct kloom_ioc_exchange exchange __uninitialized;
 
-	return copy_in(&exchange, KLOOM_EXCHANGE_SIZE_VER0, request, argument) ?:
-		       kloom_switch_after(running,
-					  kloom_exchange(running->task, &exchange, &user->sent));
+	return copy_in(&exchange, KLOOM_EXCHANGE_SIZE_VER0) ?:
+		       kloom_switch_after(carrier,
+					  kloom_exchange(carrier->task, &exchange, &user->sent));
 }
 
-static noinline long ioctl_exit(struct kloom_carrier *running, u64 id_to_wake)
+HANDLER(ioctl_exit)
 {
-	if (id_to_wake)
-		ioctl_wake(running->runtime, running, id_to_wake);
-	return kloom_switch_exit(running);
+	if (argument)
+		kloom_task_signal_id(carrier->runtime, argument, KLOOM_EVENT_WAKE, carrier->executor);
+	return kloom_switch_exit(carrier);
 }
 
-static long ioctl_bind(struct kloom_carrier *running, unsigned long bound)
+HANDLER(ioctl_bind)
 {
-	if (bound > 1)
+	if (argument > 1)
 		return -EINVAL;
-	running->task->bound = bound;
+	carrier->task->bound = argument;
 	return 0;
 }
 
-static bool is_running(const struct kloom_carrier *carrier)
+HANDLER(ioctl_preempt)
 {
-	return carrier && carrier->state == KLOOM_CARRIER_RUNNING;
+	return kloom_switch_preempt(carrier);
 }
 
-/* The requests of the address space's threads. carrier is the caller's, if it has one here. */
-static long thread_request(struct file *file, struct kloom_carrier *carrier, unsigned int request,
-			   unsigned long argument)
+struct request {
+	typeof(ioctl_yield) *handle;
+	unsigned int number; /* with our size of its struct */
+	u16 least_size; /* 0 if it takes no struct */
+	u8 caller; /* enum caller */
+	bool takes_nothing;
+};
+
+#define REQUEST(name, handler, who, ...) \
+	[_IOC_NR(KLOOM_IOC_##name)] = { handler, KLOOM_IOC_##name, .caller = who, __VA_ARGS__ }
+
+static const struct request requests[] = {
+	REQUEST(VERSION, ioctl_version, HOLDER, .least_size = KLOOM_VERSION_SIZE_VER0),
+	REQUEST(STATS, ioctl_stats, HOLDER, .least_size = KLOOM_STATS_SIZE_VER0),
+	REQUEST(TASKS, ioctl_tasks, HOLDER, .least_size = KLOOM_TASKS_SIZE_VER0),
+	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
+	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
+	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
+	REQUEST(RUN, ioctl_run, MEMBER, .takes_nothing = true),
+	REQUEST(LEAVE, ioctl_leave, CARRIER, .takes_nothing = true),
+	REQUEST(SPAWN, ioctl_spawn, MEMBER, .least_size = KLOOM_SPAWN_SIZE_VER0),
+	REQUEST(WAKE, ioctl_wake, MEMBER),
+	REQUEST(CANCEL, ioctl_cancel, MEMBER),
+	REQUEST(KILL, ioctl_kill, MEMBER),
+	REQUEST(CLOSE, ioctl_close, MEMBER),
+	REQUEST(FINISH, ioctl_finish, MEMBER, .takes_nothing = true),
+	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
+	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
+	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),
+	REQUEST(SEND, ioctl_send, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),
+	REQUEST(EXCHANGE, ioctl_exchange, TASK, .least_size = KLOOM_EXCHANGE_SIZE_VER0),
+	REQUEST(EXIT, ioctl_exit, TASK),
+	REQUEST(BIND, ioctl_bind, TASK),
+	REQUEST(PREEMPT, ioctl_preempt, CARRIER, .takes_nothing = true),
+};
+
+static __always_inline const struct request *entry_for(unsigned int number)
 {
-	struct kloom_carrier *running = is_running(carrier) ? carrier : NULL;
-	struct kloom_runtime *runtime = file->private_data;
+	unsigned int index = _IOC_NR(number);
 
-	switch (request) {
-	case KLOOM_IOC_WAKE:
-		return ioctl_wake(runtime, running, argument);
-	case KLOOM_IOC_CANCEL:
-		return kloom_task_signal_id(runtime, argument, KLOOM_EVENT_CANCEL, NULL);
-	case KLOOM_IOC_KILL:
-		return kloom_task_signal_id(runtime, argument, KLOOM_EVENT_KILL, NULL);
-	case KLOOM_IOC_CLOSE:
-		return ioctl_close(file, argument);
-	case KLOOM_IOC_NOTIFY:
-		if (argument)
-			return -EINVAL;
-		kloom_manager_notify(&runtime->spares);
-		return 0;
-	case KLOOM_IOC_FINISH:
-		return argument ? -EINVAL : kloom_tasks_finish(runtime);
-	case KLOOM_IOC_RUN:
-		return argument ? -EINVAL : ioctl_run(runtime, carrier);
-	case KLOOM_IOC_LEAVE:
-		return argument ? -EINVAL : ioctl_leave(runtime, carrier);
-	case KLOOM_IOC_PREEMPT:
-		if (!carrier)
-			return -EPERM;
-		return argument ? -EINVAL : kloom_switch_preempt(carrier);
-	case KLOOM_IOC_YIELD:
-	case KLOOM_IOC_EXIT:
-	case KLOOM_IOC_BIND:
-		return -EPERM;
-	}
-
-	switch (ANY_SIZE(request)) {
-	case ANY_SIZE(KLOOM_IOC_SPAWN):
-		return ioctl_spawn(runtime, running, request, argument);
-	case ANY_SIZE(KLOOM_IOC_MANAGE):
-		return ioctl_manage(runtime, request, argument);
-	case ANY_SIZE(KLOOM_IOC_WAIT):
-	case ANY_SIZE(KLOOM_IOC_RECEIVE):
-	case ANY_SIZE(KLOOM_IOC_SEND):
-	case ANY_SIZE(KLOOM_IOC_EXCHANGE):
-		return -EPERM;
-	}
-	return -ENOTTY;
+	if (unlikely(index >= ARRAY_SIZE(requests)))
+		return NULL;
+	return &requests[array_index_nospec(index, ARRAY_SIZE(requests))];
 }
 
-static bool is_known(unsigned int request)
+static enum caller rank_of(const struct kloom_runtime *runtime, const struct kloom_carrier *carrier)
 {
-	unsigned int number = _IOC_NR(request);
-
-	return _IOC_TYPE(request) == KLOOM_IOC_TYPE &&
-	       ((number >= _IOC_NR(KLOOM_IOC_SETUP) && number <= _IOC_NR(KLOOM_IOC_FINISH)) ||
-		(number >= _IOC_NR(KLOOM_IOC_YIELD) && number <= _IOC_NR(KLOOM_IOC_PREEMPT)));
-}
-
-static noinline long general_request(struct file *file, struct kloom_carrier *carrier,
-				     unsigned int request, unsigned long argument)
-{
-	struct kloom_runtime *runtime = file->private_data;
-
-	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_VERSION))
-		return ioctl_version(request, argument);
-	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_STATS))
-		return ioctl_stats(runtime, request, argument);
-	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_TASKS))
-		return ioctl_tasks(runtime, request, argument);
-	if (!is_known(request))
-		return -ENOTTY;
-
+	if (carrier)
+		return runs_task(carrier) ? TASK : CARRIER;
 	if (current->mm != runtime->mm)
-		return -EPERM;
-	if (ANY_SIZE(request) == ANY_SIZE(KLOOM_IOC_SETUP))
-		return ioctl_setup(runtime, request, argument);
-	if (!kloom_runtime_is_ready(runtime))
-		return -ENXIO;
-	return thread_request(file, carrier, request, argument);
+		return HOLDER;
+	return kloom_runtime_is_ready(runtime) ? MEMBER : OWNER;
+}
+
+static noinline long check_and_handle(struct file *file, struct kloom_carrier *carrier,
+				      unsigned long argument, unsigned int number)
+{
+	enum caller caller = rank_of(file->private_data, carrier);
+	const struct request *request = entry_for(number);
+
+	if (!request || !request->handle ||
+	    (number ^ request->number) & ~(request->least_size ? IOCSIZE_MASK : 0))
+		return -ENOTTY;
+	if (caller < request->caller)
+		return caller == OWNER ? -ENXIO : -EPERM;
+	if (_IOC_SIZE(number) < request->least_size || (request->takes_nothing && argument))
+		return -EINVAL;
+	return request->handle(file, carrier, argument, _IOC_SIZE(number));
 }
 
 static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_runtime *runtime)
@@ -316,35 +344,20 @@ static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_
 	return carrier;
 }
 
-long kloom_ioctl(struct file *file, unsigned int request, unsigned long argument)
+long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
 	struct kloom_carrier *carrier = callers_carrier(file->private_data);
+	const struct request *request;
 
-	if (unlikely(!is_running(carrier)))
-		return general_request(file, carrier, request, argument);
-	if (request == KLOOM_IOC_YIELD)
-		return argument ? -EINVAL : kloom_switch_yield(carrier);
+	if (unlikely(!runs_task(carrier)))
+		return check_and_handle(file, carrier, argument, number);
+	/* It is so short that the table would be a noticeable part of it. */
+	if (number == KLOOM_IOC_YIELD && !argument)
+		return kloom_switch_yield(carrier);
 
-	switch (ANY_SIZE(request)) {
-	case ANY_SIZE(KLOOM_IOC_RECEIVE):
-		return ioctl_receive(carrier, request, argument);
-	case ANY_SIZE(KLOOM_IOC_SEND):
-		return ioctl_send(carrier, request, argument);
-	case ANY_SIZE(KLOOM_IOC_EXCHANGE):
-		return ioctl_exchange(carrier, request, argument);
-	case ANY_SIZE(KLOOM_IOC_WAIT):
-		return ioctl_wait(carrier, request, argument);
-	case ANY_SIZE(KLOOM_IOC_SPAWN):
-		return ioctl_spawn(carrier->runtime, carrier, request, argument);
-	}
-
-	switch (request) {
-	case KLOOM_IOC_WAKE:
-		return ioctl_wake(carrier->runtime, carrier, argument);
-	case KLOOM_IOC_EXIT:
-		return ioctl_exit(carrier, argument);
-	case KLOOM_IOC_BIND:
-		return ioctl_bind(carrier, argument);
-	}
-	return general_request(file, carrier, request, argument);
+	/* A task may make any request, and nearly always does so with a struct of our size. */
+	request = entry_for(number);
+	if (unlikely(!request || !number || number != request->number || request->takes_nothing))
+		return check_and_handle(file, carrier, argument, number);
+	return request->handle(file, carrier, argument, _IOC_SIZE(number));
 }

@@ -6,7 +6,10 @@
 #include "device/inspect.h"
 #include "device/ioctl.h"
 #include "device/stack.h"
+#include "runtime/runtime.h"
+#include "runtime/thread.h"
 #include "sched/nudge.h"
+#include "sched/poke.h"
 
 static int kloom_open(struct inode *inode, struct file *file)
 {
@@ -67,7 +70,7 @@ static int __init kloom_init(void)
 {
 	int error;
 
-	kloom_preempt_init();
+	kloom_pokes_init(kloom_nudge);
 	error = kloom_carriers_init();
 	if (error)
 		return error;
@@ -82,7 +85,7 @@ static void __exit kloom_exit(void)
 {
 	misc_deregister(&kloom_device);
 	kloom_carriers_exit();
-	kloom_preempt_exit();
+	kloom_pokes_exit();
 	rcu_barrier();
 }
 module_exit(kloom_exit);

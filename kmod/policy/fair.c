@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The tick, which decides who has had enough. A switch reads no clock: a task has used up its
- * slice when two ticks in a row find it running, and shares are kept by what the ticks find.
+ * The default policy: who has had enough. A switch reads no clock: a task has used up its slice
+ * when two ticks in a row find it running, and shares are kept by what the ticks find.
  */
 #include <linux/hash.h>
 
-#include "base/compat.h"
-#include "sched/executor.h"
-#include "sched/nudge.h"
+#include "policy/fair.h"
 
 /* A queue that is passed over runs up debt. These figures assure it of one tick in four. */
 #define DEBT_REPAID 3
-#define DEBT_FOR_TURN 6
+#define DEBT_FOR_FAVOUR 6
 #define DEBT_MAX 12
 
 /*
@@ -27,255 +25,129 @@
  */
 #define SPARE_WAITS_PER_SPENT 4
 
-/* How long a ready task may keep a woken one waiting, where others have proved to be long. */
-#define SHORT_SLICE (30 * NSEC_PER_USEC)
+/* In one tick. With so many, a queued task waits less than it takes to wake a thread for it. */
+#define FREQUENT_SWITCHES 8
 
-#define BRISK_SWITCHES 8
+/* Below this, the stacks of a backlog are not worth giving up the order of spawns. */
 #define BACKLOG_TO_NEST 256
 
-static void arm_tick(struct kloom_executor *executor)
+bool kloom_fair_should_yield(const struct kloom_rq *rq)
 {
-	struct kloom_slice *slice = &executor->slice;
-	ktime_t period = executor->runtime->slice;
-
-	/* An even period could fall in step with a task's own, and always find that task. */
-	if (++slice->ticks & 1)
-		period += period / 8;
-	hrtimer_start(&slice->tick, period, HRTIMER_MODE_REL_PINNED);
-}
-
-bool kloom_slice_should_yield(const struct kloom_executor *executor)
-{
-	const struct kloom_slice *slice = &executor->slice;
-
-	lockdep_assert_held(&executor->lock);
-	if (slice->running != KLOOM_QUEUE_SPENT || !executor->nr_queued)
+	if (rq->running != KLOOM_QUEUE_SPENT || !rq->nr_queued)
 		return false;
-	return kloom_next_queue(executor, true) != KLOOM_QUEUE_SPENT ||
-	       (slice->used_up && executor->lengths[KLOOM_QUEUE_SPENT]);
+	return kloom_fair_next_queue(rq, true) != KLOOM_QUEUE_SPENT ||
+	       (rq->used_up && rq->queues[KLOOM_QUEUE_SPENT].length);
 }
 
 /* Ready and spent tasks take turns, except that new tasks slow down when many are spent. */
-static void pace_ready_tasks(struct kloom_executor *executor, bool ran_throughout)
+static void pace_ready_tasks(struct kloom_rq *rq, bool ran_throughout, bool threads_short)
 {
-	unsigned int spent = executor->lengths[KLOOM_QUEUE_SPENT];
-	struct kloom_slice *slice = &executor->slice;
+	unsigned int spent = rq->queues[KLOOM_QUEUE_SPENT].length;
 
 	if (!spent) {
-		slice->ready_waits = 0;
-	} else if (slice->running == KLOOM_QUEUE_READY) {
-		slice->ready_waits = 1 + (ran_throughout ? spent / SPENT_PER_ADMISSION : 0);
-		slice->spare_waits = ran_throughout ? (spent + 1) * SPARE_WAITS_PER_SPENT : 0;
-	} else if (slice->running == KLOOM_QUEUE_SPENT && slice->ready_waits) {
-		if (slice->ready_waits == 1 && slice->spare_waits &&
-		    kloom_spares_are_short(&executor->runtime->spares))
-			slice->spare_waits--;
+		rq->ready_waits = 0;
+	} else if (rq->running == KLOOM_QUEUE_READY) {
+		rq->ready_waits = 1 + (ran_throughout ? spent / SPENT_PER_ADMISSION : 0);
+		rq->spare_waits = ran_throughout ? (spent + 1) * SPARE_WAITS_PER_SPENT : 0;
+	} else if (rq->running == KLOOM_QUEUE_SPENT && rq->ready_waits) {
+		if (rq->ready_waits == 1 && rq->spare_waits && threads_short)
+			rq->spare_waits--;
 		else
-			slice->ready_waits--;
+			rq->ready_waits--;
 	}
 }
 
-static bool is_passed_over(const struct kloom_executor *executor, enum kloom_queue queue)
+static bool is_passed_over(const struct kloom_rq *rq, unsigned int queue)
 {
-	const struct kloom_slice *slice = &executor->slice;
-
-	if (queue == KLOOM_QUEUE_READY && slice->ready_waits)
+	if (queue == KLOOM_QUEUE_READY && rq->ready_waits)
 		return false;
-	return queue != slice->running && executor->lengths[queue];
+	return queue != rq->running && rq->queues[queue].length;
 }
 
-static void settle_debts(struct kloom_executor *executor)
+static void settle_debts(struct kloom_rq *rq)
 {
-	struct kloom_slice *slice = &executor->slice;
-	enum kloom_queue worst = KLOOM_QUEUE_WOKEN;
+	unsigned int worst = KLOOM_QUEUE_WOKEN;
 
-	for (enum kloom_queue queue = KLOOM_QUEUE_WOKEN; queue < KLOOM_NR_QUEUES; queue++) {
+	for (unsigned int queue = KLOOM_QUEUE_WOKEN; queue < KLOOM_NR_QUEUES; queue++) {
 		int change = -DEBT_REPAID;
 
-		if (is_passed_over(executor, queue))
+		if (is_passed_over(rq, queue))
 			change = queue == KLOOM_QUEUE_WOKEN ? DEBT_REPAID : 1;
-		slice->debts[queue] = clamp(slice->debts[queue] + change, 0, DEBT_MAX);
-		if (slice->debts[queue] >= slice->debts[worst])
+		rq->debts[queue] = clamp(rq->debts[queue] + change, 0, DEBT_MAX);
+		if (rq->debts[queue] >= rq->debts[worst])
 			worst = queue;
 	}
 
-	if (slice->turn != KLOOM_NO_TURN) {
-		if (slice->turn_ticks && slice->running == slice->turn)
-			slice->turn_ticks--;
-		else if (!is_passed_over(executor, slice->turn))
-			slice->turn = KLOOM_NO_TURN;
-	} else if (slice->debts[worst] >= DEBT_FOR_TURN) {
-		slice->turn = worst;
-		slice->turn_ticks = 0;
+	if (rq->favoured != KLOOM_NONE_FAVOURED) {
+		if (rq->favoured_ticks && rq->running == rq->favoured)
+			rq->favoured_ticks--;
+		else if (!is_passed_over(rq, rq->favoured))
+			rq->favoured = KLOOM_NONE_FAVOURED;
+	} else if (rq->debts[worst] >= DEBT_FOR_FAVOUR) {
+		rq->favoured = worst;
+		rq->favoured_ticks = 0;
 	}
 }
 
-static void pace_woken_tasks(struct kloom_executor *executor, bool ran_throughout)
+static void pace_woken_tasks(struct kloom_rq *rq, bool ran_throughout)
 {
-	unsigned int ticks = executor->lengths[KLOOM_QUEUE_SPENT] / SPENT_PER_WAKE;
-	struct kloom_slice *slice = &executor->slice;
+	unsigned int ticks = rq->queues[KLOOM_QUEUE_SPENT].length / SPENT_PER_WAKE;
 
-	if (ticks && ran_throughout && slice->running == KLOOM_QUEUE_WOKEN &&
-	    slice->turn == KLOOM_NO_TURN) {
-		slice->turn = KLOOM_QUEUE_SPENT;
-		slice->turn_ticks = ticks - 1;
+	if (ticks && ran_throughout && rq->running == KLOOM_QUEUE_WOKEN &&
+	    rq->favoured == KLOOM_NONE_FAVOURED) {
+		rq->favoured = KLOOM_QUEUE_SPENT;
+		rq->favoured_ticks = ticks - 1;
 	}
 }
 
-/* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
-static bool runs_killed_task(const struct kloom_carrier *carrier)
+enum kloom_verdict kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
 {
-	const struct kloom_task *task = READ_ONCE(carrier->task);
+	u64 switches = rq->switches - rq->switches_at_tick;
 
-	return task && (kloom_task_events(task) & KLOOM_EVENT_KILL);
-}
-
-/*
- * Whether neither a notifier nor a nudge would free the executor. It was given to a thread that was
- * asleep already, or busy at home, as in a signal handler.
- */
-static bool is_out_of_reach(const struct kloom_carrier *carrier)
-{
-	if (READ_ONCE(carrier->state) != KLOOM_CARRIER_RUNNING)
-		return true;
-	/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
-	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
-}
-
-static void review(struct kloom_executor *executor)
-{
-	struct kloom_carrier *holder = executor->holder;
-	struct kloom_slice *slice = &executor->slice;
-	u64 switches = executor->switches - slice->switches_at_tick;
-
-	slice->switches_at_tick = executor->switches;
-	WRITE_ONCE(slice->brisk, switches >= BRISK_SWITCHES);
-	pace_ready_tasks(executor, !switches);
-	settle_debts(executor);
-	pace_woken_tasks(executor, !switches);
+	rq->switches_at_tick = rq->switches;
+	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
+	pace_ready_tasks(rq, !switches, threads_short);
+	settle_debts(rq);
+	pace_woken_tasks(rq, !switches);
 	if (!switches)
-		slice->running = KLOOM_QUEUE_SPENT;
-	slice->used_up = slice->running == KLOOM_QUEUE_SPENT && !slice->hurried;
-	slice->hurried = false;
-
-	if (!switches && is_out_of_reach(holder)) {
-		kloom_executor_hand_off(executor);
-	} else if (kloom_slice_should_yield(executor) || runs_killed_task(holder)) {
-		kloom_preempt_holder(executor);
-	} else if (task_cpu(holder->thread) != smp_processor_id()) {
-		WRITE_ONCE(slice->astray, true);
-		kloom_preempt_poke(task_cpu(holder->thread));
-	}
+		rq->running = KLOOM_QUEUE_SPENT;
+	rq->used_up = rq->running == KLOOM_QUEUE_SPENT && !rq->hurried;
+	rq->hurried = false;
+	return kloom_fair_should_yield(rq) ? KLOOM_PREEMPT : KLOOM_RUN_ON;
 }
 
-/*
- * A holder that waits for a CPU gets no ticks, or one CPU could take those of a thousand. Then
- * kloom_slice_resume() starts them again.
- */
-static bool keeps_ticking(struct kloom_executor *executor)
+/* An even period could fall in step with a task's own, and always find that task. */
+s64 kloom_fair_next_tick(struct kloom_rq *rq)
 {
-	const struct kloom_carrier *holder = executor->holder;
-
-	WRITE_ONCE(executor->slice.ticking, false);
-	/* Pairs with the one in carrier_sched_in(). */
-	smp_mb();
-	if (!holder || (task_is_running(holder->thread) && !READ_ONCE(holder->on_cpu)))
-		return false;
-	WRITE_ONCE(executor->slice.ticking, true);
-	return true;
-}
-
-/* It is armed anew under the lock, and never restarted, since another CPU may arm it too. */
-static enum hrtimer_restart tick(struct hrtimer *hrtimer)
-{
-	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, slice.tick);
-	unsigned long flags;
-	bool active;
-
-	raw_spin_lock_irqsave(&executor->lock, flags);
-	if (executor->holder)
-		review(executor);
-	active = keeps_ticking(executor);
-	if (active) {
-		arm_tick(executor);
-	} else {
-		executor->slice.hurried = false;
-		WRITE_ONCE(executor->slice.brisk, false);
-	}
-	raw_spin_unlock_irqrestore(&executor->lock, flags);
-
-	if (active)
-		kloom_executor_balance(executor);
-	else
-		kloom_executors_seek_work(executor->runtime);
-	return HRTIMER_NORESTART;
-}
-
-void kloom_slice_resume(struct kloom_executor *executor)
-{
-	lockdep_assert_held(&executor->lock);
-	if (!executor->slice.ticking && !executor->runtime->cooperative) {
-		WRITE_ONCE(executor->slice.ticking, true);
-		arm_tick(executor);
-	}
-}
-
-/* For a new holder. The tick stops only when it finds none, so short idle spells cost nothing. */
-void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running)
-{
-	lockdep_assert_held(&executor->lock);
-	kloom_slice_switch(executor, running);
-	if (executor->slice.switches_at_tick == executor->switches)
-		executor->slice.switches_at_tick--;
-	kloom_slice_resume(executor);
+	return rq->slice + (++rq->ticks & 1 ? rq->slice / 8 : 0);
 }
 
 /* Of a batch of long tasks only the first gets a whole slice ahead of a task that has woken. */
-void kloom_slice_hurry(struct kloom_executor *executor)
+enum kloom_verdict kloom_fair_make_way(struct kloom_rq *rq, enum kloom_reason why, bool ticking)
 {
-	struct kloom_slice *slice = &executor->slice;
-
-	lockdep_assert_held(&executor->lock);
-	if (slice->hurried || !slice->ticking || slice->turn != KLOOM_NO_TURN)
-		return;
-	slice->hurried = true;
-	slice->switches_at_tick = executor->switches;
-	hrtimer_start(&slice->tick, SHORT_SLICE, HRTIMER_MODE_REL_PINNED);
+	if (kloom_fair_should_yield(rq))
+		return KLOOM_PREEMPT;
+	if (why != KLOOM_WOKEN || rq->running != KLOOM_QUEUE_READY ||
+	    !rq->queues[KLOOM_QUEUE_SPENT].length || rq->hurried || !ticking ||
+	    rq->favoured != KLOOM_NONE_FAVOURED)
+		return KLOOM_RUN_ON;
+	rq->hurried = true;
+	rq->switches_at_tick = rq->switches;
+	return KLOOM_TICK_SOON;
 }
 
 /*
- * Whether a task that the holder spawns goes ahead of the ready ones. Taken in order, a tree of
- * spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
+ * Whether a task that the running one spawns goes ahead of the ready ones. Taken in order, a tree
+ * of spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
  * intervals, so that an endless line of them cannot keep the backlog waiting.
  */
-bool kloom_slice_nests(struct kloom_executor *executor)
+bool kloom_fair_nests(struct kloom_rq *rq)
 {
-	struct kloom_slice *slice = &executor->slice;
-
-	lockdep_assert_held(&executor->lock);
-	if (slice->nest_switches != executor->switches) {
-		slice->nest_switches = executor->switches;
-		slice->nests = !executor->runtime->cooperative &&
-			       slice->running == KLOOM_QUEUE_READY &&
-			       executor->lengths[KLOOM_QUEUE_READY] > BACKLOG_TO_NEST &&
-			       hash_32(++slice->nested, 8);
+	if (rq->nest_switches != rq->switches) {
+		rq->nest_switches = rq->switches;
+		rq->nests = rq->running == KLOOM_QUEUE_READY &&
+			    rq->queues[KLOOM_QUEUE_READY].length > BACKLOG_TO_NEST &&
+			    hash_32(++rq->nested, 8);
 	}
-	return slice->nests;
-}
-
-/* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */
-void kloom_slice_follow_holder(struct kloom_executor *executor)
-{
-	struct kloom_slice *slice = &executor->slice;
-
-	lockdep_assert_held(&executor->lock);
-	WRITE_ONCE(slice->astray, false);
-	if (slice->ticking)
-		hrtimer_start(&slice->tick, hrtimer_get_expires(&slice->tick),
-			      HRTIMER_MODE_ABS_PINNED);
-}
-
-void kloom_slice_init(struct kloom_executor *executor)
-{
-	kloom_hrtimer_setup(&executor->slice.tick, tick);
+	return rq->nests;
 }

@@ -1,50 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef _KLOOM_SLICE_H
-#define _KLOOM_SLICE_H
+/* The default policy: the part that a switch runs. fair.c has the rest. */
+#ifndef _KLOOM_POLICY_FAIR_H
+#define _KLOOM_POLICY_FAIR_H
 
-#include <linux/hrtimer.h>
+#include "policy/rq.h"
 
-struct kloom_executor;
+#define KLOOM_NONE_FAVOURED KLOOM_QUEUE_EAGER
 
-/* An executor's queues, in their usual order of precedence. */
-enum kloom_queue {
-	KLOOM_QUEUE_SPAWNER, /* made an eager spawn; last in, first out */
-	KLOOM_QUEUE_WOKEN, /* its wait ended */
-	KLOOM_QUEUE_READY, /* is new, or yielded; in a cooperative runtime, the woken too */
-	KLOOM_QUEUE_SPENT, /* used up a slice, or came back from a blocking call */
-	KLOOM_NR_QUEUES,
-};
+bool kloom_fair_nests(struct kloom_rq *rq);
+enum kloom_verdict kloom_fair_make_way(struct kloom_rq *rq, enum kloom_reason why, bool ticking);
+bool kloom_fair_should_yield(const struct kloom_rq *rq);
+enum kloom_verdict kloom_fair_tick(struct kloom_rq *rq, bool threads_short);
+s64 kloom_fair_next_tick(struct kloom_rq *rq);
 
-#define KLOOM_NO_TURN KLOOM_QUEUE_SPAWNER
+static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom_entity *entity,
+					       enum kloom_reason why)
+{
+	switch (why) {
+	case KLOOM_WOKEN:
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_WOKEN, false);
+		break;
+	case KLOOM_EAGER:
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_EAGER, true);
+		break;
+	case KLOOM_MOVED:
+		kloom_queue_add(rq, entity, entity->queue, false);
+		break;
+	case KLOOM_PREEMPTED:
+	case KLOOM_STOPPED:
+		/* One that only makes way for woken tasks gets the rest of its slice. */
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_SPENT, why == KLOOM_PREEMPTED && !rq->used_up);
+		break;
+	default:
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_READY,
+				why == KLOOM_CHILD && kloom_fair_nests(rq));
+	}
+}
 
-/* How an executor shares out its time. Under executor->lock; some flags are read without it. */
-struct kloom_slice {
-	u8 running; /* the queue that the running task belongs to */
-	bool preempt; /* the holder has been asked to stop */
-	bool used_up; /* a tick came while the running task was spent */
-	u8 turn; /* a queue that was passed over for too long, and goes first for now */
-	bool hurried; /* the next tick was brought forward */
-	unsigned int turn_ticks; /* for which the turn goes on, beyond the first */
-	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
-	unsigned int spare_waits; /* and further ones, while spares are short */
-	u8 debts[KLOOM_NR_QUEUES];
-	bool nests; /* the running task's children go first; decided at nest_switches */
-	u32 nested;
-	u64 nest_switches;
-	bool brisk; /* its tasks switch so often that a lone queued one is not worth stealing */
-	bool ticking;
-	bool astray; /* the tick is not on the holder's CPU */
-	unsigned int ticks;
-	u64 switches_at_tick;
-	struct hrtimer tick;
-};
+/* The queue to serve next, which may be empty. spent_runs counts the running task as queued. */
+static __always_inline unsigned int kloom_fair_next_queue(const struct kloom_rq *rq,
+							  bool spent_runs)
+{
+	const struct kloom_queue *queues = rq->queues;
+	unsigned int favoured = rq->favoured;
 
-void kloom_slice_init(struct kloom_executor *executor);
-void kloom_slice_start(struct kloom_executor *executor, enum kloom_queue running);
-bool kloom_slice_should_yield(const struct kloom_executor *executor);
-void kloom_slice_resume(struct kloom_executor *executor);
-bool kloom_slice_nests(struct kloom_executor *executor);
-void kloom_slice_hurry(struct kloom_executor *executor);
-void kloom_slice_follow_holder(struct kloom_executor *executor);
+	if (unlikely(favoured != KLOOM_NONE_FAVOURED) &&
+	    (queues[favoured].length || (spent_runs && favoured == KLOOM_QUEUE_SPENT)))
+		return favoured;
+	if (unlikely(queues[KLOOM_QUEUE_EAGER].length))
+		return KLOOM_QUEUE_EAGER;
+	if (queues[KLOOM_QUEUE_WOKEN].length)
+		return KLOOM_QUEUE_WOKEN;
+	if (unlikely(rq->ready_waits) && (spent_runs || queues[KLOOM_QUEUE_SPENT].length))
+		return KLOOM_QUEUE_SPENT;
+	return queues[KLOOM_QUEUE_READY].length ? KLOOM_QUEUE_READY : KLOOM_QUEUE_SPENT;
+}
 
-#endif /* _KLOOM_SLICE_H */
+#endif /* _KLOOM_POLICY_FAIR_H */

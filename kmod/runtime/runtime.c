@@ -1,67 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A runtime, from the open of the device to the last reference. */
-#include <linux/cred.h>
-#include <linux/hashtable.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/time_namespace.h>
 
 #include "base/compat.h"
+#include "runtime/users.h"
 #include "sched/executor.h"
+#include "sched/tick.h"
 #include "wait/wait.h"
-
-/* Exists while its user has a runtime. */
-struct kloom_user {
-	struct hlist_node link;
-	kuid_t uid;
-	unsigned int nr_runtimes;
-};
-
-static DEFINE_MUTEX(users_lock);
-static DEFINE_HASHTABLE(users, 6);
-
-static struct kloom_user *find_or_add_user(kuid_t uid)
-{
-	struct kloom_user *user;
-
-	lockdep_assert_held(&users_lock);
-	hash_for_each_possible(users, user, link, __kuid_val(uid))
-		if (uid_eq(user->uid, uid))
-			return user;
-
-	user = kzalloc(sizeof(*user), GFP_KERNEL);
-	if (user) {
-		user->uid = uid;
-		hash_add(users, &user->link, __kuid_val(uid));
-	}
-	return user;
-}
-
-static struct kloom_user *charge_user(void)
-{
-	struct kloom_user *user;
-
-	mutex_lock(&users_lock);
-	user = find_or_add_user(current_uid());
-	if (!user)
-		user = ERR_PTR(-ENOMEM);
-	else if (user->nr_runtimes == KLOOM_MAX_RUNTIMES)
-		user = ERR_PTR(-EUSERS);
-	else
-		user->nr_runtimes++;
-	mutex_unlock(&users_lock);
-	return user;
-}
-
-static void uncharge_user(struct kloom_user *user)
-{
-	mutex_lock(&users_lock);
-	if (!--user->nr_runtimes) {
-		hash_del(&user->link);
-		kfree(user);
-	}
-	mutex_unlock(&users_lock);
-}
 
 struct kloom_runtime *kloom_runtime_new(void)
 {
@@ -70,12 +17,12 @@ struct kloom_runtime *kloom_runtime_new(void)
 
 	if (!current->mm)
 		return ERR_PTR(-EINVAL);
-	user = charge_user();
+	user = kloom_user_charge();
 	if (IS_ERR(user))
 		return ERR_CAST(user);
 	runtime = kzalloc(sizeof(*runtime), GFP_KERNEL_ACCOUNT);
 	if (!runtime) {
-		uncharge_user(user);
+		kloom_user_uncharge(user);
 		return ERR_PTR(-ENOMEM);
 	}
 
@@ -86,7 +33,7 @@ struct kloom_runtime *kloom_runtime_new(void)
 	mmgrab(runtime->mm);
 	kref_init(&runtime->refs);
 	mutex_init(&runtime->setup_lock);
-	xa_init_flags(&runtime->task_blocks, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&runtime->tasks.blocks, XA_FLAGS_ACCOUNT);
 	kloom_watches_init(&runtime->watches);
 	kloom_spares_init(&runtime->spares);
 	return runtime;
@@ -103,6 +50,7 @@ static bool setup_is_valid(const struct kloom_ioc_setup *setup)
 
 static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup *setup)
 {
+	bool cooperative = setup->flags & KLOOM_SETUP_COOPERATIVE;
 	struct timespec64 offset = {};
 
 	lockdep_assert_held(&runtime->setup_lock);
@@ -116,15 +64,16 @@ static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup
 	timens_add_monotonic(&offset);
 	runtime->clock_offset = timespec64_to_ns(&offset);
 	runtime->nr_executors = setup->executors;
-	runtime->cooperative = setup->flags & KLOOM_SETUP_COOPERATIVE;
 	runtime->pinned = setup->flags & KLOOM_SETUP_PIN;
-	runtime->slice = setup->slice;
 	runtime->spares.max_carriers = setup->max_carriers;
 	runtime->spares.min = setup->min_spares;
 	runtime->spares.kept = setup->executors + setup->min_spares;
-	for (unsigned int i = 0; i < setup->executors; i++)
-		kloom_executor_init(runtime, i);
-	if (runtime->cooperative && runtime->nr_executors == 1)
+	for (unsigned int i = 0; i < setup->executors; i++) {
+		kloom_executor_init(runtime, i, cooperative, setup->slice);
+		kloom_tick_init(&runtime->executors[i]);
+		kloom_timers_init(&runtime->executors[i].timers);
+	}
+	if (cooperative && runtime->nr_executors == 1)
 		kloom_timers_keep_order(runtime->executors, &runtime->timer_phase);
 
 	/* Pairs with kloom_runtime_is_ready(). */
@@ -179,17 +128,19 @@ static void runtime_free(struct kref *refs)
 	struct kloom_task *task;
 
 	kloom_watches_shut_all(&runtime->watches);
-	for (unsigned int i = 0; i < runtime->nr_executors; i++)
-		kloom_executor_stop(&runtime->executors[i]);
+	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
+		hrtimer_cancel(&runtime->executors[i].tick);
+		hrtimer_cancel(&runtime->executors[i].timers.hrtimer);
+	}
 
 	/* Ending one wait may touch any other task, so none is freed before all have ended. */
-	for (u32 slot = 0; (task = kloom_task_next(runtime, &slot)); slot++)
+	for (u32 slot = 0; (task = kloom_task_next(&runtime->tasks, &slot)); slot++)
 		kloom_wait_finish(task);
-	kloom_tasks_free(runtime);
+	kloom_tasks_free(&runtime->tasks);
 
 	xa_destroy(&runtime->watches.by_fd);
 	mmdrop(runtime->mm);
-	uncharge_user(runtime->user);
+	kloom_user_uncharge(runtime->user);
 	mutex_destroy(&runtime->setup_lock);
 	call_rcu(&runtime->rcu, free_after_interrupts);
 }

@@ -17,14 +17,11 @@
 #include <linux/bitmap.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
-#include <linux/xarray.h>
 
 #include "base/task.h"
 #include "sched/spare.h"
 #include "wait/watch.h"
 
-#define KLOOM_MAX_RUNTIMES 4096
-#define KLOOM_MAX_TASKS (1U << 22)
 #define KLOOM_MAX_EXECUTORS 1024
 #define KLOOM_MAX_CARRIERS (1U << 20)
 #define KLOOM_MAX_FDS 65536
@@ -42,21 +39,18 @@ struct kloom_runtime {
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;
 	unsigned int nr_executors;
-	bool cooperative;
 	bool pinned;
 	bool ready;
-	ktime_t slice;
 	ktime_t clock_offset; /* of the time namespace */
 
-	struct xarray task_blocks;
+	struct kloom_tasks tasks;
 
 	/* An executor's bit changes under its lock. */
 	DECLARE_BITMAP(vacant, KLOOM_MAX_EXECUTORS) ____cacheline_aligned;
 	struct kloom_watches watches ____cacheline_aligned;
 	struct kloom_spares spares ____cacheline_aligned;
 
-	atomic_t nr_tasks ____cacheline_aligned; /* -1 once the last has ended */
-	struct kloom_task timer_phase; /* see timer.c */
+	struct kloom_task timer_phase; /* see wait/timer.c */
 	bool closed_by_owner; /* once at least; it may have had duplicates */
 	struct mutex setup_lock; /* lets only one setup happen */
 	struct kref refs;

@@ -10,8 +10,10 @@
 #include <linux/task_work.h>
 
 #include "runtime/switch.h"
+#include "sched/balance.h"
 #include "sched/nudge.h"
 #include "sched/trace.h"
+#include "sched/wake.h"
 #include "wait/wait.h"
 
 static __always_inline void save_stack(struct kloom_task *task)
@@ -25,20 +27,12 @@ static __always_inline long return_to(unsigned long sp, long result)
 	return result;
 }
 
-/* Notifiers and nudges on this CPU act on the state, so it must not move past other accesses. */
-static void set_state(struct kloom_carrier *carrier, enum kloom_carrier_state state)
-{
-	barrier();
-	WRITE_ONCE(carrier->state, state);
-	barrier();
-}
-
 /* The executor may have been asked for, or taken, while nothing was watching this carrier. */
 static void start_running(struct kloom_carrier *carrier)
 {
 	preempt_disable();
-	set_state(carrier, KLOOM_CARRIER_RUNNING);
-	kloom_preempt_soon(carrier);
+	kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
+	kloom_nudge_if_due(carrier);
 	preempt_enable();
 }
 
@@ -56,9 +50,7 @@ static long must_move(struct kloom_carrier *carrier)
 static __always_inline void begin_task(struct kloom_executor *executor,
 				       struct kloom_carrier *carrier, struct kloom_task *task)
 {
-	kloom_slice_switch(executor, task->queue);
-	executor->switches++;
-	task->usage.switches++;
+	kloom_start(executor, task);
 	trace_kloom_switch(executor, task);
 	WRITE_ONCE(carrier->task, task);
 }
@@ -69,9 +61,9 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 	struct kloom_task *task;
 
 	lockdep_assert_held(&executor->lock);
-	if (unlikely(executor->holder != carrier || !executor->nr_queued))
+	if (unlikely(executor->holder != carrier || !executor->rq.nr_queued))
 		return NULL;
-	task = kloom_next_task(executor);
+	task = kloom_task_of(kloom_rq_peek(&executor->rq));
 	if (unlikely(task->carrier))
 		return NULL;
 
@@ -85,20 +77,20 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 {
 	long result = -EINTR;
 
-	set_state(carrier, KLOOM_CARRIER_HOME);
+	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
 
 	/* The last fput() of a file is put off until user mode, and a peer may be waiting for it. */
 	if (task_work_pending(current) || signal_pending(current)) {
-		kloom_executors_seek_work(carrier->runtime);
+		kloom_seek_work(carrier->runtime);
 		return result;
 	}
 
 	kloom_spare_offer(carrier);
-	kloom_executors_seek_work(carrier->runtime);
+	kloom_seek_work(carrier->runtime);
 	result = kloom_spare_sleep(carrier) ?: must_move(carrier);
 	if (!result)
-		set_state(carrier, KLOOM_CARRIER_RUNNING);
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
 	return result;
 }
 
@@ -106,8 +98,8 @@ static bool try_to_steal(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
 
-	return kloom_holds_executor(carrier) && !READ_ONCE(executor->nr_queued) &&
-	       kloom_executor_steal(executor);
+	return kloom_holds_executor(carrier) && !READ_ONCE(executor->rq.nr_queued) &&
+	       kloom_steal(executor);
 }
 
 /* 0 once the carrier has a task; otherwise the result to go home with. */
@@ -124,7 +116,7 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 		if (likely(task)) {
 			/* Where there was work for one thief, there may be for another. */
 			if (unlikely(searched))
-				kloom_executors_seek_work(carrier->runtime);
+				kloom_seek_work(carrier->runtime);
 			return 0;
 		}
 
@@ -163,7 +155,7 @@ static void keep(struct kloom_carrier *carrier, struct kloom_task *task,
 		 enum kloom_carrier_state state)
 {
 	lockdep_assert_held(&task->executor->lock);
-	set_state(carrier, state);
+	kloom_carrier_enter(carrier, state);
 	INIT_LIST_HEAD(&carrier->link);
 	carrier->kept = task;
 	WRITE_ONCE(task->carrier, carrier);
@@ -176,13 +168,12 @@ static noinline void suspend_bound(struct kloom_carrier *carrier, struct kloom_t
 	struct kloom_runtime *runtime = carrier->runtime;
 
 	raw_spin_lock_irq(&executor->lock);
-	keep(carrier, task, KLOOM_CARRIER_HOME);
+	keep(carrier, task, KLOOM_CARRIER_BOUND);
 	if (!kloom_task_suspend(task))
-		kloom_enqueue(executor, task,
-			      runtime->cooperative ? KLOOM_QUEUE_READY : KLOOM_QUEUE_WOKEN, false);
+		kloom_enqueue(executor, task, KLOOM_WOKEN);
 	kloom_executor_step_aside(executor, carrier);
 	raw_spin_unlock_irq(&executor->lock);
-	kloom_executors_seek_work(runtime);
+	kloom_seek_work(runtime);
 }
 
 static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task)
@@ -192,7 +183,7 @@ static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_
 	if (unlikely(task->bound))
 		suspend_bound(carrier, task);
 	else if (unlikely(!kloom_task_suspend(task)))
-		kloom_executor_submit(task, KLOOM_QUEUE_WOKEN);
+		kloom_task_wake(task);
 }
 
 /* Runs the carrier's task, or the one that it keeps, or the next that it finds. */
@@ -235,7 +226,7 @@ static noinline long schedule_task(struct kloom_carrier *carrier)
 }
 
 /* Queues the running task, to return result later. An eager child goes in front of it. */
-static noinline long requeue(struct kloom_carrier *carrier, enum kloom_queue queue, long result,
+static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason why, long result,
 			     struct kloom_task *child)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -249,10 +240,10 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_queue que
 	raw_spin_lock_irq(&executor->lock);
 	steps_aside = task->bound || executor->holder != carrier;
 	if (task->bound)
-		keep(carrier, task, KLOOM_CARRIER_HOME);
-	kloom_enqueue(executor, task, queue, child);
+		keep(carrier, task, KLOOM_CARRIER_BOUND);
+	kloom_enqueue(executor, task, why);
 	if (child)
-		kloom_enqueue(executor, child, queue, true);
+		kloom_enqueue(executor, child, why);
 	if (steps_aside)
 		kloom_executor_step_aside(executor, carrier);
 	else
@@ -260,32 +251,29 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_queue que
 	raw_spin_unlock_irq(&executor->lock);
 
 	if (steps_aside)
-		kloom_executors_seek_work(carrier->runtime);
+		kloom_seek_work(carrier->runtime);
 	return schedule_task(carrier);
 }
 
-/* With only ready tasks queued there is no policy to apply: the first one and this trade places. */
 long kloom_switch_yield(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
-	struct list_head *ready = &executor->queues[KLOOM_QUEUE_READY];
 	struct kloom_task *task = carrier->task, *next;
+	struct kloom_entity *entity;
 
 	raw_spin_lock_irq(&executor->lock);
-	next = list_first_entry(ready, struct kloom_task, link);
-	if (unlikely(executor->holder != carrier || task->bound || list_empty(ready) ||
-		     executor->nr_queued != executor->lengths[KLOOM_QUEUE_READY] || next->carrier)) {
+	entity = kloom_rq_peek_to_trade(&executor->rq);
+	next = kloom_task_of(entity);
+	if (unlikely(!entity || executor->holder != carrier || task->bound || next->carrier)) {
 		raw_spin_unlock_irq(&executor->lock);
-		return requeue(carrier, KLOOM_QUEUE_READY, 0, NULL);
+		return requeue(carrier, KLOOM_YIELDED, 0, NULL);
 	}
 
 	save_stack(task);
 	task->result = 0;
-	task->queue = KLOOM_QUEUE_READY;
 	kloom_usage_stop(&task->usage);
 	kloom_usage_dequeue(&next->usage, &executor->queued_jiffies);
-	kloom_list_del(&next->link);
-	kloom_list_add_tail(&task->link, ready);
+	kloom_rq_trade(&executor->rq, &task->entity, entity);
 	begin_task(executor, carrier, next);
 	raw_spin_unlock_irq(&executor->lock);
 
@@ -307,15 +295,16 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 
 	/* A task whose calls never have to wait is seldom in user mode, so it is stopped here. */
 	if (unlikely(kloom_must_stop(carrier)))
-		return requeue(carrier, KLOOM_QUEUE_SPENT, result, NULL);
-	if (unlikely(carrier->runtime->cooperative) && !++carrier->streak)
-		return requeue(carrier, KLOOM_QUEUE_READY, result, NULL);
+		return requeue(carrier, KLOOM_STOPPED, result, NULL);
+	if (kloom_rq_yields_in_call(&carrier->executor->rq, &carrier->calls))
+		return requeue(carrier, KLOOM_YIELDED, result, NULL);
 	return result;
 }
 
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child)
 {
-	return requeue(carrier, KLOOM_QUEUE_SPAWNER, 0, child);
+	child->executor = carrier->executor;
+	return requeue(carrier, KLOOM_EAGER, 0, child);
 }
 
 long kloom_switch_exit(struct kloom_carrier *carrier)
@@ -328,24 +317,21 @@ long kloom_switch_exit(struct kloom_carrier *carrier)
 	if (!bound)
 		return schedule_task(carrier);
 
-	set_state(carrier, KLOOM_CARRIER_HOME);
+	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
-	kloom_executors_seek_work(carrier->runtime);
+	kloom_seek_work(carrier->runtime);
 	return return_to(carrier->home_sp, KLOOM_RUN_RETIRE);
 }
 
 long kloom_switch_run(struct kloom_carrier *carrier)
 {
-	if (carrier->state != KLOOM_CARRIER_HOME)
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
+	    kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED))
 		return -EBUSY;
 	carrier->home_sp = current_pt_regs()->sp;
-	if (!carrier->kept) {
-		/* It holds one only if it was sent home to move to that executor's CPU. */
-		raw_spin_lock_irq(&carrier->executor->lock);
-		if (kloom_holds_executor(carrier))
-			set_state(carrier, KLOOM_CARRIER_RUNNING);
-		raw_spin_unlock_irq(&carrier->executor->lock);
-	}
+	/* It was sent home to move to its executor's CPU. */
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
 	return schedule_task(carrier);
 }
 
@@ -358,18 +344,17 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 
 	raw_spin_lock_irq(&executor->lock);
 	holds = executor->holder == carrier;
-	stops = !holds || kloom_slice_should_yield(executor);
+	stops = !holds || kloom_rq_should_yield(&executor->rq);
 	if (stops) {
 		WRITE_ONCE(carrier->task, NULL);
 		keep(carrier, task, KLOOM_CARRIER_PREEMPTED);
-		/* One that only makes way for woken tasks gets the rest of its slice. */
-		kloom_enqueue(executor, task, KLOOM_QUEUE_SPENT, holds && !executor->slice.used_up);
+		kloom_enqueue(executor, task, holds ? KLOOM_PREEMPTED : KLOOM_STOPPED);
 		executor->preemptions++;
 		task->usage.preemptions++;
 		trace_kloom_preempt(executor, task);
 		kloom_executor_step_aside(executor, carrier);
 	} else {
-		WRITE_ONCE(executor->slice.preempt, false);
+		WRITE_ONCE(executor->stop_wanted, false);
 	}
 	raw_spin_unlock_irq(&executor->lock);
 	return stops;
@@ -378,12 +363,12 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 /* The task keeps its thread and its stack pointer: only the executor moves. */
 long kloom_switch_preempt(struct kloom_carrier *carrier)
 {
-	if (carrier->state == KLOOM_CARRIER_HOME)
-		return -EPERM;
-	if (carrier->state == KLOOM_CARRIER_RUNNING) {
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING)) {
 		if (!queue_preempted(carrier))
 			return 0;
-		kloom_executors_seek_work(carrier->runtime);
+		kloom_seek_work(carrier->runtime);
+	} else if (!kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED)) {
+		return -EPERM;
 	}
 	return wait_for_kept_task(carrier);
 }

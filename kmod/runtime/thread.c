@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Carriers: how a thread becomes one and stops being one, and hand-off when it blocks. */
+/* How a thread becomes a carrier, and stops being one. */
 #include <linux/module.h>
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
 #include "base/compat.h"
+#include "runtime/thread.h"
 #include "sched/executor.h"
-#include "sched/nudge.h"
+#include "sched/handoff.h"
+#include "sched/wake.h"
 #include "wait/wait.h"
-
-DEFINE_PER_CPU(struct kloom_carrier *, kloom_cpu_carrier);
 
 static struct workqueue_struct *dismissals;
 
@@ -70,99 +70,6 @@ static void queue_dismissal(struct irq_work *work)
 	module_put(THIS_MODULE);
 }
 
-static void hand_off(struct irq_work *work)
-{
-	struct kloom_carrier *carrier = container_of(work, struct kloom_carrier, handoff);
-	struct kloom_executor *executor = READ_ONCE(carrier->executor);
-	unsigned long flags;
-
-	raw_spin_lock_irqsave(&executor->lock, flags);
-	if (READ_ONCE(carrier->blocked) && executor->holder == carrier)
-		kloom_executor_hand_off(executor);
-	raw_spin_unlock_irqrestore(&executor->lock, flags);
-	kloom_executors_seek_work(carrier->runtime);
-}
-
-static bool is_preemptible(const struct kloom_carrier *carrier)
-{
-	return carrier->state == KLOOM_CARRIER_RUNNING && !carrier->runtime->cooperative;
-}
-
-static void carrier_sched_out(struct preempt_notifier *notifier, struct task_struct *next)
-{
-	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
-
-	__this_cpu_write(kloom_cpu_carrier, NULL);
-	WRITE_ONCE(carrier->on_cpu, false);
-
-	/* Nothing tells a module of exit or exec. The caller still follows the link's next. */
-	if (unlikely(current->mm != carrier->runtime->mm)) {
-		hlist_del_rcu(&notifier->link);
-		irq_work_queue(&carrier->lost);
-		return;
-	}
-
-	if (carrier->state == KLOOM_CARRIER_RUNNING && carrier->task)
-		kloom_usage_sched_out(&carrier->task->usage);
-
-	/* Being preempted just before a sleep looks the same, and does no harm. */
-	if (!is_preemptible(carrier) || task_is_running(current))
-		return;
-	WRITE_ONCE(carrier->nudges, 0);
-	if (kloom_holds_executor(carrier)) {
-		WRITE_ONCE(carrier->blocked, true);
-		irq_work_queue(&carrier->handoff);
-	}
-}
-
-static void resume_tick(struct kloom_carrier *carrier)
-{
-	struct kloom_executor *executor = READ_ONCE(carrier->executor);
-	unsigned long flags;
-
-	if (READ_ONCE(executor->slice.ticking))
-		return;
-	raw_spin_lock_irqsave(&executor->lock, flags);
-	if (executor->holder == carrier)
-		kloom_slice_resume(executor);
-	raw_spin_unlock_irqrestore(&executor->lock, flags);
-}
-
-static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
-{
-	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
-
-	__this_cpu_write(kloom_cpu_carrier, carrier);
-	if (carrier->state == KLOOM_CARRIER_RUNNING && carrier->task)
-		kloom_usage_sched_in(&carrier->task->usage);
-	if (carrier->runtime->cooperative)
-		return;
-	WRITE_ONCE(carrier->on_cpu, true);
-	/* Pairs with the one in keeps_ticking(). */
-	smp_mb();
-	resume_tick(carrier);
-	if (!is_preemptible(carrier))
-		return;
-
-	/* Under the lock, hand_off() has either happened or will not. */
-	if (READ_ONCE(carrier->blocked) || !kloom_holds_executor(carrier)) {
-		struct kloom_executor *executor = carrier->executor;
-		unsigned long flags;
-
-		raw_spin_lock_irqsave(&executor->lock, flags);
-		WRITE_ONCE(carrier->blocked, false);
-		if (!executor->holder)
-			kloom_executor_take_back(executor, carrier);
-		raw_spin_unlock_irqrestore(&executor->lock, flags);
-	}
-	kloom_preempt_soon(carrier);
-}
-
-static struct preempt_ops carrier_notifier_ops = {
-	.sched_in = carrier_sched_in,
-	.sched_out = carrier_sched_out,
-};
-
 struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 {
 	struct kloom_carrier *carrier;
@@ -185,16 +92,9 @@ struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 	carrier->thread = get_task_struct(current);
 	carrier->executor = runtime->executors;
 	carrier->pinned_to = -1;
-	carrier->on_cpu = true;
-	init_irq_work(&carrier->handoff, hand_off);
 	init_irq_work(&carrier->lost, queue_dismissal);
 	INIT_WORK(&carrier->dismissal, dismiss_lost);
-	preempt_notifier_init(&carrier->notifier, &carrier_notifier_ops);
-
-	preempt_disable();
-	preempt_notifier_register(&carrier->notifier);
-	__this_cpu_write(kloom_cpu_carrier, carrier);
-	preempt_enable();
+	kloom_handoff_start(carrier);
 	return carrier;
 }
 
@@ -206,10 +106,8 @@ void kloom_carrier_leave(void)
 	/* After an exec, the next sched_out would take the carrier from under us. */
 	preempt_disable();
 	carrier = kloom_this_carrier();
-	if (carrier) {
-		__this_cpu_write(kloom_cpu_carrier, NULL);
-		preempt_notifier_unregister(&carrier->notifier);
-	}
+	if (carrier)
+		kloom_handoff_stop(carrier);
 	preempt_enable();
 
 	if (carrier) {

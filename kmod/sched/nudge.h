@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef _KLOOM_PREEMPT_H
-#define _KLOOM_PREEMPT_H
+#ifndef _KLOOM_NUDGE_H
+#define _KLOOM_NUDGE_H
 
-#include "sched/executor.h"
+#include <linux/hrtimer.h>
 
-void kloom_preempt_holder(struct kloom_executor *executor);
-void kloom_preempt_soon(struct kloom_carrier *carrier);
-void kloom_preempt_poke(int cpu);
+struct kloom_carrier;
 
-void kloom_preempt_init(void);
-void kloom_preempt_exit(void);
+enum hrtimer_restart kloom_nudge(struct hrtimer *timer);
+void kloom_nudge_if_due(struct kloom_carrier *carrier);
 
-/* For a running carrier: it has lost its executor, or has been asked for it. */
-static inline bool kloom_must_stop(const struct kloom_carrier *carrier)
-{
-	return !kloom_holds_executor(carrier) || READ_ONCE(carrier->executor->slice.preempt);
-}
-
-#endif /* _KLOOM_PREEMPT_H */
+#endif /* _KLOOM_NUDGE_H */

@@ -21,23 +21,18 @@ static bool all_have_arrived(const struct kloom_spares *spares)
 
 static bool are_short(const struct kloom_spares *spares)
 {
-	lockdep_assert_held(&spares->lock);
 	return spares->count < spares->min && spares->nr_carriers < spares->max_carriers;
 }
 
-bool kloom_spares_are_short(struct kloom_spares *spares)
+bool kloom_spares_look_short(const struct kloom_spares *spares)
 {
-	bool result;
-
-	lockdep_assert_irqs_disabled();
-	raw_spin_lock(&spares->lock);
-	result = are_short(spares);
-	raw_spin_unlock(&spares->lock);
-	return result;
+	/* A hint, for which the lock is not worth taking. */
+	return data_race(are_short(spares));
 }
 
 static bool in_demand(const struct kloom_spares *spares)
 {
+	lockdep_assert_held(&spares->lock);
 	return spares->manager_takes_demand && all_have_arrived(spares) && are_short(spares);
 }
 
@@ -106,7 +101,7 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	raw_spin_lock_irq(&spares->lock);
 	list_add(&carrier->link, &spares->list);
 	carrier->executor->last_spare = carrier;
-	carrier->spare = true;
+	kloom_carrier_enter(carrier, KLOOM_CARRIER_SPARE);
 	carrier->surplus = ++spares->count > spares->kept;
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
@@ -129,8 +124,7 @@ struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor)
 	if (carrier) {
 		withdraw(spares, carrier);
 		carrier->executor = executor;
-		/* Pairs with the acquire in kloom_spare_sleep(). */
-		smp_store_release(&carrier->spare, false);
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_CALLED);
 	}
 	raw_spin_unlock(&spares->lock);
 	return carrier;
@@ -142,12 +136,12 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 	int result = 0;
 
 	raw_spin_lock_irq(&spares->lock);
-	if (carrier->spare) {
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_SPARE)) {
 		bool retires = spares->finished || (timed_out && spares->count > spares->kept);
 
 		result = retires ? KLOOM_RUN_RETIRE : -EINTR;
 		withdraw(spares, carrier);
-		carrier->spare = false;
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	}
 	if (spares->finished)
 		wake_first(spares);
@@ -173,8 +167,8 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 
 	for (;;) {
 		set_current_state(TASK_INTERRUPTIBLE);
-		/* Pairs with the release in kloom_spare_take(). */
-		if (!smp_load_acquire(&carrier->spare)) {
+		/* Pairs with the release in kloom_carrier_enter(). */
+		if (smp_load_acquire(&carrier->state) == KLOOM_CARRIER_CALLED) {
 			__set_current_state(TASK_RUNNING);
 			return 0;
 		}

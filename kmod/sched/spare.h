@@ -31,7 +31,7 @@ struct kloom_spares {
 void kloom_spares_init(struct kloom_spares *spares);
 void kloom_spares_finish(struct kloom_spares *spares);
 
-bool kloom_spares_are_short(struct kloom_spares *spares);
+bool kloom_spares_look_short(const struct kloom_spares *spares);
 int kloom_spares_admit(struct kloom_spares *spares);
 void kloom_spares_dismiss(struct kloom_spares *spares);
 

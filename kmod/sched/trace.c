@@ -3,8 +3,6 @@
 #include <linux/ctype.h>
 #include <linux/uaccess.h>
 
-#include "device/inspect.h"
-
 #define CREATE_TRACE_POINTS
 #include "sched/trace.h"
 

@@ -10,6 +10,8 @@
 
 #include "sched/executor.h"
 
+void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn);
+
 /* clang-format off */
 TRACE_EVENT(kloom_spawn,
 	TP_PROTO(const struct kloom_runtime *runtime, u64 id, const char *name),

@@ -91,16 +91,6 @@ static int join_watches(struct kloom_task *task)
 	return 0;
 }
 
-void kloom_poll_finish(struct kloom_task *task)
-{
-	for (u32 i = 0; i < task->count; i++) {
-		kloom_watch_leave(&task->waiters[i]);
-		cond_resched();
-	}
-	if (task->waiters != &task->waiter)
-		kvfree(task->waiters);
-}
-
 static long first_look(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {
 	long result = read_entries(task, wait->flags & KLOOM_WAIT_EXCLUSIVE) ?: scan(task, false);

@@ -9,6 +9,7 @@
  */
 #include "base/compat.h"
 #include "sched/executor.h"
+#include "sched/wake.h"
 
 #define EXPIRY_BATCH 64
 #define MIN_QUIET (10 * NSEC_PER_USEC)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
 #include <linux/net.h>
-#include <net/inet_connection_sock.h>
 #include <net/sock.h>
 #include <net/tcp_states.h>
 
 #include "base/compat.h"
 #include "sched/executor.h"
+#include "sched/wake.h"
 #include "wait/wait.h"
 
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
@@ -47,15 +47,6 @@ static __always_inline long try_once(struct kloom_task *task, struct file *file)
 {
 	return move_bytes(socket_of(file), task->wait == KLOOM_WAITS_SEND, task->buffer,
 			  task->count);
-}
-
-/* What a poll would find in the commonest case, at a tenth of the cost. */
-static __always_inline bool is_quiet_tcp(const struct sock *sk)
-{
-	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
-	       skb_queue_empty_lockless(&sk->sk_receive_queue) && !READ_ONCE(sk->sk_err) &&
-	       !READ_ONCE(sk->sk_shutdown) && !READ_ONCE(sk->sk_prot)->sock_is_readable &&
-	       !READ_ONCE(inet_csk(sk)->icsk_ulp_ops);
 }
 
 /* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
@@ -118,10 +109,7 @@ static __always_inline long wait_to_transfer(struct kloom_task *task, struct fil
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
 	task->buffer = u64_to_user_ptr(transfer->buffer);
 	task->count = transfer->size;
-	if (!sends && is_quiet_tcp(socket_of(file)->sk))
-		result = -EAGAIN;
-	else
-		result = try_if_ready(task, file);
+	result = try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
 					transfer->deadline);

@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What all waits share. The carrier that resumes a task does its work, or suspends it again. */
+/* What waits of every kind share: their deadline, and their end. */
+#include <linux/slab.h>
+
 #include "sched/executor.h"
 #include "wait/wait.h"
 
-#define INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
-
-static __always_inline void finish(struct kloom_task *task)
+void kloom_wait_leave_all(struct kloom_task *task)
 {
-	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL)
-		kloom_poll_finish(task);
-	else if (task->waiter.watch)
-		kloom_watch_leave(&task->waiter);
-	if (task->timers)
-		kloom_timer_clear(task);
-	task->wait = KLOOM_WAITS_NOT;
-}
-
-void kloom_wait_finish(struct kloom_task *task)
-{
-	finish(task);
+	for (u32 i = 0; i < task->count; i++) {
+		kloom_watch_leave(&task->waiters[i]);
+		cond_resched();
+	}
+	if (task->waiters != &task->waiter)
+		kvfree(task->waiters);
 }
 
 long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline)
@@ -34,60 +28,4 @@ long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline)
 	}
 	kloom_timer_set(task, expiry, overdue);
 	return -EAGAIN;
-}
-
-long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait)
-{
-	if (wait->nr_fds)
-		return kloom_poll_begin(task, wait);
-	if (wait->flags & ~(KLOOM_WAIT_WAKE | INTERRUPTIONS))
-		return -EINVAL;
-	task->wait = KLOOM_WAITS_PARKED;
-	return kloom_wait_begin(task, wait->flags, wait->deadline);
-}
-
-static long attempt(struct kloom_task *task)
-{
-	if (task->heeds & kloom_task_events(task) & KLOOM_EVENT_WAKE) {
-		kloom_task_forget(task, KLOOM_EVENT_WAKE);
-		return 0;
-	}
-	if (task->wait == KLOOM_WAITS_PARKED)
-		return -EAGAIN;
-
-	kloom_task_forget(task, KLOOM_EVENT_READY);
-	if (task->wait == KLOOM_WAITS_POLL)
-		return kloom_poll_attempt(task);
-	return kloom_transfer_attempt(task);
-}
-
-/* Of a deadline and a cancel, the one that came first counts. */
-static long reason_to_give_up(const struct kloom_task *task)
-{
-	unsigned int events = task->heeds & kloom_task_events(task);
-
-	if (events & KLOOM_EVENT_KILL)
-		return -EOWNERDEAD;
-	if ((events & KLOOM_EVENT_CANCEL) && task->woken_by != KLOOM_EVENT_TIMEOUT)
-		return -ECANCELED;
-	return events & KLOOM_EVENT_TIMEOUT ? -ETIME : -EAGAIN;
-}
-
-long kloom_wait_resume(struct kloom_task *task)
-{
-	long result = -EAGAIN;
-
-	if (unlikely(task->wait == KLOOM_WAITS_TIMER_PHASE)) {
-		kloom_timers_run_phase(&task->executor->timers);
-		return -EAGAIN;
-	}
-
-	/* What became ready only after a cancel is left for someone else. */
-	if (likely(task->woken_by & ~INTERRUPTIONS))
-		result = attempt(task);
-	if (result == -EAGAIN)
-		result = reason_to_give_up(task);
-	if (result != -EAGAIN)
-		finish(task);
-	return result;
 }

@@ -3,18 +3,16 @@
 #ifndef _KLOOM_WAIT_H
 #define _KLOOM_WAIT_H
 
-#include "base/task.h"
+#include "wait/timer.h"
+#include "wait/watch.h"
 
-/* wait.c */
+/* resume.c */
 long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait);
-long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline);
 long kloom_wait_resume(struct kloom_task *task);
-void kloom_wait_finish(struct kloom_task *task);
 
 /* poll.c */
 long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_poll_attempt(struct kloom_task *task);
-void kloom_poll_finish(struct kloom_task *task);
 
 /* transfer.c */
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
@@ -22,6 +20,21 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
 		    s32 __user *sent);
 long kloom_transfer_attempt(struct kloom_task *task);
+
+/* wait.c */
+long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline);
+void kloom_wait_leave_all(struct kloom_task *task);
+
+static inline void kloom_wait_finish(struct kloom_task *task)
+{
+	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL)
+		kloom_wait_leave_all(task);
+	else if (task->waiter.watch)
+		kloom_watch_leave(&task->waiter);
+	if (task->timers)
+		kloom_timer_clear(task);
+	task->wait = KLOOM_WAITS_NOT;
+}
 
 /* The last step in setting up a wait, after one try. heeds are KLOOM_WAIT_ flags or events. */
 static inline long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline)

@@ -15,8 +15,8 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
-#include "base/list.h"
-#include "base/task.h"
+#include "sched/wake.h"
+#include "wait/watch.h"
 
 #define MAX_QUEUES 4
 #define WAKE_BATCH 8
@@ -261,7 +261,7 @@ static __always_inline void add_waiter(struct kloom_watch *watch, struct kloom_w
 		watch->file = get_file(file);
 	if (waiter->role == KLOOM_OBSERVER)
 		watch->observed |= waiter->events;
-	kloom_list_add_tail(&waiter->link, &watch->waiters[waiter->role]);
+	list_add_tail(&waiter->link, &watch->waiters[waiter->role]);
 	waiter->watch = watch;
 }
 
@@ -420,7 +420,7 @@ struct file *kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter
 	raw_spin_lock_irq(&watch->lock);
 	file = watch->file;
 	if (likely(file && watch->users == 1 && watch->stays)) {
-		kloom_list_del(&waiter->link);
+		list_del(&waiter->link);
 		waiter->watch = NULL;
 		watch->users = 0;
 		watch->file = NULL;
@@ -438,7 +438,7 @@ static __always_inline void remove_waiter(struct kloom_watch *watch, struct kloo
 	bool was_first = peers->next == &waiter->link;
 
 	lockdep_assert_held(&watch->lock);
-	kloom_list_del(&waiter->link);
+	list_del(&waiter->link);
 	waiter->watch = NULL;
 	if (waiter->role == KLOOM_OBSERVER)
 		wake_some_observers(watch);

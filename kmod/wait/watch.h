@@ -6,28 +6,7 @@
 #include <linux/poll.h>
 #include <linux/xarray.h>
 
-/* Readers and writers use up what is ready, so one of each is woken. Observers all are. */
-enum kloom_role {
-	KLOOM_READER,
-	KLOOM_WRITER,
-	KLOOM_OBSERVER,
-	KLOOM_NR_ROLES,
-};
-
-/* One task's interest in one descriptor. */
-struct kloom_waiter {
-	struct list_head link; /* under watch->lock */
-	struct kloom_watch *watch; /* NULL unless it has joined one */
-	struct kloom_task *task;
-	int fd;
-	__poll_t events;
-	__poll_t found; /* by the poll that made the watch, since some files tell only once */
-	u8 role; /* enum kloom_role */
-
-	/* The watch that it joined last, which is still there if the epoch is the same. */
-	struct kloom_watch *last;
-	u64 epoch;
-};
+#include "base/task.h"
 
 /* A runtime's watches. The array's lock guards writes to the rest too. */
 struct kloom_watches {

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The cooperative order. Tasks run in the order in which they became ready, whatever the reason,
+ * and each until it waits or yields. Only an eager spawn goes out of line.
+ */
+#ifndef _KLOOM_POLICY_FIFO_H
+#define _KLOOM_POLICY_FIFO_H
+
+#include "policy/rq.h"
+
+static __always_inline void kloom_fifo_enqueue(struct kloom_rq *rq, struct kloom_entity *entity,
+					       enum kloom_reason why)
+{
+	if (why == KLOOM_MOVED)
+		kloom_queue_add(rq, entity, entity->queue, false);
+	else if (why == KLOOM_EAGER)
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_EAGER, true);
+	else
+		kloom_queue_add(rq, entity, KLOOM_QUEUE_READY, false);
+}
+
+static __always_inline struct kloom_entity *kloom_fifo_peek(const struct kloom_rq *rq)
+{
+	return kloom_queue_first(rq, rq->queues[KLOOM_QUEUE_EAGER].length ? KLOOM_QUEUE_EAGER :
+									    KLOOM_QUEUE_READY);
+}
+
+/* One call in 256, since a descriptor that is always ready would keep the executor for ever. */
+static inline bool kloom_fifo_yields_in_call(u8 *calls)
+{
+	return !++*calls;
+}
+
+#endif /* _KLOOM_POLICY_FIFO_H */

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Following a carrier's thread on and off the CPU, and handing its executor on when it blocks. */
+#include "sched/balance.h"
+#include "sched/handoff.h"
+#include "sched/nudge.h"
+
+static void hand_off(struct irq_work *work)
+{
+	struct kloom_carrier *carrier = container_of(work, struct kloom_carrier, handoff);
+	struct kloom_executor *executor = READ_ONCE(carrier->executor);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED) && executor->holder == carrier)
+		kloom_executor_hand_off(executor);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+	kloom_seek_work(carrier->runtime);
+}
+
+static void carrier_sched_out(struct preempt_notifier *notifier, struct task_struct *next)
+{
+	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
+
+	__this_cpu_write(kloom_cpu_carrier, NULL);
+	WRITE_ONCE(carrier->on_cpu, false);
+
+	/* Nothing tells a module of exit or exec. The caller still follows the link's next. */
+	if (unlikely(current->mm != carrier->runtime->mm)) {
+		hlist_del_rcu(&notifier->link);
+		irq_work_queue(&carrier->lost);
+		return;
+	}
+
+	if (!kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING))
+		return;
+	if (carrier->task)
+		kloom_usage_sched_out(&carrier->task->usage);
+
+	/* Being preempted just before a sleep looks the same, and does no harm. */
+	if (task_is_running(current) || !kloom_rq_preempts(&carrier->executor->rq))
+		return;
+	WRITE_ONCE(carrier->nudges, 0);
+	if (kloom_holds_executor(carrier)) {
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_BLOCKED);
+		irq_work_queue(&carrier->handoff);
+	}
+}
+
+static void resume_tick(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor;
+	unsigned long flags;
+
+	WRITE_ONCE(carrier->on_cpu, true);
+	/* Pairs with the one in keeps_ticking(). */
+	smp_mb();
+	executor = READ_ONCE(carrier->executor);
+	if (READ_ONCE(executor->ticking))
+		return;
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (executor->holder == carrier)
+		kloom_executor_start_ticking(executor);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+}
+
+/* Under the lock, hand_off() has either happened or will not. */
+static void come_back(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = carrier->executor;
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED))
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
+	if (!executor->holder)
+		kloom_executor_take_back(executor, carrier);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+}
+
+static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
+{
+	struct kloom_carrier *carrier = container_of(notifier, struct kloom_carrier, notifier);
+	bool blocked = kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED);
+
+	__this_cpu_write(kloom_cpu_carrier, carrier);
+	resume_tick(carrier);
+	if (!blocked && !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING))
+		return;
+	if (carrier->task)
+		kloom_usage_sched_in(&carrier->task->usage);
+	if (blocked || !kloom_holds_executor(carrier))
+		come_back(carrier);
+	kloom_nudge_if_due(carrier);
+}
+
+static struct preempt_ops carrier_notifier_ops = {
+	.sched_in = carrier_sched_in,
+	.sched_out = carrier_sched_out,
+};
+
+void kloom_handoff_start(struct kloom_carrier *carrier)
+{
+	carrier->on_cpu = true;
+	init_irq_work(&carrier->handoff, hand_off);
+	preempt_notifier_init(&carrier->notifier, &carrier_notifier_ops);
+
+	preempt_disable();
+	preempt_notifier_register(&carrier->notifier);
+	__this_cpu_write(kloom_cpu_carrier, carrier);
+	preempt_enable();
+}
+
+void kloom_handoff_stop(struct kloom_carrier *carrier)
+{
+	lockdep_assert_preemption_disabled();
+	__this_cpu_write(kloom_cpu_carrier, NULL);
+	preempt_notifier_unregister(&carrier->notifier);
+}

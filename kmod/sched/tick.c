@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tick: an interrupt that asks the policy whether an executor's task has had enough. */
+#include "base/compat.h"
+#include "sched/balance.h"
+#include "sched/poke.h"
+#include "sched/tick.h"
+
+/* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
+static bool runs_killed_task(const struct kloom_carrier *carrier)
+{
+	const struct kloom_task *task = READ_ONCE(carrier->task);
+
+	return task && (kloom_task_events(task) & KLOOM_EVENT_KILL);
+}
+
+/*
+ * Whether neither a notifier nor a nudge would free the executor. It was given to a thread that was
+ * asleep already, or busy at home, as in a signal handler.
+ */
+static bool is_out_of_reach(const struct kloom_carrier *carrier)
+{
+	if (!kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING))
+		return true;
+	/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
+	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
+}
+
+static void review(struct kloom_executor *executor)
+{
+	struct kloom_carrier *holder = executor->holder;
+	bool stood_still = kloom_rq_has_not_switched(&executor->rq);
+	enum kloom_verdict verdict =
+		kloom_rq_tick(&executor->rq, kloom_spares_look_short(&executor->runtime->spares));
+
+	if (stood_still && is_out_of_reach(holder)) {
+		kloom_executor_hand_off(executor);
+	} else if (verdict == KLOOM_PREEMPT || runs_killed_task(holder)) {
+		kloom_executor_ask_to_stop(executor);
+	} else if (task_cpu(holder->thread) != smp_processor_id()) {
+		WRITE_ONCE(executor->tick_elsewhere, true);
+		kloom_poke(task_cpu(holder->thread));
+	}
+}
+
+/*
+ * A holder that waits for a CPU gets no ticks, or one CPU could take those of a thousand. Then
+ * its notifier starts them again.
+ */
+static bool keeps_ticking(struct kloom_executor *executor)
+{
+	const struct kloom_carrier *holder = executor->holder;
+
+	WRITE_ONCE(executor->ticking, false);
+	/* Pairs with the one in resume_tick(). */
+	smp_mb();
+	if (!holder || (task_is_running(holder->thread) && !READ_ONCE(holder->on_cpu)))
+		return false;
+	WRITE_ONCE(executor->ticking, true);
+	return true;
+}
+
+/* It is armed anew under the lock, and never restarted, since another CPU may arm it too. */
+static enum hrtimer_restart tick(struct hrtimer *hrtimer)
+{
+	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, tick);
+	unsigned long flags;
+	unsigned int round;
+	bool active;
+
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	round = executor->ticks++;
+	if (executor->holder)
+		review(executor);
+	active = keeps_ticking(executor);
+	if (active)
+		kloom_executor_tick_after(executor, kloom_rq_next_tick(&executor->rq));
+	else
+		kloom_rq_stop_ticking(&executor->rq);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+
+	if (active)
+		kloom_balance(executor, round);
+	else
+		kloom_seek_work(executor->runtime);
+	return HRTIMER_NORESTART;
+}
+
+void kloom_tick_init(struct kloom_executor *executor)
+{
+	kloom_hrtimer_setup(&executor->tick, tick);
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How a task gets into a run queue, when it is new or its wait ends; and how it ends. */
+#include "sched/balance.h"
+#include "sched/trace.h"
+#include "sched/wake.h"
+
+static bool is_own_doing(const struct kloom_executor *executor)
+{
+	return in_task() && executor->holder && executor->holder == kloom_this_carrier();
+}
+
+static bool has_vacancy(const struct kloom_runtime *runtime)
+{
+	return runtime->nr_executors > 1 && !bitmap_empty(runtime->vacant, runtime->nr_executors);
+}
+
+/* A task that wakes others runs on to the tick, or a producer would be preempted for each item. */
+static noinline void make_way(struct kloom_executor *executor, enum kloom_reason why)
+{
+	enum kloom_verdict verdict;
+
+	if (is_own_doing(executor) || has_vacancy(executor->runtime))
+		return;
+	verdict = kloom_rq_make_way(&executor->rq, why, executor->ticking);
+	if (verdict == KLOOM_PREEMPT)
+		kloom_executor_ask_to_stop(executor);
+	else if (verdict == KLOOM_TICK_SOON)
+		kloom_executor_tick_after(executor, KLOOM_SHORT_SLICE);
+}
+
+/* Queues a task that the caller owns, on the task's executor. */
+static __always_inline void submit(struct kloom_task *task, enum kloom_reason why)
+{
+	struct kloom_executor *executor = task->executor;
+	unsigned long flags;
+	bool was_vacant;
+
+	raw_spin_lock_irqsave(&executor->lock, flags);
+	trace_kloom_ready(executor, task);
+	kloom_usage_return(&task->usage);
+	kloom_enqueue(executor, task, why == KLOOM_NEW && is_own_doing(executor) ? KLOOM_CHILD : why);
+	was_vacant = !executor->holder;
+	if (was_vacant)
+		kloom_executor_find_holder(executor);
+	else if (kloom_rq_may_make_way(&executor->rq))
+		make_way(executor, why);
+	raw_spin_unlock_irqrestore(&executor->lock, flags);
+
+	if (executor->runtime->nr_executors > 1 && !was_vacant)
+		kloom_offer_surplus(executor);
+}
+
+/* For a new task. parents is NULL if no task made it. */
+void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
+		      struct kloom_executor *parents)
+{
+	task->executor = parents ?: &runtime->executors[task->slot % runtime->nr_executors];
+	submit(task, KLOOM_NEW);
+}
+
+/* For one whose wait has ended, and that the caller owns. From any context. */
+void kloom_task_wake(struct kloom_task *task)
+{
+	submit(task, KLOOM_WOKEN);
+}
+
+/* 1 if the caller must now queue the task, else 0. A generation of 0 matches any. */
+static __always_inline int claim(struct kloom_task *task, unsigned int event, u64 generation)
+{
+	s64 old = atomic64_read(&task->events), new;
+	bool awaited;
+
+	do {
+		if (generation ? kloom_generation_of(old) != generation : !old)
+			return -ESRCH;
+		awaited = old & event << KLOOM_AWAITED_SHIFT;
+		new = (awaited ? old & ~KLOOM_AWAITED_MASK : old) | event;
+	} while (!atomic64_try_cmpxchg(&task->events, &old, new));
+
+	if (awaited)
+		task->woken_by = event;
+	return awaited;
+}
+
+/* From any context. The caller holds a lock that keeps the task in its wait. */
+void kloom_task_signal(struct kloom_task *task, unsigned int event)
+{
+	if (claim(task, event, 0) > 0)
+		kloom_task_wake(task);
+}
+
+/* near is the executor of the task that sends the event, if a task does. */
+int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
+			 struct kloom_executor *near)
+{
+	struct kloom_task *task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
+	int ours;
+
+	if (!task || !kloom_generation_of(id))
+		return -ESRCH;
+	ours = claim(task, event, kloom_generation_of(id));
+	if (ours <= 0)
+		return ours;
+
+	if (near && near != task->executor && !READ_ONCE(task->carrier) &&
+	    kloom_rq_wants_near(&near->rq, READ_ONCE(task->executor->holder)))
+		WRITE_ONCE(task->executor, near);
+	kloom_task_wake(task);
+	return 0;
+}
+
+/* Ends a runtime that has no task, so that it takes no more and its threads go. */
+int kloom_tasks_finish(struct kloom_runtime *runtime)
+{
+	if (atomic_cmpxchg(&runtime->tasks.count, 0, -1) > 0)
+		return -EBUSY;
+	kloom_spares_finish(&runtime->spares);
+	return 0;
+}
+
+/* The task's wait has been finished, so nothing but its id can reach it. */
+void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task)
+{
+	trace_kloom_exit(task->executor, task);
+	atomic64_set_release(&task->events, 0);
+	if (atomic_dec_and_test(&runtime->tasks.count))
+		kloom_tasks_finish(runtime);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The order in which a run queue gives out tasks, and which of them it lets go elsewhere. */
+#include <kselftest_harness.h>
+
+#include "lib/check.h"
+#include "policy/lib/world.h"
+
+static struct kloom_entity entities[26];
+
+/* A letter for each reason in turn, from a. */
+#define QUEUE(rq, ...)                                                  \
+	do {                                                            \
+		static const enum kloom_reason why[] = { __VA_ARGS__ }; \
+                                                                        \
+		for (size_t i = 0; i < ARRAY_SIZE(why); i++)            \
+			kloom_rq_enqueue(rq, &entities[i], why[i]);     \
+	} while (0)
+
+static const char *drain(struct kloom_rq *rq)
+{
+	static char order[ARRAY_SIZE(entities) + 1];
+	int count = 0;
+
+	while (rq->nr_queued) {
+		struct kloom_entity *next = kloom_rq_peek(rq);
+
+		CHECK(kloom_entity_is_queued(next));
+		kloom_rq_dequeue(rq, next);
+		CHECK(!kloom_entity_is_queued(next));
+		order[count++] = (char)('a' + (next - entities));
+	}
+	order[count] = '\0';
+	return order;
+}
+
+TEST(cooperative_tasks_run_in_the_order_they_came_but_for_an_eager_spawn)
+{
+	struct kloom_rq *rq = &world_new(true)->rq;
+
+	QUEUE(rq, KLOOM_YIELDED, KLOOM_WOKEN, KLOOM_NEW, KLOOM_CHILD, KLOOM_EAGER, KLOOM_EAGER);
+	CHECK_STREQ(drain(rq), "feabcd");
+}
+
+TEST(a_cooperative_task_is_never_preempted)
+{
+	struct world *world = world_new(true);
+	const struct task *spinner = world_add(world, 1, (struct habit){ .burst = FOR_EVER });
+	const struct task *woken = world_add(world, 1, (struct habit){ MSEC, USEC, MSEC });
+
+	world_run(world, SEC);
+	CHECK_EQ(spinner->cpu_time, SEC);
+	CHECK_EQ(woken->cpu_time, 0);
+}
+
+TEST(a_cooperative_task_yields_in_one_call_of_256)
+{
+	const struct kloom_rq *cooperative = &world_new(true)->rq, *fair = &world_new(false)->rq;
+	u8 calls = 0, other_calls = 0;
+
+	for (int i = 1; i <= 1000; i++) {
+		CHECK_EQ(kloom_rq_yields_in_call(cooperative, &calls), i % 256 == 0);
+		CHECK(!kloom_rq_yields_in_call(fair, &other_calls));
+	}
+}
+
+TEST(woken_tasks_go_before_ready_ones_and_those_before_the_spent)
+{
+	struct kloom_rq *rq = &world_new(false)->rq;
+
+	QUEUE(rq, KLOOM_STOPPED, KLOOM_YIELDED, KLOOM_WOKEN, KLOOM_NEW, KLOOM_WOKEN, KLOOM_EAGER);
+	CHECK_STREQ(drain(rq), "fcebda");
+}
+
+TEST(a_trade_is_offered_only_where_it_equals_a_yield)
+{
+	struct kloom_rq *rq = &world_new(true)->rq;
+
+	CHECK(!kloom_rq_peek_to_trade(rq));
+	QUEUE(rq, KLOOM_NEW, KLOOM_YIELDED);
+	kloom_rq_trade(rq, &entities[2], kloom_rq_peek_to_trade(rq));
+	kloom_rq_enqueue(rq, &entities[3], KLOOM_EAGER);
+	CHECK(!kloom_rq_peek_to_trade(rq));
+	CHECK_STREQ(drain(rq), "dbc");
+}
+
+TEST(an_idle_thief_takes_half_but_no_spawner_from_behind_its_child)
+{
+	struct kloom_rq *victim = &world_new(false)->rq, *thief = &world_new(false)->rq;
+
+	QUEUE(victim, KLOOM_EAGER, KLOOM_NEW, KLOOM_NEW, KLOOM_NEW, KLOOM_NEW);
+	CHECK_EQ(kloom_rq_share(thief, false, victim, true), 2);
+	CHECK_EQ(kloom_rq_share(thief, false, victim, false), 5);
+	for (struct kloom_entity *next; (next = kloom_rq_pick_to_move(victim, true));) {
+		kloom_rq_dequeue(victim, next);
+		kloom_rq_enqueue(thief, next, KLOOM_MOVED);
+	}
+	CHECK_STREQ(drain(thief), "bcde");
+	CHECK_EQ(kloom_rq_pick_to_move(victim, false), &entities[0]);
+}
+
+TEST_HARNESS_MAIN
