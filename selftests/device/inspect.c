@@ -5,7 +5,9 @@
 
 #include "lib/system.h"
 #include "lib/tasks.h"
-#include "userlib/sys.h"
+#include "userlib/backend/device/stub.h"
+#include "userlib/backend/device/sys.h"
+#include "userlib/core/slot.h"
 
 /* Several of the slowest kernel ticks. */
 #define TICKS (50 * KLOOM_MILLISECOND)

@@ -19,6 +19,9 @@
 static inline int intercept(uint32_t offset, uint32_t value, uint32_t action)
 {
 	struct sock_filter code[] = {
+		/* Another call may have the request left over in that register. */
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, offset == CALL_REQUEST ? 3 : 0),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, action),
