@@ -116,7 +116,7 @@ static const struct iovec two_parts[] = { { "a", 1 }, { "bc", 2 } };
 
 static void *write_records(void *listener)
 {
-	int out = CHECK_SYS(socket(AF_VSOCK, SOCK_SEQPACKET, 0)), in;
+	int out = CHECK_SYS(socket(AF_VSOCK, SOCK_SEQPACKET, 0)), in, fds[2];
 	struct sockaddr_vm address;
 	socklen_t size = sizeof(address);
 
@@ -129,6 +129,14 @@ static void *write_records(void *listener)
 	check_record(in, 2);
 	CHECK_EQ(kloom_writev(out, two_parts, 2, patience()), 3);
 	check_record(in, 3);
+
+	/* So it does when the socket takes the number of one that was TCP. */
+	tcp_pair(fds);
+	for (int i = 0; i < 20; i++)
+		CHECK_EQ(kloom_write(fds[0], "a", 1, patience()), 1);
+	CHECK_SYS(dup2(out, fds[0]));
+	CHECK_EQ(kloom_write(fds[0], "ab", 2, patience()), 2);
+	check_record(in, 2);
 	return NULL;
 }
 
@@ -145,6 +153,29 @@ TEST(write_ends_a_record_on_a_seqpacket_socket)
 	CHECK_SYS(bind(listener, (const struct sockaddr *)&address, sizeof(address)));
 	CHECK_SYS(listen(listener, 1));
 	run(NULL, write_records, as_ptr(listener));
+}
+
+TASK_TEST(write_after_many_reports_a_reset_and_then_follows_the_number, ONE_COOPERATIVE)
+{
+	int fds[2], others[2];
+
+	tcp_pair(fds);
+	for (int i = 0; i < 20; i++)
+		CHECK_EQ(kloom_write(fds[0], "a", 1, patience()), 1);
+	close(fds[1]);
+	CHECK(kloom_wait_fd(fds[0], 0, patience()) & POLLERR);
+	CHECK_EQ(kloom_write(fds[0], "a", 1, patience()), -ECONNRESET);
+
+	for (int kind = 0; kind < 2; kind++) {
+		tcp_pair(others);
+		CHECK_SYS(dup2(others[0], fds[0]));
+		for (int i = 0; i < 300; i++)
+			CHECK_EQ(kloom_write(fds[0], "a", 1, patience()), 1);
+		CHECK_SYS(kind ? pipe(others) : socketpair(AF_UNIX, SOCK_STREAM, 0, others));
+		CHECK_SYS(dup2(others[1], fds[0]));
+		CHECK_EQ(kloom_write(fds[0], "b", 1, patience()), 1);
+		CHECK_EQ(get_byte(others[0]), 'b');
+	}
 }
 
 /* MSG_EOR would give each write a segment of its own, in spite of the cork. */

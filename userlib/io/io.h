@@ -5,6 +5,7 @@
 
 #include <netinet/in.h>
 
+#include "userlib/base/socket.h"
 #include "userlib/base/step.h"
 #include "userlib/core/end.h"
 
@@ -33,15 +34,6 @@ long kloom__io_call_if_ready(struct kloom__io *io);
 
 /* Reads or writes what is not a socket. */
 ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline);
-
-/* The value of an option at SOL_SOCKET, or a negative errno. */
-static inline int kloom__socket_option(int fd, int option)
-{
-	int value = 0;
-	socklen_t size = sizeof(value);
-
-	return (int)kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
-}
 
 /* Only such a socket's transfers may be cut. SCTP keeps records even as SOCK_STREAM. */
 static inline bool kloom__is_byte_stream(int fd)

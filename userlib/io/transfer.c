@@ -60,7 +60,6 @@ ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline)
 	return kloom__task_may_wait(task) ?: transfer_bytes(task, POLLIN, fd, buf, size, deadline);
 }
 
-/* Not send(): only the back end can see, for free, whether the socket's type calls for MSG_EOR. */
 ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 {
 	struct kloom__task *task = kloom__current();

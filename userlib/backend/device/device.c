@@ -7,6 +7,7 @@
 #include "objects.h"
 #include "overflow.h"
 #include "preempt.h"
+#include "send.h"
 #include "stack.h"
 #include "switch.h"
 #include "sys.h"
@@ -182,7 +183,7 @@ const struct kloom__backend kloom__device_backend = {
 	.yield = kloom__switch_yield,
 	.wait = kloom__switch_wait,
 	.receive = kloom__switch_receive,
-	.send = kloom__switch_send,
+	.send = kloom__device_send,
 	.exchange = kloom__switch_exchange,
 	.exit = kloom__device_exit,
 };
