@@ -2,7 +2,7 @@
 /* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
 #include <linux/net.h>
 #include <net/sock.h>
-#include <net/tcp_states.h>
+#include <net/tcp.h>
 
 #include "base/compat.h"
 #include "sched/executor.h"
@@ -47,6 +47,32 @@ static __always_inline long try_once(struct kloom_task *task, struct file *file)
 {
 	return move_bytes(socket_of(file), task->wait == KLOOM_WAITS_SEND, task->buffer,
 			  task->count);
+}
+
+static __always_inline bool is_quiet_tcp(const struct sock *sk)
+{
+	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
+	       !tcp_epollin_ready(sk, 1) && !READ_ONCE(sk->sk_err) && !READ_ONCE(sk->sk_shutdown) &&
+	       !READ_ONCE(sk->sk_prot)->sock_is_readable && !READ_ONCE(inet_csk(sk)->icsk_ulp_ops);
+}
+
+/*
+ * Whether a poll would surely find nothing to read, at a tenth of its cost. Were that ever wrong, a
+ * reader would hang, so a debug kernel polls as well, with the socket held still.
+ */
+static __always_inline bool has_nothing_to_read(struct file *file)
+{
+	struct sock *sk = socket_of(file)->sk;
+
+	if (!is_quiet_tcp(sk))
+		return false;
+	if (IS_ENABLED(CONFIG_PROVE_LOCKING)) {
+		lock_sock(sk);
+		WARN_ON_ONCE(is_quiet_tcp(sk) &&
+			     kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
+		release_sock(sk);
+	}
+	return true;
 }
 
 /* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
@@ -109,7 +135,7 @@ static __always_inline long wait_to_transfer(struct kloom_task *task, struct fil
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
 	task->buffer = u64_to_user_ptr(transfer->buffer);
 	task->count = transfer->size;
-	result = try_if_ready(task, file);
+	result = !sends && has_nothing_to_read(file) ? -EAGAIN : try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
 					transfer->deadline);
