@@ -36,7 +36,8 @@ kloom_task_t kloom__announce_end(struct kloom__task *task)
 void kloom__end_handle(struct kloom__task *task)
 {
 	atomic_fetch_xor(&task->state, KLOOM__JOINABLE | KLOOM__REVOKED);
-	wake_joiners(task, false);
+	if (task->joiners.first)
+		wake_joiners(task, false);
 }
 
 int kloom__revoke(struct kloom__task *task, kloom_task_t id)
