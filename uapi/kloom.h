@@ -26,10 +26,13 @@
 #define KLOOM_STATS_SIZE_VER0 80
 #define KLOOM_TASK_SIZE_VER0 104
 #define KLOOM_TASKS_SIZE_VER0 32
+#define KLOOM_CLASS_SIZE_VER0 40
+#define KLOOM_SET_CLASS_SIZE_VER0 16
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
+#define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests, and the fields for them and for families */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -39,6 +42,8 @@ struct kloom_ioc_version {
 	__u32 max_executors;
 	__u32 max_carriers;
 	__u32 max_fds; /* per wait */
+	__u32 max_classes; /* per runtime, class 0 included */
+	__u32 reserved;
 };
 
 #define KLOOM_SETUP_COOPERATIVE (1 << 0)
@@ -70,6 +75,28 @@ struct kloom_ioc_spawn {
 	__u32 flags;
 	__u32 reserved;
 	__u64 name; /* const char *, or 0; read only for the tracepoint */
+	__u32 class_id;
+	__u32 family; /* any number that is the same for tasks which do the same work */
+};
+
+/* Class 0 is always there, with the default weight. */
+#define KLOOM_WEIGHT_MIN 1
+#define KLOOM_WEIGHT_DEFAULT 100
+#define KLOOM_WEIGHT_MAX 10000
+
+struct kloom_ioc_class {
+	__u32 id; /* in for KLOOM_IOC_CLASS; 0 for KLOOM_IOC_ADD_CLASS, whose result it is */
+	__u32 weight;
+	char name[KLOOM_NAME_SIZE]; /* ends in a zero */
+};
+
+/* The caller is about to wait for a lock of the task's, which gets a short turn if it is queued. */
+#define KLOOM_SET_CLASS_LEND (1 << 0)
+
+struct kloom_ioc_set_class {
+	__u64 id;
+	__u32 class_id;
+	__u32 flags;
 };
 
 /* What may end a wait, besides its descriptors and its deadline. */
@@ -152,7 +179,7 @@ struct kloom_ioc_stats {
 #define KLOOM_FOR_RECEIVE 3
 #define KLOOM_FOR_SEND 4
 
-/* Times are nanoseconds, in steps of the kernel's tick. */
+/* Times are nanoseconds. But for cpu_time, they go in steps of the kernel's tick. */
 struct kloom_ioc_task {
 	__u64 id;
 	__u64 cookie;
@@ -172,6 +199,8 @@ struct kloom_ioc_task {
 	__u32 nr_fds;
 	__u16 state;
 	__u16 waits_for;
+	__u32 class_id;
+	__u32 reserved;
 };
 
 /* The result is how many entries were filled, which is 0 after the last task. */
@@ -206,6 +235,7 @@ struct kloom_ioc_tasks {
 #define KLOOM_IOC_VERSION _IOR(KLOOM_IOC_TYPE, 0x00, struct kloom_ioc_version)
 #define KLOOM_IOC_STATS _IOWR(KLOOM_IOC_TYPE, 0x01, struct kloom_ioc_stats)
 #define KLOOM_IOC_TASKS _IOWR(KLOOM_IOC_TYPE, 0x02, struct kloom_ioc_tasks)
+#define KLOOM_IOC_CLASS _IOWR(KLOOM_IOC_TYPE, 0x03, struct kloom_ioc_class)
 
 /* For any thread of the address space that opened the device. */
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)
@@ -219,6 +249,8 @@ struct kloom_ioc_tasks {
 #define KLOOM_IOC_KILL _IO(KLOOM_IOC_TYPE, 0x18) /* takes an id */
 #define KLOOM_IOC_CLOSE _IO(KLOOM_IOC_TYPE, 0x19) /* takes a descriptor */
 #define KLOOM_IOC_FINISH _IO(KLOOM_IOC_TYPE, 0x1a)
+#define KLOOM_IOC_ADD_CLASS _IOW(KLOOM_IOC_TYPE, 0x1b, struct kloom_ioc_class)
+#define KLOOM_IOC_SET_CLASS _IOW(KLOOM_IOC_TYPE, 0x1c, struct kloom_ioc_set_class)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

@@ -5,9 +5,8 @@
 #include <linux/irq_work.h>
 #include <linux/percpu.h>
 #include <linux/preempt.h>
+#include <linux/sched/clock.h>
 #include <linux/workqueue.h>
-
-#include "policy/rq.h"
 
 /* docs/internals.md has the transitions, and kloom_carrier_enter() checks them. */
 enum kloom_carrier_state {
@@ -15,7 +14,7 @@ enum kloom_carrier_state {
 	KLOOM_CARRIER_SPARE, /* sleeps until an executor needs it */
 	KLOOM_CARRIER_CALLED, /* was given one, and may have to go home first to move to its CPU */
 	KLOOM_CARRIER_RUNNING, /* runs a task, or is on its way to the next */
-	KLOOM_CARRIER_BLOCKED, /* went to sleep while it was running with the executor */
+	KLOOM_CARRIER_BLOCKED, /* went to sleep while it was running */
 	KLOOM_CARRIER_BOUND, /* keeps a bound task that waits or is queued */
 	KLOOM_CARRIER_PREEMPTED, /* keeps a task that is in KLOOM_IOC_PREEMPT, or between two */
 };
@@ -42,13 +41,15 @@ struct kloom_carrier {
 	/* The thread's own, though its interrupts and notifiers use them too. */
 	u8 calls; /* that did not have to wait */
 	bool on_cpu; /* the tick reads it too */
+	bool waits_for_lock; /* while it is BLOCKED */
+	s64 clock; /* see kloom_carrier_clock(), which others call too */
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
 
 	/* Under executor->lock. */
-	struct kloom_standing standing; /* of its task, when it lost the executor */
+	s64 charged; /* on its clock: up to when its task has been */
 
 	/* Under spares->lock. */
 	bool surplus;
@@ -71,6 +72,27 @@ DECLARE_PER_CPU(struct kloom_carrier *, kloom_cpu_carrier);
 static inline struct kloom_carrier *kloom_this_carrier(void)
 {
 	return __this_cpu_read(kloom_cpu_carrier);
+}
+
+/*
+ * The CPU time that the thread has had as a carrier. So that other CPUs can read it, it is kept in
+ * one word: its distance from the kernel's clock while the thread runs, else its complement.
+ */
+static __always_inline s64 kloom_carrier_clock(const struct kloom_carrier *carrier)
+{
+	s64 word = READ_ONCE(carrier->clock);
+
+	return unlikely(word < 0) ? ~word : (s64)local_clock() - word;
+}
+
+static inline void kloom_carrier_stop_clock(struct kloom_carrier *carrier)
+{
+	WRITE_ONCE(carrier->clock, ~max(kloom_carrier_clock(carrier), 0LL));
+}
+
+static inline void kloom_carrier_start_clock(struct kloom_carrier *carrier)
+{
+	WRITE_ONCE(carrier->clock, max((s64)local_clock() - ~carrier->clock, 0LL));
 }
 
 void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state);

@@ -8,9 +8,12 @@
 #include <linux/mm.h>
 #include <linux/ptrace.h>
 #include <linux/sched.h>
+#include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
+#include <linux/unistd.h>
 #include <linux/version.h>
+#include <asm/syscall.h>
 
 #ifndef CONFIG_PREEMPT_NOTIFIERS
 #error "kloom needs preempt notifiers, which a kernel has when CONFIG_KVM is y or m"
@@ -80,6 +83,18 @@ static inline bool kloom_has_used_io_uring(void)
 #else
 	return false;
 #endif
+}
+
+/* glibc and Rust wait for a lock's futex to be other than 2 or 3, and for others' to leave 0. */
+static inline bool kloom_is_waiting_for_lock(void)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	unsigned long arguments[6];
+
+	if (syscall_get_nr(current, regs) != __NR_futex)
+		return false;
+	syscall_get_arguments(current, regs, arguments);
+	return ((u32)arguments[2] | 1) == 3;
 }
 
 /* A shadow stack would have to be switched too, and a module has no means to. */

@@ -32,6 +32,7 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 		return ERR_PTR(-ESHUTDOWN);
 	}
 
+	kloom_entity_init(&task->entity, spawn->class_id, spawn->family);
 	task->slot = slot;
 	task->sp = spawn->sp;
 	task->cookie = spawn->cookie;

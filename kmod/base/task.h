@@ -7,7 +7,7 @@
 #include <linux/xarray.h>
 
 #include "base/usage.h"
-#include "policy/rq.h"
+#include "policy/policy.h"
 #include "uapi/kloom.h"
 
 #define KLOOM_MAX_TASKS (1U << 22)
@@ -76,6 +76,8 @@ struct kloom_task {
 	u8 heeds; /* the events that end this wait */
 	u8 woken_by;
 	bool bound;
+	u16 queued_on; /* 1 + the index of that executor, written under its lock; or 0 */
+	u16 timers_on; /* the same, for the timers that its deadline was set on */
 	struct kloom_usage usage;
 
 	u32 count;
@@ -83,7 +85,6 @@ struct kloom_task {
 	struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
 	struct kloom_waiter waiter;
 
-	struct kloom_timers *timers; /* that the deadline was set on, or NULL */
 	struct timerqueue_node deadline; /* under timers->lock */
 	u64 cookie;
 } ____cacheline_aligned;

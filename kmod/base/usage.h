@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * What a task has used, for those who look in. Times are in jiffies, which cost one load and are
- * right on average. A task's CPU time is what is left of the clock after its time queued and away.
- */
+/* What a task has used, for those who look in. Waits are timed in jiffies, which cost one load. */
 #ifndef _KLOOM_USAGE_H
 #define _KLOOM_USAGE_H
 
@@ -20,7 +17,7 @@ struct kloom_usage {
 	unsigned long since; /* it was queued, was suspended, or its thread left the CPU */
 	u64 switches;
 	unsigned long queued;
-	unsigned long away; /* unborn, suspended, or on a thread that had no CPU */
+	u64 cpu_time; /* in nanoseconds, up to when it was last charged */
 	u32 steals;
 	u32 handoffs;
 	u32 preemptions;
@@ -30,19 +27,12 @@ struct kloom_usage {
 
 static inline void kloom_usage_init(struct kloom_usage *usage)
 {
-	unsigned long now = jiffies;
-
-	*usage = (struct kloom_usage){ .since = now, .away = now };
+	*usage = (struct kloom_usage){ .since = jiffies };
 }
 
 static __always_inline void kloom_usage_stop(struct kloom_usage *usage)
 {
 	WRITE_ONCE(usage->since, jiffies);
-}
-
-static __always_inline void kloom_usage_return(struct kloom_usage *usage)
-{
-	usage->away += jiffies - usage->since;
 }
 
 static __always_inline void kloom_usage_dequeue(struct kloom_usage *usage, u64 *executors_total)
@@ -58,18 +48,14 @@ static __always_inline void kloom_usage_dequeue(struct kloom_usage *usage, u64 *
 static inline void kloom_usage_sched_out(struct kloom_usage *usage)
 {
 	kloom_usage_stop(usage);
-	/* These two pair with the acquire in describe_times(). */
+	/* Pairs with the acquire in describe_times(). */
 	smp_store_release(&usage->thread_state,
 			  task_is_running(current) ? KLOOM_THREAD_RUNNABLE : KLOOM_THREAD_ASLEEP);
 }
 
 static inline void kloom_usage_sched_in(struct kloom_usage *usage)
 {
-	if (usage->thread_state == KLOOM_THREAD_ON_CPU)
-		return;
-	kloom_usage_return(usage);
-	/* See above. */
-	smp_store_release(&usage->thread_state, KLOOM_THREAD_ON_CPU);
+	WRITE_ONCE(usage->thread_state, KLOOM_THREAD_ON_CPU);
 }
 
 #endif /* _KLOOM_USAGE_H */

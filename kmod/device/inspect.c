@@ -87,7 +87,7 @@ static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task 
 	}
 	if (entry->nr_fds == 1)
 		entry->fd = READ_ONCE(task->waiter.fd);
-	if (READ_ONCE(task->timers))
+	if (READ_ONCE(task->timers_on))
 		entry->time_left = max(READ_ONCE(task->deadline.expires) - ktime_get(), 0LL);
 }
 
@@ -115,6 +115,7 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 	lockdep_assert_held(&executor->lock);
 	if (holder && READ_ONCE(holder->task) == task) {
 		entry->tid = task_pid_nr(holder->thread);
+		entry->cpu_time += max(kloom_carrier_clock(holder) - holder->charged, 0LL);
 		return;
 	}
 
@@ -123,7 +124,7 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 		describe_wait(entry, task);
 	} else if (keeper && kloom_carrier_is(keeper, KLOOM_CARRIER_PREEMPTED)) {
 		entry->state = KLOOM_STATE_PREEMPTED;
-	} else if (kloom_entity_is_queued(&task->entity) ||
+	} else if (READ_ONCE(task->queued_on) ||
 		   (READ_ONCE(task->wait) && !READ_ONCE(task->usage.thread_state))) {
 		/* In the second case its waker is about to queue it. */
 		entry->state = KLOOM_STATE_QUEUED;
@@ -139,21 +140,16 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 
 static void describe_times(struct kloom_ioc_task *entry, const struct kloom_usage *usage)
 {
-	/* Pairs with the releases in usage.h. */
+	/* Pairs with the release in usage.h. */
 	u8 thread_state = smp_load_acquire(&usage->thread_state);
 	unsigned long queued = READ_ONCE(usage->queued), since = READ_ONCE(usage->since);
-	unsigned long now = jiffies, stopped = now - since;
-	long ran;
+	unsigned long stopped = jiffies - since;
 
 	if (entry->state == KLOOM_STATE_RUNNING && thread_state == KLOOM_THREAD_ASLEEP)
 		entry->state = KLOOM_STATE_BLOCKED;
-	else if (entry->state == KLOOM_STATE_RUNNING && thread_state == KLOOM_THREAD_ON_CPU)
-		stopped = 0;
-	ran = now - READ_ONCE(usage->away) - queued - stopped;
 	if (entry->state == KLOOM_STATE_QUEUED || entry->state == KLOOM_STATE_PREEMPTED)
 		queued += stopped;
 
-	entry->cpu_time = jiffies64_to_nsecs(max(ran, 0L));
 	entry->queued_time = jiffies64_to_nsecs(queued);
 	if (entry->state != KLOOM_STATE_RUNNING)
 		entry->state_time = jiffies64_to_nsecs(stopped);
@@ -171,12 +167,14 @@ static bool describe(struct kloom_ioc_task *entry, const struct kloom_task *task
 		.id = kloom_task_id(task),
 		.cookie = READ_ONCE(task->cookie),
 		.time_left = KLOOM_DEADLINE_NEVER,
+		.cpu_time = READ_ONCE(task->usage.cpu_time),
 		.switches = READ_ONCE(task->usage.switches),
 		.steals = READ_ONCE(task->usage.steals),
 		.handoffs = READ_ONCE(task->usage.handoffs),
 		.preemptions = READ_ONCE(task->usage.preemptions),
 		.executor = executor->index,
 		.fd = -1,
+		.class_id = READ_ONCE(task->entity.class),
 	};
 	describe_state(entry, task, executor);
 	describe_times(entry, &task->usage);

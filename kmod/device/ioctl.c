@@ -47,12 +47,14 @@ HANDLER(ioctl_version)
 {
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
-		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT,
+		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
+			    KLOOM_FEATURE_CLASSES,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
 		.max_carriers = KLOOM_MAX_CARRIERS,
 		.max_fds = KLOOM_MAX_FDS,
+		.max_classes = KLOOM_MAX_CLASSES,
 	};
 
 	return copy_out(&version);
@@ -74,6 +76,16 @@ HANDLER(ioctl_tasks)
 			    kloom_inspect_tasks(file->private_data, &page);
 
 	return count < 0 ? count : copy_out(&page) ?: count;
+}
+
+HANDLER(ioctl_class)
+{
+	struct kloom_runtime *runtime = file->private_data;
+	struct kloom_ioc_class class;
+
+	if (get_user(class.id, &((struct kloom_ioc_class __user *)argument)->id))
+		return -EFAULT;
+	return kloom_classes_describe(&runtime->classes, &class) ?: copy_out(&class);
 }
 
 HANDLER(ioctl_setup)
@@ -148,7 +160,8 @@ HANDLER(ioctl_spawn)
 
 	if (error)
 		return error;
-	if (spawn.reserved || spawn.flags & ~KLOOM_SPAWN_EAGER)
+	if (spawn.reserved || spawn.flags & ~KLOOM_SPAWN_EAGER ||
+	    !kloom_class_exists(&runtime->classes, &spawn.class_id))
 		return -EINVAL;
 	if (spawn.flags & KLOOM_SPAWN_EAGER && !runs_task(carrier))
 		return -EPERM;
@@ -199,6 +212,21 @@ HANDLER(ioctl_close)
 HANDLER(ioctl_finish)
 {
 	return kloom_tasks_finish(file->private_data);
+}
+
+HANDLER(ioctl_add_class)
+{
+	struct kloom_ioc_class class;
+
+	return copy_in(&class, KLOOM_CLASS_SIZE_VER0) ?: kloom_classes_add(file->private_data, &class);
+}
+
+HANDLER(ioctl_set_class)
+{
+	struct kloom_ioc_set_class change;
+
+	return copy_in(&change, KLOOM_SET_CLASS_SIZE_VER0) ?:
+		       kloom_task_set_class(file->private_data, &change);
 }
 
 HANDLER(ioctl_yield)
@@ -275,6 +303,7 @@ static const struct request requests[] = {
 	REQUEST(VERSION, ioctl_version, HOLDER, .least_size = KLOOM_VERSION_SIZE_VER0),
 	REQUEST(STATS, ioctl_stats, HOLDER, .least_size = KLOOM_STATS_SIZE_VER0),
 	REQUEST(TASKS, ioctl_tasks, HOLDER, .least_size = KLOOM_TASKS_SIZE_VER0),
+	REQUEST(CLASS, ioctl_class, HOLDER, .least_size = KLOOM_CLASS_SIZE_VER0),
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
 	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
 	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
@@ -286,6 +315,8 @@ static const struct request requests[] = {
 	REQUEST(KILL, ioctl_kill, MEMBER),
 	REQUEST(CLOSE, ioctl_close, MEMBER),
 	REQUEST(FINISH, ioctl_finish, MEMBER, .takes_nothing = true),
+	REQUEST(ADD_CLASS, ioctl_add_class, MEMBER, .least_size = KLOOM_CLASS_SIZE_VER0),
+	REQUEST(SET_CLASS, ioctl_set_class, MEMBER, .least_size = KLOOM_SET_CLASS_SIZE_VER0),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

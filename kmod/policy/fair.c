@@ -1,153 +1,303 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The default policy: who has had enough. A switch reads no clock: a task has used up its slice
- * when two ticks in a row find it running, and shares are kept by what the ticks find.
+ * The default policy. A task's level is the measured length of its bursts. Within a class, the
+ * level whose next burst would end first in virtual time goes: so light tasks go first, and levels
+ * that all want the CPU share it.
  */
 #include <linux/hash.h>
 
+#include "policy/class.h"
 #include "policy/fair.h"
 
-/* A queue that is passed over runs up debt. These figures assure it of one tick in four. */
-#define DEBT_REPAID 3
-#define DEBT_FOR_FAVOUR 6
-#define DEBT_MAX 12
+/* A burst may be this many times its level's bound before it falls, so that noise costs no thread. */
+#define OVERRUN 2
 
 /*
- * Each preempted task keeps a thread. So after a new task turns out to be long, the next has to
- * wait while this part of the spent ones run. Tasks of n slices then need about 8n threads.
+ * Admission. Each spent task keeps a thread. So when one more turns out long, the next has to wait
+ * while this part of them have a turn. Tasks of n slices then need fewer than 8n threads.
  */
 #define SPENT_PER_ADMISSION 8
-#define SPENT_PER_WAKE 64 /* the same for woken tasks, which it should hold up far less often */
 
-/*
- * Nor may it take the last spare, which woken tasks need. CFS lets a new thread run only after
- * each spent one has had a turn. This many ticks for each bound the wait, in case none is coming.
- */
-#define SPARE_WAITS_PER_SPENT 4
+/* Nor may it take the last spare, which light tasks need. This bounds the wait for another. */
+#define SLICES_FOR_A_SPARE 32
 
-/* In one tick. With so many, a queued task waits less than it takes to wake a thread for it. */
+/* Bounds the time with interrupts off. Sifting goes on at the next choice. */
+#define SIFT_BATCH 512
+
+/* A loan is enough to leave a short critical section. A few in a row find the right holder. */
+#define LOANS_PER_SLICE 20
+#define MAX_LOANS 4
+
+/* After an overrun, the next task is likely to be of the same kind. */
+#define WARY_TICKS 2
+
+/* In one slice. With so many, a queued task waits less than it takes to wake a thread for it. */
 #define FREQUENT_SWITCHES 8
 
 /* Below this, the stacks of a backlog are not worth giving up the order of spawns. */
 #define BACKLOG_TO_NEST 256
 
-bool kloom_fair_should_yield(const struct kloom_rq *rq)
+void kloom_fair_init(struct kloom_rq *rq, s64 slice)
 {
-	if (rq->running != KLOOM_QUEUE_SPENT || !rq->nr_queued)
-		return false;
-	return kloom_fair_next_queue(rq, true) != KLOOM_QUEUE_SPENT ||
-	       (rq->used_up && rq->queues[KLOOM_QUEUE_SPENT].length);
+	rq->slice = slice;
+	rq->bounds[KLOOM_LEVEL_EAGER] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_TINY] = slice / 32;
+	rq->bounds[KLOOM_LEVEL_SMALL] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_NEW] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_MEDIUM] = slice / 2;
+	rq->bounds[KLOOM_LEVEL_LARGE] = 2 * slice;
+	rq->bounds[KLOOM_LEVEL_LONG] = 2 * slice;
+	rq->bounds[KLOOM_LEVEL_SPENT] = slice; /* for each turn */
+	rq->busy_classes = BIT(0);
+	for (int slot = 0; slot < KLOOM_NR_FAMILIES; slot++)
+		rq->suspects[slot].family = slot + 1;
 }
 
-/* Ready and spent tasks take turns, except that new tasks slow down when many are spent. */
-static void pace_ready_tasks(struct kloom_rq *rq, bool ran_throughout, bool threads_short)
-{
-	unsigned int spent = rq->queues[KLOOM_QUEUE_SPENT].length;
+/* Measuring */
 
-	if (!spent) {
-		rq->ready_waits = 0;
-	} else if (rq->running == KLOOM_QUEUE_READY) {
-		rq->ready_waits = 1 + (ran_throughout ? spent / SPENT_PER_ADMISSION : 0);
-		rq->spare_waits = ran_throughout ? (spent + 1) * SPARE_WAITS_PER_SPENT : 0;
-	} else if (rq->running == KLOOM_QUEUE_SPENT && rq->ready_waits) {
-		if (rq->ready_waits == 1 && rq->spare_waits && threads_short)
-			rq->spare_waits--;
-		else
-			rq->ready_waits--;
+static unsigned int level_of(const struct kloom_rq *rq, s64 burst)
+{
+	unsigned int level = KLOOM_LEVEL_TINY;
+
+	while (level < KLOOM_LEVEL_LONG && burst >= rq->bounds[level])
+		level++;
+	return level;
+}
+
+/* The usual level goes half way to each burst's, so that one odd burst does a task little harm. */
+void kloom_fair_learn(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	unsigned int measured = level_of(rq, entity->burst);
+	unsigned int level = (entity->usual + measured + (measured > entity->usual)) / 2;
+
+	if (level == KLOOM_LEVEL_NEW)
+		level = measured > level ? KLOOM_LEVEL_MEDIUM : KLOOM_LEVEL_SMALL;
+	kloom_family_learn(rq, entity, measured);
+	entity->usual = level;
+	entity->level = level;
+	entity->overran = false;
+}
+
+/* The burst at which a task falls from its level, or at which a spent task's turn is over. */
+static s64 limit_of(const struct kloom_rq *rq, unsigned int level)
+{
+	return OVERRUN * rq->bounds[min_t(unsigned int, level, KLOOM_LEVEL_LONG)];
+}
+
+static void delay_admission(struct kloom_rq *rq, struct kloom_class_rq *class)
+{
+	struct kloom_queue *waiting = &class->queues[KLOOM_LEVEL_LONG];
+	s64 delay = rq->slice / SPENT_PER_ADMISSION * class->queues[KLOOM_LEVEL_SPENT].length;
+
+	waiting->time = max(waiting->time, class->least_time) +
+			kloom_fair_price(KLOOM_LEVEL_LONG, delay);
+}
+
+static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	while (entity->level < KLOOM_LEVEL_SPENT && entity->burst >= limit_of(rq, entity->level)) {
+		entity->overran = true;
+		if (entity->level < KLOOM_LEVEL_MEDIUM) {
+			entity->level = KLOOM_LEVEL_MEDIUM;
+			rq->wary_ticks = WARY_TICKS;
+		} else if (entity->level == KLOOM_LEVEL_MEDIUM) {
+			entity->level = KLOOM_LEVEL_LARGE;
+		} else {
+			entity->level = KLOOM_LEVEL_SPENT;
+			delay_admission(rq, rq->classes[entity->counted_in]);
+		}
 	}
 }
 
-static bool is_passed_over(const struct kloom_rq *rq, unsigned int queue)
+/* Choosing */
+
+/* How far into virtual time a level's next burst would reach. An eager spawn should not wait. */
+static s64 reach_of(const struct kloom_rq *rq, unsigned int level)
 {
-	if (queue == KLOOM_QUEUE_READY && rq->ready_waits)
-		return false;
-	return queue != rq->running && rq->queues[queue].length;
+	s64 reach = kloom_fair_price(level, rq->bounds[level]);
+
+	if (level == KLOOM_LEVEL_LONG && rq->threads_short)
+		reach += kloom_fair_price(level, SLICES_FOR_A_SPARE * rq->slice);
+	return level == KLOOM_LEVEL_EAGER ? -reach : reach;
 }
 
-static void settle_debts(struct kloom_rq *rq)
+static unsigned int earliest_of(struct kloom_rq *rq, struct kloom_class_rq *class,
+				unsigned int levels)
 {
-	unsigned int worst = KLOOM_QUEUE_WOKEN;
+	unsigned int best = __ffs(levels);
+	s64 earliest = 0;
 
-	for (unsigned int queue = KLOOM_QUEUE_WOKEN; queue < KLOOM_NR_QUEUES; queue++) {
-		int change = -DEBT_REPAID;
+	for (unsigned int rest = levels; rest; rest &= rest - 1) {
+		unsigned int level = __ffs(rest);
+		struct kloom_queue *queue = &class->queues[level];
+		s64 end;
 
-		if (is_passed_over(rq, queue))
-			change = queue == KLOOM_QUEUE_WOKEN ? DEBT_REPAID : 1;
-		rq->debts[queue] = clamp(rq->debts[queue] + change, 0, DEBT_MAX);
-		if (rq->debts[queue] >= rq->debts[worst])
-			worst = queue;
+		/* A level saves nothing up while it has no tasks. */
+		queue->time = max(queue->time, class->least_time);
+		end = queue->time + reach_of(rq, level);
+		if (rest == levels || end < earliest) {
+			earliest = end;
+			best = level;
+		}
 	}
+	return best;
+}
 
-	if (rq->favoured != KLOOM_NONE_FAVOURED) {
-		if (rq->favoured_ticks && rq->running == rq->favoured)
-			rq->favoured_ticks--;
-		else if (!is_passed_over(rq, rq->favoured))
-			rq->favoured = KLOOM_NONE_FAVOURED;
-	} else if (rq->debts[worst] >= DEBT_FOR_FAVOUR) {
-		rq->favoured = worst;
-		rq->favoured_ticks = 0;
+static void advance_least_time(struct kloom_class_rq *class, unsigned int levels)
+{
+	s64 least = class->queues[__ffs(levels)].time;
+
+	for (; levels; levels &= levels - 1)
+		least = min(least, class->queues[__ffs(levels)].time);
+	class->least_time = max(class->least_time, least);
+}
+
+/* A level that still has suspects in front is passed over, unless there is no other. */
+static unsigned int choose_level(struct kloom_rq *rq, struct kloom_class_rq *class)
+{
+	unsigned int passed_over = 0, levels = kloom_class_levels(rq, class), level;
+	int budget = SIFT_BATCH;
+
+	for (;;) {
+		level = earliest_of(rq, class, levels & ~passed_over ?: levels);
+		if (passed_over & BIT(level) || !class->queues[level].length ||
+		    kloom_family_sift(rq, class, level, &budget))
+			break;
+		if (class->queues[level].length) {
+			passed_over |= BIT(level);
+			rq->wary_ticks = WARY_TICKS;
+		}
+		levels = kloom_class_levels(rq, class);
 	}
+	advance_least_time(class, levels);
+	return level;
 }
 
-static void pace_woken_tasks(struct kloom_rq *rq, bool ran_throughout)
+/* Some task must be queued, and none running. */
+struct kloom_entity *kloom_fair_choose(struct kloom_rq *rq)
 {
-	unsigned int ticks = rq->queues[KLOOM_QUEUE_SPENT].length / SPENT_PER_WAKE;
+	struct kloom_class_rq *class = kloom_class_choose(rq);
 
-	if (ticks && ran_throughout && rq->running == KLOOM_QUEUE_WOKEN &&
-	    rq->favoured == KLOOM_NONE_FAVOURED) {
-		rq->favoured = KLOOM_QUEUE_SPENT;
-		rq->favoured_ticks = ticks - 1;
-	}
-}
-
-enum kloom_verdict kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
-{
-	u64 switches = rq->switches - rq->switches_at_tick;
-
-	rq->switches_at_tick = rq->switches;
-	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
-	pace_ready_tasks(rq, !switches, threads_short);
-	settle_debts(rq);
-	pace_woken_tasks(rq, !switches);
-	if (!switches)
-		rq->running = KLOOM_QUEUE_SPENT;
-	rq->used_up = rq->running == KLOOM_QUEUE_SPENT && !rq->hurried;
-	rq->hurried = false;
-	return kloom_fair_should_yield(rq) ? KLOOM_PREEMPT : KLOOM_RUN_ON;
-}
-
-/* An even period could fall in step with a task's own, and always find that task. */
-s64 kloom_fair_next_tick(struct kloom_rq *rq)
-{
-	return rq->slice + (++rq->ticks & 1 ? rq->slice / 8 : 0);
-}
-
-/* Of a batch of long tasks only the first gets a whole slice ahead of a task that has woken. */
-enum kloom_verdict kloom_fair_make_way(struct kloom_rq *rq, enum kloom_reason why, bool ticking)
-{
-	if (kloom_fair_should_yield(rq))
-		return KLOOM_PREEMPT;
-	if (why != KLOOM_WOKEN || rq->running != KLOOM_QUEUE_READY ||
-	    !rq->queues[KLOOM_QUEUE_SPENT].length || rq->hurried || !ticking ||
-	    rq->favoured != KLOOM_NONE_FAVOURED)
-		return KLOOM_RUN_ON;
-	rq->hurried = true;
-	rq->switches_at_tick = rq->switches;
-	return KLOOM_TICK_SOON;
+	return rq->borrower ?: kloom_queue_first(class, choose_level(rq, class));
 }
 
 /*
- * Whether a task that the running one spawns goes ahead of the ready ones. Taken in order, a tree
- * of spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
+ * Whether a task that the running one spawns goes ahead of the new ones. Taken in order, a tree of
+ * spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
  * intervals, so that an endless line of them cannot keep the backlog waiting.
  */
 bool kloom_fair_nests(struct kloom_rq *rq)
 {
 	if (rq->nest_switches != rq->switches) {
 		rq->nest_switches = rq->switches;
-		rq->nests = rq->running == KLOOM_QUEUE_READY &&
-			    rq->queues[KLOOM_QUEUE_READY].length > BACKLOG_TO_NEST &&
+		rq->nests = rq->running && rq->running->level == KLOOM_LEVEL_NEW &&
+			    rq->serving->queues[KLOOM_LEVEL_NEW].length > BACKLOG_TO_NEST &&
 			    hash_32(++rq->nested, 8);
 	}
 	return rq->nests;
+}
+
+/* Preempting */
+
+/* A tick that comes a little early should not need another. */
+static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	s64 rest = limit_of(rq, entity->level) - entity->burst;
+
+	return entity->level == KLOOM_LEVEL_SPENT && rest < rq->slice / 16 ? 0 : rest;
+}
+
+/* One that only makes way for another goes on afterwards. What a turn overshot, the next lacks. */
+void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool had_executor)
+{
+	bool goes_on = had_executor && !rq->loan_ends;
+
+	fall_if_overrun(rq, entity);
+	if (entity->overran)
+		kloom_family_blame(rq, entity);
+	if (!rest_of_turn(rq, entity)) {
+		entity->burst = min(entity->burst, limit_of(rq, entity->level) + rq->slice / 2) -
+				rq->slice;
+		goes_on = false;
+	}
+	kloom_queue_add(rq, entity, READ_ONCE(entity->class), entity->level, goes_on);
+}
+
+/* A preemption costs a thread, so a task that may be about to wait gets as long as the other would. */
+static s64 grace_before(const struct kloom_rq *rq, unsigned int level)
+{
+	const struct kloom_entity *running = rq->running;
+
+	return running->level >= KLOOM_LEVEL_LARGE ? 0 : max(rq->bounds[level] - running->burst, 0LL);
+}
+
+/* How long the running task may go on before this should be asked again. 0: it should stop now. */
+s64 kloom_fair_patience(struct kloom_rq *rq)
+{
+	struct kloom_entity *running = rq->running;
+	struct kloom_class_rq *class;
+	unsigned int level;
+	s64 rest;
+
+	if (!running)
+		return rq->slice;
+	fall_if_overrun(rq, running);
+	class = kloom_class_choose(rq);
+	level = choose_level(rq, class);
+	if (!rq->nr_queued)
+		return rq->slice;
+	if (rq->loan_ends)
+		return max(rq->loan_ends - running->burst, 0LL);
+	if (rq->borrower || class != rq->serving)
+		return grace_before(rq, KLOOM_LEVEL_TINY);
+	if (level < running->level && level != KLOOM_LEVEL_LONG)
+		return grace_before(rq, level);
+
+	rest = rest_of_turn(rq, running);
+	if (!rest && level == running->level && !class->queues[level].length)
+		return rq->slice;
+	return min(rest, rq->slice);
+}
+
+/* While tasks come and go by themselves, one tick in a slice will do. */
+s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
+{
+	u64 switches = rq->switches - rq->switches_at_tick;
+	s64 patience;
+
+	rq->switches_at_tick = rq->switches;
+	rq->threads_short = threads_short;
+	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
+	rq->wary_ticks -= !!rq->wary_ticks;
+	patience = kloom_fair_patience(rq);
+	if (patience && rq->switches_often && !rq->loan_ends && !rq->wary_ticks)
+		return rq->slice;
+	return min(patience, kloom_fair_early_tick(rq) ?: patience);
+}
+
+s64 kloom_fair_early_tick(const struct kloom_rq *rq)
+{
+	if (rq->running && rq->loan_ends)
+		return max(rq->loan_ends - rq->running->burst, 0LL);
+	return rq->wary_ticks && rq->nr_queued ? limit_of(rq, KLOOM_LEVEL_NEW) : 0;
+}
+
+/* Lending */
+
+/* Two tasks may keep blocking on each other, so after a few loans another task gets its turn. */
+bool kloom_fair_lend(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	if (!rq->loan_ends)
+		rq->loans = 0;
+	if (rq->loans == MAX_LOANS)
+		return false;
+	rq->borrower = entity;
+	return true;
+}
+
+void kloom_fair_start_loan(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	rq->borrower = NULL;
+	rq->loans++;
+	rq->loan_ends = entity->burst + rq->slice / LOANS_PER_SLICE;
 }

@@ -1,59 +1,86 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The default policy: the part that a switch runs. fair.c has the rest. */
+/* The default policy: what a switch between light tasks of one class runs. fair.c has the rest. */
 #ifndef _KLOOM_POLICY_FAIR_H
 #define _KLOOM_POLICY_FAIR_H
 
-#include "policy/rq.h"
+#include "policy/family.h"
 
-#define KLOOM_NONE_FAVOURED KLOOM_QUEUE_EAGER
-
+void kloom_fair_init(struct kloom_rq *rq, s64 slice);
+struct kloom_entity *kloom_fair_choose(struct kloom_rq *rq);
+void kloom_fair_learn(struct kloom_rq *rq, struct kloom_entity *entity);
+void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool had_executor);
 bool kloom_fair_nests(struct kloom_rq *rq);
-enum kloom_verdict kloom_fair_make_way(struct kloom_rq *rq, enum kloom_reason why, bool ticking);
-bool kloom_fair_should_yield(const struct kloom_rq *rq);
-enum kloom_verdict kloom_fair_tick(struct kloom_rq *rq, bool threads_short);
-s64 kloom_fair_next_tick(struct kloom_rq *rq);
+s64 kloom_fair_patience(struct kloom_rq *rq);
+s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short);
+s64 kloom_fair_early_tick(const struct kloom_rq *rq);
+bool kloom_fair_lend(struct kloom_rq *rq, struct kloom_entity *entity);
+void kloom_fair_start_loan(struct kloom_rq *rq, struct kloom_entity *entity);
+
+/* Heavy levels pay double for their time, so each gets half as much as a light one. */
+static __always_inline s64 kloom_fair_price(unsigned int level, s64 time)
+{
+	return time << (level >= KLOOM_LEVEL_LARGE);
+}
 
 static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom_entity *entity,
 					       enum kloom_reason why)
 {
-	switch (why) {
-	case KLOOM_WOKEN:
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_WOKEN, false);
-		break;
-	case KLOOM_EAGER:
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_EAGER, true);
-		break;
-	case KLOOM_MOVED:
-		kloom_queue_add(rq, entity, entity->queue, false);
-		break;
-	case KLOOM_PREEMPTED:
-	case KLOOM_STOPPED:
-		/* One that only makes way for woken tasks gets the rest of its slice. */
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_SPENT, why == KLOOM_PREEMPTED && !rq->used_up);
-		break;
-	default:
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_READY,
-				why == KLOOM_CHILD && kloom_fair_nests(rq));
+	unsigned int level = entity->level;
+	bool at_front = false;
+
+	if (why == KLOOM_PREEMPTED || why == KLOOM_UNBLOCKED) {
+		kloom_fair_interrupt(rq, entity, why == KLOOM_PREEMPTED);
+		return;
 	}
+	if (why == KLOOM_EAGER) {
+		level = KLOOM_LEVEL_EAGER;
+		at_front = true;
+	} else if (why == KLOOM_YIELDED) {
+		level = max_t(unsigned int, level, KLOOM_LEVEL_NEW);
+	} else if (why == KLOOM_CHILD) {
+		at_front = kloom_fair_nests(rq);
+	}
+	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }
 
-/* The queue to serve next, which may be empty. spent_runs counts the running task as queued. */
-static __always_inline unsigned int kloom_fair_next_queue(const struct kloom_rq *rq,
-							  bool spent_runs)
+/* With one level of one class in use, there is nothing to choose. */
+static __always_inline struct kloom_entity *kloom_fair_peek(struct kloom_rq *rq)
 {
-	const struct kloom_queue *queues = rq->queues;
-	unsigned int favoured = rq->favoured;
+	struct kloom_class_rq *class = rq->serving;
+	unsigned int levels = class->levels;
+	struct kloom_entity *first;
+	struct kloom_queue *queue;
 
-	if (unlikely(favoured != KLOOM_NONE_FAVOURED) &&
-	    (queues[favoured].length || (spent_runs && favoured == KLOOM_QUEUE_SPENT)))
-		return favoured;
-	if (unlikely(queues[KLOOM_QUEUE_EAGER].length))
-		return KLOOM_QUEUE_EAGER;
-	if (queues[KLOOM_QUEUE_WOKEN].length)
-		return KLOOM_QUEUE_WOKEN;
-	if (unlikely(rq->ready_waits) && (spent_runs || queues[KLOOM_QUEUE_SPENT].length))
-		return KLOOM_QUEUE_SPENT;
-	return queues[KLOOM_QUEUE_READY].length ? KLOOM_QUEUE_READY : KLOOM_QUEUE_SPENT;
+	if (unlikely(class->nr_queued != rq->nr_queued || rq->queued_classes != rq->busy_classes ||
+		     levels & (levels - 1) || rq->borrower))
+		return kloom_fair_choose(rq);
+	queue = &class->queues[__ffs(levels)];
+	first = list_first_entry(&queue->entities, struct kloom_entity, link);
+	if (unlikely(kloom_is_watched(rq, first)))
+		return kloom_fair_choose(rq);
+	class->least_time = max(class->least_time, queue->time);
+	queue->time = class->least_time;
+	return first;
+}
+
+static __always_inline void kloom_fair_charge(struct kloom_rq *rq, unsigned int level, s64 time)
+{
+	struct kloom_class_rq *class = rq->serving;
+
+	class->queues[level].time += kloom_fair_price(level, time);
+	class->time += (u64)time * class->price;
+}
+
+static __always_inline void kloom_fair_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	/* There is nothing to learn from one more tiny burst. */
+	if (unlikely(entity->burst >= rq->bounds[KLOOM_LEVEL_TINY] ||
+		     entity->usual != KLOOM_LEVEL_TINY || entity->age != KLOOM_GROWN_UP ||
+		     kloom_is_watched(rq, entity)))
+		kloom_fair_learn(rq, entity);
+	else
+		entity->level = KLOOM_LEVEL_TINY;
+	entity->burst = 0;
 }
 
 #endif /* _KLOOM_POLICY_FAIR_H */

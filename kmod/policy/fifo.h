@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The cooperative order. Tasks run in the order in which they became ready, whatever the reason,
- * and each until it waits or yields. Only an eager spawn goes out of line.
+ * and each until it waits or yields. Only an eager spawn goes out of line. Classes play no part.
  */
 #ifndef _KLOOM_POLICY_FIFO_H
 #define _KLOOM_POLICY_FIFO_H
@@ -12,17 +12,16 @@ static __always_inline void kloom_fifo_enqueue(struct kloom_rq *rq, struct kloom
 					       enum kloom_reason why)
 {
 	if (why == KLOOM_MOVED)
-		kloom_queue_add(rq, entity, entity->queue, false);
+		kloom_queue_add(rq, entity, 0, entity->level, false);
 	else if (why == KLOOM_EAGER)
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_EAGER, true);
+		kloom_queue_add(rq, entity, 0, KLOOM_LEVEL_EAGER, true);
 	else
-		kloom_queue_add(rq, entity, KLOOM_QUEUE_READY, false);
+		kloom_queue_add(rq, entity, 0, KLOOM_LEVEL_NEW, false);
 }
 
 static __always_inline struct kloom_entity *kloom_fifo_peek(const struct kloom_rq *rq)
 {
-	return kloom_queue_first(rq, rq->queues[KLOOM_QUEUE_EAGER].length ? KLOOM_QUEUE_EAGER :
-									    KLOOM_QUEUE_READY);
+	return kloom_queue_first(&rq->default_class, __ffs(rq->default_class.levels));
 }
 
 /* One call in 256, since a descriptor that is always ready would keep the executor for ever. */

@@ -3,25 +3,48 @@
  * Who runs next, and for how long. docs/scheduling.md gives the rules.
  *
  * A policy has no lock, timer, thread or clock, and calls nothing outside this directory. Its
- * callers say what happened and carry out its verdicts. selftests/policy/ does so on the host.
+ * callers say what happened and how much CPU time that took, in nanoseconds, and carry out its
+ * answers. selftests/policy/ does so on the host.
  */
 #ifndef _KLOOM_POLICY_H
 #define _KLOOM_POLICY_H
 
+#include <linux/hash.h>
+
+#include "policy/class.h"
 #include "policy/fair.h"
 #include "policy/fifo.h"
-
-/* For KLOOM_TICK_SOON: how long a ready task may keep a woken one waiting, beside long ones. */
-#define KLOOM_SHORT_SLICE 30000
 
 /* Bounds the time for which two run queues are locked. */
 #define KLOOM_MOVE_BATCH 32
 
-static inline void kloom_rq_init(struct kloom_rq *rq, bool cooperative, s64 slice)
+/* rq must be zeroed. */
+static inline void kloom_rq_init(struct kloom_rq *rq, bool cooperative, s64 slice,
+				 unsigned int default_weight)
 {
-	*rq = (struct kloom_rq){ .cooperative = cooperative, .slice = slice };
-	for (int index = 0; index < KLOOM_NR_QUEUES; index++)
-		INIT_LIST_HEAD(&rq->queues[index].entities);
+	rq->cooperative = cooperative;
+	rq->serving = &rq->default_class;
+	kloom_class_add(rq, 0, &rq->default_class, default_weight);
+	kloom_fair_init(rq, slice);
+}
+
+/* class is the caller's, and must last as long as rq. */
+static inline void kloom_rq_add_class(struct kloom_rq *rq, unsigned int id,
+				      struct kloom_class_rq *class, unsigned int weight)
+{
+	kloom_class_add(rq, id, class, weight);
+}
+
+static inline void kloom_entity_init(struct kloom_entity *entity, unsigned int class, u32 family)
+{
+	u32 mixed = family * GOLDEN_RATIO_32;
+
+	*entity = (struct kloom_entity){
+		.family = mixed ^ mixed >> 16,
+		.class = class,
+		.level = KLOOM_LEVEL_NEW,
+		.usual = KLOOM_LEVEL_NEW,
+	};
 }
 
 /* If not, there is no tick, and a task keeps the executor even while its thread sleeps. */
@@ -41,94 +64,168 @@ static __always_inline void kloom_rq_enqueue(struct kloom_rq *rq, struct kloom_e
 		kloom_fair_enqueue(rq, entity, why);
 }
 
-static __always_inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *entity)
+/* For one that is to go elsewhere. */
+static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	list_del_init(&entity->link);
-	kloom_queue_count(rq, entity->queue, -1);
+	kloom_queue_remove(rq, entity);
+	if (rq->borrower == entity)
+		rq->borrower = NULL;
 }
 
-/* A zeroed entity has never been. */
-static inline bool kloom_entity_is_queued(const struct kloom_entity *entity)
+/* Some task must be queued, and none running. */
+static __always_inline struct kloom_entity *kloom_rq_peek(struct kloom_rq *rq)
 {
-	return READ_ONCE(entity->link.next) && !list_empty(&entity->link);
-}
-
-/* Some task must be queued. */
-static __always_inline struct kloom_entity *kloom_rq_peek(const struct kloom_rq *rq)
-{
-	if (unlikely(rq->cooperative))
-		return kloom_fifo_peek(rq);
-	return kloom_queue_first(rq, kloom_fair_next_queue(rq, false));
+	return unlikely(rq->cooperative) ? kloom_fifo_peek(rq) : kloom_fair_peek(rq);
 }
 
 /* Running */
 
-/* For one that has just been dequeued. */
-static __always_inline void kloom_rq_start(struct kloom_rq *rq, const struct kloom_entity *entity)
+/* Takes a queued task out, to run. */
+static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_entity *entity)
 {
+	kloom_queue_remove(rq, entity);
 	rq->switches++;
-	rq->running = entity->queue;
-	rq->used_up = false;
+	rq->running = entity;
+	WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
+	rq->loan_ends = 0;
+	if (unlikely(rq->borrower == entity))
+		kloom_fair_start_loan(rq, entity);
 }
 
-/* A short cut for a yield: the task that the caller can simply trade places with, or NULL. */
-static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(const struct kloom_rq *rq)
+/* For the running task, or for one that runs on without the executor. */
+static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_entity *entity,
+					    s64 time)
 {
-	if (unlikely(!rq->nr_queued || rq->nr_queued != rq->queues[KLOOM_QUEUE_READY].length))
-		return NULL;
-	return kloom_queue_first(rq, KLOOM_QUEUE_READY);
+	entity->burst += time;
+	if (likely(rq->running == entity))
+		kloom_fair_charge(rq, entity->level, time);
 }
 
-/* Queues the one that yields, and dequeues the other. */
-static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_entity *yielding,
-					   struct kloom_entity *next)
+/* It has waited, yielded, blocked or ended, and has been charged. */
+static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	yielding->queue = KLOOM_QUEUE_READY;
-	list_del_init(&next->link);
-	list_add_tail(&yielding->link, &rq->queues[KLOOM_QUEUE_READY].entities);
+	if (likely(!rq->cooperative))
+		kloom_fair_end_burst(rq, entity);
 }
 
-/* The running task loses the executor, though it is not queued. */
-static inline struct kloom_standing kloom_rq_pause(const struct kloom_rq *rq)
+/* Whichever task was running no longer has the executor. */
+static __always_inline void kloom_rq_stop(struct kloom_rq *rq)
 {
-	return (struct kloom_standing){ rq->running };
+	rq->running = NULL;
 }
 
-/* A vacant executor is in use again: by a task that had lost it, or to look for one. */
-static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_standing standing)
+/* A vacant executor is in use again: by a task that had lost it, or with NULL to look for one. */
+static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	rq->running = standing.queue;
-	rq->used_up = false;
+	rq->running = entity;
+	if (entity) {
+		rq->loan_ends = 0;
+		WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
+	}
 	/* The next tick must not think that one task ran throughout. */
 	if (rq->switches_at_tick == rq->switches)
 		rq->switches_at_tick--;
 }
 
-/* After a call that did not have to wait. Needs no lock. calls is the caller's, and starts at 0. */
+/* A short cut for a yield, whose burst has ended: the task to simply trade places with, or NULL. */
+static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_rq *rq,
+								   struct kloom_entity *yielding)
+{
+	struct kloom_class_rq *class = rq->serving;
+	struct kloom_entity *next = kloom_queue_first(class, KLOOM_LEVEL_NEW);
+
+	if (unlikely(!rq->nr_queued || rq->nr_queued != class->queues[KLOOM_LEVEL_NEW].length ||
+		     yielding->level > KLOOM_LEVEL_NEW || rq->borrower ||
+		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_is_watched(rq, next)))
+		return NULL;
+	return next;
+}
+
+/* Queues the one that yields, and starts the other. */
+static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_entity *yielding,
+					   struct kloom_entity *next)
+{
+	yielding->level = KLOOM_LEVEL_NEW;
+	list_del(&next->link);
+	list_add_tail(&yielding->link, &rq->serving->queues[KLOOM_LEVEL_NEW].entities);
+	rq->switches++;
+	rq->running = next;
+	rq->loan_ends = 0;
+}
+
+/*
+ * After a call that did not have to wait, where stopping costs no thread. These need no lock. calls
+ * is the caller's, and starts at 0. burst is asked for only if the second says that it matters.
+ */
 static __always_inline bool kloom_rq_yields_in_call(const struct kloom_rq *rq, u8 *calls)
 {
 	return unlikely(rq->cooperative) && kloom_fifo_yields_in_call(calls);
 }
 
-/* Preempting. Nothing here happens to a policy that does not. */
-
-/* Whether kloom_rq_make_way() is worth asking. */
-static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq)
+static __always_inline bool kloom_rq_times_calls(const struct kloom_rq *rq)
 {
-	return rq->running != KLOOM_QUEUE_WOKEN && !rq->cooperative;
+	return READ_ONCE(rq->nr_queued) && !rq->cooperative;
 }
 
-/* For a task that was just queued, by somebody else than the running one. */
-static inline enum kloom_verdict kloom_rq_make_way(struct kloom_rq *rq, enum kloom_reason why,
-						   bool ticking)
+static __always_inline bool kloom_rq_stops_in_call(const struct kloom_rq *rq, s64 burst)
 {
-	return kloom_fair_make_way(rq, why, ticking);
+	return burst >= rq->bounds[KLOOM_LEVEL_MEDIUM];
 }
 
-/* Asked again when the task that was told to stop is ready to. */
-static inline bool kloom_rq_should_yield(const struct kloom_rq *rq)
+/* Classes and locks */
+
+/* After a change of entity->class, for a task that is queued here or is the running one. */
+static inline void kloom_rq_reclass(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	return !rq->cooperative && kloom_fair_should_yield(rq);
+	u8 class = READ_ONCE(entity->class);
+
+	if (rq->cooperative || class == entity->counted_in)
+		return;
+	if (rq->running == entity) {
+		entity->counted_in = class;
+		WRITE_ONCE(rq->serving, rq->classes[class]);
+	} else {
+		kloom_queue_remove(rq, entity);
+		kloom_fair_enqueue(rq, entity, KLOOM_MOVED);
+	}
+}
+
+/* A queued task seems to hold a lock that another wants. True if it will go next, for a moment. */
+static inline bool kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	return !rq->cooperative && kloom_fair_lend(rq, entity);
+}
+
+/* Preempting. The running task must have been charged up to now. */
+
+/* Whether a task that was just queued makes it worth asking kloom_rq_patience(). */
+static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
+						  const struct kloom_entity *queued)
+{
+	const struct kloom_entity *running = rq->running;
+
+	return running &&
+	       (queued->level < running->level || queued->counted_in != running->counted_in) &&
+	       rq->classes[queued->counted_in]->queues[queued->level].length == 1 &&
+	       !rq->cooperative;
+}
+
+/* How soon to ask again, by a tick; or 0 if the running task should stop. */
+static inline s64 kloom_rq_patience(struct kloom_rq *rq)
+{
+	return rq->cooperative ? rq->slice : kloom_fair_patience(rq);
+}
+
+/* The same, for a tick. After a 0 the next one is due in a slice. */
+static inline s64 kloom_rq_tick(struct kloom_rq *rq, bool threads_short)
+{
+	return kloom_fair_tick(rq, threads_short);
+}
+
+/* For an executor that has a new holder: how soon it needs a tick, or 0 if the usual one will do. */
+static inline s64 kloom_rq_early_tick(const struct kloom_rq *rq)
+{
+	return kloom_fair_early_tick(rq);
 }
 
 /* Whether the same task has been running since the last tick. */
@@ -137,20 +234,8 @@ static inline bool kloom_rq_has_not_switched(const struct kloom_rq *rq)
 	return rq->switches == rq->switches_at_tick;
 }
 
-static inline enum kloom_verdict kloom_rq_tick(struct kloom_rq *rq, bool threads_short)
-{
-	return kloom_fair_tick(rq, threads_short);
-}
-
-/* Nanoseconds from now. */
-static inline s64 kloom_rq_next_tick(struct kloom_rq *rq)
-{
-	return kloom_fair_next_tick(rq);
-}
-
 static inline void kloom_rq_stop_ticking(struct kloom_rq *rq)
 {
-	rq->hurried = false;
 	WRITE_ONCE(rq->switches_often, false);
 }
 
@@ -163,19 +248,23 @@ static inline int kloom_rq_surplus(const struct kloom_rq *rq, bool busy)
 
 	if (!queued || !busy)
 		return queued;
-	return queued - READ_ONCE(rq->queues[KLOOM_QUEUE_EAGER].length) -
+	return queued - READ_ONCE(READ_ONCE(rq->serving)->queues[KLOOM_LEVEL_EAGER].length) -
 	       READ_ONCE(rq->switches_often);
 }
 
-/* How many to move: enough to even out the two, counting the task that each one runs. */
+/* How many to move: enough to even out the two, in all and in each class. */
 static inline int kloom_rq_share(const struct kloom_rq *to, bool to_is_busy,
 				 const struct kloom_rq *from, bool from_is_busy)
 {
-	int surplus = kloom_rq_surplus(from, from_is_busy);
+	int surplus = kloom_rq_surplus(from, from_is_busy), share;
+	unsigned int id;
 
-	if (from_is_busy)
-		surplus = (surplus + !to_is_busy - (int)READ_ONCE(to->nr_queued)) / 2;
-	return min(surplus, KLOOM_MOVE_BATCH);
+	if (surplus <= 0 || !from_is_busy)
+		return min(surplus, KLOOM_MOVE_BATCH);
+	share = (surplus + !to_is_busy - (int)READ_ONCE(to->nr_queued)) / 2;
+	if (share <= 0 && (READ_ONCE(from->queued_classes) | READ_ONCE(to->queued_classes)) > 1)
+		share = min(surplus, kloom_class_most_uneven(from, true, to, to_is_busy, &id) / 2);
+	return min(share, KLOOM_MOVE_BATCH);
 }
 
 /* Whether a task that the running one wakes should come here: it saves waking a thread. */
@@ -184,13 +273,16 @@ static inline bool kloom_rq_wants_near(const struct kloom_rq *rq, bool its_own_i
 	return READ_ONCE(rq->switches_often) && !READ_ONCE(rq->nr_queued) && !its_own_is_busy;
 }
 
-/* NULL if none may go. */
-static inline struct kloom_entity *kloom_rq_pick_to_move(const struct kloom_rq *rq, bool busy)
+/* The lightest task of the most uneven class. NULL if none may go. */
+static inline struct kloom_entity *kloom_rq_pick_to_move(const struct kloom_rq *to, bool to_is_busy,
+							 const struct kloom_rq *from,
+							 bool from_is_busy)
 {
-	for (int index = busy ? KLOOM_QUEUE_WOKEN : 0; index < KLOOM_NR_QUEUES; index++)
-		if (rq->queues[index].length)
-			return kloom_queue_first(rq, index);
-	return NULL;
+	unsigned int id = 0, levels;
+
+	kloom_class_most_uneven(from, from_is_busy, to, to_is_busy, &id);
+	levels = from->classes[id]->levels & ~(from_is_busy ? BIT(KLOOM_LEVEL_EAGER) : 0);
+	return levels ? kloom_queue_first(from->classes[id], __ffs(levels)) : NULL;
 }
 
 #endif /* _KLOOM_POLICY_H */

@@ -3,8 +3,12 @@
 #ifndef _KLOOM_POLICY_RQ_H
 #define _KLOOM_POLICY_RQ_H
 
+#include <linux/bitops.h>
 #include <linux/kernel.h>
 #include <linux/list.h>
+
+#define KLOOM_MAX_CLASSES 64 /* the bits of a word */
+#define KLOOM_NR_FAMILIES 64 /* that one run queue can be watching */
 
 /* Why a task is being queued. */
 enum kloom_reason {
@@ -13,89 +17,133 @@ enum kloom_reason {
 	KLOOM_EAGER, /* made an eager spawn, or is its child, which is queued second */
 	KLOOM_WOKEN,
 	KLOOM_YIELDED,
-	KLOOM_PREEMPTED, /* was the running task until now */
-	KLOOM_STOPPED, /* in a call, or had lost the executor already */
-	KLOOM_MOVED, /* from another run queue */
+	KLOOM_STOPPED, /* in a call that did not have to wait */
+	KLOOM_PREEMPTED, /* in the middle of a burst, as is the next */
+	KLOOM_UNBLOCKED, /* was running without the executor */
+	KLOOM_MOVED, /* from another run queue or class */
 };
 
-enum kloom_verdict {
-	KLOOM_RUN_ON,
-	KLOOM_PREEMPT,
-	KLOOM_TICK_SOON,
+/* A burst is the CPU time that a task uses from one wait, yield or blocking call to the next. */
+enum kloom_level {
+	KLOOM_LEVEL_EAGER, /* last in, first out */
+	KLOOM_LEVEL_TINY, /* its bursts take less than 1/32 of a slice */
+	KLOOM_LEVEL_SMALL, /* 1/8 */
+	KLOOM_LEVEL_NEW, /* has had none, or has just yielded */
+	KLOOM_LEVEL_MEDIUM, /* 1/2 */
+	KLOOM_LEVEL_LARGE, /* 2 slices */
+	KLOOM_LEVEL_LONG, /* more, so it is likely to need a thread */
+	KLOOM_LEVEL_SPENT, /* is in the middle of a long burst */
+	KLOOM_NR_LEVELS,
 };
 
 /* A task, to the policy. */
 struct kloom_entity {
 	struct list_head link;
-	u8 queue;
+	s64 burst; /* so far */
+	u32 family; /* plus age */
+	u8 class; /* anyone may write it; it counts from the next enqueue */
+	u8 counted_in; /* the class in which it is queued or runs */
+	u8 level; /* at which it is queued or runs */
+	u8 usual : 3; /* the level at which its next burst will begin */
+	u8 age : 2; /* bursts, up to KLOOM_GROWN_UP */
+	u8 overran : 1; /* this burst has outgrown its level */
+	u8 struck : 1; /* and its family has been blamed */
 };
 
 struct kloom_queue {
 	struct list_head entities;
+	s64 time; /* virtual: what its tasks have used, by their price */
 	unsigned int length;
 };
 
-enum kloom_queue_index {
-	KLOOM_QUEUE_EAGER, /* last in, first out */
-	KLOOM_QUEUE_WOKEN,
-	KLOOM_QUEUE_READY, /* is new, or yielded */
-	KLOOM_QUEUE_SPENT, /* used up a slice, or came back from a blocking call */
-	KLOOM_NR_QUEUES,
+/* One class's part of one run queue. */
+struct kloom_class_rq {
+	unsigned int levels; /* a bit for each queue that has tasks */
+	unsigned int nr_queued;
+	s64 least_time; /* of the levels in use: where one begins that was not */
+	u64 time; /* virtual, and wraps: what its tasks have used, by its price */
+	u32 price;
+	u32 weight;
+	struct kloom_queue queues[KLOOM_NR_LEVELS];
 };
 
-/* What the policy remembers of a running task while that has lost the executor. */
-struct kloom_standing {
-	u8 queue;
+/* Tasks of one family and age, some of which have lately overrun and cost a thread. */
+struct kloom_suspects {
+	u32 family;
+	u8 strikes; /* in a row */
+	u8 least; /* the lightest level to which those fell */
+	u8 presumed; /* the others are not tried at any lighter level */
 };
-
-#define KLOOM_NO_STANDING ((struct kloom_standing){ KLOOM_QUEUE_WOKEN })
 
 /* The caller guards it with a lock. What is written with WRITE_ONCE() may be read without. */
 struct kloom_rq {
 	bool cooperative; /* chooses fifo.h over fair.h */
+	bool switches_often; /* so that a lone queued task is not worth moving */
 	unsigned int nr_queued;
 	u64 switches;
-	struct kloom_queue queues[KLOOM_NR_QUEUES];
+	struct kloom_entity *running;
+	struct kloom_class_rq *serving; /* the class of the task that ran last */
+	u64 queued_classes; /* a bit for each that has tasks queued */
+	struct kloom_class_rq *classes[KLOOM_MAX_CLASSES];
+	struct kloom_class_rq default_class;
 
 	/* The rest is fair's. */
-	u8 running; /* the queue that the running task belongs to */
-	bool used_up; /* a tick came while the running task was spent */
-	u8 favoured; /* a queue that was passed over for too long, and goes first for now */
-	bool hurried; /* the next tick was brought forward */
-	unsigned int favoured_ticks; /* for which that goes on, beyond the first */
-	unsigned int ready_waits; /* ticks for which spent tasks go before ready ones */
-	unsigned int spare_waits; /* and further ones, while threads are short */
-	u8 debts[KLOOM_NR_QUEUES];
+	u64 busy_classes; /* those that had tasks at the last choice */
+	s64 slice;
+	s64 bounds[KLOOM_NR_LEVELS];
+	struct kloom_entity *borrower; /* is queued, and goes next */
+	s64 loan_ends; /* at this burst of the running task; 0 if it has no loan */
+	u8 loans; /* in a row */
+	u8 wary_ticks; /* that come early, after an overrun */
+	bool threads_short;
 	bool nests; /* the running task's children go first; decided at nest_switches */
 	u32 nested;
 	u64 nest_switches;
-	bool switches_often; /* so that a lone queued task is not worth moving */
-	unsigned int ticks;
 	u64 switches_at_tick;
-	s64 slice;
+	struct kloom_suspects suspects[KLOOM_NR_FAMILIES];
 };
 
-static __always_inline void kloom_queue_count(struct kloom_rq *rq, unsigned int index, int change)
-{
-	WRITE_ONCE(rq->queues[index].length, rq->queues[index].length + change);
-	WRITE_ONCE(rq->nr_queued, rq->nr_queued + change);
-}
-
 static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_entity *entity,
-					    unsigned int index, bool at_front)
+					    unsigned int id, unsigned int level, bool at_front)
 {
-	entity->queue = index;
+	struct kloom_class_rq *class = rq->classes[id];
+	struct kloom_queue *queue = &class->queues[level];
+
+	entity->counted_in = id;
+	entity->level = level;
 	if (at_front)
-		list_add(&entity->link, &rq->queues[index].entities);
+		list_add(&entity->link, &queue->entities);
 	else
-		list_add_tail(&entity->link, &rq->queues[index].entities);
-	kloom_queue_count(rq, index, 1);
+		list_add_tail(&entity->link, &queue->entities);
+	if (!queue->length) {
+		class->levels |= BIT(level);
+		WRITE_ONCE(rq->queued_classes, rq->queued_classes | BIT_ULL(id));
+	}
+	WRITE_ONCE(queue->length, queue->length + 1);
+	WRITE_ONCE(class->nr_queued, class->nr_queued + 1);
+	WRITE_ONCE(rq->nr_queued, rq->nr_queued + 1);
 }
 
-static __always_inline struct kloom_entity *kloom_queue_first(const struct kloom_rq *rq,
-							      unsigned int index)
+static __always_inline void kloom_queue_remove(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	return list_first_entry(&rq->queues[index].entities, struct kloom_entity, link);
+	struct kloom_class_rq *class = rq->classes[entity->counted_in];
+	struct kloom_queue *queue = &class->queues[entity->level];
+
+	list_del(&entity->link);
+	WRITE_ONCE(rq->nr_queued, rq->nr_queued - 1);
+	WRITE_ONCE(class->nr_queued, class->nr_queued - 1);
+	WRITE_ONCE(queue->length, queue->length - 1);
+	if (queue->length)
+		return;
+	class->levels &= ~BIT(entity->level);
+	if (!class->levels)
+		WRITE_ONCE(rq->queued_classes, rq->queued_classes & ~BIT_ULL(entity->counted_in));
+}
+
+static __always_inline struct kloom_entity *kloom_queue_first(const struct kloom_class_rq *class,
+							      unsigned int level)
+{
+	return list_first_entry(&class->queues[level].entities, struct kloom_entity, link);
 }
 
 #endif /* _KLOOM_POLICY_RQ_H */

@@ -34,6 +34,7 @@ struct kloom_runtime *kloom_runtime_new(void)
 	kref_init(&runtime->refs);
 	mutex_init(&runtime->setup_lock);
 	xa_init_flags(&runtime->tasks.blocks, XA_FLAGS_ACCOUNT);
+	kloom_classes_init(&runtime->classes);
 	kloom_watches_init(&runtime->watches);
 	kloom_spares_init(&runtime->spares);
 	return runtime;
@@ -117,6 +118,7 @@ static void free_after_interrupts(struct rcu_head *rcu)
 {
 	struct kloom_runtime *runtime = container_of(rcu, struct kloom_runtime, rcu);
 
+	kloom_classes_free(&runtime->classes);
 	kvfree(runtime->executors);
 	kfree(runtime);
 }

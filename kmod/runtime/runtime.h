@@ -2,7 +2,7 @@
 /*
  * Lock order, outermost first. All but the first two are taken from interrupts too.
  *
- *   runtime->setup_lock
+ *   runtime->setup_lock, or classes->lock
  *   the lock of watches->by_fd, or a file's wait queue lock
  *   watch->lock, or timers->lock
  *   executor->lock, the lower index first
@@ -19,6 +19,7 @@
 #include <linux/mutex.h>
 
 #include "base/task.h"
+#include "sched/class.h"
 #include "sched/spare.h"
 #include "wait/watch.h"
 
@@ -43,6 +44,7 @@ struct kloom_runtime {
 	bool ready;
 	ktime_t clock_offset; /* of the time namespace */
 
+	struct kloom_classes classes;
 	struct kloom_tasks tasks;
 
 	/* An executor's bit changes under its lock. */

@@ -50,7 +50,7 @@ static long must_move(struct kloom_carrier *carrier)
 static __always_inline void begin_task(struct kloom_executor *executor,
 				       struct kloom_carrier *carrier, struct kloom_task *task)
 {
-	kloom_start(executor, task);
+	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);
 	WRITE_ONCE(carrier->task, task);
 }
@@ -67,7 +67,7 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 	if (unlikely(task->carrier))
 		return NULL;
 
-	kloom_dequeue(executor, task);
+	kloom_rq_start(&executor->rq, &task->entity);
 	begin_task(executor, carrier, task);
 	return task;
 }
@@ -111,6 +111,8 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 		long result;
 
 		raw_spin_lock_irq(&executor->lock);
+		/* The time that it took to find work is nobody's. */
+		carrier->charged = kloom_carrier_clock(carrier);
 		task = take_next(executor, carrier);
 		raw_spin_unlock_irq(&executor->lock);
 		if (likely(task)) {
@@ -161,29 +163,72 @@ static void keep(struct kloom_carrier *carrier, struct kloom_task *task,
 	WRITE_ONCE(task->carrier, carrier);
 }
 
-/* Under one lock, so that no other executor can be given to the carrier while it has this one. */
-static noinline void suspend_bound(struct kloom_carrier *carrier, struct kloom_task *task)
+/* Needs the lock. The task has waited, yielded or ended. */
+static __always_inline void give_up(struct kloom_carrier *carrier, struct kloom_task *task)
 {
-	struct kloom_executor *executor = task->executor;
-	struct kloom_runtime *runtime = carrier->runtime;
+	struct kloom_executor *executor = carrier->executor;
 
-	raw_spin_lock_irq(&executor->lock);
-	keep(carrier, task, KLOOM_CARRIER_BOUND);
-	if (!kloom_task_suspend(task))
-		kloom_enqueue(executor, task, KLOOM_WOKEN);
-	kloom_executor_step_aside(executor, carrier);
-	raw_spin_unlock_irq(&executor->lock);
-	kloom_seek_work(runtime);
+	kloom_charge(carrier, task);
+	kloom_rq_end_burst(&executor->rq, &task->entity);
+	WRITE_ONCE(carrier->task, NULL);
+	if (likely(executor->holder == carrier))
+		kloom_rq_stop(&executor->rq);
 }
 
-static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task)
+/*
+ * Drops the lock, for a carrier that keeps its task or has lost the executor. That the lock was
+ * held throughout means that no other executor can be given to it while it has this one.
+ */
+static noinline void step_aside_and_unlock(struct kloom_executor *executor,
+					   struct kloom_carrier *carrier, struct kloom_task *queued)
+	__releases(executor->lock)
 {
+	if (queued && executor->holder && executor->holder != carrier &&
+	    kloom_rq_may_make_way(&executor->rq, &queued->entity))
+		kloom_make_way(executor);
+	kloom_executor_step_aside(executor, carrier);
+	raw_spin_unlock_irq(&executor->lock);
+	kloom_seek_work(carrier->runtime);
+}
+
+/* Once it is suspended, the task is its waker's. takes_next saves taking the lock again. */
+static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task,
+				    bool takes_next)
+{
+	struct kloom_executor *executor = carrier->executor;
+	bool bound = task->bound, queued;
+
 	kloom_usage_stop(&task->usage);
-	WRITE_ONCE(carrier->task, NULL);
-	if (unlikely(task->bound))
-		suspend_bound(carrier, task);
-	else if (unlikely(!kloom_task_suspend(task)))
-		kloom_task_wake(task);
+	raw_spin_lock_irq(&executor->lock);
+	give_up(carrier, task);
+	if (unlikely(bound))
+		keep(carrier, task, KLOOM_CARRIER_BOUND);
+	queued = !kloom_task_suspend(task);
+	if (unlikely(queued)) {
+		trace_kloom_ready(executor, task);
+		kloom_enqueue(executor, task, KLOOM_WOKEN);
+	}
+	if (unlikely(bound || executor->holder != carrier)) {
+		step_aside_and_unlock(executor, carrier, queued ? task : NULL);
+		return;
+	}
+	if (takes_next)
+		take_next(executor, carrier);
+	raw_spin_unlock_irq(&executor->lock);
+}
+
+static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom_task *task,
+				     bool takes_next)
+{
+	struct kloom_executor *executor = carrier->executor;
+
+	raw_spin_lock_irq(&executor->lock);
+	give_up(carrier, task);
+	trace_kloom_exit(executor, task);
+	if (takes_next)
+		take_next(executor, carrier);
+	raw_spin_unlock_irq(&executor->lock);
+	kloom_task_end(carrier->runtime, task);
 }
 
 /* Runs the carrier's task, or the one that it keeps, or the next that it finds. */
@@ -204,14 +249,13 @@ static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 		if (task->wait == KLOOM_WAITS_NOT)
 			return return_to(task->sp, task->result);
 		if (unlikely(task->wait & KLOOM_WAITS_ABANDONED)) {
-			WRITE_ONCE(carrier->task, NULL);
 			kloom_wait_finish(task);
-			kloom_task_end(carrier->runtime, task);
+			end_task(carrier, task, false);
 		} else {
 			result = kloom_wait_resume(task);
 			if (likely(result != -EAGAIN))
 				return return_to(task->sp, result);
-			suspend(carrier, task);
+			suspend(carrier, task, false);
 		}
 
 		cond_resched();
@@ -225,34 +269,38 @@ static noinline long schedule_task(struct kloom_carrier *carrier)
 	return __schedule_task(carrier);
 }
 
-/* Queues the running task, to return result later. An eager child goes in front of it. */
-static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason why, long result,
-			     struct kloom_task *child)
+/* Queues the task that was given up, and drops the lock. An eager child goes in front of it. */
+static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloom_task *task,
+				      enum kloom_reason why, struct kloom_task *child)
+	__releases(carrier->executor->lock)
 {
 	struct kloom_executor *executor = carrier->executor;
-	struct kloom_task *task = carrier->task;
-	bool steps_aside;
 
-	save_stack(task);
-	task->result = result;
-	WRITE_ONCE(carrier->task, NULL);
-
-	raw_spin_lock_irq(&executor->lock);
-	steps_aside = task->bound || executor->holder != carrier;
 	if (task->bound)
 		keep(carrier, task, KLOOM_CARRIER_BOUND);
 	kloom_enqueue(executor, task, why);
 	if (child)
 		kloom_enqueue(executor, child, why);
-	if (steps_aside)
-		kloom_executor_step_aside(executor, carrier);
-	else
+	if (task->bound || executor->holder != carrier) {
+		step_aside_and_unlock(executor, carrier, task);
+	} else {
 		take_next(executor, carrier);
-	raw_spin_unlock_irq(&executor->lock);
-
-	if (steps_aside)
-		kloom_seek_work(carrier->runtime);
+		raw_spin_unlock_irq(&executor->lock);
+	}
 	return schedule_task(carrier);
+}
+
+/* The running task will return result later. */
+static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason why, long result,
+			     struct kloom_task *child)
+{
+	struct kloom_task *task = carrier->task;
+
+	save_stack(task);
+	task->result = result;
+	raw_spin_lock_irq(&carrier->executor->lock);
+	give_up(carrier, task);
+	return queue_and_switch(carrier, task, why, child);
 }
 
 long kloom_switch_yield(struct kloom_carrier *carrier)
@@ -261,18 +309,16 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 	struct kloom_task *task = carrier->task, *next;
 	struct kloom_entity *entity;
 
-	raw_spin_lock_irq(&executor->lock);
-	entity = kloom_rq_peek_to_trade(&executor->rq);
-	next = kloom_task_of(entity);
-	if (unlikely(!entity || executor->holder != carrier || task->bound || next->carrier)) {
-		raw_spin_unlock_irq(&executor->lock);
-		return requeue(carrier, KLOOM_YIELDED, 0, NULL);
-	}
-
 	save_stack(task);
 	task->result = 0;
-	kloom_usage_stop(&task->usage);
-	kloom_usage_dequeue(&next->usage, &executor->queued_jiffies);
+	raw_spin_lock_irq(&executor->lock);
+	give_up(carrier, task);
+	entity = kloom_rq_peek_to_trade(&executor->rq, &task->entity);
+	next = kloom_task_of(entity);
+	if (unlikely(!entity || executor->holder != carrier || task->bound || next->carrier))
+		return queue_and_switch(carrier, task, KLOOM_YIELDED, NULL);
+
+	kloom_mark_queued(executor, task);
 	kloom_rq_trade(&executor->rq, &task->entity, entity);
 	begin_task(executor, carrier, next);
 	raw_spin_unlock_irq(&executor->lock);
@@ -282,21 +328,31 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 	return return_to(next->sp, next->result);
 }
 
+/* A tick may be charging the task just now, and then this is off by what it charges. */
+static s64 burst_so_far(const struct kloom_carrier *carrier)
+{
+	/* See above. */
+	return data_race(carrier->task->entity.burst - carrier->charged) +
+	       kloom_carrier_clock(carrier);
+}
+
 /* Ends an ioctl that may wait, for which -EAGAIN means that it has set up its wait. */
 long kloom_switch_after(struct kloom_carrier *carrier, long result)
 {
+	const struct kloom_rq *rq = &carrier->executor->rq;
 	struct kloom_task *task = carrier->task;
 
 	if (result == -EAGAIN) {
 		save_stack(task);
-		suspend(carrier, task);
+		suspend(carrier, task, true);
 		return __schedule_task(carrier);
 	}
 
-	/* A task whose calls never have to wait is seldom in user mode, so it is stopped here. */
-	if (unlikely(kloom_must_stop(carrier)))
+	/* A task whose calls never have to wait is stopped here, where it need not keep a thread. */
+	if (unlikely(kloom_must_stop(carrier)) ||
+	    (kloom_rq_times_calls(rq) && kloom_rq_stops_in_call(rq, burst_so_far(carrier))))
 		return requeue(carrier, KLOOM_STOPPED, result, NULL);
-	if (kloom_rq_yields_in_call(&carrier->executor->rq, &carrier->calls))
+	if (kloom_rq_yields_in_call(rq, &carrier->calls))
 		return requeue(carrier, KLOOM_YIELDED, result, NULL);
 	return result;
 }
@@ -312,8 +368,7 @@ long kloom_switch_exit(struct kloom_carrier *carrier)
 	struct kloom_task *task = carrier->task;
 	bool bound = task->bound;
 
-	WRITE_ONCE(carrier->task, NULL);
-	kloom_task_end(carrier->runtime, task);
+	end_task(carrier, task, !bound);
 	if (!bound)
 		return schedule_task(carrier);
 
@@ -340,24 +395,24 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
 	struct kloom_task *task = carrier->task;
-	bool holds, stops;
+	bool holds;
 
 	raw_spin_lock_irq(&executor->lock);
+	kloom_charge(carrier, task);
 	holds = executor->holder == carrier;
-	stops = !holds || kloom_rq_should_yield(&executor->rq);
-	if (stops) {
-		WRITE_ONCE(carrier->task, NULL);
-		keep(carrier, task, KLOOM_CARRIER_PREEMPTED);
-		kloom_enqueue(executor, task, holds ? KLOOM_PREEMPTED : KLOOM_STOPPED);
-		executor->preemptions++;
-		task->usage.preemptions++;
-		trace_kloom_preempt(executor, task);
-		kloom_executor_step_aside(executor, carrier);
-	} else {
+	if (holds && kloom_rq_patience(&executor->rq)) {
 		WRITE_ONCE(executor->stop_wanted, false);
+		raw_spin_unlock_irq(&executor->lock);
+		return false;
 	}
-	raw_spin_unlock_irq(&executor->lock);
-	return stops;
+	WRITE_ONCE(carrier->task, NULL);
+	keep(carrier, task, KLOOM_CARRIER_PREEMPTED);
+	kloom_enqueue(executor, task, holds ? KLOOM_PREEMPTED : KLOOM_UNBLOCKED);
+	executor->preemptions++;
+	task->usage.preemptions++;
+	trace_kloom_preempt(executor, task);
+	step_aside_and_unlock(executor, carrier, task);
+	return true;
 }
 
 /* The task keeps its thread and its stack pointer: only the executor moves. */
@@ -366,7 +421,6 @@ long kloom_switch_preempt(struct kloom_carrier *carrier)
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING)) {
 		if (!queue_preempted(carrier))
 			return 0;
-		kloom_seek_work(carrier->runtime);
 	} else if (!kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED)) {
 		return -EPERM;
 	}

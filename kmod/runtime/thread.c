@@ -8,6 +8,7 @@
 #include "runtime/thread.h"
 #include "sched/executor.h"
 #include "sched/handoff.h"
+#include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/wait.h"
 
@@ -42,6 +43,7 @@ static void dismiss(struct kloom_carrier *carrier)
 	kloom_executor_release(carrier);
 	if (carrier->task) {
 		kloom_wait_finish(carrier->task);
+		trace_kloom_exit(carrier->executor, carrier->task);
 		kloom_task_end(runtime, carrier->task);
 	}
 

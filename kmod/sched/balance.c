@@ -51,15 +51,18 @@ void kloom_offer_surplus(struct kloom_executor *executor)
 		wake_thief(executor->runtime);
 }
 
-static int move_tasks(struct kloom_executor *thief, struct kloom_executor *victim, int count)
+static int move_tasks(struct kloom_executor *thief, struct kloom_executor *victim,
+		      bool thief_is_busy, int count)
 {
-	struct kloom_entity *entity;
 	int moved = 0;
 
-	for (; moved < count && (entity = kloom_rq_pick_to_move(&victim->rq, victim->holder));
-	     moved++) {
+	for (; moved < count; moved++) {
+		struct kloom_entity *entity = kloom_rq_pick_to_move(&thief->rq, thief_is_busy,
+								    &victim->rq, victim->holder);
 		struct kloom_task *task = kloom_task_of(entity);
 
+		if (!entity)
+			break;
 		kloom_dequeue(victim, task);
 		WRITE_ONCE(task->executor, thief);
 		kloom_enqueue(thief, task, KLOOM_MOVED);
@@ -87,7 +90,7 @@ static bool steal_from(struct kloom_executor *thief, struct kloom_executor *vict
 
 	raw_spin_lock_irqsave(&first->lock, flags);
 	raw_spin_lock_nested(&second->lock, SINGLE_DEPTH_NESTING);
-	moved = move_tasks(thief, victim, share_of(thief, victim, thief_is_busy));
+	moved = move_tasks(thief, victim, thief_is_busy, share_of(thief, victim, thief_is_busy));
 	thief->steals += moved;
 	if (moved && !thief->holder)
 		kloom_executor_find_holder(thief);

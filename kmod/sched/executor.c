@@ -14,7 +14,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 	executor->runtime = runtime;
 	executor->index = index;
 	raw_spin_lock_init(&executor->lock);
-	kloom_rq_init(&executor->rq, cooperative, slice);
+	kloom_rq_init(&executor->rq, cooperative, slice, KLOOM_WEIGHT_DEFAULT);
 	INIT_LIST_HEAD(&executor->with_thread);
 	set_bit(index, runtime->vacant);
 }
@@ -38,22 +38,34 @@ void kloom_executor_start_ticking(struct kloom_executor *executor)
 	lockdep_assert_held(&executor->lock);
 	if (!executor->ticking && kloom_rq_preempts(&executor->rq)) {
 		WRITE_ONCE(executor->ticking, true);
-		kloom_executor_tick_after(executor, kloom_rq_next_tick(&executor->rq));
+		kloom_executor_tick_after(executor, executor->rq.slice);
 	}
+}
+
+/* Setting the timer is dear, so one that is nearly soon enough stays. */
+static void tick_within(struct kloom_executor *executor, s64 delay)
+{
+	if (executor->ticking && delay < executor->rq.slice &&
+	    hrtimer_get_expires(&executor->tick) - ktime_get() > delay + delay / 4)
+		kloom_executor_tick_after(executor, delay);
 }
 
 static void hold(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
+	s64 early_tick = kloom_rq_early_tick(&executor->rq);
+
 	lockdep_assert_held(&executor->lock);
 	WRITE_ONCE(executor->holder, carrier);
 	WRITE_ONCE(executor->stop_wanted, false);
 	clear_bit(executor->index, executor->runtime->vacant);
 	kloom_executor_start_ticking(executor);
+	if (early_tick)
+		tick_within(executor, early_tick);
 }
 
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
-	kloom_rq_resume(&executor->rq, carrier->standing);
+	kloom_rq_resume(&executor->rq, carrier->task ? &carrier->task->entity : NULL);
 	hold(executor, carrier);
 	trace_kloom_switch(executor, carrier->task);
 }
@@ -64,7 +76,7 @@ bool kloom_executor_give_to_spare(struct kloom_executor *executor)
 
 	if (!spare)
 		return false;
-	kloom_rq_resume(&executor->rq, KLOOM_NO_STANDING);
+	kloom_rq_resume(&executor->rq, NULL);
 	hold(executor, spare);
 	wake_up_process(spare->thread);
 	return true;
@@ -74,10 +86,11 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 {
 	struct kloom_carrier *carrier = task->carrier;
 
-	kloom_dequeue(executor, task);
+	list_del_init(&carrier->link);
 	WRITE_ONCE(task->carrier, NULL);
 	WRITE_ONCE(carrier->executor, executor);
-	kloom_start(executor, task);
+	kloom_rq_start(&executor->rq, &task->entity);
+	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);
 	hold(executor, carrier);
 	/* Pairs with the acquire in wait_for_kept_task(). */
@@ -108,12 +121,23 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 	lockdep_assert_held(&executor->lock);
 	if (executor->holder == carrier) {
 		trace_kloom_switch(executor, NULL);
-		carrier->standing = kloom_rq_pause(&executor->rq);
+		kloom_rq_stop(&executor->rq);
 		WRITE_ONCE(executor->holder, NULL);
 		set_bit(executor->index, executor->runtime->vacant);
 	}
 	if (!executor->holder && executor->rq.nr_queued)
 		kloom_executor_find_holder(executor);
+}
+
+/* A lock that a thread has to sleep for is most likely held by the task that was preempted last. */
+static void lend_to_likely_holder(struct kloom_executor *executor)
+{
+	struct kloom_carrier *last;
+
+	if (list_empty(&executor->with_thread))
+		return;
+	last = list_last_entry(&executor->with_thread, struct kloom_carrier, link);
+	kloom_rq_lend(&executor->rq, &last->kept->entity);
 }
 
 /* Takes the executor from a holder that cannot use it, or will not stop. */
@@ -127,7 +151,10 @@ void kloom_executor_hand_off(struct kloom_executor *executor)
 		if (kloom_carrier_is(holder, KLOOM_CARRIER_BLOCKED) || !READ_ONCE(holder->on_cpu))
 			task->usage.handoffs++;
 		task->usage.thread = task_pid_nr(holder->thread);
+		kloom_charge(holder, task);
 	}
+	if (kloom_carrier_is(holder, KLOOM_CARRIER_BLOCKED) && READ_ONCE(holder->waits_for_lock))
+		lend_to_likely_holder(executor);
 	trace_kloom_handoff(executor, task);
 	executor->handoffs++;
 	kloom_executor_step_aside(executor, holder);
@@ -155,4 +182,17 @@ void kloom_executor_ask_to_stop(struct kloom_executor *executor)
 	/* Pairs with the scheduler's: a holder that moves from this CPU finds the flag set. */
 	smp_mb();
 	kloom_poke(task_cpu(holder->thread));
+}
+
+/* For an executor that has a holder: stops its task if the policy would rather run another. */
+void kloom_executor_review(struct kloom_executor *executor)
+{
+	s64 patience;
+
+	kloom_charge_if_running(executor->holder);
+	patience = kloom_rq_patience(&executor->rq);
+	if (patience)
+		tick_within(executor, patience);
+	else
+		kloom_executor_ask_to_stop(executor);
 }

@@ -52,11 +52,16 @@ bool kloom_executor_give_to_spare(struct kloom_executor *executor);
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier);
 void kloom_executor_ask_to_stop(struct kloom_executor *executor);
 void kloom_executor_start_ticking(struct kloom_executor *executor);
+void kloom_executor_review(struct kloom_executor *executor);
+
+/* Whatever the slice, so that ticks leave time for something else. */
+#define KLOOM_LEAST_TICK (20 * NSEC_PER_USEC)
 
 static inline void kloom_executor_tick_after(struct kloom_executor *executor, ktime_t delay)
 {
 	lockdep_assert_held(&executor->lock);
-	hrtimer_start(&executor->tick, delay, HRTIMER_MODE_REL_PINNED);
+	hrtimer_start(&executor->tick, max_t(ktime_t, delay, KLOOM_LEAST_TICK),
+		      HRTIMER_MODE_REL_PINNED);
 }
 
 static inline bool kloom_holds_executor(const struct kloom_carrier *carrier)
@@ -70,32 +75,72 @@ static inline bool kloom_must_stop(const struct kloom_carrier *carrier)
 	return !kloom_holds_executor(carrier) || READ_ONCE(carrier->executor->stop_wanted);
 }
 
+static inline bool kloom_is_queued_on(const struct kloom_task *task,
+				      const struct kloom_executor *executor)
+{
+	lockdep_assert_held(&executor->lock);
+	return READ_ONCE(task->queued_on) == executor->index + 1;
+}
+
+static __always_inline void kloom_mark_queued(struct kloom_executor *executor,
+					      struct kloom_task *task)
+{
+	lockdep_assert_held(&executor->lock);
+	WRITE_ONCE(task->queued_on, executor->index + 1);
+	kloom_usage_stop(&task->usage);
+}
+
+static __always_inline void kloom_mark_dequeued(struct kloom_executor *executor,
+						struct kloom_task *task)
+{
+	lockdep_assert_held(&executor->lock);
+	WRITE_ONCE(task->queued_on, 0);
+	kloom_usage_dequeue(&task->usage, &executor->queued_jiffies);
+}
+
 static __always_inline void kloom_enqueue(struct kloom_executor *executor, struct kloom_task *task,
 					  enum kloom_reason why)
 {
-	lockdep_assert_held(&executor->lock);
-	kloom_usage_stop(&task->usage);
+	kloom_mark_queued(executor, task);
 	kloom_rq_enqueue(&executor->rq, &task->entity, why);
 	if (unlikely(task->carrier))
 		list_add_tail(&task->carrier->link, &executor->with_thread);
 }
 
-static __always_inline void kloom_dequeue(struct kloom_executor *executor, struct kloom_task *task)
+/* For one that goes to another executor. */
+static inline void kloom_dequeue(struct kloom_executor *executor, struct kloom_task *task)
 {
-	lockdep_assert_held(&executor->lock);
-	if (unlikely(task->carrier))
+	if (task->carrier)
 		list_del_init(&task->carrier->link);
 	kloom_rq_dequeue(&executor->rq, &task->entity);
-	kloom_usage_dequeue(&task->usage, &executor->queued_jiffies);
+	kloom_mark_dequeued(executor, task);
 }
 
-/* For a task that has just been dequeued. */
-static __always_inline void kloom_start(struct kloom_executor *executor, struct kloom_task *task)
+/* For a task that the policy has just started. */
+static __always_inline void kloom_mark_started(struct kloom_executor *executor,
+					       struct kloom_task *task)
 {
-	lockdep_assert_held(&executor->lock);
-	kloom_rq_start(&executor->rq, &task->entity);
+	kloom_mark_dequeued(executor, task);
 	WRITE_ONCE(executor->stop_wanted, false);
 	task->usage.switches++;
+}
+
+/* Brings the account of the carrier's task up to now. Clocks of two CPUs may differ a little. */
+static __always_inline void kloom_charge(struct kloom_carrier *carrier, struct kloom_task *task)
+{
+	struct kloom_executor *executor = carrier->executor;
+	s64 time = max(kloom_carrier_clock(carrier) - carrier->charged, 0LL);
+
+	lockdep_assert_held(&executor->lock);
+	carrier->charged += time;
+	task->usage.cpu_time += time;
+	kloom_rq_charge(&executor->rq, &task->entity, time);
+}
+
+static inline void kloom_charge_if_running(struct kloom_carrier *carrier)
+{
+	if (carrier->task)
+		kloom_charge(carrier, carrier->task);
 }
 
 #endif /* _KLOOM_EXECUTOR_H */

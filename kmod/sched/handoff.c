@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Following a carrier's thread on and off the CPU, and handing its executor on when it blocks. */
+#include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/handoff.h"
 #include "sched/nudge.h"
@@ -23,6 +24,7 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 
 	__this_cpu_write(kloom_cpu_carrier, NULL);
 	WRITE_ONCE(carrier->on_cpu, false);
+	kloom_carrier_stop_clock(carrier);
 
 	/* Nothing tells a module of exit or exec. The caller still follows the link's next. */
 	if (unlikely(current->mm != carrier->runtime->mm)) {
@@ -40,10 +42,10 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	if (task_is_running(current) || !kloom_rq_preempts(&carrier->executor->rq))
 		return;
 	WRITE_ONCE(carrier->nudges, 0);
-	if (kloom_holds_executor(carrier)) {
-		kloom_carrier_enter(carrier, KLOOM_CARRIER_BLOCKED);
+	WRITE_ONCE(carrier->waits_for_lock, kloom_is_waiting_for_lock());
+	kloom_carrier_enter(carrier, KLOOM_CARRIER_BLOCKED);
+	if (kloom_holds_executor(carrier))
 		irq_work_queue(&carrier->handoff);
-	}
 }
 
 static void resume_tick(struct kloom_carrier *carrier)
@@ -70,8 +72,14 @@ static void come_back(struct kloom_carrier *carrier)
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
-	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED))
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED)) {
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
+		/* A blocking call ends a burst as any other wait does. */
+		if (carrier->task) {
+			kloom_charge(carrier, carrier->task);
+			kloom_rq_end_burst(&executor->rq, &carrier->task->entity);
+		}
+	}
 	if (!executor->holder)
 		kloom_executor_take_back(executor, carrier);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
@@ -83,6 +91,7 @@ static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
 	bool blocked = kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED);
 
 	__this_cpu_write(kloom_cpu_carrier, carrier);
+	kloom_carrier_start_clock(carrier);
 	resume_tick(carrier);
 	if (!blocked && !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING))
 		return;
@@ -105,6 +114,7 @@ void kloom_handoff_start(struct kloom_carrier *carrier)
 	preempt_notifier_init(&carrier->notifier, &carrier_notifier_ops);
 
 	preempt_disable();
+	carrier->clock = local_clock();
 	preempt_notifier_register(&carrier->notifier);
 	__this_cpu_write(kloom_cpu_carrier, carrier);
 	preempt_enable();

@@ -45,15 +45,21 @@ static bool send_signal_if_safe(unsigned int nudges)
 	return !send_sig_info(SIGURG, &info, current);
 }
 
+/* After that no tick charges its task, so the nudges do. */
 static void take_executor_from(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
+	bool held;
 
 	raw_spin_lock(&executor->lock);
-	if (executor->holder == carrier)
+	held = executor->holder == carrier;
+	if (held)
 		kloom_executor_hand_off(executor);
+	else
+		kloom_charge_if_running(carrier);
 	raw_spin_unlock(&executor->lock);
-	kloom_seek_work(carrier->runtime);
+	if (held)
+		kloom_seek_work(carrier->runtime);
 }
 
 static void ask_to_stop(struct kloom_carrier *carrier)
@@ -63,7 +69,7 @@ static void ask_to_stop(struct kloom_carrier *carrier)
 	bool sent = !masked && send_signal_if_safe(nudges);
 
 	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
-	if ((masked || nudges >= NUDGES_BEFORE_HAND_OFF) && kloom_holds_executor(carrier))
+	if (masked || nudges >= NUDGES_BEFORE_HAND_OFF)
 		take_executor_from(carrier);
 
 	if (sent || masked || nudges == QUICK_NUDGES)

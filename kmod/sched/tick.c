@@ -25,21 +25,24 @@ static bool is_out_of_reach(const struct kloom_carrier *carrier)
 	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
 }
 
-static void review(struct kloom_executor *executor)
+/* Gives the time until the next tick. */
+static s64 review(struct kloom_executor *executor)
 {
 	struct kloom_carrier *holder = executor->holder;
 	bool stood_still = kloom_rq_has_not_switched(&executor->rq);
-	enum kloom_verdict verdict =
-		kloom_rq_tick(&executor->rq, kloom_spares_look_short(&executor->runtime->spares));
+	s64 patience;
 
+	kloom_charge_if_running(holder);
+	patience = kloom_rq_tick(&executor->rq, kloom_spares_look_short(&executor->runtime->spares));
 	if (stood_still && is_out_of_reach(holder)) {
 		kloom_executor_hand_off(executor);
-	} else if (verdict == KLOOM_PREEMPT || runs_killed_task(holder)) {
+	} else if (!patience || runs_killed_task(holder)) {
 		kloom_executor_ask_to_stop(executor);
 	} else if (task_cpu(holder->thread) != smp_processor_id()) {
 		WRITE_ONCE(executor->tick_elsewhere, true);
 		kloom_poke(task_cpu(holder->thread));
 	}
+	return patience ?: executor->rq.slice;
 }
 
 /*
@@ -65,15 +68,16 @@ static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, tick);
 	unsigned long flags;
 	unsigned int round;
+	s64 delay = 0;
 	bool active;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	round = executor->ticks++;
 	if (executor->holder)
-		review(executor);
+		delay = review(executor);
 	active = keeps_ticking(executor);
 	if (active)
-		kloom_executor_tick_after(executor, kloom_rq_next_tick(&executor->rq));
+		kloom_executor_tick_after(executor, delay);
 	else
 		kloom_rq_stop_ticking(&executor->rq);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);

@@ -15,17 +15,11 @@ static bool has_vacancy(const struct kloom_runtime *runtime)
 }
 
 /* A task that wakes others runs on to the tick, or a producer would be preempted for each item. */
-static noinline void make_way(struct kloom_executor *executor, enum kloom_reason why)
+noinline void kloom_make_way(struct kloom_executor *executor)
 {
-	enum kloom_verdict verdict;
-
-	if (is_own_doing(executor) || has_vacancy(executor->runtime))
-		return;
-	verdict = kloom_rq_make_way(&executor->rq, why, executor->ticking);
-	if (verdict == KLOOM_PREEMPT)
-		kloom_executor_ask_to_stop(executor);
-	else if (verdict == KLOOM_TICK_SOON)
-		kloom_executor_tick_after(executor, KLOOM_SHORT_SLICE);
+	lockdep_assert_held(&executor->lock);
+	if (!is_own_doing(executor) && !has_vacancy(executor->runtime))
+		kloom_executor_review(executor);
 }
 
 /* Queues a task that the caller owns, on the task's executor. */
@@ -37,13 +31,12 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	trace_kloom_ready(executor, task);
-	kloom_usage_return(&task->usage);
 	kloom_enqueue(executor, task, why == KLOOM_NEW && is_own_doing(executor) ? KLOOM_CHILD : why);
 	was_vacant = !executor->holder;
 	if (was_vacant)
 		kloom_executor_find_holder(executor);
-	else if (kloom_rq_may_make_way(&executor->rq))
-		make_way(executor, why);
+	else if (kloom_rq_may_make_way(&executor->rq, &task->entity))
+		kloom_make_way(executor);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 
 	if (executor->runtime->nr_executors > 1 && !was_vacant)
@@ -59,7 +52,7 @@ void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
 }
 
 /* For one whose wait has ended, and that the caller owns. From any context. */
-void kloom_task_wake(struct kloom_task *task)
+static noinline void wake(struct kloom_task *task)
 {
 	submit(task, KLOOM_WOKEN);
 }
@@ -86,7 +79,7 @@ static __always_inline int claim(struct kloom_task *task, unsigned int event, u6
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {
 	if (claim(task, event, 0) > 0)
-		kloom_task_wake(task);
+		wake(task);
 }
 
 /* near is the executor of the task that sends the event, if a task does. */
@@ -105,7 +98,7 @@ int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int eve
 	if (near && near != task->executor && !READ_ONCE(task->carrier) &&
 	    kloom_rq_wants_near(&near->rq, READ_ONCE(task->executor->holder)))
 		WRITE_ONCE(task->executor, near);
-	kloom_task_wake(task);
+	wake(task);
 	return 0;
 }
 
@@ -121,7 +114,6 @@ int kloom_tasks_finish(struct kloom_runtime *runtime)
 /* The task's wait has been finished, so nothing but its id can reach it. */
 void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task)
 {
-	trace_kloom_exit(task->executor, task);
 	atomic64_set_release(&task->events, 0);
 	if (atomic_dec_and_test(&runtime->tasks.count))
 		kloom_tasks_finish(runtime);

@@ -81,7 +81,7 @@ void kloom_timer_set(struct kloom_task *task, ktime_t deadline, bool overdue)
 {
 	struct kloom_timers *timers = &task->executor->timers;
 
-	task->timers = timers;
+	task->timers_on = task->executor->index + 1;
 	timerqueue_init(&task->deadline);
 	task->deadline.expires = deadline;
 
@@ -96,7 +96,7 @@ void kloom_timer_set(struct kloom_task *task, ktime_t deadline, bool overdue)
 
 void kloom_timer_clear(struct kloom_task *task)
 {
-	struct kloom_timers *timers = task->timers;
+	struct kloom_timers *timers = &task->executor->runtime->executors[task->timers_on - 1].timers;
 
 	raw_spin_lock_irq(&timers->lock);
 	if (RB_EMPTY_NODE(&task->deadline.node))
@@ -104,7 +104,7 @@ void kloom_timer_clear(struct kloom_task *task)
 	else
 		timerqueue_del(&timers->queue, &task->deadline);
 	raw_spin_unlock_irq(&timers->lock);
-	task->timers = NULL;
+	task->timers_on = 0;
 }
 
 void kloom_timers_init(struct kloom_timers *timers)
@@ -118,6 +118,7 @@ void kloom_timers_init(struct kloom_timers *timers)
 void kloom_timers_keep_order(struct kloom_executor *executor, struct kloom_task *phase)
 {
 	atomic64_set(&phase->events, ~KLOOM_SLOT_MASK);
+	kloom_entity_init(&phase->entity, 0, 0);
 	phase->executor = executor;
 	phase->wait = KLOOM_WAITS_TIMER_PHASE;
 	phase->heeds = KLOOM_EVENT_TIMEOUT;

@@ -31,7 +31,7 @@ static inline void kloom_wait_finish(struct kloom_task *task)
 		kloom_wait_leave_all(task);
 	else if (task->waiter.watch)
 		kloom_watch_leave(&task->waiter);
-	if (task->timers)
+	if (task->timers_on)
 		kloom_timer_clear(task);
 	task->wait = KLOOM_WAITS_NOT;
 }

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Classes share the CPU by weight: the one whose next turn would end first in virtual time goes. */
+#include "policy/class.h"
+
+/* Over the weight. At the greatest weight, rounding then errs by less than 1%. */
+#define UNIT_PRICE BIT(20)
+
+/* A class cannot get further ahead than one long burst. More is an old time that has wrapped. */
+#define MAX_DEBT_IN_SLICES 8
+
+#define for_each_id(id, rest, set) \
+	for (u64 rest = (set), id; rest && (id = __ffs(rest), true); rest &= rest - 1)
+
+void kloom_class_add(struct kloom_rq *rq, unsigned int id, struct kloom_class_rq *class,
+		     unsigned int weight)
+{
+	*class = (struct kloom_class_rq){ .price = UNIT_PRICE / weight, .weight = weight };
+	for (int level = 0; level < KLOOM_NR_LEVELS; level++)
+		INIT_LIST_HEAD(&class->queues[level].entities);
+	WRITE_ONCE(rq->classes[id], class);
+}
+
+/*
+ * By weight, and not the least of them: a light class is rightly far behind, and one that joined
+ * it there would have saved up for the time that it was idle.
+ */
+static u64 mean_time(const struct kloom_rq *rq)
+{
+	u64 base = rq->classes[__ffs(rq->busy_classes)]->time;
+	s64 sum = 0, weights = 0;
+
+	for_each_id(id, rest, rq->busy_classes) {
+		const struct kloom_class_rq *class = rq->classes[id];
+
+		sum += (s64)(class->time - base) / KLOOM_MAX_CLASSES * class->weight;
+		weights += class->weight;
+	}
+	return base + sum / weights * KLOOM_MAX_CLASSES;
+}
+
+static void admit(struct kloom_rq *rq, u64 newcomers)
+{
+	u64 mean = mean_time(rq);
+
+	for_each_id(id, rest, newcomers) {
+		struct kloom_class_rq *class = rq->classes[id];
+
+		if ((class->time - mean) / class->price > (u64)rq->slice * MAX_DEBT_IN_SLICES)
+			class->time = mean;
+	}
+}
+
+/* A class with a light task asks for a short turn, and so gets it sooner. */
+static u64 turn_ends(const struct kloom_rq *rq, const struct kloom_class_rq *class)
+{
+	u64 turn = min(rq->bounds[__ffs(kloom_class_levels(rq, class))], rq->slice);
+
+	return class->time + turn * class->price;
+}
+
+/* Some task must be queued or running. */
+struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq)
+{
+	u64 busy = rq->queued_classes | (rq->running ? BIT_ULL(rq->running->counted_in) : 0);
+	struct kloom_class_rq *best = rq->classes[__ffs(busy)];
+
+	if (busy & ~rq->busy_classes)
+		admit(rq, busy & ~rq->busy_classes);
+	rq->busy_classes = busy;
+	for_each_id(id, rest, busy & (busy - 1))
+		if ((s64)(turn_ends(rq, rq->classes[id]) - turn_ends(rq, best)) < 0)
+			best = rq->classes[id];
+	return best;
+}
+
+/* Without the lock, a class that has just been added may not show yet. */
+static int tasks_in(const struct kloom_rq *rq, bool busy, unsigned int id)
+{
+	const struct kloom_class_rq *class = READ_ONCE(rq->classes[id]);
+
+	return class ? READ_ONCE(class->nr_queued) + (busy && READ_ONCE(rq->serving) == class) : 0;
+}
+
+/*
+ * Weights hold across executors only if each class is spread over them. Finds the class of which
+ * from has the most tasks beyond those of to, and gives that number. Without the locks it is a hint.
+ */
+int kloom_class_most_uneven(const struct kloom_rq *from, bool from_is_busy,
+			    const struct kloom_rq *to, bool to_is_busy, unsigned int *found)
+{
+	int most = INT_MIN;
+
+	for_each_id(id, rest, READ_ONCE(from->queued_classes)) {
+		int excess = tasks_in(from, from_is_busy, id) - tasks_in(to, to_is_busy, id);
+
+		if (excess > most) {
+			most = excess;
+			*found = id;
+		}
+	}
+	return most;
+}

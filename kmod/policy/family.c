@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Finding out that a task is heavier than its level costs a thread, and holds up the others there.
+ * Tasks that run the same function tend to be alike, so a few are tried and the rest presumed.
+ */
+#include "policy/family.h"
+
+/* One or two in a row may be chance. */
+#define STRIKES 3
+
+static struct kloom_suspects *slot_of(struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	return &rq->suspects[entity->family % KLOOM_NR_FAMILIES];
+}
+
+/* For a task that has overrun its level, and now keeps a thread. Each burst counts once. */
+void kloom_family_blame(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	struct kloom_suspects *suspects = slot_of(rq, entity);
+	u8 level = min_t(u8, entity->level, KLOOM_LEVEL_LONG);
+
+	if (entity->struck)
+		return;
+	entity->struck = true;
+	if (!kloom_is_watched(rq, entity))
+		*suspects = (struct kloom_suspects){ .family = entity->family };
+	suspects->least = suspects->strikes ? min(suspects->least, level) : level;
+	if (++suspects->strikes < STRIKES)
+		return;
+	suspects->strikes = 0;
+	suspects->presumed = max(suspects->presumed, suspects->least);
+}
+
+/* For a burst that has ended. */
+void kloom_family_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int measured)
+{
+	struct kloom_suspects *suspects = slot_of(rq, entity);
+
+	if (kloom_is_watched(rq, entity) && !entity->overran) {
+		suspects->strikes = 0;
+		suspects->presumed = min_t(u8, suspects->presumed, measured);
+		/* No family that belongs in this slot has that number. */
+		if (suspects->presumed <= KLOOM_LEVEL_TINY)
+			suspects->family++;
+	}
+	entity->struck = false;
+	if (entity->age < KLOOM_GROWN_UP) {
+		entity->age++;
+		entity->family++;
+	}
+}
+
+/* A grown-up has a record of its own, so it only goes behind the light tasks of other families. */
+static unsigned int presumed_level(struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	unsigned int presumed = slot_of(rq, entity)->presumed;
+
+	if (!kloom_is_watched(rq, entity) || entity->burst || entity->level == KLOOM_LEVEL_EAGER)
+		return 0;
+	return entity->age < KLOOM_GROWN_UP ? presumed : min_t(unsigned int, presumed, KLOOM_LEVEL_NEW);
+}
+
+/* Moves suspects down from the front of a level. True if that leaves a task there which is none. */
+bool kloom_family_sift(struct kloom_rq *rq, struct kloom_class_rq *class, unsigned int level,
+		       int *budget)
+{
+	for (; class->queues[level].length; --*budget) {
+		struct kloom_entity *first = kloom_queue_first(class, level);
+		unsigned int presumed = presumed_level(rq, first);
+
+		if (presumed <= level)
+			return true;
+		if (!*budget)
+			break;
+		kloom_queue_remove(rq, first);
+		first->usual = presumed;
+		kloom_queue_add(rq, first, first->counted_in, presumed, false);
+	}
+	return false;
+}
