@@ -263,6 +263,7 @@ s64 kloom_fair_patience(struct kloom_rq *rq)
 s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
 {
 	u64 switches = rq->switches - rq->switches_at_tick;
+	bool left_in_time = rq->tick_is_short && switches;
 	s64 patience;
 
 	rq->switches_at_tick = rq->switches;
@@ -270,9 +271,13 @@ s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
 	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
 	rq->wary_ticks -= !!rq->wary_ticks;
 	patience = kloom_fair_patience(rq);
-	if (patience && rq->switches_often && !rq->loan_ends && !rq->wary_ticks)
-		return rq->slice;
-	return min(patience, kloom_fair_early_tick(rq) ?: patience);
+	if (patience && (rq->switches_often || left_in_time) && !rq->loan_ends && !rq->wary_ticks &&
+	    rq->running && rq->running->level < KLOOM_LEVEL_LARGE)
+		patience = rq->slice;
+	else
+		patience = min(patience, kloom_fair_early_tick(rq) ?: patience);
+	rq->tick_is_short = patience && patience < rq->slice;
+	return patience;
 }
 
 s64 kloom_fair_early_tick(const struct kloom_rq *rq)

@@ -95,6 +95,7 @@ struct kloom_rq {
 	s64 loan_ends; /* at this burst of the running task; 0 if it has no loan */
 	u8 loans; /* in a row */
 	u8 wary_ticks; /* that come early, after an overrun */
+	bool tick_is_short;
 	bool threads_short;
 	bool nests; /* the running task's children go first; decided at nest_switches */
 	u32 nested;

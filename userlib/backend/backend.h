@@ -15,6 +15,8 @@
 #define KLOOM__WAIT_WAKE (1U << 0)
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
 
+#define KLOOM__MAX_CLASSES 64
+
 struct kloom__wait_args {
 	int64_t deadline;
 	struct pollfd *fds;
@@ -72,12 +74,17 @@ struct kloom__backend {
 	void (*release_thread)(void);
 
 	/* Only a task may ask for eager, which runs the new one first. It binds one that has binds. */
-	int (*spawn)(struct kloom__task *task, bool eager);
+	int (*spawn)(struct kloom__task *task, uint32_t family, bool eager);
 	/* These two are hints, safe in a signal handler, and harmless with a stale id. */
 	void (*wake)(kloom_task_t id);
 	void (*interrupt)(kloom_task_t id, uint32_t flag);
 	/* Also ends the waits on the descriptor. */
 	int (*close_fd)(int fd);
+
+	/* Gives its number, which is below KLOOM__MAX_CLASSES. */
+	int (*add_class)(const char *name, unsigned int weight);
+	/* Moves a task to task->class. If it is queued, hurry gives it a short turn at once. */
+	void (*move_to_class)(const struct kloom__task *task, bool hurry);
 
 	/* The rest are for a task. */
 	void (*bind)(bool bound);

@@ -15,8 +15,8 @@ void (*kloom__preempt_now)(struct kloom__task *caller);
 static void release_object_locks(void)
 {
 	for (int i = 0; i < 1 << KLOOM__OBJECT_LOCK_BITS; i++)
-		if (kloom__object_locks[i].lock.held)
-			kloom__object_locks[i].lock.held = 0;
+		if (kloom__object_locks[i].lock.held || kloom__object_locks[i].sharers.first)
+			kloom__object_locks[i] = (struct kloom__padded_lock){ 0 };
 }
 
 /* Objects work without a runtime, so this cannot wait for one. */

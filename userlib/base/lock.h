@@ -12,6 +12,7 @@
 
 extern struct kloom__padded_lock {
 	struct kloom__lock lock;
+	struct kloom__list sharers; /* see core/loan.h */
 } __attribute__((aligned(64))) kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS]
 	__attribute__((visibility("hidden")));
 

@@ -57,6 +57,13 @@ struct kloom__task {
 	atomic_int references;
 	struct kloom__lock lock;
 	struct kloom__list joiners; /* of struct kloom__waiter, under lock */
+	uint32_t loans; /* locks through which it has borrowed a class; under lock */
+	uint8_t own_class; /* under lock */
+	_Atomic uint8_t class; /* in which it runs; written under lock */
+	atomic_bool stalled; /* is queued though it may hold a lock: only a hint */
+	bool share_has_loan; /* this and the next two are core/loan.c's */
+	const void *shares;
+	struct kloom__link share_link;
 
 	/* The rest belong to the task itself once it has started. */
 	uint32_t interruptible; /* the flags of state that end its waits */

@@ -4,6 +4,7 @@
 
 #include "end.h"
 #include "handle.h"
+#include "loan.h"
 #include "userlib/backend/backend.h"
 
 static void run_hooks(struct kloom__task *task)
@@ -15,6 +16,8 @@ static void run_hooks(struct kloom__task *task)
 		task->hooks = hook->next;
 		hook->run(hook, task);
 	}
+	if (task->shares)
+		kloom__share_abandon(task);
 }
 
 static _Noreturn void end(struct kloom__task *task)

@@ -2,6 +2,7 @@
 /* Spawn, and what a task asks of itself. */
 #include <string.h>
 
+#include "class.h"
 #include "end.h"
 #include "gate.h"
 #include "handle.h"
@@ -16,11 +17,20 @@ static bool attr_is_valid(const struct kloom_attr *attr)
 {
 	return !(attr->flags & ~(KLOOM_EAGER | KLOOM_BOUND)) &&
 	       attr->stack_size <= KLOOM__STACK_MAX &&
+	       (!attr->class_id || kloom__class_from(attr->class_id) >= 0) &&
 	       kloom__all_zero(attr->reserved, sizeof(attr->reserved));
 }
 
 static void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr)
 {
+	const struct kloom__task *parent = kloom__current();
+
+	task->own_class = attr->class_id ? kloom__class_from(attr->class_id) :
+			  parent	 ? parent->own_class :
+					   0;
+	atomic_store_explicit(&task->class, task->own_class, memory_order_relaxed);
+	task->loans = 0;
+	task->shares = NULL;
 	task->interruptible = KLOOM__CANCELLED | KLOOM__KILLED | KLOOM__FORKED;
 	task->shields = 0;
 	task->binds = !!(attr->flags & KLOOM_BOUND);
@@ -83,11 +93,11 @@ static void discard(struct kloom__task *task)
 	kloom__slot_put(task);
 }
 
-int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr)
+int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
 {
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
 	bool eager = attr && (attr->flags & KLOOM_EAGER) && kloom__current();
-	int error = kloom__backend->spawn(task, eager);
+	int error = kloom__backend->spawn(task, code * 0x9e3779b97f4a7c15 >> 32, eager);
 
 	if (error)
 		discard(task);
@@ -105,7 +115,7 @@ int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn
 	if (!error) {
 		if (handle)
 			*handle = task->id;
-		error = kloom__task_start(task, attr);
+		error = kloom__task_start(task, attr, (uintptr_t)fn);
 	}
 	kloom__runtime_leave();
 	return error;

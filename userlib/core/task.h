@@ -12,6 +12,8 @@
  */
 int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
 		    kloom_fn fn, void *arg);
-int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr);
+
+/* Tasks with the same code are expected to behave alike. */
+int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code);
 
 #endif /* KLOOM_TASK_H */

@@ -43,6 +43,7 @@ KLOOM_API int *kloom_errno_location(void);
 /* Never 0. A handle that was joined or detached gives -ESRCH. */
 typedef uint64_t kloom_task_t;
 typedef void *(*kloom_fn)(void *arg);
+typedef uint32_t kloom_class_t;
 
 /* The runtime */
 
@@ -101,7 +102,8 @@ struct kloom_attr {
 	const char *name; /* copied, up to KLOOM_NAME_MAX bytes */
 	size_t stack_size; /* default: the runtime's; at most 1 GiB */
 	unsigned int flags;
-	unsigned int reserved[11];
+	kloom_class_t class_id; /* default: the spawner's */
+	unsigned int reserved[10];
 };
 
 /*
@@ -201,6 +203,7 @@ KLOOM_API int kloom_close(int fd);
 #endif
 
 #include "kloom/chan.h"
+#include "kloom/class.h"
 #include "kloom/generator.h"
 #include "kloom/group.h"
 #include "kloom/local.h"

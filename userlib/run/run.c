@@ -4,6 +4,7 @@
 
 #include "userlib/backend/device/device.h"
 #include "userlib/base/check.h"
+#include "userlib/core/class.h"
 #include "userlib/core/end.h"
 #include "userlib/core/gate.h"
 #include "userlib/core/slot.h"
@@ -79,6 +80,7 @@ static int start(const struct kloom_config *config)
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots);
+	kloom__classes_init();
 	kloom__turns_init();
 	return 0;
 }
@@ -90,7 +92,7 @@ static int adopt(struct first_task *first)
 	struct kloom__task *task;
 	int error = kloom__task_new(&task, false, &attr, run_first_task, first);
 
-	error = error ?: kloom__task_start(task, &attr);
+	error = error ?: kloom__task_start(task, &attr, (uintptr_t)first->fn);
 	if (error)
 		kloom__backend->stop();
 	kloom__backend->run();

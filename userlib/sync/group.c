@@ -282,7 +282,7 @@ static int start_member(struct kloom_group *group, struct member *member,
 	kloom__unlock(&group->lock, caller);
 	if (missed)
 		kloom__task_interrupt(member->id, missed);
-	return kloom__task_start(task, attr);
+	return kloom__task_start(task, attr, (uintptr_t)member->fn);
 }
 
 int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, kloom_group_fn fn,

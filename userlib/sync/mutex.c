@@ -1,13 +1,105 @@
 // SPDX-License-Identifier: MIT
-/* An unlock hands the mutex straight to the first waiter, so that nobody can overtake it. */
+/*
+ * An unlock with waiters does one of two things. It hands the mutex to the first, so that nobody can
+ * overtake it. Or, if they all entered, it sets the mutex free and rouses the first to try again.
+ * That one keeps its place, and until it has run, unlocks have no more to do than watch the clock.
+ */
 #include "mutex.h"
+#include "userlib/core/loan.h"
 
 #define SPINS 32
+
+/* Short of the millisecond that is promised, by what looking at the clock so seldom may lose. */
+#define HAND_OVER_PERIOD_US 800
+#define BRIEF_STRIDE_US 50
+#define MAX_STRIDE 16
+
+/* Owners that wait for one another's mutexes. A deadlock makes this endless. */
+#define MAX_CHAIN 16
+
+struct waiter {
+	struct kloom__waiter waiter;
+	struct kloom__wait wait;
+	bool owns;
+};
 
 static inline bool change_owner(struct kloom__mutex *mutex, uint64_t from, uint64_t to)
 {
 	return atomic_compare_exchange_strong(&mutex->owner, &from, to);
 }
+
+static struct waiter *waiter_at(struct kloom__link *link)
+{
+	return link ? kloom__container(link, struct waiter, waiter.link) : NULL;
+}
+
+static void give(struct waiter *heir)
+{
+	heir->owns = true;
+	kloom__list_remove(&heir->waiter.link);
+}
+
+/* Takes a free mutex for the task, or marks a held one as contended. Needs the lock. */
+static bool take_or_mark(struct kloom__mutex *mutex, const struct kloom__task *task)
+{
+	uint64_t owner;
+
+	do {
+		owner = atomic_load(&mutex->owner);
+	} while (!change_owner(mutex, owner, owner ? owner | KLOOM__MUTEX_CONTENDED : task->id));
+	return !owner;
+}
+
+static uint32_t microseconds(void)
+{
+	return kloom_now() / KLOOM_MICROSECOND;
+}
+
+/* Lending */
+
+static struct kloom__task *lend_to_owner(struct kloom__mutex *mutex)
+{
+	return kloom__lend(mutex->owner & ~KLOOM__MUTEX_CONTENDED, mutex->heaviest, &mutex->lent);
+}
+
+static void note_class(struct kloom__mutex *mutex, unsigned int class)
+{
+	if (kloom__is_heavier(class, mutex->heaviest))
+		mutex->heaviest = class;
+}
+
+/* A waiter has become heavier. If the mutex is free, the one that was roused is made its owner. */
+static struct kloom__task *pass_loan_on(struct kloom__mutex *mutex, unsigned int class)
+{
+	struct waiter *first = waiter_at(mutex->waiters.first);
+
+	if (!first)
+		return NULL;
+	note_class(mutex, class);
+	if (take_or_mark(mutex, first->wait.task)) {
+		give(first);
+		atomic_fetch_or(&mutex->owner, KLOOM__MUTEX_CONTENDED);
+	}
+	return lend_to_owner(mutex);
+}
+
+/* A mutex is there for as long as a task's waits_on, which changes under its lock, says so. */
+static void lend_along_chain(struct kloom__task *owner, struct kloom__task *caller)
+{
+	for (int i = 0; owner && i < MAX_CHAIN; i++) {
+		const char *on = __atomic_load_n(&owner->waits_on, __ATOMIC_SEQ_CST);
+		struct kloom__mutex *mutex;
+
+		if (((uintptr_t)on & KLOOM__ON_MASK) != KLOOM__ON_MUTEX)
+			return;
+		mutex = (struct kloom__mutex *)(on - KLOOM__ON_MUTEX);
+		kloom__lock(kloom__lock_of(mutex), caller);
+		owner = owner->waits_on == on ? pass_loan_on(mutex, owner->class) : NULL;
+		kloom__unlock(kloom__lock_of(mutex), caller);
+	}
+}
+
+/* Locking */
 
 /* An owner on another CPU is often done sooner than a wait would be. */
 static bool take_by_spinning(struct kloom__mutex *mutex, const struct kloom__task *caller)
@@ -24,32 +116,88 @@ static bool take_by_spinning(struct kloom__mutex *mutex, const struct kloom__tas
 	return false;
 }
 
-/* Takes a free mutex, or marks a held one as contended. Needs the lock. */
-static bool take_or_mark(struct kloom__mutex *mutex, const struct kloom__task *caller)
+/* One wait, with the lock held before and after. 0 if the waiter was roused or given the mutex. */
+static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t deadline)
 {
-	uint64_t owner;
+	struct kloom__task *caller = waiter->wait.task, *owner = lend_to_owner(mutex);
+	int error;
 
-	do {
-		owner = atomic_load(&mutex->owner);
-	} while (!change_owner(mutex, owner, owner ? owner | KLOOM__MUTEX_CONTENDED : caller->id));
-	return !owner;
+	kloom__wait_init(&waiter->wait, caller);
+	kloom__unlock(kloom__lock_of(mutex), caller);
+	if (kloom__classes_are_used() && !kloom__is_plain(caller))
+		lend_along_chain(owner, caller);
+	error = kloom__wait_block(&waiter->wait, NULL, 0, deadline);
+	kloom__lock(kloom__lock_of(mutex), caller);
+	return error;
 }
 
-static int lock_contended(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline)
+/*
+ * With the lock held, and the mutex marked. After an error, too, the caller may own the mutex: a
+ * waiter that was roused cannot leave it free, since nobody else would rouse the next.
+ */
+static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline,
+			bool *owns)
 {
-	struct kloom__waiter waiter;
+	struct waiter waiter = { .wait.task = caller };
+	int error;
+
+	/* With the load in lend_along_chain(): it sees this wait, or this sees its loan. */
+	__atomic_store_n(&caller->waits_on, kloom__on(mutex, KLOOM__ON_MUTEX), __ATOMIC_SEQ_CST);
+	if (!mutex->waiters.first)
+		mutex->heaviest = caller->class;
+	note_class(mutex, caller->class);
+	kloom__waiter_add(&mutex->waiters, &waiter.waiter, &waiter.wait, 0);
+	do {
+		error = block(mutex, &waiter, deadline);
+		*owns = waiter.owns || take_or_mark(mutex, caller);
+		/* An unlock passes over one that is about to be told of its kill. */
+		if (!*owns && !error && !waiter.waiter.link.next)
+			error = -EOWNERDEAD;
+	} while (!*owns && !error);
+
+	kloom__list_remove(&waiter.waiter.link);
+	caller->waits_on = NULL;
+	atomic_store_explicit(&caller->stalled, false, memory_order_relaxed);
+	mutex->heaviest = kloom__heaviest_waiter(&mutex->waiters, mutex->heaviest);
+	if (*owns && mutex->waiters.first) {
+		atomic_store(&mutex->owner, caller->id | KLOOM__MUTEX_CONTENDED);
+		if (kloom__is_heavier(mutex->heaviest, caller->own_class))
+			lend_to_owner(mutex);
+	}
+	return error;
+}
+
+static int lock_contended(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline,
+			  bool ordered)
+{
+	bool owns = true;
 	int error = 0;
 
 	if (deadline <= 0)
 		return -ETIME;
 	if (take_by_spinning(mutex, caller))
 		return 0;
-	kloom__lock(&mutex->lock, caller);
-	if (!take_or_mark(mutex, caller))
-		error = kloom__wait_in(&mutex->waiters, &mutex->lock, &waiter,
-				       kloom__on(mutex, KLOOM__ON_MUTEX), caller, deadline);
-	kloom__unlock(&mutex->lock, caller);
+	kloom__lock(kloom__lock_of(mutex), caller);
+	if (!take_or_mark(mutex, caller)) {
+		if (!ordered && !mutex->waiters.first)
+			mutex->handed_at = mutex->looked_at = microseconds();
+		mutex->nr_ordered += ordered;
+		error = wait_in_line(mutex, caller, deadline, &owns);
+		mutex->nr_ordered -= ordered;
+	}
+	kloom__unlock(kloom__lock_of(mutex), caller);
+	if (error && owns)
+		kloom_mutex_unlock((struct kloom_mutex *)mutex);
 	return kloom__die_if_killed(error);
+}
+
+static void lock_uncancelled(struct kloom__mutex *mutex, struct kloom__task *caller, bool ordered)
+{
+	uint32_t earlier =
+		kloom__set_interruptible(caller, caller->interruptible & ~KLOOM__CANCELLED);
+
+	lock_contended(mutex, caller, KLOOM_NEVER, ordered);
+	kloom__set_interruptible(caller, earlier);
 }
 
 int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
@@ -65,51 +213,124 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 		return 0;
 	if (kloom__mutex_is_owner(mutex, caller))
 		return -EDEADLK;
-	return lock_contended((struct kloom__mutex *)mutex, caller, deadline);
+	return lock_contended((struct kloom__mutex *)mutex, caller, deadline, true);
+}
+
+/* In the child of a fork the caller is alone, and the owner may be a task that is not there. */
+void kloom_mutex_enter(struct kloom_mutex *mutex)
+{
+	struct kloom__task *caller = kloom__caller();
+
+	if (kloom__may_wait(caller) == -EPERM || !mutex)
+		return;
+	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
+		lock_uncancelled((struct kloom__mutex *)mutex, caller, false);
 }
 
 void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
-	uint32_t earlier;
-
-	if (change_owner((struct kloom__mutex *)mutex, 0, caller->id))
-		return;
-	earlier = kloom__set_interruptible(caller, caller->interruptible & ~KLOOM__CANCELLED);
-	lock_contended((struct kloom__mutex *)mutex, caller, KLOOM_NEVER);
-	kloom__set_interruptible(caller, earlier);
+	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
+		lock_uncancelled((struct kloom__mutex *)mutex, caller, true);
 }
+
+/* Unlocking */
 
 /*
- * False if every waiter has gone. The caller then still owns the mutex: set free under the lock, it
- * could be locked, unlocked and freed by another before the lock was dropped.
+ * The first waiter that can have the mutex, with its wait settled now or by an earlier rousing. One
+ * that a cancel or a kill is about to wake is passed over, or the mutex could go to a doomed task.
  */
-static bool hand_over(struct kloom__mutex *mutex, struct kloom__task *caller)
+static struct waiter *claim_first(struct kloom__mutex *mutex, bool *was_awake)
 {
-	struct kloom__waiter *heir;
-	uint64_t owner;
+	struct waiter *first;
 
-	kloom__lock(&mutex->lock, caller);
-	heir = kloom__waiter_claim(&mutex->waiters);
-	owner = heir ? heir->wait->task->id : caller->id;
-	if (mutex->waiters.first)
-		owner |= KLOOM__MUTEX_CONTENDED;
-	atomic_store_explicit(&mutex->owner, owner, memory_order_relaxed);
-	kloom__unlock_and_wake(&mutex->lock, caller, heir);
-	return heir;
+	while ((first = waiter_at(mutex->waiters.first))) {
+		*was_awake = !atomic_load(&first->wait.outcome);
+		if (!kloom__pending(first->wait.task) &&
+		    (*was_awake || kloom__wait_settle(&first->wait, 0)))
+			break;
+		kloom__list_remove(&first->waiter.link);
+	}
+	return first;
 }
 
-int kloom_mutex_unlock(struct kloom_mutex *mutex)
+/* The clock is read less often for as long as unlocks come quickly. */
+static bool hand_over_is_due(struct kloom__mutex *mutex)
 {
+	uint32_t now = microseconds(), gap = now - mutex->looked_at;
+
+	mutex->looked_at = now;
+	if (gap >= BRIEF_STRIDE_US || !mutex->stride)
+		mutex->stride = 1;
+	else if (mutex->stride < MAX_STRIDE)
+		mutex->stride *= 2;
+	mutex->countdown = mutex->stride;
+	return now - mutex->handed_at + gap >= HAND_OVER_PERIOD_US;
+}
+
+/* Set free, it could go to a light task, which nobody would be there to lend a class to. */
+static bool must_hand_over(const struct kloom__mutex *mutex, const struct waiter *first,
+			   const struct kloom__task *caller)
+{
+	return mutex->nr_ordered || kloom__is_heavier(mutex->heaviest, caller->own_class) ||
+	       kloom__is_heavier(mutex->heaviest, first->wait.task->class);
+}
+
+static void hand_over(struct kloom__mutex *mutex, struct waiter *heir)
+{
+	uint64_t owner = heir->wait.task->id;
+
+	give(heir);
+	mutex->stride = 0;
+	if (!mutex->waiters.first) {
+		atomic_store_explicit(&mutex->owner, owner, memory_order_relaxed);
+		return;
+	}
+	atomic_store_explicit(&mutex->owner, owner | KLOOM__MUTEX_CONTENDED, memory_order_relaxed);
+	if (kloom__is_heavier(mutex->heaviest, heir->wait.task->own_class))
+		lend_to_owner(mutex);
+}
+
+static __attribute__((noinline)) void release(struct kloom__mutex *mutex,
+					      struct kloom__task *caller, bool due)
+{
+	struct kloom__lock *lock = kloom__lock_of(mutex);
+	bool was_awake = true, had_loan;
+	struct waiter *first;
+
+	kloom__lock(lock, caller);
+	had_loan = mutex->lent;
+	mutex->lent = false;
+	first = claim_first(mutex, &was_awake);
+	if (first && must_hand_over(mutex, first, caller)) {
+		hand_over(mutex, first);
+	} else if (first && (due || hand_over_is_due(mutex))) {
+		mutex->handed_at = mutex->looked_at;
+		/* Those who run would otherwise all stop, until its turn came. */
+		first->wait.task->stalled = true;
+		hand_over(mutex, first);
+	} else {
+		if (!first)
+			mutex->stride = 0;
+		atomic_store_explicit(&mutex->owner, 0, memory_order_release);
+	}
+	kloom__unlock_and_wake(lock, caller, first && !was_awake ? &first->waiter : NULL);
+	if (had_loan)
+		kloom__repay(caller);
+}
+
+int kloom_mutex_unlock(struct kloom_mutex *public)
+{
+	struct kloom__mutex *mutex = (struct kloom__mutex *)public;
 	struct kloom__task *caller = kloom__caller();
 	int error = kloom__may_use(mutex, caller);
+	bool due;
 
 	if (error)
 		return error;
-	while (!change_owner((struct kloom__mutex *)mutex, caller->id, 0)) {
-		if (!kloom__mutex_is_owner(mutex, caller))
-			return -EPERM;
-		if (hand_over((struct kloom__mutex *)mutex, caller))
-			break;
-	}
+	if (!kloom__mutex_is_owner(public, caller))
+		return -EPERM;
+	due = mutex->stride && !--mutex->countdown && hand_over_is_due(mutex);
+	if (due || !change_owner(mutex, caller->id, 0))
+		release(mutex, caller, due);
 	return 0;
 }

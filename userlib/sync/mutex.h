@@ -5,10 +5,16 @@
 
 #include "userlib/core/wait.h"
 
+/* All that is not the owner's is under kloom__lock_of() the mutex. */
 struct __attribute__((may_alias)) kloom__mutex {
 	_Atomic uint64_t owner; /* an id, or 0; KLOOM__MUTEX_CONTENDED is set under the lock */
-	struct kloom__lock lock;
 	struct kloom__list waiters;
+	_Atomic uint32_t handed_at, looked_at; /* microseconds */
+	uint8_t stride; /* the owner's: unlocks between looks at the clock; 0 if none is needed */
+	uint8_t countdown; /* the owner's: to the next look */
+	uint8_t heaviest; /* the class of the heaviest waiter */
+	bool lent; /* the owner has a loan to repay */
+	uint32_t nr_ordered; /* waiters that may not be overtaken */
 };
 
 _Static_assert(sizeof(struct kloom__mutex) <= sizeof(struct kloom_mutex), "the public size");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Read-write locks. Whoever lets a waiter in counts it as a holder, so nobody can overtake it. */
 #include "cond.h"
+#include "userlib/core/loan.h"
 
 /* Under kloom__lock_of() itself. */
 struct __attribute__((may_alias)) rwlock {
@@ -9,9 +10,49 @@ struct __attribute__((may_alias)) rwlock {
 	uint64_t readers;
 	uint64_t waiting_readers;
 	uint64_t admissions; /* goes up when they are all let in */
+	uint8_t heaviest; /* no waiter's class is heavier */
+	bool lent; /* the writer has a loan to repay */
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(struct kloom_rwlock), "the public size");
+
+static void lend_to_holders(struct rwlock *rwlock, unsigned int class)
+{
+	if (rwlock->writer)
+		kloom__lend(rwlock->writer, class, &rwlock->lent);
+	if (kloom__classes_are_used())
+		kloom__lend_to_sharers(rwlock, class);
+}
+
+/* For the holders that have just been let in, on behalf of those who go on waiting. */
+static void renew_loans(struct rwlock *rwlock, bool readers_wait)
+{
+	const struct kloom__list *writers = kloom__cond_waiters(&rwlock->may_write);
+	const struct kloom__list *readers = kloom__cond_waiters(&rwlock->may_read);
+	unsigned int of_writers, of_readers;
+
+	readers_wait = readers_wait && readers->first;
+	if (!kloom__classes_are_used() || (!writers->first && !readers_wait))
+		return;
+	of_writers = kloom__heaviest_waiter(writers, rwlock->heaviest);
+	of_readers = kloom__heaviest_waiter(readers, rwlock->heaviest);
+	if (!writers->first || (readers_wait && kloom__is_heavier(of_readers, of_writers)))
+		rwlock->heaviest = of_readers;
+	else
+		rwlock->heaviest = of_writers;
+	lend_to_holders(rwlock, rwlock->heaviest);
+}
+
+static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__task *caller,
+		 int64_t deadline)
+{
+	if (deadline <= 0)
+		return -ETIME;
+	if (kloom__is_heavier(caller->class, rwlock->heaviest))
+		rwlock->heaviest = caller->class;
+	lend_to_holders(rwlock, caller->class);
+	return kloom__cond_await(turn, kloom__lock_of(rwlock), caller, deadline);
+}
 
 /* Lets in whoever may now have it, and drops the lock. */
 static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool readers_first)
@@ -23,8 +64,10 @@ static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool reader
 	readers_first = readers_first && rwlock->waiting_readers;
 	if (!rwlock->writer && !rwlock->readers && !readers_first)
 		heir = kloom__waiter_claim(writers);
-	if (heir)
+	if (heir) {
 		rwlock->writer = heir->wait->task->id;
+		renew_loans(rwlock, true);
+	}
 	if (rwlock->writer || !rwlock->waiting_readers || (writers->first && !readers_first)) {
 		kloom__unlock_and_wake(lock, caller, heir);
 		return;
@@ -32,6 +75,7 @@ static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool reader
 	rwlock->readers += rwlock->waiting_readers;
 	rwlock->waiting_readers = 0;
 	rwlock->admissions++;
+	renew_loans(rwlock, false);
 	kloom__unlock_and_wake_all(lock, caller, kloom__cond_waiters(&rwlock->may_read));
 }
 
@@ -40,12 +84,14 @@ static int take_to_read(struct rwlock *rwlock, struct kloom__task *caller, int64
 	uint64_t admissions = rwlock->admissions;
 	int error;
 
+	if (kloom__classes_are_used())
+		kloom__share_begin(rwlock, caller);
 	if (!rwlock->writer && !kloom__cond_waiters(&rwlock->may_write)->first) {
 		rwlock->readers++;
 		return 0;
 	}
 	rwlock->waiting_readers++;
-	error = kloom__cond_await(&rwlock->may_read, kloom__lock_of(rwlock), caller, deadline);
+	error = await(rwlock, &rwlock->may_read, caller, deadline);
 	if (error && rwlock->admissions == admissions)
 		rwlock->waiting_readers--;
 	else if (error)
@@ -56,8 +102,7 @@ static int take_to_read(struct rwlock *rwlock, struct kloom__task *caller, int64
 static int take_to_write(struct rwlock *rwlock, struct kloom__task *caller, int64_t deadline)
 {
 	if (rwlock->writer || rwlock->readers)
-		return kloom__cond_await(&rwlock->may_write, kloom__lock_of(rwlock), caller,
-					 deadline);
+		return await(rwlock, &rwlock->may_write, caller, deadline);
 	rwlock->writer = caller->id;
 	return 0;
 }
@@ -66,6 +111,8 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
 	int error = rwlock ? kloom__may_wait(caller) : -EINVAL;
+	const void *shared = caller->shares;
+	bool had_loan = false;
 
 	if (error)
 		return error;
@@ -75,10 +122,14 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 	else
 		error = (to_write ? take_to_write : take_to_read)(rwlock, caller, deadline);
 	/* Others may have queued behind one that gives up. */
-	if (error)
+	if (error) {
+		had_loan = caller->shares != shared && kloom__share_end(caller);
 		admit(rwlock, caller, false);
-	else
+	} else {
 		kloom__unlock(kloom__lock_of(rwlock), caller);
+	}
+	if (had_loan)
+		kloom__repay(caller);
 	return kloom__die_if_killed(error);
 }
 
@@ -97,18 +148,23 @@ int kloom_rwlock_unlock(struct kloom_rwlock *rwlock)
 	struct rwlock *inner = (struct rwlock *)rwlock;
 	struct kloom__task *caller = kloom__caller();
 	int error = kloom__may_use(rwlock, caller);
-	bool wrote;
+	bool wrote, had_loan;
 
 	if (error)
 		return error;
 	kloom__lock(kloom__lock_of(inner), caller);
 	wrote = inner->writer == caller->id;
-	if (wrote)
+	had_loan = wrote ? inner->lent : caller->shares == inner && kloom__share_end(caller);
+	if (wrote) {
 		inner->writer = 0;
-	else if (inner->readers)
+		inner->lent = false;
+	} else if (inner->readers) {
 		inner->readers--;
-	else
+	} else {
 		error = -EPERM;
+	}
 	admit(inner, caller, wrote);
+	if (had_loan)
+		kloom__repay(caller);
 	return error;
 }

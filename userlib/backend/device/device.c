@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The device's table of operations, and those of them that open and close a runtime. */
+#include <string.h>
+
 #include "carrier.h"
 #include "device.h"
 #include "lifetime.h"
@@ -159,6 +161,27 @@ static int device_close_fd(int fd)
 	return kloom__request(KLOOM_IOC_CLOSE, (unsigned int)fd);
 }
 
+static int device_add_class(const char *name, unsigned int weight)
+{
+	struct kloom_ioc_class request = { .weight = weight };
+	int class;
+
+	strncat(request.name, name, sizeof(request.name) - 1);
+	class = kloom__request(KLOOM_IOC_ADD_CLASS, (uintptr_t)&request);
+	return class < KLOOM__MAX_CLASSES ? class : -ENOSPC;
+}
+
+static void device_move_to_class(const struct kloom__task *task, bool hurry)
+{
+	struct kloom_ioc_set_class request = {
+		.id = task->id,
+		.class_id = task->class,
+		.flags = hurry ? KLOOM_SET_CLASS_LEND : 0,
+	};
+
+	kloom__request(KLOOM_IOC_SET_CLASS, (uintptr_t)&request);
+}
+
 static void device_bind(bool bound)
 {
 	kloom__request(KLOOM_IOC_BIND, bound);
@@ -179,6 +202,8 @@ const struct kloom__backend kloom__device_backend = {
 	.wake = device_wake,
 	.interrupt = device_interrupt,
 	.close_fd = device_close_fd,
+	.add_class = device_add_class,
+	.move_to_class = device_move_to_class,
 	.bind = device_bind,
 	.yield = kloom__switch_yield,
 	.wait = kloom__switch_wait,

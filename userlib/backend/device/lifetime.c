@@ -20,7 +20,7 @@ int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
 	return kloom__stack_get(stack, size);
 }
 
-int kloom__device_spawn(struct kloom__task *task, bool eager)
+int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
 {
 	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
 	struct kloom_ioc_spawn spawn = {
@@ -28,6 +28,8 @@ int kloom__device_spawn(struct kloom__task *task, bool eager)
 		.sp = (uintptr_t)frame,
 		.cookie = (uintptr_t)task,
 		.name = (uintptr_t)task->name,
+		.class_id = task->own_class,
+		.family = family,
 	};
 	int error;
 

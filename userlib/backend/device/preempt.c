@@ -10,11 +10,16 @@
 
 static void wait_for_executor(void)
 {
+	struct kloom__task *task = kloom__current();
 	int result;
 
+	if (task)
+		atomic_store_explicit(&task->stalled, true, memory_order_relaxed);
 	while ((result = kloom__request(KLOOM_IOC_PREEMPT, 0)) == -EINTR || result > 0)
 		if (result > 0)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
+	if (task)
+		atomic_store_explicit(&task->stalled, false, memory_order_relaxed);
 }
 
 /*

@@ -19,7 +19,14 @@ struct kloom_mutex {
 	uint64_t opaque[4];
 };
 
-/* Waits. The owner is the task, whatever its thread. -EDEADLK: the caller owns it. */
+/*
+ * Waits, also in a cancelled task. The owner is the task, whatever its thread. It may take a free
+ * mutex ahead of others that entered, but at least once a millisecond an unlock hands the mutex to
+ * the longest waiter. A caller that owns it waits for ever.
+ */
+KLOOM_API void kloom_mutex_enter(struct kloom_mutex *mutex);
+
+/* Waits, and nobody overtakes it, which is slow under contention. -EDEADLK: the caller owns it. */
 KLOOM_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
 
 /* -EPERM: the caller does not own it. */

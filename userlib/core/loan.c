@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* Lending a class to whoever holds a lock. */
+#include "gate.h"
+#include "loan.h"
+#include "slot.h"
+#include "wait.h"
+
+static bool is_alive_as(const struct kloom__task *task, kloom_task_t id)
+{
+	uint64_t state = atomic_load(&task->state);
+
+	return !((state ^ id) & ~KLOOM__SLOT_MASK) && !(state & KLOOM__ENDED);
+}
+
+/* The lock counts as a loan also when the class was borrowed through another. */
+static void lend_to(struct kloom__task *task, kloom_task_t id, unsigned int class, bool *lent)
+{
+	bool hurry = atomic_load_explicit(&task->stalled, memory_order_relaxed);
+	struct kloom__task *caller = kloom__caller();
+	bool raises;
+
+	if (!hurry && !kloom__classes_are_used())
+		return;
+	kloom__lock(&task->lock, caller);
+	if (is_alive_as(task, id)) {
+		if (!*lent && kloom__is_heavier(class, task->own_class)) {
+			*lent = true;
+			task->loans++;
+		}
+		raises = kloom__is_heavier(class, task->class);
+		if (raises)
+			task->class = class;
+		if (raises || hurry)
+			kloom__backend->move_to_class(task, true);
+	}
+	kloom__unlock(&task->lock, caller);
+}
+
+struct kloom__task *kloom__lend(kloom_task_t holder, unsigned int class, bool *lent)
+{
+	struct kloom__task *task;
+
+	if (!(holder & KLOOM__SLOT_MASK) || !kloom__runtime_enter())
+		return NULL;
+	task = kloom__task_find(holder);
+	if (task && is_alive_as(task, holder))
+		lend_to(task, holder, class, lent);
+	else
+		task = NULL;
+	kloom__runtime_leave();
+	return task;
+}
+
+/* Where all are of one class, it looks at one. */
+unsigned int kloom__heaviest_waiter(const struct kloom__list *waiters, unsigned int at_most)
+{
+	unsigned int heaviest = at_most;
+
+	for (struct kloom__link *link = waiters->first; link;
+	     link = kloom__list_next(waiters, link)) {
+		unsigned int class =
+			kloom__container(link, struct kloom__waiter, link)->wait->task->class;
+
+		if (link == waiters->first || kloom__is_heavier(class, heaviest))
+			heaviest = class;
+		if (!kloom__is_heavier(at_most, heaviest))
+			break;
+	}
+	return heaviest;
+}
+
+void kloom__repay(struct kloom__task *caller)
+{
+	kloom__lock(&caller->lock, caller);
+	if (!--caller->loans && caller->class != caller->own_class) {
+		caller->class = caller->own_class;
+		kloom__backend->move_to_class(caller, false);
+	}
+	kloom__unlock(&caller->lock, caller);
+}
+
+static struct kloom__list *sharers_near(const void *object)
+{
+	return &kloom__container(kloom__lock_of(object), struct kloom__padded_lock, lock)->sharers;
+}
+
+void kloom__share_begin(const void *object, struct kloom__task *caller)
+{
+	if (caller->shares || kloom__is_plain(caller))
+		return;
+	caller->shares = object;
+	caller->share_has_loan = false;
+	kloom__list_append(sharers_near(object), &caller->share_link);
+}
+
+void kloom__lend_to_sharers(const void *object, unsigned int class)
+{
+	const struct kloom__list *sharers = sharers_near(object);
+
+	for (struct kloom__link *link = sharers->first; link;
+	     link = kloom__list_next(sharers, link)) {
+		struct kloom__task *task = kloom__container(link, struct kloom__task, share_link);
+
+		if (task->shares == object && kloom__is_heavier(class, task->own_class))
+			lend_to(task, task->id, class, &task->share_has_loan);
+	}
+}
+
+bool kloom__share_end(struct kloom__task *task)
+{
+	kloom__list_remove(&task->share_link);
+	task->shares = NULL;
+	return task->share_has_loan;
+}
+
+void kloom__share_abandon(struct kloom__task *task)
+{
+	struct kloom__lock *lock = kloom__lock_of(task->shares);
+	struct kloom__task *caller = kloom__caller();
+
+	kloom__lock(lock, caller);
+	kloom__share_end(task);
+	kloom__unlock(lock, caller);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Classes of tasks. Those that want the CPU share it by weight, however many tasks each has. */
+#ifndef KLOOM_CLASS_API_H
+#define KLOOM_CLASS_API_H
+
+#include "../kloom.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The first task's class, of weight 100. */
+#define KLOOM_CLASS_DEFAULT UINT32_MAX
+
+/*
+ * Any thread, while the runtime runs; the class lasts until it ends. name is copied, up to
+ * KLOOM_NAME_MAX bytes, and may be NULL. weight is from 1 to 10,000, or 0 for 100.
+ * -ENOSPC: the runtime has made 63 already. Also -EINVAL, -ENOMEM.
+ */
+KLOOM_API int kloom_class_new(kloom_class_t *id, const char *name, unsigned int weight);
+
+/* Moves the caller, and the tasks that it spawns from now on. 0 is the default class. -EINVAL. */
+KLOOM_API int kloom_set_class(kloom_class_t id);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KLOOM_CLASS_API_H */
