@@ -216,7 +216,7 @@ void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool
 	if (entity->overran)
 		kloom_family_blame(rq, entity);
 	if (!rest_of_turn(rq, entity)) {
-		entity->burst = min(entity->burst, limit_of(rq, entity->level) + rq->slice / 2) -
+		entity->burst = min(entity->burst, limit_of(rq, entity->level) + 2 * rq->slice) -
 				rq->slice;
 		goes_on = false;
 	}

@@ -72,14 +72,73 @@ TASK_TEST(a_cancel_counts_only_before_the_hand_over, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "b");
 }
 
-static int counter;
+static void *enter_and_mark(void *letter)
+{
+	kloom_mutex_enter(&mutex);
+	mark(as_int(letter));
+	unlock();
+	return NULL;
+}
+
+TASK_TEST(entering_ignores_a_cancel_and_does_not_overtake_a_lock, ONE_COOPERATIVE)
+{
+	lock();
+	CHECK_OK(kloom_cancel(spawn_eager(enter_and_mark, as_ptr('a'))));
+	spawn_eager(lock_and_mark, as_ptr('b'));
+	nap();
+	CHECK_STREQ(trail, "");
+	unlock();
+	enter_and_mark(as_ptr('c'));
+	CHECK_STREQ(trail, "abc");
+}
+
+/* Nothing but a hand-over can stop the caller, which keeps the only executor. */
+static int unlocks_until_the_waiter_has_had_it(void)
+{
+	int unlocks = 0;
+
+	kloom_mutex_enter(&mutex);
+	spawn_eager(enter_and_mark, as_ptr('a'));
+	for (size_t marks = strlen(trail); strlen(trail) == marks; unlocks++) {
+		unlock();
+		kloom_mutex_enter(&mutex);
+	}
+	unlock();
+	return unlocks;
+}
+
+TASK_TEST(entering_overtakes_another_but_not_for_ever, ONE_COOPERATIVE)
+{
+	AWAIT(unlocks_until_the_waiter_has_had_it() > 1);
+}
+
+TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, ONE_COOPERATIVE)
+{
+	for (int takes_it_back = 0; takes_it_back < 2; takes_it_back++) {
+		kloom_task_t first, second;
+
+		lock();
+		first = spawn_eager(enter_and_mark, as_ptr('a'));
+		second = spawn_eager(enter_and_mark, as_ptr('b'));
+		unlock();
+		CHECK_OK(kloom_kill(first));
+		if (takes_it_back)
+			enter_and_mark(as_ptr('c'));
+		join(second);
+	}
+}
+
+static int counter, lock_every;
 
 static void *count_up(void *unused)
 {
 	for (int i = 0; i < scaled(500); i++) {
 		int seen;
 
-		lock();
+		if (i % lock_every == 0)
+			lock();
+		else
+			kloom_mutex_enter(&mutex);
 		seen = counter;
 		if (i % 8 == 0)
 			kloom_self() ? kloom_yield() : sched_yield();
@@ -89,7 +148,7 @@ static void *count_up(void *unused)
 	return unused;
 }
 
-TASK_TEST(tasks_and_threads_exclude_each_other, TWO_EXECUTORS)
+static void count_together(void)
 {
 	pthread_t first = start_thread(count_up, NULL), second = start_thread(count_up, NULL);
 
@@ -97,6 +156,18 @@ TASK_TEST(tasks_and_threads_exclude_each_other, TWO_EXECUTORS)
 	join_thread(first);
 	join_thread(second);
 	CHECK_EQ(counter, 8 * scaled(500));
+}
+
+TASK_TEST(tasks_and_threads_exclude_each_other, TWO_EXECUTORS)
+{
+	lock_every = 1;
+	count_together();
+}
+
+TASK_TEST(they_do_so_also_when_most_enter, TWO_EXECUTORS)
+{
+	lock_every = 50;
+	count_together();
 }
 
 static void *wait_and_mark(void *letter)

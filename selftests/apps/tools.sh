@@ -20,12 +20,12 @@ ps_says_what_each_task_waits_for() {
 	plant_faults
 	"$kloom" ps >out
 	expect_line out "^ *$pid .* alice +waiting .* mutex 0x[0-9a-f]+, held by 0x[0-9a-f]+ \"bob\"$"
-	expect_line out ' main +waiting .* join 0x[0-9a-f]+ "alice"$'
+	expect_line out ' main +waiting .* default +join 0x[0-9a-f]+ "alice"$'
 	expect_line out ' reader +waiting .* read fd [0-9]+ \(socket:'
 	expect_line out ' napper +waiting .* sleep, 5[0-9]m[0-9]+s left$'
 	expect_line out ' crowd +waiting .* recv on channel 0x'
 	expect_line out ' blocker +blocked .* on thread [0-9]+$'
-	expect_line out ' spinner +(running|preempted) '
+	expect_line out ' spinner +(running|preempted) .* batch[?]\[2J *$'
 	grep -qF " $odd_name " out
 
 	"$kloom" ps --json "$pid" >out
@@ -49,10 +49,11 @@ top_names_the_hog_and_the_blocker() {
 	"$kloom" top --count 1 --interval 0.5 >out
 	expect_line out '^Hogs: 0x[0-9a-f]+ "(spinner|rival)" used [0-9]+% '
 	expect_line out '^Blocks: 0x[0-9a-f]+ "blocker" has held its thread'
+	expect_line out ' batch[?]\[2J +spinner$'
 	"$kloom" top -n 1 -i 0.5 --json "$pid" >out
 	expect "$(jq -c '[.blocker.name, ([.tasks[].name] | sort), .executors[0].queued_ns > 0,
-		.hog.preemptions + .hog.handoffs > 0]' out)" \
-		'["blocker",["blocker","rival","spinner"],true,true]'
+		.hog.preemptions + .hog.handoffs > 0, .hog.weight, .blocker.class]' out)" \
+		'["blocker",["blocker","rival","spinner"],true,true,10,"default"]'
 }
 
 a_calm_program_has_no_culprit() {

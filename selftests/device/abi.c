@@ -17,6 +17,7 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_version, max_executors, 20, 4);
 	FIELD(kloom_ioc_version, max_carriers, 24, 4);
 	FIELD(kloom_ioc_version, max_fds, 28, 4);
+	FIELD(kloom_ioc_version, max_classes, 32, 4);
 
 	FIELD(kloom_ioc_setup, flags, 0, 4);
 	FIELD(kloom_ioc_setup, executors, 4, 4);
@@ -51,6 +52,16 @@ TEST(structs_of_a_task_keep_their_layout)
 	FIELD(kloom_ioc_spawn, flags, 24, 4);
 	FIELD(kloom_ioc_spawn, reserved, 28, 4);
 	FIELD(kloom_ioc_spawn, name, 32, 8);
+	FIELD(kloom_ioc_spawn, class_id, 40, 4);
+	FIELD(kloom_ioc_spawn, family, 44, 4);
+
+	FIELD(kloom_ioc_class, id, 0, 4);
+	FIELD(kloom_ioc_class, weight, 4, 4);
+	FIELD(kloom_ioc_class, name, 8, 32);
+
+	FIELD(kloom_ioc_set_class, id, 0, 8);
+	FIELD(kloom_ioc_set_class, class_id, 8, 4);
+	FIELD(kloom_ioc_set_class, flags, 12, 4);
 
 	FIELD(kloom_ioc_wait, deadline, 0, 8);
 	FIELD(kloom_ioc_wait, fds, 8, 8);
@@ -90,6 +101,7 @@ TEST(structs_for_looking_in_keep_their_layout)
 	FIELD(kloom_ioc_task, nr_fds, 96, 4);
 	FIELD(kloom_ioc_task, state, 100, 2);
 	FIELD(kloom_ioc_task, waits_for, 102, 2);
+	FIELD(kloom_ioc_task, class_id, 104, 4);
 
 	FIELD(kloom_ioc_tasks, entries, 0, 8);
 	FIELD(kloom_ioc_tasks, entry_size, 8, 4);
@@ -103,20 +115,25 @@ TEST(structs_for_looking_in_keep_their_layout)
 /* When a struct grows, its old number stays here, under WITH_SIZE(), and in abi_1.c. */
 TEST(requests_keep_their_numbers)
 {
-	CHECK_EQ(KLOOM_IOC_VERSION, 0x8020bd00);
+	CHECK_EQ(WITH_SIZE(KLOOM_IOC_VERSION, KLOOM_VERSION_SIZE_VER0), 0x8020bd00);
+	CHECK_EQ(KLOOM_IOC_VERSION, 0x8028bd00);
 	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
+	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_SETUP, 0x4018bd10);
 	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4018bd11);
 	CHECK_EQ(KLOOM_IOC_NOTIFY, 0xbd12);
 	CHECK_EQ(KLOOM_IOC_RUN, 0xbd13);
 	CHECK_EQ(KLOOM_IOC_LEAVE, 0xbd14);
-	CHECK_EQ(KLOOM_IOC_SPAWN, 0x4028bd15);
+	CHECK_EQ(WITH_SIZE(KLOOM_IOC_SPAWN, KLOOM_SPAWN_SIZE_VER0), 0x4028bd15);
+	CHECK_EQ(KLOOM_IOC_SPAWN, 0x4030bd15);
 	CHECK_EQ(KLOOM_IOC_WAKE, 0xbd16);
 	CHECK_EQ(KLOOM_IOC_CANCEL, 0xbd17);
 	CHECK_EQ(KLOOM_IOC_KILL, 0xbd18);
 	CHECK_EQ(KLOOM_IOC_CLOSE, 0xbd19);
 	CHECK_EQ(KLOOM_IOC_FINISH, 0xbd1a);
+	CHECK_EQ(KLOOM_IOC_ADD_CLASS, 0x4028bd1b);
+	CHECK_EQ(KLOOM_IOC_SET_CLASS, 0x4010bd1c);
 	CHECK_EQ(KLOOM_IOC_YIELD, 0xbd20);
 	CHECK_EQ(KLOOM_IOC_WAIT, 0x4018bd21);
 	CHECK_EQ(KLOOM_IOC_RECEIVE, 0x4020bd22);
@@ -133,6 +150,8 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_PREEMPT, 1);
 	CHECK_EQ(KLOOM_FEATURE_STACKS, 2);
 	CHECK_EQ(KLOOM_FEATURE_INSPECT, 4);
+	CHECK_EQ(KLOOM_FEATURE_CLASSES, 8);
+	CHECK_EQ(KLOOM_SET_CLASS_LEND, 1);
 	CHECK_EQ(KLOOM_SETUP_COOPERATIVE, 1);
 	CHECK_EQ(KLOOM_SETUP_PIN, 2);
 	CHECK_EQ(KLOOM_SLOT_BITS, 24);
@@ -167,12 +186,13 @@ TEST(version_tells_the_features_and_limits_before_setup)
 	struct kloom_ioc_version version = raw_version();
 
 	CHECK_EQ(version.abi, 1);
-	CHECK_EQ(version.features & 7, 7);
+	CHECK_EQ(version.features & 15, 15);
 	CHECK_GE(version.max_runtimes, 4096);
 	CHECK_GE(version.max_tasks, 1 << 22);
 	CHECK_GE(version.max_executors, 1024);
 	CHECK_GE(version.max_carriers, 1 << 20);
 	CHECK_GE(version.max_fds, 65536);
+	CHECK_GE(version.max_classes, 64);
 }
 
 TEST(device_is_for_its_owner_and_group)
@@ -185,6 +205,13 @@ TEST(device_is_for_its_owner_and_group)
 
 #define GROWTH 40
 
+static size_t first_size_of(unsigned int request)
+{
+	if (request == KLOOM_IOC_VERSION)
+		return KLOOM_VERSION_SIZE_VER0;
+	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);
+}
+
 /* Of the sizes, only the last one gets as far as the request itself, which gives @result. */
 static void check_input_sizes(int device, unsigned int request, const void *argument, long result)
 {
@@ -195,7 +222,7 @@ static void check_input_sizes(int device, unsigned int request, const void *argu
 	memcpy(at_edge, argument, size);
 	memcpy(grown, argument, size);
 	CHECK_EQ(raw(device, WITH_SIZE(request, 0), grown), -EINVAL);
-	CHECK_EQ(raw(device, WITH_SIZE(request, size - 1), grown), -EINVAL);
+	CHECK_EQ(raw(device, WITH_SIZE(request, first_size_of(request) - 1), grown), -EINVAL);
 	CHECK_EQ(raw(device, WITH_SIZE(request, size + 1), at_edge), -EFAULT);
 	grown[size + GROWTH - 1] = 1;
 	CHECK_EQ(raw(device, WITH_SIZE(request, size + GROWTH), grown), -E2BIG);
@@ -211,6 +238,8 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	check_input_sizes(device, KLOOM_IOC_MANAGE, MANAGE(), 0);
 	raw_become(device, FIRST_TASK);
 	check_input_sizes(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK), 0);
+	check_input_sizes(device, KLOOM_IOC_ADD_CLASS, CLASS(), 1);
+	check_input_sizes(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK), 0);
 	check_input_sizes(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_WAKE), -ETIME);
 	check_input_sizes(device, KLOOM_IOC_SEND, TRANSFER(fds[0]), 1);
 	check_input_sizes(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[1]), 1);
@@ -225,7 +254,7 @@ static void check_output_sizes(int device, unsigned int request)
 	/* As input, these bytes are KLOOM_ALL_EXECUTORS. */
 	memset(usual, 0xff, sizeof(usual));
 	memset(grown, 0xff, sizeof(grown));
-	CHECK_EQ(raw(device, WITH_SIZE(request, size - 1), grown), -EINVAL);
+	CHECK_EQ(raw(device, WITH_SIZE(request, first_size_of(request) - 1), grown), -EINVAL);
 	CHECK_OK(memcmp(usual, grown, sizeof(grown)));
 
 	CHECK_OK(raw(device, request, usual));

@@ -32,9 +32,10 @@ TEST(unknown_request_is_not_taken_for_a_known_one)
 TEST(struct_must_be_in_the_callers_memory)
 {
 	static const unsigned int requests[] = {
-		KLOOM_IOC_VERSION,  KLOOM_IOC_STATS, KLOOM_IOC_SETUP,	KLOOM_IOC_MANAGE,
-		KLOOM_IOC_SPAWN,    KLOOM_IOC_WAIT,  KLOOM_IOC_RECEIVE, KLOOM_IOC_SEND,
-		KLOOM_IOC_EXCHANGE, KLOOM_IOC_TASKS,
+		KLOOM_IOC_VERSION,   KLOOM_IOC_STATS, KLOOM_IOC_SETUP,	 KLOOM_IOC_MANAGE,
+		KLOOM_IOC_SPAWN,     KLOOM_IOC_WAIT,  KLOOM_IOC_RECEIVE, KLOOM_IOC_SEND,
+		KLOOM_IOC_EXCHANGE,  KLOOM_IOC_TASKS, KLOOM_IOC_CLASS,	 KLOOM_IOC_ADD_CLASS,
+		KLOOM_IOC_SET_CLASS,
 	};
 	int device = raw_task();
 
@@ -130,6 +131,8 @@ TEST(spawn_checks_each_argument)
 
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .flags = 1U << 31)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .reserved = 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .class_id = 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .class_id = 256)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(TASK_ID(0, 1))), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(TASK_ID(1, max_tasks))), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(FIRST_TASK)), -EEXIST);
@@ -137,6 +140,42 @@ TEST(spawn_checks_each_argument)
 	CHECK_EQ(raw_stats(device).tasks, 1);
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(TASK_ID(-1, max_tasks - 1))));
 	CHECK_EQ(raw_stats(device).tasks, 2);
+}
+
+TEST(add_class_checks_each_argument)
+{
+	uint32_t max_classes = raw_version().max_classes;
+	struct kloom_ioc_class *endless = CLASS(), *answer = CLASS(.id = 1);
+	int device = raw_task();
+
+	memset(endless->name, 'x', sizeof(endless->name));
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, endless), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS(.id = 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS(.weight = 0)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS(.weight = KLOOM_WEIGHT_MAX + 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_CLASS, answer), -ENOENT);
+
+	for (uint32_t id = 1; id < max_classes; id++)
+		CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS(.weight = 7, .name = "low")), id);
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS()), -ENOSPC);
+	CHECK_EQ(raw(device, KLOOM_IOC_CLASS, CLASS(.id = max_classes)), -ENOENT);
+	CHECK_OK(raw(device, KLOOM_IOC_CLASS, answer));
+	CHECK_EQ(answer->weight, 7);
+	CHECK_STREQ(answer->name, "low");
+}
+
+TEST(set_class_checks_each_argument)
+{
+	int device = raw_task();
+
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK, .flags = 2)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK, .class_id = 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK, .class_id = 256)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(TASK_ID(2, 0))), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(SECOND_TASK)), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(1)), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(UINT64_MAX)), -ESRCH);
+	CHECK_OK(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK)));
 }
 
 TEST(stack_pointer_is_only_handed_back)

@@ -35,6 +35,8 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(KILL, THREAD, FIRST_TASK),
 		REQUEST(CLOSE, THREAD, STDERR_FILENO),
 		REQUEST(FINISH, THREAD, 0),
+		REQUEST(ADD_CLASS, THREAD, CLASS()),
+		REQUEST(SET_CLASS, THREAD, SET_CLASS(FIRST_TASK)),
 		REQUEST(LEAVE, CARRIER, 0),
 		REQUEST(SPAWN, TASK, SPAWN(TASK_ID(1, 9), .flags = KLOOM_SPAWN_EAGER)),
 		REQUEST(YIELD, TASK, 0),
@@ -76,6 +78,7 @@ TEST(before_setup)
 	check_refusals(device, HOLDER, -ENXIO);
 	CHECK_EQ(raw(device, KLOOM_IOC_STATS, STATS()), -ENXIO);
 	CHECK_EQ(raw(device, KLOOM_IOC_TASKS, TASKS()), -ENXIO);
+	CHECK_EQ(raw(device, KLOOM_IOC_CLASS, CLASS()), -ENXIO);
 	CHECK_OK(raw(device, KLOOM_IOC_SETUP, SETUP()));
 	raw_become(device, FIRST_TASK);
 	check_unharmed(device);

@@ -122,6 +122,12 @@ FAULT_TEST(tasks)
 	CHECK_EQ(insist(device, KLOOM_IOC_TASKS, TASKS()), 1);
 }
 
+FAULT_TEST(classes)
+{
+	CHECK_EQ(insist(device, KLOOM_IOC_ADD_CLASS, CLASS()), 1);
+	CHECK_OK(raw(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK, .class_id = 1)));
+}
+
 FAULT_TEST(manage)
 {
 	CHECK_OK(raw(device, KLOOM_IOC_NOTIFY, 0));

@@ -1,43 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* KLOOM_IOC_TASKS, the counters, and backtrace(). */
 #include <execinfo.h>
-#include <sys/ioctl.h>
 
+#include "lib/look.h"
 #include "lib/system.h"
 #include "lib/tasks.h"
 #include "userlib/backend/device/stub.h"
-#include "userlib/backend/device/sys.h"
 #include "userlib/core/slot.h"
 
 /* Several of the slowest kernel ticks. */
 #define TICKS (50 * KLOOM_MILLISECOND)
-
-static int list(struct kloom_ioc_tasks *page)
-{
-	int count = ioctl(kloom__device, KLOOM_IOC_TASKS, page);
-
-	return count < 0 ? -errno : count;
-}
-
-static struct kloom_ioc_tasks page_for(void *entries, unsigned int count)
-{
-	return (struct kloom_ioc_tasks){
-		.entries = (uintptr_t)entries,
-		.entry_size = sizeof(struct kloom_ioc_task),
-		.nr_entries = count,
-	};
-}
-
-static struct kloom_ioc_task look_at(kloom_task_t task)
-{
-	struct kloom_ioc_task entry = { 0 };
-	struct kloom_ioc_tasks page = page_for(&entry, 1);
-
-	page.slot = task & KLOOM_SLOT_MASK;
-	CHECK_EQ(list(&page), 1);
-	CHECK_EQ(entry.id, task);
-	return entry;
-}
 
 TASK_TEST(pages_give_each_task_once, ONE_COOPERATIVE)
 {

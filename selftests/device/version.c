@@ -52,6 +52,11 @@ TEST(module_without_stacks_is_refused)
 	CHECK_EQ(run_on(KLOOM_ABI, raw_version().features & ~KLOOM_FEATURE_STACKS), -EPROTO);
 }
 
+TEST(module_without_classes_is_refused)
+{
+	CHECK_EQ(run_on(KLOOM_ABI, raw_version().features & ~KLOOM_FEATURE_CLASSES), -EPROTO);
+}
+
 TEST(later_module_with_more_features_is_accepted)
 {
 	CHECK_OK(run_on(KLOOM_ABI, UINT64_MAX));

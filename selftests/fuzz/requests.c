@@ -71,6 +71,11 @@ static uint64_t pick_id(void)
 	return TASK_ID(1 + one_in(20), below(24));
 }
 
+static uint32_t pick_class(void)
+{
+	return ONE_OF(0, 0, 1, 1, 1, 2, 2, 3, 64, -1);
+}
+
 static int64_t pick_deadline(void)
 {
 	if (one_in(3))
@@ -112,7 +117,8 @@ void spawn_task(void)
 		REQUEST(SPAWN,
 			SPAWN(pick_id(), .sp = task, .name = pick_buffer(),
 			      .flags = is_task() ? flags_from(KLOOM_SPAWN_EAGER) : one_in(20),
-			      .reserved = one_in(50)));
+			      .reserved = one_in(50), .class_id = one_in(8) ? pick_class() : 0,
+			      .family = below(3)));
 }
 
 static void carry(void)
@@ -144,6 +150,18 @@ static void signal_task(void)
 		ONE_OF(KLOOM_IOC_WAKE, KLOOM_IOC_WAKE, KLOOM_IOC_WAKE, KLOOM_IOC_CANCEL,
 		       KLOOM_IOC_KILL),
 		pick_id());
+}
+
+static void use_classes(void)
+{
+	if (one_in(3))
+		REQUEST(ADD_CLASS,
+			CLASS(.id = one_in(30), .weight = ONE_OF(0, 1, 1, 100, 10000, -1)));
+	else if (one_in(8))
+		REQUEST(CLASS, CLASS(.id = pick_class()));
+	else
+		REQUEST(SET_CLASS, SET_CLASS(pick_id(), .class_id = pick_class(),
+					     .flags = flags_from(KLOOM_SET_CLASS_LEND)));
 }
 
 static void close_file(void)
@@ -243,5 +261,6 @@ const struct action request_actions[] = {
 	{ 1, start_over },   { 50, spawn_task },      { 8, carry },	      { 5, leave },
 	{ 70, signal_task }, { 6, close_file },	      { 8, manage },	      { 10, look },
 	{ 30, yield },	     { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 0, NULL },
+	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 45, use_classes },
+	{ 0, NULL },
 };

@@ -2,7 +2,8 @@
 /*
  * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts and binds. A d_step is one
  * atomic operation or one section under a lock, and the names are those of the module's functions.
- * Memory is sequentially consistent. Watches are left out.
+ * Memory is sequentially consistent. Watches are left out. Levels, classes and loans only change
+ * the order within a queue and the moment of a preemption, and all of those are tried.
  *
  * The sleeper waits for a wake, perhaps first with a deadline. The waker blocks or spins until the
  * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
@@ -213,9 +214,20 @@ inline suspend()
 	if
 	:: BOUND && task == SLEEPER -> suspend_bound()
 	:: else ->
-		d_step { task_suspend() }
-		submit_if_owned(task);
-		task = NONE
+		d_step {
+			task_suspend();
+			queued[held[me]] = queued[held[me]] | (flag << task);
+			flag = holder[held[me]] != me;
+			task = NONE;
+			if
+			:: flag -> step_aside()
+			:: else
+			fi
+		}
+		if
+		:: flag -> seek_work()
+		:: else
+		fi
 	fi
 }
 

@@ -12,7 +12,8 @@ $(policy-headers):
 
 $(policy-objects) $(call objects,$(policy-sources)): | $(policy-headers) $(kselftest)
 $(policy-objects) $(call objects,$(policy-sources)): \
-	private cppflags += -Ikmod -isystem $(policy-headers) -fno-strict-aliasing
+	private cppflags += -Ikmod -isystem $(policy-headers) -fno-strict-aliasing \
+	-Wno-missing-field-initializers
 
 $(policy-tests): build/%: build/obj/%.c.o $(policy-objects)
 	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $^

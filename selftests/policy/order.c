@@ -7,13 +7,19 @@
 
 static struct kloom_entity entities[26];
 
+static struct kloom_entity *fresh(int index)
+{
+	kloom_entity_init(&entities[index], 0, index);
+	return &entities[index];
+}
+
 /* A letter for each reason in turn, from a. */
 #define QUEUE(rq, ...)                                                  \
 	do {                                                            \
 		static const enum kloom_reason why[] = { __VA_ARGS__ }; \
                                                                         \
 		for (size_t i = 0; i < ARRAY_SIZE(why); i++)            \
-			kloom_rq_enqueue(rq, &entities[i], why[i]);     \
+			kloom_rq_enqueue(rq, fresh(i), why[i]);         \
 	} while (0)
 
 static const char *drain(struct kloom_rq *rq)
@@ -24,9 +30,8 @@ static const char *drain(struct kloom_rq *rq)
 	while (rq->nr_queued) {
 		struct kloom_entity *next = kloom_rq_peek(rq);
 
-		CHECK(kloom_entity_is_queued(next));
-		kloom_rq_dequeue(rq, next);
-		CHECK(!kloom_entity_is_queued(next));
+		kloom_rq_start(rq, next);
+		kloom_rq_stop(rq);
 		order[count++] = (char)('a' + (next - entities));
 	}
 	order[count] = '\0';
@@ -63,23 +68,55 @@ TEST(a_cooperative_task_yields_in_one_call_of_256)
 	}
 }
 
-TEST(woken_tasks_go_before_ready_ones_and_those_before_the_spent)
+static struct kloom_entity *with_bursts_of(struct kloom_rq *rq, int index, s64 burst)
 {
+	struct kloom_entity *entity = fresh(index);
+
+	for (int i = 0; i < 4; i++) {
+		kloom_rq_charge(rq, entity, burst);
+		kloom_rq_end_burst(rq, entity);
+	}
+	return entity;
+}
+
+TEST(tasks_that_wake_together_run_in_the_order_of_their_bursts)
+{
+	static const s64 bursts[] = { 5 * MSEC, 300 * USEC, USEC, MSEC, 60 * USEC, 2 * USEC };
 	struct kloom_rq *rq = &world_new(false)->rq;
 
-	QUEUE(rq, KLOOM_STOPPED, KLOOM_YIELDED, KLOOM_WOKEN, KLOOM_NEW, KLOOM_WOKEN, KLOOM_EAGER);
-	CHECK_STREQ(drain(rq), "fcebda");
+	for (size_t i = 0; i < ARRAY_SIZE(bursts); i++)
+		kloom_rq_enqueue(rq, with_bursts_of(rq, i, bursts[i]), KLOOM_WOKEN);
+	kloom_rq_enqueue(rq, fresh(6), KLOOM_NEW);
+	kloom_rq_enqueue(rq, fresh(7), KLOOM_EAGER);
+	CHECK_STREQ(drain(rq), "hcfegbda");
+}
+
+TEST(a_borrower_goes_next_but_only_a_few_in_a_row)
+{
+	struct kloom_rq *rq = &world_new(false)->rq;
+	int loans = 0;
+
+	QUEUE(rq, KLOOM_NEW, KLOOM_NEW);
+	while (loans < 100 && kloom_rq_lend(rq, &entities[1])) {
+		CHECK_EQ(kloom_rq_peek(rq), &entities[1]);
+		kloom_rq_start(rq, &entities[1]);
+		kloom_rq_enqueue(rq, &entities[1], KLOOM_PREEMPTED);
+		kloom_rq_stop(rq);
+		loans++;
+	}
+	CHECK_EQ(loans, 4);
+	CHECK_STREQ(drain(rq), "ab");
 }
 
 TEST(a_trade_is_offered_only_where_it_equals_a_yield)
 {
 	struct kloom_rq *rq = &world_new(true)->rq;
 
-	CHECK(!kloom_rq_peek_to_trade(rq));
+	CHECK(!kloom_rq_peek_to_trade(rq, fresh(2)));
 	QUEUE(rq, KLOOM_NEW, KLOOM_YIELDED);
-	kloom_rq_trade(rq, &entities[2], kloom_rq_peek_to_trade(rq));
-	kloom_rq_enqueue(rq, &entities[3], KLOOM_EAGER);
-	CHECK(!kloom_rq_peek_to_trade(rq));
+	kloom_rq_trade(rq, &entities[2], kloom_rq_peek_to_trade(rq, &entities[2]));
+	kloom_rq_enqueue(rq, fresh(3), KLOOM_EAGER);
+	CHECK(!kloom_rq_peek_to_trade(rq, &entities[0]));
 	CHECK_STREQ(drain(rq), "dbc");
 }
 
@@ -90,12 +127,13 @@ TEST(an_idle_thief_takes_half_but_no_spawner_from_behind_its_child)
 	QUEUE(victim, KLOOM_EAGER, KLOOM_NEW, KLOOM_NEW, KLOOM_NEW, KLOOM_NEW);
 	CHECK_EQ(kloom_rq_share(thief, false, victim, true), 2);
 	CHECK_EQ(kloom_rq_share(thief, false, victim, false), 5);
-	for (struct kloom_entity *next; (next = kloom_rq_pick_to_move(victim, true));) {
+	for (struct kloom_entity *next;
+	     (next = kloom_rq_pick_to_move(thief, false, victim, true));) {
 		kloom_rq_dequeue(victim, next);
 		kloom_rq_enqueue(thief, next, KLOOM_MOVED);
 	}
 	CHECK_STREQ(drain(thief), "bcde");
-	CHECK_EQ(kloom_rq_pick_to_move(victim, false), &entities[0]);
+	CHECK_EQ(kloom_rq_pick_to_move(thief, false, victim, false), &entities[0]);
 }
 
 TEST_HARNESS_MAIN

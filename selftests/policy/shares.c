@@ -27,7 +27,7 @@ TEST(a_woken_task_does_not_wait_for_spinners)
 	world_add(world, SPINNERS, spinning);
 	world_run(world, 2 * SEC);
 	CHECK_GT(ticker->bursts, 900);
-	CHECK_LE(ticker->worst_wait, 2 * MSEC);
+	CHECK_LE(ticker->worst_wait, SLICE / 4);
 }
 
 TEST(spinners_keep_a_part_under_a_flood_of_woken_tasks)
@@ -37,7 +37,65 @@ TEST(spinners_keep_a_part_under_a_flood_of_woken_tasks)
 
 	world_add(world, 50, (struct habit){ MSEC, 20 * USEC, USEC });
 	world_run(world, SEC);
-	CHECK_GT(total_cpu_time(spinners, SPINNERS), SEC / 5);
+	CHECK_GT(total_cpu_time(spinners, SPINNERS), SEC * 32 / 100);
+}
+
+TEST(a_ticker_is_not_held_up_by_tasks_that_nap_just_inside_their_slice)
+{
+	struct world *world = world_new(false);
+	struct task *ticker = world_add(world, 1, (struct habit){ MSEC, 5 * USEC, MSEC });
+
+	world_add(world, 100, (struct habit){ 0, 900 * USEC, USEC });
+	world_run(world, SEC);
+	ticker->worst_wait = 0;
+	world_run(world, SEC);
+	CHECK_LE(worst_wait(world, ticker, 1), SLICE / 4);
+}
+
+TEST(a_ticker_waits_for_only_a_few_of_a_thousand_that_wake_and_turn_long)
+{
+	struct world *world = world_new(false);
+	const struct task *ticker = world_add(world, 1, (struct habit){ MSEC, 5 * USEC, MSEC });
+
+	world_add(world, 1000, (struct habit){ 0, FOR_EVER, 100 * MSEC, .light_bursts = 1 });
+	world_run(world, SEC);
+	CHECK_LE(worst_wait(world, ticker, 1), 5 * SLICE);
+}
+
+TEST(a_short_task_does_not_wait_for_all_the_spinners_spawned_before_it)
+{
+	struct world *world = world_new(false);
+	const struct task *last;
+
+	world_add(world, 300, spinning);
+	last = world_add(world, 1, (struct habit){ 0, USEC, FOR_EVER });
+	world_run(world, 10 * SLICE);
+	CHECK_EQ(last->bursts, 1);
+}
+
+TEST(light_tasks_of_mixed_lengths_need_few_ticks)
+{
+	struct world *world = world_new(false);
+
+	world_add(world, 20, (struct habit){ 0, 10 * USEC, 200 * USEC });
+	world_add(world, 20, (struct habit){ 0, 100 * USEC, USEC });
+	world_run(world, SEC);
+	CHECK_LE(world->ticks, 2500);
+}
+
+TEST(a_request_in_a_heavy_class_hardly_notices_batch_work)
+{
+	struct world *world = world_new(false);
+	const struct task *request;
+
+	world_add(world, 32,
+		  (struct habit){ .burst = FOR_EVER, .class = world_add_class(world, 10) });
+	request = world_add(
+		world, 1,
+		(struct habit){ MSEC, 5 * MSEC, 15 * MSEC, world_add_class(world, 1000) });
+	world_run(world, 10 * SEC);
+	CHECK_LE(worst_wait(world, request, 1), SLICE);
+	CHECK_GE(request->bursts, 10 * SEC / (21 * MSEC));
 }
 
 TEST(many_long_tasks_are_done_on_few_threads)

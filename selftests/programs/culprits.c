@@ -87,6 +87,7 @@ static void announce(void)
 static void *stuck(void *unused)
 {
 	kloom_task_t alice = start("alice", lock_both, &left);
+	kloom_class_t batch;
 
 	start("bob", lock_both, &right);
 	start("reader", read_socket, NULL);
@@ -95,8 +96,11 @@ static void *stuck(void *unused)
 	for (int i = 0; i < 10; i++)
 		start("crowd", receive, NULL);
 	start("blocker", block, NULL);
+	CHECK_OK(kloom_class_new(&batch, "batch\033[2J", 10));
+	CHECK_OK(kloom_set_class(batch));
 	start("spinner", spin, NULL);
 	start("rival", spin, NULL);
+	CHECK_OK(kloom_set_class(KLOOM_CLASS_DEFAULT));
 	announce();
 	kloom_join(alice, NULL, KLOOM_NEVER);
 	return unused;

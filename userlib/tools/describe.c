@@ -170,6 +170,8 @@ void put_task(json_object *object, const struct process *process, const struct t
 	put_hex(object, "id", kernel->id);
 	put_text(object, "name", task->record.name);
 	put_text(object, "state", state_name(kernel->state));
+	put_text(object, "class", task->class.name);
+	put_number(object, "weight", task->class.weight);
 	put_number(object, "state_ns", kernel->state_time);
 	put_number(object, "cpu_ns", kernel->cpu_time);
 	put_number(object, "queued_ns", kernel->queued_time);

@@ -163,10 +163,24 @@ static void read_records(const struct process *process, const struct kloom_ioc_t
 	}
 }
 
-/* The record may be the next task's by now. */
-static struct task combine(const struct kloom_ioc_task *entry, const struct kloom__record *record)
+/* A class never changes, and most tasks have that of the one before. */
+static void update_class(const struct process *process, struct kloom_ioc_class *class, uint32_t id)
 {
-	struct task task = { .kernel = *entry };
+	if (class->weight && class->id == id)
+		return;
+	*class = (struct kloom_ioc_class){ .id = id };
+	if (ioctl(process->device, KLOOM_IOC_CLASS, class))
+		fail("cannot read the classes of process %d", process->pid);
+	make_printable(class->name);
+	if (!*class->name)
+		snprintf(class->name, sizeof(class->name), "%u", id);
+}
+
+/* The record may be the next task's by now. */
+static struct task combine(const struct kloom_ioc_task *entry, const struct kloom__record *record,
+			   const struct kloom_ioc_class *class)
+{
+	struct task task = { .kernel = *entry, .class = *class };
 
 	if (record->id == entry->id) {
 		task.record = *record;
@@ -181,13 +195,16 @@ void process_each_task(const struct process *process, task_visitor *visit, void 
 	struct kloom_ioc_task entries[PAGE_TASKS];
 	struct kloom__record records[PAGE_TASKS];
 	struct kloom_ioc_tasks page = { 0 };
+	struct kloom_ioc_class class = { 0 };
 	int count;
 
 	while ((count = read_page(process->device, &page, entries, PAGE_TASKS)) > 0) {
 		read_records(process, entries, records, count);
 		for (int i = 0; i < count; i++) {
-			struct task task = combine(&entries[i], &records[i]);
+			struct task task;
 
+			update_class(process, &class, entries[i].class_id);
+			task = combine(&entries[i], &records[i], &class);
 			visit(process, &task, data);
 		}
 	}
@@ -200,11 +217,13 @@ bool process_find_task(const struct process *process, uint64_t id, struct task *
 	struct kloom_ioc_tasks page = { .slot = id & KLOOM_SLOT_MASK };
 	struct kloom_ioc_task entry = { 0 };
 	struct kloom__record record = { 0 };
+	struct kloom_ioc_class class = { 0 };
 
 	if (read_page(process->device, &page, &entry, 1) != 1 || entry.id != id)
 		return false;
 	read_records(process, &entry, &record, 1);
-	*task = combine(&entry, &record);
+	update_class(process, &class, entry.class_id);
+	*task = combine(&entry, &record, &class);
 	return true;
 }
 

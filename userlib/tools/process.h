@@ -18,6 +18,7 @@ struct process {
 struct task {
 	struct kloom_ioc_task kernel;
 	struct kloom__record record; /* with a printable name; zeroed if it could not be read */
+	struct kloom_ioc_class class; /* with a printable name, or its number for one */
 };
 
 typedef void task_visitor(const struct process *process, const struct task *task, void *data);

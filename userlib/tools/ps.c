@@ -8,9 +8,9 @@
 #include "command.h"
 #include "describe.h"
 
-/* Tasks with the same name, state and kind of wait. */
+/* Tasks with the same name, class, state and kind of wait. */
 struct kind {
-	char name[KLOOM_NAME_SIZE];
+	char name[KLOOM_NAME_SIZE], class[KLOOM_NAME_SIZE];
 	const char *state, *wait;
 	uint64_t count, cpu_time, longest;
 };
@@ -26,11 +26,12 @@ static void print_task(const struct process *process, const struct task *task, v
 	const struct kloom_ioc_task *kernel = &task->kernel;
 
 	(void)unused;
-	printf("%7d %#14llx %s %-9s %7s %7s  %s\n", process->pid, kernel->id,
+	printf("%7d %#14llx %s %-9s %7s %7s  %s %s\n", process->pid, kernel->id,
 	       padded(*task->record.name ? task->record.name : "-", 16).text,
 	       state_name(kernel->state),
 	       kernel->state == KLOOM_STATE_RUNNING ? "-" : duration(kernel->state_time).text,
-	       duration(kernel->cpu_time).text, wait_text(process, task).text);
+	       duration(kernel->cpu_time).text, padded(task->class.name, 10).text,
+	       wait_text(process, task).text);
 }
 
 static void print_task_json(const struct process *process, const struct task *task, void *unused)
@@ -47,7 +48,10 @@ static int compare_kinds(const void *left, const void *right)
 {
 	const struct kind *a = left, *b = right;
 
-	return strcmp(a->name, b->name) ?: strcmp(a->state, b->state) ?: strcmp(a->wait, b->wait);
+	return strcmp(a->name, b->name)		  ?:
+		       strcmp(a->class, b->class) ?:
+		       strcmp(a->state, b->state) ?:
+						    strcmp(a->wait, b->wait);
 }
 
 static int commonest_first(const void *left, const void *right)
@@ -65,6 +69,7 @@ static void count_task(const struct process *process, const struct task *task, v
 
 	(void)process;
 	strcpy(key.name, task->record.name);
+	strcpy(key.class, task->class.name);
 	found = must(tsearch(&key, &summary->tree, compare_kinds));
 	if (*found == &key) {
 		*found = copy_of(&key, sizeof(key));
@@ -83,15 +88,17 @@ static void print_kind(const struct process *process, const struct kind *kind, b
 	json_object *object;
 
 	if (!json) {
-		printf("%7d %14lu %s %-9s %7s %7s  %s\n", process->pid, kind->count,
+		printf("%7d %14lu %s %-9s %7s %7s  %s %s\n", process->pid, kind->count,
 		       padded(*kind->name ? kind->name : "-", 16).text, kind->state,
-		       duration(kind->longest).text, duration(kind->cpu_time).text, kind->wait);
+		       duration(kind->longest).text, duration(kind->cpu_time).text,
+		       padded(kind->class, 10).text, kind->wait);
 		return;
 	}
 	object = new_object();
 	put_number(object, "pid", process->pid);
 	put_number(object, "count", kind->count);
 	put_text(object, "name", kind->name);
+	put_text(object, "class", kind->class);
 	put_text(object, "state", kind->state);
 	put_text(object, "wait", kind->wait);
 	put_number(object, "longest_ns", kind->longest);
@@ -122,9 +129,9 @@ int command_ps(const struct options *options)
 		errx(STATUS_FAILED, "no process that you may ptrace is inside kloom_run()");
 
 	if (!options->json)
-		printf("%7s %14s %-16s %-9s %7s %7s  %s\n", "PID",
+		printf("%7s %14s %-16s %-9s %7s %7s  %-10s %s\n", "PID",
 		       options->summary ? "TASKS" : "TASK", "NAME", "STATE",
-		       options->summary ? "LONGEST" : "FOR", "CPU", "WAITS FOR");
+		       options->summary ? "LONGEST" : "FOR", "CPU", "CLASS", "WAITS FOR");
 	do {
 		if (options->summary)
 			summarise(&process, options->json);

@@ -9,7 +9,6 @@
 #include "command.h"
 #include "describe.h"
 
-/* Two of the kernel's slowest ticks, since the times come in ticks. */
 #define LONG_TURN 20000000
 #define HOG_PERCENT 80
 
@@ -203,14 +202,15 @@ static void print_text(const struct process *process, const struct report *repor
 		       duration(change.queued_time).text);
 	}
 
-	printf("\n%10s %4s %9s %7s %8s %8s %7s  %-9s %s\n", "TASK", "CPU%", "SWITCHES", "STEALS",
-	       "HANDOFFS", "PREEMPTS", "QUEUED", "STATE", "NAME");
+	printf("\n%10s %4s %9s %7s %8s %8s %7s  %-9s %-10s %s\n", "TASK", "CPU%", "SWITCHES",
+	       "STEALS", "HANDOFFS", "PREEMPTS", "QUEUED", "STATE", "CLASS", "NAME");
 	for (size_t i = 0; i < report->nr_rows && i < limit; i++) {
 		const struct kloom_ioc_task *task = &report->rows[i].task.kernel;
 
-		printf("%#10llx %4.0f %9llu %7u %8u %8u %7s  %-9s %s\n", task->id,
+		printf("%#10llx %4.0f %9llu %7u %8u %8u %7s  %-9s %s %s\n", task->id,
 		       cpu_percent(report, task), task->switches, task->steals, task->handoffs,
 		       task->preemptions, duration(task->queued_time).text, state_name(task->state),
+		       padded(report->rows[i].task.class.name, 10).text,
 		       report->rows[i].task.record.name);
 	}
 	putchar('\n');

@@ -4,60 +4,82 @@
 #include "lib/check.h"
 #include "policy/lib/world.h"
 
+#define LEAST_TICK (20 * USEC)
+
 struct world *world_new(bool cooperative)
 {
 	struct world *world = calloc(1, sizeof(*world));
 
 	CHECK(world);
-	kloom_rq_init(&world->rq, cooperative, MSEC);
+	kloom_rq_init(&world->rq, cooperative, SLICE, 100);
 	world->next_tick = FOR_EVER;
 	return world;
+}
+
+unsigned int world_add_class(struct world *world, unsigned int weight)
+{
+	struct kloom_class_rq *class = malloc(sizeof(*class));
+
+	CHECK(class);
+	kloom_rq_add_class(&world->rq, ++world->added_classes, class, weight);
+	return world->added_classes;
 }
 
 static void enqueue(struct world *world, struct task *task, enum kloom_reason why)
 {
 	task->queued_at = world->now;
+	task->queued = true;
 	kloom_rq_enqueue(&world->rq, &task->entity, why);
 }
 
-static void run_next(struct world *world)
+static void tick_within(struct world *world, s64 delay)
+{
+	world->next_tick = min(world->next_tick, world->now + max(delay, LEAST_TICK));
+}
+
+static void run_next(struct world *world, bool new_holder)
 {
 	struct task *task;
 
+	kloom_rq_stop(&world->rq);
 	world->running = NULL;
 	if (!world->rq.nr_queued)
 		return;
 	task = container_of(kloom_rq_peek(&world->rq), struct task, entity);
-	kloom_rq_dequeue(&world->rq, &task->entity);
 	kloom_rq_start(&world->rq, &task->entity);
 	task->worst_wait = max(task->worst_wait, world->now - task->queued_at);
+	task->queued = false;
+	new_holder |= task->has_thread;
 	world->threads -= task->has_thread;
 	task->has_thread = false;
 	world->running = task;
-	if (world->next_tick == FOR_EVER && kloom_rq_preempts(&world->rq))
-		world->next_tick = world->now + kloom_rq_next_tick(&world->rq);
+	if (kloom_rq_preempts(&world->rq))
+		tick_within(world, (new_holder ? kloom_rq_early_tick(&world->rq) : 0) ?: SLICE);
 }
 
-static void obey(struct world *world, enum kloom_verdict verdict)
+static void preempt(struct world *world)
 {
-	if (verdict == KLOOM_TICK_SOON)
-		world->next_tick = world->now + KLOOM_SHORT_SLICE;
-	if (verdict != KLOOM_PREEMPT || !kloom_rq_should_yield(&world->rq))
-		return;
 	world->running->has_thread = true;
 	world->threads++;
 	world->most_threads = max(world->most_threads, world->threads);
 	enqueue(world, world->running, KLOOM_PREEMPTED);
-	run_next(world);
+	run_next(world, true);
 }
 
 static void submit(struct world *world, struct task *task, enum kloom_reason why)
 {
+	s64 patience;
+
 	enqueue(world, task, why);
-	if (!world->running)
-		run_next(world);
-	else if (kloom_rq_may_make_way(&world->rq))
-		obey(world, kloom_rq_make_way(&world->rq, why, true));
+	if (!world->running) {
+		run_next(world, true);
+	} else if (kloom_rq_may_make_way(&world->rq, &task->entity)) {
+		patience = kloom_rq_patience(&world->rq);
+		if (patience)
+			tick_within(world, patience);
+		else
+			preempt(world);
+	}
 }
 
 static void sleep_until(struct world *world, struct task *task, s64 due)
@@ -76,11 +98,13 @@ struct task *world_add(struct world *world, int count, struct habit habit)
 	struct task *tasks = calloc(count, sizeof(*tasks));
 
 	CHECK(tasks);
+	world->families++;
 	for (int i = 0; i < count; i++) {
+		kloom_entity_init(&tasks[i].entity, habit.class, world->families);
 		tasks[i].habit = habit;
-		tasks[i].left = habit.burst;
+		tasks[i].left = habit.light_bursts ? USEC : habit.burst;
 		if (habit.start)
-			sleep_until(world, &tasks[i], habit.start);
+			sleep_until(world, &tasks[i], world->now + habit.start);
 		else
 			submit(world, &tasks[i], KLOOM_NEW);
 	}
@@ -90,23 +114,30 @@ struct task *world_add(struct world *world, int count, struct habit habit)
 static void end_burst(struct world *world, struct task *task)
 {
 	task->bursts++;
-	task->left = task->habit.burst;
+	task->left = task->bursts < task->habit.light_bursts ? USEC : task->habit.burst;
+	kloom_rq_end_burst(&world->rq, &task->entity);
+	kloom_rq_stop(&world->rq);
 	if (!task->habit.sleep)
 		enqueue(world, task, KLOOM_YIELDED);
 	else if (task->habit.sleep != FOR_EVER)
 		sleep_until(world, task, world->now + task->habit.sleep);
-	run_next(world);
+	run_next(world, false);
 }
 
 static void tick(struct world *world)
 {
+	s64 patience;
+
+	world->ticks++;
 	world->next_tick = FOR_EVER;
 	if (!world->running) {
 		kloom_rq_stop_ticking(&world->rq);
 		return;
 	}
-	world->next_tick = world->now + kloom_rq_next_tick(&world->rq);
-	obey(world, kloom_rq_tick(&world->rq, false));
+	patience = kloom_rq_tick(&world->rq, false);
+	tick_within(world, patience ?: SLICE);
+	if (!patience)
+		preempt(world);
 }
 
 void world_run(struct world *world, s64 duration)
@@ -123,6 +154,7 @@ void world_run(struct world *world, s64 duration)
 			next = min(next, world->now + running->left);
 			running->left -= next - world->now;
 			running->cpu_time += next - world->now;
+			kloom_rq_charge(&world->rq, &running->entity, next - world->now);
 		}
 		world->now = next;
 
@@ -144,4 +176,16 @@ s64 total_cpu_time(const struct task *tasks, int count)
 	for (int i = 0; i < count; i++)
 		total += tasks[i].cpu_time;
 	return total;
+}
+
+s64 worst_wait(const struct world *world, const struct task *tasks, int count)
+{
+	s64 worst = 0;
+
+	for (int i = 0; i < count; i++) {
+		worst = max(worst, tasks[i].worst_wait);
+		if (tasks[i].queued)
+			worst = max(worst, world->now - tasks[i].queued_at);
+	}
+	return worst;
 }

@@ -8,20 +8,23 @@
 #define USEC 1000LL
 #define MSEC (1000 * USEC)
 #define SEC (1000 * MSEC)
+#define SLICE MSEC
 #define FOR_EVER (1000000 * SEC)
 
 /* What a task does, again and again. */
 struct habit {
-	s64 start; /* if not 0, it sleeps until then first */
+	s64 start; /* if not 0, it sleeps that long first */
 	s64 burst;
 	s64 sleep; /* 0 is a yield, and FOR_EVER its end */
+	unsigned int class;
+	int light_bursts; /* that it has first */
 };
 
 struct task {
 	struct kloom_entity entity;
 	struct habit habit;
 	s64 left, due, queued_at;
-	bool has_thread;
+	bool queued, has_thread;
 
 	/* What it got. */
 	s64 cpu_time;
@@ -35,12 +38,20 @@ struct world {
 	s64 now, next_tick;
 	struct task *running, *sleepers;
 	int threads, most_threads; /* that preempted tasks keep */
+	unsigned int added_classes, families;
+	long ticks;
 };
 
 struct world *world_new(bool cooperative);
+unsigned int world_add_class(struct world *world, unsigned int weight);
+
+/* The tasks of one call are one family. */
 struct task *world_add(struct world *world, int count, struct habit habit);
 void world_run(struct world *world, s64 duration);
 
 s64 total_cpu_time(const struct task *tasks, int count);
+
+/* A wait that is not over yet counts too. */
+s64 worst_wait(const struct world *world, const struct task *tasks, int count);
 
 #endif
