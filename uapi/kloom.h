@@ -32,7 +32,7 @@
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
-#define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests, and the fields for them and for families */
+#define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -105,6 +105,8 @@ struct kloom_ioc_set_class {
 #define KLOOM_WAIT_KILL (1 << 2)
 /* The task will use up what is ready, so it queues for its one descriptor with others that do. */
 #define KLOOM_WAIT_EXCLUSIVE (1 << 3)
+/* Without descriptors: it waits for a lock, so a task that is not light keeps its turn. */
+#define KLOOM_WAIT_LOCK (1 << 4)
 
 #define KLOOM_DEADLINE_NEVER 0x7fffffffffffffffLL
 

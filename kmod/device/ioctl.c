@@ -85,6 +85,8 @@ HANDLER(ioctl_class)
 
 	if (get_user(class.id, &((struct kloom_ioc_class __user *)argument)->id))
 		return -EFAULT;
+	if (!kloom_runtime_is_ready(runtime))
+		return -ENXIO;
 	return kloom_classes_describe(&runtime->classes, &class) ?: copy_out(&class);
 }
 

@@ -70,12 +70,15 @@ void kloom_fair_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 	unsigned int measured = level_of(rq, entity->burst);
 	unsigned int level = (entity->usual + measured + (measured > entity->usual)) / 2;
 
+	if (entity->held_up)
+		return;
 	if (level == KLOOM_LEVEL_NEW)
 		level = measured > level ? KLOOM_LEVEL_MEDIUM : KLOOM_LEVEL_SMALL;
 	kloom_family_learn(rq, entity, measured);
 	entity->usual = level;
 	entity->level = level;
 	entity->overran = false;
+	entity->burst = 0;
 }
 
 /* The burst at which a task falls from its level, or at which a spent task's turn is over. */
@@ -207,11 +210,16 @@ static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *en
 	return entity->level == KLOOM_LEVEL_SPENT && rest < rq->slice / 16 ? 0 : rest;
 }
 
-/* One that only makes way for another goes on afterwards. What a turn overshot, the next lacks. */
+/*
+ * One that only makes way for another goes on afterwards, or its thread would have to wait behind
+ * all that have yet to begin. What a turn overshot, the next lacks.
+ */
 void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool had_executor)
 {
-	bool goes_on = had_executor && !rq->loan_ends;
+	bool out_of_turn = rq->loan_ends && entity->level == KLOOM_LEVEL_SPENT;
+	bool goes_on = had_executor ? !out_of_turn : entity->held_up;
 
+	entity->held_up = false;
 	fall_if_overrun(rq, entity);
 	if (entity->overran)
 		kloom_family_blame(rq, entity);

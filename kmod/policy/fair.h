@@ -3,6 +3,7 @@
 #ifndef _KLOOM_POLICY_FAIR_H
 #define _KLOOM_POLICY_FAIR_H
 
+#include "policy/class.h"
 #include "policy/family.h"
 
 void kloom_fair_init(struct kloom_rq *rq, s64 slice);
@@ -28,7 +29,8 @@ static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom
 	unsigned int level = entity->level;
 	bool at_front = false;
 
-	if (why == KLOOM_PREEMPTED || why == KLOOM_UNBLOCKED) {
+	if (why == KLOOM_PREEMPTED || why == KLOOM_UNBLOCKED ||
+	    (why == KLOOM_WOKEN && unlikely(entity->held_up))) {
 		kloom_fair_interrupt(rq, entity, why == KLOOM_PREEMPTED);
 		return;
 	}
@@ -63,12 +65,11 @@ static __always_inline struct kloom_entity *kloom_fair_peek(struct kloom_rq *rq)
 	return first;
 }
 
-static __always_inline void kloom_fair_charge(struct kloom_rq *rq, unsigned int level, s64 time)
+static __always_inline void kloom_fair_charge(struct kloom_class_rq *class, unsigned int level,
+					      s64 time)
 {
-	struct kloom_class_rq *class = rq->serving;
-
 	class->queues[level].time += kloom_fair_price(level, time);
-	class->time += (u64)time * class->price;
+	kloom_class_charge(class, time);
 }
 
 static __always_inline void kloom_fair_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
@@ -76,10 +77,11 @@ static __always_inline void kloom_fair_end_burst(struct kloom_rq *rq, struct klo
 	/* There is nothing to learn from one more tiny burst. */
 	if (unlikely(entity->burst >= rq->bounds[KLOOM_LEVEL_TINY] ||
 		     entity->usual != KLOOM_LEVEL_TINY || entity->age != KLOOM_GROWN_UP ||
-		     kloom_is_watched(rq, entity)))
+		     kloom_is_watched(rq, entity))) {
 		kloom_fair_learn(rq, entity);
-	else
-		entity->level = KLOOM_LEVEL_TINY;
+		return;
+	}
+	entity->level = KLOOM_LEVEL_TINY;
 	entity->burst = 0;
 }
 

@@ -98,7 +98,9 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 {
 	entity->burst += time;
 	if (likely(rq->running == entity))
-		kloom_fair_charge(rq, entity->level, time);
+		kloom_fair_charge(rq->serving, entity->level, time);
+	else
+		kloom_class_charge(rq->classes[entity->counted_in], time);
 }
 
 /* It has waited, yielded, blocked or ended, and has been charged. */
@@ -106,6 +108,15 @@ static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom
 {
 	if (likely(!rq->cooperative))
 		kloom_fair_end_burst(rq, entity);
+}
+
+/*
+ * Its wait is for a lock, and it will be queued afterwards. Unless it is light, the burst will then
+ * not end: a lock would cut every burst short, and make heavy tasks look light.
+ */
+static inline void kloom_rq_hold_up(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	entity->held_up = !rq->cooperative && entity->level >= KLOOM_LEVEL_NEW;
 }
 
 /* Whichever task was running no longer has the executor. */

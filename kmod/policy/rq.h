@@ -48,6 +48,7 @@ struct kloom_entity {
 	u8 age : 2; /* bursts, up to KLOOM_GROWN_UP */
 	u8 overran : 1; /* this burst has outgrown its level */
 	u8 struck : 1; /* and its family has been blamed */
+	u8 held_up : 1; /* by a lock, in the middle of its turn */
 };
 
 struct kloom_queue {

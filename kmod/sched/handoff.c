@@ -65,6 +65,17 @@ static void resume_tick(struct kloom_carrier *carrier)
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 }
 
+/* To the policy it is a wait like any other. */
+static void end_blocking_call(struct kloom_carrier *carrier, struct kloom_task *task)
+{
+	struct kloom_executor *executor = carrier->executor;
+
+	kloom_charge(carrier, task);
+	if (carrier->waits_for_lock && executor->holder && executor->holder != carrier)
+		kloom_rq_hold_up(&executor->rq, &task->entity);
+	kloom_rq_end_burst(&executor->rq, &task->entity);
+}
+
 /* Under the lock, hand_off() has either happened or will not. */
 static void come_back(struct kloom_carrier *carrier)
 {
@@ -74,11 +85,8 @@ static void come_back(struct kloom_carrier *carrier)
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED)) {
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
-		/* A blocking call ends a burst as any other wait does. */
-		if (carrier->task) {
-			kloom_charge(carrier, carrier->task);
-			kloom_rq_end_burst(&executor->rq, &carrier->task->entity);
-		}
+		if (carrier->task)
+			end_blocking_call(carrier, carrier->task);
 	}
 	if (!executor->holder)
 		kloom_executor_take_back(executor, carrier);

@@ -232,8 +232,10 @@ TEST(wait_checks_each_argument)
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT(.flags = 1U << 31)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_EXCLUSIVE)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT(.deadline = INT64_MIN)), -ETIME);
+	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_LOCK)), -ETIME);
 
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, POLL(.flags = 1U << 31)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, POLL(.flags = KLOOM_WAIT_LOCK)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, POLL(.fds = 0)), -EFAULT);
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, POLL(.fds = KERNEL_ADDRESS)), -EFAULT);
 	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, POLL(.fds = (uintptr_t)&read_only)), -EFAULT);

@@ -86,22 +86,23 @@ static uint64_t cpu_time_of(const kloom_task_t *tasks, int count)
 	return time;
 }
 
-/* In the time that the tasks were given, so a slow machine changes nothing. */
-TASK_TEST(one_heavy_spinner_gets_more_than_eight_light_ones, ONE_EXECUTOR)
+static bool has_had_about_thrice_as_much(kloom_task_t one, const kloom_task_t *many, int count)
+{
+	uint64_t its = cpu_time_of(&one, 1), theirs = cpu_time_of(many, count);
+
+	return theirs > 100 * MSEC && its > 5 * theirs / 2 && its < 7 * theirs / 2;
+}
+
+TASK_TEST(spinners_get_the_cpu_by_the_weight_of_their_class_and_not_by_their_number, ONE_EXECUTOR)
 {
 	kloom_task_t many[8], one;
-	kloom_class_t thrice;
-	uint64_t theirs;
 
 	CHECK_OK(kloom_class_new(&light, "light", 10));
-	CHECK_OK(kloom_class_new(&thrice, "thrice", 30));
-	one = spawn_with(ATTR(.class_id = thrice), spin, NULL);
+	CHECK_OK(kloom_class_new(&heavy, "heavy", 30));
+	one = spawn_with(ATTR(.class_id = heavy), spin, NULL);
 	for (int i = 0; i < 8; i++)
 		many[i] = spawn_with(ATTR(.class_id = light), spin, NULL);
-	while ((theirs = cpu_time_of(many, 8)) < (uint64_t)(100 * MSEC * slowdown()))
-		CHECK_OK(kloom_sleep(20 * MSEC * slowdown()));
-	CHECK_GT(cpu_time_of(&one, 1), 2 * theirs);
-	CHECK_LT(cpu_time_of(&one, 1), 4 * theirs);
+	AWAIT(has_had_about_thrice_as_much(one, many, 8));
 	released = true;
 }
 

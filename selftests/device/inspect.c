@@ -43,7 +43,7 @@ TASK_TEST(bad_requests_are_refused, ONE_COOPERATIVE)
 	pages[0].flags = 1;
 	pages[1].reserved = 1;
 	pages[2].nr_entries = 0;
-	pages[3].entry_size--;
+	pages[3].entry_size = KLOOM_TASK_SIZE_VER0 - 1;
 	pages[4].entry_size = UINT32_MAX;
 	for (int i = 0; i < 5; i++)
 		CHECK_EQ(list(&pages[i]), -EINVAL);

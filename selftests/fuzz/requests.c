@@ -197,7 +197,7 @@ static void yield(void)
 static void wait_for_events(void)
 {
 	become_task();
-	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(7)));
+	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(7 | KLOOM_WAIT_LOCK)));
 }
 
 static void wait_for_files(void)

@@ -100,12 +100,27 @@ TEST(a_borrower_goes_next_but_only_a_few_in_a_row)
 	while (loans < 100 && kloom_rq_lend(rq, &entities[1])) {
 		CHECK_EQ(kloom_rq_peek(rq), &entities[1]);
 		kloom_rq_start(rq, &entities[1]);
-		kloom_rq_enqueue(rq, &entities[1], KLOOM_PREEMPTED);
+		kloom_rq_enqueue(rq, &entities[1], KLOOM_YIELDED);
 		kloom_rq_stop(rq);
 		loans++;
 	}
 	CHECK_EQ(loans, 4);
 	CHECK_STREQ(drain(rq), "ab");
+}
+
+TEST(a_heavy_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
+{
+	struct kloom_rq *rq = &world_new(false)->rq;
+
+	kloom_rq_enqueue(rq, with_bursts_of(rq, 0, 3 * MSEC), KLOOM_WOKEN);
+	for (int i = 1; i <= 2; i++) {
+		kloom_rq_charge(rq, with_bursts_of(rq, i, 3 * MSEC), 3 * MSEC);
+		if (i == 2)
+			kloom_rq_hold_up(rq, &entities[i]);
+		kloom_rq_end_burst(rq, &entities[i]);
+		kloom_rq_enqueue(rq, &entities[i], KLOOM_UNBLOCKED);
+	}
+	CHECK_STREQ(drain(rq), "cab");
 }
 
 TEST(a_trade_is_offered_only_where_it_equals_a_yield)

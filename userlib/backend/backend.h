@@ -14,6 +14,7 @@
 /* With these, KLOOM__CANCELLED and KLOOM__KILLED say what may end a wait. */
 #define KLOOM__WAIT_WAKE (1U << 0)
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
+#define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
 
 #define KLOOM__MAX_CLASSES 64
 

@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "gate.h"
-#include "userlib/backend/backend.h"
 #include "wait.h"
 
 /* A wait may be over by now. Then this is a wake for nothing, which both kinds put up with. */
@@ -59,7 +58,7 @@ int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int
 		int result;
 
 		if (!kloom__is_plain(task))
-			result = kloom__suspend(task, KLOOM__WAIT_WAKE, fds, nr_fds, deadline);
+			result = kloom__suspend(task, wait->flags, fds, nr_fds, deadline);
 		else
 			result = nr_fds ? -EPERM : sleep_on_futex(wait, deadline);
 		if (result)

@@ -13,6 +13,7 @@
 #include <limits.h>
 
 #include "end.h"
+#include "userlib/backend/backend.h"
 #include "userlib/base/check.h"
 #include "userlib/base/lock.h"
 
@@ -22,6 +23,7 @@
 
 struct kloom__wait {
 	atomic_int outcome;
+	uint32_t flags; /* for the back end */
 	struct kloom__task *task;
 };
 
@@ -39,6 +41,7 @@ typedef uint64_t kloom__wakee;
 static inline void kloom__wait_init(struct kloom__wait *wait, struct kloom__task *caller)
 {
 	atomic_init(&wait->outcome, KLOOM__PENDING);
+	wait->flags = KLOOM__WAIT_WAKE;
 	wait->task = caller;
 }
 

@@ -123,6 +123,9 @@ static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t dead
 	int error;
 
 	kloom__wait_init(&waiter->wait, caller);
+	/* Where every unlock hands over, the heir had better run at once, as a light task does. */
+	if (!mutex->nr_ordered)
+		waiter->wait.flags |= KLOOM__WAIT_LOCK;
 	kloom__unlock(kloom__lock_of(mutex), caller);
 	if (kloom__classes_are_used() && !kloom__is_plain(caller))
 		lend_along_chain(owner, caller);
