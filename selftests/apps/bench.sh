@@ -17,12 +17,14 @@ every_workload_runs_and_is_reported() {
 	mapfile -t jobs < <(PYTHONPATH=$bench "${python[@]}" -c 'import rows
 jobs = {(row.method, row.workload, runtime): f"{row.name}:{runtime}" for row in rows.ROWS[::-1]
         for runtime in row.runtimes if runtime in rows.OURS}
-print(*jobs.values(), "spawn:threads", "echo-100:epoll", sep="\n")')
+print(*jobs.values(), "spawn:threads", "load-nap:threads", "echo-100:epoll", sep="\n")')
 	"${python[@]}" "$bench/measure.py" --small icount "${jobs[@]}" | tee lines
 	expect "$(wc -l <lines)" ${#jobs[@]}
 	echo "{\"versions\": {}, \"results\": [$(paste -sd , lines)]}" >run.json
 	"${python[@]}" "$bench/main.py" --report run.json --output . >table
 	grep -E '^\| +\| epoll +\| +[0-9,]+ \| +[0-9.]+ \| +[0-9.]+ \|' table
+	grep -E '^\| New connection [^|]+\| kloom +\| +[0-9.,]+ \|' table
+	grep -E '^\| A mutex, by kloom_mutex_enter +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
 	# The last column: fewer than 200 mappings.
 	grep -E '^\| [0-9,]+ parked tasks +\| kloom +\|[^|]+\| +1?[0-9]{1,2} \|$' table
 	"${python[@]}" -c 'import xml.dom.minidom as dom; dom.parse("echo.svg")'

@@ -6,7 +6,12 @@ bench-libs-st := -lst
 bench-libs-libuv := -luv
 bench-libs-io_uring := -luring
 
-$(eval $(call program,build/bench/kloom,$(addprefix $(bench-dir)/,kloom.c stalls.c meter.c)))
+bench-loads := $(filter-out $(bench-dir)/load/on_%,$(wildcard $(bench-dir)/load/*.c))
+
+$(eval $(call program,build/bench/kloom,$(bench-loads) \
+	$(addprefix $(bench-dir)/,kloom.c stalls.c meter.c load/on_kloom.c)))
+
+build/bench/threads: $(call objects,$(bench-loads) $(bench-dir)/load/on_threads.c)
 
 $(addprefix build/bench/,threads epoll io_uring st libuv): build/bench/%: \
 		$(call objects,$(bench-dir)/%.c $(bench-dir)/meter.c)
@@ -17,8 +22,8 @@ GO ?= /usr/bin/go
 # Always asked, since GO may have changed; Go's own cache makes that quick.
 .PHONY: build/bench/go
 build/bench/go:
-	$(call step,GO) CGO_ENABLED=0 GOCACHE='$(CURDIR)/build/bench/go-cache' \
-		'$(GO)' build -o $@ $(bench-dir)/go/*.go
+	$(call step,GO) CGO_ENABLED=0 GOCACHE='$(CURDIR)/build/bench/go-cache' GO111MODULE=off \
+		'$(GO)' build -o $@ ./$(bench-dir)/go
 
 # Debian's compiler and crates, in a copy, since cargo writes a lock file beside the manifest.
 build/bench/tokio: $(wildcard $(bench-dir)/tokio/*)

@@ -85,12 +85,45 @@ def once(job: Job) -> Result:
     return costs(job, [job.run()["lap"][0] / job.row.size])
 
 
+def p99(samples: list[int]) -> int:
+    return sorted(samples)[math.ceil(0.99 * len(samples)) - 1]
+
+
 def lateness(job: Job) -> Result:
     """There is no warm-up: the neighbours start during the first sleeps."""
-    late = sorted(job.run()["late"])
-    return {"median_us": statistics.median(late) / 1000,
-            "p99_us": late[math.ceil(0.99 * len(late)) - 1] / 1000,
-            "max_us": late[-1] / 1000}
+    late = job.run()["late"]
+    return {"median_us": statistics.median(late) / 1000, "p99_us": p99(late) / 1000,
+            "max_us": max(late) / 1000}
+
+
+def figures_of_load(numbers: Numbers) -> Result:
+    late = numbers["late"]
+    result = {"median_ms": statistics.median(late) / 1e6, "p99_ms": p99(late) / 1e6,
+              "max_ms": max(late) / 1e6, "waits": len(late), "threads": numbers["threads"][0]}
+    if "begun" in numbers:
+        result["begun"] = numbers["begun"][0]
+    if "work" in numbers:
+        result["work_per_s"] = 1e9 * numbers["work"][0] / numbers["elapsed"][0]
+    if "heavy" in numbers:
+        result["heavy_p99_ms"] = p99(numbers["heavy"]) / 1e6
+    return result
+
+
+def load(job: Job) -> Result:
+    return figures_of_load(job.run())
+
+
+def listener(job: Job) -> Result:
+    clients = replace(job, row=replace(job.row, workload="load-clients"), runtime="threads")
+    with job.started() as (pid, port):
+        output = subprocess.check_output(clients.command(), input=f"{pid} {port}\n", text=True)
+    return figures_of_load(parse(output))
+
+
+def contention(job: Job) -> Result:
+    alone = replace(job, row=replace(job.row, size=1)).run()["lap"][0] / job.row.operations
+    together = job.run()["lap"][0] / job.row.operations
+    return {"alone": alone, "together": together, "ratio": together / alone}
 
 
 def shares(job: Job) -> Result:
@@ -170,7 +203,8 @@ def mixed(job: Job) -> Result:
 
 METHODS: dict[str, Callable[[Job], Result]] = {
     method.__name__: method
-    for method in (laps, once, lateness, shares, memory, speedup, http, mixed)
+    for method in (laps, once, lateness, load, listener, contention, shares, memory, speedup, http,
+                   mixed)
 }
 
 

@@ -72,6 +72,20 @@ def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> R
                count, 300 if peers else 1000, ("kloom",) + peers, ("icount", "icount-6.1"))
 
 
+def load(name: str, title: str, size: int, operations: int, method: str = "load",
+         peers: tuple[str, ...] = ("go", "threads")) -> Row:
+    return Row(f"load-{name}", title, method, f"load-{name}", size, operations, ("kloom",) + peers,
+               ("icount", "icount-6.1"))
+
+
+def convoy(name: str, lock: str, peers: tuple[str, ...] = ("go", "threads")) -> Row:
+    return load(f"convoy-{name}", f"Ticker beside 1,000 tasks on {lock}", 1000, 2000, peers=peers)
+
+
+def contend(name: str, lock: str, peers: tuple[str, ...] = ("go", "threads")) -> Row:
+    return load(f"contend-{name}", lock, 32, 640_000, "contention", peers)
+
+
 ROWS = (
     Row("yield-2", "Yield between two tasks", "laps", "yield", 2, 50_000, TASKS + ("threads",)),
     yielding(1000),
@@ -101,6 +115,21 @@ ROWS = (
     late("woken", 1, "task that I/O woke, and that then spins"),
     late("flood", 1, "task reading a socket that is never empty"),
     late("resolver", 100, "tasks in getaddrinfo(), with a silent name server"),
+    load("nap", "Ticker beside 100 tasks that compute 0.9 ms and nap", 100, 3000),
+    load("burst", "Ticker beside 100 tasks that wake together for 5 ms", 100, 3000),
+    load("spread", "Ticker at 125% load", 1000, 6000),
+    load("usleep", "Ticker in usleep() that works, beside 100 spinners", 100, 3000),
+    load("wake", "Sleeper due just after 1,000 that wake and spin", 1000, 0),
+    load("spawn", "Short task spawned behind 300 new spinners", 300, 0),
+    load("listener", "New connection beside 1,000 that pipeline", 1000, 20, "listener"),
+    load("class", "Request of 5 ms beside 32 batch spinners", 32, 3000),
+    convoy("pthread", "a pthread mutex"),
+    convoy("stdio", "one FILE", ("threads",)),
+    convoy("malloc", "malloc's locks", ("threads",)),
+    convoy("enter", "kloom_mutex_enter"),
+    contend("lock", "A mutex, by kloom_mutex_lock", ()),
+    contend("enter", "A mutex, by kloom_mutex_enter"),
+    contend("read", "A read-write lock, as readers"),
     Row("shares", "12 spinning tasks", "shares", "shares", 12, 1000, ("kloom",),
         ("icount", "icount-6.1")),
     Row("lone", "10,000 rounds of arithmetic in a lone task", "laps", "compute", 1, 500,

@@ -26,12 +26,14 @@ def cell(result: Result, name: str) -> str:
     return f"{number(result[name])} ({number(low)} to {number(high)})"
 
 
-def lines_of(results: Results, methods: str) -> Iterator[tuple[Row, str, list[str]]]:
+def lines_of(results: Results, methods: str,
+             only_mode: str = "") -> Iterator[tuple[Row, str, list[str]]]:
     """Each row and runtime that has a result, with the first two cells of its line."""
     for row in ROWS:
         title = row.title
+        modes = (only_mode,) if only_mode else row.modes
         for runtime in row.runtimes if row.method in methods.split() else ():
-            if any(results.get(mode, row.name, runtime) for mode in row.modes):
+            if any(results.get(mode, row.name, runtime) for mode in modes):
                 yield row, runtime, [title, NAMES.get(runtime, runtime)]
                 title = ""
 
@@ -58,6 +60,19 @@ def figures(results: Results, method: str, subject: str, *columns: tuple[str, st
     return table
 
 
+def loads(results: Results, mode: str, kernel: str) -> Table:
+    columns = {"Median, ms": "median_ms", "p99, ms": "p99_ms", "Worst, ms": "max_ms",
+               "Waits": "waits", "Threads": "threads", "Heavy begun": "begun",
+               "Heavy p99, ms": "heavy_p99_ms", "Work per s": "work_per_s"}
+    table = [[f"Load, on {kernel}", "Runtime", *columns, "Over threads'"]]
+    for row, runtime, line in lines_of(results, "load listener", mode):
+        result = results.get(mode, row.name, runtime)
+        theirs = results.get(mode, row.name, "threads").get("work_per_s")
+        ratio = f"{result['work_per_s'] / theirs:.2f}" if theirs else ""
+        table.append(line + [cell(result, name) for name in columns.values()] + [ratio])
+    return table
+
+
 def lay_out(table: Table) -> str:
     """The first two columns are words, and the rest are numbers. An empty one is left out."""
     table = [list(line) for line in zip(*(column for column in zip(*table) if any(column[1:])))]
@@ -75,6 +90,11 @@ def render(versions: dict[str, str], results: Results) -> str:
         figures(results, "lateness", "Lateness of a 1 ms sleep beside",
                 ("Median, us", "icount", "median_us"), ("p99, us", "icount", "p99_us"),
                 ("Worst, us", "icount", "max_us"), ("p99 on 6.1, us", "icount-6.1", "p99_us")),
+        loads(results, "icount", "6.12"),
+        loads(results, "icount-6.1", "6.1"),
+        figures(results, "contention", "Brief uses of",
+                ("Instructions, 1 task", "icount", "alone"), ("32 tasks", "icount", "together"),
+                ("Ratio", "icount", "ratio"), ("Ratio on 6.1", "icount-6.1", "ratio")),
         figures(results, "mixed", "Load", ("Median, us", "icount", "median_us"),
                 ("p99, us", "icount", "p99_us"), ("Quick per s", "icount", "quick_per_s"),
                 ("Slow per s", "icount", "slow_per_s")),

@@ -5,6 +5,7 @@
 
 #include <kloom.h>
 
+#include "load/workloads.h"
 #include "meter.h"
 #include "stalls.h"
 
@@ -278,6 +279,7 @@ static const struct workload workloads[] = {
 	{ "late-woken", late_beside_woken_spinners },
 	{ "late-flood", late_beside_floods },
 	{ "late-resolver", late_beside_resolvers },
+	LOAD_WORKLOADS,
 	{ 0 },
 };
 

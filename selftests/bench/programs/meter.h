@@ -16,7 +16,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
 #define MESSAGE_SIZE 64
 #define TREE_FAN_OUT 10
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "load/workloads.h"
 #include "meter.h"
 
 static pthread_attr_t small_stack;
@@ -171,6 +172,7 @@ static const struct workload workloads[] = {
 	{ "tree", tree },
 	{ "compute", compute },
 	{ "late-spin", late_beside_spinners },
+	LOAD_WORKLOADS,
 	{ 0 },
 };
 
