@@ -41,9 +41,8 @@ static void check(int code, int wanted)
 
 static void store(const char *url, const char *body, size_t size, const char *error)
 {
-	/* What was downloaded in time is stored, even if the deadline has passed since. */
-	kloom_shield();
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	/* This ignores a cancel, so what came in time is stored even after the deadline. */
+	kloom_mutex_enter(&lock);
 	check(sqlite3_bind_text(insert, 1, url, -1, SQLITE_STATIC), SQLITE_OK);
 	check(sqlite3_bind_blob64(insert, 2, error ? NULL : body, size, SQLITE_STATIC), SQLITE_OK);
 	check(sqlite3_bind_text(insert, 3, error, -1, SQLITE_STATIC), SQLITE_OK);
@@ -54,7 +53,6 @@ static void store(const char *url, const char *body, size_t size, const char *er
 		failures++;
 	}
 	kloom_mutex_unlock(&lock);
-	kloom_unshield();
 }
 
 static size_t on_data(char *data, size_t size, size_t count, void *body)

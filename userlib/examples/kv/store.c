@@ -84,7 +84,7 @@ static bool parse_integer(struct client *client, sds text, long long *number)
 void store_set(struct client *client, sds *args, int count)
 {
 	(void)count;
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	persist(put(args[0], sdsdup(args[1])));
 	kloom_mutex_unlock(&lock);
 	reply(client, "+OK\r\n");
@@ -95,7 +95,7 @@ void store_get(struct client *client, sds *args, int count)
 	const struct pair *pair;
 
 	(void)count;
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	pair = find(args[0]);
 	client->output = append_bulk(client->output, pair ? pair->value : NULL);
 	kloom_mutex_unlock(&lock);
@@ -105,7 +105,7 @@ void store_del(struct client *client, sds *args, int count)
 {
 	int deleted = 0;
 
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	for (int i = 0; i < count; i++) {
 		struct pair *pair = find(args[i]);
 
@@ -134,7 +134,7 @@ static void increment(struct client *client, sds key)
 void store_incr(struct client *client, sds *args, int count)
 {
 	(void)count;
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	increment(client, args[0]);
 	kloom_mutex_unlock(&lock);
 }
@@ -144,7 +144,8 @@ static void *reap(void *arg)
 {
 	struct pair *copy = arg;
 
-	if (!kloom_sleep_until(copy->expiry) && !kloom_mutex_lock(&lock, KLOOM_NEVER)) {
+	if (!kloom_sleep_until(copy->expiry)) {
+		kloom_mutex_enter(&lock);
 		find(copy->key);
 		kloom_mutex_unlock(&lock);
 	}
@@ -186,7 +187,7 @@ void store_expire(struct client *client, sds *args, int count)
 		reply(client, "-ERR invalid expire time in 'expire' command\r\n");
 		return;
 	}
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	pair = find(args[0]);
 	error = pair ? expire(pair, seconds) : 0;
 	kloom_mutex_unlock(&lock);

@@ -23,7 +23,7 @@ void topic_publish(struct client *client, sds *args, int count)
 
 	for (int i = 0; i < count; i++)
 		message = append_bulk(message, args[i]);
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	for (const struct subscription *s = subscriptions; s; s = s->next) {
 		sds copy;
 
@@ -56,7 +56,7 @@ void topic_catch_up(struct client *client)
 {
 	if (!client->topics)
 		return;
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	empty_mailbox(client);
 	kloom_mutex_unlock(&lock);
 }
@@ -104,7 +104,7 @@ void topic_subscribe(struct client *client, sds *args, int count)
 {
 	if (!client->mailbox && kloom_chan_new(&client->mailbox, sizeof(sds), MAILBOX_SIZE))
 		must_have(NULL);
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	for (int i = 0; i < count; i++) {
 		subscribe(client, args[i]);
 		confirm(client, "subscribe", args[i]);
@@ -125,7 +125,7 @@ static void unsubscribe_all(struct client *client, bool confirming)
 
 void topic_unsubscribe(struct client *client, sds *args, int count)
 {
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	/* A message that came after the confirmation would pass for the reply to a command. */
 	empty_mailbox(client);
 	for (int i = 0; i < count; i++) {
@@ -146,7 +146,7 @@ void topic_leave_all(struct client *client)
 {
 	if (!client->mailbox)
 		return;
-	kloom_mutex_lock(&lock, KLOOM_NEVER);
+	kloom_mutex_enter(&lock);
 	empty_mailbox(client);
 	unsubscribe_all(client, false);
 	kloom_mutex_unlock(&lock);
