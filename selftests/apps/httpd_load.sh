@@ -1,8 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example httpd under load, on two executors. Where the CPUs take turns on a busy host, many
-# short tasks get preempted. The listener then shares its time with those, and falls behind.
-# vm: --cpus 2 --parallel
+# The example httpd under load, on two executors.
+# vm: --cpus 2
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh

@@ -5,34 +5,28 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "date.h"
 #include "request.h"
 
 #define MAX_TEXT 8192
-#define GROWTH 64
 
 static void add(struct request *request, struct text *text, const char *part, size_t size,
 		enum http_status too_long)
 {
 	size_t total = text->size + size;
+	char *bytes;
 
 	if (total > MAX_TEXT) {
 		request->refusal = too_long;
 		return;
 	}
-	if (total >= text->capacity) {
-		size_t capacity = roundup(total + 1, GROWTH);
-		char *bytes = realloc(text->bytes, capacity);
-
-		if (!bytes) {
-			request->refusal = HTTP_STATUS_SERVICE_UNAVAILABLE;
-			return;
-		}
-		text->bytes = bytes;
-		text->capacity = capacity;
+	bytes = realloc(text->bytes, total + 1);
+	if (!bytes) {
+		request->refusal = HTTP_STATUS_SERVICE_UNAVAILABLE;
+		return;
 	}
+	text->bytes = bytes;
 	memcpy(text->bytes + text->size, part, size);
 	text->bytes[total] = '\0';
 	text->size = total;

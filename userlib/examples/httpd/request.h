@@ -18,10 +18,9 @@ enum field {
 	FIELDS
 };
 
-/* The buffer only grows, which keeps most requests away from the allocator's shared locks. */
 struct text {
 	char *bytes; /* a string, once something has been added */
-	unsigned int size, capacity;
+	unsigned int size;
 };
 
 /* Starts as zeros, and serves for all the requests of a connection. */
