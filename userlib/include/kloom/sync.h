@@ -10,9 +10,10 @@ extern "C" {
 #endif
 
 /*
- * The fields are the library's. Waiters are served in the order they came. A mutex or a read-write
- * lock may be freed once it is unlocked and no call to lock it is under way; a condition variable,
- * a semaphore or a wait group once its waiters have been released, though they have yet to return.
+ * The fields are the library's. Waiters are served in the order they came, unless they enter. A
+ * mutex or a read-write lock may be freed once it is unlocked and no call to lock it is under way;
+ * a condition variable, a semaphore or a wait group once its waiters have been released, though
+ * they have yet to return.
  */
 
 struct kloom_mutex {
