@@ -14,7 +14,11 @@
 void kloom_class_add(struct kloom_rq *rq, unsigned int id, struct kloom_class_rq *class,
 		     unsigned int weight)
 {
-	*class = (struct kloom_class_rq){ .price = UNIT_PRICE / weight, .weight = weight };
+	*class = (struct kloom_class_rq){
+		.bit = BIT_ULL(id),
+		.price = UNIT_PRICE / weight,
+		.weight = weight,
+	};
 	for (int level = 0; level < KLOOM_NR_LEVELS; level++)
 		INIT_LIST_HEAD(&class->queues[level].entities);
 	WRITE_ONCE(rq->classes[id], class);

@@ -87,13 +87,24 @@ static s64 limit_of(const struct kloom_rq *rq, unsigned int level)
 	return OVERRUN * rq->bounds[min_t(unsigned int, level, KLOOM_LEVEL_LONG)];
 }
 
-static void delay_admission(struct kloom_rq *rq, struct kloom_class_rq *class)
+/* The task joins the spent ones, and the next one on the level waiting has to wait for that. */
+static void admit(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int waiting)
 {
-	struct kloom_queue *waiting = &class->queues[KLOOM_LEVEL_LONG];
+	struct kloom_class_rq *class = rq->classes[entity->counted_in];
+	struct kloom_queue *queue = &class->queues[waiting];
 	s64 delay = rq->slice / SPENT_PER_ADMISSION * class->queues[KLOOM_LEVEL_SPENT].length;
 
-	waiting->time = max(waiting->time, class->least_time) +
-			kloom_fair_price(KLOOM_LEVEL_LONG, delay);
+	queue->time = max(queue->time, class->least_time) + kloom_fair_price(waiting, delay);
+	entity->level = KLOOM_LEVEL_SPENT;
+}
+
+/* Behind a backlog of heavy tasks that have no thread, each would come to keep one. */
+static bool is_better_admitted(const struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	const struct kloom_queue *queues = rq->classes[entity->counted_in]->queues;
+
+	return entity->level >= KLOOM_LEVEL_LARGE &&
+	       queues[entity->level].length > queues[KLOOM_LEVEL_SPENT].length;
 }
 
 static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
@@ -106,8 +117,7 @@ static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 		} else if (entity->level == KLOOM_LEVEL_MEDIUM) {
 			entity->level = KLOOM_LEVEL_LARGE;
 		} else {
-			entity->level = KLOOM_LEVEL_SPENT;
-			delay_admission(rq, rq->classes[entity->counted_in]);
+			admit(rq, entity, KLOOM_LEVEL_LONG);
 		}
 	}
 }
@@ -214,10 +224,10 @@ static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *en
  * One that only makes way for another goes on afterwards, or its thread would have to wait behind
  * all that have yet to begin. What a turn overshot, the next lacks.
  */
-void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool had_executor)
+void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, enum kloom_reason why)
 {
 	bool out_of_turn = rq->loan_ends && entity->level == KLOOM_LEVEL_SPENT;
-	bool goes_on = had_executor ? !out_of_turn : entity->held_up;
+	bool goes_on = why == KLOOM_PREEMPTED ? !out_of_turn : entity->held_up;
 
 	entity->held_up = false;
 	fall_if_overrun(rq, entity);
@@ -228,6 +238,8 @@ void kloom_fair_interrupt(struct kloom_rq *rq, struct kloom_entity *entity, bool
 				rq->slice;
 		goes_on = false;
 	}
+	if (why == KLOOM_UNBLOCKED && !goes_on && is_better_admitted(rq, entity))
+		admit(rq, entity, entity->level);
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), entity->level, goes_on);
 }
 

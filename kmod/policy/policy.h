@@ -83,10 +83,10 @@ static __always_inline struct kloom_entity *kloom_rq_peek(struct kloom_rq *rq)
 /* Takes a queued task out, to run. */
 static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	kloom_queue_remove(rq, entity);
 	rq->switches++;
 	rq->running = entity;
 	WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
+	kloom_queue_remove(rq, entity);
 	rq->loan_ends = 0;
 	if (unlikely(rq->borrower == entity))
 		kloom_fair_start_loan(rq, entity);
@@ -156,9 +156,12 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_entity *yielding,
 					   struct kloom_entity *next)
 {
+	struct list_head *head = &rq->serving->queues[KLOOM_LEVEL_NEW].entities;
+
+	/* The head moves on by one place in the ring. */
+	list_replace(head, &yielding->link);
+	list_replace(&next->link, head);
 	yielding->level = KLOOM_LEVEL_NEW;
-	list_del(&next->link);
-	list_add_tail(&yielding->link, &rq->serving->queues[KLOOM_LEVEL_NEW].entities);
 	rq->switches++;
 	rq->running = next;
 	rq->loan_ends = 0;

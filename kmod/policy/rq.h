@@ -63,6 +63,7 @@ struct kloom_class_rq {
 	unsigned int nr_queued;
 	s64 least_time; /* of the levels in use: where one begins that was not */
 	u64 time; /* virtual, and wraps: what its tasks have used, by its price */
+	u64 bit; /* for it in a set of classes */
 	u32 price;
 	u32 weight;
 	struct kloom_queue queues[KLOOM_NR_LEVELS];
@@ -111,35 +112,35 @@ static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_en
 	struct kloom_class_rq *class = rq->classes[id];
 	struct kloom_queue *queue = &class->queues[level];
 
+	if (!queue->length) {
+		class->levels |= BIT(level);
+		WRITE_ONCE(rq->queued_classes, rq->queued_classes | class->bit);
+	}
+	WRITE_ONCE(queue->length, queue->length + 1);
+	WRITE_ONCE(class->nr_queued, class->nr_queued + 1);
+	WRITE_ONCE(rq->nr_queued, rq->nr_queued + 1);
 	entity->counted_in = id;
 	entity->level = level;
 	if (at_front)
 		list_add(&entity->link, &queue->entities);
 	else
 		list_add_tail(&entity->link, &queue->entities);
-	if (!queue->length) {
-		class->levels |= BIT(level);
-		WRITE_ONCE(rq->queued_classes, rq->queued_classes | BIT_ULL(id));
-	}
-	WRITE_ONCE(queue->length, queue->length + 1);
-	WRITE_ONCE(class->nr_queued, class->nr_queued + 1);
-	WRITE_ONCE(rq->nr_queued, rq->nr_queued + 1);
 }
 
 static __always_inline void kloom_queue_remove(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	struct kloom_class_rq *class = rq->classes[entity->counted_in];
-	struct kloom_queue *queue = &class->queues[entity->level];
+	unsigned int level = entity->level, length = class->queues[level].length - 1;
 
-	list_del(&entity->link);
 	WRITE_ONCE(rq->nr_queued, rq->nr_queued - 1);
 	WRITE_ONCE(class->nr_queued, class->nr_queued - 1);
-	WRITE_ONCE(queue->length, queue->length - 1);
-	if (queue->length)
-		return;
-	class->levels &= ~BIT(entity->level);
-	if (!class->levels)
-		WRITE_ONCE(rq->queued_classes, rq->queued_classes & ~BIT_ULL(entity->counted_in));
+	WRITE_ONCE(class->queues[level].length, length);
+	if (!length) {
+		class->levels ^= BIT(level);
+		if (!class->levels)
+			WRITE_ONCE(rq->queued_classes, rq->queued_classes ^ class->bit);
+	}
+	list_del(&entity->link);
 }
 
 static __always_inline struct kloom_entity *kloom_queue_first(const struct kloom_class_rq *class,

@@ -108,19 +108,29 @@ TEST(a_borrower_goes_next_but_only_a_few_in_a_row)
 	CHECK_STREQ(drain(rq), "ab");
 }
 
-TEST(a_heavy_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
+TEST(a_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
 {
 	struct kloom_rq *rq = &world_new(false)->rq;
 
-	kloom_rq_enqueue(rq, with_bursts_of(rq, 0, 3 * MSEC), KLOOM_WOKEN);
+	kloom_rq_enqueue(rq, with_bursts_of(rq, 0, 300 * USEC), KLOOM_WOKEN);
 	for (int i = 1; i <= 2; i++) {
-		kloom_rq_charge(rq, with_bursts_of(rq, i, 3 * MSEC), 3 * MSEC);
+		kloom_rq_charge(rq, with_bursts_of(rq, i, 300 * USEC), 300 * USEC);
 		if (i == 2)
 			kloom_rq_hold_up(rq, &entities[i]);
 		kloom_rq_end_burst(rq, &entities[i]);
 		kloom_rq_enqueue(rq, &entities[i], KLOOM_UNBLOCKED);
 	}
 	CHECK_STREQ(drain(rq), "cab");
+}
+
+TEST(a_heavy_task_that_keeps_a_thread_does_not_wait_behind_a_backlog)
+{
+	struct kloom_rq *rq = &world_new(false)->rq;
+
+	for (int i = 0; i < 9; i++)
+		kloom_rq_enqueue(rq, with_bursts_of(rq, i, 3 * MSEC),
+				 i < 8 ? KLOOM_WOKEN : KLOOM_UNBLOCKED);
+	CHECK_STREQ(drain(rq), "iabcdefgh");
 }
 
 TEST(a_trade_is_offered_only_where_it_equals_a_yield)
