@@ -47,6 +47,7 @@ struct kloom_carrier {
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
+	bool stands_in; /* that task goes on for want of a spare; set by whoever gives it back */
 
 	/* Under executor->lock. */
 	s64 charged; /* on its clock: up to when its task has been */

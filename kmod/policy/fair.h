@@ -34,6 +34,9 @@ static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom
 		kloom_fair_interrupt(rq, entity, why);
 		return;
 	}
+	/* It has come back from a lock and given way before it could be queued for that. */
+	if (why == KLOOM_EAGER || why == KLOOM_YIELDED || why == KLOOM_STOPPED)
+		entity->held_up = false;
 	if (why == KLOOM_EAGER) {
 		level = KLOOM_LEVEL_EAGER;
 		at_front = true;

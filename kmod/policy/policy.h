@@ -111,12 +111,13 @@ static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom
 }
 
 /*
- * Its wait is for a lock, and it will be queued afterwards. Unless it is light, the burst will then
- * not end: a lock would cut every burst short, and make heavy tasks look light.
+ * Its wait is for a lock, and it will be queued afterwards. Unless it is known to be light, the
+ * burst will then not end: a lock would cut every burst short, and make heavy tasks look light.
  */
 static inline void kloom_rq_hold_up(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	entity->held_up = !rq->cooperative && entity->level >= KLOOM_LEVEL_NEW;
+	entity->held_up = !rq->cooperative &&
+			  (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_GROWN_UP);
 }
 
 /* Whichever task was running no longer has the executor. */
@@ -130,6 +131,7 @@ static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_entity *ent
 {
 	rq->running = entity;
 	if (entity) {
+		entity->held_up = false;
 		rq->loan_ends = 0;
 		WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
 	}
@@ -146,7 +148,7 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 	struct kloom_entity *next = kloom_queue_first(class, KLOOM_LEVEL_NEW);
 
 	if (unlikely(!rq->nr_queued || rq->nr_queued != class->queues[KLOOM_LEVEL_NEW].length ||
-		     yielding->level > KLOOM_LEVEL_NEW || rq->borrower ||
+		     yielding->level > KLOOM_LEVEL_NEW || yielding->held_up || rq->borrower ||
 		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_is_watched(rq, next)))
 		return NULL;
 	return next;

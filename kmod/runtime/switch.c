@@ -144,6 +144,10 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	}
 	__set_current_state(TASK_RUNNING);
 
+	if (!result && carrier->stands_in) {
+		carrier->stands_in = false;
+		kloom_spare_pause_for(&carrier->runtime->spares);
+	}
 	result = result ?: must_move(carrier);
 	if (!result) {
 		carrier->kept = NULL;

@@ -111,6 +111,7 @@ void kloom_executor_find_holder(struct kloom_executor *executor)
 		if (list_empty(&executor->with_thread))
 			return;
 		next = list_first_entry(&executor->with_thread, struct kloom_carrier, link)->kept;
+		next->carrier->stands_in = true;
 	}
 	give_to_keeper(executor, next);
 }

@@ -7,6 +7,10 @@
 
 #define RETIRE_AFTER (3 * HZ)
 
+/* About what it takes to make a thread. The system may refuse one, so a few pauses must do. */
+#define PAUSE (300 * NSEC_PER_USEC)
+#define MAX_PAUSES 16
+
 void kloom_spares_init(struct kloom_spares *spares)
 {
 	raw_spin_lock_init(&spares->lock);
@@ -106,6 +110,7 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
 		spares->arrivals++;
+		spares->pauses = 0;
 		wake_manager(spares);
 	}
 	raw_spin_unlock_irq(&spares->lock);
@@ -181,6 +186,25 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 	}
 	__set_current_state(TASK_RUNNING);
 	return stop_being_spare(carrier, !patience);
+}
+
+/*
+ * For a carrier that runs only because a more deserving task found no spare. Before EEVDF, Linux
+ * would keep the manager and the new thread waiting behind it for several of its own ticks.
+ */
+void kloom_spare_pause_for(struct kloom_spares *spares)
+{
+	ktime_t pause = PAUSE;
+	bool pauses;
+
+	raw_spin_lock_irq(&spares->lock);
+	pauses = !spares->count && are_short(spares) && spares->pauses < MAX_PAUSES;
+	spares->pauses += pauses;
+	raw_spin_unlock_irq(&spares->lock);
+	if (pauses) {
+		set_current_state(TASK_INTERRUPTIBLE);
+		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
+	}
 }
 
 void kloom_manager_notify(struct kloom_spares *spares)

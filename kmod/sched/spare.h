@@ -21,6 +21,7 @@ struct kloom_spares {
 	unsigned int count;
 	unsigned int nr_carriers;
 	u64 arrivals; /* carriers that ever became spare */
+	unsigned int pauses; /* for a new one, since the last arrived */
 	bool finished;
 	bool notified;
 	struct task_struct *manager; /* while it waits, which the next two are about */
@@ -37,6 +38,7 @@ void kloom_spares_dismiss(struct kloom_spares *spares);
 
 void kloom_spare_offer(struct kloom_carrier *carrier);
 int kloom_spare_sleep(struct kloom_carrier *carrier);
+void kloom_spare_pause_for(struct kloom_spares *spares);
 struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor);
 
 int kloom_manager_wait(struct kloom_spares *spares, u64 started, bool takes_demand,

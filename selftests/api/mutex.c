@@ -125,6 +125,8 @@ TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, 
 		if (takes_it_back)
 			enter_and_mark(as_ptr('c'));
 		join(second);
+		CHECK_EQ(kloom_join(first, NULL, patience()), -EOWNERDEAD);
+		CHECK(!strchr(trail, 'a'));
 	}
 }
 

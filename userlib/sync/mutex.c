@@ -153,8 +153,8 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	do {
 		error = block(mutex, &waiter, deadline);
 		*owns = waiter.owns || take_or_mark(mutex, caller);
-		/* An unlock passes over one that is about to be told of its kill. */
-		if (!*owns && !error && !waiter.waiter.link.next)
+		/* The kill may have come after the rousing, while another held the mutex. */
+		if (!error && (kloom__pending(caller) & KLOOM__KILLED))
 			error = -EOWNERDEAD;
 	} while (!*owns && !error);
 

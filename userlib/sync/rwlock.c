@@ -20,7 +20,7 @@ static void lend_to_holders(struct rwlock *rwlock, unsigned int class)
 {
 	if (rwlock->writer)
 		kloom__lend(rwlock->writer, class, &rwlock->lent);
-	if (kloom__classes_are_used())
+	else if (kloom__classes_are_used())
 		kloom__lend_to_sharers(rwlock, class);
 }
 
@@ -46,11 +46,17 @@ static void renew_loans(struct rwlock *rwlock, bool readers_wait)
 static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__task *caller,
 		 int64_t deadline)
 {
+	bool is_first = !kloom__cond_waiters(&rwlock->may_write)->first &&
+			!kloom__cond_waiters(&rwlock->may_read)->first;
+	bool is_heaviest = is_first || kloom__is_heavier(caller->class, rwlock->heaviest);
+
 	if (deadline <= 0)
 		return -ETIME;
-	if (kloom__is_heavier(caller->class, rwlock->heaviest))
+	if (is_heaviest)
 		rwlock->heaviest = caller->class;
-	lend_to_holders(rwlock, caller->class);
+	/* Readers may be many, and have borrowed from those that came earlier. */
+	if (is_heaviest || rwlock->writer)
+		lend_to_holders(rwlock, caller->class);
 	return kloom__cond_await(turn, kloom__lock_of(rwlock), caller, deadline);
 }
 
