@@ -18,8 +18,12 @@
  */
 #define SPENT_PER_ADMISSION 8
 
-/* Nor may it take the last spare, which light tasks need. This bounds the wait for another. */
-#define SLICES_FOR_A_SPARE 32
+/*
+ * Nor should a heavy task begin while spares are short, since light tasks need the last, or while
+ * others sleep on a lock, since it would join them. This bounds how long it is held back.
+ */
+#define SLICES_FOR_A_THREAD 32
+#define CONTENDED_TICKS 8
 
 /* Bounds the time with interrupts off. Sifting goes on at the next choice. */
 #define SIFT_BATCH 512
@@ -124,13 +128,25 @@ static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 
 /* Choosing */
 
+/* Whether serving a level means starting a heavy task, which is likely to need a thread. */
+static bool would_start_heavy(const struct kloom_rq *rq, const struct kloom_class_rq *class,
+			      unsigned int level)
+{
+	if (level != KLOOM_LEVEL_LARGE && level != KLOOM_LEVEL_LONG)
+		return false;
+	if (rq->running && class == rq->serving && rq->running->level == level)
+		return false;
+	return !kloom_has_begun(rq, kloom_queue_first(class, level));
+}
+
 /* How far into virtual time a level's next burst would reach. An eager spawn should not wait. */
-static s64 reach_of(const struct kloom_rq *rq, unsigned int level)
+static s64 reach_of(const struct kloom_rq *rq, const struct kloom_class_rq *class,
+		    unsigned int level)
 {
 	s64 reach = kloom_fair_price(level, rq->bounds[level]);
 
-	if (level == KLOOM_LEVEL_LONG && rq->threads_short)
-		reach += kloom_fair_price(level, SLICES_FOR_A_SPARE * rq->slice);
+	if ((rq->threads_short || rq->contended_ticks) && would_start_heavy(rq, class, level))
+		reach += kloom_fair_price(level, SLICES_FOR_A_THREAD * rq->slice);
 	return level == KLOOM_LEVEL_EAGER ? -reach : reach;
 }
 
@@ -147,7 +163,7 @@ static unsigned int earliest_of(struct kloom_rq *rq, struct kloom_class_rq *clas
 
 		/* A level saves nothing up while it has no tasks. */
 		queue->time = max(queue->time, class->least_time);
-		end = queue->time + reach_of(rq, level);
+		end = queue->time + reach_of(rq, class, level);
 		if (rest == levels || end < earliest) {
 			earliest = end;
 			best = level;
@@ -290,6 +306,7 @@ s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
 	rq->threads_short = threads_short;
 	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
 	rq->wary_ticks -= !!rq->wary_ticks;
+	rq->contended_ticks -= !!rq->contended_ticks;
 	patience = kloom_fair_patience(rq);
 	if (patience && (rq->switches_often || left_in_time) && !rq->loan_ends && !rq->wary_ticks &&
 	    rq->running && rq->running->level < KLOOM_LEVEL_LARGE)
@@ -312,6 +329,7 @@ s64 kloom_fair_early_tick(const struct kloom_rq *rq)
 /* Two tasks may keep blocking on each other, so after a few loans another task gets its turn. */
 bool kloom_fair_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
+	rq->contended_ticks = CONTENDED_TICKS;
 	if (!rq->loan_ends)
 		rq->loans = 0;
 	if (rq->loans == MAX_LOANS)

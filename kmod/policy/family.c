@@ -55,10 +55,8 @@ static unsigned int presumed_level(struct kloom_rq *rq, const struct kloom_entit
 {
 	unsigned int presumed = slot_of(rq, entity)->presumed;
 
-	if (!kloom_is_watched(rq, entity) || entity->level == KLOOM_LEVEL_EAGER)
-		return 0;
-	/* One that has run for more than a moment may have a thread by now. */
-	if (entity->burst >= rq->bounds[KLOOM_LEVEL_TINY])
+	if (!kloom_is_watched(rq, entity) || kloom_has_begun(rq, entity) ||
+	    entity->level == KLOOM_LEVEL_EAGER)
 		return 0;
 	return entity->age < KLOOM_GROWN_UP ? presumed : min_t(unsigned int, presumed, KLOOM_LEVEL_NEW);
 }

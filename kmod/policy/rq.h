@@ -97,6 +97,7 @@ struct kloom_rq {
 	s64 loan_ends; /* at this burst of the running task; 0 if it has no loan */
 	u8 loans; /* in a row */
 	u8 wary_ticks; /* that come early, after an overrun */
+	u8 contended_ticks; /* that are left since a loan was asked for */
 	bool tick_is_short;
 	bool threads_short;
 	bool nests; /* the running task's children go first; decided at nest_switches */
@@ -105,6 +106,12 @@ struct kloom_rq {
 	u64 switches_at_tick;
 	struct kloom_suspects suspects[KLOOM_NR_FAMILIES];
 };
+
+/* One that has run for more than a moment may have a thread by now. */
+static inline bool kloom_has_begun(const struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	return entity->burst >= rq->bounds[KLOOM_LEVEL_TINY];
+}
 
 static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_entity *entity,
 					    unsigned int id, unsigned int level, bool at_front)
