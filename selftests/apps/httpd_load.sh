@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example httpd under load, on two executors.
-# vm: --cpus 2
+# The example httpd under load, on two executors. Were the emulated CPUs to take turns, each wait
+# for mmap_lock would last a whole turn.
+# vm: --cpus 2 --parallel
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh
