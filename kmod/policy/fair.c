@@ -307,6 +307,7 @@ s64 kloom_fair_tick(struct kloom_rq *rq, bool threads_short)
 	WRITE_ONCE(rq->switches_often, switches >= FREQUENT_SWITCHES);
 	rq->wary_ticks -= !!rq->wary_ticks;
 	rq->contended_ticks -= !!rq->contended_ticks;
+	kloom_family_forgive(rq);
 	patience = kloom_fair_patience(rq);
 	if (patience && (rq->switches_often || left_in_time) && !rq->loan_ends && !rq->wary_ticks &&
 	    rq->running && rq->running->level < KLOOM_LEVEL_LARGE)

@@ -50,6 +50,18 @@ void kloom_family_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsign
 	}
 }
 
+/*
+ * For a tick. Trying a task that is not heavy costs little, so a mild presumption is not kept for
+ * long: it would hold a later newcomer behind all those that it was made of.
+ */
+void kloom_family_forgive(struct kloom_rq *rq)
+{
+	unsigned int slot = rq->forgiven++ % KLOOM_NR_FAMILIES;
+
+	if (rq->suspects[slot].presumed <= KLOOM_LEVEL_MEDIUM && !rq->wary_ticks)
+		rq->suspects[slot].family = slot + 1;
+}
+
 /* A grown-up has a record of its own, so it only goes behind the light tasks of other families. */
 static unsigned int presumed_level(struct kloom_rq *rq, const struct kloom_entity *entity)
 {

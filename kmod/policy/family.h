@@ -9,6 +9,7 @@
 
 void kloom_family_blame(struct kloom_rq *rq, struct kloom_entity *entity);
 void kloom_family_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int measured);
+void kloom_family_forgive(struct kloom_rq *rq);
 bool kloom_family_sift(struct kloom_rq *rq, struct kloom_class_rq *class, unsigned int level,
 		       int *budget);
 

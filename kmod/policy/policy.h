@@ -99,8 +99,6 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 	entity->burst += time;
 	if (likely(rq->running == entity))
 		kloom_fair_charge(rq->serving, entity->level, time);
-	else
-		kloom_class_charge(rq->classes[entity->counted_in], time);
 }
 
 /* It has waited, yielded, blocked or ended, and has been charged. */

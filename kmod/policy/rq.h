@@ -98,6 +98,7 @@ struct kloom_rq {
 	u8 loans; /* in a row */
 	u8 wary_ticks; /* that come early, after an overrun */
 	u8 contended_ticks; /* that are left since a loan was asked for */
+	u8 forgiven; /* counts through the suspects */
 	bool tick_is_short;
 	bool threads_short;
 	bool nests; /* the running task's children go first; decided at nest_switches */

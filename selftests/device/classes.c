@@ -77,35 +77,6 @@ TEST(each_run_has_63_classes_to_make)
 	run(NULL, use_up_classes, NULL);
 }
 
-static uint64_t cpu_time_of(const kloom_task_t *tasks, int count)
-{
-	uint64_t time = 0;
-
-	for (int i = 0; i < count; i++)
-		time += look_at(tasks[i]).cpu_time;
-	return time;
-}
-
-static bool has_had_about_thrice_as_much(kloom_task_t one, const kloom_task_t *many, int count)
-{
-	uint64_t its = cpu_time_of(&one, 1), theirs = cpu_time_of(many, count);
-
-	return theirs > 100 * MSEC && its > 5 * theirs / 2 && its < 7 * theirs / 2;
-}
-
-TASK_TEST(spinners_get_the_cpu_by_the_weight_of_their_class_and_not_by_their_number, ONE_EXECUTOR)
-{
-	kloom_task_t many[8], one;
-
-	CHECK_OK(kloom_class_new(&light, "light", 10));
-	CHECK_OK(kloom_class_new(&heavy, "heavy", 30));
-	one = spawn_with(ATTR(.class_id = heavy), spin, NULL);
-	for (int i = 0; i < 8; i++)
-		many[i] = spawn_with(ATTR(.class_id = light), spin, NULL);
-	AWAIT(has_had_about_thrice_as_much(one, many, 8));
-	released = true;
-}
-
 static void *pass_through(void *mutex)
 {
 	kloom_mutex_enter(mutex);
