@@ -47,7 +47,9 @@ struct kloom_carrier {
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
-	bool stands_in; /* that task goes on for want of a spare; set by whoever gives it back */
+	/* Set by whoever gives that task back. */
+	bool stands_in; /* it goes on for want of a spare */
+	bool defers; /* it lets other threads have the CPU first */
 
 	/* Under executor->lock. */
 	s64 charged; /* on its clock: up to when its task has been */

@@ -12,6 +12,7 @@
 #include <linux/uaccess.h>
 #include <linux/uio.h>
 #include <linux/unistd.h>
+#include <linux/sched/stat.h>
 #include <linux/version.h>
 #include <asm/syscall.h>
 
@@ -107,6 +108,15 @@ static inline bool kloom_has_shadow_stack(void)
 #else
 	return false;
 #endif
+}
+
+/*
+ * Whether another thread may have been waiting for this CPU for long. Before EEVDF, Linux favours
+ * a thread that has just woken, and with tasks that take turns there always is one.
+ */
+static inline bool kloom_may_starve_thread(void)
+{
+	return LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0) && !single_task_running();
 }
 
 #endif /* _KLOOM_COMPAT_H */

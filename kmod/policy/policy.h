@@ -210,6 +210,12 @@ static inline bool kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entit
 	return !rq->cooperative && kloom_fair_lend(rq, entity);
 }
 
+/* Whether a task would hardly notice a short delay. */
+static inline bool kloom_entity_is_patient(const struct kloom_entity *entity)
+{
+	return entity->level == KLOOM_LEVEL_SPENT;
+}
+
 /* Preempting. The running task must have been charged up to now. */
 
 /* Whether a task that was just queued makes it worth asking kloom_rq_patience(). */

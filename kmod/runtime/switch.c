@@ -129,6 +129,23 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 	}
 }
 
+/* A thread that is back from a blocking call needs about this long to get its task queued. */
+#define DEFERRAL (80 * NSEC_PER_USEC)
+
+static void let_other_threads_run(struct kloom_carrier *carrier)
+{
+	ktime_t pause = carrier->defers ? DEFERRAL : 0;
+
+	if (carrier->stands_in)
+		pause = kloom_spares_ask_pause(&carrier->runtime->spares) ?: pause;
+	carrier->stands_in = false;
+	carrier->defers = false;
+	if (pause) {
+		set_current_state(TASK_INTERRUPTIBLE);
+		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
+	}
+}
+
 /* 0 once the kept task may run. The sleep is interruptible, for setuid(), stops and the freezer. */
 static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 {
@@ -144,10 +161,8 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	}
 	__set_current_state(TASK_RUNNING);
 
-	if (!result && carrier->stands_in) {
-		carrier->stands_in = false;
-		kloom_spare_pause_for(&carrier->runtime->spares);
-	}
+	if (!result)
+		let_other_threads_run(carrier);
 	result = result ?: must_move(carrier);
 	if (!result) {
 		carrier->kept = NULL;
@@ -404,7 +419,7 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 	raw_spin_lock_irq(&executor->lock);
 	kloom_charge(carrier, task);
 	holds = executor->holder == carrier;
-	if (holds && kloom_rq_patience(&executor->rq)) {
+	if (holds && !executor->crowded && kloom_rq_patience(&executor->rq)) {
 		WRITE_ONCE(executor->stop_wanted, false);
 		raw_spin_unlock_irq(&executor->lock);
 		return false;

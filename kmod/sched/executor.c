@@ -89,6 +89,8 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	list_del_init(&carrier->link);
 	WRITE_ONCE(task->carrier, NULL);
 	WRITE_ONCE(carrier->executor, executor);
+	carrier->defers = executor->crowded && kloom_entity_is_patient(&task->entity);
+	executor->crowded = false;
 	kloom_rq_start(&executor->rq, &task->entity);
 	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);

@@ -25,6 +25,8 @@ struct kloom_executor {
 	struct list_head with_thread; /* the carriers that queued tasks keep */
 	struct hrtimer tick;
 	unsigned int ticks;
+	unsigned int watchful_ticks;
+	bool crowded; /* at the last tick, another thread was kept from the CPU */
 	u64 steals;
 	u64 handoffs;
 	u64 preemptions;

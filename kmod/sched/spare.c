@@ -189,22 +189,18 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 }
 
 /*
- * For a carrier that runs only because a more deserving task found no spare. Before EEVDF, Linux
- * would keep the manager and the new thread waiting behind it for several of its own ticks.
+ * How long a carrier should sleep that runs only because another task found no spare. Linux may
+ * otherwise keep the manager and the new thread waiting behind it for several of its own ticks.
  */
-void kloom_spare_pause_for(struct kloom_spares *spares)
+ktime_t kloom_spares_ask_pause(struct kloom_spares *spares)
 {
-	ktime_t pause = PAUSE;
 	bool pauses;
 
 	raw_spin_lock_irq(&spares->lock);
 	pauses = !spares->count && are_short(spares) && spares->pauses < MAX_PAUSES;
 	spares->pauses += pauses;
 	raw_spin_unlock_irq(&spares->lock);
-	if (pauses) {
-		set_current_state(TASK_INTERRUPTIBLE);
-		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
-	}
+	return pauses ? PAUSE : 0;
 }
 
 void kloom_manager_notify(struct kloom_spares *spares)

@@ -38,7 +38,7 @@ void kloom_spares_dismiss(struct kloom_spares *spares);
 
 void kloom_spare_offer(struct kloom_carrier *carrier);
 int kloom_spare_sleep(struct kloom_carrier *carrier);
-void kloom_spare_pause_for(struct kloom_spares *spares);
+ktime_t kloom_spares_ask_pause(struct kloom_spares *spares);
 struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor);
 
 int kloom_manager_wait(struct kloom_spares *spares, u64 started, bool takes_demand,

@@ -5,6 +5,8 @@
 #include "sched/poke.h"
 #include "sched/tick.h"
 
+#define WATCHFUL_TICKS 8
+
 /* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
 static bool runs_killed_task(const struct kloom_carrier *carrier)
 {
@@ -25,6 +27,22 @@ static bool is_out_of_reach(const struct kloom_carrier *carrier)
 	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
 }
 
+/*
+ * A thread that is kept from the CPU may be back from a blocking call, with a light task. So a
+ * patient task stops for it, and for a while the ticks look twice as often.
+ */
+static void look_for_crowding(struct kloom_executor *executor)
+{
+	const struct kloom_entity *running = executor->rq.running;
+
+	executor->crowded = kloom_may_starve_thread() && executor->rq.nr_queued && running &&
+			    kloom_entity_is_patient(running);
+	if (executor->crowded)
+		executor->watchful_ticks = WATCHFUL_TICKS;
+	else if (executor->watchful_ticks)
+		executor->watchful_ticks--;
+}
+
 /* Gives the time until the next tick. */
 static s64 review(struct kloom_executor *executor)
 {
@@ -34,15 +52,16 @@ static s64 review(struct kloom_executor *executor)
 
 	kloom_charge_if_running(holder);
 	patience = kloom_rq_tick(&executor->rq, kloom_spares_look_short(&executor->runtime->spares));
+	look_for_crowding(executor);
 	if (stood_still && is_out_of_reach(holder)) {
 		kloom_executor_hand_off(executor);
-	} else if (!patience || runs_killed_task(holder)) {
+	} else if (!patience || executor->crowded || runs_killed_task(holder)) {
 		kloom_executor_ask_to_stop(executor);
 	} else if (task_cpu(holder->thread) != smp_processor_id()) {
 		WRITE_ONCE(executor->tick_elsewhere, true);
 		kloom_poke(task_cpu(holder->thread));
 	}
-	return patience ?: executor->rq.slice;
+	return min(patience ?: S64_MAX, executor->rq.slice >> !!executor->watchful_ticks);
 }
 
 /*
