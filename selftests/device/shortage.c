@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Memory, address space and CPUs run out or go away, and a runtime takes no more than its share. */
+/* quick: 6.1/1 6.12/2 */
 #include "lib/load.h"
 #include "lib/raw.h"
 
