@@ -98,7 +98,8 @@ TASK_TEST(time_goes_to_the_right_account, ONE_COOPERATIVE)
 		     queuer = spawn(sleep_for_ever, NULL);
 	uint64_t waiters = look_at(waiter).cpu_time, before = look_at(kloom_self()).cpu_time;
 
-	while (look_at(kloom_self()).cpu_time < before + TICKS)
+	/* CPU time is exact, and the other times may be a tick behind it. */
+	while (look_at(kloom_self()).cpu_time < before + 2 * TICKS)
 		;
 	CHECK_GE(look_at(waiter).state_time, TICKS);
 	CHECK_EQ(look_at(waiter).cpu_time, waiters);
