@@ -3,7 +3,6 @@
  * Deadlines on every kind of descriptor, as it is when opened. On one cooperative executor a call
  * that blocked its thread would hang the case.
  */
-/* quick: 6.1/1 6.12/2 debug/2 */
 #include <mqueue.h>
 #include <pty.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The clock and sleeps. */
-/* quick: 6.1/1 6.12/2 debug/2 */
 #include "lib/tasks.h"
 
 TEST(now_is_the_monotonic_clock)

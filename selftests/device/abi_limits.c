@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What one user can take of the kernel is bounded, and is on that user's account. */
+/* quick: 6.1/1 6.12/2 */
 #include "lib/raw.h"
 
 #define KIB 1024L

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How many executors a cgroup allows, and losing CPUs while running. */
 /* vm: --cpus 4 --mem 4096 */
+/* quick: 6.1 6.12 */
 #include <sys/mount.h>
 
 #include "lib/load.h"

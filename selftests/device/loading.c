@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Libraries that come and go while a program runs, kloom's own among them. */
+/* quick: 6.1/1 6.12/2 */
 #include <dlfcn.h>
 #include <link.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The order in which new tasks start when many are queued. */
+/* quick: 6.1/1 6.12/2 */
 #include "helpers.h"
 
 #define FAN_OUT 10

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that computes holds up no other, and does not notice being preempted. */
+/* quick: 6.1/1 6.12/2 */
 #include "lib/computing.h"
 #include "lib/runnable.h"
 #include "lib/seccomp.h"

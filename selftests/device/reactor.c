@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* That the module does the waiting, and how its waits hold on to files. */
+/* quick: 6.1/1 6.12/2 */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/pidfd.h>

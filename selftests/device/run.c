@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* kloom_run(): its options, its errors, and what it leaves behind. */
+/* quick: 6.1/1 6.12/2 */
 #include <malloc.h>
 
 #include "lib/overflow.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Stacks: their size, their guards, and what a crash leaves. */
+/* quick: 6.1/1 6.12/2 */
 #include <glob.h>
 #include <linux/perf_event.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The library on a module of another release, whose answer to KLOOM_IOC_VERSION a thread gives. */
+/* quick: 6.1/1 6.12/2 */
 #include <sys/ioctl.h>
 
 #include "lib/raw.h"
