@@ -133,11 +133,7 @@ inline submit(t)
 		assert(!running[t] && !((queued[0] | queued[LAST]) & (1 << t)));
 		index = executor_of[t];
 		queued[index] = queued[index] | (1 << t);
-#ifdef BREAK_THIEF
-		flag = false;
-#else
 		flag = EXECUTORS > 1 && holder[index] != NONE;
-#endif
 		staff_if_vacant(index)
 	}
 	wake_thief_if(flag && queued[index])
