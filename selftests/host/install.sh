@@ -22,6 +22,35 @@ a_program_builds_against_the_installed_library() {
 	expect_match "$(nm static)" ' T kloom_run'
 }
 
+# As the Debian packages lay it out, then moved, and reached through a link as /lib is.
+cmake_finds_the_library_wherever_it_is_moved() {
+	local lib
+
+	lib=lib/$(cc -print-multiarch)
+	make -C "$top" install-lib DESTDIR="$PWD/stage" PREFIX=/usr LIBDIR="/usr/$lib"
+	mv stage 'new place'
+	ln -s usr/lib 'new place/lib'
+	cp "$top/userlib/examples/hello.c" .
+	cat >CMakeLists.txt <<-'END'
+		cmake_minimum_required(VERSION 3.19)
+		project(hello C)
+		foreach(unfit 0.999 1 0...<0.1 0...0.0.9)
+			find_package(kloom ${unfit} QUIET)
+			if(kloom_FOUND)
+				message(FATAL_ERROR "${kloom_VERSION} passed for ${unfit}")
+			endif()
+		endforeach()
+		find_package(kloom REQUIRED)
+		find_package(kloom 0.1...<1 REQUIRED)
+		find_package(kloom ${kloom_VERSION} EXACT REQUIRED)
+		add_executable(hello hello.c)
+		target_link_libraries(hello PRIVATE kloom::kloom)
+	END
+	cmake -B out -DCMAKE_PREFIX_PATH="$PWD/new place"
+	cmake --build out
+	expect_match "$(ldd out/hello)" "libkloom\.so\.0 => .*/new place/usr/$lib/"
+}
+
 uninstall_removes_all_that_install_stages() {
 	local options=(DESTDIR="$PWD/a stage" PREFIX=/usr KDIR="$headers") file name
 
@@ -55,5 +84,5 @@ kbuild_builds_and_installs_it_as_any_module() {
 }
 
 run_cases a_program_builds_against_the_installed_library \
-	uninstall_removes_all_that_install_stages a_relative_prefix_is_refused \
-	kbuild_builds_and_installs_it_as_any_module
+	cmake_finds_the_library_wherever_it_is_moved uninstall_removes_all_that_install_stages \
+	a_relative_prefix_is_refused kbuild_builds_and_installs_it_as_any_module
