@@ -17,6 +17,8 @@
 #define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
 
 #define KLOOM__MAX_CLASSES 64
+#define KLOOM__DEFAULT_MAX_THREADS 10000
+#define KLOOM__DEFAULT_STACK_SIZE ((size_t)256 << 10)
 
 struct kloom__wait_args {
 	int64_t deadline;

@@ -22,6 +22,7 @@ struct kloom__lock {
 #define KLOOM__DIED (1U << 12) /* its function never returned */
 
 #define KLOOM__STACK_MAX ((size_t)1 << 30)
+#define KLOOM__GUARD_SIZE ((size_t)64 << 10)
 
 struct kloom__stack {
 	char *top;
@@ -53,7 +54,10 @@ struct kloom__task {
 	char name[KLOOM_NAME_MAX + 1];
 	struct kloom__stack stack;
 
-	struct kloom__carrier *carrier; /* the back end's: the thread that ran it last */
+	union { /* the back end's: the thread that ran it last */
+		struct kloom__carrier *carrier;
+		struct kloom__worker *_Atomic worker;
+	};
 	atomic_int references;
 	struct kloom__lock lock;
 	struct kloom__list joiners; /* of struct kloom__waiter, under lock */

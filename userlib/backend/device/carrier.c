@@ -7,12 +7,13 @@
 #include <sys/mman.h>
 
 #include "carrier.h"
-#include "objects.h"
 #include "stack.h"
 #include "stub.h"
 #include "sys.h"
+#include "userlib/backend/objects.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/cpus.h"
+#include "userlib/base/linked.h"
 
 #define HOME_STACK_SIZE ((size_t)512 << 10)
 

@@ -6,19 +6,17 @@
 #include "device.h"
 #include "lifetime.h"
 #include "manager.h"
-#include "objects.h"
-#include "overflow.h"
 #include "preempt.h"
 #include "send.h"
 #include "stack.h"
 #include "switch.h"
 #include "sys.h"
+#include "userlib/backend/objects.h"
+#include "userlib/backend/overflow.h"
 #include "userlib/base/cpus.h"
 #include "userlib/base/lock.h"
 
-#define DEFAULT_MAX_THREADS 10000
 #define DEFAULT_SLICE KLOOM_MILLISECOND
-#define DEFAULT_STACK_SIZE ((size_t)256 << 10)
 
 /* With two, a second task can block before the manager has replaced the first one's spare. */
 #define SPARE_THREADS 2
@@ -32,7 +30,7 @@ static struct kloom_ioc_setup setup_for(const struct kloom_config *config,
 					const struct kloom_ioc_version *limits)
 {
 	unsigned int threads =
-		clamp(config->max_threads ?: DEFAULT_MAX_THREADS, 1, limits->max_carriers);
+		clamp(config->max_threads ?: KLOOM__DEFAULT_MAX_THREADS, 1, limits->max_carriers);
 	unsigned int executors = config->executors ?: kloom__cpus_usable();
 	bool cooperative = config->flags & KLOOM_COOPERATIVE;
 
@@ -54,7 +52,7 @@ static void prepare_process(const struct kloom_config *config)
 	kloom__switch_prepare();
 	/* The child of a plain thread's fork has its parent's. */
 	kloom__carriers_free();
-	kloom__stacks_init(config->stack_size ?: DEFAULT_STACK_SIZE);
+	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
 	kloom__preempt_now = kloom__preempt_overdue;
 	kloom__handler_install(&kloom__overflow_handler);
 	if (!(config->flags & KLOOM_COOPERATIVE))

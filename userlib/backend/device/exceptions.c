@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "exceptions.h"
-#include "objects.h"
+#include "userlib/backend/objects.h"
 
 typedef struct kloom__in_flight *accessor(void);
 

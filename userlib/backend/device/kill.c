@@ -6,8 +6,8 @@
 #include <signal.h>
 
 #include "kill.h"
-#include "objects.h"
 #include "sys.h"
+#include "userlib/backend/objects.h"
 
 #define FRAME_ALIGNMENT 16
 

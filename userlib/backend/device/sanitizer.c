@@ -8,10 +8,8 @@
 
 #include "sanitizer.h"
 #include "sys.h"
+#include "userlib/base/linked.h"
 
-#define IF_LINKED __attribute__((weak, visibility("default")))
-
-IF_LINKED void __sanitizer_set_report_path(const char *path);
 IF_LINKED void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
 IF_LINKED void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom, size_t *size);
 IF_LINKED void __asan_unpoison_memory_region(const void *start, size_t size);
@@ -116,11 +114,6 @@ void kloom__sanitizer_leave(struct kloom__task *task, char *frame, bool for_good
 
 	__sanitizer_start_switch_fiber(for_good ? NULL : &task->fake_stack, NULL, 0);
 	__sanitizer_finish_switch_fiber(NULL, NULL, NULL);
-}
-
-bool kloom__sanitizer_is_linked(void)
-{
-	return __sanitizer_set_report_path;
 }
 
 int kloom__sanitizer_init(void)

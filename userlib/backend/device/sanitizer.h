@@ -16,9 +16,6 @@ struct kloom__sanitizer_home {
 
 extern bool kloom__sanitized __attribute__((visibility("hidden")));
 
-/* Any of them, not just AddressSanitizer. */
-bool kloom__sanitizer_is_linked(void);
-
 /* -EOPNOTSUPP under Valgrind. */
 int kloom__sanitizer_init(void);
 

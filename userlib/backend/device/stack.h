@@ -5,8 +5,6 @@
 
 #include "userlib/base/record.h"
 
-#define KLOOM__GUARD_SIZE ((size_t)64 << 10)
-
 void kloom__stacks_init(size_t default_size);
 void kloom__stacks_destroy(void);
 

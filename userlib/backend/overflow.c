@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "overflow.h"
-#include "stack.h"
-#include "sys.h"
+#include "userlib/base/thread.h"
 
 static bool is_in_guard(const struct kloom__task *task, uintptr_t address)
 {
