@@ -1,11 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* What errors mean. */
+#include <stdatomic.h>
 #include <string.h>
 
+#include "error.h"
 #include "kloom.h"
 
-/* Other calls give some of these too, so the usual meaning comes first. */
-const char *kloom_strerror(int error)
+static atomic_int last_start;
+
+int kloom__note_start(int result)
+{
+	last_start = result;
+	return result;
+}
+
+/* These mean something else when another call gives them. NULL if there is nothing to add. */
+static const char *advice(int error)
 {
 	switch (error) {
 	case -ENOENT:
@@ -20,6 +30,15 @@ const char *kloom_strerror(int error)
 	case -EOPNOTSUPP:
 		return "Operation not supported (from kloom_run: tasks cannot run under Valgrind, so use "
 		       "AddressSanitizer; nor with shadow stacks, so turn those off)";
+	}
+	return NULL;
+}
+
+const char *kloom_strerror(int error)
+{
+	if (error == last_start && advice(error))
+		return advice(error);
+	switch (error) {
 	case -EUSERS:
 		return "This user has too many kloom runtimes";
 	case -ETIME:

@@ -2,6 +2,7 @@
 /* kloom_run(): chooses the back end, and takes the process's one runtime from start to finish. */
 #include <pthread.h>
 
+#include "error.h"
 #include "userlib/backend/device/device.h"
 #include "userlib/base/check.h"
 #include "userlib/core/class.h"
@@ -117,7 +118,7 @@ int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **
 	if (atomic_exchange(&running, true))
 		return kloom__current() && !kloom_self() ? -EPERM : -EBUSY;
 
-	error = start(config ?: &defaults);
+	error = kloom__note_start(start(config ?: &defaults));
 	if (!error) {
 		error = adopt(&first);
 		finish();

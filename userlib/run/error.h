@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KLOOM_ERROR_H
+#define KLOOM_ERROR_H
+
+/* Tells kloom_strerror() why the runtime could not start, or that it could. Gives the same back. */
+int kloom__note_start(int result);
+
+#endif /* KLOOM_ERROR_H */
