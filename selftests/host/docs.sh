@@ -32,7 +32,7 @@ exported() {
 }
 
 the_headers_declare_the_exports() {
-	diff <(exported) <(grep -ohP '^KLOOM_API .*?\Kkloom_\w+(?=\()' "${headers[@]}" | sort)
+	diff <(exported) <(grep -ohP '^KLOOM_(WAIT_)?API .*?\Kkloom_\w+(?=\()' "${headers[@]}" | sort)
 }
 
 each_export_has_one_entry_with_its_prototype() {

@@ -26,6 +26,18 @@
 
 #define KLOOM_API __attribute__((visibility("default")))
 
+/*
+ * Define KLOOM_CHECK_WAITS to be warned where the result of a wait is ignored. A cast to void says
+ * that it is meant, which gcc honours only with the standard attribute.
+ */
+#if !defined(KLOOM_CHECK_WAITS)
+#define KLOOM_WAIT_API KLOOM_API
+#elif !defined(__clang__) && __GNUC__ >= 11
+#define KLOOM_WAIT_API __extension__ [[__nodiscard__]] KLOOM_API
+#else
+#define KLOOM_WAIT_API __attribute__((__warn_unused_result__)) KLOOM_API
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -68,7 +80,7 @@ struct kloom_config {
  */
 KLOOM_API int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result);
 
-/* Any thread. Describes a negative result, and says what to do about those of kloom_run(). */
+/* Any thread. Describes a negative result, and says what to do if kloom_run() just gave it. */
 KLOOM_API const char *kloom_strerror(int error);
 
 struct kloom_stats {
@@ -117,7 +129,7 @@ KLOOM_API int kloom_spawn(kloom_task_t *task, const struct kloom_attr *attr, klo
  * Waits. Any thread. Ends the handle, unless it times out or is cancelled.
  * -EOWNERDEAD: the task was killed. -EDEADLK: it is the caller. -ESRCH.
  */
-KLOOM_API int kloom_join(kloom_task_t task, void **result, int64_t deadline);
+KLOOM_WAIT_API int kloom_join(kloom_task_t task, void **result, int64_t deadline);
 
 /* Any thread. Ends the handle and lets the task run on. -ESRCH. */
 KLOOM_API int kloom_detach(kloom_task_t task);
@@ -157,8 +169,8 @@ KLOOM_API void kloom_unbind(void);
 KLOOM_API int64_t kloom_now(void);
 
 /* Wait. They give 0 once the time has come, and never before. */
-KLOOM_API int kloom_sleep(int64_t duration);
-KLOOM_API int kloom_sleep_until(int64_t deadline);
+KLOOM_WAIT_API int kloom_sleep(int64_t duration);
+KLOOM_WAIT_API int kloom_sleep_until(int64_t deadline);
 
 /*
  * Descriptors. They need no registration and keep their flags. Errors are the system call's.
@@ -167,33 +179,35 @@ KLOOM_API int kloom_sleep_until(int64_t deadline);
  */
 
 /* Waits. Takes poll(2) bits and gives those that are ready, always with POLLHUP and POLLERR. */
-KLOOM_API int kloom_wait_fd(int fd, short events, int64_t deadline);
+KLOOM_WAIT_API int kloom_wait_fd(int fd, short events, int64_t deadline);
 
 /* Waits. Gives how many are ready, as poll(2) does. -EINVAL: more than 65,536. */
-KLOOM_API int kloom_poll(struct pollfd *fds, nfds_t count, int64_t deadline);
+KLOOM_WAIT_API int kloom_poll(struct pollfd *fds, nfds_t count, int64_t deadline);
 
 /* Wait. They give a count as soon as any bytes have moved. */
-KLOOM_API ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline);
-KLOOM_API ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline);
 
 /*
  * Waits. Gives 0 once all is written. Sets *done, if given, on every return. Two tasks' calls on
  * one descriptor may interleave.
  */
-KLOOM_API int kloom_write_all(int fd, const void *buf, size_t size, size_t *done, int64_t deadline);
+KLOOM_WAIT_API int kloom_write_all(int fd, const void *buf, size_t size, size_t *done,
+				   int64_t deadline);
 
 /*
  * Waits. kloom_write_all() and then kloom_read(), on a socket in one kernel entry. The buffers may
  * be the same. After an error, *sent (if given) tells how far it got.
  */
-KLOOM_API ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, void *in,
-				 size_t in_size, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent,
+				      void *in, size_t in_size, int64_t deadline);
 
 /* Waits. Gives a new descriptor, close-on-exec. Skips one that was reset and has no data. */
-KLOOM_API int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline);
+KLOOM_WAIT_API int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline);
 
 /* Waits for the outcome. After -ETIME or -ECANCELED the attempt goes on: call again, or close. */
-KLOOM_API int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline);
+KLOOM_WAIT_API int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len,
+				 int64_t deadline);
 
 /* Any thread. Closes fd and gives -EBADF to the tasks that wait on it. */
 KLOOM_API int kloom_close(int fd);

@@ -18,10 +18,10 @@ struct kloom_chan;
 KLOOM_API int kloom_chan_new(struct kloom_chan **chan, size_t item_size, size_t capacity);
 
 /* Waits. The item is sent if and only if this gives 0. -EPIPE: closed. */
-KLOOM_API int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline);
+KLOOM_WAIT_API int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline);
 
 /* Waits. With item NULL it drops what it receives. -EPIPE: closed and drained. */
-KLOOM_API int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline);
+KLOOM_WAIT_API int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline);
 
 /* How many items are in the buffer. */
 KLOOM_API int kloom_chan_count(struct kloom_chan *chan);

@@ -18,17 +18,19 @@ typedef int (*kloom_generator_fn)(struct kloom_generator *generator, void *arg);
  * Waits. fn starts at the first kloom_generator_next(). The caller owns the generator as it would a
  * group. attr may be NULL. Also the errors of kloom_spawn().
  */
-KLOOM_API int kloom_generator_new(struct kloom_generator **generator, size_t item_size,
-				  const struct kloom_attr *attr, kloom_generator_fn fn, void *arg);
+KLOOM_WAIT_API int kloom_generator_new(struct kloom_generator **generator, size_t item_size,
+				       const struct kloom_attr *attr, kloom_generator_fn fn,
+				       void *arg);
 
 /* Waits. For fn: hands over an item, and returns when the next is wanted. -ECANCELED: return. */
-KLOOM_API int kloom_generator_yield(struct kloom_generator *generator, const void *item);
+KLOOM_WAIT_API int kloom_generator_yield(struct kloom_generator *generator, const void *item);
 
 /*
  * Waits. For one consumer at a time. An item that comes too late is kept for the next call. Once fn
  * has returned, gives its negative result, or else -EPIPE.
  */
-KLOOM_API int kloom_generator_next(struct kloom_generator *generator, void *item, int64_t deadline);
+KLOOM_WAIT_API int kloom_generator_next(struct kloom_generator *generator, void *item,
+					int64_t deadline);
 
 /* Waits, ignoring a cancel. Cancels fn and lets it return. Takes NULL. -EPERM: not the owner. */
 KLOOM_API int kloom_generator_free(struct kloom_generator *generator);

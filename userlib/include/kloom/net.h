@@ -35,41 +35,44 @@ struct kloom_address {
 };
 
 /* Waits. Fills in up to capacity addresses to connect or send to, best first, and gives how many. */
-KLOOM_API int kloom_resolve(const char *name, const struct kloom_net_config *config,
-			    struct kloom_address *addresses, size_t capacity, int64_t deadline);
-
-/* Waits. Gives a socket that is bound and, unless for datagrams, listens. ":PORT" is every address. */
-KLOOM_API int kloom_listen(const char *name, const struct kloom_net_config *config,
-			   int64_t deadline);
-
-/* Waits. Gives a socket connected to the first address that answers. ":PORT" is loopback. */
-KLOOM_API int kloom_dial(const char *name, const struct kloom_net_config *config, int64_t deadline);
-
-/* Wait. Received descriptors are close-on-exec. -EINVAL: MSG_DONTWAIT or MSG_WAITALL. */
-KLOOM_API ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int flags, int64_t deadline);
-KLOOM_API ssize_t kloom_recvmsg(int fd, struct msghdr *message, int flags, int64_t deadline);
-
-/* Wait. One datagram each; the address may be NULL. -EMSGSIZE: buf holds only the start of it. */
-KLOOM_API ssize_t kloom_sendto(int fd, const void *buf, size_t size, const struct kloom_address *to,
-			       int64_t deadline);
-KLOOM_API ssize_t kloom_recvfrom(int fd, void *buf, size_t size, struct kloom_address *from,
+KLOOM_WAIT_API int kloom_resolve(const char *name, const struct kloom_net_config *config,
+				 struct kloom_address *addresses, size_t capacity,
 				 int64_t deadline);
 
+/* Waits. Gives a socket that is bound and, unless for datagrams, listens. ":PORT" is every address. */
+KLOOM_WAIT_API int kloom_listen(const char *name, const struct kloom_net_config *config,
+				int64_t deadline);
+
+/* Waits. Gives a socket connected to the first address that answers. ":PORT" is loopback. */
+KLOOM_WAIT_API int kloom_dial(const char *name, const struct kloom_net_config *config,
+			      int64_t deadline);
+
+/* Wait. Received descriptors are close-on-exec. -EINVAL: MSG_DONTWAIT or MSG_WAITALL. */
+KLOOM_WAIT_API ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int flags,
+				     int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_recvmsg(int fd, struct msghdr *message, int flags, int64_t deadline);
+
+/* Wait. One datagram each; the address may be NULL. -EMSGSIZE: buf holds only the start of it. */
+KLOOM_WAIT_API ssize_t kloom_sendto(int fd, const void *buf, size_t size,
+				    const struct kloom_address *to, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_recvfrom(int fd, void *buf, size_t size, struct kloom_address *from,
+				      int64_t deadline);
+
 /* Wait. They give a count as soon as any bytes have moved. */
-KLOOM_API ssize_t kloom_readv(int fd, const struct iovec *parts, int count, int64_t deadline);
-KLOOM_API ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_readv(int fd, const struct iovec *parts, int count, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadline);
 
 /*
  * Wait. They give 0 once all has moved, and set *done, if given, on every return.
  * -ENODATA: the input ended first.
  */
-KLOOM_API int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done,
-			       int64_t deadline);
-KLOOM_API int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadline);
+KLOOM_WAIT_API int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done,
+				    int64_t deadline);
+KLOOM_WAIT_API int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadline);
 
 /* Likewise. Leaves the file's position alone. Copies nothing if fd has O_NONBLOCK. */
-KLOOM_API int kloom_sendfile(int fd, int file, int64_t offset, size_t size, size_t *done,
-			     int64_t deadline);
+KLOOM_WAIT_API int kloom_sendfile(int fd, int file, int64_t offset, size_t size, size_t *done,
+				  int64_t deadline);
 
 /* Buffered input, for one task at a time. The fields are the library's. */
 struct kloom_reader {
@@ -86,23 +89,24 @@ KLOOM_API int kloom_reader_init(struct kloom_reader *reader, int fd, void *buffe
 KLOOM_API size_t kloom_reader_buffered(const struct kloom_reader *reader);
 
 /* Wait. As kloom_read() and kloom_read_exact(). */
-KLOOM_API ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size,
-				    int64_t deadline);
-KLOOM_API int kloom_reader_exact(struct kloom_reader *reader, void *buf, size_t size, size_t *done,
-				 int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size,
+					 int64_t deadline);
+KLOOM_WAIT_API int kloom_reader_exact(struct kloom_reader *reader, void *buf, size_t size,
+				      size_t *done, int64_t deadline);
 
 /*
  * Waits. Gives the next line's length with its '\n', which the last may lack, or 0 at the end. *line
  * points into the buffer until the next call. An error takes nothing. -EMSGSIZE: it does not fit.
  */
-KLOOM_API ssize_t kloom_reader_line(struct kloom_reader *reader, char **line, int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_reader_line(struct kloom_reader *reader, char **line,
+					 int64_t deadline);
 
 /*
  * Waits until size bytes are buffered or the input ends. Gives how many are, at *bytes, and takes
  * none. -EMSGSIZE: size is above the capacity.
  */
-KLOOM_API ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes, size_t size,
-				    int64_t deadline);
+KLOOM_WAIT_API ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes,
+					 size_t size, int64_t deadline);
 
 #ifdef __cplusplus
 }

@@ -16,14 +16,14 @@ extern "C" {
  * Waits. Takes one of the signals, and gives its number. info may be NULL. They must have been
  * blocked before kloom_run(), and in every other thread. -EINVAL: one is not, or the set is empty.
  */
-KLOOM_API int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info,
-				int64_t deadline);
+KLOOM_WAIT_API int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info,
+				     int64_t deadline);
 
 /*
  * Waits for the child's end, and reaps it if and only if it gives 0. Sets *status, if given, as
  * waitpid(2) does. -ECHILD: no such child. -EINVAL: pid is not positive.
  */
-KLOOM_API int kloom_wait_child(pid_t pid, int *status, int64_t deadline);
+KLOOM_WAIT_API int kloom_wait_child(pid_t pid, int *status, int64_t deadline);
 
 #ifdef __cplusplus
 }

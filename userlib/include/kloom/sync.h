@@ -28,7 +28,7 @@ struct kloom_mutex {
 KLOOM_API void kloom_mutex_enter(struct kloom_mutex *mutex);
 
 /* Waits, and nobody overtakes it, which is slow under contention. -EDEADLK: the caller owns it. */
-KLOOM_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
+KLOOM_WAIT_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
 
 /* -EPERM: the caller does not own it. */
 KLOOM_API int kloom_mutex_unlock(struct kloom_mutex *mutex);
@@ -41,7 +41,8 @@ struct kloom_cond {
  * Waits, with the mutex unlocked meanwhile and locked again on return, also after -ETIME or
  * -ECANCELED. Gives 0 if and only if a signal chose it. -EPERM: the caller does not own the mutex.
  */
-KLOOM_API int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t deadline);
+KLOOM_WAIT_API int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex,
+				   int64_t deadline);
 
 /* They wake the first waiter, or all, and give how many they woke. */
 KLOOM_API int kloom_cond_signal(struct kloom_cond *cond);
@@ -60,7 +61,7 @@ struct kloom_sem {
 KLOOM_API void kloom_sem_init(struct kloom_sem *sem, unsigned int permits);
 
 /* Waits. Takes a permit if and only if it gives 0. */
-KLOOM_API int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline);
+KLOOM_WAIT_API int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline);
 
 /* Adds a permit, whoever took it. */
 KLOOM_API int kloom_sem_release(struct kloom_sem *sem);
@@ -75,8 +76,8 @@ struct kloom_rwlock {
 };
 
 /* Wait. -EDEADLK: the caller holds it for writing. */
-KLOOM_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
-KLOOM_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
+KLOOM_WAIT_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
+KLOOM_WAIT_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
 
 /* -EPERM: nobody holds it, or another holds it for writing. */
 KLOOM_API int kloom_rwlock_unlock(struct kloom_rwlock *rwlock);
@@ -93,7 +94,7 @@ KLOOM_API int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count);
 KLOOM_API int kloom_waitgroup_done(struct kloom_waitgroup *waitgroup);
 
 /* Waits until the count is zero. */
-KLOOM_API int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline);
+KLOOM_WAIT_API int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline);
 
 struct kloom_once {
 	struct kloom_mutex mutex;
@@ -105,8 +106,8 @@ struct kloom_once {
  * Waits while another caller runs fn. Gives 0 once any call of fn has succeeded. A negative result
  * of fn goes to its own caller, and the next one tries again. -EDEADLK: called from its own fn.
  */
-KLOOM_API int kloom_once_call(struct kloom_once *once, int (*fn)(void *arg), void *arg,
-			      int64_t deadline);
+KLOOM_WAIT_API int kloom_once_call(struct kloom_once *once, int (*fn)(void *arg), void *arg,
+				   int64_t deadline);
 
 #ifdef __cplusplus
 }

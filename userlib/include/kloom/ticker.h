@@ -19,7 +19,7 @@ struct kloom_ticker {
 KLOOM_API int kloom_ticker_init(struct kloom_ticker *ticker, int64_t period);
 
 /* Waits for the next tick. Gives how many have come since the last one it gave: 1, unless late. */
-KLOOM_API int64_t kloom_ticker_wait(struct kloom_ticker *ticker, int64_t deadline);
+KLOOM_WAIT_API int64_t kloom_ticker_wait(struct kloom_ticker *ticker, int64_t deadline);
 
 #ifdef __cplusplus
 }
