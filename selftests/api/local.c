@@ -118,7 +118,7 @@ TASK_TEST(pop_runs_or_drops_the_last_handler, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_cleanup_pop(true), -ENOENT);
 	CHECK_STREQ(trail, "a");
 	CHECK_EQ(kloom_cleanup_push(NULL, NULL), -EINVAL);
-	CHECK_EQ(kloom_local_set(&(struct kloom_local){ .reserved[5] = 1 }, trail), -EINVAL);
+	CHECK_EQ(kloom_local_set(&(struct kloom_local){ .reserved[4] = 1 }, trail), -EINVAL);
 }
 
 TEST(a_plain_thread_has_none_of_these)

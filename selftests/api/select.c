@@ -236,7 +236,7 @@ TASK_TEST(empty_cases_never_happen_and_bad_ones_are_refused, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_select(NULL, 1, 0), -EINVAL);
 	CHECK_EQ(kloom_select(idle, KLOOM_SELECT_MAX + 1, 0), -EINVAL);
 	CHECK_EQ(kloom_select(&one, 1, 0), -EINVAL);
-	CHECK_EQ(kloom_select(&(struct kloom_case){ .kind = 5 }, 1, 0), -EINVAL);
+	CHECK_EQ(kloom_select(&(struct kloom_case){ .kind = 99 }, 1, 0), -EINVAL);
 	CHECK_EQ(kloom_select(&(struct kloom_case){ .reserved[1] = 1 }, 1, 0), -EINVAL);
 	one = kloom_on_end(kloom_self());
 	CHECK_EQ(kloom_select(&one, 1, 0), -EDEADLK);

@@ -40,6 +40,29 @@ libcs_accessors_are_not_reused_across_a_wait() {
 	done
 }
 
+# A statement for each call that takes a deadline, or waits for ever and can be cancelled.
+ignore_each_wait() {
+	cc -E -P -I"$top/userlib/include" "$top/userlib/include/kloom.h" | tr -d '\n' |
+		grep -oP 'kloom_(\w+\([^;]*int64_t deadline|(sleep|generator_new|generator_yield)\([^;]*)\)' |
+		sed -E 's/\(\*fn\)\([^)]*\)//; s/[^(,]+([,)])/0\1/g; s/$/;/'
+}
+
+ignored_waits_earn_a_warning_only_if_asked_for() {
+	local compiler compile
+
+	ignore_each_wait >waits
+	grep -qx 'kloom_mutex_lock(0,0);' waits
+	{ echo -e '#include <kloom.h>\nvoid f(void) {' && cat waits && echo '}'; } >ignored.c
+	sed 's/^kloom_/(void)&/; s/^}/kloom_yield(); kloom_group_free(0); &/' ignored.c >meant.c
+	for compiler in {gcc,clang}' -xc -std=c11' {gcc,clang}' -xc++ -std=c++17'; do
+		compile="$compiler -Wall -Wextra -pedantic -I$top/userlib/include -S"
+		$compile -Werror ignored.c
+		$compile -Werror -DKLOOM_CHECK_WAITS meant.c
+		expect "$($compile -DKLOOM_CHECK_WAITS ignored.c 2>&1 | grep -c 'warning: ignoring')" \
+			"$(wc -l <waits)"
+	done
+}
+
 errno_survives_link_time_optimisation() {
 	local dir=$top/build/selftests/lto compiler
 
@@ -53,4 +76,5 @@ errno_survives_link_time_optimisation() {
 }
 
 run_cases each_header_is_strict_c11_and_cxx17_on_its_own \
-	libcs_accessors_are_not_reused_across_a_wait errno_survives_link_time_optimisation
+	libcs_accessors_are_not_reused_across_a_wait ignored_waits_earn_a_warning_only_if_asked_for \
+	errno_survives_link_time_optimisation

@@ -17,6 +17,7 @@ struct kloom__value {
 	struct kloom__value *next;
 	const struct kloom_local *key;
 	void *value;
+	atomic_uint *holders; /* how many tasks have it, if it is inherited and has a destructor */
 };
 
 static void pop_cleanup(struct kloom__belongings *belongings, bool run)
@@ -29,14 +30,22 @@ static void pop_cleanup(struct kloom__belongings *belongings, bool run)
 		cleanup.fn(cleanup.arg);
 }
 
+static void let_go(const struct kloom__value *entry, bool destroy)
+{
+	if (entry->holders && atomic_fetch_sub(entry->holders, 1) > 1)
+		return;
+	free(entry->holders);
+	if (destroy && entry->key->destroy)
+		entry->key->destroy(entry->value);
+}
+
 static void remove_value(struct kloom__value **place, bool destroy)
 {
 	struct kloom__value entry = **place;
 
 	free(*place);
 	*place = entry.next;
-	if (destroy && entry.key->destroy)
-		entry.key->destroy(entry.value);
+	let_go(&entry, destroy);
 }
 
 /* Members end first, for they may use what a handler frees. A handler may still free their group. */
@@ -72,6 +81,35 @@ struct kloom__belongings *kloom__belongings(struct kloom__task *task)
 	return task->belongings;
 }
 
+int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *parent)
+{
+	struct kloom__value *copy, **end = NULL;
+
+	for (const struct kloom__value *entry = parent->belongings->values; entry;
+	     entry = entry->next) {
+		if (!(entry->key->flags & KLOOM_INHERIT))
+			continue;
+		copy = kloom__belongings(task) ? kloom__alloc(sizeof(*copy)) : NULL;
+		if (!copy)
+			return -ENOMEM;
+		*copy = *entry;
+		copy->next = NULL;
+		if (copy->holders)
+			atomic_fetch_add(copy->holders, 1);
+		*(end ?: &task->belongings->values) = copy;
+		end = &copy->next;
+	}
+	return 0;
+}
+
+void kloom__disinherit(struct kloom__task *task)
+{
+	while (task->belongings && task->belongings->values)
+		remove_value(&task->belongings->values, false);
+	free(task->belongings);
+	task->belongings = NULL;
+}
+
 /* NULL outside a task, as in the child of a fork. */
 static struct kloom__task *calling_task(void)
 {
@@ -91,30 +129,55 @@ static struct kloom__value **find(struct kloom__belongings *belongings,
 	return place;
 }
 
+/* The old value goes last, since its destructor may set values too. */
+static int store(struct kloom__belongings *belongings, const struct kloom_local *key, void *value)
+{
+	struct kloom__value *entry = *find(belongings, key), old = { 0 };
+	atomic_uint *holders = NULL;
+
+	if (entry && entry->value == value)
+		return 0;
+	if ((key->flags & KLOOM_INHERIT) && key->destroy) {
+		holders = kloom__alloc(sizeof(*holders));
+		if (!holders)
+			return -ENOMEM;
+		atomic_init(holders, 1);
+	}
+	if (entry) {
+		old = *entry;
+	} else {
+		entry = kloom__alloc(sizeof(*entry));
+		if (!entry) {
+			free(holders);
+			return -ENOMEM;
+		}
+		*entry = (struct kloom__value){ .next = belongings->values, .key = key };
+		belongings->values = entry;
+	}
+	entry->value = value;
+	entry->holders = holders;
+	if (old.holders)
+		let_go(&old, true);
+	return 0;
+}
+
 int kloom_local_set(const struct kloom_local *key, void *value)
 {
 	struct kloom__task *task = calling_task();
-	struct kloom__value **place, *entry;
+	struct kloom__value **place;
 
 	if (!task)
 		return -EPERM;
-	if (!key || !kloom__all_zero(key->reserved, sizeof(key->reserved)))
+	if (!key || (key->flags & ~KLOOM_INHERIT) ||
+	    !kloom__all_zero(key->reserved, sizeof(key->reserved)))
 		return -EINVAL;
 	if (!kloom__belongings(task))
 		return -ENOMEM;
-
+	if (value)
+		return store(task->belongings, key, value);
 	place = find(task->belongings, key);
-	if (*place && value) {
-		(*place)->value = value;
-	} else if (*place) {
-		remove_value(place, false);
-	} else if (value) {
-		entry = kloom__alloc(sizeof(*entry));
-		if (!entry)
-			return -ENOMEM;
-		*entry = (struct kloom__value){ task->belongings->values, key, value };
-		task->belongings->values = entry;
-	}
+	if (*place)
+		remove_value(place, key->flags & KLOOM_INHERIT);
 	return 0;
 }
 

@@ -19,4 +19,10 @@ struct kloom__belongings {
 /* NULL for want of memory. */
 struct kloom__belongings *kloom__belongings(struct kloom__task *task);
 
+/* Gives a task that has not started its parent's inherited values. After -ENOMEM it may have some. */
+int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *parent);
+
+/* Frees the belongings of a task that will never start. */
+void kloom__disinherit(struct kloom__task *task);
+
 #endif /* KLOOM_LOCAL_H */

@@ -6,6 +6,7 @@
 #include "end.h"
 #include "gate.h"
 #include "handle.h"
+#include "local.h"
 #include "slot.h"
 #include "task.h"
 #include "userlib/backend/backend.h"
@@ -85,12 +86,23 @@ put_stack:
 
 static void discard(struct kloom__task *task)
 {
+	kloom__disinherit(task);
 	if (task->binds)
 		kloom__backend->release_thread();
 	kloom__backend->put_stack(&task->stack);
 	kloom__revoke(task, task->id);
 	atomic_fetch_or(&task->state, KLOOM__ENDED);
 	kloom__slot_put(task);
+}
+
+int kloom__task_inherit(struct kloom__task *task)
+{
+	const struct kloom__task *parent = kloom__current();
+
+	if (!parent || !parent->belongings || !kloom__inherit_values(task, parent))
+		return 0;
+	discard(task);
+	return -ENOMEM;
 }
 
 int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
@@ -111,7 +123,7 @@ int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn
 
 	if (!kloom__runtime_enter())
 		return -EPERM;
-	error = kloom__task_new(&task, handle, attr, fn, arg);
+	error = kloom__task_new(&task, handle, attr, fn, arg) ?: kloom__task_inherit(task);
 	if (!error) {
 		if (handle)
 			*handle = task->id;

@@ -13,6 +13,9 @@
 int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
 		    kloom_fn fn, void *arg);
 
+/* Gives it the caller's inherited values, after any hooks. If that fails, the task is freed. */
+int kloom__task_inherit(struct kloom__task *task);
+
 /* Tasks with the same code are expected to behave alike. */
 int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code);
 

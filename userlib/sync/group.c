@@ -3,12 +3,13 @@
  * Groups. Members are detached tasks with a hook that reports their end. No two groups' locks are
  * ever held together, and loops drop the lock at each step, so a large group stalls nobody.
  */
+#include "chan.h"
+#include "group.h"
 #include "userlib/base/alloc.h"
 #include "userlib/core/cancel.h"
 #include "userlib/core/gate.h"
 #include "userlib/core/local.h"
 #include "userlib/core/task.h"
-#include "userlib/core/wait.h"
 
 /* The owner, the timer, each holder of a place, each waiter and each canceller has a reference. */
 struct kloom_group {
@@ -21,10 +22,12 @@ struct kloom_group {
 	struct kloom__link owned; /* in the owner's belongings */
 	struct kloom_group *parent; /* which the owner, as its member, keeps alive */
 	struct kloom__link sibling; /* under the parent's lock */
-	struct kloom_group *next_to_stop; /* for whoever took it from the parent's children */
+	/* For whoever took it from a list of the parent's. */
+	struct kloom_group *next_to_close, *next_to_stop;
 
 	struct kloom__lock lock;
-	struct kloom__list members, cancelled, children;
+	struct kloom__list members, cancelled;
+	struct kloom__list children, closing_children;
 	struct kloom__list await_place, await_all, await_first;
 	unsigned int places; /* held by members, and by spawners about to make one */
 	int stopped; /* why, or 0 */
@@ -33,6 +36,9 @@ struct kloom_group {
 	bool any_ended;
 	int first_result;
 	void *first_arg;
+
+	atomic_bool closing; /* set under the lock */
+	struct kloom_chan closed; /* carries nothing, and is closed just after that */
 };
 
 struct member {
@@ -114,10 +120,28 @@ static void interrupt_each(struct kloom_group *group, struct kloom__list *from,
 	}
 }
 
+/* Moves the first of a list of children to another, or to none, and gives a reference to it. */
+static struct kloom_group *take_child(struct kloom__list *from, struct kloom__list *to)
+{
+	struct kloom_group *child;
+
+	if (!from->first)
+		return NULL;
+	child = kloom__container(from->first, struct kloom_group, sibling);
+	kloom__list_remove(&child->sibling);
+	if (to)
+		kloom__list_append(to, &child->sibling);
+	get(child);
+	return child;
+}
+
 /* Adds the group's children to a chain of those yet to stop. Drops the lock meanwhile. */
 static void stop_one(struct kloom_group *group, int reason, struct kloom_group **chain,
 		     struct kloom__task *caller)
 {
+	struct kloom_group *child;
+
+	group->closing = true;
 	if (!group->stopped) {
 		group->stopped = reason;
 		/* If all the work is done, nothing has gone wrong. */
@@ -128,12 +152,8 @@ static void stop_one(struct kloom_group *group, int reason, struct kloom_group *
 		give_up_place(group, caller);
 	}
 	interrupt_each(group, &group->members, &group->cancelled, KLOOM__CANCELLED, caller);
-	while (group->children.first) {
-		struct kloom_group *child =
-			kloom__container(group->children.first, struct kloom_group, sibling);
-
-		kloom__list_remove(&child->sibling);
-		get(child);
+	while ((child = take_child(&group->children, NULL) ?:
+				take_child(&group->closing_children, NULL))) {
 		child->next_to_stop = *chain;
 		*chain = child;
 	}
@@ -148,12 +168,46 @@ static void stop(struct kloom_group *group, int reason, struct kloom__task *call
 		kloom__lock(&group->lock, caller);
 		stop_one(group, reason, &chain, caller);
 		kloom__unlock(&group->lock, caller);
+		kloom_chan_close(&group->closed);
 		put(group);
 		reason = -ECANCELED;
 		group = chain;
 		if (group)
 			chain = group->next_to_stop;
 	}
+}
+
+static void start_closing(struct kloom_group *group, struct kloom__task *caller)
+{
+	struct kloom_group *child, *chain = NULL;
+
+	get(group);
+	while (group) {
+		kloom__lock(&group->lock, caller);
+		group->closing = true;
+		while ((child = take_child(&group->children, &group->closing_children))) {
+			child->next_to_close = chain;
+			chain = child;
+		}
+		kloom__unlock(&group->lock, caller);
+		kloom_chan_close(&group->closed);
+		put(group);
+		group = chain;
+		if (group)
+			chain = group->next_to_close;
+	}
+}
+
+bool kloom_closing(void)
+{
+	const struct kloom__task *task = kloom__current();
+
+	return kloom_cancelled() || (task && task->group && task->group->closing);
+}
+
+struct kloom_chan *kloom__closing_chan(const struct kloom__task *task)
+{
+	return task->group ? &task->group->closed : NULL;
 }
 
 static void *run_timer(void *arg)
@@ -169,6 +223,7 @@ static void *run_timer(void *arg)
 static int start_timer(struct kloom_group *group)
 {
 	static const struct kloom_attr attr = { .name = "group deadline" };
+	struct kloom__task *timer;
 	int error;
 
 	if (!group->deadline || group->deadline == KLOOM_NEVER)
@@ -177,27 +232,34 @@ static int start_timer(struct kloom_group *group)
 		group->stopped = -ETIME;
 		return 0;
 	}
+	/* Not kloom_spawn(), or it would keep the owner's inherited values alive. */
+	error = kloom__task_new(&timer, false, &attr, run_timer, group);
+	if (error)
+		return error;
+	group->timer = timer->id;
 	get(group);
-	error = kloom_spawn(&group->timer, &attr, run_timer, group);
+	error = kloom__task_start(timer, &attr, (uintptr_t)run_timer);
 	if (error)
 		atomic_fetch_sub(&group->references, 1);
-	else
-		kloom_detach(group->timer);
 	return error;
 }
 
 static void attach(struct kloom_group *group, struct kloom_group *parent, struct kloom__task *owner)
 {
-	bool too_late;
+	bool stopped, closing;
 
 	group->parent = parent;
 	kloom__lock(&parent->lock, owner);
-	too_late = parent->stopped;
-	if (!too_late)
-		kloom__list_append(&parent->children, &group->sibling);
+	stopped = parent->stopped;
+	closing = parent->closing;
+	if (!stopped)
+		kloom__list_append(closing ? &parent->closing_children : &parent->children,
+				   &group->sibling);
 	kloom__unlock(&parent->lock, owner);
-	if (too_late)
+	if (stopped)
 		stop(group, -ECANCELED, owner);
+	else if (closing)
+		start_closing(group, owner);
 }
 
 static void *run_member(void *arg)
@@ -274,6 +336,9 @@ static int start_member(struct kloom_group *group, struct member *member,
 	member->id = task->id;
 	member->hook.run = end_member;
 	kloom__hook_push(task, &member->hook);
+	error = kloom__task_inherit(task);
+	if (error)
+		return error;
 
 	kloom__lock(&group->lock, caller);
 	kloom__list_append(&group->members, &member->link);
@@ -371,6 +436,30 @@ int kloom_group_wait(struct kloom_group *group, int64_t deadline)
 	    cancel_and_await(group, caller, deadline) == -EOWNERDEAD)
 		error = -EOWNERDEAD;
 	put(group);
+	return error ? kloom__die_if_killed(error) : failure;
+}
+
+int kloom_group_drain(struct kloom_group *group, int64_t deadline)
+{
+	struct kloom__task *caller = kloom__caller();
+	int error = kloom__may_wait(caller), failure = 0;
+
+	if (!group)
+		return -EINVAL;
+	if (error == -EPERM)
+		return error;
+	if (encloses(group, caller))
+		return -EDEADLK;
+	if (!kloom__runtime_enter())
+		return -EPERM;
+	get(group);
+	if (!error) {
+		start_closing(group, caller);
+		error = await_all(group, &failure, caller, deadline);
+	}
+	stop(group, error == -ETIME ? error : -ECANCELED, caller);
+	put(group);
+	kloom__runtime_leave();
 	return error ? kloom__die_if_killed(error) : failure;
 }
 

@@ -4,6 +4,7 @@
  * time, so a case may turn ready in between: then it withdraws, and starts again.
  */
 #include "chan.h"
+#include "group.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/step.h"
 #include "userlib/core/gate.h"
@@ -18,7 +19,7 @@ struct select {
 	struct kloom_case *cases;
 	unsigned int count;
 	struct kloom__task *caller;
-	bool in_runtime;
+	bool any_end, in_runtime;
 	struct kloom__chan_waiter *waiters; /* one for each case */
 	unsigned int *order; /* the indexes of the cases, from the most favoured down */
 	struct pollfd *fds; /* one for each case that has a descriptor, in that order */
@@ -45,9 +46,16 @@ struct kloom_case kloom_on_end(kloom_task_t task)
 	return (struct kloom_case){ .kind = KLOOM_CASE_END, .task = task };
 }
 
+struct kloom_case kloom_on_closing(void)
+{
+	return (struct kloom_case){ .kind = KLOOM_CASE_CLOSING };
+}
+
 static bool on_chan(const struct kloom_case *one)
 {
-	return (one->kind == KLOOM_CASE_SEND || one->kind == KLOOM_CASE_RECV) && one->chan;
+	return (one->kind == KLOOM_CASE_SEND || one->kind == KLOOM_CASE_RECV ||
+		one->kind == KLOOM_CASE_CLOSING) &&
+	       one->chan;
 }
 
 static bool on_fd(const struct kloom_case *one)
@@ -339,7 +347,8 @@ static int choose_with_room(struct select *select, int64_t deadline)
 
 static int check_case(const struct kloom_case *one, const struct kloom__task *caller)
 {
-	if (one->kind > KLOOM_CASE_END || !kloom__all_zero(one->reserved, sizeof(one->reserved)))
+	if (one->kind > KLOOM_CASE_CLOSING ||
+	    !kloom__all_zero(one->reserved, sizeof(one->reserved)))
 		return -EINVAL;
 	if (on_chan(one) && one->kind == KLOOM_CASE_SEND && !one->item && one->chan->item_size)
 		return -EINVAL;
@@ -348,33 +357,57 @@ static int check_case(const struct kloom_case *one, const struct kloom__task *ca
 	return on_fd(one) && kloom__is_plain(caller) ? -EPERM : 0;
 }
 
+static int choose_in_time(struct select *select, int64_t deadline)
+{
+	int result = 0;
+
+	for (unsigned int steps = 0; !result;) {
+		select->in_runtime = select->any_end && kloom__runtime_enter();
+		result = choose_with_room(select, deadline);
+		if (select->in_runtime)
+			kloom__runtime_leave();
+		if (result != WITHDRAWN)
+			break;
+		result = kloom__overdue(&steps, 0, deadline) ? -ETIME :
+							       kloom__may_wait(select->caller);
+	}
+	return result;
+}
+
+/* Work that has come already wins over the news that the group is closing. */
+static int prefer_work(struct select *select, int closing)
+{
+	int chosen;
+
+	select->cases[closing].result = 0;
+	for (unsigned int i = 0; i < select->count; i++)
+		if (select->cases[i].kind == KLOOM_CASE_CLOSING)
+			select->cases[i].chan = NULL;
+	chosen = choose_in_time(select, 0);
+	return chosen == -ETIME ? closing : chosen;
+}
+
 int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline)
 {
 	struct select select = { .cases = cases, .count = count, .caller = kloom__caller() };
 	int result = kloom__may_wait(select.caller);
-	bool any_end = false;
 
 	if (result)
 		return result;
 	if (count > KLOOM_SELECT_MAX || (count && !cases))
 		return -EINVAL;
 	for (size_t i = 0; i < count; i++) {
+		if (cases[i].kind == KLOOM_CASE_CLOSING)
+			cases[i].chan = kloom__closing_chan(select.caller);
 		result = check_case(&cases[i], select.caller);
 		if (result)
 			return result;
 		select.nr_fds += on_fd(&cases[i]);
-		any_end |= on_end(&cases[i]);
+		select.any_end |= on_end(&cases[i]);
 	}
 
-	for (unsigned int steps = 0; !result;) {
-		select.in_runtime = any_end && kloom__runtime_enter();
-		result = choose_with_room(&select, deadline);
-		if (select.in_runtime)
-			kloom__runtime_leave();
-		if (result != WITHDRAWN)
-			break;
-		result = kloom__overdue(&steps, 0, deadline) ? -ETIME :
-							       kloom__may_wait(select.caller);
-	}
+	result = choose_in_time(&select, deadline);
+	if (result >= 0 && cases[result].kind == KLOOM_CASE_CLOSING)
+		result = prefer_work(&select, result);
 	return kloom__die_if_killed(result);
 }

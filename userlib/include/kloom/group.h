@@ -24,8 +24,8 @@ struct kloom_group_config {
 };
 
 /*
- * The caller owns the group. If the caller is a member of another and not shielded, cancelling
- * that one cancels this one. config may be NULL. -EINVAL, -ENOMEM, -EAGAIN.
+ * The caller owns the group. If the caller is a member of another and not shielded, this one is
+ * closing or cancelled when that one is. config may be NULL. -EINVAL, -ENOMEM, -EAGAIN.
  */
 KLOOM_API int kloom_group_new(struct kloom_group **group, const struct kloom_group_config *config);
 
@@ -33,22 +33,32 @@ KLOOM_API int kloom_group_new(struct kloom_group **group, const struct kloom_gro
  * Waits while the group is at its limit. Any thread. fn runs if and only if this gives 0.
  * -ECANCELED: the group or the caller is cancelled. Also the errors of kloom_spawn().
  */
-KLOOM_API int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr,
-				kloom_group_fn fn, void *arg, int64_t deadline);
+KLOOM_WAIT_API int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr,
+				     kloom_group_fn fn, void *arg, int64_t deadline);
 
 /*
  * Waits until no member is left. Any thread. Gives 0, or what went wrong first: a member's failure,
  * -ETIME for the group's deadline or -ECANCELED. A cancel of the owner cancels the group, and its
  * wait goes on. Its own deadline cancels nothing. -EDEADLK: the caller is a member.
  */
-KLOOM_API int kloom_group_wait(struct kloom_group *group, int64_t deadline);
+KLOOM_WAIT_API int kloom_group_wait(struct kloom_group *group, int64_t deadline);
 
 /*
  * Waits until a member has ended. Any thread. Gives 0, with the argument and the result of the first
  * that did; either pointer may be NULL. -ECHILD: the group has never had a member.
  */
-KLOOM_API int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result,
-				     int64_t deadline);
+KLOOM_WAIT_API int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result,
+					  int64_t deadline);
+
+/*
+ * Waits. Any thread. Tells the members, and the groups that they own, that the group is closing, and
+ * waits until none is left. Then, or at the deadline or a cancel, it cancels the group. Gives what
+ * kloom_group_wait() would.
+ */
+KLOOM_WAIT_API int kloom_group_drain(struct kloom_group *group, int64_t deadline);
+
+/* Whether the caller should start no new work: its group is closing, or it has been cancelled. */
+KLOOM_API bool kloom_closing(void);
 
 /* Any thread. Cancels the members and the groups that they own, and admits no more. */
 KLOOM_API int kloom_group_cancel(struct kloom_group *group);

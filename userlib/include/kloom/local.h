@@ -9,19 +9,23 @@
 extern "C" {
 #endif
 
+#define KLOOM_INHERIT (1U << 7) /* a new task shares its spawner's value */
+
 /* A key, by its address: static const struct kloom_local user = { .destroy = free }; */
 struct kloom_local {
 	void (*destroy)(void *value); /* may be NULL */
-	unsigned int reserved[6];
+	unsigned int flags;
+	unsigned int reserved[5];
 };
 
 /*
  * As the task ends, unless it was killed, key->destroy gets each value that is not NULL. A value
- * that is replaced is not destroyed. -EINVAL, -ENOMEM.
+ * that is replaced is not destroyed. With KLOOM_INHERIT, a value is destroyed by the last task that
+ * has it, as that one ends or replaces it. -EINVAL, -ENOMEM.
  */
 KLOOM_API int kloom_local_set(const struct kloom_local *key, void *value);
 
-/* NULL if the caller has set none. */
+/* NULL if the caller has none. */
 KLOOM_API void *kloom_local_get(const struct kloom_local *key);
 
 /*

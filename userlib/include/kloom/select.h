@@ -17,6 +17,7 @@ extern "C" {
 #define KLOOM_CASE_RECV 2
 #define KLOOM_CASE_FD 3
 #define KLOOM_CASE_END 4
+#define KLOOM_CASE_CLOSING 5
 
 struct kloom_chan;
 
@@ -42,12 +43,15 @@ KLOOM_API struct kloom_case kloom_on_fd(int fd, short events);
 /* The result is 0, and the task is left to be joined; or -ESRCH. With task 0 it never happens. */
 KLOOM_API struct kloom_case kloom_on_end(kloom_task_t task);
 
+/* Happens once the caller's group is closing, if no other case is ready. The result is 0. */
+KLOOM_API struct kloom_case kloom_on_closing(void);
+
 /*
  * Waits. Any thread, unless a case has a descriptor. Makes exactly one case happen and gives its
  * index. Ready cases win about equally. After an error none has happened. -EDEADLK: a case is the
  * caller's own end. -EINVAL, -ENOMEM.
  */
-KLOOM_API int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline);
+KLOOM_WAIT_API int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* What select needs of a group. */
+#ifndef KLOOM_GROUP_H
+#define KLOOM_GROUP_H
+
+#include "userlib/base/record.h"
+
+/* A channel that is closed once the task's group is closing. NULL if it is in none. */
+struct kloom_chan *kloom__closing_chan(const struct kloom__task *task);
+
+#endif /* KLOOM_GROUP_H */
