@@ -91,7 +91,7 @@ the_sanitizer_catches_real_faults() {
 
 valgrind_is_refused_with_a_message() {
 	expect "$(status_of valgrind -q --tool=none "$culprits" busy)" 1
-	expect_line err 'cannot run under Valgrind'
+	expect_line err 'Valgrind and shadow stacks need KLOOM_BACKEND=threads'
 }
 
 run_cases gdb_shows_the_tasks_of_a_live_process gdb_finds_the_overflow_in_a_core_file \

@@ -27,6 +27,20 @@ static inline void kloom__frame_inherit_floating_point(struct kloom__frame *fram
 			 : "=m"(frame->mxcsr), "=m"(frame->x87_control), "=m"(frame->x87_status));
 }
 
+/* The x87 unit takes its flags only as part of its whole environment. */
+static inline void kloom__frame_restore_floating_point(const struct kloom__frame *frame)
+{
+	const uint16_t flags = 0xff;
+	struct {
+		uint16_t control, unused, status, rest[11];
+	} x87;
+
+	__asm__ volatile("fnstenv %0" : "=m"(x87));
+	x87.control = frame->x87_control;
+	x87.status = (x87.status & ~flags) | (frame->x87_status & flags);
+	__asm__ volatile("fldenv %0; ldmxcsr %1" : : "m"(x87), "m"(frame->mxcsr));
+}
+
 /* The first word of the thread's vector of thread-local blocks, as the ELF ABI lays that out. */
 static inline uint64_t kloom__tls_generation(void)
 {
@@ -104,6 +118,11 @@ struct kloom__frame {
 static inline void kloom__frame_inherit_floating_point(struct kloom__frame *frame)
 {
 	__asm__ volatile("mrs %0, fpcr; mrs %1, fpsr" : "=r"(frame->fpcr), "=r"(frame->fpsr));
+}
+
+static inline void kloom__frame_restore_floating_point(const struct kloom__frame *frame)
+{
+	__asm__ volatile("msr fpcr, %0; msr fpsr, %1" : : "r"(frame->fpcr), "r"(frame->fpsr));
 }
 
 static inline uint64_t kloom__tls_generation(void)

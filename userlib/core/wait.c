@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Tasks wait in the back end, and plain threads on a futex. */
-#include <linux/futex.h>
-#include <time.h>
-
 #include "gate.h"
+#include "userlib/base/futex.h"
 #include "wait.h"
 
 /* A wait may be over by now. Then this is a wake for nothing, which both kinds put up with. */
 void kloom__wake(kloom__wakee wakee)
 {
 	if (wakee & KLOOM__WAKEE_FUTEX) {
-		kloom__syscall(SYS_futex, wakee & ~KLOOM__WAKEE_FUTEX, FUTEX_WAKE_PRIVATE, 1);
+		kloom__futex_wake((void *)(wakee & ~KLOOM__WAKEE_FUTEX));
 	} else if (kloom__runtime_enter()) {
 		kloom__backend->wake(wakee);
 		kloom__runtime_leave();
@@ -35,17 +33,10 @@ int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *cal
 	}
 }
 
-static int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
+/* Not in line, which would cost a task's wait a larger frame. */
+static __attribute__((noinline)) int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
 {
-	struct timespec until = { deadline / KLOOM_SECOND, deadline % KLOOM_SECOND };
-	long result;
-
-	if (deadline <= 0)
-		return -ETIME;
-	result = kloom__syscall(SYS_futex, &wait->outcome, FUTEX_WAIT_BITSET_PRIVATE,
-				KLOOM__PENDING, deadline == KLOOM_NEVER ? NULL : &until, NULL,
-				FUTEX_BITSET_MATCH_ANY);
-	return result == -ETIMEDOUT ? -ETIME : 0;
+	return kloom__futex_wait(&wait->outcome, KLOOM__PENDING, deadline);
 }
 
 int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,

@@ -62,6 +62,10 @@ typedef uint32_t kloom_class_t;
 #define KLOOM_COOPERATIVE (1U << 0) /* no preemption and no hand-off */
 #define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
 
+/* At most one of these. KLOOM_BACKEND=device, threads or auto in the environment overrides them. */
+#define KLOOM_BACKEND_THREADS (1U << 5) /* a thread for each task, and no module */
+#define KLOOM_BACKEND_AUTO (1U << 6) /* the device where it can be opened, or else threads */
+
 /* In this and every option struct, zero is the default and reserved space must be zero. */
 struct kloom_config {
 	unsigned int executors; /* default: as many CPUs as affinity and cgroup quota allow */
@@ -76,7 +80,8 @@ struct kloom_config {
  * Runs fn as the first task, and returns once every task has ended. config and result may be NULL.
  * -ENOENT: no device. -EACCES: no permission. -EPROTO: the module does not match this library.
  * -EBUSY: the process already runs one. -EOWNERDEAD: fn was killed. Also -EINVAL, -ENOMEM, -EUSERS,
- * -EAGAIN (no thread) and -EOPNOTSUPP (shadow stacks, Valgrind).
+ * -EAGAIN (no thread) and -EOPNOTSUPP (shadow stacks or Valgrind on the device; KLOOM_COOPERATIVE on
+ * threads).
  */
 KLOOM_API int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result);
 
@@ -97,7 +102,8 @@ struct kloom_stats {
 	uint64_t thread_shortages; /* times that a task could have run, but for want of a thread */
 	uint64_t thread_failures; /* times that the system refused a new thread */
 	uint64_t queued_time; /* nanoseconds that tasks spent queued, in steps of a kernel tick */
-	uint64_t reserved[20];
+	uint64_t backend; /* 0 for the device, or KLOOM_BACKEND_THREADS */
+	uint64_t reserved[19];
 };
 
 /* Any thread, while the runtime runs. */

@@ -20,16 +20,20 @@ static const char *advice(int error)
 	switch (error) {
 	case -ENOENT:
 		return "No such file or directory (from kloom_run: /dev/kloom is missing; load the "
-		       "module with 'modprobe kloom', or try it in a VM with 'make run')";
+		       "module with 'modprobe kloom', or set KLOOM_BACKEND=threads to run without it)";
 	case -EACCES:
 		return "Permission denied (from kloom_run: /dev/kloom is closed to this user; join "
-		       "the group kloom with 'usermod -aG kloom USER', and log in again)";
+		       "the group kloom with 'usermod -aG kloom USER' and log in again, or set "
+		       "KLOOM_BACKEND=threads to run without it)";
+	case -EINVAL:
+		return "Invalid argument (from kloom_run: KLOOM_BACKEND must be device, threads or "
+		       "auto, and executors at most 1,024)";
 	case -EPROTO:
 		return "Protocol error (from kloom_run: the library and the module differ in "
 		       "version; build both from one release, and reload the module)";
 	case -EOPNOTSUPP:
-		return "Operation not supported (from kloom_run: tasks cannot run under Valgrind, so use "
-		       "AddressSanitizer; nor with shadow stacks, so turn those off)";
+		return "Operation not supported (from kloom_run: Valgrind and shadow stacks need "
+		       "KLOOM_BACKEND=threads, and KLOOM_COOPERATIVE needs the device)";
 	}
 	return NULL;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* kloom_run(): chooses the back end, and takes the process's one runtime from start to finish. */
+/* kloom_run(): takes the process's one runtime from start to finish. */
 #include <pthread.h>
 
+#include "choice.h"
 #include "error.h"
-#include "userlib/backend/device/device.h"
 #include "userlib/base/check.h"
 #include "userlib/core/class.h"
 #include "userlib/core/end.h"
@@ -30,7 +30,8 @@ static void forget_runtime_in_child(void)
 	if (!running)
 		return;
 	kloom__gate_reset();
-	kloom__backend->after_fork();
+	if (kloom__backend)
+		kloom__backend->after_fork();
 	if (task)
 		task->state |= KLOOM__FORKED;
 	else
@@ -49,8 +50,9 @@ static int watch_for_forks(void)
 
 static bool config_is_valid(const struct kloom_config *config)
 {
-	return !(config->flags & ~(KLOOM_COOPERATIVE | KLOOM_PIN)) && config->slice >= 0 &&
-	       config->stack_size <= KLOOM__STACK_MAX &&
+	return !(config->flags & ~(KLOOM_COOPERATIVE | KLOOM_PIN | KLOOM__BACKEND_FLAGS)) &&
+	       (config->flags & KLOOM__BACKEND_FLAGS) != KLOOM__BACKEND_FLAGS &&
+	       config->slice >= 0 && config->stack_size <= KLOOM__STACK_MAX &&
 	       kloom__all_zero(config->reserved, sizeof(config->reserved));
 }
 
@@ -74,10 +76,8 @@ static void *run_first_task(void *data)
 
 static int start(const struct kloom_config *config)
 {
-	int nr_slots;
+	int nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
 
-	kloom__backend = &kloom__device_backend;
-	nr_slots = watch_for_forks() ?: kloom__backend->open(config, &upcalls);
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots);

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A worker sleeps on a futex, or with descriptors in ppoll(). Only a signal ends that, short of a
+ * descriptor for each task, which would count against the program's limit.
+ */
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "sleep.h"
+#include "userlib/base/futex.h"
+
+enum state {
+	AWAKE,
+	ROUSED,
+	SLEEPING,
+	POLLING,
+	SIGNALLING, /* a rouser is about to send the signal, so the worker must wait for that */
+};
+
+static void handle_urgent(int number, siginfo_t *info, void *context)
+{
+	(void)number;
+	if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &kloom__rouse_handler)
+		kloom__handler_pass_on(&kloom__rouse_handler, info, context);
+}
+
+struct kloom__handler kloom__rouse_handler = {
+	.signal = SIGURG,
+	.flags = SA_RESTART,
+	.handle = handle_urgent,
+};
+
+static void send_signal(const struct kloom__worker *worker)
+{
+	siginfo_t info = { .si_signo = SIGURG, .si_code = SI_QUEUE };
+
+	info.si_value.sival_ptr = &kloom__rouse_handler;
+	kloom__syscall(SYS_rt_tgsigqueueinfo, kloom__syscall(SYS_getpid), worker->tid, SIGURG,
+		       &info);
+}
+
+void kloom__worker_rouse(struct kloom__worker *worker)
+{
+	unsigned int state = worker->state;
+
+	do {
+		if (state == ROUSED || state == SIGNALLING)
+			return;
+	} while (!atomic_compare_exchange_weak(&worker->state, &state,
+					       state == POLLING ? SIGNALLING : ROUSED));
+	if (state == POLLING) {
+		send_signal(worker);
+		worker->state = ROUSED;
+	}
+	if (state != AWAKE)
+		kloom__futex_wake(&worker->state);
+}
+
+void kloom__worker_look(struct kloom__worker *worker)
+{
+	worker->state = AWAKE;
+}
+
+static bool change_state(struct kloom__worker *worker, unsigned int from, unsigned int to)
+{
+	return atomic_compare_exchange_strong(&worker->state, &from, to);
+}
+
+/* The signal is let in only during ppoll(), and one that comes later is taken before this returns. */
+static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint32_t nr_fds,
+			 int64_t deadline)
+{
+	const uint64_t urgent = 1ULL << (SIGURG - 1);
+	struct timespec left = kloom__timespec(MAX(deadline - kloom_now(), 0));
+	uint64_t mask = 0, mask_within;
+	long result = 0;
+
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &urgent, &mask, KLOOM__SIGSET_SIZE);
+	mask_within = mask & ~urgent;
+	if (change_state(worker, AWAKE, POLLING)) {
+		result = kloom__syscall(SYS_ppoll, fds, nr_fds,
+					deadline == KLOOM_NEVER ? NULL : &left, &mask_within,
+					KLOOM__SIGSET_SIZE);
+		if (!change_state(worker, POLLING, AWAKE))
+			while (worker->state == SIGNALLING)
+				kloom__futex_wait(&worker->state, SIGNALLING, KLOOM_NEVER);
+	}
+	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
+	return result == -EINTR ? 0 : (int)result;
+}
+
+int kloom__worker_sleep(struct kloom__worker *worker, struct pollfd *fds, uint32_t nr_fds,
+			int64_t deadline)
+{
+	kloom__worker_release_spawner(worker);
+	if (nr_fds)
+		return sleep_in_poll(worker, fds, nr_fds, deadline);
+	if (change_state(worker, AWAKE, SLEEPING)) {
+		kloom__futex_wait(&worker->state, SLEEPING, deadline);
+		change_state(worker, SLEEPING, AWAKE);
+	}
+	return 0;
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* The table of operations for threads, and those of them that are short. */
+#include <sys/param.h>
+
+#include "manager.h"
+#include "sleep.h"
+#include "threads.h"
+#include "transfer.h"
+#include "userlib/backend/objects.h"
+#include "userlib/backend/overflow.h"
+#include "userlib/base/thread.h"
+#include "wait.h"
+
+/* Each takes two of the 65,530 mappings that a process has by default, and one of its user's ids. */
+#define DEFAULT_MAX_TASKS 16384U
+#define DEFAULT_SLICE (100 * KLOOM_MILLISECOND)
+
+/* The device's limits, so that what it would refuse is refused here too. */
+#define MAX_EXECUTORS 1024
+#define NR_SLOTS (1 << 22)
+
+static struct {
+	const struct kloom__upcalls *upcalls;
+	unsigned int max_threads;
+	atomic_uint bound;
+	atomic_uint classes; /* that have been made */
+} runtime;
+
+static int threads_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+{
+	if (config->flags & KLOOM_COOPERATIVE)
+		return -EOPNOTSUPP;
+	if (config->executors > MAX_EXECUTORS)
+		return -EINVAL;
+	runtime = (__typeof__(runtime)){
+		.upcalls = upcalls,
+		.max_threads = config->max_threads ?: KLOOM__DEFAULT_MAX_THREADS,
+	};
+	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	kloom__objects_pin(threads_open);
+	kloom__objects_survey();
+	kloom__workers_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE, upcalls);
+	kloom__watches_init();
+	kloom__threads_manager_init(MIN(MAX(config->max_threads, DEFAULT_MAX_TASKS), NR_SLOTS),
+				    config->slice ?: DEFAULT_SLICE);
+	kloom__handler_install(&kloom__overflow_handler);
+	kloom__handler_install(&kloom__rouse_handler);
+	return NR_SLOTS;
+}
+
+static void remove_handlers(void)
+{
+	kloom__handler_remove(&kloom__rouse_handler);
+	kloom__handler_remove(&kloom__overflow_handler);
+}
+
+static void threads_close(void)
+{
+	remove_handlers();
+	kloom__workers_free();
+}
+
+/* What only a scheduler could count stays 0. */
+static int threads_stats(struct kloom_stats *stats)
+{
+	*stats = (struct kloom_stats){ .backend = KLOOM_BACKEND_THREADS };
+	kloom__threads_count(stats);
+	return 0;
+}
+
+/* Every task has a thread already. This counts only so that the same binds fail as on the device. */
+static int threads_reserve(void)
+{
+	unsigned int bound = runtime.bound;
+
+	do {
+		if (bound + 1 >= runtime.max_threads)
+			return -EAGAIN;
+	} while (!atomic_compare_exchange_weak(&runtime.bound, &bound, bound + 1));
+	return 0;
+}
+
+static void threads_release(void)
+{
+	runtime.bound--;
+}
+
+static void threads_bind(bool bound)
+{
+	(void)bound;
+}
+
+static struct kloom__worker *worker_of(kloom_task_t id)
+{
+	const struct kloom__task *task = runtime.upcalls->find(id);
+
+	return task && task->id == id ? task->worker : NULL;
+}
+
+static void threads_wake(kloom_task_t id)
+{
+	struct kloom__worker *worker = worker_of(id);
+
+	if (!worker)
+		return;
+	worker->woken = true;
+	kloom__worker_rouse(worker);
+}
+
+/* The waits read the flag from the task's record. */
+static void threads_interrupt(kloom_task_t id, uint32_t flag)
+{
+	struct kloom__worker *worker = worker_of(id);
+	int64_t never = KLOOM_NEVER;
+
+	if (!worker)
+		return;
+	if (flag == KLOOM__CANCELLED)
+		atomic_compare_exchange_strong(&worker->cancelled_at, &never, kloom_now());
+	kloom__worker_rouse(worker);
+}
+
+/* Classes have their numbers, but the kernel's scheduler knows nothing of their weights. */
+static int threads_add_class(const char *name, unsigned int weight)
+{
+	unsigned int made = runtime.classes;
+
+	(void)name, (void)weight;
+	do {
+		if (made + 1 == KLOOM__MAX_CLASSES)
+			return -ENOSPC;
+	} while (!atomic_compare_exchange_weak(&runtime.classes, &made, made + 1));
+	return (int)made + 1;
+}
+
+static void threads_move_to_class(const struct kloom__task *task, bool hurry)
+{
+	(void)task, (void)hurry;
+}
+
+static long threads_yield(void)
+{
+	kloom__worker_release_spawner(kloom__current()->worker);
+	return kloom__syscall(SYS_sched_yield);
+}
+
+static void threads_exit(struct kloom__task *task, kloom_task_t joiner)
+{
+	task->worker->on_end();
+	if (joiner)
+		threads_wake(joiner);
+	kloom__worker_exit(task->worker);
+}
+
+const struct kloom__backend kloom__threads_backend = {
+	.open = threads_open,
+	.run = kloom__threads_run,
+	.stop = kloom__threads_stop,
+	.close = threads_close,
+	.after_fork = remove_handlers,
+	.stats = threads_stats,
+	.get_stack = kloom__worker_get_stack,
+	.put_stack = kloom__worker_put_stack,
+	.reserve_thread = threads_reserve,
+	.release_thread = threads_release,
+	.spawn = kloom__threads_spawn,
+	.wake = threads_wake,
+	.interrupt = threads_interrupt,
+	.close_fd = kloom__threads_close_fd,
+	.add_class = threads_add_class,
+	.move_to_class = threads_move_to_class,
+	.bind = threads_bind,
+	.yield = threads_yield,
+	.wait = kloom__threads_wait,
+	.receive = kloom__threads_receive,
+	.send = kloom__threads_send,
+	.exchange = kloom__threads_exchange,
+	.exit = threads_exit,
+};

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/* Socket reads and writes: try, wait until the socket is ready, and try again. */
+#include <sys/param.h>
+
+#include "transfer.h"
+#include "userlib/base/socket.h"
+#include "userlib/base/thread.h"
+#include "wait.h"
+
+struct transfer {
+	const struct kloom__transfer_args *args;
+	bool sends;
+	int type; /* of the socket */
+};
+
+static long try_once(const struct transfer *transfer)
+{
+	const struct kloom__transfer_args *args = transfer->args;
+	int ends_record = transfer->type == SOCK_SEQPACKET ? MSG_EOR : 0;
+
+	if (transfer->sends)
+		return kloom__syscall(SYS_sendto, args->fd, args->buffer, args->size,
+				      MSG_DONTWAIT | MSG_NOSIGNAL | ends_record);
+	return args->size ? kloom__syscall(SYS_recvfrom, args->fd, args->buffer, args->size,
+					   MSG_DONTWAIT) :
+			    0;
+}
+
+/* A socket with a queued error polls as ready and still refuses. No event tells when that ends. */
+static long pause_briefly(const struct transfer *transfer, const struct kloom__watch *watch)
+{
+	const struct kloom__wait_args pause = {
+		.deadline = MIN(kloom_now() + KLOOM_MILLISECOND, transfer->args->deadline),
+		.flags = transfer->args->flags,
+	};
+	long result = kloom__threads_await(watch->worker, &pause, NULL);
+
+	return result == -ETIME ? -EAGAIN : result;
+}
+
+static long wait_and_try(const struct transfer *transfer, const struct kloom__watch *watch)
+{
+	const struct kloom__transfer_args *args = transfer->args;
+	struct pollfd entry = { args->fd, transfer->sends ? POLLOUT : POLLIN | POLLRDHUP, 0 };
+	const struct kloom__wait_args wait = { args->deadline, &entry, 1, args->flags };
+	long result = kloom__threads_await(watch->worker, &wait, watch);
+
+	if (result < 0)
+		return result;
+	result = entry.revents & POLLNVAL ? -EBADF : try_once(transfer);
+	if (result != -EAGAIN)
+		return result;
+	/* A datagram socket that is shut down gives its end only to a reader that would block. */
+	if ((entry.revents & POLLRDHUP) && transfer->type != SOCK_STREAM)
+		return 0;
+	return entry.revents & (POLLIN | POLLOUT) ? -EAGAIN : pause_briefly(transfer, watch);
+}
+
+static long transfer_bytes(const struct kloom__transfer_args *args, bool sends)
+{
+	const struct transfer transfer = { args, sends, kloom__socket_option(args->fd, SO_TYPE) };
+	long result = transfer.type < 0 ? transfer.type : try_once(&transfer);
+	struct kloom__watch watch;
+
+	if (result != -EAGAIN)
+		return result;
+	kloom__watch_begin(&watch, kloom__current()->worker, args->fd);
+	while (result == -EAGAIN)
+		result = wait_and_try(&transfer, &watch);
+	kloom__watch_end(&watch);
+	return result;
+}
+
+long kloom__threads_receive(const struct kloom__transfer_args *args)
+{
+	return transfer_bytes(args, false);
+}
+
+long kloom__threads_send(const struct kloom__transfer_args *args)
+{
+	return transfer_bytes(args, true);
+}
+
+/* One entry to the kernel for both is not to be had, so the caller makes its two calls. */
+long kloom__threads_exchange(struct kloom__exchange_args *args)
+{
+	args->sent = -EAGAIN;
+	return -EINPROGRESS;
+}

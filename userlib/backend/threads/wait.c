@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* A task's wait, and what ends it. */
+#include <sys/param.h>
+
+#include "sleep.h"
+#include "userlib/base/alloc.h"
+#include "userlib/base/race.h"
+#include "userlib/base/thread.h"
+#include "wait.h"
+
+#define FEW_FDS 4
+#define MAX_FDS 65536
+
+/* Of a deadline and a cancel, the one that came first counts. */
+static int interruption(struct kloom__worker *worker, const struct kloom__wait_args *args)
+{
+	const struct kloom__task *task = worker->task;
+	uint32_t flags = atomic_load(&task->state) & args->flags;
+
+	if (flags & KLOOM__KILLED)
+		return -EOWNERDEAD;
+	if (!(flags & KLOOM__CANCELLED))
+		return 0;
+	if (args->deadline < MIN(worker->cancelled_at, kloom_now()))
+		return -ETIME;
+	kloom__after(&task->state);
+	return -ECANCELED;
+}
+
+/* Marks the descriptors that are lost, and gives how many are ready in all. */
+static int count_ready(const struct kloom__wait_args *args, const struct kloom__watch *watches,
+		       bool was_polled)
+{
+	int count = 0;
+
+	for (uint32_t i = 0; i < args->nr_fds; i++) {
+		struct pollfd *entry = &args->fds[i];
+
+		/* After a poll that found something, only what it found has to be the same file. */
+		if ((!was_polled || entry->revents) && kloom__watch_is_lost(&watches[i]))
+			entry->revents = POLLNVAL;
+		count += !!entry->revents;
+	}
+	return count;
+}
+
+long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait_args *args,
+			  const struct kloom__watch *watches)
+{
+	for (int polled = 0;;) {
+		/* Before the look at the rest, so that what came in time is not taken for late. */
+		bool overdue = kloom_now() >= args->deadline;
+		int result;
+
+		kloom__worker_look(worker);
+		if ((args->flags & KLOOM__WAIT_WAKE) && atomic_exchange(&worker->woken, false))
+			return 0;
+		result = interruption(worker, args) ?: count_ready(args, watches, polled);
+		if (result || overdue)
+			return result ?: -ETIME;
+		polled = kloom__worker_sleep(worker, args->fds, args->nr_fds, args->deadline);
+		if (polled < 0)
+			return polled;
+	}
+}
+
+static long await_fds(struct kloom__worker *worker, const struct kloom__wait_args *args)
+{
+	struct kloom__watch few[FEW_FDS], *watches = few;
+	long result;
+
+	if (args->nr_fds > FEW_FDS)
+		watches = kloom__alloc(args->nr_fds * sizeof(*watches));
+	if (!watches)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < args->nr_fds; i++)
+		kloom__watch_begin(&watches[i], worker, args->fds[i].fd);
+	result = kloom__threads_await(worker, args, watches);
+	for (uint32_t i = 0; i < args->nr_fds; i++)
+		kloom__watch_end(&watches[i]);
+	if (watches != few)
+		free(watches);
+	return result;
+}
+
+long kloom__threads_wait(const struct kloom__wait_args *args)
+{
+	struct kloom__worker *worker = kloom__current()->worker;
+	struct timespec no_time = { 0 };
+	long result;
+
+	if (!args->nr_fds)
+		return kloom__threads_await(worker, args, NULL);
+	if (args->nr_fds > MAX_FDS)
+		return -EINVAL;
+	/* This also clears each revents, and refuses an array that is not there. */
+	result = kloom__restarting(
+		kloom__syscall(SYS_ppoll, args->fds, args->nr_fds, &no_time, NULL));
+	if (result || kloom_now() >= args->deadline)
+		return result ?: -ETIME;
+	return await_fds(worker, args);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* The thread of one task. */
+#ifndef KLOOM_THREADS_WORKER_H
+#define KLOOM_THREADS_WORKER_H
+
+#include <pthread.h>
+#include <setjmp.h>
+
+#include "userlib/backend/backend.h"
+
+/*
+ * These are reused, and stay until the runtime closes. So whoever has a stale id may still rouse
+ * one, which then finds nothing and sleeps on.
+ */
+struct kloom__worker {
+	/* Any thread's, with no lock: see sleep.c. */
+	atomic_uint state;
+	atomic_bool woken;
+	_Atomic int64_t cancelled_at; /* KLOOM_NEVER until then */
+	atomic_uint *_Atomic spawner; /* where an eager spawn waits for its first wait */
+	pid_t tid;
+
+	/* Set before the thread starts. */
+	struct kloom__task *task;
+	struct kloom__stack stack;
+	struct kloom__frame floating_point;
+	void (*on_end)(void); /* of its task, before a joiner is woken */
+	void (*on_leave)(struct kloom__worker *worker); /* the thread's last step */
+	pthread_t thread;
+
+	jmp_buf way_out; /* the thread's own */
+	struct kloom__worker *next; /* in the manager's lists, or among the unused */
+};
+
+void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls);
+void kloom__workers_free(void);
+
+int kloom__worker_get_stack(struct kloom__stack *stack, size_t size);
+void kloom__worker_put_stack(const struct kloom__stack *stack);
+
+/* For a task that has its stack. NULL for want of memory. */
+struct kloom__worker *kloom__worker_get(struct kloom__task *task);
+void kloom__worker_put(struct kloom__worker *worker);
+
+/* Makes the thread, as a child of the caller's. */
+int kloom__worker_start(struct kloom__worker *worker);
+
+/* For the worker's own thread. */
+void kloom__worker_release_spawner(struct kloom__worker *worker);
+_Noreturn void kloom__worker_exit(struct kloom__worker *worker);
+
+#endif /* KLOOM_THREADS_WORKER_H */

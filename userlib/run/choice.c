@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* The only file that names a back end. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "choice.h"
+#include "userlib/backend/device/device.h"
+#include "userlib/backend/threads/threads.h"
+
+/* One of the flags, 0 for the device, or -EINVAL. A set-user-ID program's user has no say. */
+static int wanted(const struct kloom_config *config)
+{
+	const char *name = secure_getenv("KLOOM_BACKEND");
+
+	if (!name || !*name)
+		return (int)(config->flags & KLOOM__BACKEND_FLAGS);
+	if (!strcmp(name, "device"))
+		return 0;
+	if (!strcmp(name, "threads"))
+		return KLOOM_BACKEND_THREADS;
+	return strcmp(name, "auto") ? -EINVAL : (int)KLOOM_BACKEND_AUTO;
+}
+
+/* A module that is there but refuses, for its version or a limit, is a fault to report. */
+static bool is_out_of_reach(int result)
+{
+	return result == -ENOENT || result == -EACCES || result == -EOPNOTSUPP;
+}
+
+int kloom__backend_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+{
+	int choice = wanted(config);
+
+	if (choice < 0)
+		return choice;
+	if (choice != KLOOM_BACKEND_THREADS) {
+		int result;
+
+		kloom__backend = &kloom__device_backend;
+		result = kloom__backend->open(config, upcalls);
+		if (choice != KLOOM_BACKEND_AUTO || !is_out_of_reach(result))
+			return result;
+	}
+	kloom__backend = &kloom__threads_backend;
+	return kloom__backend->open(config, upcalls);
+}

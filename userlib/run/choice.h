@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Which back end runs the tasks. */
+#ifndef KLOOM_CHOICE_H
+#define KLOOM_CHOICE_H
+
+#include "userlib/backend/backend.h"
+
+#define KLOOM__BACKEND_FLAGS (KLOOM_BACKEND_THREADS | KLOOM_BACKEND_AUTO)
+
+/* Sets kloom__backend, as the environment or else the flags say, and gives the result of its open. */
+int kloom__backend_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls);
+
+#endif /* KLOOM_CHOICE_H */
