@@ -33,6 +33,7 @@
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
 #define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
+#define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -58,6 +59,8 @@ struct kloom_ioc_setup {
 	__u32 max_carriers;
 	__u32 min_spares;
 	__s64 slice;
+	__u32 preempt_signal; /* SIGURG if 0; otherwise a real-time one */
+	__u32 reserved;
 };
 
 /* The caller chooses a task's id: a slot that is free, under a generation that is not zero. */
@@ -117,12 +120,15 @@ struct kloom_ioc_wait {
 	__u32 flags;
 };
 
+/* Not for an exchange: the file's O_NONBLOCK and the socket's time-outs count as deadlines. */
+#define KLOOM_TRANSFER_POSIX (1 << 5)
+
 struct kloom_ioc_transfer {
 	__s64 deadline;
 	__u64 buffer;
 	__u32 size;
 	__s32 fd;
-	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL */
+	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL, KLOOM_TRANSFER_POSIX */
 	__u32 reserved;
 };
 
@@ -216,7 +222,7 @@ struct kloom_ioc_tasks {
 	__u32 reserved;
 };
 
-/* The si_errno of a SIGURG that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
+/* The si_errno of a signal that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
 #define KLOOM_PREEMPT_MARK 0x6b6c6f6d
 
 /*

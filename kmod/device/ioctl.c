@@ -48,7 +48,7 @@ HANDLER(ioctl_version)
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
-			    KLOOM_FEATURE_CLASSES,
+			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,

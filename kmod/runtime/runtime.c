@@ -46,7 +46,10 @@ static bool setup_is_valid(const struct kloom_ioc_setup *setup)
 	       setup->executors && setup->executors <= KLOOM_MAX_EXECUTORS &&
 	       setup->max_carriers && setup->max_carriers <= KLOOM_MAX_CARRIERS &&
 	       setup->min_spares && setup->min_spares <= KLOOM_MAX_CARRIERS &&
-	       setup->slice >= KLOOM_SLICE_MIN && setup->slice <= KLOOM_SLICE_MAX;
+	       setup->slice >= KLOOM_SLICE_MIN && setup->slice <= KLOOM_SLICE_MAX &&
+	       (!setup->preempt_signal ||
+		(setup->preempt_signal >= SIGRTMIN && setup->preempt_signal <= SIGRTMAX)) &&
+	       !setup->reserved;
 }
 
 static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup *setup)
@@ -65,6 +68,7 @@ static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup
 	timens_add_monotonic(&offset);
 	runtime->clock_offset = timespec64_to_ns(&offset);
 	runtime->nr_executors = setup->executors;
+	runtime->preempt_signal = setup->preempt_signal ?: SIGURG;
 	runtime->pinned = setup->flags & KLOOM_SETUP_PIN;
 	runtime->spares.max_carriers = setup->max_carriers;
 	runtime->spares.min = setup->min_spares;

@@ -40,6 +40,7 @@ struct kloom_runtime {
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;
 	unsigned int nr_executors;
+	int preempt_signal;
 	bool pinned;
 	bool ready;
 	ktime_t clock_offset; /* of the time namespace */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Getting a running carrier to stop. A nudge is an interrupt on its CPU. One that finds it in user
- * mode sends SIGURG, which is then delivered before any system call could be interrupted by it.
+ * mode sends a signal, which is then delivered before any system call could be interrupted by it.
  * Nudges repeat until it stops, and if that takes long it loses the executor anyway.
  *
  * A nudge acts on whichever carrier it interrupts, so nothing here refers to one that may be gone.
@@ -31,7 +31,7 @@ static bool may_be_restarting(const struct pt_regs *regs, unsigned int nudges)
 	return kloom_next_syscall(regs) == __NR_restart_syscall && nudges < QUICK_NUDGES;
 }
 
-static bool send_signal_if_safe(unsigned int nudges)
+static bool send_signal_if_safe(int signal, unsigned int nudges)
 {
 	struct pt_regs *regs = get_irq_regs();
 	struct kernel_siginfo info;
@@ -39,10 +39,10 @@ static bool send_signal_if_safe(unsigned int nudges)
 	if (!regs || !user_mode(regs) || may_be_restarting(regs, nudges))
 		return false;
 	clear_siginfo(&info);
-	info.si_signo = SIGURG;
+	info.si_signo = signal;
 	info.si_code = SI_KERNEL;
 	info.si_errno = KLOOM_PREEMPT_MARK;
-	return !send_sig_info(SIGURG, &info, current);
+	return !send_sig_info(signal, &info, current);
 }
 
 /* After that no tick charges its task, so the nudges do. */
@@ -65,8 +65,9 @@ static void take_executor_from(struct kloom_carrier *carrier)
 static void ask_to_stop(struct kloom_carrier *carrier)
 {
 	unsigned int nudges = READ_ONCE(carrier->nudges);
-	bool masked = sigismember(&current->blocked, SIGURG);
-	bool sent = !masked && send_signal_if_safe(nudges);
+	int signal = carrier->runtime->preempt_signal;
+	bool masked = sigismember(&current->blocked, signal);
+	bool sent = !masked && send_signal_if_safe(signal, nudges);
 
 	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
 	if (masked || nudges >= NUDGES_BEFORE_HAND_OFF)

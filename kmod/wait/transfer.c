@@ -177,10 +177,67 @@ static __always_inline int check(const struct kloom_ioc_transfer *transfer, stru
 	return likely(sock_from_file(file)) ? 0 : -ENOTSOCK;
 }
 
+static __always_inline long send_to(struct kloom_task *task, struct file *file,
+				    const struct kloom_ioc_transfer *transfer)
+{
+	long result = move_bytes(socket_of(file), true, u64_to_user_ptr(transfer->buffer),
+				 transfer->size);
+
+	return unlikely(result == -EAGAIN) ? wait_to_transfer(task, file, transfer, true) : result;
+}
+
+static bool could_wait(struct file *file, bool sends)
+{
+	return file_can_poll(file) && !(file->f_flags & O_NONBLOCK) &&
+	       file->f_mode & (sends ? FMODE_WRITE : FMODE_READ);
+}
+
+/* In jiffies: how long the system call would wait. */
+static long patience_of(struct file *file, bool sends)
+{
+	const struct sock *sk = socket_of(file)->sk;
+
+	if (file->f_flags & O_NONBLOCK)
+		return 0;
+	if (!sk)
+		return MAX_SCHEDULE_TIMEOUT;
+	return sends ? READ_ONCE(sk->sk_sndtimeo) : READ_ONCE(sk->sk_rcvtimeo);
+}
+
+/* For a request that check() has refused, which it does for KLOOM_TRANSFER_POSIX too. */
+static noinline long transfer_as_posix(struct kloom_task *task, struct file *file,
+				       const struct kloom_ioc_transfer *request, bool sends)
+{
+	struct kloom_ioc_transfer transfer = *request;
+	long result, patience;
+
+	transfer.flags &= ~KLOOM_TRANSFER_POSIX;
+	result = check(&transfer, file);
+	if (result == -ENOTSOCK && request->flags & KLOOM_TRANSFER_POSIX && could_wait(file, sends))
+		return -EINPROGRESS;
+	if (result || (!sends && !transfer.size))
+		return result;
+
+	patience = patience_of(file, sends);
+	if (!patience) {
+		result = move_bytes(socket_of(file), sends, u64_to_user_ptr(transfer.buffer),
+				    transfer.size);
+		return result == -EAGAIN ? -ETIME : result;
+	}
+	if (patience < INT_MAX) {
+		s64 now = ktime_get() + task->executor->runtime->clock_offset;
+
+		transfer.deadline = min_t(s64, transfer.deadline, now + jiffies64_to_nsecs(patience));
+	}
+	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
+}
+
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
 	struct fd fd = fdget(transfer->fd);
-	long result = check(transfer, fd_file(fd)) ?: receive_from(task, fd_file(fd), transfer);
+	long result = unlikely(check(transfer, fd_file(fd))) ?
+			      transfer_as_posix(task, fd_file(fd), transfer, false) :
+			      receive_from(task, fd_file(fd), transfer);
 
 	fdput(fd);
 	return result;
@@ -189,13 +246,10 @@ long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *tra
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
 	struct fd fd = fdget(transfer->fd);
-	long result = check(transfer, fd_file(fd));
+	long result = unlikely(check(transfer, fd_file(fd))) ?
+			      transfer_as_posix(task, fd_file(fd), transfer, true) :
+			      send_to(task, fd_file(fd), transfer);
 
-	if (likely(!result))
-		result = move_bytes(socket_of(fd_file(fd)), true,
-				    u64_to_user_ptr(transfer->buffer), transfer->size);
-	if (unlikely(result == -EAGAIN))
-		result = wait_to_transfer(task, fd_file(fd), transfer, true);
 	fdput(fd);
 	return result;
 }

@@ -24,6 +24,7 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_setup, max_carriers, 8, 4);
 	FIELD(kloom_ioc_setup, min_spares, 12, 4);
 	FIELD(kloom_ioc_setup, slice, 16, 8);
+	FIELD(kloom_ioc_setup, preempt_signal, 24, 4);
 
 	FIELD(kloom_ioc_manage, started, 0, 8);
 	FIELD(kloom_ioc_manage, deadline, 8, 8);
@@ -120,7 +121,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
-	CHECK_EQ(KLOOM_IOC_SETUP, 0x4018bd10);
+	CHECK_EQ(KLOOM_IOC_SETUP, 0x4020bd10);
 	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4018bd11);
 	CHECK_EQ(KLOOM_IOC_NOTIFY, 0xbd12);
 	CHECK_EQ(KLOOM_IOC_RUN, 0xbd13);
@@ -151,6 +152,8 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_STACKS, 2);
 	CHECK_EQ(KLOOM_FEATURE_INSPECT, 4);
 	CHECK_EQ(KLOOM_FEATURE_CLASSES, 8);
+	CHECK_EQ(KLOOM_FEATURE_POSIX, 16);
+	CHECK_EQ(KLOOM_TRANSFER_POSIX, 32);
 	CHECK_EQ(KLOOM_SET_CLASS_LEND, 1);
 	CHECK_EQ(KLOOM_SETUP_COOPERATIVE, 1);
 	CHECK_EQ(KLOOM_SETUP_PIN, 2);
@@ -187,7 +190,7 @@ TEST(version_tells_the_features_and_limits_before_setup)
 	struct kloom_ioc_version version = raw_version();
 
 	CHECK_EQ(version.abi, 1);
-	CHECK_EQ(version.features & 15, 15);
+	CHECK_EQ(version.features & 31, 31);
 	CHECK_GE(version.max_runtimes, 4096);
 	CHECK_GE(version.max_tasks, 1 << 22);
 	CHECK_GE(version.max_executors, 1024);
@@ -210,6 +213,8 @@ static size_t first_size_of(unsigned int request)
 {
 	if (request == KLOOM_IOC_VERSION)
 		return KLOOM_VERSION_SIZE_VER0;
+	if (request == KLOOM_IOC_SETUP)
+		return KLOOM_SETUP_SIZE_VER0;
 	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);
 }
 

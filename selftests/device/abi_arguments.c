@@ -80,6 +80,9 @@ TEST(setup_checks_each_argument)
 		SETUP(.slice = -MSEC),
 		SETUP(.slice = KLOOM_SLICE_MIN - 1),
 		SETUP(.slice = KLOOM_SLICE_MAX + 1),
+		SETUP(.preempt_signal = SIGKILL),
+		SETUP(.preempt_signal = 65),
+		SETUP(.reserved = 1),
 	};
 	int device = raw_open();
 
@@ -290,6 +293,33 @@ TEST(send_and_receive_check_each_argument)
 	check_transfer(device, KLOOM_IOC_SEND, fds[0]);
 	check_transfer(device, KLOOM_IOC_RECEIVE, fds[1]);
 	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, TRANSFER(fds[1])), -ETIME);
+}
+
+TEST(a_posix_transfer_ends_where_the_system_call_would)
+{
+	const struct timeval briefly = { .tv_usec = 1000 };
+	int device = raw_task(), fds[2], pipes[2];
+
+#define POSIX(fd, ...) \
+	TRANSFER(fd, .flags = KLOOM_TRANSFER_POSIX, .deadline = KLOOM_DEADLINE_NEVER, __VA_ARGS__)
+	unix_pair(fds);
+	CHECK_SYS(fcntl(fds[0], F_SETFL, O_NONBLOCK));
+	CHECK_SYS(fcntl(fds[1], F_SETFL, 0));
+	CHECK_SYS(setsockopt(fds[1], SOL_SOCKET, SO_RCVTIMEO, &briefly, sizeof(briefly)));
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(fds[0])), -ETIME);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(fds[1])), -ETIME);
+	CHECK_EQ(raw(device, KLOOM_IOC_SEND, POSIX(fds[0])), 1);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(fds[1])), 1);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(fds[1], .reserved = 1)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(CLOSED_FD)), -EBADF);
+
+	CHECK_SYS(pipe(pipes));
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(pipes[0])), -EINPROGRESS);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, TRANSFER(pipes[0])), -ENOTSOCK);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(pipes[1])), -ENOTSOCK);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(device)), -ENOTSOCK);
+	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[0], .receive = *POSIX(fds[0]))),
+		 -EINVAL);
 }
 
 TEST(exchange_checks_each_argument)

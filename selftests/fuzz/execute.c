@@ -150,6 +150,7 @@ static void catch_signals(void)
 	action.sa_handler = answer_preemption;
 	action.sa_flags |= SA_NODEFER;
 	CHECK_SYS(sigaction(SIGURG, &action, NULL));
+	CHECK_SYS(sigaction(SIGRTMAX, &action, NULL));
 	signal(SIGPIPE, SIG_IGN);
 }
 

@@ -88,7 +88,8 @@ static void set_up(int device)
 	raw(device, KLOOM_IOC_SETUP,
 	    SETUP(.flags = ONE_OF(0, 0, 0, 0, 0, 1, 1, 2, 3),
 		  .executors = ONE_OF(1, 1, 2, 2, 3, 70), .max_carriers = ONE_OF(2, 4, 99, 99, 99),
-		  .min_spares = 1 + below(3), .slice = ONE_OF(KLOOM_SLICE_MIN, MSEC) * slowdown()));
+		  .min_spares = 1 + below(3), .slice = ONE_OF(KLOOM_SLICE_MIN, MSEC) * slowdown(),
+		  .preempt_signal = one_in(4) ? SIGRTMAX : 0));
 }
 
 void open_runtime(int fd)
@@ -228,7 +229,8 @@ static void transfer(void)
 		.buffer = pick_buffer(),
 		.size = ONE_OF(0, 1, 1, 100, 2000, 2000, 70000, -1),
 		.fd = pick_file(),
-		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL),
+		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL |
+				    (one_in(2) ? KLOOM_TRANSFER_POSIX : 0)),
 		.reserved = one_in(50),
 	};
 	if (one_in(4))
