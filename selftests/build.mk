@@ -9,9 +9,11 @@
 #   selftest-flags-programs/overflow := -fsanitize=address
 #   selftest-libs-rounding := -lm
 selftest-libs-openssl := -lssl -lcrypto
+selftest-libs-sqlite := -lsqlite3
 selftest-libs-task_state := -lm
 selftest-flags-programs/exiting := -fsanitize=address
 selftest-flags-programs/sanitized := -fsanitize=address
+selftest-flags-programs/stepped := -O0 -g
 selftest-flags-programs/culprits := -fno-omit-frame-pointer -fno-optimize-sibling-calls
 
 selftest-folders := api device apps programs
@@ -40,6 +42,13 @@ $(kselftest) &:
 
 build/obj/selftests/%.o: cppflags += -Iselftests -isystem build/selftests
 $(call objects,$(selftest-sources)): | $(kselftest)
+
+# A recipe of the manual is tested as it is printed: the block of C that includes NAME's headers.
+recipes := openssl sqlite
+$(recipes:%=build/selftests/recipes/%.h): build/selftests/recipes/%.h: docs/api/libraries.md
+	$(call step,RECIPE) awk -v RS='```' 'sub(/^c\n/, "") && /#include <$*/' $< >$@
+$(recipes:%=build/obj/selftests/api/%.c.o): build/obj/selftests/api/%.c.o: build/selftests/recipes/%.h
+lint-headers: $(recipes:%=build/selftests/recipes/%.h)
 
 $(foreach source,$(selftest-sources),$(foreach name,$(call selftest-name,$(source)), \
 	$(eval $(call program,build/selftests/$(name),$(source), \
