@@ -371,9 +371,10 @@ has_closed() {
 	[[ $(ls -l "/proc/$server/fd/") != *"/site/$1"* ]]
 }
 
+# stop_during_a_reply [GRACE]
 # Leaves a reply under way on descriptor 3 and an idle connection on 4, then sends SIGTERM.
 stop_during_a_reply() {
-	serve
+	serve --grace "${1:-$patience}"
 	truncate -s 10M site/large
 	connect
 	expect_reply /a.txt 200 alpha
@@ -395,6 +396,21 @@ finishes_its_replies_on_sigterm() {
 	cmp - site/large <&3
 	exec 3<&-
 	wait "$server"
+}
+
+cuts_no_request_short_when_stopped_under_load() {
+	serve --grace "$patience"
+	"$top/build/selftests/programs/stop_under_load" "$port" "$server" \
+		$'GET /a.txt HTTP/1.1\r\n' $'Host: a\r\n\r\n' $'\r\n\r\nalpha\n'
+	wait "$server"
+}
+
+gives_up_on_a_reply_after_the_grace() {
+	local status=0
+
+	stop_during_a_reply 1 2>errors
+	wait "$server" || status=$?
+	expect_match "$status $(<errors)" '^1 .*cut short'
 }
 
 ends_at_a_second_sigterm() {
@@ -437,4 +453,5 @@ run_cases serves_files_over_one_connection refuses_what_it_cannot_serve_and_goes
 	compares_entity_tags compares_dates keeps_the_query_in_a_redirect \
 	closes_when_asked_and_after_nonsense drops_idle_and_dawdling_clients \
 	outlives_a_client_that_leaves_early listens_on_loopback_unless_told_otherwise \
-	finishes_its_replies_on_sigterm ends_at_a_second_sigterm explains_bad_arguments
+	finishes_its_replies_on_sigterm cuts_no_request_short_when_stopped_under_load \
+	gives_up_on_a_reply_after_the_grace ends_at_a_second_sigterm explains_bad_arguments

@@ -185,9 +185,19 @@ a_blocking_sleep_delays_no_other_client() {
 	fi
 }
 
+no_command_is_cut_short_by_a_stop_under_load() {
+	start_kv
+	expect "$(replies 'set a 1' 'expire a 3600')" 'OK|(integer) 1'
+	exec 3<>"/dev/tcp/127.0.0.1/$port"
+	printf 'subscribe news\r\n' >&3
+	"$top/build/selftests/programs/stop_under_load" "$port" "$server" \
+		$'*2\r\n$4\r\necho\r\n' $'$5\r\nhello\r\n' $'$5\r\nhello\r\n'
+	wait "$server"
+}
+
 run_cases commands_answer_as_redis_does any_bytes_are_a_value keys_expire_unless_set_again \
 	subscribers_get_messages_in_order inline_commands_work_and_bad_input_is_refused \
 	a_subscriber_gets_pongs_as_arrays a_subscriber_may_not_use_other_commands \
 	a_subscriber_can_leave replies_do_not_overtake_messages \
 	redis_benchmark_runs redis_benchmark_runs_through_the_proxy \
-	a_blocking_sleep_delays_no_other_client
+	a_blocking_sleep_delays_no_other_client no_command_is_cut_short_by_a_stop_under_load

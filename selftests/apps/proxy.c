@@ -74,6 +74,20 @@ TEST(the_server_may_half_close)
 	check_half_close(server, client);
 }
 
+TEST(a_connection_may_finish_after_sigterm)
+{
+	int open_one;
+
+	connect_through_proxy();
+	open_one = client;
+	client = -1;
+	close(upstream);
+	CHECK_SYS(kill(proxy, SIGTERM));
+	AWAIT(!is_up() && errno == ECONNREFUSED);
+	check_half_close(open_one, server);
+	CHECK_EQ(wait_child(proxy), 0);
+}
+
 TEST(a_reset_is_passed_on)
 {
 	struct linger at_once = { .l_onoff = 1 };

@@ -8,7 +8,7 @@
 
 pages=("$top"/docs/guide.md "$top"/docs/api/*.md)
 headers=("$top"/userlib/include/{.,kloom}/*.h)
-cflags=(-Wall -Werror -I"$top/userlib/include")
+cflags=(-Wall -Werror -DKLOOM_CHECK_WAITS -I"$top/userlib/include")
 public_struct='/^struct kloom_[a-z_]* {/,/^};/'
 
 # Writes each block of C to PAGE-N.c.
@@ -102,7 +102,7 @@ the_guides_programs_do_what_it_says() {
 		until exec 3<>/dev/tcp/127.0.0.1/7000; do kill -0 $! || exit; sleep 0.1; done 2>/dev/null
 		echo hello >&3
 		head -n 1 <&3
-		kill $!
+		"${0%/*}/../programs/stop_under_load" 7000 $! hel $'lo\n' $'HELLO\n'
 		cat <&3
 		wait $!
 	EOF

@@ -1,16 +1,22 @@
 # SPDX-License-Identifier: MIT
 # NAME.c, or the C files of the directory NAME, become build/examples/NAME.
 
+# These get the code in common/ too.
+example-servers := httpd kv proxy
+
+build/obj/userlib/examples/%.o: cppflags += -DKLOOM_CHECK_WAITS
+
 # The libraries of each example. Their packages go under "examples" in scripts/packages.list.
 example-libs-httpd := -lhttp_parser
 example-libs-kv := -lhiredis
 example-libs-fetch := -lcurl -lsqlite3
 
 example-names := $(sort $(basename $(notdir $(wildcard userlib/examples/*.c))) \
-	$(notdir $(patsubst %/,%,$(dir $(wildcard userlib/examples/*/*.c)))))
+	$(notdir $(patsubst %/main.c,%,$(wildcard userlib/examples/*/main.c))))
 examples := $(example-names:%=build/examples/%)
 
-example-sources = $(wildcard userlib/examples/$(1).c userlib/examples/$(1)/*.c)
+example-sources = $(wildcard userlib/examples/$(1).c userlib/examples/$(1)/*.c \
+	$(if $(filter $(1),$(example-servers)),userlib/examples/common/*.c))
 
 # The compiler prints a whole path only for a library that it finds.
 example-lacks = $(strip $(foreach lib,$(example-libs-$(1):-l%=lib%.so), \

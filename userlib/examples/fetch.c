@@ -126,7 +126,8 @@ static void *download_all(void *urls)
 			store(*url, NULL, 0,
 			      error == -ECANCELED ? out_of_time : kloom_strerror(error));
 	}
-	kloom_group_wait(group, KLOOM_NEVER);
+	/* Each download records its own failure, the deadline included. */
+	(void)kloom_group_wait(group, KLOOM_NEVER);
 	kloom_group_free(group);
 	return NULL;
 }

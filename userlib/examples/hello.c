@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+#define KLOOM_CHECK_WAITS 1 /* warn where a wait's result is ignored */
 #include <stdio.h>
 #include <kloom.h>
 
 static void *greet(void *name)
 {
-	kloom_sleep(100 * KLOOM_MILLISECOND); /* other tasks run meanwhile */
-	printf("hello, %s\n", (char *)name);
+	if (kloom_sleep(100 * KLOOM_MILLISECOND) == 0) /* other tasks run meanwhile */
+		printf("hello, %s\n", (char *)name);
 	return NULL;
 }
 
@@ -15,7 +16,7 @@ static void *start(void *name)
 
 	if (kloom_spawn(&task, NULL, greet, name) == 0) {
 		puts("waiting for a greeting");
-		kloom_join(task, NULL, KLOOM_NEVER);
+		(void)kloom_join(task, NULL, KLOOM_NEVER);
 	}
 	return NULL;
 }

@@ -16,10 +16,8 @@ static void compute(int64_t duration)
 
 static void *tick(void *unused)
 {
-	while (kloom_now() < end) {
-		kloom_sleep(3 * KLOOM_MILLISECOND);
+	while (kloom_now() < end && kloom_sleep(3 * KLOOM_MILLISECOND) == 0)
 		compute(200 * KLOOM_MICROSECOND);
-	}
 	return unused;
 }
 

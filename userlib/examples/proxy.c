@@ -3,7 +3,11 @@
  * A TCP proxy. Each direction is a task that reads and then writes, so a slow receiver slows its
  * sender down, and each ends on its own.
  */
-#include "serve.h"
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/serve.h"
 
 #define DIAL_TIMEOUT (10 * KLOOM_SECOND)
 
@@ -47,15 +51,14 @@ static int relay(int client, int server)
 /* A reset tells the peer that the stream was cut short. */
 static void hang_up(int fd, bool reset)
 {
-	struct linger linger = { .l_onoff = reset };
+	struct linger option = { .l_onoff = reset };
 
-	setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
 	kloom_close(fd);
 }
 
-static void *serve(void *arg)
+static void serve(int client)
 {
-	int client = (int)(long)arg;
 	int server = kloom_dial(upstream, NULL, kloom_now() + DIAL_TIMEOUT);
 	bool failed = server < 0 || relay(client, server);
 
@@ -64,7 +67,6 @@ static void *serve(void *arg)
 	else
 		hang_up(server, failed);
 	hang_up(client, failed);
-	return NULL;
 }
 
 int main(int argc, char **argv)
@@ -74,5 +76,6 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	upstream = argv[2];
-	serve_for_ever(argv[1], serve);
+	serve_until_signal(
+		&(struct server){ .where = argv[1], .serve = serve, .grace = DEFAULT_GRACE });
 }

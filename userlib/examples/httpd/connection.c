@@ -10,8 +10,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include <kloom.h>
-
+#include "../common/serve.h"
 #include "connection.h"
 #include "date.h"
 #include "files.h"
@@ -20,12 +19,12 @@
 #define MAX_HEAD 512 /* of a reply, without a URL */
 #define SMALL_FILE 8192 /* leaves with the head, in one write */
 #define LARGE_PART (256 << 10)
-#define LINGER (2 * KLOOM_SECOND)
 
 struct connection {
 	const struct site *site;
 	int fd;
-	int64_t deadline; /* of the next request */
+	int64_t ready_since; /* for the next request */
+	bool in_request;
 	bool keep_alive;
 	bool head_only; /* parser.method means nothing in a request that is malformed */
 	http_parser parser;
@@ -170,6 +169,12 @@ static int reply(const struct connection *c)
 	return send_path(c, url + parts.field_data[UF_PATH].off, parts.field_data[UF_PATH].len);
 }
 
+static int on_start(http_parser *parser)
+{
+	((struct connection *)parser->data)->in_request = true;
+	return 0;
+}
+
 static int on_url(http_parser *parser, const char *part, size_t size)
 {
 	struct connection *c = parser->data;
@@ -211,33 +216,38 @@ static int on_request(http_parser *parser)
 	struct connection *c = parser->data;
 
 	/* After a request to upgrade, the parser takes what follows for another protocol. */
-	c->keep_alive = http_should_keep_alive(parser) && !parser->upgrade;
-	/* A server that is stopping finishes the replies that it has begun. */
-	kloom_shield();
-	if (reply(c) || kloom_cancelled())
+	c->keep_alive = http_should_keep_alive(parser) && !parser->upgrade && !kloom_closing();
+	if (reply(c))
 		c->keep_alive = false;
-	kloom_unshield();
 	request_reset(&c->request);
 	c->head_only = false;
-	c->deadline = next_deadline(c);
+	c->in_request = false;
+	c->ready_since = kloom_now();
 	return !c->keep_alive;
 }
 
-/* A close with unread input resets the connection, which can cost the client its last reply. */
-static void linger(int fd, char *buffer, size_t size)
+/* A server that is stopping hangs up only on a client that is idle. */
+static ssize_t receive(const struct connection *c, char *buffer, size_t size)
 {
-	int64_t deadline = kloom_now() + LINGER;
+	int64_t deadline = c->ready_since + c->site->timeout;
 
-	shutdown(fd, SHUT_WR);
-	kloom_shield();
-	while (kloom_read(fd, buffer, size, deadline) > 0 && kloom_now() < deadline)
-		;
-	kloom_unshield();
+	if (!c->in_request) {
+		ssize_t result =
+			kloom_read(c->fd, buffer, size, MIN(c->ready_since + QUIET, deadline));
+
+		if (result != -ETIME)
+			return result;
+		result = await_input(c->fd, deadline);
+		if (result)
+			return result;
+	}
+	return kloom_read(c->fd, buffer, size, deadline);
 }
 
 void connection_serve(const struct site *site, int fd)
 {
 	static const http_parser_settings callbacks = {
+		.on_message_begin = on_start,
 		.on_url = on_url,
 		.on_header_field = on_name,
 		.on_header_value = on_value,
@@ -249,9 +259,9 @@ void connection_serve(const struct site *site, int fd)
 
 	http_parser_init(&c.parser, HTTP_REQUEST);
 	c.parser.data = &c;
-	c.deadline = next_deadline(&c);
+	c.ready_since = kloom_now();
 	while (c.keep_alive) {
-		ssize_t size = kloom_read(fd, input, sizeof(input), c.deadline);
+		ssize_t size = receive(&c, input, sizeof(input));
 
 		if (size <= 0)
 			break;
@@ -262,7 +272,7 @@ void connection_serve(const struct site *site, int fd)
 		}
 	}
 	if (!c.keep_alive)
-		linger(fd, input, sizeof(input));
+		linger(fd);
 	request_free(&c.request);
 	kloom_close(fd);
 }

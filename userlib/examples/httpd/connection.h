@@ -9,7 +9,7 @@ struct site {
 	int64_t timeout; /* for a whole request to arrive, and for each part of a reply to leave */
 };
 
-/* Answers the requests on the socket @fd until its end or a cancel, then closes it. */
+/* Answers the requests on the socket @fd until its end or the server's, then closes it. */
 void connection_serve(const struct site *site, int fd);
 
 #endif

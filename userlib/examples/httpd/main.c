@@ -3,28 +3,26 @@
 #include <err.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <kloom.h>
-
+#include "../common/serve.h"
 #include "connection.h"
 
 static const char usage[] =
 	"Usage: httpd [OPTION]... PORT DIR\n"
-	"Serves the files below DIR. On SIGTERM or SIGINT it finishes the replies that it has\n"
+	"Serves the files below DIR. On SIGTERM or SIGINT it answers the requests that have\n"
 	"begun, and ends; a second signal ends it at once.\n"
 	"\n"
 	"  --address HOST     listen there, not on 127.0.0.1\n"
 	"  --executors N      use N CPUs, not all\n"
+	"  --grace SECONDS    give those requests so long, not 20\n"
 	"  --timeout SECONDS  drop a client that is idle for so long, not for 60\n";
 
 static struct site site = { .timeout = 60 * KLOOM_SECOND };
-static struct kloom_config config;
+static struct server server = { .grace = DEFAULT_GRACE };
 static const char *address = "127.0.0.1";
 static long port;
 
@@ -43,6 +41,7 @@ static void parse_arguments(int argc, char **argv)
 	static const struct option options[] = {
 		{ "address", required_argument, NULL, 'a' },
 		{ "executors", required_argument, NULL, 'e' },
+		{ "grace", required_argument, NULL, 'g' },
 		{ "timeout", required_argument, NULL, 't' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -55,7 +54,10 @@ static void parse_arguments(int argc, char **argv)
 			address = optarg;
 			break;
 		case 'e':
-			config.executors = parse_number("--executors", optarg, 1024);
+			server.config.executors = parse_number("--executors", optarg, 1024);
+			break;
+		case 'g':
+			server.grace = parse_number("--grace", optarg, 86400) * KLOOM_SECOND;
 			break;
 		case 't':
 			site.timeout = parse_number("--timeout", optarg, 86400) * KLOOM_SECOND;
@@ -77,21 +79,6 @@ static void parse_arguments(int argc, char **argv)
 		err(1, "cannot serve %s", argv[optind + 1]);
 }
 
-static int open_listener(void)
-{
-	const struct kloom_net_config options = { .type = SOCK_STREAM | SOCK_NONBLOCK };
-	char *name;
-	int fd;
-
-	if (asprintf(&name, strchr(address, ':') ? "[%s]:%ld" : "%s:%ld", address, port) < 0)
-		err(1, "cannot listen");
-	fd = kloom_listen(name, &options, KLOOM_NEVER);
-	if (fd < 0)
-		errx(1, "cannot listen on %s: %s", name, strerror(-fd));
-	free(name);
-	return fd;
-}
-
 static void allow_all_descriptors(void)
 {
 	struct rlimit limit;
@@ -102,73 +89,20 @@ static void allow_all_descriptors(void)
 	}
 }
 
-static int serve(void *fd)
+static void serve(int fd)
 {
-	connection_serve(&site, (int)(intptr_t)fd);
-	return 0;
-}
-
-static int take_client(struct kloom_group *tasks, int listener)
-{
-	const struct kloom_attr attr = { .name = "connection" };
-	int fd = kloom_accept(listener, NULL, NULL, KLOOM_NEVER);
-	int error;
-
-	if (fd < 0)
-		return fd;
-	error = kloom_group_spawn(tasks, &attr, serve, (void *)(intptr_t)fd, KLOOM_NEVER);
-	if (error)
-		close(fd);
-	return error;
-}
-
-static int take_clients(void *tasks)
-{
-	int listener = open_listener();
-	int error;
-
-	while ((error = take_client(tasks, listener)) != -ECANCELED) {
-		if (!error)
-			continue;
-		/* Out of descriptors or memory. Clients stay queued until others have left. */
-		warnx("cannot take a connection: %s", strerror(-error));
-		kloom_sleep(100 * KLOOM_MILLISECOND);
-	}
-	return kloom_close(listener);
-}
-
-static void must(int result)
-{
-	if (result < 0)
-		errx(1, "%s", kloom_strerror(result));
-}
-
-static void *serve_until_signal(void *signals)
-{
-	const struct kloom_attr attr = { .name = "listener" };
-	struct kloom_group *tasks;
-
-	must(kloom_group_new(&tasks, NULL));
-	must(kloom_group_spawn(tasks, &attr, take_clients, tasks, KLOOM_NEVER));
-	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
-
-	/* A second signal finds this thread open to it, and ends the process. */
-	must(kloom_bind());
-	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
-	kloom_group_free(tasks);
-	return NULL;
+	connection_serve(&site, fd);
 }
 
 int main(int argc, char **argv)
 {
-	sigset_t signals;
+	char *name;
 
 	parse_arguments(argc, argv);
 	allow_all_descriptors();
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	must(kloom_run(&config, serve_until_signal, &signals, NULL));
-	return 0;
+	if (asprintf(&name, strchr(address, ':') ? "[%s]:%ld" : "%s:%ld", address, port) < 0)
+		err(1, "cannot listen");
+	server.where = name;
+	server.serve = serve;
+	serve_until_signal(&server);
 }

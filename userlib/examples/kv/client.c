@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../common/serve.h"
 #include "client.h"
 
 #define WORDS_MAX (1024 * 1024)
@@ -41,11 +42,12 @@ static int deliver_messages(struct client *client)
 		struct kloom_case cases[] = {
 			kloom_on_fd(client->fd, POLLIN),
 			kloom_on_recv(client->mailbox, &message),
+			kloom_on_closing(),
 		};
-		int error, chosen = kloom_select(cases, 2, KLOOM_NEVER);
+		int error, chosen = kloom_select(cases, 3, KLOOM_NEVER);
 
-		if (chosen <= 0)
-			return chosen;
+		if (chosen != 1)
+			return chosen == 2 ? -ESHUTDOWN : chosen;
 		if (cases[1].result)
 			return cases[1].result;
 		error = kloom_write_all(client->fd, message, sdslen(message), NULL, KLOOM_NEVER);
@@ -53,6 +55,25 @@ static int deliver_messages(struct client *client)
 		if (error)
 			return error;
 	}
+}
+
+/* Between two commands is where a server that is stopping hangs up. */
+static int await_command(struct client *client)
+{
+	const char *bytes;
+	ssize_t count;
+
+	if (kloom_reader_buffered(&client->input))
+		return 0;
+	if (client_flush(client) || client->is_last)
+		return -EPIPE;
+	client->is_last = kloom_closing();
+	if (client->mailbox)
+		return deliver_messages(client);
+	count = kloom_reader_peek(&client->input, &bytes, 1, kloom_now() + QUIET);
+	if (count == -ETIME)
+		return await_input(client->fd, KLOOM_NEVER);
+	return count > 0 ? 0 : -EPIPE;
 }
 
 /* Before it waits for the client, it sends what the client may be waiting for. */
@@ -64,8 +85,6 @@ static ssize_t next_line(struct client *client, char **line)
 
 	if (count <= 0 || !memchr(bytes, '\n', count) || sdslen(client->output) > OUTPUT_BATCH)
 		error = client_flush(client);
-	if (!error && !count && client->mailbox)
-		error = deliver_messages(client);
 	return error ? error : kloom_reader_line(&client->input, line, KLOOM_NEVER);
 }
 
@@ -122,7 +141,7 @@ static sds *read_array(struct client *client, char *line, ssize_t size, int *cou
 sds *client_read(struct client *client, int *count)
 {
 	char *line;
-	ssize_t size = next_line(client, &line);
+	ssize_t size = await_command(client) ?: next_line(client, &line);
 	sds *words;
 
 	if (size == -EMSGSIZE)

@@ -16,6 +16,7 @@ struct client {
 	struct kloom_chan *mailbox; /* of sds, once it has subscribed */
 	int topics;
 	bool has_quit;
+	bool is_last; /* the server is stopping, and has looked for commands once more */
 };
 
 /* Gives the next command's words, or NULL when the connection is over. */

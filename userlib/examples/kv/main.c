@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* A key-value server that Redis clients can talk to, with a task for each connection. */
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-#include "../serve.h"
+#include "../common/serve.h"
 #include "commands.h"
 
 static bool is(sds word, const char *name)
@@ -122,10 +124,10 @@ static void execute(struct client *client, sds *words, int count)
 		command->run(client, words + 1, count - 1);
 }
 
-static void *serve(void *fd)
+static void serve(int fd)
 {
 	struct client client = {
-		.fd = (int)(long)fd,
+		.fd = fd,
 		.parser = must_have(redisReaderCreate()),
 		.output = must_have(sdsempty()),
 	};
@@ -143,8 +145,9 @@ static void *serve(void *fd)
 	topic_leave_all(&client);
 	sdsfree(client.output);
 	redisReaderFree(client.parser);
-	kloom_close(client.fd);
-	return NULL;
+	if (client.is_last)
+		linger(fd);
+	kloom_close(fd);
 }
 
 int main(int argc, char **argv)
@@ -153,5 +156,6 @@ int main(int argc, char **argv)
 		fputs("Usage: kv [ADDRESS:]PORT\n", stderr);
 		return 2;
 	}
-	serve_for_ever(argv[1], serve);
+	serve_until_signal(
+		&(struct server){ .where = argv[1], .serve = serve, .grace = DEFAULT_GRACE });
 }

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * stop_under_load PORT PID START REST ANSWER: keeps a server on loopback busy with requests that are
+ * sent in two parts, and sends it SIGTERM meanwhile. Each request that was begun by then must get a
+ * reply with ANSWER in it. So must each later one in HTTP, which can announce a close. It does not use
+ * kloom.
+ */
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "lib/check.h"
+
+#define CLIENTS 16
+#define ANSWERS_BEFORE_SIGNAL 300
+#define QUIET 1.0 /* seconds of silence after which httpd may take a client for idle */
+
+static struct sockaddr_in server = { .sin_family = AF_INET };
+static const char *start, *rest, *answer;
+static atomic_int answers, stalled;
+static atomic_bool signalled, refused;
+static bool http;
+
+static double now(void)
+{
+	struct timespec time;
+
+	CHECK_SYS(clock_gettime(CLOCK_MONOTONIC, &time));
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* -1 once the server has stopped listening. */
+static int dial(void)
+{
+	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
+
+	CHECK_SYS(setsockopt(fd, SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)));
+	if (!connect(fd, (const struct sockaddr *)&server, sizeof(server)))
+		return fd;
+	CHECK(signalled && (errno == ECONNREFUSED || errno == ECONNRESET));
+	close(fd);
+	return -1;
+}
+
+static void say(int fd, const char *text)
+{
+	if (send(fd, text, strlen(text), MSG_NOSIGNAL) < 0)
+		CHECK(errno == EPIPE || errno == ECONNRESET);
+}
+
+/* Whether the connection is good for another request. */
+static bool finish_request(int fd, bool owed)
+{
+	char reply[512] = "";
+
+	say(fd, rest);
+	for (ssize_t size = 0, got; !strstr(reply, answer); size += got) {
+		got = read(fd, reply + size, sizeof(reply) - 1 - size);
+		if (got > 0)
+			continue;
+		if (owed)
+			FAIL("a request got only \"%s\"", reply);
+		return false;
+	}
+	answers++;
+	return !strstr(reply, "Connection: close");
+}
+
+/* Makes up to @limit requests on each connection. */
+static void *keep_asking(void *limit)
+{
+	for (bool go_on = true; go_on && (http || !signalled);) {
+		double earlier = now();
+		int fd = dial();
+
+		go_on = fd >= 0;
+		for (long i = 0, open = go_on; open && i < (long)limit; i++) {
+			double begun = now();
+
+			say(fd, start);
+			open = finish_request(fd, !signalled || (http && now() - earlier < QUIET));
+			earlier = begun;
+		}
+		if (go_on)
+			close(fd);
+	}
+	return NULL;
+}
+
+/* Stays in the middle of a request until the server has stopped listening. */
+static void *stall(void *unused)
+{
+	int fd = dial();
+
+	CHECK_GE(fd, 0);
+	say(fd, start);
+	stalled++;
+	while (!refused)
+		usleep(10000);
+	finish_request(fd, true);
+	close(fd);
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t clients[CLIENTS];
+	char goodbye[64];
+	int idle;
+
+	CHECK_EQ(argc, 6);
+	server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	server.sin_port = htons(strtol(argv[1], NULL, 10));
+	start = argv[3];
+	rest = argv[4];
+	answer = argv[5];
+	http = strstr(start, "HTTP/");
+
+	idle = dial();
+	for (int i = 0; i < CLIENTS; i++)
+		CHECK_OK(pthread_create(&clients[i], NULL, i % 4 ? keep_asking : stall,
+					(void *)(i % 2 ? 1L : 1000000L)));
+	while (answers < ANSWERS_BEFORE_SIGNAL || stalled < CLIENTS / 4)
+		usleep(10000);
+	signalled = true;
+	CHECK_SYS(kill((pid_t)strtol(argv[2], NULL, 10), SIGTERM));
+
+	while (CHECK_SYS(read(idle, goodbye, sizeof(goodbye))))
+		;
+	close(idle);
+	for (int fd; (fd = dial()) >= 0; usleep(10000))
+		close(fd);
+	refused = true;
+	for (int i = 0; i < CLIENTS; i++)
+		CHECK_OK(pthread_join(clients[i], NULL));
+	return 0;
+}

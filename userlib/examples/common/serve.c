@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <linux/filter.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "serve.h"
+
+#define HANDSHAKE (200 * KLOOM_MILLISECOND)
+#define LINGER (2 * KLOOM_SECOND)
+
+static const struct server *server;
+static struct kloom_group *tasks;
+
+int await_input(int fd, int64_t deadline)
+{
+	struct kloom_case cases[] = { kloom_on_fd(fd, POLLIN), kloom_on_closing() };
+	int chosen = kloom_select(cases, 2, deadline);
+
+	return chosen == 1 ? -ESHUTDOWN : chosen;
+}
+
+void linger(int fd)
+{
+	int64_t deadline = kloom_now() + LINGER;
+	char buffer[1024];
+
+	shutdown(fd, SHUT_WR);
+	while (kloom_read(fd, buffer, sizeof(buffer), deadline) > 0 && kloom_now() < deadline)
+		;
+}
+
+static int open_listener(void)
+{
+	const struct kloom_net_config options = { .type = SOCK_STREAM | SOCK_NONBLOCK };
+	const char *host = strpbrk(server->where, ":/@") ? "" : "127.0.0.1:";
+	char *name;
+	int fd;
+
+	if (asprintf(&name, "%s%s", host, server->where) < 0)
+		err(1, "cannot listen");
+	fd = kloom_listen(name, &options, KLOOM_NEVER);
+	if (fd < 0)
+		errx(1, "cannot listen on %s: %s", name, strerror(-fd));
+	free(name);
+	return fd;
+}
+
+static int serve(void *fd)
+{
+	server->serve((int)(intptr_t)fd);
+	return 0;
+}
+
+/* False once there is no client to wait for. */
+static bool take_client(int listener, int64_t deadline)
+{
+	const struct kloom_attr attr = { .name = "connection" };
+	int fd = kloom_accept(listener, NULL, NULL, deadline), error = fd;
+
+	if (fd >= 0) {
+		error = kloom_group_spawn(tasks, &attr, serve, (void *)(intptr_t)fd, KLOOM_NEVER);
+		if (!error)
+			return true;
+		close(fd);
+	}
+	if (error == -ETIME || error == -ECANCELED)
+		return false;
+	/* Out of descriptors or memory. Clients stay queued until others have left. */
+	warnx("cannot take a connection: %s", strerror(-error));
+	return kloom_sleep(100 * KLOOM_MILLISECOND) == 0;
+}
+
+/* A client whose SYN is dropped has sent nothing, and is refused when it tries again. */
+static void ignore_newcomers(int listener)
+{
+	struct sock_filter drop_syn[] = {
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
+		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+	};
+	const struct sock_fprog filter = { sizeof(drop_syn) / sizeof(*drop_syn), drop_syn };
+
+	if (setsockopt(listener, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)))
+		warn("cannot keep new clients out");
+}
+
+static int take_clients(void *unused)
+{
+	int listener = open_listener();
+	int64_t deadline;
+
+	(void)unused;
+	while (!kloom_closing() && await_input(listener, KLOOM_NEVER) != -ESHUTDOWN)
+		take_client(listener, 0);
+
+	/* The close resets those who are queued or shaking hands, and they may have sent a request. */
+	ignore_newcomers(listener);
+	deadline = kloom_now() + HANDSHAKE;
+	while (take_client(listener, deadline))
+		;
+	return kloom_close(listener);
+}
+
+static void must(int result)
+{
+	if (result < 0)
+		errx(1, "%s", kloom_strerror(result));
+}
+
+static void *run_server(void *signals)
+{
+	const struct kloom_attr attr = { .name = "listener" };
+	int error;
+
+	must(kloom_group_new(&tasks, NULL));
+	must(kloom_group_spawn(tasks, &attr, take_clients, NULL, KLOOM_NEVER));
+	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
+
+	/* A second signal finds this thread open to it, and ends the process. */
+	must(kloom_bind());
+	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
+	error = kloom_group_drain(tasks, kloom_now() + server->grace);
+	if (error)
+		warnx("connections were cut short: %s", kloom_strerror(error));
+	kloom_group_free(tasks);
+
+	/* kloom_run() would wait for tasks that are no members too, such as kv's timers. */
+	exit(error != 0);
+}
+
+void serve_until_signal(const struct server *settings)
+{
+	sigset_t signals;
+
+	server = settings;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	errx(1, "%s", kloom_strerror(kloom_run(&server->config, run_server, &signals, NULL)));
+}
