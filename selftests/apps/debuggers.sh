@@ -8,6 +8,7 @@
 . "${0%/*}/../lib/culprits.sh"
 
 sanitized=$top/build/selftests/programs/sanitized
+stepped=$top/build/selftests/programs/stepped
 exiting=$top/build/selftests/programs/exiting
 
 # Leaves a line for each task in the file tasks.
@@ -41,6 +42,26 @@ gdb_finds_the_overflow_in_a_core_file() {
 	run_gdb "$culprits" core*
 	expect_line tasks '"diver": on thread 1 \| recurse recurse .* kloom_task_root$'
 	expect_line tasks '"napper": parked \|.* nap kloom__task_main kloom_task_root$'
+}
+
+# step_through COMMAND...: prints, for each stop, the task's number and the comment of its line.
+step_through() {
+	local command
+
+	{
+		printf '%s\n' 'break chosen_task_starts' run delete finish
+		for command; do
+			printf '%s\n' "$command" 'printf "task %d at ", me' frame
+		done
+	} >commands
+	taskset -c "0-$(($(nproc --all) - 1))" gdb -nx -batch -iex 'set auto-load off' -directory "$top" \
+		-x "$top/userlib/tools/kloom-gdb.py" -x commands "$stepped" >out 2>&1 || tail out >&2
+	awk '/^task / { task = $2; getline; print task ":" $(NF - 1) }' out | xargs
+}
+
+gdb_steps_over_waits_and_stays_in_the_task() {
+	expect "$(step_through next step next next next next next step finish next until until)" \
+		"$(echo 17:{lock,yield,unlock,spawn,read,join,call,nap,loop,body,loop,last})"
 }
 
 perf_call_graphs_end_at_the_tasks_entry() {
@@ -95,6 +116,7 @@ valgrind_is_refused_with_a_message() {
 }
 
 run_cases gdb_shows_the_tasks_of_a_live_process gdb_finds_the_overflow_in_a_core_file \
+	gdb_steps_over_waits_and_stays_in_the_task \
 	perf_call_graphs_end_at_the_tasks_entry the_sanitizer_makes_no_false_report \
 	what_tasks_hold_at_exit_is_no_leak the_sanitizer_catches_real_faults \
 	valgrind_is_refused_with_a_message

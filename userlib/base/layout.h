@@ -50,6 +50,13 @@ struct kloom__directory {
 	uint64_t records_per_block;
 	uint64_t record_size;
 };
+
+/* A debugger steps a thread, so a task that it steps must keep its thread when it waits. */
+struct kloom__stepping {
+	_Atomic uint64_t
+		*followed; /* the debugger puts an address in that task's stack here, or 0 */
+	_Atomic uint64_t *armed; /* and 0 here, after which switches look at that */
+};
 #endif
 
 #endif /* KLOOM_LAYOUT_H */

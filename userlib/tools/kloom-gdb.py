@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: MIT
 """kloom's tasks in gdb, in a live process or a core file. Load it with `source`.
 
-It reads only what userlib/base/layout.h fixes, so it needs no debug information for the library.
+It uses only what userlib/base/layout.h fixes, so it needs no debug information for the library.
 """
 
 import re
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, Optional, Union
 
 import gdb
@@ -261,6 +261,41 @@ class Apply(gdb.Command):  # type: ignore[misc]
         visit(quoted or plain, lambda _: gdb.execute(command))
 
 
+def write_word(address: int, value: int) -> None:
+    gdb.selected_inferior().write_memory(address, struct.pack("<Q", value))
+
+
+class Follower:
+    """Has the selected thread's task keep that thread until the next stop, so that gdb's own
+    stepping stays in it."""
+
+    def __init__(self) -> None:
+        self.address = 0  # of the word that names the task, while it does
+
+    def on_resume(self, _: object) -> None:
+        # The program may have yet to load kloom.
+        with suppress(gdb.error):
+            stack = int(gdb.selected_frame().read_register("sp"))
+            stepping = int(gdb.parse_and_eval("(unsigned long)&kloom__stepping"))
+            self.address, armed = read_words(stepping, 2)
+            write_word(self.address, stack)
+            write_word(armed, 0)
+
+    def on_stop(self, _: object) -> None:
+        with suppress(gdb.error):
+            if self.address:
+                write_word(self.address, 0)
+        self.address = 0
+
+    def on_exit(self, _: object) -> None:
+        self.address = 0
+
+
+follower = Follower()
+gdb.events.cont.connect(follower.on_resume)
+gdb.events.stop.connect(follower.on_stop)
+gdb.events.exited.connect(follower.on_exit)
+gdb.execute("skip -rfunction ^kloom_", to_string=True)
 gdb.unwinder.register_unwinder(None, graft, replace=True)
 Info("info kloom", gdb.COMMAND_STATUS)
 Apply("kloom-apply", gdb.COMMAND_STACK)

@@ -53,12 +53,33 @@ __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsi
 	return result;
 }
 
+static _Atomic uint64_t followed;
+
+KLOOM_API const struct kloom__stepping kloom__stepping = { &followed, &first_indirect };
+
+/* The task that a debugger follows is bound for the time of each wait. */
+__attribute__((noinline)) static long switch_debugged(uintptr_t argument, unsigned long request)
+{
+	const struct kloom__task *task = kloom__current();
+	long result;
+
+	if ((uintptr_t)task->stack.top - followed > task->stack.size || task->binds ||
+	    request == KLOOM_IOC_EXIT || kloom__backend->reserve_thread())
+		return switch_indirectly(argument, request);
+	kloom__backend->bind(true);
+	result = switch_indirectly(argument, request);
+	kloom__backend->bind(false);
+	kloom__backend->release_thread();
+	return result;
+}
+
 static inline long enter_stub(uintptr_t argument, unsigned long request)
 {
 	uint64_t limit = atomic_load_explicit(&first_indirect, memory_order_relaxed);
 
 	if (__builtin_expect(kloom__tls_generation() >= limit, 0))
-		return switch_indirectly(argument, request);
+		return followed ? switch_debugged(argument, request) :
+				  switch_indirectly(argument, request);
 	return kloom__switch_from_task(argument, request);
 }
 
