@@ -71,7 +71,8 @@ static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint3
 			 int64_t deadline)
 {
 	const uint64_t urgent = 1ULL << (SIGURG - 1);
-	struct timespec left = kloom__timespec(MAX(deadline - kloom_now(), 0));
+	int64_t now = kloom_now();
+	struct timespec left = kloom__timespec(MAX(deadline, now) - now);
 	uint64_t mask = 0, mask_within;
 	long result = 0;
 

@@ -29,8 +29,9 @@ static long try_once(const struct transfer *transfer)
 /* A socket with a queued error polls as ready and still refuses. No event tells when that ends. */
 static long pause_briefly(const struct transfer *transfer, const struct kloom__watch *watch)
 {
+	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 	const struct kloom__wait_args pause = {
-		.deadline = MIN(kloom_now() + KLOOM_MILLISECOND, transfer->args->deadline),
+		.deadline = MIN(soon, transfer->args->deadline),
 		.flags = transfer->args->flags,
 	};
 	long result = kloom__threads_await(watch->worker, &pause, NULL);

@@ -21,7 +21,7 @@ static int interruption(struct kloom__worker *worker, const struct kloom__wait_a
 		return -EOWNERDEAD;
 	if (!(flags & KLOOM__CANCELLED))
 		return 0;
-	if (args->deadline < MIN(worker->cancelled_at, kloom_now()))
+	if (args->deadline < worker->cancelled_at && args->deadline < kloom_now())
 		return -ETIME;
 	kloom__after(&task->state);
 	return -ECANCELED;
