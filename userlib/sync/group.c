@@ -342,7 +342,7 @@ static int start_member(struct kloom_group *group, struct member *member,
 
 	kloom__lock(&group->lock, caller);
 	kloom__list_append(&group->members, &member->link);
-	if (group->stopped)
+	if (group->stopped || group->killed)
 		missed = group->killed ? KLOOM__KILLED : KLOOM__CANCELLED;
 	kloom__unlock(&group->lock, caller);
 	if (missed)
@@ -548,9 +548,10 @@ static bool end_each(const struct kloom__list *owned, bool kill, struct kloom__t
 
 	/* All are told before any is awaited: one group's members may be waiting for another's. */
 	for (link = owned->first; link; link = kloom__list_next(owned, link)) {
-		stop(owned_group(link), -ECANCELED, caller);
+		/* First, or a member could see the cancel and run its clean-up. */
 		if (kill)
 			kill_members(owned_group(link), caller);
+		stop(owned_group(link), -ECANCELED, caller);
 	}
 	for (link = owned->first; link; link = kloom__list_next(owned, link))
 		if (cancel_and_await(owned_group(link), caller, KLOOM_NEVER))
