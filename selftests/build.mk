@@ -54,11 +54,12 @@ $(foreach source,$(selftest-sources),$(foreach name,$(call selftest-name,$(sourc
 	$(eval $(call program,build/selftests/$(name),$(source), \
 		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
 
-.PHONY: selftests test-programs test test-debug test-all
+.PHONY: selftests test-programs thread-test-programs test test-host test-debug test-all
 selftests: $(selftest-binaries) $(selftest-plugins) $(kselftest) ## Build the tests into build/selftests/
 
 # All that a test may run, besides itself. Another build.mk may add to it.
-test-programs: lib examples $(selftest-programs) $(kselftest)
+test-programs: thread-test-programs $(selftest-programs)
+thread-test-programs: lib examples $(kselftest)
 
 test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') \
 	$(if $(EXCEPT),--except '$(EXCEPT)') $(TESTS)
@@ -68,6 +69,9 @@ test: ## Run the tests in VMs, each on one or two of Linux 6.1 and 6.12 with 1 C
 ## EXCEPT=a leaves tests out; JOBS=1 runs one VM at a time
 	+@scripts/test $(if $(TESTS)$(KERNELS)$(CPUS),,--quick) $(if $(KERNELS),--kernels '$(KERNELS)') \
 		$(test-options)
+
+test-host: ## Run the API's tests on the thread back end, with no VM and no privilege
+	+@scripts/test --kernels threads $(test-options)
 
 test-debug: ## Run the tests on a kernel with KASAN, lockdep and kmemleak
 	+@scripts/test --kernels debug --cpus 2 $(test-options)

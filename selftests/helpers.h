@@ -2,7 +2,7 @@
 /*
  * What most tests need. A helper that cannot do its job fails the case.
  *
- *	TASK_TEST(sleep_gives_zero, ONE_COOPERATIVE)
+ *	TASK_TEST(sleep_gives_zero, STEPWISE)
  *	{
  *		CHECK_OK(kloom_sleep(MSEC));
  *	}
@@ -60,6 +60,34 @@ static inline int scaled(int count)
 	return (count + slowdown() - 1) / slowdown();
 }
 
+/* Where the case runs */
+
+static inline bool on_threads(void)
+{
+	const char *backend = getenv("KLOOM_BACKEND");
+
+	return backend && !strcmp(backend, "threads");
+}
+
+/* Only there may a case load modules, or use what belongs to the whole machine. */
+static inline bool in_guest(void)
+{
+	return getenv("KLOOM_MODULE");
+}
+
+/* Unlike the harness's SKIP, this works in a task. */
+__attribute__((noreturn)) static inline void skip(const char *reason)
+{
+	for (const struct __fixture_metadata *f = __fixture_list; f; f = f->next)
+		for (struct __test_metadata *t = f->tests; t; t = t->next)
+			if (t->results) {
+				snprintf(t->results->reason, sizeof(t->results->reason), "%s",
+					 reason);
+				t->exit_code = KSFT_SKIP;
+			}
+	_exit(KSFT_SKIP);
+}
+
 /* Time */
 
 /* Also for use outside a runtime. */
@@ -113,6 +141,14 @@ static inline void nap(void)
 
 /* Tasks run one at a time, in a known order: after a yield, all others have reached a wait. */
 #define ONE_COOPERATIVE .executors = 1, .flags = KLOOM_COOPERATIVE
+
+/*
+ * For a case that must hold in any order. On both back ends spawn_eager() returns only when the new
+ * task waits. The device is cooperative, so that a call which blocked its thread would hang the case.
+ */
+#define STEPWISE                                                       \
+	.executors = 1, .flags = on_threads() ? 0 : KLOOM_COOPERATIVE, \
+	.slice = on_threads() ? KLOOM_NEVER : 0
 #define ONE_EXECUTOR .executors = 1
 #define TWO_EXECUTORS .executors = 2
 #define DEFAULT_CONFIG .executors = 0
@@ -142,19 +178,26 @@ static inline void *run(const struct kloom_config *config, kloom_fn fn, void *ar
 	return result;
 }
 
-/* A case whose body is the first task. The other arguments initialise the kloom_config. */
-#define TASK_TEST(name, ...)                                                           \
+/*
+ * A case whose body is the first task. @test is the harness's TEST(name) or TEST_F(fixture, name),
+ * and @prepare runs before the runtime does. The other arguments initialise the kloom_config.
+ */
+#define FIRST_TASK_OF(test, name, prepare, ...)                                        \
 	static void name##_body(void);                                                 \
 	static void *name##_task(void *token)                                          \
 	{                                                                              \
 		name##_body();                                                         \
 		return token;                                                          \
 	}                                                                              \
-	TEST(name)                                                                     \
+	test                                                                           \
 	{                                                                              \
+		prepare;                                                               \
 		CHECK_EQ(run(CONFIG(__VA_ARGS__), name##_task, _metadata), _metadata); \
 	}                                                                              \
 	static void name##_body(void)
+
+#define TASK_TEST(name, ...) FIRST_TASK_OF(TEST(name), name, , __VA_ARGS__)
+#define TASK_TEST_F(fixture, name, ...) FIRST_TASK_OF(TEST_F(fixture, name), name, , __VA_ARGS__)
 
 static inline kloom_task_t spawn_with(const struct kloom_attr *attr, kloom_fn fn, void *arg)
 {
@@ -169,7 +212,7 @@ static inline kloom_task_t spawn(kloom_fn fn, void *arg)
 	return spawn_with(NULL, fn, arg);
 }
 
-/* On one cooperative executor, this returns when the new task has reached its first wait. */
+/* With STEPWISE or ONE_COOPERATIVE, this returns when the new task has reached its first wait. */
 static inline kloom_task_t spawn_eager(kloom_fn fn, void *arg)
 {
 	return spawn_with(ATTR(.flags = KLOOM_EAGER), fn, arg);
@@ -362,6 +405,22 @@ static inline void write_file(const char *path, const char *text)
 	if (fd < 0 || write(fd, text, strlen(text)) != (ssize_t)strlen(text))
 		FAIL("writing \"%s\" to %s: %s", text, path, strerror(errno));
 	close(fd);
+}
+
+/* Gives the right to make other namespaces. The process must not have threads yet. */
+static inline void be_root_of_own_world(void)
+{
+	char user[32], group[32];
+
+	snprintf(user, sizeof(user), "0 %u 1", geteuid());
+	snprintf(group, sizeof(group), "0 %u 1", getegid());
+	if (in_guest())
+		return;
+	if (unshare(CLONE_NEWUSER))
+		skip("this machine allows no user namespace");
+	write_file("/proc/self/setgroups", "deny");
+	write_file("/proc/self/uid_map", user);
+	write_file("/proc/self/gid_map", group);
 }
 
 static inline int count_threads(void)

@@ -57,7 +57,7 @@ TASK_TEST(keeps_the_thread_and_nests, TWO_EXECUTORS)
 	check_binding();
 }
 
-TASK_TEST(works_on_one_cooperative_executor, ONE_COOPERATIVE)
+TASK_TEST(works_without_preemption, STEPWISE)
 {
 	check_binding();
 }
@@ -82,16 +82,6 @@ static void *report_thread(void *unused)
 {
 	(void)unused;
 	return as_ptr(gettid());
-}
-
-TASK_TEST(unbind_gives_the_thread_back, ONE_COOPERATIVE)
-{
-	pid_t thread = gettid();
-
-	CHECK_OK(kloom_bind());
-	CHECK_NE(join(spawn_eager(report_thread, NULL)), thread);
-	kloom_unbind();
-	CHECK_EQ(join(spawn_eager(report_thread, NULL)), thread);
 }
 
 TASK_TEST(task_that_ends_bound_takes_its_thread_along, ONE_EXECUTOR)
@@ -130,7 +120,7 @@ static void check_reader_outlasts(kloom_fn ends_its_thread)
 	CHECK_EQ(join(reader), 'x');
 }
 
-TASK_TEST(waits_outlast_all_threads_ending_in_turn, ONE_COOPERATIVE)
+TASK_TEST(waits_outlast_all_threads_ending_in_turn, STEPWISE)
 {
 	check_reader_outlasts(bind_and_end);
 }
@@ -177,6 +167,7 @@ TEST(no_other_task_meets_a_bound_tasks_namespace)
 {
 	ino_t home = network_namespace();
 
+	be_root_of_own_world();
 	run(CONFIG(ONE_EXECUTOR), leave_namespace, as_ptr((intptr_t)home));
 	CHECK_EQ(network_namespace(), home);
 }

@@ -36,6 +36,7 @@ static void set_up(void)
 
 static void make_ready(void)
 {
+	struct kloom_case end = kloom_on_end(on.task);
 	char sink[65536];
 
 	tcp_client(&on.address);
@@ -44,7 +45,8 @@ static void make_ready(void)
 	while (kloom_read(on.full[1], sink, sizeof(sink), 0) > 0)
 		;
 	CHECK_OK(kloom_cancel(on.task));
-	tick(1);
+	CHECK_OK(kloom_select(&end, 1, patience()));
+	CHECK_EQ(kloom_wait_fd(on.listener, POLLIN, patience()), POLLIN);
 }
 
 static intptr_t wait_by(enum wait wait, int64_t deadline)
@@ -81,7 +83,7 @@ static void *wait_for_ever(void *wait)
 	return as_ptr(wait_by((enum wait)as_int(wait), KLOOM_NEVER));
 }
 
-TASK_TEST(ends_every_kind_of_wait, ONE_COOPERATIVE)
+TASK_TEST(ends_every_kind_of_wait, STEPWISE)
 {
 	set_up();
 	for (int wait = 0; wait < WAITS; wait++) {
@@ -94,7 +96,7 @@ TASK_TEST(ends_every_kind_of_wait, ONE_COOPERATIVE)
 	make_ready();
 }
 
-TASK_TEST(deadline_ends_every_kind_of_wait_and_never_early, ONE_COOPERATIVE)
+TASK_TEST(deadline_ends_every_kind_of_wait_and_never_early, STEPWISE)
 {
 	set_up();
 	for (int wait = SLEEP + 1; wait < WAITS; wait++) {
@@ -109,7 +111,7 @@ TASK_TEST(deadline_ends_every_kind_of_wait_and_never_early, ONE_COOPERATIVE)
 	make_ready();
 }
 
-TASK_TEST(is_sticky_and_beats_what_is_ready, ONE_COOPERATIVE)
+TASK_TEST(is_sticky_and_beats_what_is_ready, STEPWISE)
 {
 	set_up();
 	make_ready();
@@ -136,13 +138,12 @@ TASK_TEST(is_sticky_and_beats_what_is_ready, ONE_COOPERATIVE)
 	CHECK_OK(wait_by(JOIN, 0));
 }
 
-TASK_TEST(task_cancelled_before_it_starts_still_runs, ONE_COOPERATIVE)
+TASK_TEST(task_cancelled_before_it_starts_still_runs, STEPWISE)
 {
 	kloom_task_t task = spawn(sleep_for_ever, NULL);
 
 	CHECK_OK(kloom_cancel(task));
 	CHECK_OK(kloom_cancel(task));
-	CHECK_EQ(started, 0);
 	CHECK_EQ(join(task), -ECANCELED);
 	CHECK_EQ(started, 1);
 }
@@ -153,7 +154,7 @@ static void *sleep_briefly(void *unused)
 	return as_ptr(kloom_sleep(MSEC));
 }
 
-TASK_TEST(is_not_inherited, ONE_COOPERATIVE)
+TASK_TEST(is_not_inherited, STEPWISE)
 {
 	kloom_task_t child;
 
@@ -201,7 +202,7 @@ TASK_TEST(does_not_interrupt_a_plain_call, ONE_EXECUTOR)
 	CHECK_EQ(join(task), 'x');
 }
 
-TASK_TEST(shields_nest, ONE_COOPERATIVE)
+TASK_TEST(shields_nest, STEPWISE)
 {
 	kloom_unshield(); /* one too many changes nothing */
 	CHECK_OK(kloom_cancel(kloom_self()));
@@ -225,7 +226,7 @@ static void *read_in_shield(void *fd)
 	return await_byte(fd);
 }
 
-TASK_TEST(shielded_wait_goes_on_and_the_cancel_is_kept, ONE_COOPERATIVE)
+TASK_TEST(shielded_wait_goes_on_and_the_cancel_is_kept, STEPWISE)
 {
 	kloom_task_t task;
 	int fds[2];

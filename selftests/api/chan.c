@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Channels. */
 #include "lib/sync.h"
+#include "lib/system.h"
 
 static struct kloom_chan *chan;
 
@@ -70,7 +71,7 @@ TEST(bad_arguments_are_refused)
 	kloom_chan_free(NULL);
 }
 
-TASK_TEST(a_rendezvous_needs_both_sides, ONE_COOPERATIVE)
+TASK_TEST(a_rendezvous_needs_both_sides, STEPWISE)
 {
 	kloom_task_t task;
 
@@ -82,7 +83,7 @@ TASK_TEST(a_rendezvous_needs_both_sides, ONE_COOPERATIVE)
 	CHECK_EQ(join(task), 2);
 }
 
-TASK_TEST(waiters_are_served_in_order, ONE_COOPERATIVE)
+TASK_TEST(waiters_are_served_in_order, STEPWISE)
 {
 	kloom_task_t tasks[6];
 
@@ -103,7 +104,7 @@ TASK_TEST(waiters_are_served_in_order, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(close_keeps_the_buffer_and_turns_senders_away, ONE_COOPERATIVE)
+TASK_TEST(close_keeps_the_buffer_and_turns_senders_away, STEPWISE)
 {
 	kloom_task_t blocked;
 
@@ -118,18 +119,18 @@ TASK_TEST(close_keeps_the_buffer_and_turns_senders_away, ONE_COOPERATIVE)
 	CHECK_EQ(join(blocked), -EPIPE);
 }
 
-TASK_TEST(close_wakes_every_receiver, ONE_COOPERATIVE)
+TASK_TEST(close_wakes_every_receiver, STEPWISE)
 {
 	kloom_task_t *tasks;
 
 	chan = new_chan(0);
 	tasks = spawn_many(200, receiver);
-	kloom_yield();
+	settle();
 	CHECK_OK(kloom_chan_close(chan));
 	CHECK_EQ(join_all(tasks, 200), 200 * -EPIPE);
 }
 
-TASK_TEST(an_item_that_has_moved_beats_a_cancel_and_a_close, ONE_COOPERATIVE)
+TASK_TEST(an_item_that_has_moved_beats_a_cancel_and_a_close, STEPWISE)
 {
 	kloom_task_t task;
 
@@ -145,7 +146,7 @@ TASK_TEST(an_item_that_has_moved_beats_a_cancel_and_a_close, ONE_COOPERATIVE)
 	CHECK_OK(join(task));
 }
 
-TASK_TEST(a_cancelled_waiter_is_passed_over, ONE_COOPERATIVE)
+TASK_TEST(a_cancelled_waiter_is_passed_over, STEPWISE)
 {
 	kloom_task_t first, second;
 

@@ -10,19 +10,13 @@
 static const char hosts[] = "::1 both.test\n127.0.0.1 both.test\n127.0.0.2 both.test\n";
 static int name_server;
 
-#define NET_TEST(name, ...)                                  \
-	static void name##_body(void);                       \
-	static void *name##_task(void *unused)               \
-	{                                                    \
-		name##_body();                               \
-		return unused;                               \
-	}                                                    \
-	TEST(name)                                           \
-	{                                                    \
-		name_server = private_names(hosts);          \
-		run(CONFIG(__VA_ARGS__), name##_task, NULL); \
-	}                                                    \
-	static void name##_body(void)
+static void set_up_network(void)
+{
+	be_root_of_own_world();
+	name_server = private_names(hosts);
+}
+
+#define NET_TEST(name, ...) FIRST_TASK_OF(TEST(name), name, set_up_network(), __VA_ARGS__)
 
 static int listen_at(const char *name, const struct kloom_net_config *config)
 {
@@ -69,7 +63,7 @@ static void be_silent(const char *name)
 	CHECK_EQ(kloom_wait_fd(listener, POLLIN, patience()), POLLIN);
 }
 
-NET_TEST(every_kind_of_name_connects, ONE_COOPERATIVE)
+NET_TEST(every_kind_of_name_connects, STEPWISE)
 {
 	char directory[] = "/tmp/kloom-dial.XXXXXX";
 
@@ -95,7 +89,7 @@ NET_TEST(a_bare_port_serves_both_families, DEFAULT_CONFIG)
 	check_reaches(":1002", listen_at(":1002", NET(.family = AF_INET)), AF_INET);
 }
 
-NET_TEST(sockets_are_set_up_as_documented, ONE_COOPERATIVE)
+NET_TEST(sockets_are_set_up_as_documented, STEPWISE)
 {
 	int listener = listen_at("127.0.0.1:1000", NULL), fd = dial("127.0.0.1:1000", NULL);
 
@@ -110,7 +104,7 @@ NET_TEST(sockets_are_set_up_as_documented, ONE_COOPERATIVE)
 	CHECK(!option(fd, IPPROTO_TCP, TCP_NODELAY));
 }
 
-NET_TEST(a_port_is_shared_only_on_request, ONE_COOPERATIVE)
+NET_TEST(a_port_is_shared_only_on_request, STEPWISE)
 {
 	int listener = listen_at("both.test:1000", NULL);
 
@@ -124,7 +118,7 @@ NET_TEST(a_port_is_shared_only_on_request, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_listen(":1000", NET(.type = SOCK_DGRAM), patience()), -EADDRINUSE);
 }
 
-NET_TEST(the_families_take_turns, ONE_COOPERATIVE)
+NET_TEST(the_families_take_turns, STEPWISE)
 {
 	struct kloom_address found[4];
 
@@ -139,7 +133,7 @@ NET_TEST(the_families_take_turns, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_resolve("both.test:1000", NULL, found, 1, patience()), 1);
 }
 
-NET_TEST(a_refusal_moves_on_without_the_delay, ONE_COOPERATIVE)
+NET_TEST(a_refusal_moves_on_without_the_delay, STEPWISE)
 {
 	int before;
 
@@ -152,7 +146,7 @@ NET_TEST(a_refusal_moves_on_without_the_delay, ONE_COOPERATIVE)
 	CHECK_EQ(count_descriptors(), before);
 }
 
-NET_TEST(a_silent_address_is_overtaken, ONE_COOPERATIVE)
+NET_TEST(a_silent_address_is_overtaken, STEPWISE)
 {
 	int listener = listen_at("127.0.0.1:1000", NULL), before;
 	int64_t start;
@@ -170,7 +164,7 @@ static void *dial_for_ever(void *name)
 	return as_ptr(kloom_dial(name, NET(.attempt_delay = 1), KLOOM_NEVER));
 }
 
-NET_TEST(giving_up_closes_every_attempt, ONE_COOPERATIVE)
+NET_TEST(giving_up_closes_every_attempt, STEPWISE)
 {
 	kloom_task_t task;
 	int before;
@@ -195,7 +189,7 @@ static void await_query(void)
 }
 
 /* The resolver hangs for longer than the case may take, so kloom_run() must not wait for it. */
-NET_TEST(a_hung_resolver_holds_up_nothing, ONE_COOPERATIVE)
+NET_TEST(a_hung_resolver_holds_up_nothing, STEPWISE)
 {
 	kloom_task_t task = spawn(dial_for_ever, "silent.test:1000");
 
@@ -224,7 +218,7 @@ static void *deny_names(void *unused)
 	return unused;
 }
 
-NET_TEST(a_lookup_outlives_its_killed_caller, ONE_COOPERATIVE)
+NET_TEST(a_lookup_outlives_its_killed_caller, STEPWISE)
 {
 	int before = count_descriptors();
 	kloom_task_t task = spawn(dial_for_ever, "absent.test:1000");
@@ -254,7 +248,7 @@ NET_TEST(more_lookups_than_threads_all_finish, TWO_EXECUTORS)
 	CHECK_EQ(join_all(spawn_many(count, resolve_known_name), count), count);
 }
 
-NET_TEST(bad_names_and_options_are_refused, ONE_COOPERATIVE)
+NET_TEST(bad_names_and_options_are_refused, STEPWISE)
 {
 	static const char *const bad[] = { "",	    "host",  "80",	   "host:", "::1:80",
 					   "[::1]", "[]:80", "[::1:80",	   "a]:80", ":65536",

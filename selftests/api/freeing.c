@@ -27,7 +27,7 @@ static void discard(void)
 	CHECK_SYS(mprotect(object, sizeof(*object), PROT_NONE));
 }
 
-/* The first was cancelled before it could be released, and has not run since either. */
+/* The first was cancelled before it could be released, and may not have run since. */
 static void check_waiters_give(int result)
 {
 	CHECK_EQ(join(waiters[0]), -ECANCELED);
@@ -47,7 +47,7 @@ static void *await_cond(void *unused)
 	return as_ptr(error);
 }
 
-TASK_TEST(condition_variable_after_its_broadcast, ONE_COOPERATIVE)
+TASK_TEST(condition_variable_after_its_broadcast, STEPWISE)
 {
 	object = shared_memory(sizeof(*object));
 	start_waiters(await_cond, NULL);
@@ -63,7 +63,7 @@ static void *await_permit(void *unused)
 	return as_ptr(kloom_sem_acquire(&object->sem, KLOOM_NEVER));
 }
 
-TASK_TEST(semaphore_after_its_last_release, ONE_COOPERATIVE)
+TASK_TEST(semaphore_after_its_last_release, STEPWISE)
 {
 	object = shared_memory(sizeof(*object));
 	start_waiters(await_permit, NULL);
@@ -80,7 +80,7 @@ static void *await_zero(void *unused)
 	return as_ptr(kloom_waitgroup_wait(&object->waitgroup, KLOOM_NEVER));
 }
 
-TASK_TEST(wait_group_after_its_last_done, ONE_COOPERATIVE)
+TASK_TEST(wait_group_after_its_last_done, STEPWISE)
 {
 	object = shared_memory(sizeof(*object));
 	CHECK_OK(kloom_waitgroup_add(&object->waitgroup, 1));
@@ -103,7 +103,7 @@ static void *await_item(void *chan)
 	return as_ptr(kloom_chan_recv(chan, NULL, KLOOM_NEVER));
 }
 
-TASK_TEST(channel_after_its_close, ONE_COOPERATIVE)
+TASK_TEST(channel_after_its_close, STEPWISE)
 {
 	struct kloom_chan *chan = new_mapped_chan();
 
@@ -121,7 +121,7 @@ static void *select_item(void *chan)
 	return as_ptr(kloom_select(&one, 1, KLOOM_NEVER) ?: one.result);
 }
 
-TASK_TEST(channel_after_its_last_send_to_a_select, ONE_COOPERATIVE)
+TASK_TEST(channel_after_its_last_send_to_a_select, STEPWISE)
 {
 	struct kloom_chan *chan = new_mapped_chan();
 

@@ -30,7 +30,7 @@ static int letters(struct kloom_generator *generator, void *result)
 	return as_int(result);
 }
 
-TASK_TEST(it_runs_only_on_demand, ONE_COOPERATIVE)
+TASK_TEST(it_runs_only_on_demand, STEPWISE)
 {
 	struct kloom_generator *generator = new_generator(letters, NULL);
 
@@ -56,12 +56,19 @@ TASK_TEST(a_failure_comes_after_the_items, TWO_EXECUTORS)
 	CHECK_EQ(next(generator), -EIO);
 }
 
-TASK_TEST(a_late_item_is_kept_and_asked_for_only_once, ONE_COOPERATIVE)
+static int late_letters(struct kloom_generator *generator, void *result)
 {
-	struct kloom_generator *generator = new_generator(letters, NULL);
+	AWAIT(released);
+	return letters(generator, result);
+}
+
+TASK_TEST(a_late_item_is_kept_and_asked_for_only_once, STEPWISE)
+{
+	struct kloom_generator *generator = new_generator(late_letters, NULL);
 
 	for (int i = 0; i < 3; i++)
 		CHECK_EQ(kloom_generator_next(generator, NULL, 0), -ETIME);
+	released = true;
 	AWAIT(*trail);
 	CHECK_EQ(next(generator), 'a');
 	nap();
@@ -74,7 +81,7 @@ static int shielded_letters(struct kloom_generator *generator, void *result)
 	return letters(generator, result);
 }
 
-TASK_TEST(free_unwinds_one_that_has_started, ONE_COOPERATIVE)
+TASK_TEST(free_unwinds_one_that_has_started, STEPWISE)
 {
 	struct kloom_generator *generator = new_generator(shielded_letters, NULL);
 
@@ -90,7 +97,7 @@ static void *borrow_and_abandon(void *others)
 	return as_ptr(next(new_generator(letters, NULL)));
 }
 
-TASK_TEST(it_ends_with_its_owner, ONE_COOPERATIVE)
+TASK_TEST(it_ends_with_its_owner, STEPWISE)
 {
 	struct kloom_generator *generator = new_generator(letters, NULL);
 

@@ -41,18 +41,25 @@ static int nap_and_mark(void *letter)
 	return 1;
 }
 
-TASK_TEST(wait_returns_when_all_have_ended_and_may_be_repeated, ONE_COOPERATIVE)
+static int mark_when_released(void *letter)
+{
+	AWAIT(released);
+	return nap_and_mark(letter);
+}
+
+TASK_TEST(wait_returns_when_all_have_ended_and_may_be_repeated, STEPWISE)
 {
 	struct kloom_group *group = new_group(NULL);
 
 	CHECK_OK(kloom_group_wait(group, 0));
-	add_member(group, nap_and_mark, as_ptr('a'));
-	add_member(group, nap_and_mark, as_ptr('b'));
+	add_member(group, mark_when_released, as_ptr('a'));
+	add_member(group, mark_when_released, as_ptr('a'));
 	CHECK_EQ(kloom_group_wait(group, 0), -ETIME);
+	released = true;
 	CHECK_OK(kloom_group_wait(group, patience()));
-	add_member(group, nap_and_mark, as_ptr('c'));
+	add_member(group, nap_and_mark, as_ptr('b'));
 	CHECK_OK(kloom_group_wait(group, patience()));
-	CHECK_STREQ(trail, "abc");
+	CHECK_STREQ(trail, "aab");
 	CHECK_OK(kloom_group_free(group));
 }
 
@@ -67,7 +74,7 @@ TASK_TEST(the_first_failure_cancels_the_rest, TWO_EXECUTORS)
 	CHECK_EQ(kloom_group_wait(group, 0), -EIO);
 }
 
-TASK_TEST(keep_going_only_reports_a_failure, ONE_COOPERATIVE)
+TASK_TEST(keep_going_only_reports_a_failure, STEPWISE)
 {
 	struct kloom_group *group = lingering_group(GROUP(.flags = KLOOM_KEEP_GOING));
 
@@ -79,7 +86,7 @@ TASK_TEST(keep_going_only_reports_a_failure, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_group_wait(group, patience()), -EOWNERDEAD);
 }
 
-TASK_TEST(the_deadline_cancels_though_nobody_waits, ONE_COOPERATIVE)
+TASK_TEST(the_deadline_cancels_though_nobody_waits, STEPWISE)
 {
 	struct kloom_group *group =
 		new_group(GROUP(.deadline = kloom_now() + 200 * MSEC * slowdown()));
@@ -91,7 +98,7 @@ TASK_TEST(the_deadline_cancels_though_nobody_waits, ONE_COOPERATIVE)
 	CHECK_EQ(running, 0);
 }
 
-TASK_TEST(a_deadline_fails_only_work_that_it_stops, ONE_COOPERATIVE)
+TASK_TEST(a_deadline_fails_only_work_that_it_stops, STEPWISE)
 {
 	struct kloom_group *group = new_group(GROUP(.deadline = 1));
 
@@ -100,13 +107,13 @@ TASK_TEST(a_deadline_fails_only_work_that_it_stops, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_group_wait(group, 0), -ETIME);
 }
 
-TASK_TEST(a_far_deadline_does_not_keep_the_runtime_going, ONE_COOPERATIVE)
+TASK_TEST(a_far_deadline_does_not_keep_the_runtime_going, STEPWISE)
 {
 	CHECK_OK(kloom_group_free(new_group(GROUP(.deadline = KLOOM_NEVER - 1))));
 	new_group(GROUP(.deadline = KLOOM_NEVER - 1));
 }
 
-TASK_TEST(wait_first_names_the_winner_and_free_ends_the_rest, ONE_COOPERATIVE)
+TASK_TEST(wait_first_names_the_winner_and_free_ends_the_rest, STEPWISE)
 {
 	struct kloom_group *group = lingering_group(NULL);
 	void *arg;
@@ -121,24 +128,26 @@ TASK_TEST(wait_first_names_the_winner_and_free_ends_the_rest, ONE_COOPERATIVE)
 	CHECK_EQ(running, 0);
 }
 
-static int count_company(void *most)
+static int count_company(void *limit)
 {
-	if (++running > *(int *)most)
-		*(int *)most = running;
+	int company = ++running;
+
+	CHECK_LE(company, as_int(limit));
+	if (company == as_int(limit))
+		released = true;
+	AWAIT(released);
 	nap();
 	running--;
 	return 0;
 }
 
-TASK_TEST(the_limit_is_reached_and_never_passed, ONE_COOPERATIVE)
+TASK_TEST(the_limit_is_reached_and_never_passed, STEPWISE)
 {
 	struct kloom_group *group = new_group(GROUP(.limit = 3));
-	int most = 0;
 
 	for (int i = 0; i < 20; i++)
-		add_member(group, count_company, &most);
+		add_member(group, count_company, as_ptr(3));
 	CHECK_OK(kloom_group_wait(group, patience()));
-	CHECK_EQ(most, 3);
 }
 
 static void *spawn_into(void *group)
@@ -146,7 +155,7 @@ static void *spawn_into(void *group)
 	return as_ptr(kloom_group_spawn(group, NULL, nap_and_mark, as_ptr('a'), KLOOM_NEVER));
 }
 
-TASK_TEST(a_cancel_turns_waiting_spawners_away, ONE_COOPERATIVE)
+TASK_TEST(a_cancel_turns_waiting_spawners_away, STEPWISE)
 {
 	struct kloom_group *group = lingering_group(GROUP(.limit = 3));
 	kloom_task_t first = spawn_eager(spawn_into, group);
@@ -160,7 +169,7 @@ TASK_TEST(a_cancel_turns_waiting_spawners_away, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "");
 }
 
-TASK_TEST(a_spawn_that_fails_gives_its_place_back, ONE_COOPERATIVE)
+TASK_TEST(a_spawn_that_fails_gives_its_place_back, STEPWISE)
 {
 	struct kloom_group *group = new_group(GROUP(.limit = 1));
 
@@ -227,9 +236,11 @@ TASK_TEST(a_cancel_reaches_nested_groups_at_once, TWO_EXECUTORS)
 
 static int tidy_up_in_a_group(void *unused)
 {
-	struct kloom_group *doomed = new_group(NULL), *safe;
+	struct kloom_group *doomed, *safe;
 
 	(void)unused;
+	AWAIT(kloom_cancelled());
+	doomed = new_group(NULL);
 	kloom_shield();
 	CHECK_EQ(kloom_group_spawn(doomed, NULL, give, NULL, 0), -ECANCELED);
 	safe = new_group(NULL);
@@ -239,7 +250,7 @@ static int tidy_up_in_a_group(void *unused)
 	return 0;
 }
 
-TASK_TEST(only_a_shielded_group_escapes_an_earlier_cancel, ONE_COOPERATIVE)
+TASK_TEST(only_a_shielded_group_escapes_an_earlier_cancel, STEPWISE)
 {
 	struct kloom_group *group = new_group(NULL);
 
@@ -250,7 +261,10 @@ TASK_TEST(only_a_shielded_group_escapes_an_earlier_cancel, ONE_COOPERATIVE)
 
 static int spin_as_member(void *unused)
 {
-	return as_int(spin(unused));
+	started++;
+	while (!released)
+		expose_to_kill();
+	return as_int(unused);
 }
 
 static void *own_a_spinner(void *unused)
@@ -328,7 +342,7 @@ static void *watch(void *first)
 	return as_ptr(error ? error : result);
 }
 
-TASK_TEST(a_wait_may_outlast_the_owner, ONE_COOPERATIVE)
+TASK_TEST(a_wait_may_outlast_the_owner, STEPWISE)
 {
 	kloom_task_t owner = spawn(own_and_sleep, NULL), all, first;
 
@@ -374,7 +388,7 @@ static int misuse_from_below(void *outer)
 	return kloom_group_wait(inner, patience());
 }
 
-TASK_TEST(a_member_can_neither_await_nor_free_its_group, ONE_COOPERATIVE)
+TASK_TEST(a_member_can_neither_await_nor_free_its_group, STEPWISE)
 {
 	struct kloom_group *group = new_group(NULL);
 
@@ -392,20 +406,22 @@ static int leave_things_behind(void *unused)
 	return kloom_local_set(&key, malloc(1));
 }
 
-TASK_TEST(nothing_is_kept_of_members_that_have_ended, ONE_COOPERATIVE)
+TASK_TEST(nothing_is_kept_of_members_that_have_ended, STEPWISE)
 {
 	struct kloom_group *group = new_group(GROUP(.limit = 4));
-	size_t in_use[2];
+	size_t before, in_use = 0;
+	int rounds = 0;
 
-	/* The first round fills the allocator's caches. */
-	for (int round = 0; round < 2; round++) {
+	/* Caches and pools fill up in the first rounds, but a leak would show in each. */
+	do {
+		CHECK_LT(rounds++, 20);
+		before = in_use;
 		for (int i = 0; i < 200; i++)
 			add_member(group, leave_things_behind, NULL);
 		CHECK_OK(kloom_group_wait(group, patience()));
-		AWAIT(stats().tasks == 1);
-		in_use[round] = mallinfo2().uordblks;
-	}
-	CHECK_LT(in_use[1], in_use[0] + 200 * 8);
+		AWAIT(stats().tasks == 1 && (!on_threads() || stats().threads == 1));
+		in_use = mallinfo2().uordblks;
+	} while (in_use >= before + 200 * 8);
 }
 
 static void *use_from_a_thread(void *group)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Closing a descriptor that tasks wait on. */
 /* quick: 6.1/1 6.12/2 debug/2 */
+#include "lib/system.h"
 #include "lib/tasks.h"
 
 static int fds[2];
@@ -15,7 +16,7 @@ static void *write_byte(void *fd)
 	return as_ptr(kloom_write((int)as_int(fd), "x", 1, KLOOM_NEVER));
 }
 
-TASK_TEST(reader_fails_and_the_peer_sees_the_end, ONE_COOPERATIVE)
+TASK_TEST(reader_fails_and_the_peer_sees_the_end, STEPWISE)
 {
 	kloom_task_t reader;
 
@@ -39,7 +40,7 @@ static void check_close_wakes_all(int fd, kloom_fn wait)
 		CHECK_EQ(join(tasks[i]), -EBADF);
 }
 
-TASK_TEST(wakes_every_kind_of_waiter, ONE_COOPERATIVE)
+TASK_TEST(wakes_every_kind_of_waiter, STEPWISE)
 {
 	struct sockaddr_in address;
 
@@ -61,7 +62,7 @@ static void *poll_both(void *entries)
 	return as_ptr(kloom_poll(entries, 2, KLOOM_NEVER));
 }
 
-TASK_TEST(poll_reports_pollnval_though_the_number_is_reused, ONE_COOPERATIVE)
+TASK_TEST(poll_reports_pollnval_though_the_number_is_reused, STEPWISE)
 {
 	struct pollfd entries[2];
 	kloom_task_t poller;
@@ -79,7 +80,7 @@ TASK_TEST(poll_reports_pollnval_though_the_number_is_reused, ONE_COOPERATIVE)
 	CHECK_EQ(entries[1].revents, POLLNVAL);
 }
 
-TASK_TEST(leaves_waiters_on_a_duplicate_alone, ONE_COOPERATIVE)
+TASK_TEST(leaves_waiters_on_a_duplicate_alone, STEPWISE)
 {
 	kloom_task_t on_original, on_copy;
 
@@ -106,6 +107,7 @@ static kloom_task_t reuse_under_reader(void (*open_pair)(int ends[2]), int (*clo
 
 	open_pair(fds);
 	reader = spawn_eager(await_byte, as_ptr(fds[0]));
+	settle();
 	if (wake_first)
 		put_byte(fds[1], 'o');
 	CHECK_OK(close_fd(fds[0]));
@@ -115,7 +117,7 @@ static kloom_task_t reuse_under_reader(void (*open_pair)(int ends[2]), int (*clo
 	return reader;
 }
 
-TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, ONE_COOPERATIVE)
+TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, STEPWISE)
 {
 	for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
 		kloom_task_t reader =
@@ -130,7 +132,7 @@ TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(woken_reader_never_reads_the_new_file, ONE_COOPERATIVE)
+TASK_TEST(woken_reader_never_reads_the_new_file, STEPWISE)
 {
 	for (int i = 0; i < 4; i++) {
 		intptr_t result = join(reuse_under_reader(i & 1 ? open_pipe : unix_pair,
@@ -148,7 +150,7 @@ static void *write_a_megabyte(void *fd)
 	return as_ptr(kloom_write_all((int)as_int(fd), zeros, sizeof(zeros), NULL, KLOOM_NEVER));
 }
 
-TASK_TEST(write_all_never_goes_on_in_the_new_file, ONE_COOPERATIVE)
+TASK_TEST(write_all_never_goes_on_in_the_new_file, STEPWISE)
 {
 	for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
 		void (*open_pair)(int ends[2]) = is_pipe ? open_pipe : unix_pair;
@@ -159,6 +161,7 @@ TASK_TEST(write_all_never_goes_on_in_the_new_file, ONE_COOPERATIVE)
 		open_pair(fds);
 		open_pair(fresh);
 		writer = spawn_eager(write_a_megabyte, as_ptr(fds[1]));
+		settle();
 		CHECK_SYS(dup2(fresh[1], fds[1]));
 		while (kloom_read(fds[0], sink, sizeof(sink), patience()) > 0)
 			;
@@ -167,7 +170,7 @@ TASK_TEST(write_all_never_goes_on_in_the_new_file, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, ONE_COOPERATIVE)
+TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, STEPWISE)
 {
 	struct sockaddr_in address;
 	int listener = tcp_listener(&address);
@@ -186,7 +189,7 @@ static void *close_from_thread(void *fd)
 	return as_ptr(kloom_close((int)as_int(fd)));
 }
 
-TASK_TEST(works_from_a_plain_thread, ONE_COOPERATIVE)
+TASK_TEST(works_from_a_plain_thread, STEPWISE)
 {
 	kloom_task_t reader;
 
@@ -221,7 +224,7 @@ static void *await_end(void *fd)
 }
 
 /* The wait holds the file's last reference, and the kernel puts off what follows from dropping it. */
-TASK_TEST(file_is_released_though_the_runtime_then_goes_idle, ONE_COOPERATIVE)
+TASK_TEST(file_is_released_though_the_runtime_then_goes_idle, STEPWISE)
 {
 	kloom_task_t reader;
 	pthread_t peer;

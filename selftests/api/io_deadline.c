@@ -73,6 +73,8 @@ static void open_inotify(int fds[2])
 /* A regular file by its type, which blocks as a pipe does. */
 static void open_trace_pipe(int fds[2])
 {
+	if (!in_guest())
+		skip("this needs a guest, whose trace it can use up");
 	write_file("/sys/kernel/tracing/trace", "");
 	fds[0] = CHECK_SYS(open("/sys/kernel/tracing/trace_pipe", O_RDONLY));
 }
@@ -117,7 +119,10 @@ static void open_random(int fds[2])
 
 static void make_roomy(int fd)
 {
-	CHECK_SYS(setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ 2 * LOTS }, sizeof(int)));
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ 2 * LOTS }, sizeof(int))) {
+		CHECK_EQ(errno, EPERM);
+		skip("only root may have so large a socket buffer");
+	}
 }
 
 /* Room for everything stands in for a peer that is always quick enough. */
@@ -260,7 +265,7 @@ static void *try_kind(void *arg)
 
 TEST_F_TIMEOUT(kind, keeps_its_deadline, 10)
 {
-	run(CONFIG(ONE_COOPERATIVE), try_kind, (void *)variant);
+	run(CONFIG(STEPWISE), try_kind, (void *)variant);
 }
 
 /* Its descriptor gives a status to read(), and is waited on for mq_receive(). */
@@ -284,7 +289,7 @@ TEST(message_queue_keeps_its_deadline)
 	if (fd < 0 && errno == ENOSYS)
 		SKIP(return, "this kernel has no POSIX message queues");
 	CHECK_SYS(mq_unlink(name));
-	run(CONFIG(ONE_COOPERATIVE), try_message_queue, as_ptr(fd));
+	run(CONFIG(STEPWISE), try_message_queue, as_ptr(fd));
 }
 
 static void open_terminal(int fds[2], tcflag_t output_flags)
@@ -297,7 +302,7 @@ static void open_terminal(int fds[2], tcflag_t output_flags)
 	CHECK_SYS(tcsetattr(fds[1], TCSANOW, &modes));
 }
 
-TASK_TEST(terminal_that_rewrites_its_output_keeps_the_deadline, ONE_COOPERATIVE)
+TASK_TEST(terminal_that_rewrites_its_output_keeps_the_deadline, STEPWISE)
 {
 	static const char *const texts[] = { "\n", "\t", "ab\tc\r\n", "one more line of text\n" };
 	static const tcflag_t flags[] = { 0, XTABS | OCRNL, OLCUC };
@@ -310,7 +315,7 @@ TASK_TEST(terminal_that_rewrites_its_output_keeps_the_deadline, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(terminal_with_room_takes_lines_in_one_write, ONE_COOPERATIVE)
+TASK_TEST(terminal_with_room_takes_lines_in_one_write, STEPWISE)
 {
 	int fds[2];
 
@@ -328,7 +333,7 @@ static void *add_the_most(void *fd)
 	return as_ptr(kloom_write((int)as_int(fd), &most, sizeof(most), KLOOM_NEVER));
 }
 
-TASK_TEST(eventfd_write_that_would_overflow_waits_for_a_read, ONE_COOPERATIVE)
+TASK_TEST(eventfd_write_that_would_overflow_waits_for_a_read, STEPWISE)
 {
 	int fd = CHECK_SYS(eventfd(1, 0));
 	kloom_task_t cancelled = spawn_eager(add_the_most, as_ptr(fd));
@@ -344,7 +349,7 @@ TASK_TEST(eventfd_write_that_would_overflow_waits_for_a_read, ONE_COOPERATIVE)
 	CHECK_EQ(join(patient), sizeof(value));
 }
 
-TASK_TEST(line_without_an_end_keeps_its_deadline, ONE_COOPERATIVE)
+TASK_TEST(line_without_an_end_keeps_its_deadline, STEPWISE)
 {
 	struct kloom_reader reader;
 	int fds[2];
@@ -356,7 +361,7 @@ TASK_TEST(line_without_an_end_keeps_its_deadline, ONE_COOPERATIVE)
 	CHECK(kloom_reader_buffered(&reader) > 0 && kloom_reader_buffered(&reader) < 2 * STEP);
 }
 
-TASK_TEST(deadline_in_the_past_allows_so_many_small_steps, ONE_COOPERATIVE)
+TASK_TEST(deadline_in_the_past_allows_so_many_small_steps, STEPWISE)
 {
 	size_t done;
 	int fds[2];
@@ -369,7 +374,7 @@ TASK_TEST(deadline_in_the_past_allows_so_many_small_steps, ONE_COOPERATIVE)
 	CHECK_EQ(done, STEPS);
 }
 
-TASK_TEST(record_larger_than_a_step_stays_whole, ONE_COOPERATIVE)
+TASK_TEST(record_larger_than_a_step_stays_whole, STEPWISE)
 {
 	const struct iovec record[] = { { bytes, 100 }, { bytes, STEP } };
 	int fds[2];
@@ -393,7 +398,7 @@ static void cancel_writer(int number)
 }
 
 /* The first bytes raise SIGIO at the reading end, so the cancel comes within the first step. */
-TASK_TEST(cancel_stops_a_write_that_never_waits, ONE_COOPERATIVE)
+TASK_TEST(cancel_stops_a_write_that_never_waits, STEPWISE)
 {
 	struct f_owner_ex owner = { F_OWNER_TID, gettid() };
 	size_t done;
@@ -409,7 +414,7 @@ TASK_TEST(cancel_stops_a_write_that_never_waits, ONE_COOPERATIVE)
 	CHECK(done > 0 && done <= STEP);
 }
 
-TASK_TEST(accept_keeps_its_deadline_among_reset_connections, ONE_COOPERATIVE)
+TASK_TEST(accept_keeps_its_deadline_among_reset_connections, STEPWISE)
 {
 	const struct linger reset = { .l_onoff = 1 };
 	struct sockaddr_in address;
@@ -426,7 +431,7 @@ TASK_TEST(accept_keeps_its_deadline_among_reset_connections, ONE_COOPERATIVE)
 	CHECK_GE(kloom_accept(listener, NULL, NULL, patience()), 0);
 }
 
-TASK_TEST(socket_time_outs_do_not_apply, ONE_COOPERATIVE)
+TASK_TEST(socket_time_outs_do_not_apply, STEPWISE)
 {
 	const struct timeval brief = { .tv_usec = 1 };
 	int fds[2];

@@ -15,6 +15,8 @@ static bool has_protocol(const char *module, int family, int type, int protocol)
 {
 	int fd;
 
+	if (!in_guest())
+		return false;
 	/* A kernel without modules may have it built in, so only the socket tells. */
 	CHECK_SYS(system(FORMAT("modprobe -q %s 2>/dev/null", module)));
 	fd = socket(family, type, protocol);
@@ -69,7 +71,7 @@ static void *accept_ended_connection(void *protocol)
 TEST(accept_gives_an_sctp_connection_that_sent_and_closed)
 {
 	if (!has_protocol("sctp", AF_INET, SOCK_STREAM, IPPROTO_SCTP))
-		SKIP(return, "this kernel has no SCTP");
+		SKIP(return, "this needs a guest with SCTP");
 	run(NULL, accept_ended_connection, as_ptr(IPPROTO_SCTP));
 }
 
@@ -96,6 +98,7 @@ TEST(dial_never_connects_a_socket_to_itself)
 {
 	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 
+	be_root_of_own_world();
 	CHECK_SYS(unshare(CLONE_NEWNET));
 	CHECK_SYS(ioctl(tcp_socket(), SIOCSIFFLAGS, &loopback));
 	write_file("/proc/sys/net/ipv4/ip_local_port_range", "40000 40000");
@@ -148,14 +151,14 @@ TEST(write_ends_a_record_on_a_seqpacket_socket)
 	int listener;
 
 	if (!has_protocol("vsock_loopback", AF_VSOCK, SOCK_SEQPACKET, 0))
-		SKIP(return, "this kernel has no vsock");
+		SKIP(return, "this needs a guest with vsock");
 	listener = CHECK_SYS(socket(AF_VSOCK, SOCK_SEQPACKET, 0));
 	CHECK_SYS(bind(listener, (const struct sockaddr *)&address, sizeof(address)));
 	CHECK_SYS(listen(listener, 1));
 	run(NULL, write_records, as_ptr(listener));
 }
 
-TASK_TEST(write_after_many_reports_a_reset_and_then_follows_the_number, ONE_COOPERATIVE)
+TASK_TEST(write_after_many_reports_a_reset_and_then_follows_the_number, STEPWISE)
 {
 	int fds[2], others[2];
 
@@ -179,7 +182,7 @@ TASK_TEST(write_after_many_reports_a_reset_and_then_follows_the_number, ONE_COOP
 }
 
 /* MSG_EOR would give each write a segment of its own, in spite of the cork. */
-TASK_TEST(write_ends_no_record_on_tcp, ONE_COOPERATIVE)
+TASK_TEST(write_ends_no_record_on_tcp, STEPWISE)
 {
 	struct tcp_info info;
 	char buffer[12];

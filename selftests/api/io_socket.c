@@ -49,17 +49,17 @@ static void check_accept_and_connect(int flags)
 	CHECK_EQ(kloom_accept(listener, NULL, NULL, soon()), -ETIME);
 }
 
-TASK_TEST(blocking_sockets_connect_and_keep_their_flags, ONE_COOPERATIVE)
+TASK_TEST(blocking_sockets_connect_and_keep_their_flags, STEPWISE)
 {
 	check_accept_and_connect(0);
 }
 
-TASK_TEST(nonblocking_sockets_connect_and_keep_their_flags, ONE_COOPERATIVE)
+TASK_TEST(nonblocking_sockets_connect_and_keep_their_flags, STEPWISE)
 {
 	check_accept_and_connect(O_NONBLOCK);
 }
 
-TASK_TEST(accept_refuses_what_does_not_listen, ONE_COOPERATIVE)
+TASK_TEST(accept_refuses_what_does_not_listen, STEPWISE)
 {
 	int fds[2];
 
@@ -71,7 +71,7 @@ TASK_TEST(accept_refuses_what_does_not_listen, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_accept(fds[0], NULL, NULL, patience()), -ENOTSOCK);
 }
 
-TASK_TEST(accept_without_a_free_descriptor_leaves_the_connection, ONE_COOPERATIVE)
+TASK_TEST(accept_without_a_free_descriptor_leaves_the_connection, STEPWISE)
 {
 	int client, last = -1;
 
@@ -86,7 +86,7 @@ TASK_TEST(accept_without_a_free_descriptor_leaves_the_connection, ONE_COOPERATIV
 	check_connected(client, last);
 }
 
-TASK_TEST(accept_skips_an_aborted_connection, ONE_COOPERATIVE)
+TASK_TEST(accept_skips_an_aborted_connection, STEPWISE)
 {
 	const struct linger reset = { .l_onoff = 1 };
 	int aborted, client;
@@ -138,7 +138,7 @@ static void check_wake_up_is_passed_on(int (*stop)(kloom_task_t task))
 	CHECK_GE(join(second), 0);
 }
 
-TASK_TEST(acceptor_that_leaves_passes_its_connection_on, ONE_COOPERATIVE)
+TASK_TEST(acceptor_that_leaves_passes_its_connection_on, STEPWISE)
 {
 	listener = tcp_listener(&address);
 	check_wake_up_is_passed_on(kloom_cancel);
@@ -158,7 +158,7 @@ TASK_TEST(burst_of_connections_reaches_every_acceptor, TWO_EXECUTORS)
 		CHECK_GE(join(tasks[i]), 0);
 }
 
-TASK_TEST(shutdown_of_the_listener_ends_an_accept, ONE_COOPERATIVE)
+TASK_TEST(shutdown_of_the_listener_ends_an_accept, STEPWISE)
 {
 	kloom_task_t task;
 
@@ -168,7 +168,7 @@ TASK_TEST(shutdown_of_the_listener_ends_an_accept, ONE_COOPERATIVE)
 	CHECK_EQ(join(task), -EINVAL);
 }
 
-TASK_TEST(connect_gives_the_outcome, ONE_COOPERATIVE)
+TASK_TEST(connect_gives_the_outcome, STEPWISE)
 {
 	int fd = tcp_socket();
 
@@ -201,7 +201,7 @@ static void *connect_for_ever(void *fd)
 	return as_ptr(connect_tcp((int)as_int(fd), KLOOM_NEVER));
 }
 
-TASK_TEST(connect_can_be_repeated_after_a_deadline_or_cancel, ONE_COOPERATIVE)
+TASK_TEST(connect_can_be_repeated_after_a_deadline_or_cancel, STEPWISE)
 {
 	int fd = tcp_socket();
 	kloom_task_t task;
@@ -218,7 +218,7 @@ TASK_TEST(connect_can_be_repeated_after_a_deadline_or_cancel, ONE_COOPERATIVE)
 	check_connected(fd, kloom_accept(listener, NULL, NULL, patience()));
 }
 
-TASK_TEST(tcps_own_time_out_is_not_a_missed_deadline, ONE_COOPERATIVE)
+TASK_TEST(tcps_own_time_out_is_not_a_missed_deadline, STEPWISE)
 {
 	const int milliseconds = 100;
 	int fd = tcp_socket();
@@ -244,7 +244,7 @@ static void *connect_unix_for_ever(void *flags)
 }
 
 /* Here a non-blocking connect() gives EAGAIN, and poll() cannot tell when to try again. */
-TASK_TEST(connect_waits_for_room_at_a_unix_listener, ONE_COOPERATIVE)
+TASK_TEST(connect_waits_for_room_at_a_unix_listener, STEPWISE)
 {
 	listener = CHECK_SYS(socket(AF_UNIX, SOCK_STREAM, 0));
 	CHECK_SYS(bind(listener, (struct sockaddr *)&unix_address, sizeof(sa_family_t)));
@@ -265,7 +265,7 @@ TASK_TEST(connect_waits_for_room_at_a_unix_listener, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(connect_works_over_ipv6, ONE_COOPERATIVE)
+TASK_TEST(connect_works_over_ipv6, STEPWISE)
 {
 	struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
 	int client = CHECK_SYS(socket(AF_INET6, SOCK_STREAM, 0));

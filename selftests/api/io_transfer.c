@@ -54,20 +54,7 @@ FIXTURE_TEARDOWN(stream)
 	CHECK_EQ(fcntl(out, F_GETFL) & O_NONBLOCK, variant->flags);
 }
 
-#define STREAM_TEST(name, ...)                               \
-	static void name(void);                              \
-	static void *name##_task(void *unused)               \
-	{                                                    \
-		name();                                      \
-		return unused;                               \
-	}                                                    \
-	TEST_F(stream, name)                                 \
-	{                                                    \
-		run(CONFIG(__VA_ARGS__), name##_task, NULL); \
-	}                                                    \
-	static void name(void)
-
-STREAM_TEST(read_that_gave_up_takes_no_later_byte, ONE_COOPERATIVE)
+TASK_TEST_F(stream, read_that_gave_up_takes_no_later_byte, STEPWISE)
 {
 	int flags = fcntl(in, F_GETFL);
 	kloom_task_t reader = spawn_eager(await_byte, as_ptr(in));
@@ -80,7 +67,7 @@ STREAM_TEST(read_that_gave_up_takes_no_later_byte, ONE_COOPERATIVE)
 	CHECK_EQ(read_byte(in, patience()), 'x');
 }
 
-STREAM_TEST(read_gives_what_there_is, ONE_COOPERATIVE)
+TASK_TEST_F(stream, read_gives_what_there_is, STEPWISE)
 {
 	char buffer[16] = "";
 
@@ -91,7 +78,7 @@ STREAM_TEST(read_gives_what_there_is, ONE_COOPERATIVE)
 	CHECK_STREQ(buffer, "abc");
 }
 
-STREAM_TEST(bad_buffer_is_refused, ONE_COOPERATIVE)
+TASK_TEST_F(stream, bad_buffer_is_refused, STEPWISE)
 {
 	CHECK_EQ(kloom_write(out, NULL, 1, patience()), -EFAULT);
 	put_byte(out, 'x');
@@ -108,7 +95,7 @@ static void *read_briefly(void *unused)
 }
 
 /* A loser that went on into a blocking read() would never return. */
-STREAM_TEST(readers_that_lose_a_byte_keep_their_deadline, .executors = 4)
+TASK_TEST_F(stream, readers_that_lose_a_byte_keep_their_deadline, .executors = 4)
 {
 	for (int round = 0; round < 5; round++) {
 		kloom_task_t *readers = spawn_many(8, read_briefly);
@@ -148,7 +135,7 @@ static void *expect_pattern(void *size)
 }
 
 /* On one cooperative executor, a write that blocked its thread would never see the reader run. */
-STREAM_TEST(write_all_can_go_on_where_its_deadline_stopped_it, ONE_COOPERATIVE)
+TASK_TEST_F(stream, write_all_can_go_on_where_its_deadline_stopped_it, STEPWISE)
 {
 	const size_t size = 400000;
 	unsigned char *pattern = make_pattern(size);
@@ -190,7 +177,7 @@ static void *read_until_cancelled(void *next)
 	return as_ptr(byte);
 }
 
-STREAM_TEST(no_byte_is_lost_to_a_deadline_or_cancel, TWO_EXECUTORS)
+TASK_TEST_F(stream, no_byte_is_lost_to_a_deadline_or_cancel, TWO_EXECUTORS)
 {
 	int count = scaled(500), next = 0;
 	kloom_task_t writer = spawn(write_slowly, as_ptr(count));
@@ -251,7 +238,7 @@ static void *write_a_megabyte(void *fd)
 		kloom_write_all((int)as_int(fd), zeros, sizeof(zeros), &written, KLOOM_NEVER));
 }
 
-TASK_TEST(cancelled_write_all_tells_how_far_it_came, ONE_COOPERATIVE)
+TASK_TEST(cancelled_write_all_tells_how_far_it_came, STEPWISE)
 {
 	kloom_task_t writer;
 	int fds[2], queued;
@@ -265,7 +252,7 @@ TASK_TEST(cancelled_write_all_tells_how_far_it_came, ONE_COOPERATIVE)
 	CHECK_EQ(written, queued);
 }
 
-TASK_TEST(waiting_reader_and_writer_see_the_other_end_close, ONE_COOPERATIVE)
+TASK_TEST(waiting_reader_and_writer_see_the_other_end_close, STEPWISE)
 {
 	kloom_task_t reader, writer;
 	int empty[2], full[2];
@@ -282,7 +269,7 @@ TASK_TEST(waiting_reader_and_writer_see_the_other_end_close, ONE_COOPERATIVE)
 	CHECK_EQ(written, fcntl(full[1], F_GETPIPE_SZ));
 }
 
-TASK_TEST(wrong_descriptor_gives_the_system_calls_error, ONE_COOPERATIVE)
+TASK_TEST(wrong_descriptor_gives_the_system_calls_error, STEPWISE)
 {
 	size_t done = SIZE_MAX;
 	int fds[2];
@@ -299,7 +286,7 @@ TASK_TEST(wrong_descriptor_gives_the_system_calls_error, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_write(CHECK_SYS(open("/dev/full", O_WRONLY)), "x", 1, patience()), -ENOSPC);
 }
 
-TASK_TEST(regular_file_keeps_its_position, ONE_COOPERATIVE)
+TASK_TEST(regular_file_keeps_its_position, STEPWISE)
 {
 	const size_t size = 300000;
 	unsigned char *pattern = make_pattern(size);
@@ -313,7 +300,7 @@ TASK_TEST(regular_file_keeps_its_position, ONE_COOPERATIVE)
 	free(pattern);
 }
 
-TASK_TEST(datagrams_keep_their_bounds, ONE_COOPERATIVE)
+TASK_TEST(datagrams_keep_their_bounds, STEPWISE)
 {
 	char buffer[16];
 	int fds[2];
@@ -336,7 +323,7 @@ static void *take_token(void *fd)
 	return give_back(as_ptr((intptr_t)token));
 }
 
-TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, ONE_COOPERATIVE)
+TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, STEPWISE)
 {
 	int fd = CHECK_SYS(eventfd(0, EFD_SEMAPHORE));
 
@@ -350,7 +337,7 @@ TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, ONE_COOPERATIVE)
 }
 
 /* It polls as writable all the while. */
-TASK_TEST(eventfd_write_that_never_fits_keeps_its_deadline, ONE_COOPERATIVE)
+TASK_TEST(eventfd_write_that_never_fits_keeps_its_deadline, STEPWISE)
 {
 	const eventfd_t most = UINT64_MAX - 1;
 
@@ -364,7 +351,7 @@ static void *answer_pattern(void *size)
 	return NULL;
 }
 
-TASK_TEST(exchange_writes_all_and_then_reads, ONE_COOPERATIVE)
+TASK_TEST(exchange_writes_all_and_then_reads, STEPWISE)
 {
 	const size_t size = 1 << 20;
 	unsigned char *buffer = make_pattern(size);
@@ -385,7 +372,7 @@ TASK_TEST(exchange_writes_all_and_then_reads, ONE_COOPERATIVE)
 	free(buffer);
 }
 
-TASK_TEST(exchange_works_on_other_files_too, ONE_COOPERATIVE)
+TASK_TEST(exchange_works_on_other_files_too, STEPWISE)
 {
 	int fd = CHECK_SYS(eventfd(1, 0));
 	eventfd_t value = 2;
@@ -396,7 +383,7 @@ TASK_TEST(exchange_works_on_other_files_too, ONE_COOPERATIVE)
 }
 
 /* poll() compares what is there with the whole mark, and a read with no more than it asks for. */
-TASK_TEST(read_smaller_than_the_low_water_mark_takes_what_is_there, ONE_COOPERATIVE)
+TASK_TEST(read_smaller_than_the_low_water_mark_takes_what_is_there, STEPWISE)
 {
 	int64_t deadline = patience();
 	char bytes[100] = "";

@@ -26,7 +26,7 @@ static kloom_task_t start_waiter(int fd, short events)
 	return task;
 }
 
-TASK_TEST(gives_only_the_events_asked_for, ONE_COOPERATIVE)
+TASK_TEST(gives_only_the_events_asked_for, STEPWISE)
 {
 	int fds[2];
 
@@ -39,14 +39,14 @@ TASK_TEST(gives_only_the_events_asked_for, ONE_COOPERATIVE)
 	CHECK_EQ(get_byte(fds[0]), 'x');
 }
 
-TASK_TEST(refuses_a_descriptor_that_is_not_open, ONE_COOPERATIVE)
+TASK_TEST(refuses_a_descriptor_that_is_not_open, STEPWISE)
 {
 	CHECK_EQ(kloom_wait_fd(-1, POLLIN, KLOOM_NEVER), -EBADF);
 	CHECK_EQ(kloom_wait_fd(999, POLLIN, KLOOM_NEVER), -EBADF);
 	CHECK_EQ(kloom_wait_fd(INT_MAX, POLLIN, KLOOM_NEVER), -EBADF);
 }
 
-TASK_TEST(reader_and_writer_of_one_socket_wake_apart, ONE_COOPERATIVE)
+TASK_TEST(reader_and_writer_of_one_socket_wake_apart, STEPWISE)
 {
 	kloom_task_t reader, writer;
 	char sink[65536];
@@ -64,7 +64,7 @@ TASK_TEST(reader_and_writer_of_one_socket_wake_apart, ONE_COOPERATIVE)
 	CHECK_EQ(join(reader), POLLIN);
 }
 
-TASK_TEST(always_reports_hang_up_and_error, ONE_COOPERATIVE)
+TASK_TEST(always_reports_hang_up_and_error, STEPWISE)
 {
 	kloom_task_t waiter;
 	int fds[2];
@@ -82,7 +82,7 @@ TASK_TEST(always_reports_hang_up_and_error, ONE_COOPERATIVE)
 	CHECK_EQ(join(waiter), POLLERR);
 }
 
-TASK_TEST(tcp_peer_half_closes_and_then_resets, ONE_COOPERATIVE)
+TASK_TEST(tcp_peer_half_closes_and_then_resets, STEPWISE)
 {
 	const struct linger reset = { .l_onoff = 1 };
 	kloom_task_t half_close, hang_up;
@@ -108,7 +108,7 @@ TASK_TEST(tcp_peer_half_closes_and_then_resets, ONE_COOPERATIVE)
 	CHECK(error == -EPIPE || error == -ECONNRESET);
 }
 
-TASK_TEST(files_that_cannot_wait_are_ready_at_once, ONE_COOPERATIVE)
+TASK_TEST(files_that_cannot_wait_are_ready_at_once, STEPWISE)
 {
 	const int fds[] = {
 		open("/dev/null", O_RDWR),
@@ -123,7 +123,7 @@ TASK_TEST(files_that_cannot_wait_are_ready_at_once, ONE_COOPERATIVE)
 }
 
 /* Both queues of a FIFO that is open for reading and writing get an entry. */
-TASK_TEST(file_with_two_wait_queues_wakes_from_either, ONE_COOPERATIVE)
+TASK_TEST(file_with_two_wait_queues_wakes_from_either, STEPWISE)
 {
 	int pipe_ends[2], fd;
 	kloom_task_t waiter;
@@ -143,7 +143,7 @@ TASK_TEST(file_with_two_wait_queues_wakes_from_either, ONE_COOPERATIVE)
 }
 
 /* A hang-up wakes the queues without saying which event it is. */
-TASK_TEST(terminal_wakes_for_input_and_hang_up, ONE_COOPERATIVE)
+TASK_TEST(terminal_wakes_for_input_and_hang_up, STEPWISE)
 {
 	kloom_task_t waiter;
 	int master, slave;
@@ -157,7 +157,7 @@ TASK_TEST(terminal_wakes_for_input_and_hang_up, ONE_COOPERATIVE)
 	CHECK(join(waiter) & POLLHUP);
 }
 
-TASK_TEST(timerfd_wakes_from_an_interrupt, ONE_COOPERATIVE)
+TASK_TEST(timerfd_wakes_from_an_interrupt, STEPWISE)
 {
 	int fd = CHECK_SYS(timerfd_create(CLOCK_MONOTONIC, 0));
 	kloom_task_t waiter = start_waiter(fd, POLLIN);
@@ -169,7 +169,7 @@ TASK_TEST(timerfd_wakes_from_an_interrupt, ONE_COOPERATIVE)
 	CHECK_EQ(expiries, 1);
 }
 
-TASK_TEST(epoll_descriptor_wakes_for_what_it_watches, ONE_COOPERATIVE)
+TASK_TEST(epoll_descriptor_wakes_for_what_it_watches, STEPWISE)
 {
 	int epoll = CHECK_SYS(epoll_create1(0));
 	int event = CHECK_SYS(eventfd(0, 0));
@@ -182,7 +182,7 @@ TASK_TEST(epoll_descriptor_wakes_for_what_it_watches, ONE_COOPERATIVE)
 	CHECK_EQ(join(waiter), POLLIN);
 }
 
-TASK_TEST(pidfd_wakes_when_the_process_ends, ONE_COOPERATIVE)
+TASK_TEST(pidfd_wakes_when_the_process_ends, STEPWISE)
 {
 	pid_t child = fork_child();
 	kloom_task_t waiter;
@@ -195,7 +195,7 @@ TASK_TEST(pidfd_wakes_when_the_process_ends, ONE_COOPERATIVE)
 	CHECK_EQ(wait_child(child), 128 + SIGKILL);
 }
 
-TASK_TEST(poll_marks_each_entry_as_poll_does, ONE_COOPERATIVE)
+TASK_TEST(poll_marks_each_entry_as_poll_does, STEPWISE)
 {
 	struct pollfd ours[6], theirs[ARRAY_SIZE(ours)];
 	int fds[2];
@@ -214,7 +214,7 @@ TASK_TEST(poll_marks_each_entry_as_poll_does, ONE_COOPERATIVE)
 	CHECK_OK(memcmp(ours, theirs, sizeof(ours)));
 }
 
-TASK_TEST(poll_of_nothing_waits_for_its_deadline, ONE_COOPERATIVE)
+TASK_TEST(poll_of_nothing_waits_for_its_deadline, STEPWISE)
 {
 	struct pollfd ignored = { -1, POLLIN, -1 };
 	int64_t deadline = soon();
@@ -225,7 +225,7 @@ TASK_TEST(poll_of_nothing_waits_for_its_deadline, ONE_COOPERATIVE)
 	CHECK_EQ(ignored.revents, 0);
 }
 
-TASK_TEST(poll_refuses_bad_arrays, ONE_COOPERATIVE)
+TASK_TEST(poll_refuses_bad_arrays, STEPWISE)
 {
 	struct pollfd entry = { -1, 0, 0 };
 
@@ -242,7 +242,7 @@ static void *poll_many(void *unused)
 	return as_ptr(kloom_poll(many, ARRAY_SIZE(many), KLOOM_NEVER));
 }
 
-TASK_TEST(poll_wakes_for_any_of_many, ONE_COOPERATIVE)
+TASK_TEST(poll_wakes_for_any_of_many, STEPWISE)
 {
 	static const size_t chosen[] = { 0, 277, ARRAY_SIZE(many) - 1 };
 
@@ -290,7 +290,7 @@ static void *await_remounts(void *unused)
 TEST(event_that_a_file_reports_only_once_is_not_lost)
 {
 	hide_directory("/tmp");
-	run(CONFIG(ONE_COOPERATIVE), await_remounts, NULL);
+	run(CONFIG(STEPWISE), await_remounts, NULL);
 }
 
 TEST_HARNESS_MAIN

@@ -37,7 +37,7 @@ static void *set_twice(void *last)
 	return NULL;
 }
 
-TASK_TEST(only_the_last_value_is_destroyed, ONE_COOPERATIVE)
+TASK_TEST(only_the_last_value_is_destroyed, STEPWISE)
 {
 	join(spawn(set_twice, NULL));
 	join(spawn(set_twice, as_ptr('a')));
@@ -61,7 +61,8 @@ static int mark_when_cancelled(void *letter)
 static void *gather_belongings(void *unused)
 {
 	CHECK_OK(kloom_cleanup_push(wait_and_mark, as_ptr('d')));
-	add_member(new_group(NULL), mark_when_cancelled, as_ptr('b'));
+	CHECK_OK(kloom_group_spawn(new_group(NULL), ATTR(.flags = KLOOM_EAGER), mark_when_cancelled,
+				   as_ptr('b'), 0));
 	CHECK_OK(kloom_local_set(&marked, as_ptr('e')));
 	CHECK_OK(kloom_cleanup_push(mark_letter, as_ptr('c')));
 	kloom_sleep_until(KLOOM_NEVER);
@@ -69,7 +70,7 @@ static void *gather_belongings(void *unused)
 	return unused;
 }
 
-TASK_TEST(members_end_then_handlers_run_then_destructors, ONE_COOPERATIVE)
+TASK_TEST(members_end_then_handlers_run_then_destructors, STEPWISE)
 {
 	kloom_task_t task = spawn_eager(gather_belongings, NULL);
 
@@ -78,7 +79,7 @@ TASK_TEST(members_end_then_handlers_run_then_destructors, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "abcde");
 }
 
-TASK_TEST(a_kill_runs_none_of_them, ONE_COOPERATIVE)
+TASK_TEST(a_kill_runs_none_of_them, STEPWISE)
 {
 	kloom_task_t task = spawn_eager(gather_belongings, NULL);
 
@@ -102,13 +103,13 @@ static void *leave_a_group_to_a_destructor(void *unused)
 	return as_ptr(kloom_local_set(&group, new_group(NULL)));
 }
 
-TASK_TEST(a_destructor_may_free_a_group_and_leave_more_to_do, ONE_COOPERATIVE)
+TASK_TEST(a_destructor_may_free_a_group_and_leave_more_to_do, STEPWISE)
 {
 	CHECK_OK(join(spawn(leave_a_group_to_a_destructor, NULL)));
 	CHECK_STREQ(trail, "ab");
 }
 
-TASK_TEST(pop_runs_or_drops_the_last_handler, ONE_COOPERATIVE)
+TASK_TEST(pop_runs_or_drops_the_last_handler, STEPWISE)
 {
 	CHECK_EQ(kloom_cleanup_pop(true), -ENOENT);
 	CHECK_OK(kloom_cleanup_push(mark_letter, as_ptr('a')));

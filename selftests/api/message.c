@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#include "helpers.h"
+#include "lib/system.h"
 
 #define BIG (1024 * 1024)
 
@@ -27,7 +27,7 @@ static void *receive_byte(void *fd)
 	return as_ptr(kloom_recvfrom((int)as_int(fd), &byte, 1, NULL, KLOOM_NEVER));
 }
 
-TASK_TEST(datagrams_keep_their_bounds_and_sender, ONE_COOPERATIVE)
+TASK_TEST(datagrams_keep_their_bounds_and_sender, STEPWISE)
 {
 	struct kloom_address here, there, from;
 	int a = udp_socket(&here), b = udp_socket(&there);
@@ -48,7 +48,7 @@ TASK_TEST(datagrams_keep_their_bounds_and_sender, ONE_COOPERATIVE)
 	CHECK_EQ(errno, EDOM);
 }
 
-TASK_TEST(a_receive_ends_by_cancel_close_or_shutdown, ONE_COOPERATIVE)
+TASK_TEST(a_receive_ends_by_cancel_close_or_shutdown, STEPWISE)
 {
 	struct kloom_address address;
 	int fd = udp_socket(&address);
@@ -65,7 +65,7 @@ TASK_TEST(a_receive_ends_by_cancel_close_or_shutdown, ONE_COOPERATIVE)
 	CHECK_EQ(join(task), -EBADF);
 }
 
-TASK_TEST(a_reused_number_is_not_read, ONE_COOPERATIVE)
+TASK_TEST(a_reused_number_is_not_read, STEPWISE)
 {
 	kloom_task_t task;
 	int other[2];
@@ -73,6 +73,7 @@ TASK_TEST(a_reused_number_is_not_read, ONE_COOPERATIVE)
 	unix_pair(ends);
 	unix_pair(other);
 	task = spawn_eager(receive_byte, as_ptr(ends[0]));
+	settle();
 	CHECK_SYS(dup2(other[0], ends[0]));
 	put_byte(other[1], 'n');
 	put_byte(ends[1], 'o');
@@ -80,7 +81,7 @@ TASK_TEST(a_reused_number_is_not_read, ONE_COOPERATIVE)
 	CHECK_EQ(get_byte(other[0]), 'n');
 }
 
-TASK_TEST(a_cancel_comes_before_ready_data_unless_shielded, ONE_COOPERATIVE)
+TASK_TEST(a_cancel_comes_before_ready_data_unless_shielded, STEPWISE)
 {
 	unix_pair(ends);
 	put_byte(ends[1], 'x');
@@ -106,7 +107,7 @@ static void *send_until_cancelled(void *to)
 }
 
 /* UDP drops what does not fit, so the sender never has to wait. */
-TASK_TEST(a_socket_that_is_always_ready_lets_others_run, ONE_COOPERATIVE)
+TASK_TEST(a_socket_that_is_always_ready_lets_others_run, STEPWISE)
 {
 	struct kloom_address address;
 	kloom_task_t task;
@@ -124,7 +125,7 @@ static void *receive_later(void *fd)
 }
 
 /* The sender polls as writable all along. */
-TASK_TEST(sending_to_a_full_unix_socket_waits, ONE_COOPERATIVE)
+TASK_TEST(sending_to_a_full_unix_socket_waits, STEPWISE)
 {
 	int sender = CHECK_SYS(socket(AF_UNIX, SOCK_DGRAM, 0)), receiver;
 	struct kloom_address to;
@@ -142,7 +143,7 @@ TASK_TEST(sending_to_a_full_unix_socket_waits, ONE_COOPERATIVE)
 	CHECK_EQ(join(task), 1);
 }
 
-TASK_TEST(a_passed_descriptor_is_close_on_exec, ONE_COOPERATIVE)
+TASK_TEST(a_passed_descriptor_is_close_on_exec, STEPWISE)
 {
 	struct cmsghdr control[2] = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
 	struct iovec part = { received, 1 };
@@ -214,13 +215,13 @@ static void check_vectors(void)
 	CHECK_EQ(fcntl(ends[1], F_GETFL) & O_NONBLOCK, 0);
 }
 
-TASK_TEST(vectors_on_a_socket, ONE_COOPERATIVE)
+TASK_TEST(vectors_on_a_socket, STEPWISE)
 {
 	unix_pair(ends);
 	check_vectors();
 }
 
-TASK_TEST(vectors_on_a_pipe, ONE_COOPERATIVE)
+TASK_TEST(vectors_on_a_pipe, STEPWISE)
 {
 	CHECK_SYS(pipe(ends));
 	check_vectors();
@@ -257,19 +258,19 @@ static void check_sendfile(int flags)
 	CHECK(!sigismember(&pending, SIGPIPE));
 }
 
-TASK_TEST(sendfile_to_a_blocking_socket, ONE_COOPERATIVE)
+TASK_TEST(sendfile_to_a_blocking_socket, STEPWISE)
 {
 	unix_pair(ends);
 	check_sendfile(0);
 }
 
-TASK_TEST(sendfile_to_a_non_blocking_socket, ONE_COOPERATIVE)
+TASK_TEST(sendfile_to_a_non_blocking_socket, STEPWISE)
 {
 	unix_pair(ends);
 	check_sendfile(O_NONBLOCK);
 }
 
-TASK_TEST(sendfile_to_a_non_blocking_pipe, ONE_COOPERATIVE)
+TASK_TEST(sendfile_to_a_non_blocking_pipe, STEPWISE)
 {
 	CHECK_SYS(pipe(ends));
 	check_sendfile(O_NONBLOCK);

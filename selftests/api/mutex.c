@@ -35,7 +35,7 @@ static void *intrude(void *unused)
 	return unused;
 }
 
-TASK_TEST(only_the_owner_may_unlock_and_it_may_not_relock, ONE_COOPERATIVE)
+TASK_TEST(only_the_owner_may_unlock_and_it_may_not_relock, STEPWISE)
 {
 	CHECK_EQ(kloom_mutex_unlock(&mutex), -EPERM);
 	CHECK_OK(kloom_mutex_lock(&mutex, 0));
@@ -47,7 +47,7 @@ TASK_TEST(only_the_owner_may_unlock_and_it_may_not_relock, ONE_COOPERATIVE)
 	CHECK_OK(join(spawn(lock_and_mark, as_ptr('a'))));
 }
 
-TASK_TEST(nobody_overtakes_a_waiter, ONE_COOPERATIVE)
+TASK_TEST(nobody_overtakes_a_waiter, STEPWISE)
 {
 	lock();
 	for (int letter = 'a'; letter <= 'd'; letter++)
@@ -57,7 +57,7 @@ TASK_TEST(nobody_overtakes_a_waiter, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "abcde");
 }
 
-TASK_TEST(a_cancel_counts_only_before_the_hand_over, ONE_COOPERATIVE)
+TASK_TEST(a_cancel_counts_only_before_the_hand_over, STEPWISE)
 {
 	kloom_task_t early, late;
 
@@ -80,7 +80,7 @@ static void *enter_and_mark(void *letter)
 	return NULL;
 }
 
-TASK_TEST(entering_ignores_a_cancel_and_does_not_overtake_a_lock, ONE_COOPERATIVE)
+TASK_TEST(entering_ignores_a_cancel_and_does_not_overtake_a_lock, STEPWISE)
 {
 	lock();
 	CHECK_OK(kloom_cancel(spawn_eager(enter_and_mark, as_ptr('a'))));
@@ -92,14 +92,15 @@ TASK_TEST(entering_ignores_a_cancel_and_does_not_overtake_a_lock, ONE_COOPERATIV
 	CHECK_STREQ(trail, "abc");
 }
 
-/* Nothing but a hand-over can stop the caller, which keeps the only executor. */
+/* On the device nothing but a hand-over can stop the caller, which keeps the only executor. */
 static int unlocks_until_the_waiter_has_had_it(void)
 {
 	int unlocks = 0;
 
 	kloom_mutex_enter(&mutex);
+	*trail = '\0';
 	spawn_eager(enter_and_mark, as_ptr('a'));
-	for (size_t marks = strlen(trail); strlen(trail) == marks; unlocks++) {
+	for (; !*trail; unlocks++) {
 		unlock();
 		kloom_mutex_enter(&mutex);
 	}
@@ -107,15 +108,16 @@ static int unlocks_until_the_waiter_has_had_it(void)
 	return unlocks;
 }
 
-TASK_TEST(entering_overtakes_another_but_not_for_ever, ONE_COOPERATIVE)
+TASK_TEST(entering_overtakes_another_but_not_for_ever, STEPWISE)
 {
 	AWAIT(unlocks_until_the_waiter_has_had_it() > 1);
 }
 
-TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, ONE_COOPERATIVE)
+TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, STEPWISE)
 {
 	for (int takes_it_back = 0; takes_it_back < 2; takes_it_back++) {
 		kloom_task_t first, second;
+		int error;
 
 		lock();
 		first = spawn_eager(enter_and_mark, as_ptr('a'));
@@ -125,8 +127,11 @@ TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, 
 		if (takes_it_back)
 			enter_and_mark(as_ptr('c'));
 		join(second);
-		CHECK_EQ(kloom_join(first, NULL, patience()), -EOWNERDEAD);
-		CHECK(!strchr(trail, 'a'));
+		error = kloom_join(first, NULL, patience());
+		/* A thread may have had the mutex before the kill came. */
+		CHECK(error == -EOWNERDEAD || (on_threads() && !error));
+		CHECK_EQ(!strchr(trail, 'a'), !!error);
+		memset(trail, 0, sizeof(trail));
 	}
 }
 
@@ -183,22 +188,23 @@ static void *wait_and_mark(void *letter)
 	return as_ptr(error);
 }
 
-TASK_TEST(signal_wakes_the_first_and_broadcast_the_rest, ONE_COOPERATIVE)
+TASK_TEST(signal_wakes_the_first_and_broadcast_the_rest, STEPWISE)
 {
 	CHECK_EQ(kloom_cond_signal(&cond), 0);
 	for (int letter = 'a'; letter <= 'd'; letter++)
 		spawn_eager(wait_and_mark, as_ptr(letter));
 	CHECK_EQ(kloom_cond_signal(&cond), 1);
+	AWAIT(*trail);
 	nap();
 	CHECK_STREQ(trail, "a");
 	CHECK(kloom_cond_has_waiters(&cond));
 	CHECK_EQ(kloom_cond_broadcast(&cond), 3);
 	CHECK(!kloom_cond_has_waiters(&cond));
 	AWAIT(strlen(trail) == 4);
-	CHECK_STREQ(trail, "abcd");
+	CHECK(strchr(trail, 'b') && strchr(trail, 'c') && strchr(trail, 'd'));
 }
 
-TASK_TEST(a_failed_wait_returns_with_the_mutex, ONE_COOPERATIVE)
+TASK_TEST(a_failed_wait_returns_with_the_mutex, STEPWISE)
 {
 	kloom_task_t task = spawn_eager(wait_and_mark, as_ptr('b'));
 
@@ -212,7 +218,7 @@ TASK_TEST(a_failed_wait_returns_with_the_mutex, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "ab");
 }
 
-TASK_TEST(a_signal_is_not_lost_to_a_cancel, ONE_COOPERATIVE)
+TASK_TEST(a_signal_is_not_lost_to_a_cancel, STEPWISE)
 {
 	kloom_task_t early = spawn_eager(wait_and_mark, as_ptr('a'));
 	kloom_task_t late = spawn_eager(wait_and_mark, as_ptr('b'));

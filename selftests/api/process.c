@@ -71,7 +71,7 @@ TEST(exec_closes_an_awaited_listener_though_a_forked_child_lives)
 	child = fork_child();
 	if (!child) {
 		close(lifeline[1]);
-		_exit((int)as_int(run(CONFIG(ONE_COOPERATIVE), fork_then_exec, as_ptr(listener))));
+		_exit((int)as_int(run(CONFIG(STEPWISE), fork_then_exec, as_ptr(listener))));
 	}
 	close(listener);
 	CHECK_SYS(waitpid(child, &status, WUNTRACED));
@@ -301,6 +301,8 @@ TASK_TEST(setuid_reaches_every_thread, ONE_EXECUTOR)
 	pid_t threads[256];
 	int fds[2], count;
 
+	if (geteuid())
+		skip("only root may change user");
 	load_prepare();
 	busy = spawn(load_run, NULL);
 	unix_pair(fds);

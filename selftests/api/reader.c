@@ -26,7 +26,7 @@ static void check_line(const char *wanted)
 	CHECK_OK(memcmp(line, wanted, strlen(wanted)));
 }
 
-TASK_TEST(read_exact_tells_how_far_it_got, ONE_COOPERATIVE)
+TASK_TEST(read_exact_tells_how_far_it_got, STEPWISE)
 {
 	char bytes[7] = "";
 	size_t done;
@@ -43,7 +43,7 @@ TASK_TEST(read_exact_tells_how_far_it_got, ONE_COOPERATIVE)
 	CHECK_EQ(done, 1);
 }
 
-TASK_TEST(lines_keep_their_ends, ONE_COOPERATIVE)
+TASK_TEST(lines_keep_their_ends, STEPWISE)
 {
 	open_reader("one\r\n\n1234567\nlast");
 	close(ends[1]);
@@ -54,7 +54,7 @@ TASK_TEST(lines_keep_their_ends, ONE_COOPERATIVE)
 	check_line("");
 }
 
-TASK_TEST(a_time_out_or_cancel_loses_nothing, ONE_COOPERATIVE)
+TASK_TEST(a_time_out_or_cancel_loses_nothing, STEPWISE)
 {
 	char *line;
 
@@ -70,7 +70,7 @@ TASK_TEST(a_time_out_or_cancel_loses_nothing, ONE_COOPERATIVE)
 	check_line("b\n");
 }
 
-TASK_TEST(a_long_line_is_refused_and_kept, ONE_COOPERATIVE)
+TASK_TEST(a_long_line_is_refused_and_kept, STEPWISE)
 {
 	char bytes[16] = "", *line;
 
@@ -81,7 +81,7 @@ TASK_TEST(a_long_line_is_refused_and_kept, ONE_COOPERATIVE)
 	check_line("9\n");
 }
 
-TASK_TEST(peek_takes_nothing, ONE_COOPERATIVE)
+TASK_TEST(peek_takes_nothing, STEPWISE)
 {
 	const char *bytes;
 
@@ -95,7 +95,7 @@ TASK_TEST(peek_takes_nothing, ONE_COOPERATIVE)
 	check_line("ab\n");
 }
 
-TASK_TEST(bad_arguments_are_refused, ONE_COOPERATIVE)
+TASK_TEST(bad_arguments_are_refused, STEPWISE)
 {
 	CHECK_EQ(kloom_reader_init(&reader, 0, NULL, 1), -EINVAL);
 	CHECK_EQ(kloom_reader_init(&reader, 0, buffer, 0), -EINVAL);

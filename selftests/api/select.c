@@ -49,7 +49,7 @@ static void check_no_waiter_is_left(void)
 	CHECK_EQ(kloom_chan_recv(out, NULL, 0), -ETIME);
 }
 
-TASK_TEST(each_kind_of_case_ends_the_wait_alone, ONE_COOPERATIVE)
+TASK_TEST(each_kind_of_case_ends_the_wait_alone, STEPWISE)
 {
 	kloom_task_t task;
 
@@ -79,7 +79,7 @@ TASK_TEST(each_kind_of_case_ends_the_wait_alone, ONE_COOPERATIVE)
 	CHECK_EQ(join(cases[END].task), -ECANCELED);
 }
 
-TASK_TEST(after_a_deadline_or_a_cancel_nothing_has_happened, ONE_COOPERATIVE)
+TASK_TEST(after_a_deadline_or_a_cancel_nothing_has_happened, STEPWISE)
 {
 	kloom_task_t task;
 
@@ -95,7 +95,7 @@ TASK_TEST(after_a_deadline_or_a_cancel_nothing_has_happened, ONE_COOPERATIVE)
 	finish();
 }
 
-TASK_TEST(a_closed_thing_is_a_case_that_happens, ONE_COOPERATIVE)
+TASK_TEST(a_closed_thing_is_a_case_that_happens, STEPWISE)
 {
 	static const int results[KINDS] = { -EPIPE, -EPIPE, POLLNVAL, -ESRCH };
 	kloom_task_t sleeper;
@@ -120,7 +120,7 @@ TASK_TEST(a_closed_thing_is_a_case_that_happens, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(no_ready_case_starves, ONE_COOPERATIVE)
+TASK_TEST(no_ready_case_starves, STEPWISE)
 {
 	int chosen[KINDS] = { 0 };
 
@@ -195,7 +195,7 @@ static void check_even_wins(uint64_t ready, bool in_new_tasks)
 	}
 }
 
-TASK_TEST(ready_cases_win_about_equally_wherever_they_lie, ONE_COOPERATIVE)
+TASK_TEST(ready_cases_win_about_equally_wherever_they_lie, STEPWISE)
 {
 	unix_pair(fds);
 	for (int first = 0; first < KINDS; first++)
@@ -205,7 +205,7 @@ TASK_TEST(ready_cases_win_about_equally_wherever_they_lie, ONE_COOPERATIVE)
 	check_even_wins(0xf, true);
 }
 
-TASK_TEST(a_deadline_in_the_past_still_tries_every_case, ONE_COOPERATIVE)
+TASK_TEST(a_deadline_in_the_past_still_tries_every_case, STEPWISE)
 {
 	prepare(0);
 	put_byte(fds[1], 'x');
@@ -214,7 +214,7 @@ TASK_TEST(a_deadline_in_the_past_still_tries_every_case, ONE_COOPERATIVE)
 	finish();
 }
 
-TASK_TEST(a_select_does_not_meet_itself, ONE_COOPERATIVE)
+TASK_TEST(a_select_does_not_meet_itself, STEPWISE)
 {
 	struct kloom_chan *chan = new_chan(0);
 	struct kloom_case both[] = { kloom_on_send(chan, &item), kloom_on_recv(chan, &item) };
@@ -222,7 +222,7 @@ TASK_TEST(a_select_does_not_meet_itself, ONE_COOPERATIVE)
 	CHECK_EQ(kloom_select(both, 2, soon()), -ETIME);
 }
 
-TASK_TEST(empty_cases_never_happen_and_bad_ones_are_refused, ONE_COOPERATIVE)
+TASK_TEST(empty_cases_never_happen_and_bad_ones_are_refused, STEPWISE)
 {
 	struct kloom_case idle[] = { { 0 },
 				     kloom_on_send(NULL, NULL),
@@ -248,7 +248,7 @@ static void *send_five(void *chan)
 	return NULL;
 }
 
-TASK_TEST(the_most_cases_fit_on_a_small_stack, ONE_COOPERATIVE, .stack_size = 64 << 10)
+TASK_TEST(the_most_cases_fit_on_a_small_stack, STEPWISE, .stack_size = 64 << 10)
 {
 	static struct kloom_case many[KLOOM_SELECT_MAX];
 

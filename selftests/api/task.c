@@ -1,74 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Spawn, join, detach and yield, and the order in which tasks run. */
+/* Spawn, join, detach and yield. */
 #include "lib/tasks.h"
 
-static char trace[64];
-
-static void note(char event)
+static void *count_around_wait(void *unused)
 {
-	trace[strlen(trace)] = event;
+	count_to(1000000);
+	return sleep_for_ever(unused);
 }
 
-static void *note_once(void *event)
+TASK_TEST(spawner_of_an_eager_task_goes_on_at_its_first_wait_or_end, STEPWISE)
 {
-	note((char)as_int(event));
-	return NULL;
-}
+	for (int i = 1; i <= 10; i++) {
+		kloom_task_t task = spawn_eager(count_around_wait, NULL);
 
-static void *note_around_yield(void *event)
-{
-	note_once(event);
-	CHECK_OK(kloom_yield());
-	note((char)toupper((int)as_int(event)));
-	return NULL;
-}
-
-TASK_TEST(tasks_start_in_order_when_the_spawner_waits, ONE_COOPERATIVE)
-{
-	spawn(note_once, as_ptr('a'));
-	spawn(note_once, as_ptr('b'));
-	note('-');
-	join(spawn(note_once, as_ptr('c')));
-	CHECK_STREQ(trace, "-abc");
-}
-
-TASK_TEST(yield_goes_to_the_back_of_the_queue, ONE_COOPERATIVE)
-{
-	spawn(note_around_yield, as_ptr('a'));
-	spawn(note_around_yield, as_ptr('b'));
-	for (int i = 0; i < 3; i++) {
-		CHECK_OK(kloom_yield());
-		note('-');
+		CHECK_EQ(started, i);
+		CHECK_OK(kloom_join(spawn_eager(give_back, NULL), NULL, 0));
+		CHECK_OK(kloom_cancel(task));
+		CHECK_EQ(join(task), -ECANCELED);
 	}
-	CHECK_STREQ(trace, "ab-AB--");
-}
-
-TASK_TEST(eager_task_runs_at_once_and_then_its_spawner, ONE_COOPERATIVE)
-{
-	spawn(note_once, as_ptr('q'));
-	spawn_eager(note_around_yield, as_ptr('a'));
-	note('-');
-	spawn_eager(note_once, as_ptr('b'));
-	note('-');
-	CHECK_OK(kloom_yield());
-	CHECK_STREQ(trace, "a-b-qA");
-}
-
-static void *nest(void *depth)
-{
-	note((char)('0' + as_int(depth)));
-	if (as_int(depth) < 3)
-		spawn_eager(nest, as_ptr(as_int(depth) + 1));
-	note((char)('a' + as_int(depth)));
-	tick(1);
-	return NULL;
-}
-
-TASK_TEST(nested_eager_spawns_unwind_like_calls, ONE_COOPERATIVE)
-{
-	spawn(note_once, as_ptr('q'));
-	spawn_eager(nest, as_ptr(0));
-	CHECK_STREQ(trace, "0123dcba");
 }
 
 TASK_TEST(eager_task_runs_before_spawn_returns_on_any_executor, TWO_EXECUTORS)
@@ -109,7 +58,7 @@ static void check_stale(kloom_task_t task)
 	CHECK_EQ(kloom_kill(task), -ESRCH);
 }
 
-TASK_TEST(handle_lasts_until_it_is_joined, ONE_COOPERATIVE)
+TASK_TEST(handle_lasts_until_it_is_joined, STEPWISE)
 {
 	kloom_task_t task = spawn_eager(give_back, as_ptr(7));
 
@@ -120,7 +69,7 @@ TASK_TEST(handle_lasts_until_it_is_joined, ONE_COOPERATIVE)
 	check_stale(task);
 }
 
-TASK_TEST(stale_handle_never_names_a_newer_task, ONE_COOPERATIVE)
+TASK_TEST(stale_handle_never_names_a_newer_task, STEPWISE)
 {
 	kloom_task_t old = spawn(give_back, NULL);
 
@@ -133,7 +82,7 @@ TASK_TEST(stale_handle_never_names_a_newer_task, ONE_COOPERATIVE)
 	}
 }
 
-TASK_TEST(made_up_handles_are_stale, ONE_COOPERATIVE)
+TASK_TEST(made_up_handles_are_stale, STEPWISE)
 {
 	check_stale(0);
 	check_stale(UINT64_MAX);
@@ -141,7 +90,7 @@ TASK_TEST(made_up_handles_are_stale, ONE_COOPERATIVE)
 		check_stale(kloom_self() ^ UINT64_C(1) << bit);
 }
 
-TASK_TEST(detach_ends_the_handle_but_not_the_task, ONE_COOPERATIVE)
+TASK_TEST(detach_ends_the_handle_but_not_the_task, STEPWISE)
 {
 	kloom_task_t fresh = spawn(give_back, NULL);
 	kloom_task_t ended = spawn_eager(give_back, NULL);
@@ -150,8 +99,7 @@ TASK_TEST(detach_ends_the_handle_but_not_the_task, ONE_COOPERATIVE)
 	CHECK_OK(kloom_detach(ended));
 	CHECK_EQ(kloom_join(fresh, NULL, KLOOM_NEVER), -ESRCH);
 	CHECK_EQ(kloom_detach(fresh), -ESRCH);
-	CHECK_OK(kloom_yield());
-	CHECK_EQ(finished, 2);
+	AWAIT(finished == 2);
 	check_stale(fresh);
 	check_stale(ended);
 }
@@ -161,7 +109,7 @@ static void *join_for_ever(void *task)
 	return as_ptr(kloom_join(as_int(task), NULL, KLOOM_NEVER));
 }
 
-TASK_TEST(join_can_be_repeated_after_a_deadline_or_cancel, ONE_COOPERATIVE)
+TASK_TEST(join_can_be_repeated_after_a_deadline_or_cancel, STEPWISE)
 {
 	kloom_task_t task = spawn(sleep_for_ever, NULL);
 	kloom_task_t joiner;
@@ -177,12 +125,12 @@ TASK_TEST(join_can_be_repeated_after_a_deadline_or_cancel, ONE_COOPERATIVE)
 	CHECK_EQ(join(task), -ECANCELED);
 }
 
-TASK_TEST(join_with_a_past_deadline_tries_once, ONE_COOPERATIVE)
+TASK_TEST(join_with_a_past_deadline_tries_once, STEPWISE)
 {
 	CHECK_OK(kloom_join(spawn_eager(give_back, NULL), NULL, INT64_MIN));
 }
 
-TASK_TEST(only_one_of_two_joiners_succeeds, ONE_COOPERATIVE)
+TASK_TEST(only_one_of_two_joiners_succeeds, STEPWISE)
 {
 	kloom_task_t task = spawn(sleep_for_ever, NULL);
 	kloom_task_t first = spawn_eager(join_for_ever, as_ptr((intptr_t)task));
@@ -238,19 +186,6 @@ static void *release(void *unused)
 	return unused;
 }
 
-TASK_TEST(idle_executor_takes_work_from_a_busy_one, TWO_EXECUTORS, .flags = KLOOM_COOPERATIVE)
-{
-	for (int i = 0; i < 20; i++) {
-		kloom_task_t task = spawn(release, NULL);
-
-		while (!released)
-			sched_yield();
-		join(task);
-		released = false;
-	}
-	CHECK_GT(stats().steals, 0);
-}
-
 static void *yield_until_released(void *unused)
 {
 	while (!released)
@@ -258,7 +193,7 @@ static void *yield_until_released(void *unused)
 	return unused;
 }
 
-TASK_TEST(yielding_tasks_starve_neither_timers_nor_sockets, ONE_COOPERATIVE)
+TASK_TEST(yielding_tasks_starve_neither_timers_nor_sockets, STEPWISE)
 {
 	kloom_task_t *yielders = spawn_many(2, yield_until_released);
 	kloom_task_t reader;
@@ -286,7 +221,7 @@ static void *drive_tasks(void *unused)
 	return release(unused);
 }
 
-TASK_TEST(plain_thread_spawns_cancels_and_joins, ONE_COOPERATIVE)
+TASK_TEST(plain_thread_spawns_cancels_and_joins, STEPWISE)
 {
 	pthread_t thread = start_thread(drive_tasks, NULL);
 

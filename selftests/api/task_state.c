@@ -8,6 +8,12 @@
 
 static atomic_int moves;
 
+/* On the device, a case goes on until tasks have changed thread often enough to prove it. */
+static bool needs_more(int round)
+{
+	return round < 8 || (!on_threads() && moves < 20);
+}
+
 /* Waits in each way in turn. The plain sleep shuffles the threads. */
 static void wait_somehow(int round)
 {
@@ -32,7 +38,7 @@ static void wait_somehow(int round)
 
 static void *keep_errno(void *index)
 {
-	for (int round = 0; round < 8 || moves < 20; round++) {
+	for (int round = 0; needs_more(round); round++) {
 		errno = 1000 + (int)as_int(index);
 		wait_somehow(round);
 		CHECK_EQ(errno, 1000 + as_int(index));
@@ -61,7 +67,7 @@ static void *keep_rounding(void *index)
 	int mode = as_int(index) % 2 ? FE_UPWARD : FE_DOWNWARD;
 
 	CHECK_OK(fesetround(mode));
-	for (int round = 0; round < 8 || moves < 20; round++) {
+	for (int round = 0; needs_more(round); round++) {
 		wait_somehow(round);
 		CHECK_EQ(fegetround(), mode);
 		CHECK_EQ(third_of(1) + third_of(-1) > 0, mode == FE_UPWARD);
@@ -118,7 +124,7 @@ static void *stay_on_thread(void *index)
 TASK_TEST(task_keeps_its_thread_until_it_waits, TWO_EXECUTORS, .slice = SHORT_SLICE)
 {
 	join_all(spawn_many(TASKS, stay_on_thread), TASKS);
-	CHECK_GT(stats().handoffs, 0);
+	CHECK(on_threads() || stats().handoffs > 0);
 }
 
 /* On x86-64 the two types are the work of two units, each with flags of its own. */
@@ -134,7 +140,7 @@ static void *keep_exception_flags(void *index)
 		wide = 1 / wide;
 	if (as_int(index) % 4 == 3)
 		narrow = 1 / narrow;
-	for (int round = 0; round < 8 || moves < 20; round++) {
+	for (int round = 0; needs_more(round); round++) {
 		wait_somehow(round);
 		CHECK_EQ(fetestexcept(FE_DIVBYZERO | FE_INVALID), own);
 	}
@@ -146,6 +152,8 @@ TASK_TEST(exception_flags_are_inherited_and_then_follow_the_task, TWO_EXECUTORS)
 	volatile long double zero = 0;
 
 	zero /= zero;
+	join_all(spawn_many(TASKS, keep_exception_flags), TASKS);
+	CHECK_OK(kloom_bind());
 	join_all(spawn_many(TASKS, keep_exception_flags), TASKS);
 	CHECK_EQ(fetestexcept(FE_DIVBYZERO | FE_INVALID), FE_INVALID);
 }

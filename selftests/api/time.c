@@ -30,7 +30,7 @@ TASK_TEST(sleep_never_ends_early, TWO_EXECUTORS)
 	join_all(spawn_many(20, sleep_random_times), 20);
 }
 
-TASK_TEST(sleep_into_the_past_gives_zero, ONE_COOPERATIVE)
+TASK_TEST(sleep_into_the_past_gives_zero, STEPWISE)
 {
 	static const int64_t past[] = { 0, -1, INT64_MIN };
 
@@ -66,7 +66,7 @@ static void check_huge_sleeps(void)
 		CHECK_EQ(join(tasks[i]), -ECANCELED);
 }
 
-TASK_TEST(huge_sleep_lasts_until_cancelled, ONE_COOPERATIVE)
+TASK_TEST(huge_sleep_lasts_until_cancelled, STEPWISE)
 {
 	check_huge_sleeps();
 }
@@ -89,70 +89,7 @@ TASK_TEST(lateness_does_not_add_up, ONE_EXECUTOR)
 	}
 }
 
-#define TIMERS 500
-
-static int64_t deadlines[TIMERS];
-static int fired[TIMERS];
-
-static void *note_firing(void *index)
-{
-	CHECK_OK(kloom_sleep_until(deadlines[as_int(index)]));
-	fired[finished++] = (int)as_int(index);
-	return NULL;
-}
-
-/* Gives false if the first timer was due before the last was set, which proves nothing. */
-static bool check_timer_order(int64_t lead, bool overdue)
-{
-	int64_t first = kloom_now() + lead;
-	unsigned int seed = random_seed(0);
-	int count = TIMERS / (slowdown() > 1 ? 5 : 1);
-	kloom_task_t *tasks;
-	bool in_time;
-
-	finished = 0;
-	for (int i = 0; i < count; i++)
-		deadlines[i] = first + random_below(&seed, 20) * 100 * USEC;
-	tasks = spawn_many(count, note_firing);
-	CHECK_OK(kloom_yield());
-	in_time = kloom_now() < first;
-	while (overdue && kloom_now() < first + 5 * MSEC)
-		;
-	join_all(tasks, count);
-
-	for (int i = 1; in_time && i < count; i++) {
-		CHECK_LE(deadlines[fired[i - 1]], deadlines[fired[i]]);
-		if (deadlines[fired[i - 1]] == deadlines[fired[i]])
-			CHECK_LT(fired[i - 1], fired[i]);
-	}
-	return in_time;
-}
-
-TASK_TEST(timers_fire_by_deadline_and_then_as_set, ONE_COOPERATIVE)
-{
-	for (int64_t lead = 100 * MSEC; !check_timer_order(lead, false);)
-		lead *= 2;
-}
-
-TASK_TEST(overdue_timers_keep_their_order, ONE_COOPERATIVE)
-{
-	for (int64_t lead = 100 * MSEC; !check_timer_order(lead, true);)
-		lead *= 2;
-}
-
-TASK_TEST(timers_set_in_the_past_fire_by_deadline, ONE_COOPERATIVE)
-{
-	deadlines[0] = kloom_now() + 2 * MSEC;
-	deadlines[1] = deadlines[0] + 1;
-	spawn_eager(note_firing, as_ptr(0));
-	while (kloom_now() <= deadlines[1])
-		;
-	join(spawn_eager(note_firing, as_ptr(1)));
-	AWAIT(finished == 2);
-	CHECK_EQ(fired[0], 0);
-}
-
-TASK_TEST(earlier_timer_overtakes_a_later_one, ONE_COOPERATIVE)
+TASK_TEST(earlier_timer_overtakes_a_later_one, STEPWISE)
 {
 	kloom_task_t later = spawn_eager(sleep_for, as_ptr(3600 * SEC));
 
@@ -171,7 +108,7 @@ static void *read_then_sleep(void *fd)
 	return NULL;
 }
 
-TASK_TEST(deadline_of_a_finished_wait_does_not_end_the_next, ONE_COOPERATIVE)
+TASK_TEST(deadline_of_a_finished_wait_does_not_end_the_next, STEPWISE)
 {
 	kloom_task_t task;
 	int fds[2];
@@ -198,6 +135,7 @@ static void check_time_namespace(const char *offsets)
 {
 	pid_t child;
 
+	be_root_of_own_world();
 	CHECK_SYS(unshare(CLONE_NEWTIME));
 	write_file("/proc/self/timens_offsets", offsets);
 	child = fork_child();

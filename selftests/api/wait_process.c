@@ -16,7 +16,7 @@ static void *take_signal(void *info)
 	return as_ptr(kloom_wait_signal(&blocked, info, KLOOM_NEVER));
 }
 
-TASK_TEST(a_signal_wakes_its_waiter, ONE_COOPERATIVE)
+TASK_TEST(a_signal_wakes_its_waiter, STEPWISE)
 {
 	int before = count_descriptors();
 	struct signalfd_siginfo info;
@@ -31,12 +31,12 @@ TASK_TEST(a_signal_wakes_its_waiter, ONE_COOPERATIVE)
 	CHECK_EQ(count_descriptors(), before);
 }
 
-TASK_TEST(a_cancelled_wait_leaves_the_signal_pending, ONE_COOPERATIVE)
+TASK_TEST(a_cancelled_wait_leaves_the_signal_pending, STEPWISE)
 {
-	kloom_task_t task = spawn(take_signal, NULL);
+	kloom_task_t task = spawn_eager(take_signal, NULL);
 
-	CHECK_SYS(kill(getpid(), SIGUSR1));
 	CHECK_OK(kloom_cancel(task));
+	CHECK_SYS(kill(getpid(), SIGUSR1));
 	CHECK_EQ(join(task), -ECANCELED);
 	CHECK_EQ(kloom_wait_signal(&blocked, NULL, 0), SIGUSR1);
 }
@@ -61,7 +61,7 @@ TASK_TEST(each_signal_goes_to_one_waiter, TWO_EXECUTORS)
 	CHECK_EQ(join_all(tasks, 16), 0xffff);
 }
 
-TASK_TEST(a_signal_that_is_not_blocked_is_refused, ONE_COOPERATIVE)
+TASK_TEST(a_signal_that_is_not_blocked_is_refused, STEPWISE)
 {
 	sigset_t signals = blocked;
 
@@ -91,7 +91,7 @@ static void *await_status(void *child)
 	return as_ptr(error ? error : status);
 }
 
-TASK_TEST(each_waiter_gets_its_own_child, ONE_COOPERATIVE)
+TASK_TEST(each_waiter_gets_its_own_child, STEPWISE)
 {
 	kloom_task_t tasks[4];
 	int before;
@@ -106,7 +106,7 @@ TASK_TEST(each_waiter_gets_its_own_child, ONE_COOPERATIVE)
 	CHECK_EQ(count_descriptors(), before);
 }
 
-TASK_TEST(a_wait_that_gave_up_can_be_repeated, ONE_COOPERATIVE)
+TASK_TEST(a_wait_that_gave_up_can_be_repeated, STEPWISE)
 {
 	kloom_task_t task;
 	pid_t child;
@@ -122,7 +122,7 @@ TASK_TEST(a_wait_that_gave_up_can_be_repeated, ONE_COOPERATIVE)
 	CHECK_EQ(await_status(as_ptr(child)), -ECHILD);
 }
 
-TASK_TEST(only_a_child_can_be_waited_for, ONE_COOPERATIVE)
+TASK_TEST(only_a_child_can_be_waited_for, STEPWISE)
 {
 	errno = EDOM;
 	CHECK_EQ(await_status(as_ptr(getppid())), -ECHILD);

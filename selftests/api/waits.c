@@ -182,17 +182,17 @@ static void interrupt_each(int (*interrupt)(kloom_task_t), bool release_first)
 	check_all_is_free();
 }
 
-TASK_TEST(a_cancel_ends_it, ONE_COOPERATIVE)
+TASK_TEST(a_cancel_ends_it, STEPWISE)
 {
 	interrupt_each(kloom_cancel, false);
 }
 
-TASK_TEST(a_killed_task_leaves_no_waiter, ONE_COOPERATIVE)
+TASK_TEST(a_killed_task_leaves_no_waiter, STEPWISE)
 {
 	interrupt_each(kloom_kill, false);
 }
 
-TASK_TEST(nothing_is_handed_to_a_task_that_is_about_to_die, ONE_COOPERATIVE)
+TASK_TEST(nothing_is_handed_to_a_task_that_is_about_to_die, STEPWISE)
 {
 	interrupt_each(kloom_kill, true);
 }
@@ -213,7 +213,7 @@ static void *enter_cancelled_when_ready(void *unused)
 	return unused;
 }
 
-TASK_TEST(a_cancel_beats_what_is_ready_but_not_a_shield, ONE_COOPERATIVE)
+TASK_TEST(a_cancel_beats_what_is_ready_but_not_a_shield, STEPWISE)
 {
 	obstruct();
 	join(spawn(enter_cancelled, NULL));
@@ -230,7 +230,7 @@ static void *die_on_entry(void *unused)
 	return as_ptr(kloom_cond_wait(&cond, &guard, 0));
 }
 
-TASK_TEST(a_task_that_dies_entering_a_condition_wait_lets_go_of_the_mutex, ONE_COOPERATIVE)
+TASK_TEST(a_task_that_dies_entering_a_condition_wait_lets_go_of_the_mutex, STEPWISE)
 {
 	CHECK_EQ(kloom_join(spawn(die_on_entry, NULL), NULL, patience()), -EOWNERDEAD);
 	CHECK_OK(kloom_mutex_lock(&guard, 0));
@@ -244,7 +244,7 @@ static void *receive_when_killed(void *fd)
 	return as_ptr(kloom_recvfrom(as_int(fd), &byte, 1, NULL, KLOOM_NEVER));
 }
 
-TASK_TEST(a_killed_task_takes_nothing_that_is_ready, ONE_COOPERATIVE)
+TASK_TEST(a_killed_task_takes_nothing_that_is_ready, STEPWISE)
 {
 	int fds[2];
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The example kv, under Redis's own clients.
 # vm: --cpus 2
+# threads: also
 
 # shellcheck source=selftests/lib/helpers.sh
 . "${0%/*}/../lib/helpers.sh"

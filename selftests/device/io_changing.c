@@ -49,18 +49,7 @@ FIXTURE_TEARDOWN(sockets)
 }
 
 /* A case for each change, whose body is the first task. */
-#define CHANGING_TEST(name)                                      \
-	static void name##_body(void);                           \
-	static void *name##_task(void *unused)                   \
-	{                                                        \
-		name##_body();                                   \
-		return unused;                                   \
-	}                                                        \
-	TEST_F(sockets, name)                                    \
-	{                                                        \
-		run(CONFIG(ONE_COOPERATIVE), name##_task, NULL); \
-	}                                                        \
-	static void name##_body(void)
+#define CHANGING_TEST(name) TASK_TEST_F(sockets, name, ONE_COOPERATIVE)
 
 static void change(void)
 {

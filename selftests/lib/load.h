@@ -50,8 +50,10 @@ static inline void load_converse(void)
 
 static inline void *spin_for_ever(void *unused)
 {
-	for (;;)
+	for (;;) {
 		count_to(1000);
+		expose_to_kill();
+	}
 	return unused;
 }
 

@@ -50,12 +50,13 @@ static inline void kill_and_join(kloom_task_t task)
 	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
 }
 
-/* A letter for each thing that has happened, in order. For one cooperative executor. */
+/* A letter for each thing that has happened, in order. */
 static char trail[64];
 
 static inline void mark(intptr_t letter)
 {
-	trail[strlen(trail)] = (char)letter;
+	for (char *end = trail; !__sync_bool_compare_and_swap(end, 0, (char)letter); end++)
+		;
 }
 
 #endif

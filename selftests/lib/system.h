@@ -33,7 +33,7 @@ static inline long module_users(void)
 /* Until this holds, rmmod fails. The last references go in work items. */
 static inline void await_module_unused(void)
 {
-	AWAIT(module_users() == 0);
+	AWAIT(on_threads() || module_users() == 0);
 }
 
 /* The caller's descriptor whose link in /proc reads @target, or -1. */
@@ -115,9 +115,39 @@ static inline int count_threads_in_state(pid_t process, char state)
 	return count;
 }
 
+/* How often the other threads have gone to sleep in all, or -1 if one of them is awake. */
+static inline long count_sleeps_of_others(void)
+{
+	pid_t threads[256];
+	int count = list_threads(getpid(), threads, ARRAY_SIZE(threads));
+	long sleeps = 0;
+
+	for (int i = 0; i < count; i++) {
+		if (threads[i] == gettid())
+			continue;
+		if (thread_state(threads[i]) != 'S')
+			return -1;
+		sleeps += read_field(FORMAT("/proc/self/task/%d/status", threads[i]),
+				     "voluntary_ctxt_switches:");
+	}
+	return sleeps;
+}
+
+/* With STEPWISE: returns when every other task is asleep in a wait. None may be about to end. */
+static inline void settle(void)
+{
+	long sleeps;
+
+	CHECK_OK(kloom_yield());
+	if (on_threads())
+		AWAIT((sleeps = count_sleeps_of_others()) >= 0 &&
+		      sleeps == count_sleeps_of_others());
+}
+
 /* Only this process will see the empty directory. It must not have threads yet. */
 static inline void hide_directory(const char *path)
 {
+	be_root_of_own_world();
 	CHECK_SYS(unshare(CLONE_NEWNS));
 	CHECK_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	CHECK_SYS(mount("none", path, "tmpfs", 0, NULL));

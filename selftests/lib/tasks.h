@@ -74,6 +74,13 @@ static inline void *spin(void *unused)
 	return unused;
 }
 
+/* For a loop that is to be killed. Only the device can do that to one that calls nothing. */
+static inline void expose_to_kill(void)
+{
+	if (on_threads())
+		kloom_yield();
+}
+
 static inline void count_to(int limit)
 {
 	for (volatile int i = 0; i < limit; i++)
