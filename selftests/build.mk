@@ -59,7 +59,7 @@ selftests: $(selftest-binaries) $(selftest-plugins) $(kselftest) ## Build the te
 
 # All that a test may run, besides itself. Another build.mk may add to it.
 test-programs: thread-test-programs $(selftest-programs)
-thread-test-programs: lib examples $(kselftest)
+thread-test-programs: lib examples build/selftests/programs/stop_under_load $(kselftest)
 
 test-options = $(if $(CPUS),--cpus '$(CPUS)') $(if $(JOBS),--jobs '$(JOBS)') \
 	$(if $(EXCEPT),--except '$(EXCEPT)') $(TESTS)
