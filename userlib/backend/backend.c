@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The back end that was chosen. */
+/* The back end that was chosen, and for whom. */
 #include "backend.h"
 
 const struct kloom__backend *kloom__backend;
+const struct kloom__host *kloom__host;

@@ -9,12 +9,13 @@
 #ifndef KLOOM_BACKEND_H
 #define KLOOM_BACKEND_H
 
-#include "userlib/base/record.h"
+#include "host.h"
 
 /* With these, KLOOM__CANCELLED and KLOOM__KILLED say what may end a wait. */
 #define KLOOM__WAIT_WAKE (1U << 0)
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
 #define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
+#define KLOOM__TRANSFER_POSIX (1U << 5) /* for tasks that have a home: see uapi/kloom.h */
 
 #define KLOOM__MAX_CLASSES 64
 #define KLOOM__DEFAULT_MAX_THREADS 10000
@@ -71,6 +72,8 @@ struct kloom__backend {
 
 	/* A size of 0 is the default. Only a stack that was never run on is put back. */
 	int (*get_stack)(struct kloom__stack *stack, size_t size);
+	/* For KLOOM_OWN_TLS. NULL where every task has that anyway. */
+	int (*get_own_stack)(struct kloom__stack *stack, size_t size);
 	void (*put_stack)(const struct kloom__stack *stack);
 	/* Sets a thread aside for a bound task. -EAGAIN if none would be left for the others. */
 	int (*reserve_thread)(void);
@@ -103,6 +106,8 @@ struct kloom__backend {
 	long (*exchange)(struct kloom__exchange_args *args);
 	/* Wakes joiner, unless it is 0. It returns only in a process that has no such task. */
 	void (*exit)(struct kloom__task *task, kloom_task_t joiner);
+
+	const struct kloom__hosting *hosting; /* or NULL */
 };
 
 /* Set before a runtime opens, so there is one for each task and each thread inside the gate. */

@@ -94,6 +94,11 @@ size_t kloom__objects_tls_size(void)
 	return (tls_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
 }
 
+bool kloom__is_library_code(uintptr_t pc)
+{
+	return contains(system_code[KLOOM], pc);
+}
+
 bool kloom__is_system_code(uintptr_t pc)
 {
 	for (int i = 0; i < NR_SYSTEM_OBJECTS; i++)

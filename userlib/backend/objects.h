@@ -17,5 +17,6 @@ size_t kloom__objects_tls_size(void);
 
 /* Whether pc is in code that other tasks rely on to finish: libc, malloc, the loader or kloom. */
 bool kloom__is_system_code(uintptr_t pc);
+bool kloom__is_library_code(uintptr_t pc);
 
 #endif /* KLOOM_OBJECTS_H */

@@ -75,6 +75,36 @@ static inline void *kloom__thread_first_word(void)
 	return word;
 }
 
+/* How far kloom__thread is from the thread pointer. */
+static inline long kloom__thread_offset(void)
+{
+	long offset;
+
+	__asm__("movq kloom__thread@gottpoff(%%rip), %0" : "=r"(offset));
+	return offset;
+}
+
+static inline char *kloom__thread_pointer(void)
+{
+	char *pointer;
+
+	__asm__ volatile("movq %%fs:0, %0" : "=r"(pointer) : : "memory");
+	return pointer;
+}
+
+/* The kernel's second word of the CPU's capabilities. */
+extern unsigned long kloom__hwcap2 __attribute__((visibility("hidden")));
+
+static inline void kloom__set_thread_pointer(char *pointer)
+{
+	const long has_fsgsbase = 2, arch_set_fs = 0x1002;
+
+	if (__builtin_expect(kloom__hwcap2 & has_fsgsbase, has_fsgsbase))
+		__asm__ volatile("wrfsbase %0" : : "r"(pointer) : "memory");
+	else
+		kloom__syscall6(SYS_arch_prctl, arch_set_fs, (long)pointer, 0, 0, 0, 0);
+}
+
 static inline void kloom__relax(void)
 {
 	__asm__ volatile("pause");
@@ -100,6 +130,21 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 	regs[REG_RIP] = (greg_t)fn;
 	regs[REG_EFL] &= ~direction_flag;
 	context->uc_mcontext.fpregs->ftw = 0;
+}
+
+/* The number of the system call that the handler will return into, or -1. */
+static inline long kloom__context_next_syscall(const ucontext_t *context)
+{
+	const greg_t *regs = context->uc_mcontext.gregs;
+	const unsigned char *code = (const unsigned char *)regs[REG_RIP];
+
+	return code[0] == 0x0f && code[1] == 0x05 ? regs[REG_RAX] : -1;
+}
+
+static inline void kloom__context_skip_syscall(ucontext_t *context, long result)
+{
+	context->uc_mcontext.gregs[REG_RIP] += 2;
+	context->uc_mcontext.gregs[REG_RAX] = result;
 }
 
 #elif defined(__aarch64__)
@@ -164,6 +209,28 @@ static inline void *kloom__thread_first_word(void)
 	return word;
 }
 
+static inline long kloom__thread_offset(void)
+{
+	long offset;
+
+	__asm__("adrp %0, :gottprel:kloom__thread; ldr %0, [%0, #:gottprel_lo12:kloom__thread]"
+		: "=r"(offset));
+	return offset;
+}
+
+static inline char *kloom__thread_pointer(void)
+{
+	char *pointer;
+
+	__asm__ volatile("mrs %0, tpidr_el0" : "=r"(pointer) : : "memory");
+	return pointer;
+}
+
+static inline void kloom__set_thread_pointer(char *pointer)
+{
+	__asm__ volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
+}
+
 static inline void kloom__relax(void)
 {
 	__asm__ volatile("yield");
@@ -183,6 +250,20 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 {
 	context->uc_mcontext.sp &= ~15ULL;
 	context->uc_mcontext.pc = (uintptr_t)fn;
+}
+
+static inline long kloom__context_next_syscall(const ucontext_t *context)
+{
+	const uint32_t svc = 0xd4000001;
+
+	return *(uint32_t *)context->uc_mcontext.pc == svc ? (long)context->uc_mcontext.regs[8] :
+							     -1;
+}
+
+static inline void kloom__context_skip_syscall(ucontext_t *context, long result)
+{
+	context->uc_mcontext.pc += 4;
+	context->uc_mcontext.regs[0] = result;
 }
 
 #else

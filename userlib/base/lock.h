@@ -16,15 +16,18 @@ extern struct kloom__padded_lock {
 } __attribute__((aligned(64))) kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS]
 	__attribute__((visibility("hidden")));
 
+static inline uint32_t kloom__hash(uint64_t key, unsigned int bits)
+{
+	return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
 /*
  * The lock for an object that its user may free while waiters are still on their way out. They take
  * it once more, so it cannot be part of the object. Objects share these, so never hold two.
  */
 static inline struct kloom__lock *kloom__lock_of(const void *object)
 {
-	uint64_t hash = (uintptr_t)object * 0x9e3779b97f4a7c15;
-
-	return &kloom__object_locks[hash >> (64 - KLOOM__OBJECT_LOCK_BITS)].lock;
+	return &kloom__object_locks[kloom__hash((uintptr_t)object, KLOOM__OBJECT_LOCK_BITS)].lock;
 }
 
 void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller);

@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: MIT
 /* The state that is a thread's in libc, but has to follow a task. */
+#include <sys/auxv.h>
+
 #include "thread.h"
 
 __thread struct kloom__thread kloom__thread;
+unsigned long kloom__hwcap2;
 
 /* The empty statement keeps link-time optimisation from finding out that this is constant. */
 __attribute__((noinline)) int *kloom_errno_location(void)
 {
 	__asm__ volatile("" ::: "memory");
 	return __errno_location();
+}
+
+__attribute__((constructor)) static void note_capabilities(void)
+{
+	kloom__hwcap2 = getauxval(AT_HWCAP2);
 }
 
 void kloom__thread_prepare(void)

@@ -11,12 +11,23 @@ struct kloom__thread {
 	struct kloom__task *current;
 	int *errno_at;
 
+	/* While a task runs with this as its own storage: its carrier's thread pointer. */
+	char *home;
+	/* These two are a host's: its record of a guest, and the signals that it lets a carrier get. */
+	void *guest;
+	uint64_t open_signals;
+
 	struct kloom__task plain;
 };
 
 extern __thread struct kloom__thread kloom__thread __attribute__((tls_model("initial-exec")));
 
 void kloom__thread_prepare(void);
+
+static inline struct kloom__thread *kloom__thread_at(char *thread_pointer)
+{
+	return (struct kloom__thread *)(thread_pointer + kloom__thread_offset());
+}
 
 /* NULL in a thread that is not running a task. */
 static inline struct kloom__task *kloom__current(void)

@@ -11,12 +11,15 @@
 #include "task.h"
 #include "userlib/backend/backend.h"
 #include "userlib/base/check.h"
+#include "userlib/base/lock.h"
 
 static const struct kloom_attr default_attr;
 
+unsigned int kloom__flags_for_all;
+
 static bool attr_is_valid(const struct kloom_attr *attr)
 {
-	return !(attr->flags & ~(KLOOM_EAGER | KLOOM_BOUND)) &&
+	return !(attr->flags & ~(KLOOM_EAGER | KLOOM_BOUND | KLOOM_OWN_TLS)) &&
 	       attr->stack_size <= KLOOM__STACK_MAX &&
 	       (!attr->class_id || kloom__class_from(attr->class_id) >= 0) &&
 	       kloom__all_zero(attr->reserved, sizeof(attr->reserved));
@@ -59,7 +62,10 @@ int kloom__task_new(struct kloom__task **created, bool joinable, const struct kl
 		return -EINVAL;
 	attr = attr ?: &default_attr;
 
-	error = kloom__backend->get_stack(&stack, attr->stack_size);
+	if ((attr->flags | kloom__flags_for_all) & KLOOM_OWN_TLS && kloom__backend->get_own_stack)
+		error = kloom__backend->get_own_stack(&stack, attr->stack_size);
+	else
+		error = kloom__backend->get_stack(&stack, attr->stack_size);
 	if (error)
 		return error;
 	error = attr->flags & KLOOM_BOUND ? kloom__backend->reserve_thread() : 0;
@@ -109,7 +115,7 @@ int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, u
 {
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
 	bool eager = attr && (attr->flags & KLOOM_EAGER) && kloom__current();
-	int error = kloom__backend->spawn(task, code * 0x9e3779b97f4a7c15 >> 32, eager);
+	int error = kloom__backend->spawn(task, kloom__hash(code, 32), eager);
 
 	if (error)
 		discard(task);

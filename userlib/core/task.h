@@ -5,6 +5,9 @@
 
 #include "userlib/base/record.h"
 
+/* Of struct kloom_attr, and set for a whole run. */
+extern unsigned int kloom__flags_for_all __attribute__((visibility("hidden")));
+
 /*
  * kloom_spawn() in two steps, between which the caller may give the task hooks, a group or a
  * cancel. A start that fails frees the task and runs no hook; after one that works, the task may

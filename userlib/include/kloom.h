@@ -61,6 +61,7 @@ typedef uint32_t kloom_class_t;
 
 #define KLOOM_COOPERATIVE (1U << 0) /* no preemption and no hand-off */
 #define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
+#define KLOOM_OWN_TLS (1U << 4) /* for every task; see struct kloom_attr */
 
 /* At most one of these. KLOOM_BACKEND=device, threads or auto in the environment overrides them. */
 #define KLOOM_BACKEND_THREADS (1U << 5) /* a thread for each task, and no module */
@@ -113,6 +114,7 @@ KLOOM_API int kloom_stats(struct kloom_stats *stats);
 
 #define KLOOM_EAGER (1U << 2) /* runs at once; the spawner goes on at its first wait or yield */
 #define KLOOM_BOUND (1U << 3) /* starts as after kloom_bind() */
+/* With KLOOM_OWN_TLS it has thread-locals, keys and a pthread_self() of its own, as a thread has. */
 
 #define KLOOM_NAME_MAX 31
 
@@ -126,7 +128,8 @@ struct kloom_attr {
 
 /*
  * Any thread, while the runtime runs. Sets *task before fn starts; with task NULL it is detached.
- * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL, -ENOMEM.
+ * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL, -ENOMEM, and -EOPNOTSUPP
+ * if this libc allows no KLOOM_OWN_TLS.
  */
 KLOOM_API int kloom_spawn(kloom_task_t *task, const struct kloom_attr *attr, kloom_fn fn,
 			  void *arg);

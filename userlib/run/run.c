@@ -4,6 +4,7 @@
 
 #include "choice.h"
 #include "error.h"
+#include "services.h"
 #include "userlib/base/check.h"
 #include "userlib/core/class.h"
 #include "userlib/core/end.h"
@@ -50,7 +51,8 @@ static int watch_for_forks(void)
 
 static bool config_is_valid(const struct kloom_config *config)
 {
-	return !(config->flags & ~(KLOOM_COOPERATIVE | KLOOM_PIN | KLOOM__BACKEND_FLAGS)) &&
+	return !(config->flags &
+		 ~(KLOOM_COOPERATIVE | KLOOM_PIN | KLOOM_OWN_TLS | KLOOM__BACKEND_FLAGS)) &&
 	       (config->flags & KLOOM__BACKEND_FLAGS) != KLOOM__BACKEND_FLAGS &&
 	       config->slice >= 0 && config->stack_size <= KLOOM__STACK_MAX &&
 	       kloom__all_zero(config->reserved, sizeof(config->reserved));
@@ -76,11 +78,14 @@ static void *run_first_task(void *data)
 
 static int start(const struct kloom_config *config)
 {
-	int nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
+	int nr_slots;
 
+	kloom__services_offer();
+	nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots);
+	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
 	kloom__classes_init();
 	kloom__turns_init();
 	return 0;

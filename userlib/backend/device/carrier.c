@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "carrier.h"
-#include "stack.h"
+#include "husks.h"
 #include "stub.h"
 #include "sys.h"
 #include "userlib/backend/objects.h"
@@ -49,7 +49,7 @@ void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__
 
 	carrier->ended = task;
 	if (previous) {
-		kloom__stack_put(&previous->stack);
+		kloom__device_put_stack(&previous->stack);
 		kloom__upcalls->reap(previous);
 	}
 }
@@ -121,10 +121,12 @@ static void *carrier_main(void *carrier)
 		kloom__sanitizer_add_signal_stack(&home.signal_stack);
 	sigemptyset(&urgent);
 	sigaddset(&urgent, SIGURG);
-	pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
+	if (!kloom__host)
+		pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
 
 	pthread_cleanup_push(leave, &home);
-	home.carrier->refusal = serve(home.carrier);
+	if (!__builtin_setjmp(home.carrier->homecoming))
+		home.carrier->refusal = serve(home.carrier);
 	pthread_cleanup_pop(true);
 	return NULL;
 }
@@ -166,7 +168,7 @@ static struct kloom__carrier *get_carrier(void)
 	if (carrier) {
 		unused = carrier->next;
 		carrier->refusal = 0;
-		carrier->parking = carrier->must_park = false;
+		carrier->parking = carrier->must_park = carrier->nudged = false;
 		return carrier;
 	}
 	carrier = kloom__alloc(sizeof(*carrier));
@@ -201,6 +203,12 @@ int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 
 void kloom__carrier_put(struct kloom__carrier *carrier)
 {
+	/* Only now has the kernel marked the robust mutexes that it held. */
+	if (carrier->seceded) {
+		kloom__host->ended(carrier->seceded->guest);
+		kloom__husk_put(carrier->seceded);
+		carrier->seceded = NULL;
+	}
 	if (carrier->stack != MAP_FAILED)
 		munmap(carrier->stack, carrier->stack_size);
 	carrier->next = unused;

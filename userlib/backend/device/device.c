@@ -4,11 +4,13 @@
 
 #include "carrier.h"
 #include "device.h"
+#include "glibc.h"
+#include "hosting.h"
+#include "husks.h"
 #include "lifetime.h"
 #include "manager.h"
 #include "preempt.h"
 #include "send.h"
-#include "stack.h"
 #include "switch.h"
 #include "sys.h"
 #include "userlib/backend/objects.h"
@@ -41,19 +43,26 @@ static struct kloom_ioc_setup setup_for(const struct kloom_config *config,
 		.max_carriers = threads,
 		.min_spares = cooperative ? 1 : SPARE_THREADS,
 		.slice = clamp(config->slice ?: DEFAULT_SLICE, KLOOM_SLICE_MIN, KLOOM_SLICE_MAX),
+		.preempt_signal = kloom__host ? KLOOM__SIGSETXID : 0,
 	};
 }
 
 static void prepare_process(const struct kloom_config *config)
 {
-	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
-	kloom__objects_pin(prepare_process);
 	kloom__objects_survey();
-	kloom__switch_prepare();
 	/* The child of a plain thread's fork has its parent's. */
 	kloom__carriers_free();
 	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
+	kloom__husks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
 	kloom__preempt_now = kloom__preempt_overdue;
+	/* A host may be inside dlopen(), which the rest would wait for; and signals are its affair. */
+	if (kloom__host) {
+		kloom__hosting_catch_signal();
+		return;
+	}
+	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	kloom__objects_pin(prepare_process);
+	kloom__switch_prepare();
 	kloom__handler_install(&kloom__overflow_handler);
 	if (!(config->flags & KLOOM_COOPERATIVE))
 		kloom__handler_install(&kloom__preempt_handler);
@@ -74,7 +83,8 @@ static void device_close(void)
 {
 	remove_handlers();
 	kloom__carriers_free();
-	kloom__stacks_destroy();
+	if (kloom__husks_destroy())
+		kloom__stacks_destroy();
 	kloom__device_close();
 }
 
@@ -117,6 +127,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 
 static void device_after_fork(void)
 {
+	kloom__thread.home = NULL;
 	kloom__device_close();
 	remove_handlers();
 }
@@ -193,7 +204,8 @@ const struct kloom__backend kloom__device_backend = {
 	.after_fork = device_after_fork,
 	.stats = device_stats,
 	.get_stack = kloom__device_get_stack,
-	.put_stack = kloom__stack_put,
+	.get_own_stack = kloom__device_get_own_stack,
+	.put_stack = kloom__device_put_stack,
 	.reserve_thread = kloom__manager_bind,
 	.release_thread = kloom__manager_unbind,
 	.spawn = kloom__device_spawn,
@@ -209,4 +221,5 @@ const struct kloom__backend kloom__device_backend = {
 	.send = kloom__device_send,
 	.exchange = kloom__switch_exchange,
 	.exit = kloom__device_exit,
+	.hosting = &kloom__device_hosting,
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A new task's first steps. */
+#include "own_tls.h"
 #include "sanitizer.h"
 #include "stub.h"
 #include "sys.h"
@@ -15,5 +16,7 @@ void kloom__task_begin(void)
 		kloom__sanitizer_enter(task);
 	if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
+	if (!task->stack.row)
+		kloom__own_tls_begin(task);
 	kloom__upcalls->task_main();
 }

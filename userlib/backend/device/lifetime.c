@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A task's stack, its first frame and its last switch. */
 #include "carrier.h"
+#include "glibc.h"
+#include "hosting.h"
+#include "husks.h"
 #include "lifetime.h"
-#include "stack.h"
 #include "stub.h"
 #include "switch.h"
 #include "sys.h"
@@ -11,13 +13,30 @@
 #define STACK_HEADROOM 80
 
 /* The stack of the task that ended here last is free by now, and likely still in the cache. */
-int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
+static inline void reap_last_task(void)
 {
 	const struct kloom__task *caller = kloom__current();
 
 	if (caller && caller->carrier->ended)
 		kloom__carrier_replace_ended(caller->carrier, NULL);
+}
+
+int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
+{
+	reap_last_task();
 	return kloom__stack_get(stack, size);
+}
+
+int kloom__device_get_own_stack(struct kloom__stack *stack, size_t size)
+{
+	int error = kloom__glibc_check();
+
+	if (error)
+		return error;
+	kloom__glibc_share_signal(NULL);
+	kloom__switch_expect_own_tls();
+	reap_last_task();
+	return kloom__husks_get(stack, size);
 }
 
 int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
@@ -52,5 +71,7 @@ int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
 void kloom__device_exit(struct kloom__task *task, kloom_task_t joiner)
 {
 	kloom__carrier_replace_ended(task->carrier, task);
+	if (task->carrier->seceded)
+		kloom__hosting_exit(task);
 	kloom__switch(joiner, KLOOM_IOC_EXIT);
 }

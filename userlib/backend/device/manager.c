@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "carrier.h"
+#include "husks.h"
 #include "manager.h"
-#include "stack.h"
 #include "sys.h"
 
 #define FIRST_RETRY KLOOM_MILLISECOND
@@ -188,8 +188,9 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 static void trim_stacks(int64_t now)
 {
 	if (now >= manager.next_trim)
-		manager.next_trim = kloom__stacks_trim() ? now : KLOOM_NEVER;
-	if (manager.next_trim == KLOOM_NEVER && kloom__stacks_need_trim())
+		manager.next_trim = kloom__husks_trim() || kloom__stacks_trim() ? now : KLOOM_NEVER;
+	if (manager.next_trim == KLOOM_NEVER &&
+	    (kloom__husks_need_trim() || kloom__stacks_need_trim()))
 		manager.next_trim = now + TRIM_PERIOD;
 }
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
-#include <pthread.h>
-
 #include "carrier.h"
 #include "kill.h"
 #include "preempt.h"
@@ -44,32 +42,37 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 
 	caller->preemption_put_off = false;
 	kloom__asynchronous_signals(&others);
-	pthread_sigmask(SIG_BLOCK, &others, &mask);
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, KLOOM__SIGSET_SIZE);
 	park(caller->carrier);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
 }
 
-static void handle_urgent(int number, siginfo_t *info, void *context)
+bool kloom__preempt_if_asked(const siginfo_t *info, void *context)
 {
 	struct kloom__task *task = kloom__current();
 	struct kloom__carrier *carrier;
 
-	(void)number;
-	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK) {
-		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
-		return;
-	}
+	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK)
+		return false;
 
 	/* In the stub, task may still be the one before. That costs at worst another signal. */
 	if (task && task->locks_held) {
 		task->preemption_put_off = true;
-		return;
+		return true;
 	}
 	carrier = kloom__carrier_find();
 	if (carrier)
 		park(carrier);
 	if (task && (kloom__pending(task) & KLOOM__KILLED))
 		kloom__kill_if_safe(task, context);
+	return true;
+}
+
+static void handle_urgent(int number, siginfo_t *info, void *context)
+{
+	(void)number;
+	if (!kloom__preempt_if_asked(info, context))
+		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
 }
 
 /* Were it masked in the handler, the module would take that for a task that cannot be stopped. */

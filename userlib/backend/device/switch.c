@@ -2,7 +2,8 @@
 /*
  * The way into the stub. Most programs go straight there, but a C++ runtime and a sanitizer have
  * state to switch as well. The first may come by dlopen() at any time, which nothing reports. But a
- * thread that has used a new library's thread-locals has a new generation of them.
+ * thread that has used a new library's thread-locals has a new generation of them. Tasks with their
+ * own thread-local storage take the long way too.
  */
 #include "exceptions.h"
 #include "sanitizer.h"
@@ -15,17 +16,43 @@ static _Atomic uint64_t first_unsurveyed;
 /* From this generation on, a thread takes the long way. */
 static _Atomic uint64_t first_indirect;
 
-void kloom__switch_prepare(void)
+static void survey(void)
 {
-	uint64_t next = kloom__tls_generation() + 1;
+	uint64_t next = kloom__tls_generation() + 1, first;
 
 	kloom__exceptions_survey();
 	first_unsurveyed = next;
-	if (!kloom__sanitized && !kloom__exceptions_exist())
-		first_indirect = next;
-	/* Looks again, since another thread's survey may have come in between. */
-	if (kloom__sanitized || kloom__exceptions_exist())
+	first = kloom__sanitized || kloom__exceptions_exist() ? 0 : next;
+	/* It is 0 for good once any thread has found a reason, whatever surveys are under way. */
+	for (uint64_t now = first_indirect; now;)
+		if (atomic_compare_exchange_weak(&first_indirect, &now, first))
+			break;
+}
+
+void kloom__switch_prepare(void)
+{
+	first_indirect = 1;
+	survey();
+}
+
+void kloom__switch_expect_own_tls(void)
+{
+	if (first_indirect)
 		first_indirect = 0;
+}
+
+/* The stub, and any signal handler meanwhile, has the carrier's storage. */
+static long switch_from_own_tls(char *own, uintptr_t argument, unsigned long request)
+{
+	struct kloom__thread *thread = kloom__thread_at(own);
+	long result;
+
+	kloom__set_thread_pointer(thread->home);
+	thread->home = NULL;
+	result = kloom__switch_from_task(argument, request);
+	thread->home = kloom__thread_pointer();
+	kloom__set_thread_pointer(own);
+	return result;
 }
 
 __attribute__((noinline)) static long switch_sanitized(uintptr_t argument, unsigned long request)
@@ -41,11 +68,14 @@ __attribute__((noinline)) static long switch_sanitized(uintptr_t argument, unsig
 
 __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsigned long request)
 {
+	char *thread_pointer = kloom__thread_pointer();
 	struct kloom__exceptions exceptions;
 	long result;
 
+	if (kloom__thread_at(thread_pointer)->home)
+		return switch_from_own_tls(thread_pointer, argument, request);
 	if (kloom__tls_generation() >= first_unsurveyed)
-		kloom__switch_prepare();
+		survey();
 	kloom__exceptions_set_aside(&exceptions);
 	result = kloom__sanitized ? switch_sanitized(argument, request) :
 				    kloom__switch_from_task(argument, request);

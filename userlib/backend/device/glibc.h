@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* All that own thread-local storage assumes of glibc, beyond its documented interface. */
+#ifndef KLOOM_GLIBC_H
+#define KLOOM_GLIBC_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* By which setuid() and its kin reach each thread. A program can neither block nor handle it. */
+#define KLOOM__SIGSETXID (__SIGRTMIN + 1)
+
+/* 0 if the rest may be used. Otherwise -EOPNOTSUPP, and the first call has said why. */
+int kloom__glibc_check(void);
+
+/* Two words of a thread's control block. The second is 0 in a new thread. */
+_Atomic pid_t *kloom__glibc_tid(pthread_t thread);
+atomic_int *kloom__glibc_cancellation(pthread_t thread);
+
+/* Tells those who read it that the kernel does not keep this thread's CPU number up to date. */
+void kloom__glibc_disown_rseq(char *thread_pointer);
+
+/* The caller's thread_local objects and keys, as at a thread's exit. */
+void kloom__glibc_run_destructors(void);
+
+/*
+ * Wraps glibc's handler of KLOOM__SIGSETXID, which it has once there is a second thread. claim, if
+ * given, sees each signal first, and says whether it was its own.
+ */
+void kloom__glibc_share_signal(bool (*claim)(siginfo_t *info, void *context));
+
+#endif /* KLOOM_GLIBC_H */
