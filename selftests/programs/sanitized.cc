@@ -82,8 +82,13 @@ static void *sound(void *)
 	void (*const endings[])() = {
 		[] { kloom_sleep_until(KLOOM_NEVER); },
 		[] {
+			struct kloom_stats stats = {};
+
+			// Only the device can kill a loop that calls nothing.
+			CHECK_OK(kloom_stats(&stats));
 			while (for_ever)
-				;
+				if (stats.backend == KLOOM_BACKEND_THREADS)
+					kloom_yield();
 		},
 		[] { pthread_exit(nullptr); },
 	};

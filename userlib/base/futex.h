@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Sleeping on a word of the process's own. Safe in a signal handler. */
+/*
+ * Sleeping on a word. Safe in a signal handler. These are not private futexes, whose table in recent
+ * kernels has a few buckets for each CPU: among 10,000 sleepers, each wake would search hundreds.
+ */
 #ifndef KLOOM_FUTEX_H
 #define KLOOM_FUTEX_H
 
@@ -23,7 +26,7 @@ static inline int kloom__futex_wait(const void *word, uint32_t value, int64_t de
 
 	if (deadline <= 0)
 		return -ETIME;
-	result = kloom__syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value,
+	result = kloom__syscall(SYS_futex, word, FUTEX_WAIT_BITSET, value,
 				deadline == KLOOM_NEVER ? NULL : &until, NULL,
 				FUTEX_BITSET_MATCH_ANY);
 	/* ThreadSanitizer puts a signal's handler off until the thread next calls libc. */
@@ -35,7 +38,7 @@ static inline int kloom__futex_wait(const void *word, uint32_t value, int64_t de
 /* Wakes all. The word need not be there any more. */
 static inline void kloom__futex_wake(const void *word)
 {
-	kloom__syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+	kloom__syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
 #endif /* KLOOM_FUTEX_H */

@@ -7,10 +7,18 @@
 #ifndef KLOOM_RACE_H
 #define KLOOM_RACE_H
 
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/types.h>
+
 #include "linked.h"
 
 IF_LINKED void __tsan_acquire(const void *key);
 IF_LINKED void __tsan_release(const void *key);
+
+/* These ignore reads too. */
+IF_LINKED void AnnotateIgnoreWritesBegin(const char *file, int line);
+IF_LINKED void AnnotateIgnoreWritesEnd(const char *file, int line);
 
 static inline bool kloom__races_are_checked(void)
 {
@@ -30,11 +38,25 @@ static inline void kloom__after(const void *key)
 		__tsan_acquire(key);
 }
 
+/* Whether it was the last, whose holder comes after all the others. */
+static inline bool kloom__drop_reference(atomic_uint *references)
+{
+	kloom__before(references);
+	if (atomic_fetch_sub(references, 1) > 1)
+		return false;
+	kloom__after(references);
+	return true;
+}
+
 /* The key's memory passes to another object, which must not inherit its orderings. */
 void kloom__forget_order(const void *key);
 
 /* Between these, what the caller does neither races nor orders. They nest. */
 void kloom__unseen_begin(void);
 void kloom__unseen_end(void);
+
+/* A read comes after the write whose bytes it took. Only if kloom__races_are_checked(). */
+void kloom__before_write(int fd);
+void kloom__after_read(int fd, void *buffer, size_t count);
 
 #endif /* KLOOM_RACE_H */

@@ -7,6 +7,7 @@
 #include "gate.h"
 #include "slot.h"
 #include "userlib/backend/backend.h"
+#include "userlib/base/race.h"
 
 /* One that was spawned detached never had a handle to lose, so its id is good while it runs. */
 static bool is_reachable(uint64_t state)
@@ -25,6 +26,8 @@ static int interrupt(kloom_task_t id, uint32_t flag, bool needs_handle)
 	do {
 		if (((state ^ id) & ~KLOOM__SLOT_MASK) || (needs_handle && !is_reachable(state)))
 			return -ESRCH;
+		if (!(state & KLOOM__ENDED))
+			kloom__before(&task->state);
 	} while (!atomic_compare_exchange_weak(&task->state, &state, state | flag));
 
 	/* The back end does not know a task that has ended, or not yet begun; neither is waiting. */
@@ -63,7 +66,10 @@ bool kloom_cancelled(void)
 {
 	const struct kloom__task *task = kloom__current();
 
-	return task && (kloom__flags(task) & KLOOM__CANCELLED);
+	if (!task || !(kloom__flags(task) & KLOOM__CANCELLED))
+		return false;
+	kloom__after(&task->state);
+	return true;
 }
 
 void kloom_shield(void)

@@ -6,6 +6,7 @@
 #include "handle.h"
 #include "loan.h"
 #include "userlib/backend/backend.h"
+#include "userlib/base/race.h"
 
 static void run_hooks(struct kloom__task *task)
 {
@@ -81,5 +82,6 @@ int kloom__interruption(struct kloom__task *task)
 		return -EPERM;
 	if (flags & KLOOM__KILLED)
 		kloom__die();
+	kloom__after(&task->state);
 	return -ECANCELED;
 }

@@ -21,11 +21,21 @@ static kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
 	return left_out;
 }
 
+/* Neither the end of the record's last task nor a cancel of this one may order the next. */
+static __attribute__((cold, noinline)) void declare_end(const struct kloom__task *task)
+{
+	kloom__forget_order(&task->state);
+	kloom__forget_order(&task->joiners);
+	kloom__before(&task->joiners);
+}
+
 kloom_task_t kloom__announce_end(struct kloom__task *task)
 {
 	struct kloom__task *caller = kloom__caller();
 	kloom_task_t joiner;
 
+	if (kloom__races_are_checked())
+		declare_end(task);
 	kloom__lock(&task->lock, caller);
 	atomic_fetch_or(&task->state, KLOOM__ENDED);
 	joiner = wake_joiners(task, true);

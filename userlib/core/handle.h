@@ -3,6 +3,7 @@
 #ifndef KLOOM_HANDLE_H
 #define KLOOM_HANDLE_H
 
+#include "userlib/base/race.h"
 #include "userlib/base/record.h"
 
 /* Whether id is a live handle to this record. Stable under task->lock. */
@@ -11,6 +12,12 @@ static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_ta
 	uint64_t state = atomic_load(&task->state);
 
 	return !((state ^ id) & ~KLOOM__SLOT_MASK) && (state & KLOOM__JOINABLE);
+}
+
+/* For whoever has seen that the task has ended, by a handle that is still good. */
+static inline void kloom__after_end(const struct kloom__task *task)
+{
+	kloom__after(&task->joiners);
 }
 
 /* Marks the task as ended and wakes its joiners, but for one task, whose id it gives, or 0. */

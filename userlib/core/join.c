@@ -50,6 +50,7 @@ static int join(struct kloom__task *task, kloom_task_t id, struct kloom__task *c
 	if (error)
 		return (int)kloom__die_if_killed(error);
 
+	kloom__after_end(task);
 	if (kloom__flags(task) & KLOOM__DIED)
 		error = -EOWNERDEAD;
 	else if (result)

@@ -4,6 +4,7 @@
 #include "local.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/check.h"
+#include "userlib/base/race.h"
 
 /* These are on the heap, since they are needed after the task's frames have gone. */
 struct kloom__cleanup {
@@ -32,7 +33,7 @@ static void pop_cleanup(struct kloom__belongings *belongings, bool run)
 
 static void let_go(const struct kloom__value *entry, bool destroy)
 {
-	if (entry->holders && atomic_fetch_sub(entry->holders, 1) > 1)
+	if (entry->holders && !kloom__drop_reference(entry->holders))
 		return;
 	free(entry->holders);
 	if (destroy && entry->key->destroy)

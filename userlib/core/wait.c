@@ -26,6 +26,8 @@ int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *cal
 		const struct kloom__waiter *waiter = kloom__waiter_claim(&leaving);
 		bool more = leaving.first;
 
+		if (waiter)
+			kloom__before(waiter);
 		kloom__unlock_and_wake(lock, caller, waiter);
 		woken += !!waiter;
 		if (!more)

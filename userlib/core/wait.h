@@ -16,6 +16,7 @@
 #include "userlib/backend/backend.h"
 #include "userlib/base/check.h"
 #include "userlib/base/lock.h"
+#include "userlib/base/race.h"
 
 /* An outcome is one of these, a negative errno, or the index of the waiter that was claimed. */
 #define KLOOM__PENDING INT_MIN
@@ -137,7 +138,7 @@ static inline void kloom__unlock_and_wake(struct kloom__lock *lock, struct kloom
 
 /*
  * Drops the lock, and wakes all in the list. Gives how many. It is done with the list before the
- * first can run, since that one may free the object.
+ * first can run, since that one may free the object. Each waiter is a key for kloom__after().
  */
 int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
 			       struct kloom__list *list);

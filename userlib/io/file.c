@@ -238,5 +238,8 @@ ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int
 	file.may_block = size && !(mode & O_NONBLOCK) && can_run_dry(&status, event);
 	/* On storage the flag refuses what is not cached, and no poll tells when that changes. */
 	file.flags = file.may_block && !is_storage(file.type) ? RWF_NOWAIT : 0;
-	return kloom__io_retry(&file.io, attempt);
+	result = kloom__io_retry(&file.io, attempt);
+	if (kloom__races_are_checked() && result >= 0 && event == POLLIN)
+		kloom__after_read(fd, buffer, result);
+	return result;
 }

@@ -5,6 +5,7 @@
 
 #include <netinet/in.h>
 
+#include "userlib/base/race.h"
 #include "userlib/base/socket.h"
 #include "userlib/base/step.h"
 #include "userlib/core/end.h"

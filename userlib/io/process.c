@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Waiting for signals and child processes. */
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "retry.h"
+
+#define POLL_PERIOD (5 * KLOOM_MILLISECOND)
 
 static bool all_blocked(const sigset_t *signals)
 {
@@ -43,13 +46,47 @@ int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, in
 	return result < 0 ? result : (int)info->ssi_signo;
 }
 
-/* By descriptor, since another waiter may reap the child and a new one take its number. */
-static ssize_t try_reap(int pidfd, void *arg)
+static int reap_now(idtype_t kind, int id, siginfo_t *info)
 {
-	siginfo_t *info = arg;
-	int error = kloom__syscall(SYS_waitid, P_PIDFD, pidfd, info, WEXITED | WNOHANG);
+	int error = kloom__syscall(SYS_waitid, kind, id, info, WEXITED | WNOHANG);
 
 	return error || info->si_pid ? error : -EAGAIN;
+}
+
+/* By descriptor, since another waiter may reap the child and a new one take its number. */
+static ssize_t try_reap(int pidfd, void *info)
+{
+	return reap_now(P_PIDFD, pidfd, info);
+}
+
+static int reap_by_polling(pid_t pid, siginfo_t *info, int64_t deadline)
+{
+	int error = kloom__task_may_wait(kloom__current());
+
+	while (!error && (error = reap_now(P_PID, pid, info)) == -EAGAIN) {
+		int64_t now = kloom_now();
+
+		error = now < deadline ? kloom_sleep_until(MIN(now + POLL_PERIOD, deadline)) :
+					 -ETIME;
+	}
+	return error;
+}
+
+/* Valgrind 3.19 has no pidfd_open(), and says so at length each time that it is asked. */
+static int reap(pid_t pid, siginfo_t *info, int64_t deadline)
+{
+	static atomic_bool lacks_pidfds;
+	int pidfd = lacks_pidfds ? -ENOSYS : kloom__syscall(SYS_pidfd_open, pid, 0), error;
+
+	if (pidfd == -ENOSYS) {
+		lacks_pidfds = true;
+		return reap_by_polling(pid, info, deadline);
+	}
+	if (pidfd < 0)
+		return pidfd == -ESRCH ? -ECHILD : pidfd;
+	error = kloom__attempt(try_reap, pidfd, info, POLLIN, deadline);
+	kloom__syscall(SYS_close, pidfd);
+	return error;
 }
 
 static int wait_status(const siginfo_t *info)
@@ -64,15 +101,8 @@ static int wait_status(const siginfo_t *info)
 int kloom_wait_child(pid_t pid, int *status, int64_t deadline)
 {
 	siginfo_t info = { 0 };
-	int pidfd, error;
+	int error = pid > 0 ? reap(pid, &info, deadline) : -EINVAL;
 
-	if (pid <= 0)
-		return -EINVAL;
-	pidfd = kloom__syscall(SYS_pidfd_open, pid, 0);
-	if (pidfd < 0)
-		return pidfd == -ESRCH ? -ECHILD : pidfd;
-	error = kloom__attempt(try_reap, pidfd, &info, POLLIN, deadline);
-	kloom__syscall(SYS_close, pidfd);
 	if (!error && status)
 		*status = wait_status(&info);
 	return error;

@@ -21,7 +21,7 @@
 
 /* The caller holds one reference and the thread another. A killed caller never drops its own. */
 struct lookup {
-	atomic_int references;
+	atomic_uint references;
 	struct kloom_chan *ended; /* closed once the next two are set */
 	int error;
 	struct addrinfo *found;
@@ -131,12 +131,20 @@ static int call_resolver(struct lookup *lookup, int flags)
 
 static void put_lookup(struct lookup *lookup)
 {
-	if (--lookup->references)
+	if (!kloom__drop_reference(&lookup->references))
 		return;
 	if (lookup->found)
 		freeaddrinfo(lookup->found);
 	kloom_chan_free(lookup->ended);
 	free(lookup);
+}
+
+/* Tasks that happen to look names up are not ordered by that. */
+static void release_thread(void)
+{
+	kloom__unseen_begin();
+	kloom_sem_release(&lookup_threads);
+	kloom__unseen_end();
 }
 
 static void *lookup_thread(void *arg)
@@ -145,7 +153,7 @@ static void *lookup_thread(void *arg)
 
 	pthread_setname_np(pthread_self(), "kloom-resolve");
 	lookup->error = call_resolver(lookup, 0);
-	kloom_sem_release(&lookup_threads);
+	release_thread();
 	kloom_chan_close(lookup->ended);
 	put_lookup(lookup);
 	return NULL;
@@ -180,7 +188,7 @@ static int look_up_on_thread(struct lookup *lookup, int64_t deadline)
 	error = start_thread(lookup);
 	if (error) {
 		lookup->references--;
-		kloom_sem_release(&lookup_threads);
+		release_thread();
 		return error;
 	}
 	error = kloom_chan_recv(lookup->ended, NULL, deadline);

@@ -87,7 +87,11 @@ ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg,
 
 	if (result)
 		return result;
+	if (kloom__races_are_checked() && events == POLLOUT)
+		kloom__before_write(fd);
 	result = kloom__io_retry(&call.io, attempt_plain);
+	if (kloom__races_are_checked() && events != POLLOUT && result >= 0)
+		kloom__after_read(fd, NULL, 0);
 	if (!call.io.ready && should_yield())
 		kloom_yield();
 	return result;

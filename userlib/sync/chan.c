@@ -40,18 +40,53 @@ static inline void copy_item(const struct kloom_chan *chan, void *to, const void
 		memcpy(to, from, chan->item_size);
 }
 
-static inline void push_item(struct kloom_chan *chan, const void *item)
+/*
+ * To ThreadSanitizer each place in the buffer is a key, as is each waiter. So a receive comes after
+ * the send of its own item, and a send after the receive that made room for it, and no more.
+ */
+static const void *key_of_place(const struct kloom_chan *chan, unsigned int place)
+{
+	return chan->item_size ? chan->buffer + place * chan->item_size : (const char *)chan;
+}
+
+static __attribute__((cold, noinline)) void copy_in_order(const struct kloom_chan *chan, void *to,
+							  const void *from, unsigned int place,
+							  const struct kloom__waiter *peer)
+{
+	if (peer)
+		kloom__after(peer);
+	if (chan->capacity)
+		kloom__after(key_of_place(chan, place));
+	copy_item(chan, to, from);
+	if (chan->capacity)
+		kloom__before(key_of_place(chan, place));
+	if (peer)
+		kloom__before(peer);
+}
+
+/* By way of a place in the buffer, if there is one, and for a peer that was claimed, if any. */
+static inline void move_item(const struct kloom_chan *chan, void *to, const void *from,
+			     unsigned int place, const struct kloom__waiter *peer)
+{
+	if (kloom__races_are_checked())
+		copy_in_order(chan, to, from, place, peer);
+	else
+		copy_item(chan, to, from);
+}
+
+static inline void push_item(struct kloom_chan *chan, const void *item,
+			     const struct kloom__waiter *sender)
 {
 	unsigned int tail = chan->head + chan->count++;
 
 	if (tail >= chan->capacity)
 		tail -= chan->capacity;
-	copy_item(chan, chan->buffer + tail * chan->item_size, item);
+	move_item(chan, chan->buffer + tail * chan->item_size, item, tail, sender);
 }
 
 static inline void pop_item(struct kloom_chan *chan, void *item)
 {
-	copy_item(chan, item, chan->buffer + chan->head * chan->item_size);
+	move_item(chan, item, chan->buffer + chan->head * chan->item_size, chan->head, NULL);
 	if (++chan->head == chan->capacity)
 		chan->head = 0;
 	chan->count--;
@@ -67,6 +102,12 @@ static inline void *serve(struct kloom__waiter *claimed)
 	return waiter->item;
 }
 
+static int closed_error(const struct kloom_chan *chan)
+{
+	kloom__after(&chan->closed);
+	return -EPIPE;
+}
+
 /* Drops the lock. In line, or a tail call would take the public call out of backtraces. */
 __attribute__((always_inline)) static inline int await_peer(struct kloom_chan *chan, bool sending,
 							    void *item, struct kloom__task *caller,
@@ -78,9 +119,11 @@ __attribute__((always_inline)) static inline int await_peer(struct kloom_chan *c
 
 	self.item = item;
 	self.moved = false;
+	kloom__before(&self.waiter);
 	error = kloom__wait_in(kloom__chan_side(chan, sending), kloom__lock_of(chan), &self.waiter,
 			       on, caller, deadline);
 	kloom__unlock(kloom__lock_of(chan), caller);
+	kloom__after(&self.waiter);
 	if (self.moved)
 		return 0;
 	return error ? kloom__die_if_killed(error) : -EPIPE;
@@ -99,11 +142,11 @@ int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline)
 
 	kloom__lock(kloom__lock_of(chan), caller);
 	if (chan->closed)
-		error = -EPIPE;
+		error = closed_error(chan);
 	else if ((receiver = kloom__waiter_claim(&chan->receivers)))
-		copy_item(chan, serve(receiver), item);
+		move_item(chan, serve(receiver), item, chan->head, receiver);
 	else if (chan->count < chan->capacity)
-		push_item(chan, item);
+		push_item(chan, item, NULL);
 	else
 		return await_peer(chan, true, (void *)item, caller, deadline);
 	kloom__unlock_and_wake(kloom__lock_of(chan), caller, receiver);
@@ -126,11 +169,11 @@ int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline)
 	if (chan->count) {
 		pop_item(chan, item);
 		if (sender)
-			push_item(chan, serve(sender));
+			push_item(chan, serve(sender), sender);
 	} else if (sender) {
-		copy_item(chan, item, serve(sender));
+		move_item(chan, item, serve(sender), 0, sender);
 	} else if (chan->closed) {
-		error = -EPIPE;
+		error = closed_error(chan);
 	} else {
 		return await_peer(chan, false, item, caller, deadline);
 	}
@@ -176,6 +219,7 @@ int kloom_chan_close(struct kloom_chan *chan)
 		return error;
 	kloom__lock(kloom__lock_of(chan), caller);
 	error = chan->closed ? -EPIPE : 0;
+	kloom__before(&chan->closed);
 	chan->closed = true;
 	kloom__list_splice(&chan->receivers, &chan->senders);
 	kloom__unlock_and_wake_all(kloom__lock_of(chan), caller, &chan->receivers);

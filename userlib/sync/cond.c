@@ -24,6 +24,7 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 	kloom__lock(lock, caller);
 	kloom__list_remove(&waiter.link);
 	kloom__unlock(lock, caller);
+	kloom__after(&waiter);
 	kloom__die_if_killed(outcome);
 	kloom__mutex_relock(mutex, caller);
 	return outcome;
@@ -43,8 +44,10 @@ int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t 
 		kloom_mutex_unlock(mutex);
 		kloom__die();
 	}
-	if (pending)
+	if (pending) {
+		kloom__after(&caller->state);
 		return -ECANCELED;
+	}
 	if (deadline <= 0)
 		return -ETIME;
 	return await_signal(cond, mutex, caller, deadline);
@@ -60,7 +63,7 @@ int kloom_cond_signal(struct kloom_cond *cond)
 	if (error)
 		return error;
 	kloom__lock(lock, caller);
-	waiter = kloom__waiter_claim(kloom__cond_waiters(cond));
+	waiter = kloom__cond_claim(cond);
 	kloom__unlock_and_wake(lock, caller, waiter);
 	return !!waiter;
 }

@@ -17,9 +17,21 @@ static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock 
 				    struct kloom__task *caller, int64_t deadline)
 {
 	struct kloom__waiter waiter;
+	int error = kloom__wait_in(kloom__cond_waiters(cond), lock, &waiter,
+				   kloom__on(cond, KLOOM__ON_COND), caller, deadline);
 
-	return kloom__wait_in(kloom__cond_waiters(cond), lock, &waiter,
-			      kloom__on(cond, KLOOM__ON_COND), caller, deadline);
+	kloom__after(&waiter);
+	return error;
+}
+
+/* Under the lock. The waiter, if there is one, comes after the caller, and needs a wake. */
+static inline const struct kloom__waiter *kloom__cond_claim(struct kloom_cond *cond)
+{
+	const struct kloom__waiter *waiter = kloom__waiter_claim(kloom__cond_waiters(cond));
+
+	if (waiter)
+		kloom__before(waiter);
+	return waiter;
 }
 
 #endif /* KLOOM_COND_H */

@@ -55,10 +55,14 @@ static void get(struct kloom_group *group)
 	atomic_fetch_add(&group->references, 1);
 }
 
+/* The last holder may have come by the group through its parent, in no order that a sanitizer saw. */
 static void put(struct kloom_group *group)
 {
-	if (atomic_fetch_sub(&group->references, 1) == 1)
-		free(group);
+	if (atomic_fetch_sub(&group->references, 1) > 1)
+		return;
+	kloom__unseen_begin();
+	free(group);
+	kloom__unseen_end();
 }
 
 /* The functions from here to stop() need the lock, and those that say so drop it on the way. */
@@ -67,6 +71,12 @@ static void note_failure(struct kloom_group *group, int failure)
 {
 	if (!group->failure)
 		group->failure = failure;
+}
+
+static void mark_closing(struct kloom_group *group)
+{
+	kloom__before(&group->closing);
+	group->closing = true;
 }
 
 /* Drops the lock meanwhile. */
@@ -141,7 +151,7 @@ static void stop_one(struct kloom_group *group, int reason, struct kloom_group *
 {
 	struct kloom_group *child;
 
-	group->closing = true;
+	mark_closing(group);
 	if (!group->stopped) {
 		group->stopped = reason;
 		/* If all the work is done, nothing has gone wrong. */
@@ -184,7 +194,7 @@ static void start_closing(struct kloom_group *group, struct kloom__task *caller)
 	get(group);
 	while (group) {
 		kloom__lock(&group->lock, caller);
-		group->closing = true;
+		mark_closing(group);
 		while ((child = take_child(&group->children, &group->closing_children))) {
 			child->next_to_close = chain;
 			chain = child;
@@ -202,7 +212,10 @@ bool kloom_closing(void)
 {
 	const struct kloom__task *task = kloom__current();
 
-	return kloom_cancelled() || (task && task->group && task->group->closing);
+	if (!task || !task->group || !task->group->closing)
+		return kloom_cancelled();
+	kloom__after(&task->group->closing);
+	return true;
 }
 
 struct kloom_chan *kloom__closing_chan(const struct kloom__task *task)
@@ -278,10 +291,12 @@ static void end_member(struct kloom__hook *hook, struct kloom__task *task)
 	struct kloom__task *caller = kloom__caller(); /* not the task, after its pthread_exit() */
 
 	kloom__lock(&group->lock, caller);
+	kloom__before(group);
 	kloom__list_remove(&member->link);
 	if (result < 0)
 		note_failure(group, result);
 	if (!group->any_ended) {
+		kloom__before(&group->any_ended);
 		group->any_ended = true;
 		group->first_arg = member->arg;
 		group->first_result = result;
@@ -318,6 +333,9 @@ static int take_place(struct kloom_group *group, struct kloom__task *caller, int
 		error = -ECANCELED;
 	}
 	kloom__unlock(&group->lock, caller);
+	/* Only with one place is each member sure to come after the last. */
+	if (!error && group->limit == 1)
+		kloom__after(group);
 	if (error)
 		put(group);
 	return kloom__die_if_killed(error);
@@ -395,6 +413,8 @@ static int await_all(struct kloom_group *group, int *failure, struct kloom__task
 	kloom__lock(&group->lock, caller);
 	while (group->places && !error)
 		error = wait_in(group, &group->await_all, caller, deadline);
+	if (!error)
+		kloom__after(group);
 	*failure = group->failure;
 	kloom__unlock(&group->lock, caller);
 	return error;
@@ -481,6 +501,8 @@ int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, i
 	}
 	if (error == -ECANCELED && caller == group->owner)
 		stop(group, -ECANCELED, caller);
+	if (!error)
+		kloom__after(&group->any_ended);
 	if (!error && arg)
 		*arg = group->first_arg;
 	if (!error && result)

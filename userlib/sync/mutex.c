@@ -4,8 +4,8 @@
  * overtake it. Or, if they all entered, it sets the mutex free and rouses the first to try again.
  * That one keeps its place, and until it has run, unlocks have no more to do than watch the clock.
  */
-#include "mutex.h"
-#include "userlib/core/loan.h"
+#include "mutex_line.h"
+#include "mutex_loan.h"
 
 #define SPINS 32
 
@@ -14,89 +14,9 @@
 #define BRIEF_STRIDE_US 50
 #define MAX_STRIDE 16
 
-/* Owners that wait for one another's mutexes. A deadlock makes this endless. */
-#define MAX_CHAIN 16
-
-struct waiter {
-	struct kloom__waiter waiter;
-	struct kloom__wait wait;
-	bool owns;
-};
-
-static inline bool change_owner(struct kloom__mutex *mutex, uint64_t from, uint64_t to)
-{
-	return atomic_compare_exchange_strong(&mutex->owner, &from, to);
-}
-
-static struct waiter *waiter_at(struct kloom__link *link)
-{
-	return link ? kloom__container(link, struct waiter, waiter.link) : NULL;
-}
-
-static void give(struct waiter *heir)
-{
-	heir->owns = true;
-	kloom__list_remove(&heir->waiter.link);
-}
-
-/* Takes a free mutex for the task, or marks a held one as contended. Needs the lock. */
-static bool take_or_mark(struct kloom__mutex *mutex, const struct kloom__task *task)
-{
-	uint64_t owner;
-
-	do {
-		owner = atomic_load(&mutex->owner);
-	} while (!change_owner(mutex, owner, owner ? owner | KLOOM__MUTEX_CONTENDED : task->id));
-	return !owner;
-}
-
 static uint32_t microseconds(void)
 {
 	return kloom_now() / KLOOM_MICROSECOND;
-}
-
-/* Lending */
-
-static struct kloom__task *lend_to_owner(struct kloom__mutex *mutex)
-{
-	return kloom__lend(mutex->owner & ~KLOOM__MUTEX_CONTENDED, mutex->heaviest, &mutex->lent);
-}
-
-static void note_class(struct kloom__mutex *mutex, unsigned int class)
-{
-	if (kloom__is_heavier(class, mutex->heaviest))
-		mutex->heaviest = class;
-}
-
-/* A waiter has become heavier. If the mutex is free, the one that was roused is made its owner. */
-static struct kloom__task *pass_loan_on(struct kloom__mutex *mutex, unsigned int class)
-{
-	struct waiter *first = waiter_at(mutex->waiters.first);
-
-	if (!first)
-		return NULL;
-	note_class(mutex, class);
-	if (take_or_mark(mutex, first->wait.task)) {
-		give(first);
-		atomic_fetch_or(&mutex->owner, KLOOM__MUTEX_CONTENDED);
-	}
-	return lend_to_owner(mutex);
-}
-
-/* A mutex is there for as long as a task's waits_on, which changes under its lock, says so. */
-static void lend_along_chain(struct kloom__task *owner, struct kloom__task *caller)
-{
-	for (int i = 0; owner && i < MAX_CHAIN; i++) {
-		const char *on = __atomic_load_n(&owner->waits_on, __ATOMIC_SEQ_CST);
-		struct kloom__mutex *mutex;
-
-		if (((uintptr_t)on & KLOOM__ON_MASK) != KLOOM__ON_MUTEX)
-			return;
-		mutex = (struct kloom__mutex *)(on - KLOOM__ON_MUTEX);
-		kloom__lock(kloom__lock_of(mutex), caller);
-		owner = owner->waits_on == on ? pass_loan_on(mutex, owner->class) : NULL;
-		kloom__unlock(kloom__lock_of(mutex), caller);
-	}
 }
 
 /* Locking */
@@ -119,7 +39,7 @@ static bool take_by_spinning(struct kloom__mutex *mutex, const struct kloom__tas
 /* One wait, with the lock held before and after. 0 if the waiter was roused or given the mutex. */
 static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t deadline)
 {
-	struct kloom__task *caller = waiter->wait.task, *owner = lend_to_owner(mutex);
+	struct kloom__task *caller = waiter->wait.task, *owner = kloom__mutex_lend(mutex);
 	int error;
 
 	kloom__wait_init(&waiter->wait, caller);
@@ -128,7 +48,7 @@ static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t dead
 		waiter->wait.flags |= KLOOM__WAIT_LOCK;
 	kloom__unlock(kloom__lock_of(mutex), caller);
 	if (kloom__classes_are_used() && !kloom__is_plain(caller))
-		lend_along_chain(owner, caller);
+		kloom__mutex_lend_along_chain(owner, caller);
 	error = kloom__wait_block(&waiter->wait, NULL, 0, deadline);
 	kloom__lock(kloom__lock_of(mutex), caller);
 	return error;
@@ -144,11 +64,11 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	struct waiter waiter = { .wait.task = caller };
 	int error;
 
-	/* With the load in lend_along_chain(): it sees this wait, or this sees its loan. */
+	/* With the load in kloom__mutex_lend_along_chain(): it sees this wait, or this sees its loan. */
 	__atomic_store_n(&caller->waits_on, kloom__on(mutex, KLOOM__ON_MUTEX), __ATOMIC_SEQ_CST);
 	if (!mutex->waiters.first)
 		mutex->heaviest = caller->class;
-	note_class(mutex, caller->class);
+	kloom__mutex_note_class(mutex, caller->class);
 	kloom__waiter_add(&mutex->waiters, &waiter.waiter, &waiter.wait, 0);
 	do {
 		error = block(mutex, &waiter, deadline);
@@ -165,7 +85,7 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	if (*owns && mutex->waiters.first) {
 		atomic_store(&mutex->owner, caller->id | KLOOM__MUTEX_CONTENDED);
 		if (kloom__is_heavier(mutex->heaviest, caller->own_class))
-			lend_to_owner(mutex);
+			kloom__mutex_lend(mutex);
 	}
 	return error;
 }
@@ -212,11 +132,14 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 		return error;
 	if (!mutex)
 		return -EINVAL;
-	if (change_owner((struct kloom__mutex *)mutex, 0, caller->id))
-		return 0;
-	if (kloom__mutex_is_owner(mutex, caller))
-		return -EDEADLK;
-	return lock_contended((struct kloom__mutex *)mutex, caller, deadline, true);
+	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
+		error = kloom__mutex_is_owner(mutex, caller) ?
+				-EDEADLK :
+				lock_contended((struct kloom__mutex *)mutex, caller, deadline,
+					       true);
+	if (!error)
+		kloom__after(mutex);
+	return error;
 }
 
 /* In the child of a fork the caller is alone, and the owner may be a task that is not there. */
@@ -228,12 +151,14 @@ void kloom_mutex_enter(struct kloom_mutex *mutex)
 		return;
 	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		lock_uncancelled((struct kloom__mutex *)mutex, caller, false);
+	kloom__after(mutex);
 }
 
 void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
 	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		lock_uncancelled((struct kloom__mutex *)mutex, caller, true);
+	kloom__after(mutex);
 }
 
 /* Unlocking */
@@ -290,7 +215,7 @@ static void hand_over(struct kloom__mutex *mutex, struct waiter *heir)
 	}
 	atomic_store_explicit(&mutex->owner, owner | KLOOM__MUTEX_CONTENDED, memory_order_relaxed);
 	if (kloom__is_heavier(mutex->heaviest, heir->wait.task->own_class))
-		lend_to_owner(mutex);
+		kloom__mutex_lend(mutex);
 }
 
 static __attribute__((noinline)) void release(struct kloom__mutex *mutex,
@@ -332,6 +257,7 @@ int kloom_mutex_unlock(struct kloom_mutex *public)
 		return error;
 	if (!kloom__mutex_is_owner(public, caller))
 		return -EPERM;
+	kloom__before(mutex);
 	due = mutex->stride && !--mutex->countdown && hand_over_is_due(mutex);
 	if (due || !change_owner(mutex, caller->id, 0))
 		release(mutex, caller, due);

@@ -133,6 +133,10 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 		admit(rwlock, caller, false);
 	} else {
 		kloom__unlock(kloom__lock_of(rwlock), caller);
+		/* Readers are not ordered among themselves. */
+		kloom__after(&rwlock->writer);
+		if (to_write)
+			kloom__after(&rwlock->readers);
 	}
 	if (had_loan)
 		kloom__repay(caller);
@@ -162,9 +166,11 @@ int kloom_rwlock_unlock(struct kloom_rwlock *rwlock)
 	wrote = inner->writer == caller->id;
 	had_loan = wrote ? inner->lent : caller->shares == inner && kloom__share_end(caller);
 	if (wrote) {
+		kloom__before(&inner->writer);
 		inner->writer = 0;
 		inner->lent = false;
 	} else if (inner->readers) {
+		kloom__before(&inner->readers);
 		inner->readers--;
 	} else {
 		error = -EPERM;

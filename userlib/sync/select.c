@@ -115,11 +115,20 @@ static int end_result(const struct select *select, kloom_task_t id)
 	return ended ? 0 : -ETIME;
 }
 
+static int take_end(const struct select *select, kloom_task_t id)
+{
+	int result = end_result(select, id);
+
+	if (!result)
+		kloom__after_end(kloom__task_find(id));
+	return result;
+}
+
 /* Makes a case happen if it can now, and gives its result. Otherwise -ETIME. */
 static int attempt(const struct select *select, const struct kloom_case *one)
 {
 	if (on_end(one))
-		return end_result(select, one->task);
+		return take_end(select, one->task);
 	if (!on_chan(one))
 		return -ETIME;
 	if (one->kind == KLOOM_CASE_SEND)
@@ -255,6 +264,7 @@ static bool enlist(struct select *select, unsigned int index, struct kloom__wait
 	if (!ready) {
 		self->item = one->item;
 		self->moved = false;
+		kloom__before(&self->waiter);
 		kloom__waiter_add(list, &self->waiter, wait, index);
 	}
 	kloom__unlock(lock, select->caller);
@@ -300,8 +310,9 @@ static int await_any(struct select *select, int64_t deadline)
 	if (outcome < 0)
 		return outcome;
 	one = &select->cases[outcome];
+	kloom__after(&select->waiters[outcome].waiter);
 	if (on_end(one))
-		one->result = end_result(select, one->task);
+		one->result = take_end(select, one->task);
 	else
 		one->result = select->waiters[outcome].moved ? 0 : -EPIPE;
 	return outcome;

@@ -4,8 +4,10 @@
 
 void kloom_sem_init(struct kloom_sem *sem, unsigned int permits)
 {
-	if (sem)
-		*sem = (struct kloom_sem){ .permits = permits };
+	if (!sem)
+		return;
+	*sem = (struct kloom_sem){ .permits = permits };
+	kloom__forget_order(sem);
 }
 
 int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
@@ -18,10 +20,12 @@ int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
 		return error;
 	lock = kloom__lock_of(&sem->released);
 	kloom__lock(lock, caller);
-	if (sem->permits)
+	if (sem->permits) {
 		sem->permits--;
-	else
+		kloom__after(sem);
+	} else {
 		error = kloom__cond_await(&sem->released, lock, caller, deadline);
+	}
 	kloom__unlock(lock, caller);
 	return kloom__die_if_killed(error);
 }
@@ -37,9 +41,11 @@ int kloom_sem_release(struct kloom_sem *sem)
 		return error;
 	lock = kloom__lock_of(&sem->released);
 	kloom__lock(lock, caller);
-	heir = kloom__waiter_claim(kloom__cond_waiters(&sem->released));
-	if (!heir)
+	heir = kloom__cond_claim(&sem->released);
+	if (!heir) {
 		sem->permits++;
+		kloom__before(sem);
+	}
 	kloom__unlock_and_wake(lock, caller, heir);
 	return 0;
 }

@@ -12,6 +12,8 @@ int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count)
 		return error;
 	lock = kloom__lock_of(&waitgroup->emptied);
 	kloom__lock(lock, caller);
+	if (count < 0)
+		kloom__before(waitgroup);
 	if (waitgroup->count + count < 0)
 		error = -EINVAL;
 	else
@@ -40,6 +42,8 @@ int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline)
 	kloom__lock(lock, caller);
 	if (waitgroup->count)
 		error = kloom__cond_await(&waitgroup->emptied, lock, caller, deadline);
+	if (!error)
+		kloom__after(waitgroup);
 	kloom__unlock(lock, caller);
 	return kloom__die_if_killed(error);
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "transfer.h"
+#include "userlib/base/race.h"
 #include "userlib/base/socket.h"
 #include "userlib/base/thread.h"
 #include "wait.h"
@@ -74,11 +75,18 @@ static long transfer_bytes(const struct kloom__transfer_args *args, bool sends)
 
 long kloom__threads_receive(const struct kloom__transfer_args *args)
 {
-	return transfer_bytes(args, false);
+	long count = transfer_bytes(args, false);
+
+	if (kloom__races_are_checked() && count >= 0)
+		kloom__after_read(args->fd, args->buffer, count);
+	return count;
 }
 
+/* Every write comes here first, though it may turn out not to be a socket's. */
 long kloom__threads_send(const struct kloom__transfer_args *args)
 {
+	if (kloom__races_are_checked())
+		kloom__before_write(args->fd);
 	return transfer_bytes(args, true);
 }
 
