@@ -170,6 +170,28 @@ TASK_TEST(a_port_is_free_when_the_close_of_its_awaited_listener_returns, STEPWIS
 	}
 }
 
+TASK_TEST(of_a_byte_and_a_cancel_the_first_counts, STEPWISE)
+{
+	int fds[2][2];
+
+	unix_pair(fds[0]);
+	CHECK_SYS(pipe(fds[1]));
+	for (int i = 0; i < 50; i++) {
+		int in = fds[i % 2][0], out = fds[i % 2][1];
+		kloom_task_t reader = spawn_eager(await_byte, as_ptr(in));
+
+		put_byte(out, 'x');
+		CHECK_OK(kloom_cancel(reader));
+		CHECK_EQ(join(reader), 'x');
+
+		reader = spawn_eager(await_byte, as_ptr(in));
+		CHECK_OK(kloom_cancel(reader));
+		put_byte(out, 'y');
+		CHECK_EQ(join(reader), -ECANCELED);
+		CHECK_EQ(read_byte(in, 0), 'y');
+	}
+}
+
 static void *await_readable(void *fd)
 {
 	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));

@@ -39,7 +39,22 @@ static void send_signal(const struct kloom__worker *worker)
 		       &info);
 }
 
-void kloom__worker_rouse(struct kloom__worker *worker)
+static bool has_ready_fd(const struct kloom__worker *worker)
+{
+	struct timespec no_time = { 0 };
+	struct pollfd copy[32];
+
+	for (uint32_t done = 0, count; done < worker->nr_fds; done += count) {
+		count = MIN(worker->nr_fds - done, sizeof(copy) / sizeof(*copy));
+		for (uint32_t i = 0; i < count; i++)
+			copy[i] = worker->fds[done + i];
+		if (kloom__restarting(kloom__syscall(SYS_ppoll, copy, count, &no_time, NULL)) > 0)
+			return true;
+	}
+	return false;
+}
+
+static void rouse(struct kloom__worker *worker, bool cancels)
 {
 	unsigned int state = worker->state;
 
@@ -49,11 +64,24 @@ void kloom__worker_rouse(struct kloom__worker *worker)
 	} while (!atomic_compare_exchange_weak(&worker->state, &state,
 					       state == POLLING ? SIGNALLING : ROUSED));
 	if (state == POLLING) {
+		worker->cancel_came_first = cancels && !has_ready_fd(worker);
 		send_signal(worker);
 		worker->state = ROUSED;
 	}
 	if (state != AWAKE)
 		kloom__futex_wake(&worker->state);
+}
+
+void kloom__worker_rouse(struct kloom__worker *worker)
+{
+	rouse(worker, false);
+}
+
+void kloom__worker_rouse_for_cancel(struct kloom__worker *worker)
+{
+	int64_t never = KLOOM_NEVER;
+
+	rouse(worker, atomic_compare_exchange_strong(&worker->cancelled_at, &never, kloom_now()));
 }
 
 void kloom__worker_look(struct kloom__worker *worker)
@@ -78,7 +106,11 @@ static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint3
 
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &urgent, &mask, KLOOM__SIGSET_SIZE);
 	mask_within = mask & ~urgent;
+	worker->fds = fds;
+	worker->nr_fds = nr_fds;
+	worker->cancel_came_first = false;
 	if (change_state(worker, AWAKE, POLLING)) {
+		kloom__worker_release_spawner(worker);
 		result = kloom__syscall(SYS_ppoll, fds, nr_fds,
 					deadline == KLOOM_NEVER ? NULL : &left, &mask_within,
 					KLOOM__SIGSET_SIZE);
@@ -93,10 +125,10 @@ static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint3
 int kloom__worker_sleep(struct kloom__worker *worker, struct pollfd *fds, uint32_t nr_fds,
 			int64_t deadline)
 {
-	kloom__worker_release_spawner(worker);
 	if (nr_fds)
 		return sleep_in_poll(worker, fds, nr_fds, deadline);
 	if (change_state(worker, AWAKE, SLEEPING)) {
+		kloom__worker_release_spawner(worker);
 		kloom__futex_wait(&worker->state, SLEEPING, deadline);
 		change_state(worker, SLEEPING, AWAKE);
 	}

@@ -23,4 +23,7 @@ int kloom__worker_sleep(struct kloom__worker *worker, struct pollfd *fds, uint32
 /* Safe in a signal handler. It never interrupts a system call of the task's own. */
 void kloom__worker_rouse(struct kloom__worker *worker);
 
+/* The same, but first notes for the worker what has happened by now, since it may run much later. */
+void kloom__worker_rouse_for_cancel(struct kloom__worker *worker);
+
 #endif /* KLOOM_THREADS_SLEEP_H */

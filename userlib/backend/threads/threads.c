@@ -111,13 +111,11 @@ static void threads_wake(kloom_task_t id)
 static void threads_interrupt(kloom_task_t id, uint32_t flag)
 {
 	struct kloom__worker *worker = worker_of(id);
-	int64_t never = KLOOM_NEVER;
 
-	if (!worker)
-		return;
-	if (flag == KLOOM__CANCELLED)
-		atomic_compare_exchange_strong(&worker->cancelled_at, &never, kloom_now());
-	kloom__worker_rouse(worker);
+	if (worker && flag == KLOOM__CANCELLED)
+		kloom__worker_rouse_for_cancel(worker);
+	else if (worker)
+		kloom__worker_rouse(worker);
 }
 
 /* Classes have their numbers, but the kernel's scheduler knows nothing of their weights. */

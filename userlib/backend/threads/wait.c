@@ -11,22 +11,6 @@
 #define FEW_FDS 4
 #define MAX_FDS 65536
 
-/* Of a deadline and a cancel, the one that came first counts. */
-static int interruption(struct kloom__worker *worker, const struct kloom__wait_args *args)
-{
-	const struct kloom__task *task = worker->task;
-	uint32_t flags = atomic_load(&task->state) & args->flags;
-
-	if (flags & KLOOM__KILLED)
-		return -EOWNERDEAD;
-	if (!(flags & KLOOM__CANCELLED))
-		return 0;
-	if (args->deadline < worker->cancelled_at && args->deadline < kloom_now())
-		return -ETIME;
-	kloom__after(&task->state);
-	return -ECANCELED;
-}
-
 /* Marks the descriptors that are lost, and gives how many are ready in all. */
 static int count_ready(const struct kloom__wait_args *args, const struct kloom__watch *watches,
 		       bool was_polled)
@@ -44,18 +28,44 @@ static int count_ready(const struct kloom__wait_args *args, const struct kloom__
 	return count;
 }
 
+/* A plain close() is no event: it only shows when something else ends the wait. */
+static bool had_event(const struct kloom__wait_args *args)
+{
+	for (uint32_t i = 0; i < args->nr_fds; i++)
+		if (args->fds[i].revents & ~POLLNVAL)
+			return true;
+	return false;
+}
+
+/* Of a cancel and a deadline or a descriptor's event, the one that came first counts. */
+static int interruption(struct kloom__worker *worker, const struct kloom__wait_args *args)
+{
+	const struct kloom__task *task = worker->task;
+	uint32_t flags = atomic_load(&task->state) & args->flags;
+
+	if (flags & KLOOM__KILLED)
+		return -EOWNERDEAD;
+	if (!(flags & KLOOM__CANCELLED) || (had_event(args) && !worker->cancel_came_first))
+		return 0;
+	if (args->deadline < worker->cancelled_at && args->deadline < kloom_now())
+		return -ETIME;
+	kloom__after(&task->state);
+	return -ECANCELED;
+}
+
 long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait_args *args,
 			  const struct kloom__watch *watches)
 {
 	for (int polled = 0;;) {
 		/* Before the look at the rest, so that what came in time is not taken for late. */
 		bool overdue = kloom_now() >= args->deadline;
-		int result;
+		int ready, result;
 
 		kloom__worker_look(worker);
 		if ((args->flags & KLOOM__WAIT_WAKE) && atomic_exchange(&worker->woken, false))
 			return 0;
-		result = interruption(worker, args) ?: count_ready(args, watches, polled);
+		ready = count_ready(args, watches, polled);
+		result = interruption(worker, args) ?: ready;
 		if (result || overdue)
 			return result ?: -ETIME;
 		polled = kloom__worker_sleep(worker, args->fds, args->nr_fds, args->deadline);

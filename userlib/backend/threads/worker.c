@@ -26,6 +26,8 @@ IF_LINKED void __lsan_unregister_root_region(const void *start, size_t size);
 /* A sanitizer writes its reports on the stack of the thread at fault. */
 #define LEAST_SANITIZED_STACK ((size_t)256 << 10)
 
+#define LONGEST_PAUSE (256 * KLOOM_MILLISECOND)
+
 static struct {
 	const struct kloom__upcalls *upcalls;
 	size_t least_stack, default_stack;
@@ -233,13 +235,26 @@ static void *worker_main(void *data)
 	return NULL;
 }
 
+/* Linux also refuses while another thread is in execve(), and until those that ended are gone. */
+static int create_patiently(const pthread_attr_t *attr, struct kloom__worker *worker)
+{
+	for (int64_t pause = KLOOM_MILLISECOND;; pause *= 2) {
+		struct timespec duration = kloom__timespec(pause);
+		pthread_t thread;
+		int error = pthread_create(&thread, attr, worker_main, worker);
+
+		if (error != EAGAIN || pause > LONGEST_PAUSE)
+			return error;
+		kloom__syscall(SYS_nanosleep, &duration, NULL);
+	}
+}
+
 /* The thread may have ended, and the worker be another's, before pthread_create() returns. */
 int kloom__worker_start(struct kloom__worker *worker)
 {
 	const struct kloom__stack *stack = &worker->stack;
 	int saved_errno = errno, error;
 	pthread_attr_t attr;
-	pthread_t thread;
 
 	error = pthread_attr_init(&attr);
 	if (error)
@@ -247,7 +262,7 @@ int kloom__worker_start(struct kloom__worker *worker)
 	error = pthread_attr_setstack(&attr, stack->top - stack->size,
 				      stack->size + workers.thread_room);
 	error = error ?: pthread_attr_setsigmask_np(&attr, &workers.mask);
-	error = error ?: pthread_create(&thread, &attr, worker_main, worker);
+	error = error ?: create_patiently(&attr, worker);
 	pthread_attr_destroy(&attr);
 	errno = saved_errno;
 	return -error;

@@ -19,6 +19,9 @@ struct kloom__worker {
 	_Atomic int64_t cancelled_at; /* KLOOM_NEVER until then */
 	atomic_uint *_Atomic spawner; /* where an eager spawn waits for its first wait */
 	pid_t tid;
+	const struct pollfd *fds; /* these three are a rouser's while the worker polls */
+	uint32_t nr_fds;
+	bool cancel_came_first;
 
 	/* Set before the thread starts. */
 	struct kloom__task *task;
