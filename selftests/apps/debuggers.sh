@@ -49,7 +49,7 @@ step_through() {
 	local command
 
 	{
-		printf '%s\n' 'break chosen_task_starts' run delete finish
+		printf '%s\n' 'tbreak chosen_task_starts' run finish
 		for command; do
 			printf '%s\n' "$command" 'printf "task %d at ", me' frame
 		done
@@ -60,8 +60,13 @@ step_through() {
 }
 
 gdb_steps_over_waits_and_stays_in_the_task() {
-	expect "$(step_through next step next next next next next step finish next until until)" \
-		"$(echo 17:{lock,yield,unlock,spawn,read,join,call,nap,loop,body,loop,last})"
+	local another=$'tbreak chosen_task_starts\ncontinue\nfinish'
+
+	# The second task has thread-local storage of its own.
+	expect "$(step_through next step next next next next next step finish next until until \
+		"$another" next step next)" \
+		"$(echo 17:{lock,yield,unlock,spawn,read,join,call,nap,loop,body,loop,last} \
+			18:{sleep,lock,yield,unlock})"
 }
 
 perf_call_graphs_end_at_the_tasks_entry() {

@@ -3,11 +3,12 @@
 #include <kloom.h>
 
 #define TASKS 41
-#define CHOSEN 17
+#define FIRST_CHOSEN 17
+#define LAST_CHOSEN 18
 #define ROUNDS 3
 
 static struct kloom_mutex mutex;
-static _Atomic bool done;
+static _Atomic int chosen = FIRST_CHOSEN;
 
 static void *echo(void *fd)
 {
@@ -34,9 +35,11 @@ static void *work(void *index)
 	char byte;
 
 	socketpair(AF_UNIX, SOCK_STREAM, 0, fds);
-	if (me == CHOSEN)
-		chosen_task_starts();
 	do {
+		bool mine = me == chosen;
+
+		if (mine)
+			chosen_task_starts();
 		kloom_sleep(200 * KLOOM_MILLISECOND); /* sleep */
 		kloom_mutex_enter(&mutex); /* lock */
 		kloom_yield(); /* yield */
@@ -47,15 +50,17 @@ static void *work(void *index)
 		nap(me); /* call */
 		for (int i = 0; i < ROUNDS; i++) /* loop */
 			kloom_yield(); /* body */
-		done |= me == CHOSEN; /* last */
-	} while (!done);
+		chosen += mine; /* last */
+	} while (chosen <= LAST_CHOSEN);
 	return NULL;
 }
 
 static void *start(void *unused)
 {
+	const struct kloom_attr own_tls = { .flags = KLOOM_OWN_TLS };
+
 	for (intptr_t i = 0; i < TASKS; i++)
-		kloom_spawn(NULL, NULL, work, (void *)i);
+		kloom_spawn(NULL, i % 6 ? NULL : &own_tls, work, (void *)i);
 	return unused;
 }
 
