@@ -37,7 +37,7 @@ $(selftest-plugins): build/%.so: build/obj/%.cc.o
 # The kernel's harness and runner, copied out of its source package.
 kselftest := $(addprefix build/selftests/,kselftest.h kselftest_harness.h ktap_helpers.sh runner.sh)
 $(kselftest) &:
-	$(call step,COPY) from=$$(scripts/kernel source)/tools/testing/selftests && \
+	$(call step,COPY) from=$$(scripts/kernel kselftest)/tools/testing/selftests && \
 		cp "$$from"/kselftest.h "$$from"/kselftest_harness.h \
 		"$$from"/kselftest/ktap_helpers.sh "$$from"/kselftest/runner.sh build/selftests/
 
