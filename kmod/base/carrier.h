@@ -49,6 +49,7 @@ struct kloom_carrier {
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
 	/* Set by whoever gives that task back. */
 	bool stands_in; /* it goes on for want of a spare */
+	bool unhurried; /* it can wait for a thread that is being made */
 	bool defers; /* it lets other threads have the CPU first */
 
 	/* Under executor->lock. */

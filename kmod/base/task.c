@@ -5,11 +5,22 @@
 
 #include "base/task.h"
 
-static struct kloom_task *make_slot(struct kloom_tasks *tasks, u32 slot)
+static noinline struct kloom_task *make_slot(struct kloom_tasks *tasks, u32 slot)
 {
-	struct kloom_task *block = kvcalloc(KLOOM_BLOCK_TASKS, sizeof(*block), GFP_KERNEL_ACCOUNT);
+	u32 index = array_index_nospec(slot, KLOOM_MAX_TASKS) / KLOOM_SHELF_TASKS;
+	struct kloom_shelf *shelf = READ_ONCE(tasks->shelves[index]);
+	struct kloom_task *block;
 
-	if (block && xa_insert(&tasks->blocks, slot / KLOOM_BLOCK_TASKS, block, GFP_KERNEL_ACCOUNT))
+	if (!shelf) {
+		shelf = kzalloc(sizeof(*shelf), GFP_KERNEL_ACCOUNT);
+		if (!shelf)
+			return NULL;
+		if (cmpxchg(&tasks->shelves[index], NULL, shelf))
+			kfree(shelf);
+		shelf = READ_ONCE(tasks->shelves[index]);
+	}
+	block = kvcalloc(KLOOM_BLOCK_TASKS, sizeof(*block), GFP_KERNEL_ACCOUNT);
+	if (cmpxchg(&shelf->blocks[slot % KLOOM_SHELF_TASKS / KLOOM_BLOCK_TASKS], NULL, block))
 		kvfree(block);
 	return kloom_task_in(tasks, slot);
 }
@@ -45,27 +56,33 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 /* The first task in *slot or after it, which sets *slot, or NULL. */
 struct kloom_task *kloom_task_next(struct kloom_tasks *tasks, u32 *slot)
 {
-	struct kloom_task *block;
-	unsigned long index;
+	while (*slot < KLOOM_MAX_TASKS) {
+		struct kloom_task *task = kloom_task_in(tasks, *slot);
+		u32 shelf = array_index_nospec(*slot, KLOOM_MAX_TASKS) / KLOOM_SHELF_TASKS;
 
-	xa_for_each_start(&tasks->blocks, index, block, *slot / KLOOM_BLOCK_TASKS) {
-		cond_resched();
-		*slot = max_t(u32, *slot, index * KLOOM_BLOCK_TASKS);
-		for (; *slot / KLOOM_BLOCK_TASKS == index; ++*slot)
-			if (atomic64_read(&block[*slot % KLOOM_BLOCK_TASKS].events))
-				return &block[*slot % KLOOM_BLOCK_TASKS];
+		if (*slot % KLOOM_BLOCK_TASKS == 0)
+			cond_resched();
+		if (task && atomic64_read(&task->events))
+			return task;
+		if (task)
+			++*slot;
+		else if (READ_ONCE(tasks->shelves[shelf]))
+			*slot = roundup(*slot + 1, KLOOM_BLOCK_TASKS);
+		else
+			*slot = roundup(*slot + 1, KLOOM_SHELF_TASKS);
 	}
 	return NULL;
 }
 
 void kloom_tasks_free(struct kloom_tasks *tasks)
 {
-	struct kloom_task *block;
-	unsigned long index;
+	for (unsigned int i = 0; i < ARRAY_SIZE(tasks->shelves); i++) {
+		struct kloom_shelf *shelf = tasks->shelves[i];
 
-	xa_for_each(&tasks->blocks, index, block) {
-		xa_erase(&tasks->blocks, index);
-		kvfree(block);
-		cond_resched();
+		for (unsigned int j = 0; shelf && j < KLOOM_SHELF_BLOCKS; j++) {
+			kvfree(shelf->blocks[j]);
+			cond_resched();
+		}
+		kfree(shelf);
 	}
 }

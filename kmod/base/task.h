@@ -3,8 +3,8 @@
 #define _KLOOM_TASK_H
 
 #include <linux/atomic.h>
+#include <linux/nospec.h>
 #include <linux/timerqueue.h>
-#include <linux/xarray.h>
 
 #include "base/usage.h"
 #include "policy/policy.h"
@@ -93,10 +93,19 @@ static_assert(sizeof(struct kloom_task) <= 256);
 
 /* Records come in blocks that fit an allocation which the kernel does not find costly. */
 #define KLOOM_BLOCK_TASKS ((u32)(4 * 4096 / sizeof(struct kloom_task)))
+#define KLOOM_SHELF_BLOCKS 512
+#define KLOOM_SHELF_TASKS (KLOOM_SHELF_BLOCKS * KLOOM_BLOCK_TASKS)
 
-/* A runtime's records. */
+struct kloom_shelf {
+	struct kloom_task *blocks[KLOOM_SHELF_BLOCKS];
+};
+
+/*
+ * A runtime's records. Every wake looks one up, so this is a table of two fixed levels. A pointer
+ * in it is set once, by whoever comes first.
+ */
 struct kloom_tasks {
-	struct xarray blocks;
+	struct kloom_shelf *shelves[DIV_ROUND_UP(KLOOM_MAX_TASKS, KLOOM_SHELF_TASKS)];
 	atomic_t count ____cacheline_aligned; /* -1 once it takes no more */
 };
 
@@ -112,8 +121,17 @@ static inline u64 kloom_generation_of(u64 id)
 /* The record in a slot, which may be free, or NULL. */
 static inline struct kloom_task *kloom_task_in(struct kloom_tasks *tasks, u32 slot)
 {
-	struct kloom_task *block = xa_load(&tasks->blocks, slot / KLOOM_BLOCK_TASKS);
+	struct kloom_shelf *shelf;
+	struct kloom_task *block;
 
+	if (unlikely(slot >= KLOOM_MAX_TASKS))
+		return NULL;
+	slot = array_index_nospec(slot, KLOOM_MAX_TASKS);
+	/* Both pair with the exchanges in make_slot(). */
+	shelf = READ_ONCE(tasks->shelves[slot / KLOOM_SHELF_TASKS]);
+	if (unlikely(!shelf))
+		return NULL;
+	block = READ_ONCE(shelf->blocks[slot % KLOOM_SHELF_TASKS / KLOOM_BLOCK_TASKS]);
 	return block ? &block[slot % KLOOM_BLOCK_TASKS] : NULL;
 }
 

@@ -23,6 +23,7 @@ struct kloom_usage {
 	u32 preemptions;
 	pid_t thread; /* that ran it at its last hand-off */
 	u8 thread_state; /* enum kloom_thread_state */
+	bool stopped_in_call; /* the last time that it had to, with no need of a signal */
 } __packed __aligned(4);
 
 static inline void kloom_usage_init(struct kloom_usage *usage)

@@ -19,8 +19,11 @@ void kloom_class_add(struct kloom_rq *rq, unsigned int id, struct kloom_class_rq
 		.price = UNIT_PRICE / weight,
 		.weight = weight,
 	};
-	for (int level = 0; level < KLOOM_NR_LEVELS; level++)
+	for (int level = 0; level < KLOOM_NR_LEVELS; level++) {
 		INIT_LIST_HEAD(&class->queues[level].entities);
+		class->queues[level].bit = BIT(level);
+		class->queues[level].price = kloom_level_price(level);
+	}
 	WRITE_ONCE(rq->classes[id], class);
 }
 
@@ -81,8 +84,14 @@ struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq)
 static int tasks_in(const struct kloom_rq *rq, bool busy, unsigned int id)
 {
 	const struct kloom_class_rq *class = READ_ONCE(rq->classes[id]);
+	int count;
 
-	return class ? READ_ONCE(class->nr_queued) + (busy && READ_ONCE(rq->serving) == class) : 0;
+	if (!class)
+		return 0;
+	count = busy && READ_ONCE(rq->serving) == class;
+	for (int level = 0; level < KLOOM_NR_LEVELS; level++)
+		count += READ_ONCE(class->queues[level].length);
+	return count;
 }
 
 /*

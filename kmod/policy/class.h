@@ -10,11 +10,6 @@ struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq);
 int kloom_class_most_uneven(const struct kloom_rq *from, bool from_is_busy,
 			    const struct kloom_rq *to, bool to_is_busy, unsigned int *found);
 
-static __always_inline void kloom_class_charge(struct kloom_class_rq *class, s64 time)
-{
-	class->time += (u64)time * class->price;
-}
-
 /* The levels that want the CPU, the running task's included. */
 static inline unsigned int kloom_class_levels(const struct kloom_rq *rq,
 					      const struct kloom_class_rq *class)

@@ -53,8 +53,7 @@ void kloom_fair_init(struct kloom_rq *rq, s64 slice)
 	rq->bounds[KLOOM_LEVEL_LONG] = 2 * slice;
 	rq->bounds[KLOOM_LEVEL_SPENT] = slice; /* for each turn */
 	rq->busy_classes = BIT(0);
-	for (int slot = 0; slot < KLOOM_NR_FAMILIES; slot++)
-		rq->suspects[slot].family = slot + 1;
+	kloom_family_init(rq);
 }
 
 /* Measuring */
@@ -71,11 +70,13 @@ static unsigned int level_of(const struct kloom_rq *rq, s64 burst)
 /* The usual level goes half way to each burst's, so that one odd burst does a task little harm. */
 void kloom_fair_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	unsigned int measured = level_of(rq, entity->burst);
-	unsigned int level = (entity->usual + measured + (measured > entity->usual)) / 2;
+	unsigned int measured, level;
 
 	if (entity->held_up)
 		return;
+	measured = level_of(rq, entity->burst);
+	/* A first burst is often spent in setting up, so it is given the benefit of the doubt. */
+	level = (entity->usual + measured + (entity->age && measured > entity->usual)) / 2;
 	if (level == KLOOM_LEVEL_NEW)
 		level = measured > level ? KLOOM_LEVEL_MEDIUM : KLOOM_LEVEL_SMALL;
 	kloom_family_learn(rq, entity, measured);
@@ -98,7 +99,7 @@ static void admit(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int
 	struct kloom_queue *queue = &class->queues[waiting];
 	s64 delay = rq->slice / SPENT_PER_ADMISSION * class->queues[KLOOM_LEVEL_SPENT].length;
 
-	queue->time = max(queue->time, class->least_time) + kloom_fair_price(waiting, delay);
+	queue->time = max(queue->time, class->least_time) + delay * queue->price;
 	entity->level = KLOOM_LEVEL_SPENT;
 }
 
@@ -143,10 +144,11 @@ static bool would_start_heavy(const struct kloom_rq *rq, const struct kloom_clas
 static s64 reach_of(const struct kloom_rq *rq, const struct kloom_class_rq *class,
 		    unsigned int level)
 {
-	s64 reach = kloom_fair_price(level, rq->bounds[level]);
+	s64 reach = rq->bounds[level];
 
 	if ((rq->threads_short || rq->contended_ticks) && would_start_heavy(rq, class, level))
-		reach += kloom_fair_price(level, SLICES_FOR_A_THREAD * rq->slice);
+		reach += SLICES_FOR_A_THREAD * rq->slice;
+	reach *= class->queues[level].price;
 	return level == KLOOM_LEVEL_EAGER ? -reach : reach;
 }
 

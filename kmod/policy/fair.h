@@ -17,12 +17,6 @@ s64 kloom_fair_early_tick(const struct kloom_rq *rq);
 bool kloom_fair_lend(struct kloom_rq *rq, struct kloom_entity *entity);
 void kloom_fair_start_loan(struct kloom_rq *rq, struct kloom_entity *entity);
 
-/* Heavy levels pay double for their time, so each gets half as much as a light one. */
-static __always_inline s64 kloom_fair_price(unsigned int level, s64 time)
-{
-	return time << (level >= KLOOM_LEVEL_LARGE);
-}
-
 static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom_entity *entity,
 					       enum kloom_reason why)
 {
@@ -48,31 +42,30 @@ static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }
 
-/* With one level of one class in use, there is nothing to choose. */
-static __always_inline struct kloom_entity *kloom_fair_peek(struct kloom_rq *rq)
+/* With one level of one class in use, there is nothing to choose: that level's queue, or NULL. */
+static __always_inline struct kloom_queue *kloom_fair_only_queue(struct kloom_rq *rq)
 {
 	struct kloom_class_rq *class = rq->serving;
-	unsigned int levels = class->levels;
-	struct kloom_entity *first;
 	struct kloom_queue *queue;
 
-	if (unlikely(class->nr_queued != rq->nr_queued || rq->queued_classes != rq->busy_classes ||
-		     levels & (levels - 1) || rq->borrower))
-		return kloom_fair_choose(rq);
-	queue = &class->queues[__ffs(levels)];
-	first = list_first_entry(&queue->entities, struct kloom_entity, link);
-	if (unlikely(kloom_is_watched(rq, first)))
-		return kloom_fair_choose(rq);
+	if (unlikely(!class->levels))
+		return NULL;
+	queue = &class->queues[__ffs(class->levels)];
+	if (unlikely(queue->length != rq->nr_queued || rq->busy_classes != class->bit ||
+		     rq->borrower || kloom_is_watched(rq, kloom_queue_head(queue))))
+		return NULL;
 	class->least_time = max(class->least_time, queue->time);
 	queue->time = class->least_time;
-	return first;
+	return queue;
 }
 
 static __always_inline void kloom_fair_charge(struct kloom_class_rq *class, unsigned int level,
 					      s64 time)
 {
-	class->queues[level].time += kloom_fair_price(level, time);
-	kloom_class_charge(class, time);
+	struct kloom_queue *queue = &class->queues[level];
+
+	queue->time += time * queue->price;
+	class->time += (u64)time * class->price;
 }
 
 static __always_inline void kloom_fair_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)

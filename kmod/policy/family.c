@@ -13,6 +13,18 @@ static struct kloom_suspects *slot_of(struct kloom_rq *rq, const struct kloom_en
 	return &rq->suspects[entity->family % KLOOM_NR_FAMILIES];
 }
 
+/* No family that belongs in the slot has the number that this leaves there. */
+static void empty_slot(struct kloom_rq *rq, unsigned int slot)
+{
+	rq->suspects[slot].family = slot + 1;
+}
+
+void kloom_family_init(struct kloom_rq *rq)
+{
+	for (unsigned int slot = 0; slot < KLOOM_NR_FAMILIES; slot++)
+		empty_slot(rq, slot);
+}
+
 /* For a task that has overrun its level, and now keeps a thread. Each burst counts once. */
 void kloom_family_blame(struct kloom_rq *rq, struct kloom_entity *entity)
 {
@@ -39,9 +51,8 @@ void kloom_family_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsign
 	if (kloom_is_watched(rq, entity) && !entity->overran) {
 		suspects->strikes = 0;
 		suspects->presumed = min_t(u8, suspects->presumed, measured);
-		/* No family that belongs in this slot has that number. */
 		if (suspects->presumed <= KLOOM_LEVEL_TINY)
-			suspects->family++;
+			empty_slot(rq, suspects - rq->suspects);
 	}
 	entity->struck = false;
 	if (entity->age < KLOOM_GROWN_UP) {
@@ -59,7 +70,7 @@ void kloom_family_forgive(struct kloom_rq *rq)
 	unsigned int slot = rq->forgiven++ % KLOOM_NR_FAMILIES;
 
 	if (rq->suspects[slot].presumed <= KLOOM_LEVEL_MEDIUM && !rq->wary_ticks)
-		rq->suspects[slot].family = slot + 1;
+		empty_slot(rq, slot);
 }
 
 /* A grown-up has a record of its own, so it only goes behind the light tasks of other families. */

@@ -7,6 +7,7 @@
 /* Up to this many bursts, tasks of one family are alike only if they have had equally many. */
 #define KLOOM_GROWN_UP 3
 
+void kloom_family_init(struct kloom_rq *rq);
 void kloom_family_blame(struct kloom_rq *rq, struct kloom_entity *entity);
 void kloom_family_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int measured);
 void kloom_family_forgive(struct kloom_rq *rq);

@@ -72,23 +72,42 @@ static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *en
 		rq->borrower = NULL;
 }
 
+/* A queued task, and where it is. */
+struct kloom_pick {
+	struct kloom_entity *entity;
+	struct kloom_queue *only_queue; /* if there was no choice, else NULL */
+};
+
 /* Some task must be queued, and none running. */
-static __always_inline struct kloom_entity *kloom_rq_peek(struct kloom_rq *rq)
+static __always_inline struct kloom_pick kloom_rq_peek(struct kloom_rq *rq)
 {
-	return unlikely(rq->cooperative) ? kloom_fifo_peek(rq) : kloom_fair_peek(rq);
+	struct kloom_queue *queue;
+
+	if (unlikely(rq->cooperative))
+		return (struct kloom_pick){ kloom_fifo_peek(rq) };
+	queue = kloom_fair_only_queue(rq);
+	if (unlikely(!queue))
+		return (struct kloom_pick){ kloom_fair_choose(rq) };
+	return (struct kloom_pick){ kloom_queue_head(queue), queue };
 }
 
 /* Running */
 
-/* Takes a queued task out, to run. */
-static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_entity *entity)
+/* Takes a queued task out, to run. If it was peeked at, nothing may have changed since. */
+static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_pick pick)
 {
+	struct kloom_entity *entity = pick.entity;
+
 	rq->switches++;
 	rq->running = entity;
+	rq->loan_ends = 0;
+	if (likely(pick.only_queue)) {
+		__kloom_queue_remove(rq, rq->serving, pick.only_queue, entity);
+		return;
+	}
 	WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
 	kloom_queue_remove(rq, entity);
-	rq->loan_ends = 0;
-	if (unlikely(rq->borrower == entity))
+	if (rq->borrower == entity)
 		kloom_fair_start_loan(rq, entity);
 }
 
@@ -214,6 +233,12 @@ static inline bool kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entit
 static inline bool kloom_entity_is_patient(const struct kloom_entity *entity)
 {
 	return entity->level == KLOOM_LEVEL_SPENT;
+}
+
+/* Whether the running task is heavy enough to wait a moment for the sake of light ones. */
+static inline bool kloom_rq_is_unhurried(const struct kloom_rq *rq)
+{
+	return rq->running->level >= KLOOM_LEVEL_MEDIUM && !rq->loan_ends;
 }
 
 /* Preempting. The running task must have been charged up to now. */

@@ -36,6 +36,12 @@ enum kloom_level {
 	KLOOM_NR_LEVELS,
 };
 
+/* Heavy levels pay double for their time, so each gets half as much as a light one. */
+static inline unsigned int kloom_level_price(unsigned int level)
+{
+	return level >= KLOOM_LEVEL_LARGE ? 2 : 1;
+}
+
 /* A task, to the policy. */
 struct kloom_entity {
 	struct list_head link;
@@ -55,12 +61,13 @@ struct kloom_queue {
 	struct list_head entities;
 	s64 time; /* virtual: what its tasks have used, by their price */
 	unsigned int length;
+	u16 bit; /* for it in a set of levels */
+	u16 price;
 };
 
 /* One class's part of one run queue. */
 struct kloom_class_rq {
 	unsigned int levels; /* a bit for each queue that has tasks */
-	unsigned int nr_queued;
 	s64 least_time; /* of the levels in use: where one begins that was not */
 	u64 time; /* virtual, and wraps: what its tasks have used, by its price */
 	u64 bit; /* for it in a set of classes */
@@ -119,42 +126,55 @@ static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_en
 {
 	struct kloom_class_rq *class = rq->classes[id];
 	struct kloom_queue *queue = &class->queues[level];
+	unsigned int length = queue->length;
 
-	if (!queue->length) {
-		class->levels |= BIT(level);
+	entity->counted_in = id;
+	WRITE_ONCE(queue->length, length + 1);
+	WRITE_ONCE(rq->nr_queued, rq->nr_queued + 1);
+	entity->level = level;
+	if (!length) {
+		class->levels |= queue->bit;
 		WRITE_ONCE(rq->queued_classes, rq->queued_classes | class->bit);
 	}
-	WRITE_ONCE(queue->length, queue->length + 1);
-	WRITE_ONCE(class->nr_queued, class->nr_queued + 1);
-	WRITE_ONCE(rq->nr_queued, rq->nr_queued + 1);
-	entity->counted_in = id;
-	entity->level = level;
 	if (at_front)
 		list_add(&entity->link, &queue->entities);
 	else
 		list_add_tail(&entity->link, &queue->entities);
 }
 
-static __always_inline void kloom_queue_remove(struct kloom_rq *rq, struct kloom_entity *entity)
+/* For a caller that has the entity's class and queue at hand. */
+static __always_inline void __kloom_queue_remove(struct kloom_rq *rq, struct kloom_class_rq *class,
+						 struct kloom_queue *queue,
+						 struct kloom_entity *entity)
 {
-	struct kloom_class_rq *class = rq->classes[entity->counted_in];
-	unsigned int level = entity->level, length = class->queues[level].length - 1;
+	unsigned int length = queue->length - 1;
 
 	WRITE_ONCE(rq->nr_queued, rq->nr_queued - 1);
-	WRITE_ONCE(class->nr_queued, class->nr_queued - 1);
-	WRITE_ONCE(class->queues[level].length, length);
+	WRITE_ONCE(queue->length, length);
 	if (!length) {
-		class->levels ^= BIT(level);
+		class->levels ^= queue->bit;
 		if (!class->levels)
 			WRITE_ONCE(rq->queued_classes, rq->queued_classes ^ class->bit);
 	}
 	list_del(&entity->link);
 }
 
+static __always_inline void kloom_queue_remove(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	struct kloom_class_rq *class = rq->classes[entity->counted_in];
+
+	__kloom_queue_remove(rq, class, &class->queues[entity->level], entity);
+}
+
+static __always_inline struct kloom_entity *kloom_queue_head(const struct kloom_queue *queue)
+{
+	return list_first_entry(&queue->entities, struct kloom_entity, link);
+}
+
 static __always_inline struct kloom_entity *kloom_queue_first(const struct kloom_class_rq *class,
 							      unsigned int level)
 {
-	return list_first_entry(&class->queues[level].entities, struct kloom_entity, link);
+	return kloom_queue_head(&class->queues[level]);
 }
 
 #endif /* _KLOOM_POLICY_RQ_H */

@@ -33,7 +33,6 @@ struct kloom_runtime *kloom_runtime_new(void)
 	mmgrab(runtime->mm);
 	kref_init(&runtime->refs);
 	mutex_init(&runtime->setup_lock);
-	xa_init_flags(&runtime->tasks.blocks, XA_FLAGS_ACCOUNT);
 	kloom_classes_init(&runtime->classes);
 	kloom_watches_init(&runtime->watches);
 	kloom_spares_init(&runtime->spares);

@@ -12,6 +12,7 @@
 #include "runtime/switch.h"
 #include "sched/balance.h"
 #include "sched/nudge.h"
+#include "sched/pause.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/wait.h"
@@ -59,15 +60,17 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 						    struct kloom_carrier *carrier)
 {
 	struct kloom_task *task;
+	struct kloom_pick pick;
 
 	lockdep_assert_held(&executor->lock);
 	if (unlikely(executor->holder != carrier || !executor->rq.nr_queued))
 		return NULL;
-	task = kloom_task_of(kloom_rq_peek(&executor->rq));
+	pick = kloom_rq_peek(&executor->rq);
+	task = kloom_task_of(pick.entity);
 	if (unlikely(task->carrier))
 		return NULL;
 
-	kloom_rq_start(&executor->rq, &task->entity);
+	kloom_rq_start(&executor->rq, pick);
 	begin_task(executor, carrier, task);
 	return task;
 }
@@ -129,23 +132,6 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 	}
 }
 
-/* A thread that is back from a blocking call needs about this long to get its task queued. */
-#define DEFERRAL (80 * NSEC_PER_USEC)
-
-static void let_other_threads_run(struct kloom_carrier *carrier)
-{
-	ktime_t pause = carrier->defers ? DEFERRAL : 0;
-
-	if (carrier->stands_in)
-		pause = kloom_spares_ask_pause(&carrier->runtime->spares) ?: pause;
-	carrier->stands_in = false;
-	carrier->defers = false;
-	if (pause) {
-		set_current_state(TASK_INTERRUPTIBLE);
-		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
-	}
-}
-
 /* 0 once the kept task may run. The sleep is interruptible, for setuid(), stops and the freezer. */
 static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 {
@@ -162,7 +148,7 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	__set_current_state(TASK_RUNNING);
 
 	if (!result)
-		let_other_threads_run(carrier);
+		kloom_pause_for_others(carrier);
 	result = result ?: must_move(carrier);
 	if (!result) {
 		carrier->kept = NULL;
@@ -317,6 +303,7 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason wh
 
 	save_stack(task);
 	task->result = result;
+	WRITE_ONCE(task->usage.stopped_in_call, why == KLOOM_STOPPED);
 	raw_spin_lock_irq(&carrier->executor->lock);
 	give_up(carrier, task);
 	return queue_and_switch(carrier, task, why, child);
@@ -437,11 +424,17 @@ static bool queue_preempted(struct kloom_carrier *carrier)
 /* The task keeps its thread and its stack pointer: only the executor moves. */
 long kloom_switch_preempt(struct kloom_carrier *carrier)
 {
+	long result;
+
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING)) {
 		if (!queue_preempted(carrier))
 			return 0;
 	} else if (!kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED)) {
 		return -EPERM;
 	}
-	return wait_for_kept_task(carrier);
+	/* If it is wanted back already, that need not wait for a way out and another signal. */
+	do
+		result = wait_for_kept_task(carrier);
+	while (!result && kloom_must_stop(carrier) && queue_preempted(carrier));
+	return result;
 }

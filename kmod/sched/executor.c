@@ -91,7 +91,8 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	WRITE_ONCE(carrier->executor, executor);
 	carrier->defers = executor->crowded && kloom_entity_is_patient(&task->entity);
 	executor->crowded = false;
-	kloom_rq_start(&executor->rq, &task->entity);
+	kloom_rq_start(&executor->rq, (struct kloom_pick){ &task->entity });
+	carrier->unhurried = kloom_rq_is_unhurried(&executor->rq);
 	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);
 	hold(executor, carrier);
@@ -103,7 +104,7 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 /* For a vacant executor with work. Short of threads, tasks that have one go first. */
 void kloom_executor_find_holder(struct kloom_executor *executor)
 {
-	struct kloom_task *next = kloom_task_of(kloom_rq_peek(&executor->rq));
+	struct kloom_task *next = kloom_task_of(kloom_rq_peek(&executor->rq).entity);
 
 	lockdep_assert_held(&executor->lock);
 	if (!next->carrier) {
@@ -184,6 +185,9 @@ void kloom_executor_ask_to_stop(struct kloom_executor *executor)
 	WRITE_ONCE(executor->stop_wanted, true);
 	/* Pairs with the scheduler's: a holder that moves from this CPU finds the flag set. */
 	smp_mb();
+	/* One that has yet to go back to its task may be in a pause. */
+	if (kloom_carrier_is(holder, KLOOM_CARRIER_PREEMPTED))
+		wake_up_process(holder->thread);
 	kloom_poke(task_cpu(holder->thread));
 }
 

@@ -16,6 +16,7 @@
 #include "sched/poke.h"
 
 #define GRACE (50 * NSEC_PER_USEC) /* to run without an executor */
+#define FOR_NEXT_CALL (5 * NSEC_PER_USEC)
 #define FIRST_RETRY (15 * NSEC_PER_USEC)
 #define QUICK_RETRY (80 * NSEC_PER_USEC)
 #define SLOW_RETRY NSEC_PER_MSEC
@@ -62,6 +63,16 @@ static void take_executor_from(struct kloom_carrier *carrier)
 		kloom_seek_work(carrier->runtime);
 }
 
+/* A task that stopped in a call last time may be about to make another, which costs no thread. */
+static bool waits_for_next_call(struct kloom_task *task)
+{
+	if (!task || !READ_ONCE(task->usage.stopped_in_call))
+		return false;
+	WRITE_ONCE(task->usage.stopped_in_call, false);
+	kloom_poke_after(FOR_NEXT_CALL);
+	return true;
+}
+
 static void ask_to_stop(struct kloom_carrier *carrier)
 {
 	unsigned int nudges = READ_ONCE(carrier->nudges);
@@ -100,10 +111,12 @@ enum hrtimer_restart kloom_nudge(struct hrtimer *timer)
 	    current->mm != carrier->runtime->mm)
 		return HRTIMER_NORESTART;
 
-	if (kloom_must_stop(carrier))
+	if (!kloom_must_stop(carrier)) {
+		if (READ_ONCE(carrier->executor->tick_elsewhere))
+			fetch_tick(carrier->executor);
+	} else if (!waits_for_next_call(READ_ONCE(carrier->task))) {
 		ask_to_stop(carrier);
-	else if (READ_ONCE(carrier->executor->tick_elsewhere))
-		fetch_tick(carrier->executor);
+	}
 	return HRTIMER_NORESTART;
 }
 

@@ -7,14 +7,14 @@
 
 #define RETIRE_AFTER (3 * HZ)
 
-/* About what it takes to make a thread. The system may refuse one, so a few pauses must do. */
-#define PAUSE (300 * NSEC_PER_USEC)
+/* The system may refuse a thread, so a few pauses for one must do. */
 #define MAX_PAUSES 16
 
 void kloom_spares_init(struct kloom_spares *spares)
 {
 	raw_spin_lock_init(&spares->lock);
 	INIT_LIST_HEAD(&spares->list);
+	init_waitqueue_head(&spares->pausing);
 }
 
 /* Threads on their way are not yet counted, so the manager hears nothing until they are here. */
@@ -92,7 +92,7 @@ static void withdraw(struct kloom_spares *spares, struct kloom_carrier *carrier)
 	if (carrier->executor->last_spare == carrier)
 		carrier->executor->last_spare = NULL;
 	list_del(&carrier->link);
-	spares->count--;
+	WRITE_ONCE(spares->count, spares->count - 1);
 	if (in_demand(spares))
 		wake_manager(spares);
 }
@@ -106,7 +106,8 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	list_add(&carrier->link, &spares->list);
 	carrier->executor->last_spare = carrier;
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_SPARE);
-	carrier->surplus = ++spares->count > spares->kept;
+	WRITE_ONCE(spares->count, spares->count + 1);
+	carrier->surplus = spares->count > spares->kept;
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
 		spares->arrivals++;
@@ -114,6 +115,8 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 		wake_manager(spares);
 	}
 	raw_spin_unlock_irq(&spares->lock);
+	if (wq_has_sleeper(&spares->pausing))
+		wake_up(&spares->pausing);
 }
 
 /* The spare that last had the executor comes first: it is likely still on that CPU. */
@@ -189,18 +192,27 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 }
 
 /*
- * How long a carrier should sleep that runs only because another task found no spare. Linux may
- * otherwise keep the manager and the new thread waiting behind it for several of its own ticks.
+ * Whether to pause for a new thread: the number of spares now, or -1 for no. With none left, the
+ * manager is told, since it may be biding its time.
  */
-ktime_t kloom_spares_ask_pause(struct kloom_spares *spares)
+int kloom_spares_ask_pause(struct kloom_spares *spares)
 {
-	bool pauses;
+	int count = -1;
 
+	if (!kloom_spares_look_short(spares))
+		return count;
 	raw_spin_lock_irq(&spares->lock);
-	pauses = !spares->count && are_short(spares) && spares->pauses < MAX_PAUSES;
-	spares->pauses += pauses;
+	if (are_short(spares) && spares->pauses < MAX_PAUSES &&
+	    (!spares->count || !all_have_arrived(spares))) {
+		spares->pauses++;
+		count = spares->count;
+		if (all_have_arrived(spares)) {
+			spares->notified = true;
+			wake_manager(spares);
+		}
+	}
 	raw_spin_unlock_irq(&spares->lock);
-	return pauses ? PAUSE : 0;
+	return count;
 }
 
 void kloom_manager_notify(struct kloom_spares *spares)

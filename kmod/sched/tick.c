@@ -28,15 +28,18 @@ static bool is_out_of_reach(const struct kloom_carrier *carrier)
 }
 
 /*
- * A thread that is kept from the CPU may be back from a blocking call, with a light task. So a
- * patient task stops for it, and for a while the ticks look twice as often.
+ * A thread that is kept from the CPU may be back from a blocking call, with a light task, or be the
+ * spare that the next one needs. So a task that can wait stops for it, and for a while the ticks
+ * look twice as often.
  */
 static void look_for_crowding(struct kloom_executor *executor)
 {
-	const struct kloom_entity *running = executor->rq.running;
+	const struct kloom_rq *rq = &executor->rq;
+	bool has_spare = READ_ONCE(executor->runtime->spares.count);
 
-	executor->crowded = kloom_may_starve_thread() && executor->rq.nr_queued && running &&
-			    kloom_entity_is_patient(running);
+	executor->crowded = kloom_may_starve_thread() && rq->nr_queued && rq->running &&
+			    (kloom_entity_is_patient(rq->running) ||
+			     (!has_spare && kloom_rq_is_unhurried(rq)));
 	if (executor->crowded)
 		executor->watchful_ticks = WATCHFUL_TICKS;
 	else if (executor->watchful_ticks)

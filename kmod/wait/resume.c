@@ -5,31 +5,28 @@
 
 #define INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
 
-static noinline long wait_for_lock(struct kloom_task *task, const struct kloom_ioc_wait *wait)
+static noinline void hold_up(struct kloom_task *task)
 {
 	struct kloom_executor *executor = task->executor;
-	long result;
 
-	if (wait->flags & ~(KLOOM_WAIT_LOCK | KLOOM_WAIT_WAKE | INTERRUPTIONS))
-		return -EINVAL;
-	task->wait = KLOOM_WAITS_PARKED;
-	result = kloom_wait_begin(task, wait->flags & ~KLOOM_WAIT_LOCK, wait->deadline);
-	if (result == -EAGAIN) {
-		raw_spin_lock_irq(&executor->lock);
-		kloom_rq_hold_up(&executor->rq, &task->entity);
-		raw_spin_unlock_irq(&executor->lock);
-	}
-	return result;
+	raw_spin_lock_irq(&executor->lock);
+	kloom_rq_hold_up(&executor->rq, &task->entity);
+	raw_spin_unlock_irq(&executor->lock);
 }
 
 long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {
+	long result;
+
 	if (wait->nr_fds)
 		return kloom_poll_begin(task, wait);
-	if (unlikely(wait->flags & ~(KLOOM_WAIT_WAKE | INTERRUPTIONS)))
-		return wait_for_lock(task, wait);
+	if (wait->flags & ~(KLOOM_WAIT_LOCK | KLOOM_WAIT_WAKE | INTERRUPTIONS))
+		return -EINVAL;
 	task->wait = KLOOM_WAITS_PARKED;
-	return kloom_wait_begin(task, wait->flags, wait->deadline);
+	result = kloom_wait_begin(task, wait->flags & ~KLOOM_WAIT_LOCK, wait->deadline);
+	if (unlikely(wait->flags & KLOOM_WAIT_LOCK) && result == -EAGAIN)
+		hold_up(task);
+	return result;
 }
 
 static long attempt(struct kloom_task *task)

@@ -28,9 +28,10 @@ static const char *drain(struct kloom_rq *rq)
 	int count = 0;
 
 	while (rq->nr_queued) {
-		struct kloom_entity *next = kloom_rq_peek(rq);
+		struct kloom_pick pick = kloom_rq_peek(rq);
+		struct kloom_entity *next = pick.entity;
 
-		kloom_rq_start(rq, next);
+		kloom_rq_start(rq, pick);
 		kloom_rq_stop(rq);
 		order[count++] = (char)('a' + (next - entities));
 	}
@@ -98,8 +99,8 @@ TEST(a_borrower_goes_next_but_only_a_few_in_a_row)
 
 	QUEUE(rq, KLOOM_NEW, KLOOM_NEW);
 	while (loans < 100 && kloom_rq_lend(rq, &entities[1])) {
-		CHECK_EQ(kloom_rq_peek(rq), &entities[1]);
-		kloom_rq_start(rq, &entities[1]);
+		CHECK_EQ(kloom_rq_peek(rq).entity, &entities[1]);
+		kloom_rq_start(rq, kloom_rq_peek(rq));
 		kloom_rq_enqueue(rq, &entities[1], KLOOM_YIELDED);
 		kloom_rq_stop(rq);
 		loans++;

@@ -39,14 +39,16 @@ static void tick_within(struct world *world, s64 delay)
 
 static void run_next(struct world *world, bool new_holder)
 {
+	struct kloom_pick pick;
 	struct task *task;
 
 	kloom_rq_stop(&world->rq);
 	world->running = NULL;
 	if (!world->rq.nr_queued)
 		return;
-	task = container_of(kloom_rq_peek(&world->rq), struct task, entity);
-	kloom_rq_start(&world->rq, &task->entity);
+	pick = kloom_rq_peek(&world->rq);
+	task = container_of(pick.entity, struct task, entity);
+	kloom_rq_start(&world->rq, pick);
 	task->worst_wait = max(task->worst_wait, world->now - task->queued_at);
 	task->queued = false;
 	new_holder |= task->has_thread;
