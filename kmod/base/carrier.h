@@ -50,7 +50,8 @@ struct kloom_carrier {
 	/* Set by whoever gives that task back. */
 	bool stands_in; /* it goes on for want of a spare */
 	bool unhurried; /* it can wait for a thread that is being made */
-	bool defers; /* it lets other threads have the CPU first */
+	bool patient; /* and for any other thread that wants the CPU */
+	bool crowded; /* one has wanted it since before the last tick */
 
 	/* Under executor->lock. */
 	s64 charged; /* on its clock: up to when its task has been */

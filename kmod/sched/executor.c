@@ -89,7 +89,8 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	list_del_init(&carrier->link);
 	WRITE_ONCE(task->carrier, NULL);
 	WRITE_ONCE(carrier->executor, executor);
-	carrier->defers = executor->crowded && kloom_entity_is_patient(&task->entity);
+	carrier->patient = kloom_entity_is_patient(&task->entity);
+	carrier->crowded = executor->crowded;
 	executor->crowded = false;
 	kloom_rq_start(&executor->rq, (struct kloom_pick){ &task->entity });
 	carrier->unhurried = kloom_rq_is_unhurried(&executor->rq);

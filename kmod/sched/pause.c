@@ -5,6 +5,7 @@
  * carrier that gets its task back may sleep for a moment first.
  */
 #include <linux/sched/signal.h>
+#include <linux/sched/stat.h>
 
 #include "sched/executor.h"
 #include "sched/pause.h"
@@ -14,6 +15,9 @@
 
 /* One that is back from a blocking call needs about this long to get its task queued. */
 #define FOR_WOKEN_THREAD (80 * NSEC_PER_USEC)
+
+/* Enough for Linux to choose another thread, such as the client that a light task just answered. */
+#define FOR_ANY_THREAD (10 * NSEC_PER_USEC)
 
 static bool has_waited_enough(const struct kloom_carrier *carrier, unsigned int spares_before)
 {
@@ -47,20 +51,27 @@ static bool wait_for_new_thread(struct kloom_carrier *carrier)
 	return true;
 }
 
+static void let_waiting_thread_run(struct kloom_carrier *carrier)
+{
+	ktime_t pause = carrier->crowded ? FOR_WOKEN_THREAD : FOR_ANY_THREAD;
+
+	if (single_task_running())
+		return;
+	set_current_state(TASK_INTERRUPTIBLE);
+	if (kloom_must_stop(carrier))
+		__set_current_state(TASK_RUNNING);
+	else
+		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
+}
+
 void kloom_pause_for_others(struct kloom_carrier *carrier)
 {
 	bool paused = (carrier->stands_in || carrier->unhurried) && wait_for_new_thread(carrier);
-	ktime_t pause = FOR_WOKEN_THREAD;
 
 	might_sleep();
-	if (carrier->defers && !paused) {
-		set_current_state(TASK_INTERRUPTIBLE);
-		if (kloom_must_stop(carrier))
-			__set_current_state(TASK_RUNNING);
-		else
-			schedule_hrtimeout(&pause, HRTIMER_MODE_REL);
-	}
+	if (carrier->patient && !paused)
+		let_waiting_thread_run(carrier);
 	carrier->stands_in = false;
 	carrier->unhurried = false;
-	carrier->defers = false;
+	carrier->patient = false;
 }

@@ -22,7 +22,7 @@ noinline void kloom_make_way(struct kloom_executor *executor)
 		kloom_executor_review(executor);
 }
 
-/* Queues a task that the caller owns, on the task's executor. */
+/* Queues a task that the caller owns, on the task's executor. From any context. */
 static __always_inline void submit(struct kloom_task *task, enum kloom_reason why)
 {
 	struct kloom_executor *executor = task->executor;
@@ -51,12 +51,6 @@ void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
 	submit(task, KLOOM_NEW);
 }
 
-/* For one whose wait has ended, and that the caller owns. From any context. */
-static noinline void wake(struct kloom_task *task)
-{
-	submit(task, KLOOM_WOKEN);
-}
-
 /* 1 if the caller must now queue the task, else 0. A generation of 0 matches any. */
 static __always_inline int claim(struct kloom_task *task, unsigned int event, u64 generation)
 {
@@ -79,7 +73,7 @@ static __always_inline int claim(struct kloom_task *task, unsigned int event, u6
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {
 	if (claim(task, event, 0) > 0)
-		wake(task);
+		submit(task, KLOOM_WOKEN);
 }
 
 /* near is the executor of the task that sends the event, if a task does. */
@@ -98,7 +92,7 @@ int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int eve
 	if (near && near != task->executor && !READ_ONCE(task->carrier) &&
 	    kloom_rq_wants_near(&near->rq, READ_ONCE(task->executor->holder)))
 		WRITE_ONCE(task->executor, near);
-	wake(task);
+	submit(task, KLOOM_WOKEN);
 	return 0;
 }
 
