@@ -28,12 +28,14 @@
 #define KLOOM_TASKS_SIZE_VER0 32
 #define KLOOM_CLASS_SIZE_VER0 40
 #define KLOOM_SET_CLASS_SIZE_VER0 16
+#define KLOOM_DELAYS_SIZE_VER0 240
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
 #define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX */
+#define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -174,6 +176,19 @@ struct kloom_ioc_stats {
 	__u64 queued_time;
 };
 
+#define KLOOM_DELAY_BUCKETS 28
+
+/*
+ * How long a class's tasks have waited for an executor. Bucket n has the delays of less than 2^n
+ * microseconds that no earlier one has, and the last has all the rest.
+ */
+struct kloom_ioc_delays {
+	__u32 class_id; /* in */
+	__u32 reserved;
+	__u64 total; /* nanoseconds */
+	__u64 counts[KLOOM_DELAY_BUCKETS];
+};
+
 #define KLOOM_STATE_RUNNING 0
 #define KLOOM_STATE_QUEUED 1
 #define KLOOM_STATE_WAITING 2
@@ -244,6 +259,7 @@ struct kloom_ioc_tasks {
 #define KLOOM_IOC_STATS _IOWR(KLOOM_IOC_TYPE, 0x01, struct kloom_ioc_stats)
 #define KLOOM_IOC_TASKS _IOWR(KLOOM_IOC_TYPE, 0x02, struct kloom_ioc_tasks)
 #define KLOOM_IOC_CLASS _IOWR(KLOOM_IOC_TYPE, 0x03, struct kloom_ioc_class)
+#define KLOOM_IOC_DELAYS _IOWR(KLOOM_IOC_TYPE, 0x04, struct kloom_ioc_delays)
 
 /* For any thread of the address space that opened the device. */
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)

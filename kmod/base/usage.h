@@ -21,7 +21,11 @@ struct kloom_usage {
 	u32 steals;
 	u32 handoffs;
 	u32 preemptions;
-	pid_t thread; /* that ran it at its last hand-off */
+	union {
+		pid_t thread; /* that runs it, after a hand-off */
+		u32 ready_at; /* while stands_for is not 0 */
+	};
+	u8 stands_for; /* so many delays, while it is queued; see sched/delay.c */
 	u8 thread_state; /* enum kloom_thread_state */
 	bool stopped_in_call; /* the last time that it had to, with no need of a signal */
 } __packed __aligned(4);

@@ -52,6 +52,26 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	return 0;
 }
 
+int kloom_inspect_delays(struct kloom_runtime *runtime, struct kloom_ioc_delays *sum)
+{
+	u32 id = sum->class_id;
+
+	if (!kloom_runtime_is_ready(runtime))
+		return -ENXIO;
+	if (!kloom_class_exists(&runtime->classes, &id))
+		return -ENOENT;
+
+	*sum = (struct kloom_ioc_delays){ .class_id = id };
+	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
+		struct kloom_executor *executor = &runtime->executors[i];
+
+		raw_spin_lock_irq(&executor->lock);
+		kloom_delays_sum(&executor->delays, sum);
+		raw_spin_unlock_irq(&executor->lock);
+	}
+	return 0;
+}
+
 /* A thread's or a process's number in the caller's namespace, or 0. */
 static pid_t callers_pid(pid_t global)
 {

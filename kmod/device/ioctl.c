@@ -48,7 +48,7 @@ HANDLER(ioctl_version)
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
-			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX,
+			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -88,6 +88,15 @@ HANDLER(ioctl_class)
 	if (!kloom_runtime_is_ready(runtime))
 		return -ENXIO;
 	return kloom_classes_describe(&runtime->classes, &class) ?: copy_out(&class);
+}
+
+HANDLER(ioctl_delays)
+{
+	struct kloom_ioc_delays delays;
+
+	if (get_user(delays.class_id, &((struct kloom_ioc_delays __user *)argument)->class_id))
+		return -EFAULT;
+	return kloom_inspect_delays(file->private_data, &delays) ?: copy_out(&delays);
 }
 
 HANDLER(ioctl_setup)
@@ -306,6 +315,7 @@ static const struct request requests[] = {
 	REQUEST(STATS, ioctl_stats, HOLDER, .least_size = KLOOM_STATS_SIZE_VER0),
 	REQUEST(TASKS, ioctl_tasks, HOLDER, .least_size = KLOOM_TASKS_SIZE_VER0),
 	REQUEST(CLASS, ioctl_class, HOLDER, .least_size = KLOOM_CLASS_SIZE_VER0),
+	REQUEST(DELAYS, ioctl_delays, HOLDER, .least_size = KLOOM_DELAYS_SIZE_VER0),
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
 	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
 	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),

@@ -324,7 +324,7 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 	if (unlikely(!entity || executor->holder != carrier || task->bound || next->carrier))
 		return queue_and_switch(carrier, task, KLOOM_YIELDED, NULL);
 
-	kloom_mark_queued(executor, task);
+	kloom_mark_queued(executor, task, KLOOM_YIELDED);
 	kloom_rq_trade(&executor->rq, &task->entity, entity);
 	begin_task(executor, carrier, next);
 	raw_spin_unlock_irq(&executor->lock);

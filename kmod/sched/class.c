@@ -8,6 +8,7 @@ struct kloom_class {
 	struct kloom_ioc_class description;
 	struct {
 		struct kloom_class_rq rq;
+		struct kloom_histogram delays;
 	} ____cacheline_aligned on[]; /* each executor */
 };
 
@@ -45,6 +46,7 @@ static int add(struct kloom_runtime *runtime, const struct kloom_ioc_class *requ
 
 		raw_spin_lock_irq(&executor->lock);
 		kloom_rq_add_class(&executor->rq, id, &class->on[i].rq, request->weight);
+		kloom_delays_add_class(&executor->delays, id, &class->on[i].delays);
 		raw_spin_unlock_irq(&executor->lock);
 	}
 	classes->added[id] = class;

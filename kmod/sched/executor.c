@@ -15,6 +15,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 	executor->index = index;
 	raw_spin_lock_init(&executor->lock);
 	kloom_rq_init(&executor->rq, cooperative, slice, KLOOM_WEIGHT_DEFAULT);
+	kloom_delays_add_class(&executor->delays, 0, &executor->delays.of_default_class);
 	INIT_LIST_HEAD(&executor->with_thread);
 	set_bit(index, runtime->vacant);
 }

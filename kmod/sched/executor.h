@@ -5,6 +5,7 @@
 #include "base/carrier.h"
 #include "policy/policy.h"
 #include "runtime/runtime.h"
+#include "sched/delay.h"
 #include "wait/timer.h"
 
 /*
@@ -32,6 +33,7 @@ struct kloom_executor {
 	u64 preemptions;
 	u64 shortages;
 	u64 queued_jiffies;
+	struct kloom_delays delays;
 
 	struct kloom_carrier *last_spare; /* under spares->lock */
 	struct kloom_timers timers;
@@ -85,11 +87,13 @@ static inline bool kloom_is_queued_on(const struct kloom_task *task,
 }
 
 static __always_inline void kloom_mark_queued(struct kloom_executor *executor,
-					      struct kloom_task *task)
+					      struct kloom_task *task, enum kloom_reason why)
 {
 	lockdep_assert_held(&executor->lock);
 	WRITE_ONCE(task->queued_on, executor->index + 1);
 	kloom_usage_stop(&task->usage);
+	if (why != KLOOM_MOVED)
+		kloom_delay_begin(&executor->delays, task);
 }
 
 static __always_inline void kloom_mark_dequeued(struct kloom_executor *executor,
@@ -103,7 +107,7 @@ static __always_inline void kloom_mark_dequeued(struct kloom_executor *executor,
 static __always_inline void kloom_enqueue(struct kloom_executor *executor, struct kloom_task *task,
 					  enum kloom_reason why)
 {
-	kloom_mark_queued(executor, task);
+	kloom_mark_queued(executor, task, why);
 	kloom_rq_enqueue(&executor->rq, &task->entity, why);
 	if (unlikely(task->carrier))
 		list_add_tail(&task->carrier->link, &executor->with_thread);
@@ -125,6 +129,7 @@ static __always_inline void kloom_mark_started(struct kloom_executor *executor,
 	kloom_mark_dequeued(executor, task);
 	WRITE_ONCE(executor->stop_wanted, false);
 	task->usage.switches++;
+	kloom_delay_end(&executor->delays, task);
 }
 
 /* Brings the account of the carrier's task up to now. Clocks of two CPUs may differ a little. */

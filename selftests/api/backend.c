@@ -87,11 +87,30 @@ TASK_TEST(ten_thousand_tasks_wait_at_once, DEFAULT_CONFIG)
 	CHECK_EQ(join_all(tasks, count), count * -ECANCELED);
 }
 
+static void *read_delays(void *delays)
+{
+	return as_ptr(kloom_class_delays(KLOOM_CLASS_DEFAULT, delays));
+}
+
+TEST(delays_are_counted_or_refused)
+{
+	struct kloom_delays delays = { 0 };
+	uint64_t count = 0;
+
+	CHECK_EQ(as_int(read_delays(&delays)), -EPERM);
+	CHECK_EQ(as_int(run(NULL, read_delays, NULL)), -EINVAL);
+	CHECK_EQ(as_int(run(NULL, read_delays, &delays)), on_threads() ? -EOPNOTSUPP : 0);
+	for (int i = 0; i < KLOOM_DELAYS_BUCKETS; i++)
+		count += delays.counts[i];
+	CHECK_EQ(count, !on_threads());
+}
+
 TASK_TEST(classes_are_made_up_to_their_limit_and_joined, DEFAULT_CONFIG)
 {
 	kloom_class_t class;
 
 	CHECK_EQ(kloom_set_class(1), -EINVAL);
+	CHECK_EQ(kloom_class_delays(1, &(struct kloom_delays){ 0 }), -EINVAL);
 	CHECK_EQ(kloom_class_new(&class, "heavy", 10001), -EINVAL);
 	for (unsigned int i = 1; i <= 63; i++) {
 		CHECK_OK(kloom_class_new(&class, NULL, i));

@@ -50,10 +50,37 @@ top_names_the_hog_and_the_blocker() {
 	expect_line out '^Hogs: 0x[0-9a-f]+ "(spinner|rival)" used [0-9]+% '
 	expect_line out '^Blocks: 0x[0-9a-f]+ "blocker" has held its thread'
 	expect_line out ' batch[?]\[2J +spinner$'
+	expect_line out '^ +10 +[1-9][0-9]* +[0-9.]+[um]?s +[0-9.]+[um]?s  batch[?]\[2J$'
+	expect_line out '^ +100 +0 +- +-  default$'
 	"$kloom" top -n 1 -i 0.5 --json "$pid" >out
 	expect "$(jq -c '[.blocker.name, ([.tasks[].name] | sort), .executors[0].queued_ns > 0,
 		.hog.preemptions + .hog.handoffs > 0, .hog.weight, .blocker.class]' out)" \
 		'["blocker",["blocker","rival","spinner"],true,true,10,"default"]'
+}
+
+stats_gives_each_class_its_histogram() {
+	local count
+
+	plant_faults
+	"$kloom" stats --json >out
+	expect "$(jq -r '.tasks, (.classes[] | .name, .weight, .delays.count > 0)' out | xargs -d '\n')" \
+		"19 default 100 true batch?[2J 10 true $odd_name\\ 1 false"
+	# Each percentile lies in the bucket that holds the delay of that rank.
+	jq -e '.classes[:2] | all(.delays | . as $all | .count == ([.buckets[].count] | add) and
+		all([0.5, .p50_ns], [0.99, .p99_ns]; . as [$part, $ns] |
+			([$all.buckets[] | select(.below_ns < $ns).count] | add) < $part * $all.count and
+			([$all.buckets[] | select(.below_ns < 2 * $ns or .below_ns == 1000).count] | add) >=
+				$part * $all.count))' out >/dev/null
+	count=$(jq .classes[0].delays.count out)
+
+	"$kloom" stats "$pid" >out
+	expect "$(grep -vE '^(# (HELP|TYPE) \w+ .+|\w+(\{(\w+="([^"\\]|\\["\\])*",?)+\})? [0-9.]+)$' out)" ''
+	expect_line out '^kloom_tasks 19$'
+	expect_line out '^kloom_preemptions_total [0-9]+$'
+	expect_line out '^kloom_delay_seconds_bucket\{class="default",class_id="0",le="0.001024"\} '
+	expect_line out "^kloom_delay_seconds_bucket.class=\"default\".*Inf\"} $count$"
+	grep -qxF 'kloom_delay_seconds_count{class="<a&\"b\">?[2J??é\\",class_id="2"} 0' out
+	grep '_bucket{class="batch' out | cut -d ' ' -f 2 | sort -cn
 }
 
 a_calm_program_has_no_culprit() {
@@ -92,7 +119,7 @@ only_those_who_may_ptrace_can_look_in() {
 
 	share_programs
 	plant setpriv --reuid 1001 --regid 1001 --groups "$(stat -c %g /dev/kloom)" ./culprits calm 1
-	for command in ps top dump; do
+	for command in ps top stats dump; do
 		expect "$(status_of as_user 1002 ./kloom $command "$pid")" 4
 		expect "$(<out)" ''
 		expect_line err ptrace
@@ -139,6 +166,7 @@ bad_usage_is_refused() {
 }
 
 run_cases ps_says_what_each_task_waits_for ps_pages_through_a_crowd \
-	top_names_the_hog_and_the_blocker a_calm_program_has_no_culprit \
+	top_names_the_hog_and_the_blocker stats_gives_each_class_its_histogram \
+	a_calm_program_has_no_culprit \
 	dump_finds_the_deadlock_and_each_backtrace only_those_who_may_ptrace_can_look_in \
 	doctor_says_what_to_do bad_usage_is_refused

@@ -111,6 +111,10 @@ TEST(structs_for_looking_in_keep_their_layout)
 	FIELD(kloom_ioc_tasks, owner, 20, 4);
 	FIELD(kloom_ioc_tasks, flags, 24, 4);
 	FIELD(kloom_ioc_tasks, reserved, 28, 4);
+
+	FIELD(kloom_ioc_delays, class_id, 0, 4);
+	FIELD(kloom_ioc_delays, total, 8, 8);
+	FIELD(kloom_ioc_delays, counts, 16, 224);
 }
 
 /* When a struct grows, its old number stays here, under WITH_SIZE(), and in abi_1.c. */
@@ -121,6 +125,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
+	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
 	CHECK_EQ(KLOOM_IOC_SETUP, 0x4020bd10);
 	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4018bd11);
 	CHECK_EQ(KLOOM_IOC_NOTIFY, 0xbd12);
@@ -153,6 +158,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_INSPECT, 4);
 	CHECK_EQ(KLOOM_FEATURE_CLASSES, 8);
 	CHECK_EQ(KLOOM_FEATURE_POSIX, 16);
+	CHECK_EQ(KLOOM_FEATURE_DELAYS, 32);
 	CHECK_EQ(KLOOM_TRANSFER_POSIX, 32);
 	CHECK_EQ(KLOOM_SET_CLASS_LEND, 1);
 	CHECK_EQ(KLOOM_SETUP_COOPERATIVE, 1);

@@ -32,10 +32,10 @@ TEST(unknown_request_is_not_taken_for_a_known_one)
 TEST(struct_must_be_in_the_callers_memory)
 {
 	static const unsigned int requests[] = {
-		KLOOM_IOC_VERSION,   KLOOM_IOC_STATS, KLOOM_IOC_SETUP,	 KLOOM_IOC_MANAGE,
-		KLOOM_IOC_SPAWN,     KLOOM_IOC_WAIT,  KLOOM_IOC_RECEIVE, KLOOM_IOC_SEND,
-		KLOOM_IOC_EXCHANGE,  KLOOM_IOC_TASKS, KLOOM_IOC_CLASS,	 KLOOM_IOC_ADD_CLASS,
-		KLOOM_IOC_SET_CLASS,
+		KLOOM_IOC_VERSION,   KLOOM_IOC_STATS,  KLOOM_IOC_SETUP,	  KLOOM_IOC_MANAGE,
+		KLOOM_IOC_SPAWN,     KLOOM_IOC_WAIT,   KLOOM_IOC_RECEIVE, KLOOM_IOC_SEND,
+		KLOOM_IOC_EXCHANGE,  KLOOM_IOC_TASKS,  KLOOM_IOC_CLASS,	  KLOOM_IOC_ADD_CLASS,
+		KLOOM_IOC_SET_CLASS, KLOOM_IOC_DELAYS,
 	};
 	int device = raw_task();
 
@@ -165,6 +165,18 @@ TEST(add_class_checks_each_argument)
 	CHECK_OK(raw(device, KLOOM_IOC_CLASS, answer));
 	CHECK_EQ(answer->weight, 7);
 	CHECK_STREQ(answer->name, "low");
+}
+
+TEST(delays_are_those_of_a_class_that_exists)
+{
+	struct kloom_ioc_delays *answer = DELAYS(.class_id = 1, .reserved = 7, .counts[5] = 7);
+	int device = raw_task();
+
+	CHECK_EQ(raw(device, KLOOM_IOC_DELAYS, answer), -ENOENT);
+	CHECK_EQ(raw(device, KLOOM_IOC_DELAYS, DELAYS(.class_id = UINT32_MAX)), -ENOENT);
+	CHECK_EQ(raw(device, KLOOM_IOC_ADD_CLASS, CLASS()), 1);
+	CHECK_OK(raw(device, KLOOM_IOC_DELAYS, answer));
+	CHECK(!memcmp(answer, DELAYS(.class_id = 1), sizeof(*answer)));
 }
 
 TEST(set_class_checks_each_argument)

@@ -79,6 +79,7 @@ TEST(before_setup)
 	CHECK_EQ(raw(device, KLOOM_IOC_STATS, STATS()), -ENXIO);
 	CHECK_EQ(raw(device, KLOOM_IOC_TASKS, TASKS()), -ENXIO);
 	CHECK_EQ(raw(device, KLOOM_IOC_CLASS, CLASS()), -ENXIO);
+	CHECK_EQ(raw(device, KLOOM_IOC_DELAYS, DELAYS()), -ENXIO);
 	CHECK_OK(raw(device, KLOOM_IOC_SETUP, SETUP()));
 	raw_become(device, FIRST_TASK);
 	check_unharmed(device);

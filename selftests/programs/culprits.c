@@ -87,7 +87,7 @@ static void announce(void)
 static void *stuck(void *unused)
 {
 	kloom_task_t alice = start("alice", lock_both, &left);
-	kloom_class_t batch;
+	kloom_class_t batch, idle_class;
 
 	start("bob", lock_both, &right);
 	start("reader", read_socket, NULL);
@@ -98,6 +98,7 @@ static void *stuck(void *unused)
 	start("blocker", block, NULL);
 	CHECK_OK(kloom_class_new(&batch, "batch\033[2J", 10));
 	CHECK_OK(kloom_set_class(batch));
+	CHECK_OK(kloom_class_new(&idle_class, ODD_NAME "\\", 1));
 	start("spinner", spin, NULL);
 	start("rival", spin, NULL);
 	CHECK_OK(kloom_set_class(KLOOM_CLASS_DEFAULT));

@@ -91,6 +91,8 @@ struct kloom__backend {
 	int (*add_class)(const char *name, unsigned int weight);
 	/* Moves a task to task->class. If it is queued, hurry gives it a short turn at once. */
 	void (*move_to_class)(const struct kloom__task *task, bool hurry);
+	/* NULL where kloom does not see its tasks wait for a CPU. */
+	int (*delays)(unsigned int class, struct kloom_delays *delays);
 
 	/* The rest are for a task. */
 	void (*bind)(bool bound);

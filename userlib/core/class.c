@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Making a class, and joining one. */
+/* Making a class, joining one, and reading its delays. */
 #include "class.h"
 #include "gate.h"
 #include "userlib/base/lock.h"
@@ -50,4 +50,18 @@ int kloom_set_class(kloom_class_t id)
 	}
 	kloom__unlock(&caller->lock, caller);
 	return 0;
+}
+
+int kloom_class_delays(kloom_class_t id, struct kloom_delays *delays)
+{
+	int class, error = -EINVAL;
+
+	if (!kloom__runtime_enter())
+		return -EPERM;
+	class = kloom__class_from(id);
+	if (delays && class >= 0)
+		error = kloom__backend->delays ? kloom__backend->delays(class, delays) :
+						 -EOPNOTSUPP;
+	kloom__runtime_leave();
+	return error;
 }

@@ -29,6 +29,7 @@ struct options {
 int command_doctor(const struct options *options);
 int command_ps(const struct options *options);
 int command_top(const struct options *options);
+int command_stats(const struct options *options);
 int command_dump(const struct options *options);
 int command_trace(const struct options *options);
 

@@ -40,6 +40,9 @@ static const struct command commands[] = {
 	  "    -i, --interval        the time between reports (1)\n"
 	  "    -n, --count           stop after this many reports\n"
 	  "    -l, --limit           how many tasks to show (15)\n" },
+	{ "stats", command_stats, OPTIONAL_PID, "",
+	  "kloom stats [PID]\n"
+	  "    Print the totals, and each class's waits for a CPU, in Prometheus's text format.\n" },
 	{ "dump", command_dump, PID, "",
 	  "kloom dump PID\n"
 	  "    Print each task's backtrace, and any cycle of tasks that wait for each other.\n" },

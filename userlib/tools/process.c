@@ -128,6 +128,23 @@ bool process_next(struct process *process)
 	return process->pid != after;
 }
 
+void process_open_or_find(struct process *process, pid_t pid)
+{
+	struct process other;
+
+	if (pid) {
+		process_open(process, pid);
+		return;
+	}
+	*process = (struct process){ 0 };
+	if (!process_next(process))
+		errx(STATUS_FAILED, "no process that you may ptrace is inside kloom_run()");
+	other = *process;
+	if (process_next(&other))
+		errx(STATUS_USAGE, "name a process, such as %d (%s) or %d (%s)", process->pid,
+		     process->name, other.pid, other.name);
+}
+
 bool process_read(const struct process *process, uint64_t address, void *to, size_t size)
 {
 	struct iovec here = { to, size }, there = { (void *)address, size };
@@ -163,17 +180,23 @@ static void read_records(const struct process *process, const struct kloom_ioc_t
 	}
 }
 
+struct kloom_ioc_class process_class(const struct process *process, uint32_t id)
+{
+	struct kloom_ioc_class class = { .id = id };
+
+	if (ioctl(process->device, KLOOM_IOC_CLASS, &class))
+		fail("cannot read the classes of process %d", process->pid);
+	make_printable(class.name);
+	if (!*class.name)
+		snprintf(class.name, sizeof(class.name), "%u", id);
+	return class;
+}
+
 /* A class never changes, and most tasks have that of the one before. */
 static void update_class(const struct process *process, struct kloom_ioc_class *class, uint32_t id)
 {
-	if (class->weight && class->id == id)
-		return;
-	*class = (struct kloom_ioc_class){ .id = id };
-	if (ioctl(process->device, KLOOM_IOC_CLASS, class))
-		fail("cannot read the classes of process %d", process->pid);
-	make_printable(class->name);
-	if (!*class->name)
-		snprintf(class->name, sizeof(class->name), "%u", id);
+	if (!class->weight || class->id != id)
+		*class = process_class(process, id);
 }
 
 /* The record may be the next task's by now. */

@@ -18,7 +18,7 @@ struct process {
 struct task {
 	struct kloom_ioc_task kernel;
 	struct kloom__record record; /* with a printable name; zeroed if it could not be read */
-	struct kloom_ioc_class class; /* with a printable name, or its number for one */
+	struct kloom_ioc_class class;
 };
 
 typedef void task_visitor(const struct process *process, const struct task *task, void *data);
@@ -27,11 +27,17 @@ typedef void task_visitor(const struct process *process, const struct task *task
 void process_open(struct process *process, pid_t pid);
 void process_close(struct process *process);
 
+/* With a pid of 0, opens the only process that has a runtime. */
+void process_open_or_find(struct process *process, pid_t pid);
+
 /* Opens the next process that has a runtime and lets us in. Start with a zeroed one. */
 bool process_next(struct process *process);
 
 bool process_read(const struct process *process, uint64_t address, void *to, size_t size);
 struct kloom_ioc_stats process_stats(const struct process *process, uint32_t executor);
+
+/* With a printable name, or its number for one. */
+struct kloom_ioc_class process_class(const struct process *process, uint32_t id);
 
 /* In the order of their slots, a page at a time. */
 void process_each_task(const struct process *process, task_visitor *visit, void *data);

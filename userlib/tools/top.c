@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "delays.h"
 #include "describe.h"
 
 #define LONG_TURN 20000000
@@ -15,6 +16,7 @@
 struct sample {
 	int64_t time;
 	struct kloom_ioc_stats all, *executors;
+	struct classes classes;
 	struct task *tasks;
 	size_t nr_tasks;
 };
@@ -36,6 +38,7 @@ struct report {
 	const struct sample *before, *after;
 	struct row *rows;
 	size_t nr_rows;
+	struct classes classes;
 };
 
 static void keep_task(const struct process *process, const struct task *task, void *data)
@@ -57,6 +60,7 @@ static struct sample take_sample(const struct process *process)
 	sample.executors = must(calloc(sample.all.executors, sizeof(*sample.executors)));
 	for (uint32_t i = 0; i < sample.all.executors; i++)
 		sample.executors[i] = process_stats(process, i);
+	sample.classes = classes_read(process);
 	process_each_task(process, keep_task, &sample);
 	return sample;
 }
@@ -64,6 +68,7 @@ static struct sample take_sample(const struct process *process)
 static void free_sample(struct sample *sample)
 {
 	free(sample->executors);
+	free(sample->classes.each);
 	free(sample->tasks);
 }
 
@@ -118,7 +123,12 @@ static int worst_first(const void *left, const void *right)
 /* Tasks that only waited get no row. */
 static struct report compare(const struct sample *before, const struct sample *after)
 {
-	struct report report = { after->time - before->time, before, after, NULL, 0 };
+	struct report report = {
+		.interval = after->time - before->time,
+		.before = before,
+		.after = after,
+		.classes = classes_since(&before->classes, &after->classes),
+	};
 
 	for (size_t i = 0; i < after->nr_tasks; i++) {
 		struct row row = { .task = after->tasks[i] };
@@ -183,6 +193,29 @@ static void print_culprits(const struct report *report)
 		       duration(blocker->task.kernel.state_time).text);
 }
 
+static struct text percentile(const struct kloom_ioc_delays *delays, unsigned int percent)
+{
+	uint64_t delay;
+
+	if (!delays_count(delays))
+		return format("-");
+	delay = delays_percentile(delays, percent);
+	return delay < 10000000 ? format("%.0fus", (double)delay / 1000) : duration(delay);
+}
+
+static void print_classes(const struct classes *classes)
+{
+	printf("\n%8s %9s %7s %7s  %s\n", "WEIGHT", "DELAYS", "P50", "P99", "CLASS");
+	for (size_t id = 0; id < classes->count; id++) {
+		const struct class_delays *each = &classes->each[id];
+
+		printf("%8u %9llu %7s %7s  %s\n", each->class.weight,
+		       (unsigned long long)delays_count(&each->delays),
+		       percentile(&each->delays, 50).text, percentile(&each->delays, 99).text,
+		       each->class.name);
+	}
+}
+
 static void print_text(const struct process *process, const struct report *report, size_t limit)
 {
 	const struct kloom_ioc_stats *all = &report->after->all;
@@ -201,6 +234,7 @@ static void print_text(const struct process *process, const struct report *repor
 		       change.steals, change.handoffs, change.preemptions,
 		       duration(change.queued_time).text);
 	}
+	print_classes(&report->classes);
 
 	printf("\n%10s %4s %9s %7s %8s %8s %7s  %-9s %-10s %s\n", "TASK", "CPU%", "SWITCHES",
 	       "STEALS", "HANDOFFS", "PREEMPTS", "QUEUED", "STATE", "CLASS", "NAME");
@@ -243,34 +277,20 @@ static void print_as_json(const struct process *process, const struct report *re
 	list = put_array(object, "executors");
 	for (uint32_t i = 0; i < report->after->all.executors; i++)
 		put_executor(append_object(list), executor_change(report, i));
+	put_classes(object, &report->classes);
 	list = put_array(object, "tasks");
 	for (size_t i = 0; i < report->nr_rows && i < limit; i++)
 		put_task(append_object(list), process, &report->rows[i].task);
 	print_json(stdout, object);
 }
 
-static void open_the_only_process(struct process *process)
-{
-	struct process other;
-
-	if (!process_next(process))
-		errx(STATUS_FAILED, "no process that you may ptrace is inside kloom_run()");
-	other = *process;
-	if (process_next(&other))
-		errx(STATUS_USAGE, "name a process, such as %d (%s) or %d (%s)", process->pid,
-		     process->name, other.pid, other.name);
-}
-
 int command_top(const struct options *options)
 {
 	struct timespec pause = { options->interval / 1000000000, options->interval % 1000000000 };
-	struct process process = { 0 };
+	struct process process;
 	struct sample before;
 
-	if (options->pid)
-		process_open(&process, options->pid);
-	else
-		open_the_only_process(&process);
+	process_open_or_find(&process, options->pid);
 
 	/* Our copy of the descriptor outlives the process, whose threads do not. */
 	before = take_sample(&process);
@@ -289,6 +309,7 @@ int command_top(const struct options *options)
 		(options->json ? print_as_json : print_text)(&process, &report, options->limit);
 		fflush(stdout);
 		free(report.rows);
+		free(report.classes.each);
 		free_sample(&before);
 		before = after;
 	}

@@ -191,6 +191,18 @@ static void device_move_to_class(const struct kloom__task *task, bool hurry)
 	kloom__request(KLOOM_IOC_SET_CLASS, (uintptr_t)&request);
 }
 
+static int device_delays(unsigned int class, struct kloom_delays *delays)
+{
+	struct kloom_ioc_delays answer = { .class_id = class };
+	int error = kloom__request(KLOOM_IOC_DELAYS, (uintptr_t)&answer);
+
+	if (!error) {
+		delays->total = answer.total;
+		memcpy(delays->counts, answer.counts, sizeof(delays->counts));
+	}
+	return error;
+}
+
 static void device_bind(bool bound)
 {
 	kloom__request(KLOOM_IOC_BIND, bound);
@@ -214,6 +226,7 @@ const struct kloom__backend kloom__device_backend = {
 	.close_fd = device_close_fd,
 	.add_class = device_add_class,
 	.move_to_class = device_move_to_class,
+	.delays = device_delays,
 	.bind = device_bind,
 	.yield = kloom__switch_yield,
 	.wait = kloom__switch_wait,

@@ -22,6 +22,18 @@ KLOOM_API int kloom_class_new(kloom_class_t *id, const char *name, unsigned int 
 /* Moves the caller, and the tasks that it spawns from now on. 0 is the default class. -EINVAL. */
 KLOOM_API int kloom_set_class(kloom_class_t id);
 
+#define KLOOM_DELAYS_BUCKETS 28
+
+/* How long tasks that could run have waited for a CPU, since kloom_run() began. */
+struct kloom_delays {
+	uint64_t total; /* nanoseconds */
+	/* Those of less than 2^n microseconds that no earlier bucket has. The last has the rest. */
+	uint64_t counts[KLOOM_DELAYS_BUCKETS];
+};
+
+/* Any thread, while the runtime runs. 0 is the default class. -EINVAL; -EOPNOTSUPP on threads. */
+KLOOM_API int kloom_class_delays(kloom_class_t id, struct kloom_delays *delays);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Delays: how long tasks wait for an executor. Timing each would add a tenth to a switch. So a
+ * class's delays are cut into runs, and one of each run, chosen at random, stands for all of it.
+ * While delays are far apart, a run has only one.
+ */
+#include <linux/hash.h>
+#include <linux/sched/clock.h>
+
+#include "sched/delay.h"
+
+/* Runs grow until they last this long, or have 1 << MAX_ORDER delays. */
+#define RUN_TIME (100 * NSEC_PER_USEC)
+#define MAX_ORDER 6
+
+/* A task has room for 32 bits of the clock. Without these, they last for 18 minutes. */
+#define CLOCK_SHIFT 8
+
+void kloom_delays_add_class(struct kloom_delays *delays, unsigned int id,
+			    struct kloom_histogram *histogram)
+{
+	delays->histograms[id] = histogram;
+	delays->until_sample[id] = 1;
+}
+
+void kloom_delays_sum(const struct kloom_delays *delays, struct kloom_ioc_delays *sum)
+{
+	const struct kloom_histogram *histogram = delays->histograms[sum->class_id];
+
+	sum->total += histogram->total;
+	for (unsigned int i = 0; i < KLOOM_DELAY_BUCKETS; i++)
+		sum->counts[i] += histogram->counts[i];
+}
+
+/* Times this delay, and plans the next run. */
+void kloom_delay_sample(struct kloom_delays *delays, struct kloom_task *task, unsigned int id)
+{
+	struct kloom_histogram *histogram = delays->histograms[id];
+	u64 now = local_clock();
+	unsigned int excess = fls64((now - histogram->sampled_at) / RUN_TIME), length, place;
+
+	task->usage.stands_for = 1 << histogram->order;
+	WRITE_ONCE(task->usage.ready_at, now >> CLOCK_SHIFT);
+
+	histogram->sampled_at = now;
+	histogram->order = clamp_t(int, histogram->order + 1 - excess, 0, MAX_ORDER);
+	length = 1 << histogram->order;
+	place = hash_64(now, 32) * (u64)length >> 32;
+	delays->until_sample[id] = histogram->rest + place + 1;
+	histogram->rest = length - place - 1;
+}
+
+void kloom_delay_record(struct kloom_delays *delays, struct kloom_task *task)
+{
+	struct kloom_histogram *histogram = delays->histograms[READ_ONCE(task->entity.class)];
+	u32 units = (local_clock() >> CLOCK_SHIFT) - task->usage.ready_at;
+	/* Clocks of two CPUs may differ a little. */
+	u64 delay = units > U32_MAX - (NSEC_PER_SEC >> CLOCK_SHIFT) ? 0 : (u64)units << CLOCK_SHIFT;
+	unsigned int bucket = min(fls64(delay / NSEC_PER_USEC), KLOOM_DELAY_BUCKETS - 1);
+
+	histogram->counts[bucket] += task->usage.stands_for;
+	histogram->total += delay * task->usage.stands_for;
+	task->usage.stands_for = 0;
+	WRITE_ONCE(task->usage.thread, 0);
+}
