@@ -30,9 +30,20 @@ struct kloom_usage {
 	bool stopped_in_call; /* the last time that it had to, with no need of a signal */
 } __packed __aligned(4);
 
+/* Field by field, since the compiler would clear the whole with a slow loop. */
 static inline void kloom_usage_init(struct kloom_usage *usage)
 {
-	*usage = (struct kloom_usage){ .since = jiffies };
+	usage->since = jiffies;
+	usage->switches = 0;
+	usage->queued = 0;
+	usage->cpu_time = 0;
+	usage->steals = 0;
+	usage->handoffs = 0;
+	usage->preemptions = 0;
+	usage->thread = 0;
+	usage->stands_for = 0;
+	usage->thread_state = KLOOM_THREAD_ON_CPU;
+	usage->stopped_in_call = false;
 }
 
 static __always_inline void kloom_usage_stop(struct kloom_usage *usage)

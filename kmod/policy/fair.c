@@ -213,7 +213,7 @@ struct kloom_entity *kloom_fair_choose(struct kloom_rq *rq)
 }
 
 /*
- * Whether a task that the running one spawns goes ahead of the new ones. Taken in order, a tree of
+ * Whether a task that a new one spawns goes ahead of the other new ones. Taken in order, a tree of
  * spawns would have all its leaves alive at once. One parent in 256 is left out, at uneven
  * intervals, so that an endless line of them cannot keep the backlog waiting.
  */
@@ -221,8 +221,7 @@ bool kloom_fair_nests(struct kloom_rq *rq)
 {
 	if (rq->nest_switches != rq->switches) {
 		rq->nest_switches = rq->switches;
-		rq->nests = rq->running && rq->running->level == KLOOM_LEVEL_NEW &&
-			    rq->serving->queues[KLOOM_LEVEL_NEW].length > BACKLOG_TO_NEST &&
+		rq->nests = rq->serving->queues[KLOOM_LEVEL_NEW].length > BACKLOG_TO_NEST &&
 			    hash_32(++rq->nested, 8);
 	}
 	return rq->nests;

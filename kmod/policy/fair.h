@@ -37,7 +37,8 @@ static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom
 	} else if (why == KLOOM_YIELDED) {
 		level = max_t(unsigned int, level, KLOOM_LEVEL_NEW);
 	} else if (why == KLOOM_CHILD) {
-		at_front = kloom_fair_nests(rq);
+		at_front = rq->running && rq->running->level == KLOOM_LEVEL_NEW &&
+			   kloom_fair_nests(rq);
 	}
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }

@@ -120,11 +120,19 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 		kloom_fair_charge(rq->serving, entity->level, time);
 }
 
-/* It has waited, yielded, blocked or ended, and has been charged. */
+/* It has waited, yielded or blocked, and has been charged. */
 static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (likely(!rq->cooperative))
 		kloom_fair_end_burst(rq, entity);
+}
+
+/* It has ended, so only its family has anything to learn. */
+static __always_inline void kloom_rq_end_last_burst(struct kloom_rq *rq,
+						    struct kloom_entity *entity)
+{
+	if (unlikely(kloom_is_watched(rq, entity)))
+		kloom_rq_end_burst(rq, entity);
 }
 
 /*

@@ -168,16 +168,21 @@ static void keep(struct kloom_carrier *carrier, struct kloom_task *task,
 	WRITE_ONCE(task->carrier, carrier);
 }
 
-/* Needs the lock. The task has waited, yielded or ended. */
-static __always_inline void give_up(struct kloom_carrier *carrier, struct kloom_task *task)
+static __always_inline void let_go(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
 
-	kloom_charge(carrier, task);
-	kloom_rq_end_burst(&executor->rq, &task->entity);
 	WRITE_ONCE(carrier->task, NULL);
 	if (likely(executor->holder == carrier))
 		kloom_rq_stop(&executor->rq);
+}
+
+/* Needs the lock. The task has waited or yielded. */
+static __always_inline void give_up(struct kloom_carrier *carrier, struct kloom_task *task)
+{
+	kloom_charge(carrier, task);
+	kloom_rq_end_burst(&carrier->executor->rq, &task->entity);
+	let_go(carrier);
 }
 
 /*
@@ -228,7 +233,9 @@ static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom
 	struct kloom_executor *executor = carrier->executor;
 
 	raw_spin_lock_irq(&executor->lock);
-	give_up(carrier, task);
+	kloom_charge(carrier, task);
+	kloom_rq_end_last_burst(&executor->rq, &task->entity);
+	let_go(carrier);
 	trace_kloom_exit(executor, task);
 	if (takes_next)
 		take_next(executor, carrier);
@@ -375,8 +382,8 @@ long kloom_switch_exit(struct kloom_carrier *carrier)
 	bool bound = task->bound;
 
 	end_task(carrier, task, !bound);
-	if (!bound)
-		return schedule_task(carrier);
+	if (likely(!bound))
+		return __schedule_task(carrier);
 
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);

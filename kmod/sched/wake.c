@@ -4,9 +4,9 @@
 #include "sched/trace.h"
 #include "sched/wake.h"
 
-static bool is_own_doing(const struct kloom_executor *executor)
+static __always_inline bool is_own_doing(const struct kloom_executor *executor)
 {
-	return in_task() && executor->holder && executor->holder == kloom_this_carrier();
+	return executor->holder && executor->holder == kloom_this_carrier() && in_task();
 }
 
 static bool has_vacancy(const struct kloom_runtime *runtime)
@@ -14,15 +14,18 @@ static bool has_vacancy(const struct kloom_runtime *runtime)
 	return runtime->nr_executors > 1 && !bitmap_empty(runtime->vacant, runtime->nr_executors);
 }
 
-/* A task that wakes others runs on to the tick, or a producer would be preempted for each item. */
+/* For a queued task that may have more right to the executor than the running one. */
 noinline void kloom_make_way(struct kloom_executor *executor)
 {
 	lockdep_assert_held(&executor->lock);
-	if (!is_own_doing(executor) && !has_vacancy(executor->runtime))
+	if (!has_vacancy(executor->runtime))
 		kloom_executor_review(executor);
 }
 
-/* Queues a task that the caller owns, on the task's executor. From any context. */
+/*
+ * Queues a task that the caller owns, on the task's executor. From any context. A task that wakes
+ * others runs on to the tick, or a producer would be preempted for each item.
+ */
 static __always_inline void submit(struct kloom_task *task, enum kloom_reason why)
 {
 	struct kloom_executor *executor = task->executor;
@@ -35,7 +38,7 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 	was_vacant = !executor->holder;
 	if (was_vacant)
 		kloom_executor_find_holder(executor);
-	else if (kloom_rq_may_make_way(&executor->rq, &task->entity))
+	else if (!is_own_doing(executor) && kloom_rq_may_make_way(&executor->rq, &task->entity))
 		kloom_make_way(executor);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 

@@ -6,12 +6,19 @@
 #include "userlib/base/race.h"
 #include "userlib/base/record.h"
 
-/* Whether id is a live handle to this record. Stable under task->lock. */
-static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_task_t id)
+/* Whether the record is still that id's, and has exactly the wanted ones of some flags. */
+static inline bool kloom__task_is(const struct kloom__task *task, kloom_task_t id, uint32_t flags,
+				  uint32_t wanted)
 {
 	uint64_t state = atomic_load(&task->state);
 
-	return !((state ^ id) & ~KLOOM__SLOT_MASK) && (state & KLOOM__JOINABLE);
+	return !((state ^ id) & ~KLOOM__SLOT_MASK) && (state & flags) == wanted;
+}
+
+/* Whether id is a live handle to this record. Stable under task->lock. */
+static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_task_t id)
+{
+	return kloom__task_is(task, id, KLOOM__JOINABLE, KLOOM__JOINABLE);
 }
 
 /* For whoever has seen that the task has ended, by a handle that is still good. */

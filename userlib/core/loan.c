@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Lending a class to whoever holds a lock. */
 #include "gate.h"
+#include "handle.h"
 #include "loan.h"
 #include "slot.h"
 #include "wait.h"
 
 static bool is_alive_as(const struct kloom__task *task, kloom_task_t id)
 {
-	uint64_t state = atomic_load(&task->state);
-
-	return !((state ^ id) & ~KLOOM__SLOT_MASK) && !(state & KLOOM__ENDED);
+	return kloom__task_is(task, id, KLOOM__ENDED, 0);
 }
 
 /* The lock counts as a loan also when the class was borrowed through another. */

@@ -117,7 +117,10 @@ static void end_burst(struct world *world, struct task *task)
 {
 	task->bursts++;
 	task->left = task->bursts < task->habit.light_bursts ? USEC : task->habit.burst;
-	kloom_rq_end_burst(&world->rq, &task->entity);
+	if (task->habit.sleep == FOR_EVER)
+		kloom_rq_end_last_burst(&world->rq, &task->entity);
+	else
+		kloom_rq_end_burst(&world->rq, &task->entity);
 	kloom_rq_stop(&world->rq);
 	if (!task->habit.sleep)
 		enqueue(world, task, KLOOM_YIELDED);
