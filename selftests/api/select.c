@@ -95,19 +95,26 @@ TASK_TEST(after_a_deadline_or_a_cancel_nothing_has_happened, STEPWISE)
 	finish();
 }
 
+static void *await_close(void *chan)
+{
+	CHECK_EQ(kloom_chan_recv(chan, NULL, KLOOM_NEVER), -EPIPE);
+	return NULL;
+}
+
 TASK_TEST(a_closed_thing_is_a_case_that_happens, STEPWISE)
 {
 	static const int results[KINDS] = { -EPIPE, -EPIPE, POLLNVAL, -ESRCH };
-	kloom_task_t sleeper;
+	struct kloom_chan *gate = new_chan(0);
 
 	prepare(0);
-	sleeper = cases[END].task;
+	finish();
+	cases[END].task = spawn_eager(await_close, gate);
 	for (int i = 0; i < KINDS; i++) {
 		kloom_task_t task = spawn_eager(select_any, NULL);
 
 		if (i == END) {
-			CHECK_OK(kloom_cancel(sleeper));
-			CHECK_OK(kloom_detach(sleeper));
+			CHECK_OK(kloom_detach(cases[END].task));
+			CHECK_OK(kloom_chan_close(gate));
 		} else {
 			CHECK_OK(i == FD ? kloom_close(fds[0]) : kloom_chan_close(cases[i].chan));
 		}
