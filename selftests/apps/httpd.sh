@@ -7,6 +7,9 @@
 # shellcheck source=selftests/lib/helpers.sh
 . "${0%/*}/../lib/helpers.sh"
 
+without_privilege=()
+((EUID)) || without_privilege=(setpriv --bounding-set=-all --inh-caps=-all)
+
 # serve [OPTION...]: starts httpd on $port, for a small site with a file just outside it.
 serve() {
 	mkdir -p site/docs site/bare
@@ -17,7 +20,7 @@ serve() {
 	: >site/empty
 	echo private >private
 	port=$(free_port)
-	start_server "$port" "$examples/httpd" "$@" "$port" site
+	start_server "$port" "${without_privilege[@]}" "$examples/httpd" "$@" "$port" site
 }
 
 connect() {
@@ -400,10 +403,11 @@ finishes_its_replies_on_sigterm() {
 }
 
 cuts_no_request_short_when_stopped_under_load() {
-	serve --grace "$patience"
+	serve --grace "$patience" 2>errors
 	"$top/build/selftests/programs/stop_under_load" "$port" "$server" \
 		$'GET /a.txt HTTP/1.1\r\n' $'Host: a\r\n\r\n' $'\r\n\r\nalpha\n'
 	wait "$server"
+	expect "$(<errors)" ''
 }
 
 gives_up_on_a_reply_after_the_grace() {

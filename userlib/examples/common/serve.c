@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
-#include <linux/filter.h>
-#include <netinet/tcp.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,18 +73,15 @@ static bool take_client(int listener, int64_t deadline)
 	return kloom_sleep(100 * KLOOM_MILLISECOND) == 0;
 }
 
-/* A client whose SYN is dropped has sent nothing, and is refused when it tries again. */
-static void ignore_newcomers(int listener)
+/*
+ * Ties the listener to an interface that does not exist. New clients are then refused, while those
+ * that are shaking hands get in. A socket filter could do the same, but may take a privilege.
+ */
+static void refuse_newcomers(int listener)
 {
-	struct sock_filter drop_syn[] = {
-		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, offsetof(struct tcphdr, th_flags)),
-		BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, TH_SYN, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, 0),
-		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-	};
-	const struct sock_fprog filter = { sizeof(drop_syn) / sizeof(*drop_syn), drop_syn };
+	const int nowhere = INT_MAX;
 
-	if (setsockopt(listener, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)))
+	if (setsockopt(listener, SOL_SOCKET, SO_BINDTOIFINDEX, &nowhere, sizeof(nowhere)))
 		warn("cannot keep new clients out");
 }
 
@@ -99,10 +95,11 @@ static int take_clients(void *unused)
 		take_client(listener, 0);
 
 	/* The close resets those who are queued or shaking hands, and they may have sent a request. */
-	ignore_newcomers(listener);
+	refuse_newcomers(listener);
 	deadline = kloom_now() + HANDSHAKE;
-	while (take_client(listener, deadline))
-		;
+	/* Unix sockets know no interfaces, so their queue may never run dry. */
+	for (int late = 0; late < SOMAXCONN && take_client(listener, deadline);)
+		late += kloom_now() >= deadline;
 	return kloom_close(listener);
 }
 
