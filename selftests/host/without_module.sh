@@ -81,6 +81,25 @@ waits_for_signals_and_children_work_under_valgrind() {
 	valgrind -q --error-exitcode=9 "$top/build/selftests/wait_process"
 }
 
+# Valgrind has no openat2(), so httpd must keep to its directory by other means.
+httpd_serves_and_stops_under_valgrind() {
+	local port path
+
+	mkdir -p site/docs
+	echo alpha | tee site/a.txt site/docs/index.html >private
+	ln -s ../private site/link
+	ln -s .. site/up
+	port=$(free_port)
+	start_server "$port" valgrind -q --error-exitcode=9 --leak-check=full \
+		--errors-for-leak-kinds=definite "$examples/httpd" "$port" site
+	for path in docs/ docs//index.html docs none ../private docs/../../private link up/private; do
+		curl -s --noproxy '*' --path-as-is -o body -w '%{http_code} ' "127.0.0.1:$port/$path"
+	done >codes
+	expect "$(<codes)" '200 200 301 404 404 404 404 404 '
+	kill "$server"
+	wait "$server"
+}
+
 addresssanitizer_makes_no_false_report() {
 	local programs=$top/build/selftests/programs mode
 
@@ -106,5 +125,5 @@ every_public_call_is_tested_on_threads() {
 
 run_cases a_cmake_project_passes_its_tests it_passes_them_under_threadsanitizer \
 	threadsanitizer_reports_the_race_and_nothing_else valgrind_reports_the_fault_and_nothing_else \
-	waits_for_signals_and_children_work_under_valgrind addresssanitizer_makes_no_false_report \
-	every_public_call_is_tested_on_threads
+	waits_for_signals_and_children_work_under_valgrind httpd_serves_and_stops_under_valgrind \
+	addresssanitizer_makes_no_false_report every_public_call_is_tested_on_threads

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include "files.h"
 
 #define INDEX "index.html"
+#define READING (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) /* a FIFO must not block the open */
 
 static const char *media_type(const char *path)
 {
@@ -75,7 +77,6 @@ static enum http_status status_of(int error)
 	case ENOMEM:
 		return HTTP_STATUS_SERVICE_UNAVAILABLE;
 	case EIO:
-	case ENOSYS:
 		return HTTP_STATUS_INTERNAL_SERVER_ERROR;
 	default:
 		return HTTP_STATUS_NOT_FOUND;
@@ -102,16 +103,45 @@ static void set_validators(struct file *file, const struct stat *info)
 	file->modified = MAX(0, MIN(info->st_mtime, now));
 }
 
+/* Refuses every link and every "..", even those that would stay inside. */
+static int open_by_steps(int root, const char *name)
+{
+	char copy[strlen(name) + 1], *rest = strcpy(copy, name);
+	int fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
+
+	while (fd >= 0 && rest) {
+		const char *step = strsep(&rest, "/");
+		int directory = fd,
+		    flags = READING | O_NOFOLLOW | (rest ? O_PATH | O_DIRECTORY : 0);
+
+		errno = EXDEV;
+		fd = strcmp(step, "..") ? openat(directory, *step ? step : ".", flags) : -1;
+		close(directory);
+	}
+	return fd;
+}
+
+/* The kernel refuses every way out, by ".." or by a link. Valgrind does not pass that call on. */
+static int open_inside(int root, const char *name)
+{
+	static atomic_bool lacks_openat2;
+
+	if (!lacks_openat2) {
+		struct open_how how = { READING, 0, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
+		int fd = (int)syscall(SYS_openat2, root, name, &how, sizeof(how));
+
+		if (fd >= 0 || errno != ENOSYS)
+			return fd;
+		lacks_openat2 = true;
+	}
+	return open_by_steps(root, name);
+}
+
 static enum http_status open_beneath(struct file *file, int root, const char *name)
 {
-	/* The kernel refuses every way out, by ".." or by a link. A FIFO must not block the open. */
-	struct open_how how = {
-		.flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS,
-	};
 	struct stat info = { 0 };
 
-	file->fd = (int)syscall(SYS_openat2, root, name, &how, sizeof(how));
+	file->fd = open_inside(root, name);
 	if (file->fd < 0)
 		return status_of(errno);
 	if (fstat(file->fd, &info) || !S_ISREG(info.st_mode)) {
