@@ -98,15 +98,18 @@ the_guides_programs_do_what_it_says() {
 	cat >"$dir/session" <<-'EOF'
 		set -e
 		"${0%/*}/count" | sort
-		"${0%/*}/shout" &
-		until exec 3<>/dev/tcp/127.0.0.1/7000; do kill -0 $! || exit; sleep 0.1; done 2>/dev/null
+		"${0%/*}/shout" "127.0.0.1:$1" &
+		trap 'kill $! 2>/dev/null || :' EXIT
+		until exec 3<>"/dev/tcp/127.0.0.1/$1"; do kill -0 $! || exit; sleep 0.1; done 2>/dev/null
 		echo hello >&3
 		head -n 1 <&3
-		"${0%/*}/../programs/stop_under_load" 7000 $! hel $'lo\n' $'HELLO\n'
+		"${0%/*}/../programs/stop_under_load" "$1" $! hel $'lo\n' $'HELLO\n'
 		cat <&3
 		wait $!
 	EOF
-	"$top/scripts/vm" --kernel "$kernel" -- bash "$dir/session" >output
+	KLOOM_BACKEND=threads bash "$dir/session" "$(free_port)" >output
+	expect "$(xargs <output)" '1 2 3 slept HELLO BYE'
+	"$top/scripts/vm" --kernel "$kernel" -- bash "$dir/session" 7000 >output
 	expect "$(xargs <output)" '1 2 3 slept HELLO BYE'
 }
 

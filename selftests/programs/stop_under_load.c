@@ -2,7 +2,8 @@
 /*
  * stop_under_load PORT PID START REST ANSWER: keeps a server on loopback busy with requests that are
  * sent in two parts, and sends it SIGTERM meanwhile. Each request that was begun by then must get a
- * reply with ANSWER in it. So must each later one in HTTP, which can announce a close. It does not use
+ * reply with ANSWER in it. So must each later one in HTTP, which can announce a close. Clients keep
+ * coming until they are refused, and none that got in may be dropped without a word. It does not use
  * kloom.
  */
 #include <arpa/inet.h>
@@ -16,7 +17,9 @@
 
 #include "lib/check.h"
 
-#define CLIENTS 16
+#define CLIENTS 128 /* enough that the listener's queue is seldom empty */
+#define STALLERS 4
+#define REGULARS 4 /* keep their connections; the rest make one for each request */
 #define ANSWERS_BEFORE_SIGNAL 300
 #define QUIET 1.0 /* seconds of silence after which httpd may take a client for idle */
 
@@ -53,8 +56,14 @@ static void say(int fd, const char *text)
 		CHECK(errno == EPIPE || errno == ECONNRESET);
 }
 
+enum debt {
+	NOTHING,
+	A_WORD,
+	THE_ANSWER
+};
+
 /* Whether the connection is good for another request. */
-static bool finish_request(int fd, bool owed)
+static bool finish_request(int fd, enum debt owed)
 {
 	char reply[512] = "";
 
@@ -63,7 +72,7 @@ static bool finish_request(int fd, bool owed)
 		got = read(fd, reply + size, sizeof(reply) - 1 - size);
 		if (got > 0)
 			continue;
-		if (owed)
+		if (owed == THE_ANSWER || (owed == A_WORD && !size))
 			FAIL("a request got only \"%s\"", reply);
 		return false;
 	}
@@ -71,25 +80,34 @@ static bool finish_request(int fd, bool owed)
 	return !strstr(reply, "Connection: close");
 }
 
+/* For a request that has just been begun, on a connection that may have been silent since @since. */
+static enum debt debt_for(bool is_first, double since)
+{
+	if (!signalled)
+		return THE_ANSWER;
+	if (now() - since >= QUIET)
+		return NOTHING;
+	return http ? THE_ANSWER : is_first ? A_WORD : NOTHING;
+}
+
 /* Makes up to @limit requests on each connection. */
 static void *keep_asking(void *limit)
 {
-	for (bool go_on = true; go_on && (http || !signalled);) {
+	for (;;) {
 		double earlier = now();
 		int fd = dial();
 
-		go_on = fd >= 0;
-		for (long i = 0, open = go_on; open && i < (long)limit; i++) {
+		if (fd < 0)
+			return NULL;
+		for (long i = 0, open = true; open && i < (long)limit; i++) {
 			double begun = now();
 
 			say(fd, start);
-			open = finish_request(fd, !signalled || (http && now() - earlier < QUIET));
+			open = finish_request(fd, debt_for(!i, earlier));
 			earlier = begun;
 		}
-		if (go_on)
-			close(fd);
+		close(fd);
 	}
-	return NULL;
 }
 
 /* Stays in the middle of a request until the server has stopped listening. */
@@ -102,7 +120,7 @@ static void *stall(void *unused)
 	stalled++;
 	while (!refused)
 		usleep(10000);
-	finish_request(fd, true);
+	finish_request(fd, THE_ANSWER);
 	close(fd);
 	return unused;
 }
@@ -123,9 +141,9 @@ int main(int argc, char **argv)
 
 	idle = dial();
 	for (int i = 0; i < CLIENTS; i++)
-		CHECK_OK(pthread_create(&clients[i], NULL, i % 4 ? keep_asking : stall,
-					(void *)(i % 2 ? 1L : 1000000L)));
-	while (answers < ANSWERS_BEFORE_SIGNAL || stalled < CLIENTS / 4)
+		CHECK_OK(pthread_create(&clients[i], NULL, i < STALLERS ? stall : keep_asking,
+					(void *)(i < STALLERS + REGULARS ? 1000000L : 1L)));
+	while (answers < ANSWERS_BEFORE_SIGNAL || stalled < STALLERS)
 		usleep(10000);
 	signalled = true;
 	CHECK_SYS(kill((pid_t)strtol(argv[2], NULL, 10), SIGTERM));
