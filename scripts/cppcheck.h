@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What cppcheck must know of headers that it does not read. */
-#define TEST(name) static void name(void)
+#define TEST(name, ...) static void name##__VA_ARGS__(void) /* GoogleTest gives two names */
 #define TEST_SIGNAL(name, signal) TEST(name)
 #define TEST_F(fixture, name) TEST(fixture##_##name)
 #define TEST_F_SIGNAL(fixture, name, signal) TEST_F(fixture, name)

@@ -41,7 +41,8 @@ $(kselftest) &:
 		cp "$$from"/kselftest.h "$$from"/kselftest_harness.h \
 		"$$from"/kselftest/ktap_helpers.sh "$$from"/kselftest/runner.sh build/selftests/
 
-build/obj/selftests/%.o: cppflags += -Iselftests -isystem build/selftests
+# It is searched last, or the test called mutex would stand in for C++'s <mutex>.
+build/obj/selftests/%.o: cppflags += -Iselftests -idirafter build/selftests
 $(call objects,$(selftest-sources)): | $(kselftest)
 
 # A recipe of the manual is tested as it is printed: the block of C that includes NAME's headers.
