@@ -43,7 +43,7 @@ expect_run() {
 # Without the variable, so that the project's own setting is what counts.
 passes_its_tests() {
 	expect_run 0 env -u KLOOM_BACKEND ctest --test-dir "$1" --verbose
-	expect_match "$(<out)" 'PASSED +. 3 tests'
+	expect_match "$(<out)" 'PASSED +. 4 tests'
 }
 
 a_cmake_project_passes_its_tests() {

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 #include <kloom.h>
 #include <netinet/in.h>
+#include <unistd.h>
 
+#include <mutex>
 #include <string>
 
 template <typename Body> static void in_runtime(Body body)
@@ -106,5 +108,44 @@ TEST(Service, StopsWhenCancelled)
 		EXPECT_EQ(kloom_join(server.task, nullptr, in_a_minute()), 0);
 		EXPECT_EQ(server.last_result, -ECANCELED);
 		kloom_close(fd);
+	});
+}
+
+struct task_mutex {
+	void lock()
+	{
+		kloom_mutex_enter(&mutex);
+	}
+
+	void unlock()
+	{
+		kloom_mutex_unlock(&mutex);
+	}
+
+	kloom_mutex mutex{};
+};
+
+TEST(Service, CleansUpUnderItsLock)
+{
+	static task_mutex mutex;
+	static int cleaned;
+
+	in_runtime([] {
+		auto member = [](void *) {
+			int error = kloom_sleep_until(KLOOM_NEVER);
+			std::lock_guard<task_mutex> guard(mutex);
+			int earlier = cleaned;
+
+			usleep(1000);
+			cleaned = earlier + 1;
+			return error;
+		};
+		kloom_group *group;
+
+		ASSERT_EQ(kloom_group_new(&group, nullptr), 0);
+		for (int i = 0; i < 10; i++)
+			EXPECT_EQ(kloom_group_spawn(group, nullptr, member, nullptr, 0), 0);
+		EXPECT_EQ(kloom_group_free(group), 0);
+		EXPECT_EQ(cleaned, 10);
 	});
 }
