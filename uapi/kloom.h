@@ -29,12 +29,13 @@
 #define KLOOM_CLASS_SIZE_VER0 40
 #define KLOOM_SET_CLASS_SIZE_VER0 16
 #define KLOOM_DELAYS_SIZE_VER0 240
+#define KLOOM_RENAME_SIZE_VER0 16
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
 #define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
-#define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX */
+#define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 
 struct kloom_ioc_version {
@@ -82,6 +83,12 @@ struct kloom_ioc_spawn {
 	__u64 name; /* const char *, or 0; read only for the tracepoint */
 	__u32 class_id;
 	__u32 family; /* any number that is the same for tasks which do the same work */
+};
+
+/* Only for the tracepoint: the module keeps no names. */
+struct kloom_ioc_rename {
+	__u64 id;
+	__u64 name; /* const char * */
 };
 
 /* Class 0 is always there, with the default weight. */
@@ -275,6 +282,7 @@ struct kloom_ioc_tasks {
 #define KLOOM_IOC_FINISH _IO(KLOOM_IOC_TYPE, 0x1a)
 #define KLOOM_IOC_ADD_CLASS _IOW(KLOOM_IOC_TYPE, 0x1b, struct kloom_ioc_class)
 #define KLOOM_IOC_SET_CLASS _IOW(KLOOM_IOC_TYPE, 0x1c, struct kloom_ioc_set_class)
+#define KLOOM_IOC_RENAME _IOW(KLOOM_IOC_TYPE, 0x1f, struct kloom_ioc_rename)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

@@ -240,6 +240,16 @@ HANDLER(ioctl_set_class)
 		       kloom_task_set_class(file->private_data, &change);
 }
 
+HANDLER(ioctl_rename)
+{
+	struct kloom_ioc_rename rename;
+	int error = copy_in(&rename, KLOOM_RENAME_SIZE_VER0);
+
+	if (!error && trace_kloom_rename_enabled())
+		kloom_trace_rename(file->private_data, &rename);
+	return error;
+}
+
 HANDLER(ioctl_yield)
 {
 	return kloom_switch_yield(carrier);
@@ -329,6 +339,7 @@ static const struct request requests[] = {
 	REQUEST(FINISH, ioctl_finish, MEMBER, .takes_nothing = true),
 	REQUEST(ADD_CLASS, ioctl_add_class, MEMBER, .least_size = KLOOM_CLASS_SIZE_VER0),
 	REQUEST(SET_CLASS, ioctl_set_class, MEMBER, .least_size = KLOOM_SET_CLASS_SIZE_VER0),
+	REQUEST(RENAME, ioctl_rename, MEMBER, .least_size = KLOOM_RENAME_SIZE_VER0),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

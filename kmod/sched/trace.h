@@ -11,9 +11,10 @@
 #include "sched/executor.h"
 
 void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn);
+void kloom_trace_rename(const struct kloom_runtime *runtime, const struct kloom_ioc_rename *rename);
 
 /* clang-format off */
-TRACE_EVENT(kloom_spawn,
+DECLARE_EVENT_CLASS(kloom_name_event,
 	TP_PROTO(const struct kloom_runtime *runtime, u64 id, const char *name),
 	TP_ARGS(runtime, id, name),
 	TP_STRUCT__entry(
@@ -28,6 +29,14 @@ TRACE_EVENT(kloom_spawn,
 	),
 	TP_printk("owner=%d task=%#llx name=%s", __entry->owner, __entry->task, __entry->name)
 );
+
+DEFINE_EVENT(kloom_name_event, kloom_spawn,
+	TP_PROTO(const struct kloom_runtime *runtime, u64 id, const char *name),
+	TP_ARGS(runtime, id, name));
+
+DEFINE_EVENT(kloom_name_event, kloom_rename,
+	TP_PROTO(const struct kloom_runtime *runtime, u64 id, const char *name),
+	TP_ARGS(runtime, id, name));
 
 DECLARE_EVENT_CLASS(kloom_task_event,
 	TP_PROTO(const struct kloom_executor *executor, const struct kloom_task *task),

@@ -64,6 +64,9 @@ TEST(structs_of_a_task_keep_their_layout)
 	FIELD(kloom_ioc_set_class, class_id, 8, 4);
 	FIELD(kloom_ioc_set_class, flags, 12, 4);
 
+	FIELD(kloom_ioc_rename, id, 0, 8);
+	FIELD(kloom_ioc_rename, name, 8, 8);
+
 	FIELD(kloom_ioc_wait, deadline, 0, 8);
 	FIELD(kloom_ioc_wait, fds, 8, 8);
 	FIELD(kloom_ioc_wait, nr_fds, 16, 4);
@@ -140,6 +143,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_FINISH, 0xbd1a);
 	CHECK_EQ(KLOOM_IOC_ADD_CLASS, 0x4028bd1b);
 	CHECK_EQ(KLOOM_IOC_SET_CLASS, 0x4010bd1c);
+	CHECK_EQ(KLOOM_IOC_RENAME, 0x4010bd1f);
 	CHECK_EQ(KLOOM_IOC_YIELD, 0xbd20);
 	CHECK_EQ(KLOOM_IOC_WAIT, 0x4018bd21);
 	CHECK_EQ(KLOOM_IOC_RECEIVE, 0x4020bd22);
@@ -252,6 +256,7 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	check_input_sizes(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK), 0);
 	check_input_sizes(device, KLOOM_IOC_ADD_CLASS, CLASS(), 1);
 	check_input_sizes(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK), 0);
+	check_input_sizes(device, KLOOM_IOC_RENAME, &(struct kloom_ioc_rename){ 0 }, 0);
 	check_input_sizes(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_WAKE), -ETIME);
 	check_input_sizes(device, KLOOM_IOC_SEND, TRANSFER(fds[0]), 1);
 	check_input_sizes(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[1]), 1);

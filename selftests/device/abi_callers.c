@@ -37,6 +37,7 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(FINISH, THREAD, 0),
 		REQUEST(ADD_CLASS, THREAD, CLASS()),
 		REQUEST(SET_CLASS, THREAD, SET_CLASS(FIRST_TASK)),
+		REQUEST(RENAME, THREAD, &(struct kloom_ioc_rename){ 0 }),
 		REQUEST(LEAVE, CARRIER, 0),
 		REQUEST(SPAWN, TASK, SPAWN(TASK_ID(1, 9), .flags = KLOOM_SPAWN_EAGER)),
 		REQUEST(YIELD, TASK, 0),

@@ -184,6 +184,7 @@ static void look(void)
 	uint32_t executor = ONE_OF(-1, 0, 1, 70);
 
 	REQUEST(VERSION, pick_buffer());
+	REQUEST(RENAME, (&(struct kloom_ioc_rename){ pick_id(), pick_buffer() }));
 	REQUEST(STATS, STATS(.executor = executor));
 	REQUEST(DELAYS, DELAYS(.class_id = pick_class()));
 	REQUEST(TASKS, TASKS(.entries = pick_buffer(), .entry_size = ONE_OF(0, 104, 104, 104, 4096),

@@ -9,12 +9,12 @@
 const char *const event_names[NR_EVENTS] = {
 	[EVENT_SWITCH] = "switch", [EVENT_HANDOFF] = "handoff", [EVENT_PREEMPT] = "preempt",
 	[EVENT_STEAL] = "steal",   [EVENT_READY] = "ready",	[EVENT_EXIT] = "exit",
-	[EVENT_SPAWN] = "spawn",
+	[EVENT_SPAWN] = "spawn",   [EVENT_RENAME] = "rename",
 };
 
 struct traced_task {
 	uint64_t id;
-	struct role *role;
+	char name[KLOOM_NAME_SIZE];
 	uint64_t ready_since; /* on the trace's own clock, or 0 */
 };
 
@@ -34,7 +34,7 @@ static struct role *role_named(struct timeline *timeline, const char *name)
 {
 	struct role key = { 0 }, **found;
 
-	strncat(key.name, *name ? name : "(no name)", sizeof(key.name) - 1);
+	snprintf(key.name, sizeof(key.name), "%s", *name ? name : "(no name)");
 	make_printable(key.name);
 	found = must(tsearch(&key, &timeline->role_tree, compare_roles));
 	if (*found == &key) {
@@ -46,13 +46,12 @@ static struct role *role_named(struct timeline *timeline, const char *name)
 	return *found;
 }
 
-static struct traced_task *find_task(struct timeline *timeline, uint64_t id, const char *name)
+static struct traced_task *find_task(struct timeline *timeline, uint64_t id)
 {
 	struct traced_task key = { .id = id }, **found;
 
 	found = must(tsearch(&key, &timeline->task_tree, compare_tasks));
 	if (*found == &key) {
-		key.role = role_named(timeline, name);
 		*found = copy_of(&key, sizeof(key));
 		timeline->nr_tasks++;
 	}
@@ -61,7 +60,8 @@ static struct traced_task *find_task(struct timeline *timeline, uint64_t id, con
 
 void timeline_name(struct timeline *timeline, uint64_t task, const char *name)
 {
-	find_task(timeline, task, name);
+	snprintf(find_task(timeline, task)->name, KLOOM_NAME_SIZE, "%.*s", KLOOM_NAME_SIZE - 1,
+		 name);
 }
 
 static struct mark *open_turn(const struct timeline *timeline, unsigned int lane)
@@ -76,7 +76,6 @@ static void end_turn(struct timeline *timeline, unsigned int lane)
 	if (!turn)
 		return;
 	turn->length = timeline->length - turn->start;
-	turn->role->run_time += turn->length;
 	timeline->turns[lane] = 0;
 }
 
@@ -88,7 +87,6 @@ static struct mark *add_mark(struct timeline *timeline, enum event event, unsign
 		.event = event,
 		.lane = lane,
 		.task = task->id,
-		.role = task->role,
 		.start = timeline->length,
 	};
 	return &timeline->marks[timeline->nr_marks++];
@@ -97,7 +95,7 @@ static struct mark *add_mark(struct timeline *timeline, enum event event, unsign
 void timeline_add(struct timeline *timeline, enum event event, uint64_t time, unsigned int lane,
 		  uint64_t id)
 {
-	struct traced_task *task = id ? find_task(timeline, id, "") : NULL;
+	struct traced_task *task = id ? find_task(timeline, id) : NULL;
 	struct mark *turn;
 
 	if (lane >= MAX_LANES)
@@ -140,6 +138,11 @@ void timeline_finish(struct timeline *timeline)
 {
 	for (unsigned int lane = 0; lane < timeline->nr_lanes; lane++)
 		end_turn(timeline, lane);
+	for (struct mark *mark = timeline->marks; mark < timeline->marks + timeline->nr_marks;
+	     mark++) {
+		mark->role = role_named(timeline, find_task(timeline, mark->task)->name);
+		mark->role->run_time += mark->length;
+	}
 	if (timeline->nr_roles)
 		qsort(timeline->roles, timeline->nr_roles, sizeof(*timeline->roles), longest_first);
 }

@@ -19,6 +19,7 @@ enum event {
 	EVENT_READY,
 	EVENT_EXIT,
 	EVENT_SPAWN,
+	EVENT_RENAME,
 	NR_EVENTS,
 };
 
@@ -35,7 +36,7 @@ struct mark {
 	enum event event;
 	unsigned int lane;
 	uint64_t task;
-	struct role *role;
+	struct role *role; /* once the timeline is finished */
 	uint64_t start, length;
 	uint64_t queued; /* since the wake or the preemption that came before the turn, or 0 */
 };
@@ -55,6 +56,7 @@ struct timeline {
 	size_t turns[MAX_LANES]; /* one more than the index of each lane's open turn, or 0 */
 };
 
+/* A task goes by its last name throughout. */
 void timeline_name(struct timeline *timeline, uint64_t task, const char *name);
 void timeline_add(struct timeline *timeline, enum event event, uint64_t time, unsigned int lane,
 		  uint64_t task);

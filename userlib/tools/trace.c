@@ -115,7 +115,7 @@ static int take_event(struct tep_event *event, struct tep_record *record, int cp
 	(void)cpu;
 	while (kind < NR_EVENTS && strcmp(event->name + strlen("kloom_"), event_names[kind]))
 		kind++;
-	if (kind == EVENT_SPAWN)
+	if (kind == EVENT_SPAWN || kind == EVENT_RENAME)
 		timeline_name(timeline, task,
 			      tep_get_field_raw(NULL, event, "name", record, &size, 0) ?: "");
 	else if (kind < NR_EVENTS)
