@@ -8,6 +8,7 @@
 # Extra flags, by the program's path below build/selftests/:
 #   selftest-flags-programs/overflow := -fsanitize=address
 #   selftest-libs-rounding := -lm
+selftest-libs-layer = -Lbuild -Wl,-rpath,'$$$$ORIGIN/..' -lkloom-posix -lcurl -lssl -lcrypto
 selftest-libs-openssl := -lssl -lcrypto
 selftest-libs-sqlite := -lsqlite3
 selftest-libs-task_state := -lm
@@ -55,6 +56,8 @@ lint-headers: $(recipes:%=build/selftests/recipes/%.h)
 $(foreach source,$(selftest-sources),$(foreach name,$(call selftest-name,$(source)), \
 	$(eval $(call program,build/selftests/$(name),$(source), \
 		$(selftest-flags-$(name)),$(selftest-libs-$(name))))))
+
+build/selftests/layer: | build/libkloom-posix.so
 
 .PHONY: selftests test-programs thread-test-programs test test-host test-debug test-all
 selftests: $(selftest-binaries) $(selftest-plugins) $(kselftest) ## Build the tests into build/selftests/

@@ -17,6 +17,11 @@ if(NOT TARGET kloom::kloom)
 		INTERFACE_INCLUDE_DIRECTORIES "${_kloom_include}"
 		INTERFACE_LINK_LIBRARIES Threads::Threads)
 
+	# A program may call nothing in the layer itself, and the linker must keep it all the same.
+	add_library(kloom::posix INTERFACE IMPORTED)
+	set_target_properties(kloom::posix PROPERTIES INTERFACE_LINK_LIBRARIES
+		"-Wl,--push-state,--no-as-needed;${_kloom_lib}/libkloom-posix.so.@VERSION@;-Wl,--pop-state;kloom::kloom")
+
 	unset(_kloom_here)
 	unset(_kloom_lib)
 	unset(_kloom_include)

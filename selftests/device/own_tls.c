@@ -22,7 +22,8 @@ static void move_about(void)
 	pid_t thread = gettid();
 
 	CHECK_OK(kloom_yield());
-	usleep(50);
+	/* Not usleep(), which sets errno if setgid() interrupts it. */
+	clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 50 * USEC }, NULL);
 	CHECK_OK(kloom_sleep(50 * USEC));
 	join(spawn_eager(give_back, NULL));
 	moves += gettid() != thread;
@@ -149,7 +150,8 @@ static int objects_destroyed[TASKS];
 
 static void *use_plugin(void *index)
 {
-	int *(*dynamic_local)(void), *(*static_local)(void);
+	int *(*dynamic_local)(void);
+	int *(*static_local)(void);
 	void (*count_destruction)(int *destroyed);
 
 	CHECK_OK(kloom_sem_acquire(&loaded, patience()));

@@ -20,6 +20,9 @@ a_program_builds_against_the_installed_library() {
 	cc -static hello.c $(pkg-config --static --cflags --libs kloom) -o static
 	expect_match "$(LD_LIBRARY_PATH=prefix/lib ldd shared)" 'libkloom\.so\.0 => prefix/lib/'
 	expect_match "$(nm static)" ' T kloom_run'
+	# shellcheck disable=SC2046
+	cc hello.c $(pkg-config --cflags --libs kloom-posix) -o layered
+	expect_match "$(LD_LIBRARY_PATH=prefix/lib ldd layered)" 'libkloom-posix\.so\.0 => prefix/lib/'
 }
 
 # As the Debian packages lay it out, then moved, and reached through a link as /lib is.
@@ -45,10 +48,13 @@ cmake_finds_the_library_wherever_it_is_moved() {
 		find_package(kloom ${kloom_VERSION} EXACT REQUIRED)
 		add_executable(hello hello.c)
 		target_link_libraries(hello PRIVATE kloom::kloom)
+		add_executable(layered hello.c)
+		target_link_libraries(layered PRIVATE kloom::posix)
 	END
 	cmake -B out -DCMAKE_PREFIX_PATH="$PWD/new place"
 	cmake --build out
 	expect_match "$(ldd out/hello)" "libkloom\.so\.0 => .*/new place/usr/$lib/"
+	expect_match "$(ldd out/layered)" "libkloom-posix\.so\.0 => .*/new place/usr/$lib/"
 }
 
 uninstall_removes_all_that_install_stages() {
@@ -56,6 +62,7 @@ uninstall_removes_all_that_install_stages() {
 
 	make -C "$top" install "${options[@]}"
 	for file in usr/bin/kloom usr/include/kloom.h usr/lib/libkloom.{a,so,so.0} \
+		usr/lib/libkloom-posix.so{,.0} \
 		usr/lib/udev/rules.d/60-kloom.rules usr/share/man/man{1/kloom.1,7/kloom.7} \
 		"lib/modules/$release/updates/kloom.ko"; do
 		[[ -s "a stage/$file" ]] || fail "$file is missing"

@@ -19,6 +19,6 @@ $(posix-tests:=_tasks): %_tasks: %
 	$(call step,GEN) printf '#!/bin/sh\nKLOOM_TEST_AS_TASKS=1 exec build/kloom run -- %s "$$@"\n' \
 		$< >$@ && chmod +x $@
 
-build/selftests/posix_storage: | build/selftests/plugins/thread_local.so
+build/selftests/posix_storage: | build/selftests/plugins/thread_local.so build/selftests/plugins/demanding.so
 
 selftests: $(posix-tests) $(posix-tests:=_tasks)

@@ -144,6 +144,22 @@ THREAD_TEST(an_interrupted_write_gives_what_it_wrote)
 	CHECK_EQ(finish(writer), unread(fds[0]));
 }
 
+THREAD_TEST(so_does_one_whose_thread_was_moved_meanwhile)
+{
+	pthread_t writer;
+	cpu_set_t cpus;
+
+	handle(SIGUSR1, note_signal, SA_RESTART);
+	stream_pair(fds);
+	writer = start(write_large, NULL);
+	UNTIL(unread(fds[0]));
+	CHECK_SYS(sched_getaffinity(0, sizeof(cpus), &cpus));
+	CHECK_OK(pthread_setaffinity_np(writer, sizeof(cpus), &cpus));
+	interrupt_until(writer, SIGUSR1, &returned);
+	may_leave = 1;
+	CHECK_EQ(finish(writer), unread(fds[0]));
+}
+
 THREAD_TEST(a_writer_whose_reader_goes_gives_what_it_wrote)
 {
 	pthread_t writer;

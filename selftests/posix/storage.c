@@ -344,4 +344,15 @@ THREAD_TEST(each_of_many_keys_has_its_destructor_run)
 	CHECK_EQ(count, 2 * ARRAY_SIZE(keys));
 }
 
+static void *load_demanding_library(void *unused)
+{
+	return dlopen("build/selftests/plugins/demanding.so", RTLD_NOW);
+}
+
+TEST(the_loader_is_free_again_whatever_a_constructor_did)
+{
+	CHECK(in_thread(load_demanding_library, NULL));
+	CHECK(load_demanding_library(NULL));
+}
+
 POSIX_MAIN

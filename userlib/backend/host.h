@@ -10,7 +10,7 @@
 
 #include "userlib/base/record.h"
 
-#define KLOOM__GUEST_SIZE 176
+#define KLOOM__GUEST_SIZE 184
 
 struct kloom__host {
 	/* In a signal handler that interrupted a guest which was nudged, outside the library. */
@@ -28,11 +28,17 @@ struct kloom__hosting {
 	void (*nudge)(pthread_t thread);
 	/* The calling guest leaves the runtime, and takes its thread along. It waits no more here. */
 	void (*secede)(void);
+	/* After that, has libc use its thread's id for it, as the owner of a robust mutex must. */
+	void (*take_real_id)(void);
 	/* In the child of a guest's fork, before the library hears of it: it is a plain thread. */
 	void (*forked)(void);
 	/* Nanoseconds, or -ESRCH. */
 	int64_t (*cpu_time)(kloom_task_t id);
+	/* Tells those who trace it of the name in its record. */
+	void (*renamed)(const struct kloom__task *task);
 	int (*descriptor)(void);
+	/* Has the runtime use this duplicate. The host closes the old one. */
+	void (*move_descriptor)(int duplicate);
 };
 
 /* Set before a runtime opens. NULL unless it is the host's. */

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* A bucket lists only the first sleeper on each word, so a crowd on one slows no other down. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "address.h"
 #include "wait.h"
 
 #define BUCKET_BITS 12
+#define FIRST_LOOK (20 * KLOOM_MILLISECOND)
+#define LAST_LOOK (4 * KLOOM_SECOND)
 
 struct sleeper {
 	struct kloom__link link; /* in the bucket, or among the first one's followers */
 	struct kloom__list followers;
-	const atomic_uint *word;
+	const atomic_uint *_Atomic word; /* changes under the locks of both buckets */
 	uint64_t ticket;
 	kloom_task_t id;
 	uint32_t bits;
@@ -74,10 +77,46 @@ static void take_out(struct bucket *bucket, struct sleeper *sleeper)
 	bucket->sleepers--;
 }
 
+static void give_up(struct sleeper *sleeper, struct kloom__task *task)
+{
+	for (bool is_there = false; !is_there;) {
+		struct bucket *bucket = bucket_of(sleeper->word);
+
+		kloom__lock(&bucket->lock, task);
+		is_there = bucket == bucket_of(sleeper->word);
+		if (is_there && !sleeper->woken)
+			take_out(bucket, sleeper);
+		kloom__unlock(&bucket->lock, task);
+	}
+}
+
+static int sleep_until(const struct sleeper *sleeper, int64_t deadline, uint32_t flags)
+{
+	struct kloom__wait_args args = { .deadline = deadline, .flags = flags | KLOOM__WAIT_WAKE };
+	int result = 0;
+
+	while (!result && !sleeper->woken)
+		result = (int)kloom__backend->wait(&args);
+	return result;
+}
+
+static int sleep_and_look(const struct sleeper *sleeper, const atomic_uint *word,
+			  unsigned int expected, int64_t deadline, uint32_t flags)
+{
+	for (int64_t pause = FIRST_LOOK;; pause = MIN(2 * pause, LAST_LOOK)) {
+		int64_t look = kloom_now() + pause;
+		int result = sleep_until(sleeper, MIN(look, deadline), flags);
+
+		if (result != -ETIME || deadline <= look)
+			return result;
+		if (sleeper->word == word && !sleeper->woken && *word != expected)
+			return 0;
+	}
+}
+
 int kloom__address_wait(const atomic_uint *word, unsigned int expected, uint32_t bits,
 			int64_t deadline, uint32_t flags)
 {
-	struct kloom__wait_args args = { .deadline = deadline, .flags = flags | KLOOM__WAIT_WAKE };
 	struct kloom__task *task = kloom__current();
 	struct sleeper sleeper = { .word = word, .id = task->id, .bits = bits };
 	struct bucket *bucket = bucket_of(word);
@@ -89,16 +128,15 @@ int kloom__address_wait(const atomic_uint *word, unsigned int expected, uint32_t
 	add(bucket, &sleeper);
 	kloom__unlock(&bucket->lock, task);
 
-	result = *word == expected ? 0 : -EAGAIN;
-	while (!result && !sleeper.woken)
-		result = (int)kloom__backend->wait(&args);
-	if (sleeper.woken)
-		return 0;
-
-	kloom__lock(&bucket->lock, task);
+	if (*word != expected)
+		result = -EAGAIN;
+	else if (flags & KLOOM__WAIT_AND_LOOK)
+		result = sleep_and_look(&sleeper, word, expected, deadline,
+					flags & ~KLOOM__WAIT_AND_LOOK);
+	else
+		result = sleep_until(&sleeper, deadline, flags);
 	if (!sleeper.woken)
-		take_out(bucket, &sleeper);
-	kloom__unlock(&bucket->lock, task);
+		give_up(&sleeper, task);
 	return sleeper.woken ? 0 : result;
 }
 
@@ -149,4 +187,35 @@ int kloom__address_wake(const atomic_uint *word, int most, uint32_t bits)
 		kloom__wake(id);
 	}
 	return woken;
+}
+
+static bool move_one(const atomic_uint *word, const atomic_uint *other, struct kloom__task *caller)
+{
+	struct bucket *from = bucket_of(word), *to = bucket_of(other);
+	struct sleeper *sleeper;
+
+	kloom__lock(&MIN(from, to)->lock, caller);
+	if (from != to)
+		kloom__lock(&MAX(from, to)->lock, caller);
+	sleeper = find_leader(from, word);
+	if (sleeper) {
+		take_out(from, sleeper);
+		sleeper->word = other;
+		add(to, sleeper);
+	}
+	if (from != to)
+		kloom__unlock(&to->lock, caller);
+	kloom__unlock(&from->lock, caller);
+	return sleeper;
+}
+
+int kloom__address_move(const atomic_uint *word, int most, const atomic_uint *other)
+{
+	int moved = 0;
+
+	/* Or a move to the same word would never end. */
+	most = MIN(most, (int)bucket_of(word)->sleepers);
+	while (moved < most && move_one(word, other, kloom__caller()))
+		moved++;
+	return moved;
 }

@@ -61,7 +61,7 @@ typedef uint32_t kloom_class_t;
 
 #define KLOOM_COOPERATIVE (1U << 0) /* no preemption and no hand-off */
 #define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
-#define KLOOM_OWN_TLS (1U << 4) /* for every task; see struct kloom_attr */
+#define KLOOM_OWN_TLS (1U << 10) /* for every task; see struct kloom_attr */
 
 /* At most one of these. KLOOM_BACKEND=device, threads or auto in the environment overrides them. */
 #define KLOOM_BACKEND_THREADS (1U << 5) /* a thread for each task, and no module */

@@ -2,7 +2,6 @@
 /* The library's side of its meeting with libkloom-posix. */
 #include "services.h"
 #include "userlib/base/linked.h"
-#include "userlib/core/address.h"
 #include "userlib/core/cancel.h"
 #include "userlib/core/end.h"
 #include "userlib/core/task.h"
@@ -15,6 +14,7 @@ static const struct kloom__services services = {
 	.address_wait = kloom__address_wait,
 	.address_may_be_awaited = kloom__address_may_be_awaited,
 	.address_wake = kloom__address_wake,
+	.address_move = kloom__address_move,
 	.task_new = kloom__task_new,
 	.task_start = kloom__task_start,
 	.interrupt = kloom__task_interrupt,

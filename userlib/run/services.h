@@ -8,6 +8,7 @@
 
 #include "userlib/backend/backend.h"
 #include "userlib/base/thread.h"
+#include "userlib/core/address.h"
 
 /* Goes up with any change here, in host.h, or in the structs that they name. */
 #define KLOOM__SERVICES_VERSION 1
@@ -20,6 +21,7 @@ struct kloom__services {
 			    int64_t deadline, uint32_t flags);
 	bool (*address_may_be_awaited)(const atomic_uint *word);
 	int (*address_wake)(const atomic_uint *word, int most, uint32_t bits);
+	int (*address_move)(const atomic_uint *word, int most, const atomic_uint *other);
 	int (*task_new)(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
 			kloom_fn fn, void *arg);
 	int (*task_start)(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-tool-libs := -ldw -lelf -ljson-c -ltracefs -ltraceevent
+tool-libs := -ldw -lelf -ljson-c -ltracefs -ltraceevent -lseccomp
 tool-objects := $(call objects,$(wildcard userlib/tools/*.c))
 tool-lacks := $(strip $(foreach lib,$(tool-libs:-l%=lib%.so), \
 	$(if $(filter /%,$(shell $(CC) -print-file-name=$(lib) 2>/dev/null)),,$(lib))))

@@ -12,16 +12,22 @@ enum {
 	STATUS_USAGE,
 	STATUS_FAILED,
 	STATUS_NOT_PERMITTED,
+	/* As a shell has them. */
+	STATUS_CANNOT_EXECUTE = 126,
+	STATUS_NO_PROGRAM,
 };
 
 struct options {
 	bool json;
 	bool summary;
+	bool stats;
 	pid_t pid; /* or 0 */
 	int64_t interval;
 	unsigned int count; /* 0 is for ever */
 	unsigned int limit;
 	unsigned int buffer_mib;
+	unsigned int executors;
+	size_t stack_size;
 	const char *output;
 	char **program;
 };
@@ -31,6 +37,7 @@ int command_ps(const struct options *options);
 int command_top(const struct options *options);
 int command_stats(const struct options *options);
 int command_dump(const struct options *options);
+int command_run(const struct options *options);
 int command_trace(const struct options *options);
 
 #endif /* KLOOM_TOOLS_COMMAND_H */

@@ -27,6 +27,12 @@ struct command {
 };
 
 static const struct command commands[] = {
+	{ "run", command_run, PROGRAM, "Sk:e:",
+	  "kloom run [--stats] [--stack-size SIZE] [--executors N] -- PROGRAM [ARGUMENT...]\n"
+	  "    Run a program that uses pthreads, with each of those as a task.\n"
+	  "    -S, --stats           at its end, say on stderr what still cost a thread\n"
+	  "    -k, --stack-size      in place of the default, such as 256K (as ulimit -s)\n"
+	  "    -e, --executors       how many tasks run at once (the usable CPUs)\n" },
 	{ "doctor", command_doctor, NO_OPERAND, "",
 	  "kloom doctor\n"
 	  "    Check that this user can run kloom programs here, and say how to fix what is wrong.\n" },
@@ -58,6 +64,9 @@ static const struct option long_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "json", no_argument, NULL, 'j' },
 	{ "summary", no_argument, NULL, 's' },
+	{ "stats", no_argument, NULL, 'S' },
+	{ "stack-size", required_argument, NULL, 'k' },
+	{ "executors", required_argument, NULL, 'e' },
 	{ "interval", required_argument, NULL, 'i' },
 	{ "count", required_argument, NULL, 'n' },
 	{ "limit", required_argument, NULL, 'l' },
@@ -97,6 +106,19 @@ static int64_t parse_interval(const char *text)
 	return (int64_t)(seconds * 1e9);
 }
 
+static size_t parse_stack_size(const char *text)
+{
+	static const char units[] = "KkMmGg";
+	char *end;
+	double bytes = strtod(text, &end);
+
+	if (*end && strchr(units, *end))
+		bytes *= 1 << 10 * (1 + (strchr(units, *end++) - units) / 2);
+	if (*end || !(bytes >= 16 << 10 && bytes <= 1 << 30))
+		errx(STATUS_USAGE, "--stack-size is from 16K to 1G, not '%s'", text);
+	return (size_t)bytes;
+}
+
 static void take_option(struct options *options, int letter)
 {
 	switch (letter) {
@@ -105,6 +127,15 @@ static void take_option(struct options *options, int letter)
 		break;
 	case 's':
 		options->summary = true;
+		break;
+	case 'S':
+		options->stats = true;
+		break;
+	case 'k':
+		options->stack_size = parse_stack_size(optarg);
+		break;
+	case 'e':
+		options->executors = parse_count(optarg, "--executors", 1024);
 		break;
 	case 'i':
 		options->interval = parse_interval(optarg);

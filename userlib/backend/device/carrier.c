@@ -85,7 +85,7 @@ static int run_tasks(struct kloom__carrier *carrier)
 
 	if (kloom__sanitized)
 		kloom__sanitizer_leave_home(&carrier->sanitizer);
-	result = kloom__switch_from_home(0, KLOOM_IOC_RUN, carrier);
+	result = kloom__on_device(kloom__switch_from_home(0, KLOOM_IOC_RUN, carrier));
 	if (kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
 	return (int)result;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/rseq.h>
@@ -35,6 +36,8 @@ static struct {
 	uint32_t tid_offset, cancellation_offset;
 	const struct key *keys;
 	void (*destroy_thread_locals)(void);
+	char *loader; /* its variables, among them its locks */
+	size_t loader_size;
 	int refusal;
 	struct action setxid;
 	bool (*_Atomic claim)(siginfo_t *info, void *context);
@@ -90,6 +93,18 @@ static bool keys_are_in_their_table(void)
 	return found;
 }
 
+static bool find_loader(void)
+{
+	const ElfW(Sym) *symbol = NULL;
+	Dl_info object;
+
+	glibc.loader = dlsym(RTLD_DEFAULT, "_rtld_global");
+	if (!dladdr1(glibc.loader, &object, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+		return false;
+	glibc.loader_size = symbol->st_size;
+	return true;
+}
+
 static const char *find_obstacle(void)
 {
 	if (kloom__sanitizer_is_linked())
@@ -104,6 +119,8 @@ static const char *find_obstacle(void)
 	if (!find_word("_thread_db_pthread_cancelhandling", &glibc.cancellation_offset) ||
 	    !cancel_state_is_in_its_word())
 		return "a thread's cancel state is not where it is expected";
+	if (!find_loader())
+		return "the loader's locks are out of reach";
 	return keys_are_in_their_table() ? NULL : "its table of keys is not as expected";
 }
 
@@ -155,6 +172,20 @@ void kloom__glibc_run_destructors(void)
 		;
 }
 
+void kloom__glibc_change_owner(pid_t from, pid_t to)
+{
+	const size_t step = _Alignof(pthread_mutex_t);
+
+	for (size_t at = 0; at + sizeof(pthread_mutex_t) <= glibc.loader_size; at += step) {
+		pthread_mutex_t *lock = (pthread_mutex_t *)(glibc.loader + at);
+
+		if (lock->__data.__owner == from &&
+		    lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE && lock->__data.__lock &&
+		    lock->__data.__count)
+			lock->__data.__owner = to;
+	}
+}
+
 /* setuid() waits for an answer in the control block of the thread that it signalled. */
 static void handle_shared_signal(int signal, siginfo_t *info, void *context)
 {
@@ -163,7 +194,7 @@ static void handle_shared_signal(int signal, siginfo_t *info, void *context)
 
 	if (claim && claim(info, context))
 		return;
-	kloom__set_thread_pointer(home ?: own);
+	kloom__set_thread_pointer(home ?: kloom__thread_at(own)->host_thread ?: own);
 	glibc.setxid.handle(signal, info, context);
 	kloom__set_thread_pointer(own);
 }

@@ -21,6 +21,9 @@ atomic_int *kloom__glibc_cancellation(pthread_t thread);
 /* Tells those who read it that the kernel does not keep this thread's CPU number up to date. */
 void kloom__glibc_disown_rseq(char *thread_pointer);
 
+/* The loader's locks know their owner by its id, and it holds them while constructors run. */
+void kloom__glibc_change_owner(pid_t from, pid_t to);
+
 /* The caller's thread_local objects and keys, as at a thread's exit. */
 void kloom__glibc_run_destructors(void);
 

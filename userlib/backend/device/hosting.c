@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Guests, and how one secedes: its carrier leaves the module with the guest still on it, and the two
- * control blocks trade thread ids. From then on glibc and the kernel see an ordinary thread.
+ * Guests, and how one secedes: its carrier leaves the module with the guest still on it. That may
+ * happen anywhere in libc, whose locks know an owner by its id, so the guest keeps its own. It trades
+ * ids with the carrier only in a call that needs that.
  */
 #include <linux/futex.h>
 #include <unistd.h>
@@ -36,7 +37,10 @@ static void release(pthread_t thread)
 	kloom__husk_put(husk_behind(thread));
 }
 
-/* These signals queue, and their handlers nest, so a carrier gets one at a time. */
+/*
+ * These signals queue, and their handlers nest, so a carrier gets one at a time. The guest does not
+ * leave before it has come, for it would interrupt some call that was not meant.
+ */
 static void nudge(pthread_t thread)
 {
 	const struct kloom__thread *guest = kloom__thread_at(husk_behind(thread)->thread_pointer);
@@ -46,7 +50,9 @@ static void nudge(pthread_t thread)
 	if (!guest->home)
 		return;
 	carrier = guest->current->carrier;
-	if (!atomic_exchange(&carrier->nudged, true) &&
+	if (atomic_exchange(&carrier->nudged, true))
+		return;
+	if (!guest->home || guest->current->carrier != carrier ||
 	    kloom__syscall(SYS_rt_tgsigqueueinfo, getpid(), carrier->tid, info.si_signo, &info))
 		carrier->nudged = false;
 }
@@ -96,12 +102,24 @@ static void secede(void)
 	struct kloom__husk *husk = kloom__husk_of(&task->stack);
 	struct kloom__carrier *carrier = task->carrier;
 
+	while (atomic_exchange(&carrier->nudged, true))
+		kloom__syscall(SYS_sched_yield);
 	kloom__request(KLOOM_IOC_LEAVE, 0);
 	husk->seceded = husk->spoilt = true;
 	husk->references++;
 	carrier->seceded = husk;
+	kloom__thread.host_thread = kloom__thread.home;
 	kloom__thread.home = NULL;
-	trade_ids(husk, carrier);
+}
+
+static void take_real_id(void)
+{
+	const struct kloom__task *task = kloom__current();
+	const struct kloom__husk *husk = kloom__husk_of(&task->stack);
+
+	trade_ids(husk, task->carrier);
+	kloom__thread.host_thread = NULL;
+	kloom__glibc_change_owner(kloom__own_tid(task->id), task->carrier->tid);
 	kloom__syscall(SYS_set_robust_list, husk->robust_list, sizeof(struct robust_list_head));
 }
 
@@ -116,7 +134,9 @@ _Noreturn void kloom__hosting_exit(struct kloom__task *task)
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, KLOOM__SIGSET_SIZE);
 	kloom__thread_at(home)->current = NULL;
 	kloom__set_thread_pointer(home);
-	trade_ids(husk, carrier);
+	if (!kloom__thread_at(husk->thread_pointer)->host_thread)
+		trade_ids(husk, carrier);
+	kloom__thread_at(husk->thread_pointer)->host_thread = NULL;
 	__builtin_longjmp(carrier->homecoming, 1);
 }
 
@@ -125,6 +145,7 @@ static void forked(void)
 	kloom__husk_of(&kloom__current()->stack)->seceded = false;
 	kloom__thread.current = NULL;
 	kloom__thread.home = NULL;
+	kloom__thread.host_thread = NULL;
 	kloom__thread.guest = NULL;
 }
 
@@ -147,12 +168,27 @@ static int descriptor(void)
 	return kloom__device;
 }
 
+static void renamed(const struct kloom__task *task)
+{
+	struct kloom_ioc_rename rename = { task->id, (uintptr_t)task->name };
+
+	kloom__request(KLOOM_IOC_RENAME, (uintptr_t)&rename);
+}
+
+static void move_descriptor(int duplicate)
+{
+	__atomic_store_n(&kloom__device, duplicate, __ATOMIC_SEQ_CST);
+}
+
 const struct kloom__hosting kloom__device_hosting = {
 	.admit = admit,
 	.release = release,
 	.nudge = nudge,
 	.secede = secede,
+	.take_real_id = take_real_id,
 	.forked = forked,
 	.cpu_time = cpu_time,
+	.renamed = renamed,
 	.descriptor = descriptor,
+	.move_descriptor = move_descriptor,
 };

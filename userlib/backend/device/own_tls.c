@@ -56,6 +56,9 @@ _Noreturn void kloom__own_tls_begin(struct kloom__task *task)
 
 	if (!own->guest)
 		kloom__husk_assign(husk, task);
+	/* The libc layer's waits leave a cancel to the module, which missed any before the spawn. */
+	if (kloom__flags(task) & KLOOM__CANCELLED)
+		kloom__backend->interrupt(task->id, KLOOM__CANCELLED);
 	own->current = task;
 	own->home = kloom__thread_pointer();
 	kloom__set_thread_pointer(husk->thread_pointer);

@@ -12,10 +12,10 @@ int kloom__device = -1;
 const struct kloom__upcalls *kloom__upcalls;
 static struct stat device_status;
 
-static bool device_is_lost(void)
+static bool is_lost(int fd)
 {
 	struct stat now;
-	long error = kloom__syscall(SYS_fstat, kloom__device, &now);
+	long error = kloom__syscall(SYS_fstat, fd, &now);
 
 	return error ? error == -EBADF :
 		       now.st_dev != device_status.st_dev || now.st_ino != device_status.st_ino;
@@ -28,8 +28,9 @@ static void insist_on_device(void)
 		"kloom: the program closed the runtime's descriptor for /dev/kloom; call closefrom(), "
 		"close_range() and the like before kloom_run(), or in a child\n";
 	static atomic_flag said = ATOMIC_FLAG_INIT;
+	int fd = kloom__device;
 
-	if (kloom__device < 0 || !device_is_lost())
+	if (fd < 0 || !is_lost(fd) || fd != kloom__device)
 		return;
 	while (atomic_flag_test_and_set(&said))
 		kloom__syscall(SYS_ppoll);
@@ -101,7 +102,15 @@ void kloom__device_close(void)
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length)
 {
 	insist_on_device();
-	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_NORESERVE, kloom__device,
-			      KLOOM_STACK_OFFSET(stack_size, guard_size));
+	for (;;) {
+		int fd = kloom__device;
+		long address = kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
+					      MAP_PRIVATE | MAP_NORESERVE, fd,
+					      KLOOM_STACK_OFFSET(stack_size, guard_size));
+
+		if (fd == kloom__device)
+			return address;
+		if (address >= 0)
+			kloom__syscall(SYS_munmap, address, length);
+	}
 }

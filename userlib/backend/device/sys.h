@@ -17,9 +17,23 @@ long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t lengt
 /* Gives error back, unless it is due to the program having closed the device: that is fatal. */
 long kloom__request_failed(long error);
 
+/* A host may move the descriptor, and a request that was on its way then goes to another file. */
+#define kloom__on_device(call)                                                             \
+	({                                                                                 \
+		long result_;                                                              \
+		int before_;                                                               \
+                                                                                           \
+		do {                                                                       \
+			before_ = kloom__device;                                           \
+			result_ = (call);                                                  \
+		} while (__builtin_expect(result_ < 0, 0) && before_ != kloom__device &&   \
+			 (result_ == -ENOTTY || result_ == -EINVAL || result_ == -EBADF)); \
+		result_;                                                                   \
+	})
+
 static inline int kloom__request(unsigned int request, uintptr_t argument)
 {
-	long result = kloom__syscall(SYS_ioctl, kloom__device, request, argument);
+	long result = kloom__on_device(kloom__syscall(SYS_ioctl, kloom__device, request, argument));
 
 	return (int)(result < 0 ? kloom__request_failed(result) : result);
 }

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* Finds the functions that the layer hides. */
+#include <dlfcn.h>
+
+#include "libc.h"
+
+extern struct libc_function __start_libc_functions[] __attribute__((visibility("hidden")));
+extern struct libc_function __stop_libc_functions[] __attribute__((visibility("hidden")));
+
+bool libc_is_found;
+
+void *find_in_libc(struct libc_function *function)
+{
+	return function->address = dlsym(RTLD_NEXT, function->name);
+}
+
+__attribute__((constructor)) static void find_all(void)
+{
+	for (struct libc_function *function = __start_libc_functions;
+	     function != __stop_libc_functions; function++)
+		find_in_libc(function);
+	libc_is_found = true;
+}
