@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# What the rows of `make test-unmodified` run, in build/unmodified/. main.py asks for what it needs.
+
+unmodified := selftests/unmodified/programs
+
+build/unmodified/echo_c: $(call objects,$(unmodified)/echo.c)
+build/unmodified/echo_client: $(call objects,$(unmodified)/echo_client.c)
+build/unmodified/pthreads: $(call objects,$(unmodified)/pthreads.c)
+$(addprefix build/unmodified/,echo_c echo_client pthreads):
+	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $^
+
+build/unmodified/echo_cxx: $(call objects,$(unmodified)/echo.cc)
+	$(call step,LD) $(CXX) $(cxxflags) $(LDFLAGS) -o $@ $^
+
+build/unmodified/echo_rust: $(unmodified)/echo.rs
+	$(call step,RUSTC) /usr/bin/rustc --edition 2021 -O -D warnings -o $@ $<
+
+# The program itself calls little of the layer, which the linker must keep all the same.
+build/unmodified/pq_deadline: $(call objects,$(unmodified)/pq_deadline.c) | lib
+	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $< -Lbuild -Wl,-rpath,'$$ORIGIN/..' \
+		-Wl,--no-as-needed -lkloom-posix -lkloom -lpq
+
+# Unpacked and not installed, since these packages would start their servers on this machine.
+build/unmodified/memcached build/unmodified/postgresql-15:
+	$(call step,UNPACK) rm -rf $@.new && mkdir $@.new && cd $@.new && \
+		apt-get -qq -o APT::Sandbox::User=root download $(@F) && dpkg-deb -x ./*.deb . && \
+		rm ./*.deb && mv ../$(@F).new ../$(@F)
+
+build/unmodified/postgresql.tar: | build/unmodified/postgresql-15
+$(addprefix build/unmodified/,mariadb.tar postgresql.tar text): selftests/unmodified/prepare.py
+	$(call step,DATA) /usr/bin/python3 -B $< $@
+
+.PHONY: test-unmodified
+test-unmodified: ## Run threaded programs in VMs, natively and under `kloom run`, and compare them
+## ROWS="echo mariadb" narrows it; SIDES=native measures that side again, which is otherwise kept
+	+@scripts/packages bench && /usr/bin/python3 -B selftests/unmodified/main.py \
+		$(if $(SIDES),--sides '$(SIDES)') $(ROWS)

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the rows share in the guest: starting a program on either side, and watching it."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+TOP = Path(__file__).resolve().parents[2]
+BUILT = TOP / "build/unmodified"
+POSTGRESQL = BUILT / "postgresql-15/usr/lib/postgresql/15/bin"
+PORT = 7000
+NOBODY = 65534
+TABLE_SIZE = 10_000
+STATS = re.compile(r"^kloom run: (\d+) pthreads, (\d+) as tasks, "
+                   r"at most \d+ tasks and (\d+) threads at once$", re.MULTILINE)
+
+Figures = dict[str, float | str]
+
+
+class Failure(Exception):
+    pass
+
+
+def numbers(output: str) -> Figures:
+    """Of lines that have a word and a number."""
+    return {word: int(number) for word, number in map(str.split, output.splitlines())}
+
+
+def is_listening() -> bool:
+    return f":{PORT:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
+
+
+class Program:
+    """The program under test. Its errors go to ours when it has ended."""
+
+    def __init__(self, tasks: bool, *command: str | Path, watched: bool = True,
+                 stdout: IO[bytes] | int | None = None, user: int | None = None) -> None:
+        prefix = [str(TOP / "build/kloom"), "run", "--stats", "--"] if tasks else []
+        self.name = Path(command[0]).name
+        self.tasks = tasks
+        self.threads = 0
+        self.errors = tempfile.TemporaryFile("w+", errors="replace")
+        self.process = subprocess.Popen([*prefix, *command], stdin=subprocess.DEVNULL,
+                                        stdout=stdout, stderr=self.errors, user=user)
+        if watched:
+            threading.Thread(target=self.watch, daemon=True).start()
+
+    def count_threads(self) -> None:
+        try:
+            # A link for each, and the two that any folder has.
+            links = Path(f"/proc/{self.process.pid}/task").stat().st_nlink
+        except (FileNotFoundError, ProcessLookupError):
+            return
+        self.threads = max(self.threads, links - 2)
+
+    def watch(self) -> None:
+        while self.process.returncode is None:
+            self.count_threads()
+            time.sleep(0.1)
+
+    def wait_until(self, ready: Callable[[], bool] = is_listening) -> None:
+        while not ready():
+            if self.process.poll() is not None:
+                self.finish()
+                raise Failure(f"{self.name} ended before it was ready")
+            time.sleep(0.2)
+
+    def check(self, condition: object, complaint: str) -> None:
+        """For what its client saw, which its own errors may explain."""
+        if not condition:
+            self.process.kill()
+            self.process.wait()
+            self.pass_errors_on()
+            raise Failure(f"{complaint}; {self.name} has status {self.process.returncode}")
+
+    def pass_errors_on(self) -> str:
+        self.errors.seek(0)
+        errors = self.errors.read()
+        sys.stderr.write(errors)
+        return errors
+
+    def finish(self) -> Figures:
+        status = self.process.wait()
+        stats = STATS.search(self.pass_errors_on())
+        if status:
+            raise Failure(f"{self.name} ended with status {status}")
+        if not self.tasks:
+            return {"threads": self.threads}
+        if not stats:
+            raise Failure(f"kloom run printed no statistics for {self.name}")
+        pthreads, as_tasks, threads = map(int, stats.groups())
+        return {"threads": max(self.threads, threads), "tasks": as_tasks,
+                "not_tasks": pthreads - as_tasks}
+
+    def stop(self) -> Figures:
+        self.count_threads()
+        self.process.terminate()
+        return self.finish()
