@@ -89,7 +89,9 @@ def progress(result: Result) -> str:
 
 def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> bool:
     """Adds to the results, and tells whether all went well."""
-    command = ["scripts/vm", *MODES[mode].split(), "--mem", "8192",
+    names = {name for name, _ in jobs}
+    memory = max(row.megabytes for row in ROWS if row.name in names)
+    command = ["scripts/vm", *MODES[mode].split(), "--mem", str(memory),
                "--timeout", str(120 + 180 * len(jobs)), "--", sys.executable, "-B",
                "selftests/bench/measure.py", mode, *(":".join(job) for job in jobs)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,

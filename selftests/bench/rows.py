@@ -36,6 +36,7 @@ class Row:
     runtimes: tuple[str, ...]
     modes: tuple[str, ...] = ("icount", "wall")
     warm_up_laps: int = 1
+    megabytes: int = 4096  # that its guest needs
 
     def runtimes_in(self, mode: str) -> tuple[str, ...]:
         # Go's lateness is its own doing, not the kernel's, and takes long to measure.
@@ -103,8 +104,9 @@ ROWS = (
         SERVERS, COUNTED),
     Row("spawn", "Spawn and join", "laps", "tree", 1, 5000, TASKS + ("st", "threads")),
     Row("tree", "Leaf of a spawn tree with 1,000,000", "once", "tree", 1_000_000, 1, TASKS,
-        COUNTED),
-    Row("parked", "1,000,000 parked tasks", "memory", "parked", 1_000_000, 0, TASKS, COUNTED),
+        COUNTED, megabytes=8192),
+    Row("parked", "1,000,000 parked tasks", "memory", "parked", 1_000_000, 0, TASKS, COUNTED,
+        megabytes=8192),
     late("spin", 1, "spinning task", ("go", "threads")),
     late("spin", 4, "spinning tasks", ("go", "threads")),
     late("spin", 12, "spinning tasks", ("go", "threads")),
