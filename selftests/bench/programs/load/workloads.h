@@ -10,6 +10,10 @@ void ticker_in_overload(void);
 void plain_ticker_beside_spinners(void);
 void requests_beside_batch(void);
 
+/* classes.c */
+void classes_compete(void);
+void requests_behind_holder(void);
+
 /* newcomers.c */
 void newcomer_wakes(void);
 void newcomer_is_spawned(void);
@@ -36,6 +40,8 @@ void contend_as_readers(void);
 	{ "load-spread", ticker_in_overload }, \
 	{ "load-usleep", plain_ticker_beside_spinners }, \
 	{ "load-class", requests_beside_batch }, \
+	{ "load-holder", requests_behind_holder }, \
+	{ "load-weights", classes_compete }, \
 	{ "load-wake", newcomer_wakes }, \
 	{ "load-spawn", newcomer_is_spawned }, \
 	{ "load-listener", serve_pipelines }, \
