@@ -1,8 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example httpd under load, on two executors. Were the emulated CPUs to take turns, each wait
-# for mmap_lock would last a whole turn.
-# vm: --cpus 2 --parallel
+# The example httpd under load, on two executors.
+# vm: --cpus 2
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh
