@@ -13,9 +13,8 @@ static char bytes[16];
 static struct sockaddr_in address;
 
 /* Sets the address. */
-static int bound_socket(int type)
+static int bind_to_loopback(int fd)
 {
-	int fd = CHECK_SYS(socket(AF_INET, type, 0));
 	socklen_t size = sizeof(address);
 
 	address = (struct sockaddr_in){ .sin_family = AF_INET,
@@ -23,6 +22,11 @@ static int bound_socket(int type)
 	CHECK_SYS(bind(fd, (struct sockaddr *)&address, size));
 	CHECK_SYS(getsockname(fd, (struct sockaddr *)&address, &size));
 	return fd;
+}
+
+static int bound_socket(int type)
+{
+	return bind_to_loopback(CHECK_SYS(socket(AF_INET, type, 0)));
 }
 
 static int listening_socket(void)
@@ -503,6 +507,27 @@ THREAD_TEST(connect_says_how_it_went)
 		    EINPROGRESS);
 	dial(NULL);
 	CHECK_FAILS(connect_to_address(fds[1]), EISCONN);
+}
+
+static void *connect_by_sctp(void *listener)
+{
+	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, IPPROTO_SCTP));
+
+	CHECK_FAILS(connect_to_address(fd), ECONNREFUSED);
+	CHECK_SYS(listen(*(int *)listener, 1));
+	fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, IPPROTO_SCTP));
+	CHECK_SYS(connect_to_address(fd));
+	CHECK_FAILS(connect_to_address(fd), EISCONN);
+	return NULL;
+}
+
+TEST(so_does_one_of_sctp)
+{
+	int listener = socket(AF_INET, SOCK_STREAM, IPPROTO_SCTP);
+
+	if (listener < 0)
+		SKIP(return, "the kernel has no SCTP");
+	in_thread(connect_by_sctp, &(int){ bind_to_loopback(listener) });
 }
 
 static void *send_datagrams(void *unused)

@@ -45,8 +45,9 @@ INTERCEPT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t length)
 		result = await_any(&entry, 1, deadline_of(fd, POLLOUT), 0, NULL);
 		if (!goes_on(&result, fd, POLLOUT))
 			return (int)with_errno(result == -EAGAIN ? under_way : result);
-	} else if (result != -EAGAIN) {
-		return (int)with_errno(result);
+		/* TCP's tells of success, and SCTP's that there is nothing left to do. */
+		result = without_errno(LIBC(connect)(fd, address, length));
+		return (int)with_errno(result == -EISCONN ? 0 : result);
 	}
-	return LIBC(connect)(fd, address, length);
+	return result == -EAGAIN ? LIBC(connect)(fd, address, length) : (int)with_errno(result);
 }
