@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tasks with their own thread-local storage. */
 #include <dlfcn.h>
+#include <link.h>
 #include <locale.h>
 #include <malloc.h>
 #include <resolv.h>
@@ -204,6 +205,39 @@ TASK_TEST(waiting_takes_no_thread_and_the_memory_comes_back, ALL_OWN)
 		CHECK_OK(kloom_sem_release(&loaded));
 	join_all(tasks, count);
 	AWAIT(mallinfo2().uordblks < before + count * (size_t)1000);
+}
+
+#define CROWD 100
+
+static atomic_int ending;
+
+static void *end_when_released(void *unused)
+{
+	CHECK_OK(kloom_sem_acquire(&loaded, patience()));
+	ending++;
+	return unused;
+}
+
+static int release_crowd(struct dl_phdr_info *object, size_t size, void *threads)
+{
+	(void)object;
+	(void)size;
+	for (int i = 0; i < CROWD; i++)
+		CHECK_OK(kloom_sem_release(&loaded));
+	while (ending < CROWD)
+		usleep(1000);
+	*(int *)threads = count_threads();
+	return true;
+}
+
+TASK_TEST(nor_does_ending_while_the_loader_is_busy, ALL_OWN)
+{
+	kloom_task_t *tasks = spawn_many(CROWD, end_when_released);
+	int threads;
+
+	dl_iterate_phdr(release_crowd, &threads);
+	join_all(tasks, CROWD);
+	CHECK_LT(threads, CROWD / 2);
 }
 
 static atomic_bool changed;

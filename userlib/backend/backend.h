@@ -56,6 +56,8 @@ struct kloom__upcalls {
 	void (*reap)(struct kloom__task *task);
 	/* The record in id's slot, or NULL. */
 	struct kloom__task *(*find)(kloom_task_t id);
+	/* Runs work for one task at a time. The others wait as tasks, and cannot be interrupted. */
+	void (*in_turn)(void (*work)(void *data), void *data);
 };
 
 struct kloom__backend {

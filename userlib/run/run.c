@@ -13,12 +13,22 @@
 #include "userlib/core/task.h"
 #include "userlib/io/io.h"
 
+static struct kloom_mutex turn;
+
+static void in_turn(void (*work)(void *data), void *data)
+{
+	kloom_mutex_enter(&turn);
+	work(data);
+	kloom_mutex_unlock(&turn);
+}
+
 static const struct kloom__upcalls upcalls = {
 	.task_main = kloom__task_main,
 	.die = kloom__die,
 	.abandoned = kloom__task_abandon,
 	.reap = kloom__slot_put,
 	.find = kloom__task_find,
+	.in_turn = in_turn,
 };
 
 static atomic_bool running;
@@ -88,6 +98,7 @@ static int start(const struct kloom_config *config)
 	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
 	kloom__classes_init();
 	kloom__turns_init();
+	turn = (struct kloom_mutex){ 0 };
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 #include "glibc.h"
 #include "husk.h"
 #include "stack.h"
+#include "sys.h"
 #include "userlib/backend/objects.h"
 #include "userlib/base/thread.h"
 
@@ -194,10 +195,18 @@ static int renew_object(struct dl_phdr_info *object, size_t size, void *data)
 	return false;
 }
 
-/* Nor does it show the objects of dlmopen(), after which its record has another version. */
+static void renew_objects(void *husk)
+{
+	dl_iterate_phdr(renew_object, husk);
+}
+
+/*
+ * Nor does it show the objects of dlmopen(), after which its record has another version. In a crowd
+ * that ends at once, each who waited for the loader's lock would hold a thread.
+ */
 void kloom__husk_renew(struct kloom__husk *husk)
 {
 	husk->spoilt |= _r_debug.r_version > 1;
 	if (!husk->spoilt)
-		dl_iterate_phdr(renew_object, husk);
+		kloom__upcalls->in_turn(renew_objects, husk);
 }
