@@ -37,13 +37,17 @@ def is_listening() -> bool:
 
 
 class Program:
-    """The program under test. Its errors go to ours when it has ended."""
+    """The program under test. Its errors go to ours when it has ended.
+
+    Watching it, as --stats also does, takes instructions that would count as its own.
+    """
 
     def __init__(self, tasks: bool, *command: str | Path, watched: bool = True,
                  stdout: IO[bytes] | int | None = None, user: int | None = None) -> None:
-        prefix = [str(TOP / "build/kloom"), "run", "--stats", "--"] if tasks else []
+        options = ["--stats"] if watched else []
+        prefix = [str(TOP / "build/kloom"), "run", *options, "--"] if tasks else []
         self.name = Path(command[0]).name
-        self.tasks = tasks
+        self.has_stats = tasks and watched
         self.threads = 0
         self.errors = tempfile.TemporaryFile("w+", errors="replace")
         self.process = subprocess.Popen([*prefix, *command], stdin=subprocess.DEVNULL,
@@ -90,7 +94,7 @@ class Program:
         stats = STATS.search(self.pass_errors_on())
         if status:
             raise Failure(f"{self.name} ended with status {status}")
-        if not self.tasks:
+        if not self.has_stats:
             return {"threads": self.threads}
         if not stats:
             raise Failure(f"kloom run printed no statistics for {self.name}")

@@ -29,6 +29,7 @@ def echo(command: list[str | Path], connections: int, rounds: int, counted: bool
         for line in client.stdout:
             figures |= numbers(line)
             server.count_threads()
+            figures["serving"] = server.threads
             if counted:
                 # For what the kernel frees a little later.
                 time.sleep(1)

@@ -44,7 +44,8 @@ SECONDS = Figure("milliseconds", "milliseconds")
 def echo(command: list[str | Path], *built: str, packages: tuple[str, ...] = ()) -> Row:
     return Row(partial(plain.echo, command, 10_000, 1, False),
                (Figure("connected", "connections served correctly", least=10_000),
-                Figure("threads", "most threads", most=16), *ALL_TASKS),
+                Figure("serving", "most threads while it serves them", most=16),
+                Figure("threads", "and as they all close at once"), *ALL_TASKS),
                ("echo_client", *built), packages)
 
 
