@@ -113,16 +113,16 @@ static struct text object_text(const struct process *process, const struct task 
 
 	switch (object_kind(task)) {
 	case KLOOM__ON_TASK:
-		return format(" %s", label_by_id(process, other).text);
+		return joined(" ", label_by_id(process, other).text);
 	case KLOOM__ON_MUTEX:
 		return format(" %#" PRIx64 ", held by %s", address,
 			      other ? label_by_id(process, other).text : "nobody");
 	case KLOOM__ON_SEND:
 	case KLOOM__ON_RECV:
-		return format(" on channel %#" PRIx64, address);
+		return joined(" on channel ", hex(address).text);
 	case KLOOM__ON_COND:
 	case KLOOM__ON_GROUP:
-		return format(" %#" PRIx64, address);
+		return joined(" ", hex(address).text);
 	}
 	return descriptors_text(process, task);
 }
@@ -135,10 +135,10 @@ struct text wait_text(const struct process *process, const struct task *task)
 		return format("the kernel, on thread %d", task->kernel.tid);
 	if (task->kernel.state != KLOOM_STATE_WAITING)
 		return (struct text){ "" };
-	text = format("%s%s", wait_kind(task), object_text(process, task).text);
+	text = joined(wait_kind(task), object_text(process, task).text);
 	if (task->kernel.time_left == KLOOM_DEADLINE_NEVER)
 		return text;
-	return format("%s, %s left", text.text, duration(task->kernel.time_left).text);
+	return joined(text.text, ", ", duration(task->kernel.time_left).text, " left");
 }
 
 static void put_wait(json_object *wait, const struct process *process, const struct task *task)

@@ -14,7 +14,9 @@
 #include "output.h"
 #include "process.h"
 
-#define PAGE_TASKS 1024 /* as many as one process_vm_readv() takes */
+#define PAGE_TASKS 1024
+#define SPAN_SIZE 65536
+#define MAX_STRIDE 1024 /* beyond which a read of its own is cheaper */
 
 static int read_page(int device, struct kloom_ioc_tasks *page, struct kloom_ioc_task *entries,
 		     unsigned int room)
@@ -161,22 +163,38 @@ struct kloom_ioc_stats process_stats(const struct process *process, uint32_t exe
 	return stats;
 }
 
-/* A read stops at the first record that is not there, and the next starts behind it. */
+/* How many of the entries have their records close behind the first one's, that one included. */
+static int count_neighbours(const struct kloom_ioc_task *entries, int count)
+{
+	int taken = 1;
+
+	while (taken < count && entries[taken].cookie - entries[taken - 1].cookie <= MAX_STRIDE &&
+	       entries[taken].cookie - entries[0].cookie <=
+		       SPAN_SIZE - sizeof(struct kloom__record))
+		taken++;
+	return taken;
+}
+
+/* Each piece of a read costs far more than its bytes, so neighbours are read as one. */
 static void read_records(const struct process *process, const struct kloom_ioc_task *entries,
 			 struct kloom__record *records, int count)
 {
-	struct iovec there[PAGE_TASKS];
+	char span[SPAN_SIZE];
 
-	for (int i = 0; i < count; i++)
-		there[i] = (struct iovec){ (void *)(uintptr_t)entries[i].cookie, sizeof(*records) };
-	for (int done = 0; done < count; done++) {
-		struct iovec here = { &records[done], (count - done) * sizeof(*records) };
-		ssize_t size =
-			process_vm_readv(process->pid, &here, 1, &there[done], count - done, 0);
+	for (int first = 0, end; first < count; first = end) {
+		uint64_t start = entries[first].cookie;
+		bool there;
 
-		done += size < 0 ? 0 : size / sizeof(*records);
-		if (done < count)
-			records[done].id = 0;
+		end = first + count_neighbours(&entries[first], count - first);
+		there = process_read(process, start, span,
+				     entries[end - 1].cookie - start + sizeof(*records));
+		for (int i = first; i < end; i++) {
+			if (there)
+				memcpy(&records[i], span + (entries[i].cookie - start),
+				       sizeof(*records));
+			else
+				records[i].id = 0;
+		}
 	}
 }
 

@@ -21,17 +21,38 @@ struct summary {
 	size_t count;
 };
 
+/* Numbers are flush right. Gives the start of the next column. */
+static char *put_figure(char *out, const char *figure, size_t columns)
+{
+	size_t size = strlen(figure);
+
+	if (size < columns)
+		out = (char *)memset(out, ' ', columns - size) + columns - size;
+	return stpcpy(mempcpy(out, figure, size), " ");
+}
+
+static char *put_name(char *out, const char *name, int columns)
+{
+	return stpcpy(put_padded(out, name, columns), " ");
+}
+
+/* Not by printf(), which would take most of the time. */
 static void print_task(const struct process *process, const struct task *task, void *unused)
 {
 	const struct kloom_ioc_task *kernel = &task->kernel;
+	bool runs = kernel->state == KLOOM_STATE_RUNNING;
+	char line[2 * sizeof(struct text)], *end = line;
 
 	(void)unused;
-	printf("%7d %#14llx %s %-9s %7s %7s  %s %s\n", process->pid, kernel->id,
-	       padded(*task->record.name ? task->record.name : "-", 16).text,
-	       state_name(kernel->state),
-	       kernel->state == KLOOM_STATE_RUNNING ? "-" : duration(kernel->state_time).text,
-	       duration(kernel->cpu_time).text, padded(task->class.name, 10).text,
-	       wait_text(process, task).text);
+	end = put_figure(end, decimal(process->pid).text, 7);
+	end = put_figure(end, hex(kernel->id).text, 14);
+	end = put_name(end, *task->record.name ? task->record.name : "-", 16);
+	end = put_name(end, state_name(kernel->state), 9);
+	end = put_figure(end, runs ? "-" : duration(kernel->state_time).text, 7);
+	end = put_figure(end, duration(kernel->cpu_time).text, 7);
+	end = put_name(stpcpy(end, " "), task->class.name, 10);
+	end = stpcpy(stpcpy(end, wait_text(process, task).text), "\n");
+	fwrite_unlocked(line, 1, end - line, stdout);
 }
 
 static void print_task_json(const struct process *process, const struct task *task, void *unused)
