@@ -58,6 +58,11 @@ struct kloom__upcalls {
 	struct kloom__task *(*find)(kloom_task_t id);
 	/* Runs work for one task at a time. The others wait as tasks, and cannot be interrupted. */
 	void (*in_turn)(void (*work)(void *data), void *data);
+	/*
+	 * For one plain thread, if the back end likes. Gives back some of the records that have been
+	 * free since it last gave false. True if there are more.
+	 */
+	bool (*trim)(void);
 };
 
 struct kloom__backend {

@@ -42,7 +42,7 @@ struct kloom__hook {
 };
 
 /*
- * A record stays in its slot until kloom_run() returns, so a stale id can always be checked. The
+ * A record stays mapped until kloom_run() returns, so a stale id can always be checked. The
  * handle and the running task each hold a reference, and the last one frees the slot.
  */
 struct kloom__task {

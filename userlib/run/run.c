@@ -29,6 +29,7 @@ static const struct kloom__upcalls upcalls = {
 	.reap = kloom__slot_put,
 	.find = kloom__task_find,
 	.in_turn = in_turn,
+	.trim = kloom__slots_trim,
 };
 
 static atomic_bool running;

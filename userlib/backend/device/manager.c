@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "carrier.h"
 #include "husks.h"
@@ -12,6 +13,7 @@
 #define FIRST_RETRY KLOOM_MILLISECOND
 #define LAST_RETRY KLOOM_SECOND
 #define TRIM_PERIOD KLOOM_SECOND
+#define ROUND_PERIOD (2 * KLOOM_SECOND)
 #define COURTESY (200 * KLOOM_MICROSECOND)
 #define BURST_GAP (500 * KLOOM_MICROSECOND)
 
@@ -38,6 +40,7 @@ static struct {
 	struct backoff starting, joining;
 	int64_t last_start;
 	int64_t next_trim;
+	int64_t next_round;
 } manager;
 
 uint64_t kloom__manager_failures(void)
@@ -176,6 +179,7 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 	memset(&manager, 0, sizeof(manager));
 	manager.max_threads = max_threads;
 	manager.next_trim = KLOOM_NEVER;
+	manager.next_round = kloom_now() + ROUND_PERIOD;
 	while (manager.threads < threads && !manager.refusal)
 		start_carrier();
 
@@ -194,9 +198,16 @@ static void trim_stacks(int64_t now)
 		manager.next_trim = now + TRIM_PERIOD;
 }
 
+/* For what nobody reports, since that would cost each spawn or switch something. */
+static void make_round(int64_t now)
+{
+	if (now >= manager.next_round && !kloom__upcalls->trim())
+		manager.next_round = now + ROUND_PERIOD;
+}
+
 static int64_t next_chore(int64_t now)
 {
-	int64_t next = manager.next_trim;
+	int64_t next = MIN(manager.next_trim, manager.next_round);
 
 	if (manager.starting.until > now && manager.starting.until < next)
 		next = manager.starting.until;
@@ -252,6 +263,7 @@ void kloom__manager_run(void)
 			continue;
 		}
 		trim_stacks(now);
+		make_round(now);
 		news = await_news(may_start, next_chore(now));
 	}
 	manager.finished = true;
