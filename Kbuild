@@ -8,6 +8,6 @@ kloom-y += $(addprefix kmod/wait/, resume.o poll.o transfer.o wait.o watch.o tim
 kloom-y += $(addprefix kmod/sched/, class.o handoff.o nudge.o tick.o pause.o wake.o balance.o \
 	executor.o delay.o spare.o poke.o trace.o)
 kloom-y += $(addprefix kmod/policy/, fair.o class.o family.o)
-kloom-y += $(addprefix kmod/base/, task.o carrier.o)
+kloom-y += $(addprefix kmod/base/, task.o carrier.o work.o)
 
 ccflags-y := -I$(src) -I$(src)/kmod

@@ -4,25 +4,155 @@
 #include <linux/slab.h>
 
 #include "base/task.h"
+#include "base/work.h"
 
-static noinline struct kloom_task *make_slot(struct kloom_tasks *tasks, u32 slot)
+#define FEW_BLOCKS 16 /* are not worth a sweep */
+
+/* In the events of a free record whose block may be about to go. No id matches it. */
+#define RETIRING KLOOM_EVENT_ABANDON
+
+/* Leaves every record of an empty block RETIRING, and any other block as it was. */
+static bool retire(struct kloom_task *block)
 {
-	u32 index = array_index_nospec(slot, KLOOM_MAX_TASKS) / KLOOM_SHELF_TASKS;
-	struct kloom_shelf *shelf = READ_ONCE(tasks->shelves[index]);
-	struct kloom_task *block;
+	u32 marked = 0;
 
-	if (!shelf) {
-		shelf = kzalloc(sizeof(*shelf), GFP_KERNEL_ACCOUNT);
-		if (!shelf)
-			return NULL;
-		if (cmpxchg(&tasks->shelves[index], NULL, shelf))
-			kfree(shelf);
-		shelf = READ_ONCE(tasks->shelves[index]);
+	for (u32 i = 0; i < KLOOM_BLOCK_TASKS; i++)
+		if (atomic64_read(&block[i].events))
+			return false;
+	while (marked < KLOOM_BLOCK_TASKS && !atomic64_cmpxchg(&block[marked].events, 0, RETIRING))
+		marked++;
+	if (marked == KLOOM_BLOCK_TASKS)
+		return true;
+	while (marked--)
+		atomic64_set_release(&block[marked].events, 0);
+	return false;
+}
+
+/* Moves the shelf's empty blocks to a list. */
+static void sweep_shelf(struct kloom_tasks *tasks, struct kloom_shelf *shelf,
+			struct kloom_task **retired)
+{
+	for (unsigned int i = 0; i < KLOOM_SHELF_BLOCKS; i++) {
+		struct kloom_task *block = READ_ONCE(shelf->blocks[i]);
+
+		if (!block)
+			continue;
+		spin_lock(&tasks->lock);
+		if (retire(block)) {
+			WRITE_ONCE(shelf->blocks[i], NULL);
+			tasks->nr_blocks--;
+			block->next_retired = *retired;
+			*retired = block;
+		}
+		spin_unlock(&tasks->lock);
+		cond_resched();
 	}
-	block = kvcalloc(KLOOM_BLOCK_TASKS, sizeof(*block), GFP_KERNEL_ACCOUNT);
-	if (cmpxchg(&shelf->blocks[slot % KLOOM_SHELF_TASKS / KLOOM_BLOCK_TASKS], NULL, block))
+}
+
+static void free_empty_blocks(struct kloom_tasks *tasks)
+{
+	struct kloom_task *retired = NULL;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(tasks->shelves); i++) {
+		struct kloom_shelf *shelf = READ_ONCE(tasks->shelves[i]);
+
+		if (shelf)
+			sweep_shelf(tasks, shelf, &retired);
+	}
+	if (retired)
+		synchronize_rcu();
+	while (retired) {
+		struct kloom_task *block = retired;
+
+		retired = block->next_retired;
 		kvfree(block);
-	return kloom_task_in(tasks, slot);
+		cond_resched();
+	}
+}
+
+/* It comes round for as long as there are many blocks, so that a task's end need not ask for it. */
+static void sweep(struct work_struct *work)
+{
+	struct kloom_tasks *tasks = container_of(work, struct kloom_tasks, sweep.work);
+	int room;
+
+	spin_lock(&tasks->lock);
+	room = tasks->nr_blocks * KLOOM_BLOCK_TASKS;
+	if (tasks->nr_blocks > FEW_BLOCKS)
+		kloom_sweep_later(&tasks->sweep);
+	spin_unlock(&tasks->lock);
+	if (atomic_read(&tasks->count) < room / 2)
+		free_empty_blocks(tasks);
+}
+
+void kloom_tasks_init(struct kloom_tasks *tasks)
+{
+	spin_lock_init(&tasks->lock);
+	INIT_DELAYED_WORK(&tasks->sweep, sweep);
+}
+
+static struct kloom_shelf *provide_shelf(struct kloom_tasks *tasks, u32 slot)
+{
+	struct kloom_shelf **place = &tasks->shelves[slot / KLOOM_SHELF_TASKS];
+
+	if (!READ_ONCE(*place)) {
+		struct kloom_shelf *shelf = kzalloc(sizeof(*shelf), GFP_KERNEL_ACCOUNT);
+
+		if (cmpxchg(place, NULL, shelf))
+			kfree(shelf);
+	}
+	return READ_ONCE(*place);
+}
+
+/* Sees that the slot has a block. Taking the lock also waits out a retire() that is under way. */
+static noinline int provide_block(struct kloom_tasks *tasks, u32 slot)
+{
+	struct kloom_shelf *shelf = provide_shelf(tasks, array_index_nospec(slot, KLOOM_MAX_TASKS));
+	struct kloom_task *block, **place;
+
+	block = shelf ? kvcalloc(KLOOM_BLOCK_TASKS, sizeof(*block), GFP_KERNEL_ACCOUNT) : NULL;
+	if (!block)
+		return -ENOMEM;
+	place = &shelf->blocks[slot % KLOOM_SHELF_TASKS / KLOOM_BLOCK_TASKS];
+	spin_lock(&tasks->lock);
+	if (!*place) {
+		/* Pairs with the read in kloom_task_in(). */
+		smp_store_release(place, block);
+		block = NULL;
+		if (++tasks->nr_blocks > FEW_BLOCKS)
+			kloom_sweep_later(&tasks->sweep);
+	}
+	spin_unlock(&tasks->lock);
+	kvfree(block);
+	return 0;
+}
+
+/* Gives the events that were in the slot, which are 0 if it is now ours. */
+static __always_inline s64 try_slot(struct kloom_tasks *tasks, u32 slot, u64 generation,
+				    struct kloom_task **task)
+{
+	s64 found = RETIRING;
+
+	rcu_read_lock_sched();
+	*task = kloom_task_in(tasks, slot);
+	if (likely(*task))
+		found = atomic64_cmpxchg(&(*task)->events, 0, generation);
+	rcu_read_unlock_sched();
+	return found;
+}
+
+static noinline struct kloom_task *insist_on_slot(struct kloom_tasks *tasks, u32 slot,
+						  u64 generation)
+{
+	for (;;) {
+		struct kloom_task *task;
+		s64 found = try_slot(tasks, slot, generation, &task);
+
+		if (found != RETIRING)
+			return found ? ERR_PTR(-EEXIST) : task;
+		if (provide_block(tasks, slot))
+			return ERR_PTR(-ENOMEM);
+	}
 }
 
 /* The caller gives the new task an executor and queues it. */
@@ -33,11 +163,11 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 
 	if (!kloom_generation_of(spawn->id) || slot >= KLOOM_MAX_TASKS)
 		return ERR_PTR(-EINVAL);
-	task = kloom_task_in(tasks, slot) ?: make_slot(tasks, slot);
-	if (!task)
-		return ERR_PTR(-ENOMEM);
-	if (atomic64_cmpxchg(&task->events, 0, kloom_generation_of(spawn->id)))
-		return ERR_PTR(-EEXIST);
+	if (unlikely(try_slot(tasks, slot, kloom_generation_of(spawn->id), &task))) {
+		task = insist_on_slot(tasks, slot, kloom_generation_of(spawn->id));
+		if (IS_ERR(task))
+			return task;
+	}
 	if (!atomic_inc_unless_negative(&tasks->count)) {
 		atomic64_set(&task->events, 0);
 		return ERR_PTR(-ESHUTDOWN);
@@ -53,17 +183,22 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 	return task;
 }
 
-/* The first task in *slot or after it, which sets *slot, or NULL. */
-struct kloom_task *kloom_task_next(struct kloom_tasks *tasks, u32 *slot)
+/* Moves *slot on until a task is there, which may end at any time. False if there is none. */
+bool kloom_task_next(struct kloom_tasks *tasks, u32 *slot)
 {
 	while (*slot < KLOOM_MAX_TASKS) {
-		struct kloom_task *task = kloom_task_in(tasks, *slot);
 		u32 shelf = array_index_nospec(*slot, KLOOM_MAX_TASKS) / KLOOM_SHELF_TASKS;
+		const struct kloom_task *task;
+		bool found;
 
 		if (*slot % KLOOM_BLOCK_TASKS == 0)
 			cond_resched();
-		if (task && atomic64_read(&task->events))
-			return task;
+		rcu_read_lock_sched();
+		task = kloom_task_in(tasks, *slot);
+		found = task && kloom_generation_of(atomic64_read(&task->events));
+		rcu_read_unlock_sched();
+		if (found)
+			return true;
 		if (task)
 			++*slot;
 		else if (READ_ONCE(tasks->shelves[shelf]))
@@ -71,7 +206,7 @@ struct kloom_task *kloom_task_next(struct kloom_tasks *tasks, u32 *slot)
 		else
 			*slot = roundup(*slot + 1, KLOOM_SHELF_TASKS);
 	}
-	return NULL;
+	return false;
 }
 
 void kloom_tasks_free(struct kloom_tasks *tasks)

@@ -4,7 +4,9 @@
 
 #include <linux/atomic.h>
 #include <linux/nospec.h>
+#include <linux/spinlock.h>
 #include <linux/timerqueue.h>
+#include <linux/workqueue.h>
 
 #include "base/usage.h"
 #include "policy/policy.h"
@@ -62,7 +64,7 @@ struct kloom_waiter {
 
 /*
  * A task's fields belong to the carrier that runs it, to executor->lock while it is queued, and to
- * nobody while it is suspended. Records are freed only with the runtime.
+ * nobody while it is suspended. A record may be freed a grace period after its task has ended.
  */
 struct kloom_task {
 	struct kloom_entity entity;
@@ -82,7 +84,10 @@ struct kloom_task {
 
 	u32 count;
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
-	struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
+	union {
+		struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
+		struct kloom_task *next_retired; /* in the first record of a block that is to go */
+	};
 	struct kloom_waiter waiter;
 
 	struct timerqueue_node deadline; /* under timers->lock */
@@ -101,16 +106,20 @@ struct kloom_shelf {
 };
 
 /*
- * A runtime's records. Every wake looks one up, so this is a table of two fixed levels. A pointer
- * in it is set once, by whoever comes first.
+ * A runtime's records. Every wake looks one up, so this is a table of two fixed levels. A shelf
+ * stays until the runtime ends, and a block until a sweep finds it empty.
  */
 struct kloom_tasks {
 	struct kloom_shelf *shelves[DIV_ROUND_UP(KLOOM_MAX_TASKS, KLOOM_SHELF_TASKS)];
+	spinlock_t lock; /* guards changes to the shelves' contents, and nr_blocks */
+	unsigned int nr_blocks;
+	struct delayed_work sweep;
 	atomic_t count ____cacheline_aligned; /* -1 once it takes no more */
 };
 
+void kloom_tasks_init(struct kloom_tasks *tasks);
 struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_ioc_spawn *spawn);
-struct kloom_task *kloom_task_next(struct kloom_tasks *tasks, u32 *slot);
+bool kloom_task_next(struct kloom_tasks *tasks, u32 *slot);
 void kloom_tasks_free(struct kloom_tasks *tasks);
 
 static inline u64 kloom_generation_of(u64 id)
@@ -118,7 +127,7 @@ static inline u64 kloom_generation_of(u64 id)
 	return id & ~KLOOM_SLOT_MASK;
 }
 
-/* The record in a slot, which may be free, or NULL. */
+/* The record in a slot, which may be free, or NULL. It stays until rcu_read_unlock_sched(). */
 static inline struct kloom_task *kloom_task_in(struct kloom_tasks *tasks, u32 slot)
 {
 	struct kloom_shelf *shelf;
@@ -127,7 +136,7 @@ static inline struct kloom_task *kloom_task_in(struct kloom_tasks *tasks, u32 sl
 	if (unlikely(slot >= KLOOM_MAX_TASKS))
 		return NULL;
 	slot = array_index_nospec(slot, KLOOM_MAX_TASKS);
-	/* Both pair with the exchanges in make_slot(). */
+	/* These pair with the exchange in provide_shelf() and the release in provide_block(). */
 	shelf = READ_ONCE(tasks->shelves[slot / KLOOM_SHELF_TASKS]);
 	if (unlikely(!shelf))
 		return NULL;

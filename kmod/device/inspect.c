@@ -180,7 +180,7 @@ static bool describe(struct kloom_ioc_task *entry, const struct kloom_task *task
 {
 	struct kloom_executor *executor;
 
-	if (!READ_ONCE(task->executor))
+	if (!task || !READ_ONCE(task->executor))
 		return false;
 	executor = kloom_executor_lock_of(task);
 	*entry = (struct kloom_ioc_task){
@@ -210,7 +210,6 @@ int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *p
 	u32 room = min_t(u32, page->nr_entries, MAX_ENTRIES), count = 0;
 	char __user *to = u64_to_user_ptr(page->entries);
 	struct kloom_ioc_task entry;
-	struct kloom_task *task;
 
 	if (page->flags || page->reserved || !room || page->entry_size < KLOOM_TASK_SIZE_VER0 ||
 	    page->entry_size > PAGE_SIZE)
@@ -219,8 +218,13 @@ int kloom_inspect_tasks(struct kloom_runtime *runtime, struct kloom_ioc_tasks *p
 		return -ENXIO;
 
 	page->owner = callers_pid(runtime->owner);
-	for (; count < room && (task = kloom_task_next(&runtime->tasks, &page->slot)); page->slot++) {
-		if (!describe(&entry, task))
+	for (; count < room && kloom_task_next(&runtime->tasks, &page->slot); page->slot++) {
+		bool found;
+
+		rcu_read_lock_sched();
+		found = describe(&entry, kloom_task_in(&runtime->tasks, page->slot));
+		rcu_read_unlock_sched();
+		if (!found)
 			continue;
 		if (kloom_copy_out(&entry, sizeof(entry), to, page->entry_size))
 			return -EFAULT;

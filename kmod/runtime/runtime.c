@@ -33,6 +33,7 @@ struct kloom_runtime *kloom_runtime_new(void)
 	mmgrab(runtime->mm);
 	kref_init(&runtime->refs);
 	mutex_init(&runtime->setup_lock);
+	kloom_tasks_init(&runtime->tasks);
 	kloom_classes_init(&runtime->classes);
 	kloom_watches_init(&runtime->watches);
 	kloom_spares_init(&runtime->spares);
@@ -126,12 +127,13 @@ static void free_after_interrupts(struct rcu_head *rcu)
 	kfree(runtime);
 }
 
-/* With no carrier left, nothing arms a timer or makes a watch again. */
+/* With no carrier left, nothing arms a timer, makes a watch or ends a task again. */
 static void runtime_free(struct kref *refs)
 {
 	struct kloom_runtime *runtime = container_of(refs, struct kloom_runtime, refs);
-	struct kloom_task *task;
 
+	cancel_delayed_work_sync(&runtime->tasks.sweep);
+	cancel_delayed_work_sync(&runtime->watches.sweep);
 	kloom_watches_shut_all(&runtime->watches);
 	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
 		hrtimer_cancel(&runtime->executors[i].tick);
@@ -139,8 +141,8 @@ static void runtime_free(struct kref *refs)
 	}
 
 	/* Ending one wait may touch any other task, so none is freed before all have ended. */
-	for (u32 slot = 0; (task = kloom_task_next(&runtime->tasks, &slot)); slot++)
-		kloom_wait_finish(task);
+	for (u32 slot = 0; kloom_task_next(&runtime->tasks, &slot); slot++)
+		kloom_wait_finish(kloom_task_in(&runtime->tasks, slot));
 	kloom_tasks_free(&runtime->tasks);
 
 	xa_destroy(&runtime->watches.by_fd);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Lock order, outermost first. All but the first two are taken from interrupts too.
+ * Lock order, outermost first. All but the first two are taken from interrupts too. tasks->lock is
+ * only ever held alone.
  *
  *   runtime->setup_lock, or classes->lock
  *   the lock of watches->by_fd, or a file's wait queue lock
@@ -29,7 +30,7 @@
 
 /*
  * The open file and each carrier hold a reference. The last drops in process context. Executors
- * and task records stay until then, so a pointer to one needs no reference of its own.
+ * stay until then, so a pointer to one needs no reference of its own.
  */
 struct kloom_runtime {
 	struct mm_struct *mm;

@@ -5,14 +5,13 @@
 #include <linux/slab.h>
 
 #include "base/compat.h"
+#include "base/work.h"
 #include "runtime/thread.h"
 #include "sched/executor.h"
 #include "sched/handoff.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/wait.h"
-
-static struct workqueue_struct *dismissals;
 
 /* A waker may hold the task just now, so it is left for the next carrier that picks it to end. */
 static void abandon_kept_task(struct kloom_carrier *carrier)
@@ -68,7 +67,7 @@ static void queue_dismissal(struct irq_work *work)
 {
 	struct kloom_carrier *carrier = container_of(work, struct kloom_carrier, lost);
 
-	queue_work(dismissals, &carrier->dismissal);
+	queue_work(kloom_workqueue, &carrier->dismissal);
 	module_put(THIS_MODULE);
 }
 
@@ -120,9 +119,10 @@ void kloom_carrier_leave(void)
 
 int __init kloom_carriers_init(void)
 {
-	dismissals = alloc_workqueue("kloom", WQ_UNBOUND, 0);
-	if (!dismissals)
-		return -ENOMEM;
+	int error = kloom_work_init();
+
+	if (error)
+		return error;
 	/* This patches the scheduler's code, so it is done once and not per runtime. */
 	preempt_notifier_inc();
 	return 0;
@@ -131,5 +131,5 @@ int __init kloom_carriers_init(void)
 void kloom_carriers_exit(void)
 {
 	preempt_notifier_dec();
-	destroy_workqueue(dismissals);
+	kloom_work_exit();
 }

@@ -98,22 +98,33 @@ static void reclass(struct kloom_executor *executor, struct kloom_task *task, bo
 }
 
 /* If the task ends meanwhile, the next in its slot may get the class, which is as harmless. */
-int kloom_task_set_class(struct kloom_runtime *runtime, const struct kloom_ioc_set_class *request)
+static int move_task(struct kloom_task *task, u64 generation, u32 class, bool lends)
 {
-	struct kloom_task *task = kloom_task_in(&runtime->tasks, request->id & KLOOM_SLOT_MASK);
 	struct kloom_executor *executor;
-	u32 id = request->class_id;
 
-	if (request->flags & ~KLOOM_SET_CLASS_LEND || !kloom_class_exists(&runtime->classes, &id))
-		return -EINVAL;
-	if (!task || !kloom_generation_of(request->id) || !READ_ONCE(task->executor) ||
-	    kloom_generation_of(atomic64_read(&task->events)) != kloom_generation_of(request->id))
+	if (!task || !generation || !READ_ONCE(task->executor) ||
+	    kloom_generation_of(atomic64_read(&task->events)) != generation)
 		return -ESRCH;
 
 	/* Pairs with the lock of an executor that the task is being moved to. */
-	smp_store_mb(task->entity.class, id);
+	smp_store_mb(task->entity.class, class);
 	executor = kloom_executor_lock_of(task);
-	reclass(executor, task, request->flags & KLOOM_SET_CLASS_LEND);
+	reclass(executor, task, lends);
 	raw_spin_unlock_irq(&executor->lock);
 	return 0;
+}
+
+int kloom_task_set_class(struct kloom_runtime *runtime, const struct kloom_ioc_set_class *request)
+{
+	u32 id = request->class_id;
+	int error;
+
+	if (request->flags & ~KLOOM_SET_CLASS_LEND || !kloom_class_exists(&runtime->classes, &id))
+		return -EINVAL;
+	rcu_read_lock_sched();
+	error = move_task(kloom_task_in(&runtime->tasks, request->id & KLOOM_SLOT_MASK),
+			  kloom_generation_of(request->id), id,
+			  request->flags & KLOOM_SET_CLASS_LEND);
+	rcu_read_unlock_sched();
+	return error;
 }

@@ -83,12 +83,15 @@ void kloom_task_signal(struct kloom_task *task, unsigned int event)
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near)
 {
-	struct kloom_task *task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
+	struct kloom_task *task;
 	int ours;
 
-	if (!task || !kloom_generation_of(id))
+	if (!kloom_generation_of(id))
 		return -ESRCH;
-	ours = claim(task, event, kloom_generation_of(id));
+	rcu_read_lock_sched();
+	task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
+	ours = task ? claim(task, event, kloom_generation_of(id)) : -ESRCH;
+	rcu_read_unlock_sched();
 	if (ours <= 0)
 		return ours;
 

@@ -7,7 +7,8 @@
  * A watch holds its file only while tasks wait, or close() would not close. So it normally ends
  * with its last waiter. Most sockets, though, use a wait queue that is part of the file's inode. By
  * holding that, a watch can stay for the next wait, until another file takes the descriptor's
- * number. Either way it leaves its queues before it lets go of what keeps them alive.
+ * number or a sweep finds the socket closed. Either way it leaves its queues before it lets go of
+ * what keeps them alive.
  */
 #include <linux/fdtable.h>
 #include <linux/file.h>
@@ -15,11 +16,14 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
+#include "base/work.h"
 #include "sched/wake.h"
 #include "wait/watch.h"
 
 #define MAX_QUEUES 4
 #define WAKE_BATCH 8
+#define FEW_WATCHES 256 /* are not worth a sweep */
+#define SWEEP_BUDGET 16384 /* of watches that are looked at and left */
 
 struct kloom_hook {
 	wait_queue_entry_t entry;
@@ -47,12 +51,6 @@ struct kloom_watch {
 	struct list_head link; /* in watches->open */
 	struct rcu_head rcu;
 };
-
-void kloom_watches_init(struct kloom_watches *watches)
-{
-	xa_init_flags(&watches->by_fd, XA_FLAGS_ACCOUNT);
-	INIT_LIST_HEAD(&watches->open);
-}
 
 static __always_inline void wake_first(struct list_head *waiters)
 {
@@ -339,7 +337,8 @@ static int publish(struct kloom_watch *watch, struct kloom_waiter *waiter, struc
 		return -EAGAIN;
 	}
 	list_add_tail(&watch->link, &watches->open);
-	watches->nr_open++;
+	if (++watches->nr_open > FEW_WATCHES)
+		kloom_sweep_later(&watches->sweep);
 	*replaced = evict(entry, NULL);
 	return 0;
 }
@@ -522,4 +521,52 @@ void kloom_watches_shut_all(struct kloom_watches *watches)
 		xa_lock(&watches->by_fd);
 	}
 	xa_unlock(&watches->by_fd);
+}
+
+/* Shuts the first watch if its socket is closed, and otherwise moves it to the end. */
+static struct shutting sweep_first(struct kloom_watches *watches)
+{
+	struct kloom_watch *watch = list_first_entry(&watches->open, struct kloom_watch, link);
+	struct shutting shutting = {};
+
+	lockdep_assert_held(&watches->by_fd.xa_lock);
+	list_move_tail(&watch->link, &watches->open);
+	/* This is only a hint: a watch without waiters may be shut at any time. */
+	if (!watch->socket || data_race(SOCKET_I(watch->socket)->file))
+		return shutting;
+	raw_spin_lock_irq(&watch->lock);
+	if (!watch->shut && !watch->users)
+		shutting = (struct shutting){ watch, begin_shutting(watch) };
+	raw_spin_unlock_irq(&watch->lock);
+	return shutting;
+}
+
+/* Nothing tells of a plain close(), so this comes round for as long as there are many watches. */
+static void sweep(struct work_struct *work)
+{
+	struct kloom_watches *watches = container_of(work, struct kloom_watches, sweep.work);
+	unsigned int left, budget = SWEEP_BUDGET;
+
+	xa_lock(&watches->by_fd);
+	for (left = watches->nr_open; left && budget && watches->nr_open; left--) {
+		struct shutting shutting = sweep_first(watches);
+
+		xa_unlock(&watches->by_fd);
+		if (shutting.watch)
+			finish_shutting(shutting.watch, shutting.file);
+		else
+			budget--;
+		cond_resched();
+		xa_lock(&watches->by_fd);
+	}
+	if (watches->nr_open > FEW_WATCHES)
+		kloom_sweep_later(&watches->sweep);
+	xa_unlock(&watches->by_fd);
+}
+
+void kloom_watches_init(struct kloom_watches *watches)
+{
+	xa_init_flags(&watches->by_fd, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&watches->open);
+	INIT_DELAYED_WORK(&watches->sweep, sweep);
 }

@@ -4,6 +4,7 @@
 
 #include <linux/file.h>
 #include <linux/poll.h>
+#include <linux/workqueue.h>
 #include <linux/xarray.h>
 
 #include "base/task.h"
@@ -14,6 +15,7 @@ struct kloom_watches {
 	struct list_head open; /* also those whose number another file has taken */
 	unsigned int nr_open;
 	u64 epoch; /* goes up when a watch leaves the array */
+	struct delayed_work sweep; /* shuts those whose sockets have been closed */
 };
 
 void kloom_watches_init(struct kloom_watches *watches);

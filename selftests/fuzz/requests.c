@@ -64,11 +64,12 @@ static uint32_t flags_from(uint32_t valid)
 	return one_in(50) ? 1U << below(32) : below(256) & valid;
 }
 
+/* The slots lie far enough apart for their blocks to be swept. */
 static uint64_t pick_id(void)
 {
 	if (one_in(30))
 		return TASK_ID(ONE_OF(0, 1, -1), ONE_OF(0, 5000, (1 << 22) - 1, 1 << 22));
-	return TASK_ID(1 + one_in(20), below(24));
+	return TASK_ID(1 + one_in(20), below(24) * 49);
 }
 
 static uint32_t pick_class(void)
