@@ -30,6 +30,7 @@
 #define KLOOM_SET_CLASS_SIZE_VER0 16
 #define KLOOM_DELAYS_SIZE_VER0 240
 #define KLOOM_RENAME_SIZE_VER0 16
+#define KLOOM_HOLD_SIZE_VER0 32
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
@@ -37,6 +38,7 @@
 #define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
+#define KLOOM_FEATURE_HOLD (1 << 6) /* KLOOM_IOC_HOLD, KLOOM_IOC_RELEASE, KLOOM_IOC_PROBE */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -244,6 +246,15 @@ struct kloom_ioc_tasks {
 	__u32 reserved;
 };
 
+/* The result is 1 if a task is now held, and 0 if the search is to go on. */
+struct kloom_ioc_hold {
+	__u64 idle; /* in: the least time that it has been waiting, in nanoseconds */
+	__u32 slot; /* in: the first to look at; out: where to go on */
+	__u32 flags;
+	__u64 id; /* out */
+	__u64 sp; /* out: 0 if it is bound */
+};
+
 /* The si_errno of a signal that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
 #define KLOOM_PREEMPT_MARK 0x6b6c6f6d
 
@@ -283,6 +294,9 @@ struct kloom_ioc_tasks {
 #define KLOOM_IOC_ADD_CLASS _IOW(KLOOM_IOC_TYPE, 0x1b, struct kloom_ioc_class)
 #define KLOOM_IOC_SET_CLASS _IOW(KLOOM_IOC_TYPE, 0x1c, struct kloom_ioc_set_class)
 #define KLOOM_IOC_RENAME _IOW(KLOOM_IOC_TYPE, 0x1f, struct kloom_ioc_rename)
+#define KLOOM_IOC_HOLD _IOWR(KLOOM_IOC_TYPE, 0x30, struct kloom_ioc_hold)
+#define KLOOM_IOC_RELEASE _IO(KLOOM_IOC_TYPE, 0x31) /* takes an id */
+#define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

@@ -28,6 +28,9 @@
 #define KLOOM_AWAITED_SHIFT 8
 #define KLOOM_AWAITED_MASK (0xffULL << KLOOM_AWAITED_SHIFT)
 
+/* While a suspended task is held, what it awaits is shifted once more. See wait/hold.c. */
+#define KLOOM_HELD_MASK (KLOOM_AWAITED_MASK << KLOOM_AWAITED_SHIFT)
+
 /* What is left to do before the task goes back to user space. */
 enum kloom_wait_kind {
 	KLOOM_WAITS_NOT,

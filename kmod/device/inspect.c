@@ -139,7 +139,7 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 		return;
 	}
 
-	if (atomic64_read(&task->events) & KLOOM_AWAITED_MASK) {
+	if (atomic64_read(&task->events) & (KLOOM_AWAITED_MASK | KLOOM_HELD_MASK)) {
 		entry->state = KLOOM_STATE_WAITING;
 		describe_wait(entry, task);
 	} else if (keeper && kloom_carrier_is(keeper, KLOOM_CARRIER_PREEMPTED)) {

@@ -6,11 +6,13 @@
 #include "device/argument.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
+#include "device/stack.h"
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
+#include "wait/hold.h"
 #include "wait/wait.h"
 
 /* Each is also all that come before it. */
@@ -48,7 +50,8 @@ HANDLER(ioctl_version)
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
-			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS,
+			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
+			    KLOOM_FEATURE_HOLD,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -250,6 +253,31 @@ HANDLER(ioctl_rename)
 	return error;
 }
 
+HANDLER(ioctl_hold)
+{
+	struct kloom_runtime *runtime = file->private_data;
+	struct kloom_ioc_hold hold;
+	int held = copy_in(&hold, KLOOM_HOLD_SIZE_VER0) ?: kloom_hold_next(&runtime->tasks, &hold);
+
+	if (held < 0 || !copy_out(&hold))
+		return held;
+	if (held)
+		kloom_hold_release(&runtime->tasks, hold.id);
+	return -EFAULT;
+}
+
+HANDLER(ioctl_release)
+{
+	struct kloom_runtime *runtime = file->private_data;
+
+	return kloom_hold_release(&runtime->tasks, argument);
+}
+
+HANDLER(ioctl_probe)
+{
+	return kloom_stack_probe(file, (const char __user *)argument);
+}
+
 HANDLER(ioctl_yield)
 {
 	return kloom_switch_yield(carrier);
@@ -340,6 +368,9 @@ static const struct request requests[] = {
 	REQUEST(ADD_CLASS, ioctl_add_class, MEMBER, .least_size = KLOOM_CLASS_SIZE_VER0),
 	REQUEST(SET_CLASS, ioctl_set_class, MEMBER, .least_size = KLOOM_SET_CLASS_SIZE_VER0),
 	REQUEST(RENAME, ioctl_rename, MEMBER, .least_size = KLOOM_RENAME_SIZE_VER0),
+	REQUEST(HOLD, ioctl_hold, MEMBER, .least_size = KLOOM_HOLD_SIZE_VER0),
+	REQUEST(RELEASE, ioctl_release, MEMBER),
+	REQUEST(PROBE, ioctl_probe, MEMBER),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

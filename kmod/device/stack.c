@@ -3,11 +3,12 @@
  * Many guarded stacks in one mapping. The layout is in the file offset, which follows a mapping
  * when it is split, moved or inherited, so there is no state to keep.
  */
+#include <linux/pagemap.h>
 #include <linux/sched.h>
 
 #include "base/compat.h"
 #include "device/stack.h"
-#include "uapi/kloom.h"
+#include "runtime/runtime.h"
 
 struct layout {
 	u64 position;
@@ -33,13 +34,14 @@ static struct layout layout_at(pgoff_t page)
  */
 static vm_fault_t stack_fault(struct vm_fault *fault)
 {
+	const struct kloom_runtime *runtime = fault->vma->vm_file->private_data;
 	struct layout layout = layout_at(fault->pgoff);
 	gfp_t flags = GFP_HIGHUSER | __GFP_ZERO;
 
 	if (!layout.guard || layout.position % (layout.guard + layout.stack) < layout.guard)
 		return VM_FAULT_SIGSEGV;
-	/* A core dump leaves a hole where it cannot fault a page in. */
-	if (current->flags & PF_DUMPCORE)
+	/* A core dump leaves a hole where it cannot fault a page in, and a probe says no. */
+	if (current->flags & PF_DUMPCORE || READ_ONCE(runtime->prober) == current)
 		return VM_FAULT_SIGBUS;
 
 	/* After a read the page itself stays mapped, so it is charged. */
@@ -60,6 +62,21 @@ static const struct vm_operations_struct stack_operations = {
 	.fault = stack_fault,
 	.map_pages = stack_map_pages,
 };
+
+/*
+ * Whether the address can be read without a new page of stack being made. Unlike mincore(), this
+ * counts a page in swap. Of two probes at once, one may make the page after all.
+ */
+bool kloom_stack_probe(struct file *file, const char __user *address)
+{
+	struct kloom_runtime *runtime = file->private_data;
+	bool readable;
+
+	WRITE_ONCE(runtime->prober, current);
+	readable = !fault_in_readable(address, 1);
+	WRITE_ONCE(runtime->prober, NULL);
+	return readable;
+}
 
 int kloom_stack_mmap(struct file *file, struct vm_area_struct *vma)
 {

@@ -55,6 +55,7 @@ struct kloom_runtime {
 	struct kloom_spares spares ____cacheline_aligned;
 
 	struct kloom_task timer_phase; /* see wait/timer.c */
+	const struct task_struct *prober; /* see device/stack.c; only ever compared */
 	bool closed_by_owner; /* once at least; it may have had duplicates */
 	struct mutex setup_lock; /* lets only one setup happen */
 	struct kref refs;

@@ -72,6 +72,13 @@ static __always_inline int claim(struct kloom_task *task, unsigned int event, u6
 	return awaited;
 }
 
+/* For a suspended task that the caller has come to own in another way. */
+void kloom_task_wake_owned(struct kloom_task *task, unsigned int events)
+{
+	task->woken_by = events;
+	submit(task, KLOOM_WOKEN);
+}
+
 /* From any context. The caller holds a lock that keeps the task in its wait. */
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {

@@ -10,6 +10,7 @@ void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
 		      struct kloom_executor *parents);
 void kloom_make_way(struct kloom_executor *executor);
 
+void kloom_task_wake_owned(struct kloom_task *task, unsigned int events);
 void kloom_task_signal(struct kloom_task *task, unsigned int event);
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near);

@@ -67,6 +67,12 @@ TEST(structs_of_a_task_keep_their_layout)
 	FIELD(kloom_ioc_rename, id, 0, 8);
 	FIELD(kloom_ioc_rename, name, 8, 8);
 
+	FIELD(kloom_ioc_hold, idle, 0, 8);
+	FIELD(kloom_ioc_hold, slot, 8, 4);
+	FIELD(kloom_ioc_hold, flags, 12, 4);
+	FIELD(kloom_ioc_hold, id, 16, 8);
+	FIELD(kloom_ioc_hold, sp, 24, 8);
+
 	FIELD(kloom_ioc_wait, deadline, 0, 8);
 	FIELD(kloom_ioc_wait, fds, 8, 8);
 	FIELD(kloom_ioc_wait, nr_fds, 16, 4);
@@ -152,6 +158,9 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_EXIT, 0xbd25);
 	CHECK_EQ(KLOOM_IOC_BIND, 0xbd26);
 	CHECK_EQ(KLOOM_IOC_PREEMPT, 0xbd27);
+	CHECK_EQ(KLOOM_IOC_HOLD, 0xc020bd30);
+	CHECK_EQ(KLOOM_IOC_RELEASE, 0xbd31);
+	CHECK_EQ(KLOOM_IOC_PROBE, 0xbd32);
 }
 
 TEST(constants_keep_their_values)
@@ -163,6 +172,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_CLASSES, 8);
 	CHECK_EQ(KLOOM_FEATURE_POSIX, 16);
 	CHECK_EQ(KLOOM_FEATURE_DELAYS, 32);
+	CHECK_EQ(KLOOM_FEATURE_HOLD, 64);
 	CHECK_EQ(KLOOM_TRANSFER_POSIX, 32);
 	CHECK_EQ(KLOOM_SET_CLASS_LEND, 1);
 	CHECK_EQ(KLOOM_SETUP_COOPERATIVE, 1);
@@ -257,6 +267,7 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	check_input_sizes(device, KLOOM_IOC_ADD_CLASS, CLASS(), 1);
 	check_input_sizes(device, KLOOM_IOC_SET_CLASS, SET_CLASS(FIRST_TASK), 0);
 	check_input_sizes(device, KLOOM_IOC_RENAME, &(struct kloom_ioc_rename){ 0 }, 0);
+	check_input_sizes(device, KLOOM_IOC_HOLD, HOLD(), -ESRCH);
 	check_input_sizes(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_WAKE), -ETIME);
 	check_input_sizes(device, KLOOM_IOC_SEND, TRANSFER(fds[0]), 1);
 	check_input_sizes(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[1]), 1);

@@ -154,6 +154,19 @@ static void signal_task(void)
 		pick_id());
 }
 
+/* Other threads go on meanwhile, and some tasks are left for them to release. */
+static void hold_task(void)
+{
+	struct kloom_ioc_hold hold = { .idle = ONE_OF(0, 0, 0, MSEC, -1),
+				       .slot = ONE_OF(0, 0, 500, -1),
+				       .flags = one_in(50) };
+
+	REQUEST(HOLD, &hold);
+	REQUEST(PROBE, pick_buffer());
+	REQUEST(WAKE, one_in(2) ? hold.id : pick_id());
+	REQUEST(RELEASE, one_in(10) ? pick_id() : hold.id);
+}
+
 static void use_classes(void)
 {
 	if (one_in(3))
@@ -263,9 +276,13 @@ static void preempt(void)
 }
 
 const struct action request_actions[] = {
-	{ 1, start_over },   { 50, spawn_task },      { 8, carry },	      { 5, leave },
-	{ 70, signal_task }, { 6, close_file },	      { 8, manage },	      { 10, look },
-	{ 30, yield },	     { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 45, use_classes },
-	{ 0, NULL },
+	{ 1, start_over },	{ 50, spawn_task },
+	{ 8, carry },		{ 5, leave },
+	{ 70, signal_task },	{ 6, close_file },
+	{ 8, manage },		{ 10, look },
+	{ 30, yield },		{ 35, wait_for_events },
+	{ 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },	{ 14, bind_task },
+	{ 6, preempt },		{ 45, use_classes },
+	{ 20, hold_task },	{ 0, NULL },
 };

@@ -82,6 +82,7 @@ static inline long raw_request(long fd, unsigned long request, uintptr_t argumen
 #define CLASS(...) (&(struct kloom_ioc_class){ .weight = 100, __VA_ARGS__ })
 #define SET_CLASS(task, ...) (&(struct kloom_ioc_set_class){ .id = (task), __VA_ARGS__ })
 #define MANAGE(...) (&(struct kloom_ioc_manage){ .flags = KLOOM_MANAGE_NO_DEMAND, __VA_ARGS__ })
+#define HOLD(...) (&(struct kloom_ioc_hold){ __VA_ARGS__ })
 #define DELAYS(...) (&(struct kloom_ioc_delays){ __VA_ARGS__ })
 #define STATS(...) (&(struct kloom_ioc_stats){ .executor = KLOOM_ALL_EXECUTORS, __VA_ARGS__ })
 #define TASKS(...)                                                                      \

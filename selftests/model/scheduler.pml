@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts and binds. A d_step is one
- * atomic operation or one section under a lock, and the names are those of the module's functions.
+ * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts, binds and holds. A
+ * d_step is one atomic operation or one section under a lock, and the names are those of the
+ * module's functions.
  * Memory is sequentially consistent. Watches are left out. Levels, classes and loans only change
  * the order within a queue and the moment of a preemption, and all of those are tried.
  *
@@ -366,6 +367,25 @@ end_unused:
 	submit_if_owned(SLEEPER)
 }
 
+/* Holds the sleeper once, at any moment at which that is suspended. */
+proctype manager()
+{
+	byte index, set_aside;
+	bool flag;
+
+end_never_idle:
+	d_step { awaited[SLEEPER] -> set_aside = awaited[SLEEPER]; awaited[SLEEPER] = 0 }
+	d_step {
+		assert(!running[SLEEPER]);
+#ifndef BREAK_RELEASE
+		flag = (events[SLEEPER] & set_aside) != 0;
+#endif
+		awaited[SLEEPER] = (flag -> 0 : set_aside);
+		set_aside = 0
+	}
+	submit_if_owned(SLEEPER)
+}
+
 init
 {
 	byte index;
@@ -376,6 +396,9 @@ init
 			run carrier(index)
 		}
 		run timer();
+#if EXECUTORS == 1
+		run manager();
+#endif
 		index = 0
 	}
 	submit(WAKER);

@@ -132,6 +132,12 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 	context->uc_mcontext.fpregs->ftw = 0;
 }
 
+/* Of a context that is about to enter a function. */
+static inline uintptr_t kloom__context_return_address(const ucontext_t *context)
+{
+	return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
+}
+
 /* The number of the system call that the handler will return into, or -1. */
 static inline long kloom__context_next_syscall(const ucontext_t *context)
 {
@@ -250,6 +256,11 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 {
 	context->uc_mcontext.sp &= ~15ULL;
 	context->uc_mcontext.pc = (uintptr_t)fn;
+}
+
+static inline uintptr_t kloom__context_return_address(const ucontext_t *context)
+{
+	return context->uc_mcontext.regs[30];
 }
 
 static inline long kloom__context_next_syscall(const ucontext_t *context)

@@ -7,6 +7,7 @@
 #include "glibc.h"
 #include "hosting.h"
 #include "husks.h"
+#include "idle.h"
 #include "lifetime.h"
 #include "manager.h"
 #include "preempt.h"
@@ -54,6 +55,8 @@ static void prepare_process(const struct kloom_config *config)
 	kloom__carriers_free();
 	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
 	kloom__husks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
+	/* A pthread may use its stack as it likes, and a hold could upset the cooperative order. */
+	kloom__idle_init(!kloom__host && !(config->flags & KLOOM_COOPERATIVE));
 	kloom__preempt_now = kloom__preempt_overdue;
 	/* A host may be inside dlopen(), which the rest would wait for; and signals are its affair. */
 	if (kloom__host) {

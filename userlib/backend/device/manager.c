@@ -7,6 +7,7 @@
 
 #include "carrier.h"
 #include "husks.h"
+#include "idle.h"
 #include "manager.h"
 #include "sys.h"
 
@@ -41,6 +42,7 @@ static struct {
 	int64_t last_start;
 	int64_t next_trim;
 	int64_t next_round;
+	bool records_are_trimmed; /* in this round */
 } manager;
 
 uint64_t kloom__manager_failures(void)
@@ -201,8 +203,14 @@ static void trim_stacks(int64_t now)
 /* For what nobody reports, since that would cost each spawn or switch something. */
 static void make_round(int64_t now)
 {
-	if (now >= manager.next_round && !kloom__upcalls->trim())
+	if (now < manager.next_round)
+		return;
+	if (!manager.records_are_trimmed) {
+		manager.records_are_trimmed = !kloom__upcalls->trim();
+	} else if (!kloom__idle_trim()) {
+		manager.records_are_trimmed = false;
 		manager.next_round = now + ROUND_PERIOD;
+	}
 }
 
 static int64_t next_chore(int64_t now)

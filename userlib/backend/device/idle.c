@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A task that has been waiting for seconds loses the pages below its stack pointer. The module
+ * holds it meanwhile, so it cannot wake up and use them.
+ */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "idle.h"
+#include "sys.h"
+
+#define IDLE_TIME (3 * KLOOM_SECOND)
+#define SLACK 4096 /* stays, for the red zone and the task's next calls */
+#define TRIM_BATCH 32
+#define ADDRESS_BITS ((1ULL << 48) - 1) /* arm64 may sign a return address in the others */
+
+static struct {
+	bool enabled;
+	uint32_t slot; /* where the round goes on */
+	uint64_t switches; /* at the last look, as is the next */
+	bool was_running;
+	int64_t all_idle_at; /* unless there has been a switch since; 0 after a round past that */
+	uintptr_t context_mark;
+	size_t page_size;
+} idle;
+
+/* The return address that makecontext() gives the first function on a stack. */
+static uintptr_t find_context_mark(void)
+{
+	uintptr_t stack[64];
+	ucontext_t context = { .uc_stack = { .ss_sp = stack, .ss_size = sizeof(stack) } };
+
+	/* cppcheck-suppress makecontextCalled */
+	makecontext(&context, abort, 0);
+	return kloom__context_return_address(&context);
+}
+
+void kloom__idle_init(bool enabled)
+{
+	idle = (typeof(idle)){ .enabled = enabled,
+			       .context_mark = find_context_mark(),
+			       .page_size = sysconf(_SC_PAGESIZE) };
+}
+
+/*
+ * Whether the task may be waiting in a context whose stack is an array on its own. Then it has
+ * frames below its stack pointer. Others may be writing to what this reads.
+ */
+__attribute__((no_sanitize("address", "thread"))) static bool is_in_context(uintptr_t sp,
+									    uintptr_t top)
+{
+	for (uintptr_t at = sp; at < top; at += sizeof(at)) {
+		if (at % idle.page_size == 0 && kloom__request(KLOOM_IOC_PROBE, at) == 0)
+			at += idle.page_size - sizeof(at);
+		else if (!((*(volatile uintptr_t *)at ^ idle.context_mark) & ADDRESS_BITS))
+			return true;
+	}
+	return false;
+}
+
+/* The stack pointer may be 0, or lie on some other stack. */
+static void trim_stack(const struct kloom__task *task, uintptr_t sp)
+{
+	uintptr_t top = (uintptr_t)task->stack.top, bottom = top - task->stack.size;
+	uintptr_t end = (sp - SLACK) & -idle.page_size;
+
+	if (sp > bottom && sp < top && end > bottom && !is_in_context(sp, top))
+		kloom__syscall(SYS_madvise, bottom, end - bottom, MADV_DONTNEED);
+}
+
+/* False after the last task. */
+static bool trim_next(void)
+{
+	struct kloom_ioc_hold hold = { .idle = IDLE_TIME, .slot = idle.slot };
+	int held = kloom__request(KLOOM_IOC_HOLD, (uintptr_t)&hold);
+
+	if (held > 0) {
+		trim_stack(kloom__upcalls->find(hold.id), hold.sp);
+		kloom__request(KLOOM_IOC_RELEASE, hold.id);
+	}
+	idle.slot = held < 0 ? 0 : hold.slot;
+	return held >= 0;
+}
+
+/* A program in which nothing happens is spared the search, after one that found all tasks idle. */
+static bool is_worth_a_round(void)
+{
+	struct kloom_ioc_stats stats = { .executor = KLOOM_ALL_EXECUTORS };
+	int64_t now = kloom_now();
+
+	if (kloom__request(KLOOM_IOC_STATS, (uintptr_t)&stats))
+		return false;
+	/* A task may also run on for long after its switch, and wait only then. */
+	if (stats.switches != idle.switches || idle.was_running)
+		idle.all_idle_at = now + IDLE_TIME + KLOOM_SECOND / 10;
+	idle.switches = stats.switches;
+	idle.was_running = stats.spares < stats.carriers;
+	if (!idle.all_idle_at)
+		return false;
+	if (now > idle.all_idle_at)
+		idle.all_idle_at = 0;
+	return true;
+}
+
+bool kloom__idle_trim(void)
+{
+	uint64_t all = -1, mask;
+	int budget = TRIM_BATCH;
+
+	if (!idle.enabled || (!idle.slot && !is_worth_a_round()))
+		return false;
+
+	/* A handler here might wait for the very task that is held. */
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, KLOOM__SIGSET_SIZE);
+	while (budget && trim_next())
+		budget--;
+	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
+	return !budget;
+}
