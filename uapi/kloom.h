@@ -38,7 +38,7 @@
 #define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
-#define KLOOM_FEATURE_HOLD (1 << 6) /* KLOOM_IOC_HOLD, KLOOM_IOC_RELEASE, KLOOM_IOC_PROBE */
+#define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -155,6 +155,7 @@ struct kloom_ioc_exchange {
 #define KLOOM_RUN_MOVED 0x10000 /* plus an executor's index: go to its CPU, and call again */
 
 #define KLOOM_MANAGE_NO_DEMAND (1 << 0)
+#define KLOOM_MANAGE_AWAIT_WORK (1 << 1) /* a notice comes if an executor is busy, or once one is */
 
 struct kloom_ioc_manage {
 	__u64 started; /* threads ever sent to KLOOM_IOC_RUN, less those that it refused */

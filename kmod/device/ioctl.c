@@ -118,8 +118,10 @@ HANDLER(ioctl_manage)
 
 	if (error)
 		return error;
-	if (manage.reserved || manage.flags & ~KLOOM_MANAGE_NO_DEMAND)
+	if (manage.reserved || manage.flags & ~(KLOOM_MANAGE_NO_DEMAND | KLOOM_MANAGE_AWAIT_WORK))
 		return -EINVAL;
+	if (manage.flags & KLOOM_MANAGE_AWAIT_WORK)
+		kloom_manager_notify_at_work(runtime);
 	return kloom_manager_wait(&runtime->spares, manage.started,
 				  !(manage.flags & KLOOM_MANAGE_NO_DEMAND),
 				  kloom_host_time(runtime, manage.deadline));

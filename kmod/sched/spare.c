@@ -134,6 +134,11 @@ struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor)
 		carrier->executor = executor;
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_CALLED);
 	}
+	if (unlikely(spares->notify_at_work)) {
+		spares->notify_at_work = false;
+		spares->notified = true;
+		wake_manager(spares);
+	}
 	raw_spin_unlock(&spares->lock);
 	return carrier;
 }
@@ -220,6 +225,18 @@ void kloom_manager_notify(struct kloom_spares *spares)
 	raw_spin_lock_irq(&spares->lock);
 	spares->notified = true;
 	wake_manager(spares);
+	raw_spin_unlock_irq(&spares->lock);
+}
+
+void kloom_manager_notify_at_work(struct kloom_runtime *runtime)
+{
+	struct kloom_spares *spares = &runtime->spares;
+
+	raw_spin_lock_irq(&spares->lock);
+	if (bitmap_full(runtime->vacant, runtime->nr_executors))
+		spares->notify_at_work = true;
+	else
+		spares->notified = true;
 	raw_spin_unlock_irq(&spares->lock);
 }
 

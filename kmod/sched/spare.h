@@ -9,6 +9,7 @@
 
 struct kloom_carrier;
 struct kloom_executor;
+struct kloom_runtime;
 
 /* The carriers that have nothing to do, and the manager, the thread that makes more. */
 struct kloom_spares {
@@ -26,6 +27,7 @@ struct kloom_spares {
 	u64 arrivals; /* carriers that ever became spare */
 	unsigned int pauses; /* for a new one, since the last arrived */
 	bool finished;
+	bool notify_at_work; /* when a spare is next given an executor */
 	bool notified;
 	struct task_struct *manager; /* while it waits, which the next two are about */
 	u64 manager_started;
@@ -46,6 +48,7 @@ struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor);
 
 int kloom_manager_wait(struct kloom_spares *spares, u64 started, bool takes_demand,
 		       ktime_t deadline);
+void kloom_manager_notify_at_work(struct kloom_runtime *runtime);
 void kloom_manager_notify(struct kloom_spares *spares);
 
 #endif /* _KLOOM_SPARE_H */

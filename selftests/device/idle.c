@@ -165,6 +165,17 @@ TASK_TEST(loses_the_pages_below_its_frames_and_gains_none, TWO_EXECUTORS)
 	end(second);
 }
 
+TASK_TEST(is_trimmed_also_after_the_runtime_has_been_idle, ONE_EXECUTOR)
+{
+	struct sleeper sleeper = { 0 };
+	kloom_task_t task;
+
+	CHECK_OK(kloom_sleep(8 * SEC));
+	task = spawn(go_deep_and_sleep, &sleeper);
+	await_trim(&sleeper);
+	end(task);
+}
+
 TASK_TEST(is_never_held_in_the_cooperative_order, ONE_COOPERATIVE)
 {
 	struct sleeper sleeper = { 0 };

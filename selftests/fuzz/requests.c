@@ -188,7 +188,7 @@ static void manage(void)
 {
 	if (one_in(2))
 		REQUEST(MANAGE, MANAGE(.started = below(4), .deadline = pick_deadline(),
-				       .flags = flags_from(1), .reserved = one_in(50)));
+				       .flags = flags_from(3), .reserved = one_in(50)));
 	else
 		request(pick_device(), one_in(8) ? KLOOM_IOC_FINISH : KLOOM_IOC_NOTIFY, 0);
 }

@@ -19,9 +19,6 @@
 static struct {
 	bool enabled;
 	uint32_t slot; /* where the round goes on */
-	uint64_t switches; /* at the last look, as is the next */
-	bool was_running;
-	int64_t all_idle_at; /* unless there has been a switch since; 0 after a round past that */
 	uintptr_t context_mark;
 	size_t page_size;
 } idle;
@@ -84,32 +81,12 @@ static bool trim_next(void)
 	return held >= 0;
 }
 
-/* A program in which nothing happens is spared the search, after one that found all tasks idle. */
-static bool is_worth_a_round(void)
-{
-	struct kloom_ioc_stats stats = { .executor = KLOOM_ALL_EXECUTORS };
-	int64_t now = kloom_now();
-
-	if (kloom__request(KLOOM_IOC_STATS, (uintptr_t)&stats))
-		return false;
-	/* A task may also run on for long after its switch, and wait only then. */
-	if (stats.switches != idle.switches || idle.was_running)
-		idle.all_idle_at = now + IDLE_TIME + KLOOM_SECOND / 10;
-	idle.switches = stats.switches;
-	idle.was_running = stats.spares < stats.carriers;
-	if (!idle.all_idle_at)
-		return false;
-	if (now > idle.all_idle_at)
-		idle.all_idle_at = 0;
-	return true;
-}
-
 bool kloom__idle_trim(void)
 {
 	uint64_t all = -1, mask;
 	int budget = TRIM_BATCH;
 
-	if (!idle.enabled || (!idle.slot && !is_worth_a_round()))
+	if (!idle.enabled)
 		return false;
 
 	/* A handler here might wait for the very task that is held. */

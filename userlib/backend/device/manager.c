@@ -15,6 +15,7 @@
 #define LAST_RETRY KLOOM_SECOND
 #define TRIM_PERIOD KLOOM_SECOND
 #define ROUND_PERIOD (2 * KLOOM_SECOND)
+#define QUIET_ROUNDS 2 /* after which every task has been idle for long enough to be trimmed */
 #define COURTESY (200 * KLOOM_MICROSECOND)
 #define BURST_GAP (500 * KLOOM_MICROSECOND)
 
@@ -41,7 +42,9 @@ static struct {
 	struct backoff starting, joining;
 	int64_t last_start;
 	int64_t next_trim;
-	int64_t next_round;
+	int64_t next_round; /* KLOOM_NEVER while the runtime is idle */
+	unsigned int quiet_rounds;
+	struct kloom_ioc_stats seen; /* at the end of the last round */
 	bool records_are_trimmed; /* in this round */
 } manager;
 
@@ -170,7 +173,8 @@ static int await_news(bool takes_demand, int64_t deadline)
 	struct kloom_ioc_manage manage = {
 		.started = manager.started,
 		.deadline = deadline,
-		.flags = takes_demand ? 0 : KLOOM_MANAGE_NO_DEMAND,
+		.flags = (takes_demand ? 0 : KLOOM_MANAGE_NO_DEMAND) |
+			 (manager.next_round == KLOOM_NEVER ? KLOOM_MANAGE_AWAIT_WORK : 0),
 	};
 
 	return kloom__request(KLOOM_IOC_MANAGE, (uintptr_t)&manage);
@@ -200,16 +204,31 @@ static void trim_stacks(int64_t now)
 		manager.next_trim = now + TRIM_PERIOD;
 }
 
+/* Whether no task has begun to run since the last call, and none has stopped. */
+static bool has_been_quiet(void)
+{
+	struct kloom_ioc_stats before = manager.seen;
+
+	manager.seen.executor = KLOOM_ALL_EXECUTORS;
+	kloom__request(KLOOM_IOC_STATS, (uintptr_t)&manager.seen);
+	return manager.seen.switches == before.switches &&
+	       manager.seen.carriers - manager.seen.spares == before.carriers - before.spares;
+}
+
 /* For what nobody reports, since that would cost each spawn or switch something. */
 static void make_round(int64_t now)
 {
+	if (manager.next_round == KLOOM_NEVER)
+		manager.next_round = now + ROUND_PERIOD;
 	if (now < manager.next_round)
 		return;
 	if (!manager.records_are_trimmed) {
 		manager.records_are_trimmed = !kloom__upcalls->trim();
 	} else if (!kloom__idle_trim()) {
 		manager.records_are_trimmed = false;
-		manager.next_round = now + ROUND_PERIOD;
+		manager.quiet_rounds = has_been_quiet() ? manager.quiet_rounds + 1 : 0;
+		manager.next_round =
+			manager.quiet_rounds < QUIET_ROUNDS ? now + ROUND_PERIOD : KLOOM_NEVER;
 	}
 }
 
