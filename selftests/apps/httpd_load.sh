@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example httpd under load, on two executors.
-# vm: --cpus 2
+# The example httpd under load, on two executors. By the host's clock, an emulated CPU would take a
+# whole slice for one accept.
+# vm: --icount --cpus 2
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh

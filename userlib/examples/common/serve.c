@@ -57,7 +57,7 @@ static int serve(void *fd)
 /* False once there is no client to wait for. */
 static bool take_client(int listener, int64_t deadline)
 {
-	const struct kloom_attr attr = { .name = "connection", .class_id = KLOOM_CLASS_DEFAULT };
+	const struct kloom_attr attr = { .name = "connection" };
 	int fd = kloom_accept(listener, NULL, NULL, deadline), error = fd;
 
 	if (fd >= 0) {
@@ -111,11 +111,9 @@ static void must(int result)
 
 static void *run_server(void *signals)
 {
-	struct kloom_attr attr = { .name = "listener" };
+	const struct kloom_attr attr = { .name = "listener" };
 	int error;
 
-	/* In a flood of clients it computes like any connection, but is due more than one's share. */
-	must(kloom_class_new(&attr.class_id, "listener", 0));
 	must(kloom_group_new(&tasks, NULL));
 	must(kloom_group_spawn(tasks, &attr, take_clients, NULL, KLOOM_NEVER));
 	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
