@@ -288,7 +288,8 @@ TEST(a_second_run_starts_afresh)
 {
 	for (int round = 0; round < 3; round++)
 		CHECK_EQ(as_int(run(CONFIG(ALL_OWN), add_one, NULL)), 1);
-	CHECK_EQ(count_threads(), 1);
+	/* Linux lets a join return before the thread has left /proc. */
+	AWAIT(count_threads() == 1);
 }
 
 TEST_HARNESS_MAIN
