@@ -38,7 +38,7 @@ a_folder_stands_for_its_tests() {
 }
 
 ci_runs_each_test_somewhere() {
-	listed --kernels '6.1 6.12 debug' >all
+	listed --kernels '6.1 6.12 debug threads' >all
 	grep -qx faults all
 	diff all <({ listed --quick && listed --quick --kernels debug --cpus 2; } | sort -u)
 }
