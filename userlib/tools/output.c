@@ -14,7 +14,7 @@
 
 struct text format(const char *pattern, ...)
 {
-	struct text result;
+	struct text result = { "" };
 	va_list arguments;
 
 	va_start(arguments, pattern);
@@ -25,7 +25,7 @@ struct text format(const char *pattern, ...)
 
 struct text join_all(const char *const *parts)
 {
-	struct text result;
+	struct text result = { "" };
 	size_t size = 0;
 
 	for (; *parts; parts++) {
@@ -53,7 +53,7 @@ static inline char *put_digits(char *out, uint64_t number, unsigned int base)
 
 struct text decimal(uint64_t number)
 {
-	struct text result;
+	struct text result = { "" };
 
 	put_digits(result.text, number, 10);
 	return result;
@@ -61,7 +61,7 @@ struct text decimal(uint64_t number)
 
 struct text hex(uint64_t number)
 {
-	struct text result;
+	struct text result = { "" };
 
 	put_digits(stpcpy(result.text, "0x"), number, 16);
 	return result;
@@ -78,7 +78,7 @@ static void put_two_units(char *out, uint64_t large, unsigned int small, const c
 struct text duration(uint64_t nanoseconds)
 {
 	uint64_t tenths = nanoseconds / 100000000, seconds = tenths / 10;
-	struct text result;
+	struct text result = { "" };
 	char *end = result.text;
 
 	if (!seconds) {
@@ -124,7 +124,7 @@ char *put_padded(char *out, const char *name, int columns)
 
 struct text padded(const char *name, int columns)
 {
-	struct text result;
+	struct text result = { "" };
 
 	put_padded(result.text, format("%.128s", name).text, MIN(columns, 120));
 	return result;
