@@ -39,6 +39,7 @@
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
+#define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, the argument of RUN, CLONE */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -284,7 +285,7 @@ struct kloom_ioc_hold {
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)
 #define KLOOM_IOC_MANAGE _IOW(KLOOM_IOC_TYPE, 0x11, struct kloom_ioc_manage)
 #define KLOOM_IOC_NOTIFY _IO(KLOOM_IOC_TYPE, 0x12)
-#define KLOOM_IOC_RUN _IO(KLOOM_IOC_TYPE, 0x13)
+#define KLOOM_IOC_RUN _IO(KLOOM_IOC_TYPE, 0x13) /* takes a __u32 *, or 0 */
 #define KLOOM_IOC_LEAVE _IO(KLOOM_IOC_TYPE, 0x14)
 #define KLOOM_IOC_SPAWN _IOW(KLOOM_IOC_TYPE, 0x15, struct kloom_ioc_spawn)
 #define KLOOM_IOC_WAKE _IO(KLOOM_IOC_TYPE, 0x16) /* takes an id */

@@ -46,6 +46,8 @@ struct kloom_carrier {
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
+	u32 __user *tell_at; /* where it is told its executor's index, or NULL */
+	u32 told;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
 	/* Set by whoever gives that task back. */
 	bool stands_in; /* it goes on for want of a spare */

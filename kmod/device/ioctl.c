@@ -51,7 +51,7 @@ HANDLER(ioctl_version)
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
 			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-			    KLOOM_FEATURE_HOLD,
+			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -149,6 +149,8 @@ static bool carries_for_this_mm(void)
 
 HANDLER(ioctl_run)
 {
+	if (!IS_ALIGNED(argument, sizeof(u32)))
+		return -EINVAL;
 	if (!carrier) {
 		if (carries_for_this_mm())
 			return -EBUSY;
@@ -158,7 +160,7 @@ HANDLER(ioctl_run)
 		if (IS_ERR(carrier))
 			return PTR_ERR(carrier);
 	}
-	return kloom_switch_run(carrier);
+	return kloom_switch_run(carrier, (u32 __user *)argument);
 }
 
 HANDLER(ioctl_leave)
@@ -359,7 +361,7 @@ static const struct request requests[] = {
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
 	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
 	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
-	REQUEST(RUN, ioctl_run, MEMBER, .takes_nothing = true),
+	REQUEST(RUN, ioctl_run, MEMBER),
 	REQUEST(LEAVE, ioctl_leave, CARRIER, .takes_nothing = true),
 	REQUEST(SPAWN, ioctl_spawn, MEMBER, .least_size = KLOOM_SPAWN_SIZE_VER0),
 	REQUEST(WAKE, ioctl_wake, MEMBER),

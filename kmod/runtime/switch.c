@@ -37,11 +37,16 @@ static void start_running(struct kloom_carrier *carrier)
 	preempt_enable();
 }
 
-/* The library does the pinning, since sched_setaffinity() knows what the thread is allowed. */
-static long must_move(struct kloom_carrier *carrier)
+/*
+ * For a carrier that has been given an executor. 0, or the result to go home with: the library
+ * does the pinning, since sched_setaffinity() knows what the thread is allowed.
+ */
+static long take_up_executor(struct kloom_carrier *carrier)
 {
 	int index = carrier->executor->index;
 
+	if (carrier->told != index && carrier->tell_at && !put_user(index, carrier->tell_at))
+		carrier->told = index;
 	if (!carrier->runtime->pinned || carrier->pinned_to == index)
 		return 0;
 	carrier->pinned_to = index;
@@ -91,7 +96,7 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 
 	kloom_spare_offer(carrier);
 	kloom_seek_work(carrier->runtime);
-	result = kloom_spare_sleep(carrier) ?: must_move(carrier);
+	result = kloom_spare_sleep(carrier) ?: take_up_executor(carrier);
 	if (!result)
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
 	return result;
@@ -149,7 +154,7 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 
 	if (!result)
 		kloom_pause_for_others(carrier);
-	result = result ?: must_move(carrier);
+	result = result ?: take_up_executor(carrier);
 	if (!result) {
 		carrier->kept = NULL;
 		start_running(carrier);
@@ -391,11 +396,15 @@ long kloom_switch_exit(struct kloom_carrier *carrier)
 	return return_to(carrier->home_sp, KLOOM_RUN_RETIRE);
 }
 
-long kloom_switch_run(struct kloom_carrier *carrier)
+long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 {
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
 	    kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED))
 		return -EBUSY;
+	carrier->told = READ_ONCE(carrier->executor)->index;
+	if (tell_at && put_user(carrier->told, tell_at))
+		return -EFAULT;
+	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
 	/* It was sent home to move to its executor's CPU. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))

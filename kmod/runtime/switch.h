@@ -6,7 +6,7 @@
 struct kloom_carrier;
 struct kloom_task;
 
-long kloom_switch_run(struct kloom_carrier *carrier);
+long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at);
 long kloom_switch_yield(struct kloom_carrier *carrier);
 long kloom_switch_after(struct kloom_carrier *carrier, long result);
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child);

@@ -11,7 +11,6 @@
 #include "stub.h"
 #include "sys.h"
 #include "userlib/backend/objects.h"
-#include "userlib/base/alloc.h"
 #include "userlib/base/cpus.h"
 #include "userlib/base/linked.h"
 
@@ -85,7 +84,8 @@ static int run_tasks(struct kloom__carrier *carrier)
 
 	if (kloom__sanitized)
 		kloom__sanitizer_leave_home(&carrier->sanitizer);
-	result = kloom__on_device(kloom__switch_from_home(0, KLOOM_IOC_RUN, carrier));
+	result = kloom__on_device(
+		kloom__switch_from_home((uintptr_t)&carrier->executor, KLOOM_IOC_RUN, carrier));
 	if (kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
 	return (int)result;
@@ -171,7 +171,7 @@ static struct kloom__carrier *get_carrier(void)
 		carrier->parking = carrier->must_park = carrier->nudged = false;
 		return carrier;
 	}
-	carrier = kloom__alloc(sizeof(*carrier));
+	carrier = aligned_alloc(_Alignof(struct kloom__carrier), sizeof(*carrier));
 	if (carrier) {
 		*carrier = (struct kloom__carrier){ .older = newest };
 		newest = carrier;

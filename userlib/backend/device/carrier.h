@@ -12,6 +12,9 @@
  * pointer to it is safe until the runtime closes. A running task's record points to its carrier.
  */
 struct kloom__carrier {
+	/* The index of the one that it holds, or held last. The module writes it. */
+	uint32_t executor;
+
 	struct kloom__carrier *older; /* among all that were made */
 	_Atomic pid_t tid; /* 0 unless its thread is serving */
 
@@ -32,7 +35,7 @@ struct kloom__carrier {
 	size_t stack_size;
 	void (*on_leave)(struct kloom__carrier *carrier);
 	struct kloom__carrier *next; /* among those that are leaving, or unused */
-};
+} __attribute__((aligned(64)));
 
 /* For the manager. The thread calls on_leave as its last act. */
 int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier));
