@@ -90,6 +90,31 @@ static void timers(void)
 	run_ring(pass_on_in_time);
 }
 
+static void *take_turns(void *arg)
+{
+	static struct kloom_mutex mutex;
+	static struct kloom_cond changed;
+	static int turn;
+	int me = (intptr_t)arg;
+
+	for (;;) {
+		kloom_mutex_enter(&mutex);
+		while (turn != me)
+			MUST(kloom_cond_wait(&changed, &mutex, KLOOM_NEVER));
+		meter_tick();
+		turn = !me;
+		MUST(kloom_mutex_unlock(&mutex));
+		kloom_cond_signal(&changed);
+	}
+	return NULL;
+}
+
+static void cond(void)
+{
+	meter_start();
+	start_many(take_turns);
+}
+
 static void *echo_client(void *arg)
 {
 	char message[MESSAGE_SIZE] = "";
@@ -213,6 +238,26 @@ static void tree(void)
 	}
 }
 
+static int tick_once(void *unused)
+{
+	(void)unused;
+	meter_tick();
+	return 0;
+}
+
+static void member(void)
+{
+	struct kloom_group *group;
+
+	MUST(kloom_group_new(&group, NULL));
+	meter_start();
+	for (;;) {
+		for (long i = 0; i < size; i++)
+			MUST(kloom_group_spawn(group, NULL, tick_once, NULL, KLOOM_NEVER));
+		MUST(kloom_group_wait(group, KLOOM_NEVER));
+	}
+}
+
 static atomic_long arrived;
 
 static void *park(void *chan)
@@ -263,11 +308,13 @@ static void shares(void)
 static const struct workload workloads[] = {
 	{ "yield", yield },
 	{ "channel", channel },
+	{ "cond", cond },
 	{ "timers", timers },
 	{ "echo", echo },
 	{ "exchange", exchange },
 	{ "http", http },
 	{ "tree", tree },
+	{ "member", member },
 	{ "parked", parked },
 	{ "compute", compute },
 	{ "shares", shares },

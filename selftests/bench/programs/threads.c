@@ -66,7 +66,7 @@ static void *switch_by_condition(void *arg)
 	return NULL;
 }
 
-static void channel(void)
+static void cond(void)
 {
 	meter_start();
 	start_many(switch_by_condition);
@@ -166,7 +166,8 @@ static void late_beside_spinners(void)
 
 static const struct workload workloads[] = {
 	{ "yield", yield },
-	{ "channel", channel },
+	{ "channel", cond },
+	{ "cond", cond },
 	{ "echo", echo },
 	{ "http", http },
 	{ "tree", tree },

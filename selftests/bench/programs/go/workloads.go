@@ -6,6 +6,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"net"
 	"runtime"
 	"sync"
@@ -20,10 +21,12 @@ const (
 var workloads = map[string]func(){
 	"yield":     yield,
 	"channel":   func() { runRing(passOn) },
+	"cond":      cond,
 	"timers":    func() { runRing(passOnInTime) },
 	"echo":      echo,
 	"http":      http,
 	"tree":      tree,
+	"member":    member,
 	"parked":    parked,
 	"compute":   computeAndTick,
 	"late-spin": lateBesideSpinners,
@@ -81,6 +84,27 @@ func runRing(member func(i int, in, out chan int)) {
 	}
 	startMeter()
 	ring[0] <- 0
+}
+
+func cond() {
+	var mutex sync.Mutex
+	changed := sync.NewCond(&mutex)
+	turn := 0
+	takeTurns := func(me int) {
+		for {
+			mutex.Lock()
+			for turn != me {
+				changed.Wait()
+			}
+			tick()
+			turn = 1 - me
+			mutex.Unlock()
+			changed.Signal()
+		}
+	}
+	startMeter()
+	go takeTurns(0)
+	go takeTurns(1)
 }
 
 func echoClient(conn net.Conn) {
@@ -179,6 +203,25 @@ func tree() {
 	for startMeter(); ; tick() {
 		go branch(size, result)
 		require(<-result == size)
+	}
+}
+
+// The members share a context, through which one that failed would cancel the rest.
+func member() {
+	var members sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	startMeter()
+	for {
+		for i := 0; i < size; i++ {
+			members.Add(1)
+			go func() {
+				defer members.Done()
+				require(ctx.Err() == nil)
+				tick()
+			}()
+		}
+		members.Wait()
 	}
 }
 
