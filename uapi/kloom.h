@@ -261,6 +261,19 @@ struct kloom_ioc_hold {
 #define KLOOM_PREEMPT_MARK 0x6b6c6f6d
 
 /*
+ * A shared mapping at this offset has a mailbox for each executor. A task may change an empty one
+ * to an id, by compare-and-exchange, in place of KLOOM_IOC_WAKE.
+ */
+#define KLOOM_MAILBOX_OFFSET 0
+#define KLOOM_MAILBOX_CLOSED 0
+#define KLOOM_MAILBOX_EMPTY 1
+
+struct kloom_mailbox {
+	__u64 wake;
+	__u64 reserved[15];
+};
+
+/*
  * The mmap() offset for a row of stacks, each above its own guard. A stack is a whole number of
  * pages, under 4 GiB. A guard is 1 to 63 units. A mapping is at most 64 GiB.
  */

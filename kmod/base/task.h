@@ -3,6 +3,7 @@
 #define _KLOOM_TASK_H
 
 #include <linux/atomic.h>
+#include <linux/err.h>
 #include <linux/nospec.h>
 #include <linux/spinlock.h>
 #include <linux/timerqueue.h>
@@ -183,6 +184,41 @@ static inline bool kloom_task_suspend(struct kloom_task *task)
 		}
 	} while (!atomic64_try_cmpxchg(&task->events, &old, old | heeds << KLOOM_AWAITED_SHIFT));
 	return true;
+}
+
+/* Records an event. 1 if the task is now the caller's to queue. A generation of 0 matches any. */
+static __always_inline int kloom_task_claim(struct kloom_task *task, unsigned int event,
+					    u64 generation)
+{
+	s64 old = atomic64_read(&task->events), new;
+	bool awaited;
+
+	do {
+		if (unlikely(generation ? kloom_generation_of(old) != generation : !old))
+			return -ESRCH;
+		awaited = old & event << KLOOM_AWAITED_SHIFT;
+		new = (awaited ? old & ~KLOOM_AWAITED_MASK : old) | event;
+	} while (!atomic64_try_cmpxchg(&task->events, &old, new));
+
+	if (awaited)
+		task->woken_by = event;
+	return awaited;
+}
+
+/* The same by id. Gives the task if it is now the caller's, and otherwise NULL or an error. */
+static __always_inline struct kloom_task *kloom_task_claim_id(struct kloom_tasks *tasks, u64 id,
+							      unsigned int event)
+{
+	struct kloom_task *task;
+	int ours;
+
+	if (!kloom_generation_of(id))
+		return ERR_PTR(-ESRCH);
+	rcu_read_lock_sched();
+	task = kloom_task_in(tasks, id & KLOOM_SLOT_MASK);
+	ours = task ? kloom_task_claim(task, event, kloom_generation_of(id)) : -ESRCH;
+	rcu_read_unlock_sched();
+	return ours > 0 ? task : ERR_PTR(ours);
 }
 
 #endif /* _KLOOM_TASK_H */

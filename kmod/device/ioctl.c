@@ -10,6 +10,7 @@
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
+#include "sched/mailbox.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/hold.h"
@@ -292,7 +293,7 @@ HANDLER(ioctl_wait)
 	struct kloom_ioc_wait wait __uninitialized;
 
 	return copy_in(&wait, KLOOM_WAIT_SIZE_VER0) ?:
-		       kloom_switch_after(carrier, kloom_wait(carrier->task, &wait));
+		       kloom_switch_after_wait(carrier, kloom_wait(carrier->task, &wait));
 }
 
 HANDLER(ioctl_receive)
@@ -323,9 +324,7 @@ HANDLER(ioctl_exchange)
 
 HANDLER(ioctl_exit)
 {
-	if (argument)
-		kloom_task_signal_id(carrier->runtime, argument, KLOOM_EVENT_WAKE, carrier->executor);
-	return kloom_switch_exit(carrier);
+	return kloom_switch_exit(carrier, argument);
 }
 
 HANDLER(ioctl_bind)
@@ -433,6 +432,13 @@ static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_
 	return carrier;
 }
 
+static noinline long deliver_and_handle(struct file *file, struct kloom_carrier *carrier,
+					unsigned long argument, unsigned int number)
+{
+	kloom_mailbox_deliver(carrier->executor);
+	return check_and_handle(file, carrier, argument, number);
+}
+
 long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
 	struct kloom_carrier *carrier = callers_carrier(file->private_data);
@@ -440,6 +446,11 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 
 	if (unlikely(!runs_task(carrier)))
 		return check_and_handle(file, carrier, argument, number);
+	/* A wait takes the mail itself, and may switch straight to the task that it names. */
+	if (number == KLOOM_IOC_WAIT)
+		return ioctl_wait(file, carrier, argument, sizeof(struct kloom_ioc_wait));
+	if (unlikely(kloom_has_mail(carrier->executor)))
+		return deliver_and_handle(file, carrier, argument, number);
 	/* It is so short that the table would be a noticeable part of it. */
 	if (number == KLOOM_IOC_YIELD && !argument)
 		return kloom_switch_yield(carrier);

@@ -5,6 +5,7 @@
 
 #include "device/inspect.h"
 #include "device/ioctl.h"
+#include "device/mailboxes.h"
 #include "device/stack.h"
 #include "runtime/runtime.h"
 #include "runtime/thread.h"
@@ -48,6 +49,13 @@ static int kloom_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
+static int kloom_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	if (vma->vm_pgoff == KLOOM_MAILBOX_OFFSET >> PAGE_SHIFT)
+		return kloom_mailboxes_mmap(file, vma);
+	return kloom_stack_mmap(file, vma);
+}
+
 /* There is no compat_ioctl, since a switch knows only the native registers. */
 static const struct file_operations kloom_file_operations = {
 	.owner = THIS_MODULE,
@@ -55,7 +63,7 @@ static const struct file_operations kloom_file_operations = {
 	.flush = kloom_flush,
 	.release = kloom_release,
 	.unlocked_ioctl = kloom_ioctl,
-	.mmap = kloom_stack_mmap,
+	.mmap = kloom_mmap,
 	.show_fdinfo = kloom_inspect_fdinfo,
 };
 

@@ -43,6 +43,14 @@ static __always_inline void kloom_fair_enqueue(struct kloom_rq *rq, struct kloom
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }
 
+/* For the only level in use, which has saved nothing up and owes nothing. */
+static __always_inline void kloom_fair_catch_up(struct kloom_class_rq *class,
+						struct kloom_queue *queue)
+{
+	class->least_time = max(class->least_time, queue->time);
+	queue->time = class->least_time;
+}
+
 /* With one level of one class in use, there is nothing to choose: that level's queue, or NULL. */
 static __always_inline struct kloom_queue *kloom_fair_only_queue(struct kloom_rq *rq)
 {
@@ -55,8 +63,7 @@ static __always_inline struct kloom_queue *kloom_fair_only_queue(struct kloom_rq
 	if (unlikely(queue->length != rq->nr_queued || rq->busy_classes != class->bit ||
 		     rq->borrower || kloom_is_watched(rq, kloom_queue_head(queue))))
 		return NULL;
-	class->least_time = max(class->least_time, queue->time);
-	queue->time = class->least_time;
+	kloom_fair_catch_up(class, queue);
 	return queue;
 }
 

@@ -93,14 +93,19 @@ static __always_inline struct kloom_pick kloom_rq_peek(struct kloom_rq *rq)
 
 /* Running */
 
+static __always_inline void kloom_rq_count_start(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	rq->switches++;
+	rq->running = entity;
+	rq->loan_ends = 0;
+}
+
 /* Takes a queued task out, to run. If it was peeked at, nothing may have changed since. */
 static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_pick pick)
 {
 	struct kloom_entity *entity = pick.entity;
 
-	rq->switches++;
-	rq->running = entity;
-	rq->loan_ends = 0;
+	kloom_rq_count_start(rq, entity);
 	if (likely(pick.only_queue)) {
 		__kloom_queue_remove(rq, rq->serving, pick.only_queue, entity);
 		return;
@@ -189,9 +194,32 @@ static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_ent
 	list_replace(head, &yielding->link);
 	list_replace(&next->link, head);
 	yielding->level = KLOOM_LEVEL_NEW;
-	rq->switches++;
-	rq->running = next;
-	rq->loan_ends = 0;
+	kloom_rq_count_start(rq, next);
+}
+
+/* A short cut for a task that was woken: whether it would be the only one queued, with no choice. */
+static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
+						    const struct kloom_entity *woken)
+{
+	const struct kloom_class_rq *class = rq->serving;
+
+	return !rq->nr_queued && !rq->cooperative && !woken->held_up &&
+	       READ_ONCE(woken->class) == woken->counted_in &&
+	       rq->classes[woken->counted_in] == class && rq->busy_classes == class->bit &&
+	       !kloom_is_watched(rq, woken);
+}
+
+/* Starts it, as if it had been queued and picked. */
+static __always_inline void kloom_rq_skip_queue(struct kloom_rq *rq, struct kloom_entity *woken)
+{
+	kloom_fair_catch_up(rq->serving, &rq->serving->queues[woken->level]);
+	kloom_rq_count_start(rq, woken);
+}
+
+/* Whether a wake may be left for the waker's next request, which is then likely to be near. */
+static inline bool kloom_rq_lets_wakes_wait(const struct kloom_rq *rq)
+{
+	return rq->switches_often;
 }
 
 /*

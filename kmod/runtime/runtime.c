@@ -3,6 +3,7 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/time_namespace.h>
+#include <linux/vmalloc.h>
 
 #include "base/compat.h"
 #include "runtime/users.h"
@@ -64,6 +65,13 @@ static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup
 		kvcalloc(setup->executors, sizeof(*runtime->executors), GFP_KERNEL_ACCOUNT);
 	if (!runtime->executors)
 		return -ENOMEM;
+	runtime->mailboxes = __vmalloc(setup->executors * sizeof(*runtime->mailboxes),
+				       GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!runtime->mailboxes) {
+		kvfree(runtime->executors);
+		runtime->executors = NULL;
+		return -ENOMEM;
+	}
 
 	timens_add_monotonic(&offset);
 	runtime->clock_offset = timespec64_to_ns(&offset);
@@ -123,6 +131,7 @@ static void free_after_interrupts(struct rcu_head *rcu)
 	struct kloom_runtime *runtime = container_of(rcu, struct kloom_runtime, rcu);
 
 	kloom_classes_free(&runtime->classes);
+	vfree(runtime->mailboxes);
 	kvfree(runtime->executors);
 	kfree(runtime);
 }

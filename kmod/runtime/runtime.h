@@ -40,6 +40,7 @@ struct kloom_runtime {
 
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;
+	struct kloom_mailbox *mailboxes; /* one for each, which user space may write */
 	unsigned int nr_executors;
 	int preempt_signal;
 	bool pinned;

@@ -11,6 +11,7 @@
 
 #include "runtime/switch.h"
 #include "sched/balance.h"
+#include "sched/mailbox.h"
 #include "sched/nudge.h"
 #include "sched/pause.h"
 #include "sched/trace.h"
@@ -206,43 +207,84 @@ static noinline void step_aside_and_unlock(struct kloom_executor *executor,
 	kloom_seek_work(carrier->runtime);
 }
 
+/*
+ * Takes the lock, for a running task that is about to wait or end, having woken the one with this
+ * id, if any. Gives that one if it is to follow at once; otherwise it has been queued.
+ */
+static __always_inline struct kloom_task *wake_and_lock(struct kloom_carrier *carrier, u64 id)
+	__acquires(carrier->executor->lock)
+{
+	struct kloom_task *woken = kloom_task_claim_id(&carrier->runtime->tasks, id, KLOOM_EVENT_WAKE);
+	struct kloom_executor *executor = carrier->executor;
+
+	if (!IS_ERR_OR_NULL(woken)) {
+		kloom_task_draw_near(woken, executor);
+		if (likely(woken->executor == executor && !woken->bound && !carrier->task->bound &&
+			   !READ_ONCE(executor->rq.nr_queued))) {
+			raw_spin_lock_irq(&executor->lock);
+			if (likely(executor->holder == carrier &&
+				   kloom_rq_may_skip_queue(&executor->rq, &woken->entity)))
+				return woken;
+			raw_spin_unlock_irq(&executor->lock);
+		}
+		kloom_task_wake_owned(woken);
+	}
+	raw_spin_lock_irq(&executor->lock);
+	return NULL;
+}
+
+/* To those who look in, it was queued for no time. */
+static __always_inline void follow_with(struct kloom_executor *executor,
+					struct kloom_carrier *carrier, struct kloom_task *woken)
+{
+	trace_kloom_ready(executor, woken);
+	kloom_mark_queued(executor, woken, KLOOM_WOKEN);
+	kloom_rq_skip_queue(&executor->rq, &woken->entity);
+	begin_task(executor, carrier, woken);
+}
+
 /* Once it is suspended, the task is its waker's. takes_next saves taking the lock again. */
 static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task,
-				    bool takes_next)
+				    u64 wakes, bool takes_next)
 {
 	struct kloom_executor *executor = carrier->executor;
 	bool bound = task->bound, queued;
+	struct kloom_task *next;
 
 	kloom_usage_stop(&task->usage);
-	raw_spin_lock_irq(&executor->lock);
+	next = wake_and_lock(carrier, wakes);
 	give_up(carrier, task);
-	if (unlikely(bound))
+	if (next)
+		follow_with(executor, carrier, next);
+	else if (unlikely(bound))
 		keep(carrier, task, KLOOM_CARRIER_BOUND);
 	queued = !kloom_task_suspend(task);
 	if (unlikely(queued)) {
 		trace_kloom_ready(executor, task);
 		kloom_enqueue(executor, task, KLOOM_WOKEN);
 	}
-	if (unlikely(bound || executor->holder != carrier)) {
+	if (!next && unlikely(bound || executor->holder != carrier)) {
 		step_aside_and_unlock(executor, carrier, queued ? task : NULL);
 		return;
 	}
-	if (takes_next)
+	if (!next && takes_next)
 		take_next(executor, carrier);
 	raw_spin_unlock_irq(&executor->lock);
 }
 
 static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom_task *task,
-				     bool takes_next)
+				     u64 wakes, bool takes_next)
 {
 	struct kloom_executor *executor = carrier->executor;
+	struct kloom_task *next = wake_and_lock(carrier, wakes);
 
-	raw_spin_lock_irq(&executor->lock);
 	kloom_charge(carrier, task);
 	kloom_rq_end_last_burst(&executor->rq, &task->entity);
 	let_go(carrier);
 	trace_kloom_exit(executor, task);
-	if (takes_next)
+	if (next)
+		follow_with(executor, carrier, next);
+	else if (takes_next)
 		take_next(executor, carrier);
 	raw_spin_unlock_irq(&executor->lock);
 	kloom_task_end(carrier->runtime, task);
@@ -267,12 +309,12 @@ static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 			return return_to(task->sp, task->result);
 		if (unlikely(task->wait & KLOOM_WAITS_ABANDONED)) {
 			kloom_wait_finish(task);
-			end_task(carrier, task, false);
+			end_task(carrier, task, 0, false);
 		} else {
 			result = kloom_wait_resume(task);
 			if (likely(result != -EAGAIN))
 				return return_to(task->sp, result);
-			suspend(carrier, task, false);
+			suspend(carrier, task, 0, false);
 		}
 
 		cond_resched();
@@ -362,7 +404,7 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 
 	if (result == -EAGAIN) {
 		save_stack(task);
-		suspend(carrier, task, true);
+		suspend(carrier, task, 0, true);
 		return __schedule_task(carrier);
 	}
 
@@ -375,18 +417,32 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 	return result;
 }
 
+/* The same for a request before which the mail has not been delivered. */
+long kloom_switch_after_wait(struct kloom_carrier *carrier, long result)
+{
+	struct kloom_task *task = carrier->task;
+
+	if (unlikely(result != -EAGAIN)) {
+		kloom_mailbox_deliver(carrier->executor);
+		return kloom_switch_after(carrier, result);
+	}
+	save_stack(task);
+	suspend(carrier, task, kloom_mailbox_take(carrier->executor), true);
+	return __schedule_task(carrier);
+}
+
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child)
 {
 	child->executor = carrier->executor;
 	return requeue(carrier, KLOOM_EAGER, 0, child);
 }
 
-long kloom_switch_exit(struct kloom_carrier *carrier)
+long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner)
 {
 	struct kloom_task *task = carrier->task;
 	bool bound = task->bound;
 
-	end_task(carrier, task, !bound);
+	end_task(carrier, task, joiner, !bound);
 	if (likely(!bound))
 		return __schedule_task(carrier);
 

@@ -9,8 +9,9 @@ struct kloom_task;
 long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at);
 long kloom_switch_yield(struct kloom_carrier *carrier);
 long kloom_switch_after(struct kloom_carrier *carrier, long result);
+long kloom_switch_after_wait(struct kloom_carrier *carrier, long result);
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child);
-long kloom_switch_exit(struct kloom_carrier *carrier);
+long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner);
 long kloom_switch_preempt(struct kloom_carrier *carrier);
 
 #endif /* _KLOOM_SWITCH_H */

@@ -12,6 +12,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 	struct kloom_executor *executor = &runtime->executors[index];
 
 	executor->runtime = runtime;
+	executor->mailbox = &runtime->mailboxes[index].wake;
 	executor->index = index;
 	raw_spin_lock_init(&executor->lock);
 	kloom_rq_init(&executor->rq, cooperative, slice, KLOOM_WEIGHT_DEFAULT);

@@ -14,6 +14,7 @@
  */
 struct kloom_executor {
 	struct kloom_runtime *runtime;
+	u64 *mailbox; /* see sched/mailbox.c */
 	unsigned int index;
 
 	/* Others read holder, the flags and parts of rq without the lock, as hints. */

@@ -3,6 +3,7 @@
 #include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/handoff.h"
+#include "sched/mailbox.h"
 #include "sched/nudge.h"
 
 static void hand_off(struct irq_work *work)
@@ -12,8 +13,12 @@ static void hand_off(struct irq_work *work)
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
-	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED) && executor->holder == carrier)
+	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED) && executor->holder == carrier) {
 		kloom_executor_hand_off(executor);
+		/* Mail is left to the tick, which unlike this cannot outlast the tasks. */
+		if (kloom_has_mail(executor) && executor->ticking)
+			kloom_executor_tick_after(executor, 0);
+	}
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 	kloom_seek_work(carrier->runtime);
 }

@@ -2,6 +2,7 @@
 /* The tick: an interrupt that asks the policy whether an executor's task has had enough. */
 #include "base/compat.h"
 #include "sched/balance.h"
+#include "sched/mailbox.h"
 #include "sched/poke.h"
 #include "sched/tick.h"
 
@@ -93,6 +94,7 @@ static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 	s64 delay = 0;
 	bool active;
 
+	kloom_mailbox_close(executor);
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	round = executor->ticks++;
 	if (executor->holder)
@@ -102,6 +104,8 @@ static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 		kloom_executor_tick_after(executor, delay);
 	else
 		kloom_rq_stop_ticking(&executor->rq);
+	if (active && kloom_rq_lets_wakes_wait(&executor->rq))
+		kloom_mailbox_open(executor);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 
 	if (active)

@@ -54,35 +54,16 @@ void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
 	submit(task, KLOOM_NEW);
 }
 
-/* 1 if the caller must now queue the task, else 0. A generation of 0 matches any. */
-static __always_inline int claim(struct kloom_task *task, unsigned int event, u64 generation)
+/* For a suspended task that the caller has come to own. */
+void kloom_task_wake_owned(struct kloom_task *task)
 {
-	s64 old = atomic64_read(&task->events), new;
-	bool awaited;
-
-	do {
-		if (generation ? kloom_generation_of(old) != generation : !old)
-			return -ESRCH;
-		awaited = old & event << KLOOM_AWAITED_SHIFT;
-		new = (awaited ? old & ~KLOOM_AWAITED_MASK : old) | event;
-	} while (!atomic64_try_cmpxchg(&task->events, &old, new));
-
-	if (awaited)
-		task->woken_by = event;
-	return awaited;
-}
-
-/* For a suspended task that the caller has come to own in another way. */
-void kloom_task_wake_owned(struct kloom_task *task, unsigned int events)
-{
-	task->woken_by = events;
 	submit(task, KLOOM_WOKEN);
 }
 
 /* From any context. The caller holds a lock that keeps the task in its wait. */
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {
-	if (claim(task, event, 0) > 0)
+	if (kloom_task_claim(task, event, 0) > 0)
 		submit(task, KLOOM_WOKEN);
 }
 
@@ -90,21 +71,12 @@ void kloom_task_signal(struct kloom_task *task, unsigned int event)
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near)
 {
-	struct kloom_task *task;
-	int ours;
+	struct kloom_task *task = kloom_task_claim_id(&runtime->tasks, id, event);
 
-	if (!kloom_generation_of(id))
-		return -ESRCH;
-	rcu_read_lock_sched();
-	task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
-	ours = task ? claim(task, event, kloom_generation_of(id)) : -ESRCH;
-	rcu_read_unlock_sched();
-	if (ours <= 0)
-		return ours;
-
-	if (near && near != task->executor && !READ_ONCE(task->carrier) &&
-	    kloom_rq_wants_near(&near->rq, READ_ONCE(task->executor->holder)))
-		WRITE_ONCE(task->executor, near);
+	if (IS_ERR_OR_NULL(task))
+		return PTR_ERR_OR_ZERO(task);
+	if (near)
+		kloom_task_draw_near(task, near);
 	submit(task, KLOOM_WOKEN);
 	return 0;
 }

@@ -76,6 +76,7 @@ int kloom_hold_release(struct kloom_tasks *tasks, u64 id)
 	rcu_read_unlock_sched();
 	if (came <= 0)
 		return came;
-	kloom_task_wake_owned(task, came);
+	task->woken_by = came;
+	kloom_task_wake_owned(task);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "husks.h"
 #include "idle.h"
 #include "lifetime.h"
+#include "mailbox.h"
 #include "manager.h"
 #include "preempt.h"
 #include "send.h"
@@ -88,6 +89,7 @@ static void device_close(void)
 	kloom__carriers_free();
 	if (kloom__husks_destroy())
 		kloom__stacks_destroy();
+	kloom__mailboxes_unmap();
 	kloom__device_close();
 }
 
@@ -120,6 +122,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 		error = -EINVAL;
 	else
 		error = kloom__request(KLOOM_IOC_SETUP, (uintptr_t)&setup);
+	error = error ?: kloom__mailboxes_map(setup.executors);
 	if (error) {
 		kloom__device_close();
 		return error;
@@ -131,6 +134,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 static void device_after_fork(void)
 {
 	kloom__thread.home = NULL;
+	kloom__mailboxes_unmap();
 	kloom__device_close();
 	remove_handlers();
 }
@@ -156,11 +160,6 @@ static int device_stats(struct kloom_stats *stats)
 			.thread_failures = kloom__manager_failures(),
 		};
 	return error;
-}
-
-static void device_wake(kloom_task_t id)
-{
-	kloom__request(KLOOM_IOC_WAKE, id);
 }
 
 static void device_interrupt(kloom_task_t id, uint32_t flag)
@@ -224,7 +223,7 @@ const struct kloom__backend kloom__device_backend = {
 	.reserve_thread = kloom__manager_bind,
 	.release_thread = kloom__manager_unbind,
 	.spawn = kloom__device_spawn,
-	.wake = device_wake,
+	.wake = kloom__device_wake,
 	.interrupt = device_interrupt,
 	.close_fd = device_close_fd,
 	.add_class = device_add_class,
