@@ -312,6 +312,7 @@ struct kloom_mailbox {
 #define KLOOM_IOC_HOLD _IOWR(KLOOM_IOC_TYPE, 0x30, struct kloom_ioc_hold)
 #define KLOOM_IOC_RELEASE _IO(KLOOM_IOC_TYPE, 0x31) /* takes an id */
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
+#define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The requests: who may make which, and getting their arguments in and out. */
+#include <linux/anon_inodes.h>
 #include <linux/nospec.h>
 
 #include "base/compat.h"
@@ -221,7 +222,7 @@ HANDLER(ioctl_close)
 	if (!closing)
 		return -EBADF;
 	/* This very call may be using the device without a reference of its own. */
-	if (closing != file)
+	if (closing->private_data != runtime)
 		error = kloom_watches_close_fd(&runtime->watches, argument, closing);
 	fput(closing);
 	/* The descriptor is gone whatever the flush said, so it must not be closed again. */
@@ -281,6 +282,19 @@ HANDLER(ioctl_release)
 HANDLER(ioctl_probe)
 {
 	return kloom_stack_probe(file, (const char __user *)argument);
+}
+
+/* Every request counts itself in its file, so CPUs that share one fight over that count. */
+HANDLER(ioctl_clone)
+{
+	struct kloom_runtime *runtime = file->private_data;
+	int fd;
+
+	get_file(runtime->file);
+	fd = anon_inode_getfd("[kloom]", file->f_op, runtime, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		fput(runtime->file);
+	return fd;
 }
 
 HANDLER(ioctl_yield)
@@ -374,6 +388,7 @@ static const struct request requests[] = {
 	REQUEST(HOLD, ioctl_hold, MEMBER, .least_size = KLOOM_HOLD_SIZE_VER0),
 	REQUEST(RELEASE, ioctl_release, MEMBER),
 	REQUEST(PROBE, ioctl_probe, MEMBER),
+	REQUEST(CLONE, ioctl_clone, MEMBER, .takes_nothing = true),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

@@ -18,6 +18,7 @@ static int kloom_open(struct inode *inode, struct file *file)
 
 	if (IS_ERR(runtime))
 		return PTR_ERR(runtime);
+	runtime->file = file;
 	file->private_data = runtime;
 	return nonseekable_open(inode, file);
 }
@@ -44,6 +45,10 @@ static int kloom_release(struct inode *inode, struct file *file)
 {
 	struct kloom_runtime *runtime = file->private_data;
 
+	if (file != runtime->file) {
+		fput(runtime->file);
+		return 0;
+	}
 	kloom_watches_shut_all(&runtime->watches);
 	kloom_runtime_put(runtime);
 	return 0;
@@ -51,6 +56,11 @@ static int kloom_release(struct inode *inode, struct file *file)
 
 static int kloom_mmap(struct file *file, struct vm_area_struct *vma)
 {
+	const struct kloom_runtime *runtime = file->private_data;
+
+	/* A clone has the inode, and so the mappings, of all anonymous files. */
+	if (file != runtime->file)
+		return -ENODEV;
 	if (vma->vm_pgoff == KLOOM_MAILBOX_OFFSET >> PAGE_SHIFT)
 		return kloom_mailboxes_mmap(file, vma);
 	return kloom_stack_mmap(file, vma);

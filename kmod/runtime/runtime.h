@@ -29,11 +29,12 @@
 #define KLOOM_MAX_FDS 65536
 
 /*
- * The open file and each carrier hold a reference. The last drops in process context. Executors
+ * The opened file and each carrier hold a reference. The last drops in process context. Executors
  * stay until then, so a pointer to one needs no reference of its own.
  */
 struct kloom_runtime {
 	struct mm_struct *mm;
+	struct file *file; /* that was opened; each of its clones holds it */
 	fl_owner_t files; /* the opener's descriptor table; only ever compared */
 	struct kloom_user *user;
 	pid_t owner; /* the opener's process, in the first namespace */

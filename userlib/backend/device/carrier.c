@@ -20,6 +20,8 @@
 #define SIGNAL_STACK_SIZE ((size_t)128 << 10)
 #define SIGNAL_FRAME_SIZE 4096
 
+_Static_assert(offsetof(struct kloom__carrier, executor) == KLOOM__CARRIER_EXECUTOR, "for the stub");
+
 struct home {
 	struct kloom__carrier *carrier;
 	stack_t signal_stack, previous_signal_stack;

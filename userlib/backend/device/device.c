@@ -117,6 +117,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 	error = kloom__sanitizer_init() ?: kloom__device_open(&limits);
 	if (error)
 		return error;
+	limits.max_executors = clamp(limits.max_executors, 1, KLOOM__MAX_EXECUTORS);
 	setup = setup_for(config, &limits);
 	if (config->executors > limits.max_executors)
 		error = -EINVAL;
@@ -127,6 +128,9 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 		kloom__device_close();
 		return error;
 	}
+	/* A host would have to hide each from its program. */
+	if (!kloom__host)
+		kloom__device_clone(setup.executors);
 	prepare_process(config);
 	return start_carriers(&setup) ?: (int)clamp(limits.max_tasks, 1, KLOOM__SLOT_MASK);
 }

@@ -175,11 +175,6 @@ static void renamed(const struct kloom__task *task)
 	kloom__request(KLOOM_IOC_RENAME, (uintptr_t)&rename);
 }
 
-static void move_descriptor(int duplicate)
-{
-	__atomic_store_n(&kloom__device, duplicate, __ATOMIC_SEQ_CST);
-}
-
 const struct kloom__hosting kloom__device_hosting = {
 	.admit = admit,
 	.release = release,
@@ -190,5 +185,5 @@ const struct kloom__hosting kloom__device_hosting = {
 	.cpu_time = cpu_time,
 	.renamed = renamed,
 	.descriptor = descriptor,
-	.move_descriptor = move_descriptor,
+	.move_descriptor = kloom__device_move,
 };

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The code in switch-*.S, and what it knows of a record. */
+/* The code in switch-*.S, and what it knows of a record and a carrier. */
 #ifndef KLOOM_STUB_H
 #define KLOOM_STUB_H
 
 #include "userlib/base/layout.h"
 
 #define KLOOM__RECORD_CARRIER 88
+#define KLOOM__CARRIER_EXECUTOR 0
 
 #ifndef __ASSEMBLER__
 struct kloom__carrier;

@@ -50,15 +50,18 @@ kloom__switch_from_task:
 	stp	x10, x14, [sp, #176]
 	stp	x13, x12, [sp, #192]
 	mov	x15, x2
+	mov	x2, x0
+	adrp	x0, kloom__device
+	ldr	w0, [x0, #:lo12:kloom__device]
 	cbz	x10, 2f
 	ldr	x15, [x10, #KLOOM__RECORD_CARRIER]
 	mov	x14, sp
 	str	x14, [x10, #KLOOM__RECORD_SP]
-2:
-	mov	x2, x0
-	adrp	x0, kloom__device
-	ldr	w0, [x0, #:lo12:kloom__device]
-	mov	x8, #SYS_ioctl
+	ldr	w14, [x15, #KLOOM__CARRIER_EXECUTOR]
+	adrp	x0, kloom__clones
+	add	x0, x0, #:lo12:kloom__clones
+	ldr	w0, [x0, x14, lsl #2]
+2:	mov	x8, #SYS_ioctl
 	svc	#0
 
 	.globl	kloom__switched

@@ -29,6 +29,8 @@ kloom__switch_from_home:
 	mov	kloom__thread@gottpoff(%rip), %r8
 	lea	-128(%rsp), %rcx		/* no record, so the store below goes to unused stack */
 	mov	%rdx, %r9
+	mov	%rdi, %rdx
+	mov	kloom__device(%rip), %edi
 	jmp	1f
 	.cfi_endproc
 	.size	kloom__switch_from_home, . - kloom__switch_from_home
@@ -42,6 +44,10 @@ kloom__switch_from_task:
 	mov	kloom__thread@gottpoff(%rip), %r8
 	mov	%fs:(%r8), %rcx
 	mov	KLOOM__RECORD_CARRIER(%rcx), %r9
+	mov	%rdi, %rdx
+	mov	KLOOM__CARRIER_EXECUTOR(%r9), %eax
+	lea	kloom__clones(%rip), %rdi
+	mov	(%rdi, %rax, 4), %edi
 1:	save	%rbp
 	save	%rbx
 	save	%r12
@@ -64,8 +70,6 @@ kloom__switch_from_task:
 	mov	20(%rsp), %r10d
 	mov	%rsp, KLOOM__RECORD_SP(%rcx)
 
-	mov	%rdi, %rdx
-	mov	kloom__device(%rip), %edi
 	mov	$SYS_ioctl, %eax
 	syscall
 

@@ -28,9 +28,10 @@ static void insist_on_device(void)
 		"kloom: the program closed the runtime's descriptor for /dev/kloom; call closefrom(), "
 		"close_range() and the like before kloom_run(), or in a child\n";
 	static atomic_flag said = ATOMIC_FLAG_INIT;
-	int fd = kloom__device;
+	int fd = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE), own = kloom__own_descriptor();
 
-	if (fd < 0 || !is_lost(fd) || fd != kloom__device)
+	if (fd < 0 || !(is_lost(fd) || (own != fd && kloom__clone_is_lost(own))) ||
+	    fd != kloom__device)
 		return;
 	while (atomic_flag_test_and_set(&said))
 		kloom__syscall(SYS_ppoll);
@@ -47,19 +48,32 @@ long kloom__request_failed(long error)
 	return error;
 }
 
-/* It opens again, and does not duplicate: to the module, any close means that its owner is done. */
-static int open_above_stdio(void)
+/*
+ * Fills the numbers of closed standard streams, and gives a bit for each. Moving a descriptor from
+ * there would not do: to the module, any close means that its owner is done.
+ */
+static unsigned int hold_stdio(void)
 {
 	unsigned int held = 0;
-	int fd;
+	long fd;
 
-	while ((fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC)) >=
-		       0 &&
+	while ((fd = kloom__syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)) >= 0 &&
 	       fd <= STDERR_FILENO)
 		held |= 1U << fd;
-	for (int low = 0; low <= STDERR_FILENO; low++)
-		if (held & 1U << low)
-			kloom__syscall(SYS_close, low);
+	kloom__syscall(SYS_close, fd);
+	return held;
+}
+
+static void release_stdio(unsigned int held)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (held & 1U << fd)
+			kloom__syscall(SYS_close, fd);
+}
+
+static int open_device(void)
+{
+	int fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC);
 
 	/* A node without its module, and a container's device filter, have codes of their own. */
 	if (fd == -ENODEV || fd == -ENXIO)
@@ -81,20 +95,37 @@ static int check_version(struct kloom_ioc_version *version)
 
 int kloom__device_open(struct kloom_ioc_version *version)
 {
-	int fd = open_above_stdio(), error;
+	unsigned int held = hold_stdio();
+	int fd = open_device(), error;
 
+	release_stdio(held);
 	if (fd < 0)
 		return fd;
 	kloom__syscall(SYS_fstat, fd, &device_status);
-	kloom__device = fd;
+	kloom__device_move(fd);
 	error = check_version(version);
 	if (error)
 		kloom__device_close();
 	return error;
 }
 
+void kloom__device_clone(unsigned int executors)
+{
+	unsigned int held = hold_stdio();
+
+	kloom__clones_open(kloom__device, executors);
+	release_stdio(held);
+}
+
+void kloom__device_move(int fd)
+{
+	kloom__clones_share(fd);
+	__atomic_store_n(&kloom__device, fd, __ATOMIC_SEQ_CST);
+}
+
 void kloom__device_close(void)
 {
+	kloom__clones_close();
 	kloom__syscall(SYS_close, kloom__device);
 	kloom__device = -1;
 }

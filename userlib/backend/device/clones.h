@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* A descriptor for each executor, so that CPUs do not fight over the count of one file. */
+#ifndef KLOOM_CLONES_H
+#define KLOOM_CLONES_H
+
+#include <stdbool.h>
+
+#define KLOOM__MAX_EXECUTORS 1024
+
+/* By executor. Where the program has few descriptors to spare, executors share them. */
+extern int kloom__clones[KLOOM__MAX_EXECUTORS] __attribute__((visibility("hidden")));
+
+void kloom__clones_open(int device, unsigned int executors);
+void kloom__clones_close(void);
+
+/* For a runtime without clones: has every executor use this one. */
+void kloom__clones_share(int device);
+
+bool kloom__clone_is_lost(int clone);
+
+#endif /* KLOOM_CLONES_H */
