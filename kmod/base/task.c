@@ -155,7 +155,7 @@ static noinline struct kloom_task *insist_on_slot(struct kloom_tasks *tasks, u32
 	}
 }
 
-/* The caller gives the new task an executor and queues it. */
+/* The caller counts the new task, gives it an executor and queues it. */
 struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_ioc_spawn *spawn)
 {
 	u32 slot = spawn->id & KLOOM_SLOT_MASK;
@@ -167,10 +167,6 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 		task = insist_on_slot(tasks, slot, kloom_generation_of(spawn->id));
 		if (IS_ERR(task))
 			return task;
-	}
-	if (!atomic_inc_unless_negative(&tasks->count)) {
-		atomic64_set(&task->events, 0);
-		return ERR_PTR(-ESHUTDOWN);
 	}
 
 	kloom_entity_init(&task->entity, spawn->class_id, spawn->family);

@@ -118,7 +118,7 @@ struct kloom_tasks {
 	spinlock_t lock; /* guards changes to the shelves' contents, and nr_blocks */
 	unsigned int nr_blocks;
 	struct delayed_work sweep;
-	atomic_t count ____cacheline_aligned; /* -1 once it takes no more */
+	atomic_t count ____cacheline_aligned; /* see sched/census.c; -1 once it takes no more */
 };
 
 void kloom_tasks_init(struct kloom_tasks *tasks);
@@ -156,6 +156,12 @@ static inline struct kloom_task *kloom_task_of(struct kloom_entity *entity)
 static inline u64 kloom_task_id(const struct kloom_task *task)
 {
 	return (atomic64_read(&task->events) & ~KLOOM_SLOT_MASK) | task->slot;
+}
+
+/* The task's wait has been finished, so nothing but its id can reach it. */
+static inline void kloom_task_free(struct kloom_task *task)
+{
+	atomic64_set_release(&task->events, 0);
 }
 
 static inline unsigned int kloom_task_events(const struct kloom_task *task)

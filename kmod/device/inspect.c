@@ -6,7 +6,7 @@
 
 #include "device/argument.h"
 #include "device/inspect.h"
-#include "sched/executor.h"
+#include "sched/census.h"
 
 #define MAX_ENTRIES 4096
 
@@ -35,7 +35,7 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	*stats = (struct kloom_ioc_stats){
 		.executor = chosen,
 		.executors = runtime->nr_executors,
-		.tasks = max(atomic_read(&runtime->tasks.count), 0),
+		.tasks = kloom_census_count(runtime),
 	};
 	raw_spin_lock_irq(&runtime->spares.lock);
 	stats->carriers = runtime->spares.nr_carriers;

@@ -11,6 +11,7 @@
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
+#include "sched/census.h"
 #include "sched/mailbox.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
@@ -191,9 +192,11 @@ HANDLER(ioctl_spawn)
 	if (IS_ERR(task))
 		return PTR_ERR(task);
 
+	if (!runs_task(carrier))
+		return kloom_task_admit(runtime, task);
 	if (spawn.flags & KLOOM_SPAWN_EAGER)
 		return kloom_switch_to_child(carrier, task);
-	kloom_task_place(runtime, task, callers_executor(carrier));
+	kloom_task_place(task, carrier->executor);
 	return 0;
 }
 
@@ -231,7 +234,7 @@ HANDLER(ioctl_close)
 
 HANDLER(ioctl_finish)
 {
-	return kloom_tasks_finish(file->private_data);
+	return kloom_census_finish(file->private_data);
 }
 
 HANDLER(ioctl_add_class)

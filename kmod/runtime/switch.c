@@ -11,6 +11,7 @@
 
 #include "runtime/switch.h"
 #include "sched/balance.h"
+#include "sched/census.h"
 #include "sched/mailbox.h"
 #include "sched/nudge.h"
 #include "sched/pause.h"
@@ -282,12 +283,13 @@ static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom
 	kloom_rq_end_last_burst(&executor->rq, &task->entity);
 	let_go(carrier);
 	trace_kloom_exit(executor, task);
+	kloom_task_free(task);
+	kloom_census_remove(executor);
 	if (next)
 		follow_with(executor, carrier, next);
 	else if (takes_next)
 		take_next(executor, carrier);
 	raw_spin_unlock_irq(&executor->lock);
-	kloom_task_end(carrier->runtime, task);
 }
 
 /* Runs the carrier's task, or the one that it keeps, or the next that it finds. */
@@ -338,8 +340,10 @@ static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloo
 	if (task->bound)
 		keep(carrier, task, KLOOM_CARRIER_BOUND);
 	kloom_enqueue(executor, task, why);
-	if (child)
+	if (child) {
+		kloom_census_add(executor);
 		kloom_enqueue(executor, child, why);
+	}
 	if (task->bound || executor->holder != carrier) {
 		step_aside_and_unlock(executor, carrier, task);
 	} else {

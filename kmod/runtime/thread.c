@@ -7,7 +7,7 @@
 #include "base/compat.h"
 #include "base/work.h"
 #include "runtime/thread.h"
-#include "sched/executor.h"
+#include "sched/census.h"
 #include "sched/handoff.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
@@ -31,6 +31,16 @@ static void abandon_kept_task(struct kloom_carrier *carrier)
 		kloom_task_signal_id(carrier->runtime, id, KLOOM_EVENT_ABANDON, NULL);
 }
 
+static void end_running_task(struct kloom_executor *executor, struct kloom_task *task)
+{
+	kloom_wait_finish(task);
+	raw_spin_lock_irq(&executor->lock);
+	trace_kloom_exit(executor, task);
+	kloom_task_free(task);
+	kloom_census_remove(executor);
+	raw_spin_unlock_irq(&executor->lock);
+}
+
 /* The notifier is unlinked, so this is the last use of the carrier. */
 static void dismiss(struct kloom_carrier *carrier)
 {
@@ -40,11 +50,8 @@ static void dismiss(struct kloom_carrier *carrier)
 	if (carrier->kept)
 		abandon_kept_task(carrier);
 	kloom_executor_release(carrier);
-	if (carrier->task) {
-		kloom_wait_finish(carrier->task);
-		trace_kloom_exit(carrier->executor, carrier->task);
-		kloom_task_end(runtime, carrier->task);
-	}
+	if (carrier->task)
+		end_running_task(carrier->executor, carrier->task);
 
 	kloom_spares_dismiss(&runtime->spares);
 	kloom_runtime_break_cycles(runtime);

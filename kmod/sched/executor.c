@@ -2,7 +2,7 @@
 /* Executors, and who holds them. */
 #include <linux/sched.h>
 
-#include "sched/executor.h"
+#include "sched/census.h"
 #include "sched/poke.h"
 #include "sched/trace.h"
 
@@ -131,6 +131,8 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 		kloom_rq_stop(&executor->rq);
 		WRITE_ONCE(executor->holder, NULL);
 		set_bit(executor->index, executor->runtime->vacant);
+		if (executor->credit)
+			kloom_census_set_credit(executor, 0);
 	}
 	if (!executor->holder && executor->rq.nr_queued)
 		kloom_executor_find_holder(executor);

@@ -23,6 +23,8 @@ struct kloom_executor {
 	bool stop_wanted; /* the holder has been asked to stop its task */
 	bool ticking;
 	bool tick_elsewhere; /* not on the holder's CPU */
+	int credit; /* see sched/census.c */
+	u32 net_spawns; /* less ends, and it wraps */
 	struct kloom_rq rq;
 	struct list_head with_thread; /* the carriers that queued tasks keep */
 	struct hrtimer tick;

@@ -57,11 +57,13 @@ static void wake_first(struct kloom_spares *spares)
 
 void kloom_spares_finish(struct kloom_spares *spares)
 {
-	raw_spin_lock_irq(&spares->lock);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&spares->lock, flags);
 	WRITE_ONCE(spares->finished, true);
 	wake_first(spares);
 	wake_manager(spares);
-	raw_spin_unlock_irq(&spares->lock);
+	raw_spin_unlock_irqrestore(&spares->lock, flags);
 }
 
 int kloom_spares_admit(struct kloom_spares *spares)

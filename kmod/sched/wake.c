@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* How a task gets into a run queue, when it is new or its wait ends; and how it ends. */
+/* How a task gets into a run queue, when it is new or its wait ends. */
 #include "sched/balance.h"
+#include "sched/census.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 
@@ -33,6 +34,8 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 	bool was_vacant;
 
 	raw_spin_lock_irqsave(&executor->lock, flags);
+	if (why == KLOOM_NEW)
+		kloom_census_add(executor);
 	trace_kloom_ready(executor, task);
 	kloom_enqueue(executor, task, why == KLOOM_NEW && is_own_doing(executor) ? KLOOM_CHILD : why);
 	was_vacant = !executor->holder;
@@ -46,12 +49,23 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 		kloom_offer_surplus(executor);
 }
 
-/* For a new task. parents is NULL if no task made it. */
-void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
-		      struct kloom_executor *parents)
+/* For a new task that one on this executor made. */
+void kloom_task_place(struct kloom_task *task, struct kloom_executor *executor)
 {
-	task->executor = parents ?: &runtime->executors[task->slot % runtime->nr_executors];
+	task->executor = executor;
 	submit(task, KLOOM_NEW);
+}
+
+/* For a new task that no task made, and which may come too late. */
+int kloom_task_admit(struct kloom_runtime *runtime, struct kloom_task *task)
+{
+	if (!kloom_census_get(runtime)) {
+		kloom_task_free(task);
+		return -ESHUTDOWN;
+	}
+	kloom_task_place(task, &runtime->executors[task->slot % runtime->nr_executors]);
+	kloom_census_put(runtime, 1);
+	return 0;
 }
 
 /* For a suspended task that the caller has come to own. */
@@ -79,21 +93,4 @@ int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int eve
 		kloom_task_draw_near(task, near);
 	submit(task, KLOOM_WOKEN);
 	return 0;
-}
-
-/* Ends a runtime that has no task, so that it takes no more and its threads go. */
-int kloom_tasks_finish(struct kloom_runtime *runtime)
-{
-	if (atomic_cmpxchg(&runtime->tasks.count, 0, -1) > 0)
-		return -EBUSY;
-	kloom_spares_finish(&runtime->spares);
-	return 0;
-}
-
-/* The task's wait has been finished, so nothing but its id can reach it. */
-void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task)
-{
-	atomic64_set_release(&task->events, 0);
-	if (atomic_dec_and_test(&runtime->tasks.count))
-		kloom_tasks_finish(runtime);
 }

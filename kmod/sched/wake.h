@@ -4,17 +4,14 @@
 
 #include "sched/executor.h"
 
-void kloom_task_place(struct kloom_runtime *runtime, struct kloom_task *task,
-		      struct kloom_executor *parents);
+void kloom_task_place(struct kloom_task *task, struct kloom_executor *executor);
+int kloom_task_admit(struct kloom_runtime *runtime, struct kloom_task *task);
 void kloom_make_way(struct kloom_executor *executor);
 
 void kloom_task_wake_owned(struct kloom_task *task);
 void kloom_task_signal(struct kloom_task *task, unsigned int event);
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near);
-
-void kloom_task_end(struct kloom_runtime *runtime, struct kloom_task *task);
-int kloom_tasks_finish(struct kloom_runtime *runtime);
 
 /* For a task that the caller has claimed, on behalf of one that runs on near. */
 static __always_inline void kloom_task_draw_near(struct kloom_task *task,
