@@ -39,7 +39,7 @@
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
-#define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, the argument of RUN, CLONE */
+#define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -298,7 +298,7 @@ struct kloom_mailbox {
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)
 #define KLOOM_IOC_MANAGE _IOW(KLOOM_IOC_TYPE, 0x11, struct kloom_ioc_manage)
 #define KLOOM_IOC_NOTIFY _IO(KLOOM_IOC_TYPE, 0x12)
-#define KLOOM_IOC_RUN _IO(KLOOM_IOC_TYPE, 0x13) /* takes a __u32 *, or 0 */
+#define KLOOM_IOC_RUN _IO(KLOOM_IOC_TYPE, 0x13)
 #define KLOOM_IOC_LEAVE _IO(KLOOM_IOC_TYPE, 0x14)
 #define KLOOM_IOC_SPAWN _IOW(KLOOM_IOC_TYPE, 0x15, struct kloom_ioc_spawn)
 #define KLOOM_IOC_WAKE _IO(KLOOM_IOC_TYPE, 0x16) /* takes an id */
@@ -313,6 +313,7 @@ struct kloom_mailbox {
 #define KLOOM_IOC_RELEASE _IO(KLOOM_IOC_TYPE, 0x31) /* takes an id */
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
+#define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

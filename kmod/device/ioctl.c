@@ -152,8 +152,6 @@ static bool carries_for_this_mm(void)
 
 HANDLER(ioctl_run)
 {
-	if (!IS_ALIGNED(argument, sizeof(u32)))
-		return -EINVAL;
 	if (!carrier) {
 		if (carries_for_this_mm())
 			return -EBUSY;
@@ -377,7 +375,7 @@ static const struct request requests[] = {
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
 	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
 	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
-	REQUEST(RUN, ioctl_run, MEMBER),
+	REQUEST(RUN, ioctl_run, MEMBER, .takes_nothing = true),
 	REQUEST(LEAVE, ioctl_leave, CARRIER, .takes_nothing = true),
 	REQUEST(SPAWN, ioctl_spawn, MEMBER, .least_size = KLOOM_SPAWN_SIZE_VER0),
 	REQUEST(WAKE, ioctl_wake, MEMBER),
@@ -392,6 +390,7 @@ static const struct request requests[] = {
 	REQUEST(RELEASE, ioctl_release, MEMBER),
 	REQUEST(PROBE, ioctl_probe, MEMBER),
 	REQUEST(CLONE, ioctl_clone, MEMBER, .takes_nothing = true),
+	REQUEST(RUN_AND_TELL, ioctl_run, MEMBER),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

@@ -52,8 +52,8 @@ TEST(struct_must_be_in_the_callers_memory)
 TEST(unused_argument_must_be_zero)
 {
 	static const unsigned int requests[] = {
-		KLOOM_IOC_NOTIFY, KLOOM_IOC_RUN,   KLOOM_IOC_LEAVE,
-		KLOOM_IOC_FINISH, KLOOM_IOC_YIELD, KLOOM_IOC_PREEMPT,
+		KLOOM_IOC_NOTIFY, KLOOM_IOC_RUN,     KLOOM_IOC_LEAVE, KLOOM_IOC_FINISH,
+		KLOOM_IOC_YIELD,  KLOOM_IOC_PREEMPT, KLOOM_IOC_CLONE,
 	};
 	int device = raw_task();
 

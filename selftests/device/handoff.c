@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task that blocks its thread, for whatever reason, holds up no other task of its executor. */
-#include <linux/userfaultfd.h>
 #include <netdb.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "lib/resolver.h"
 #include "lib/runnable.h"
-
-#define PAGE 4096
+#include "lib/slow_page.h"
 
 /* Only the caller can release the task, so without a hand-off this never returns. */
 static kloom_task_t start_blocked(kloom_fn fn, void *arg)
@@ -61,21 +57,6 @@ static void *touch(void *page)
 {
 	started++;
 	return give_back(as_ptr(*(volatile char *)page));
-}
-
-/* Gives a page on which every access waits, until someone answers on *@faults. */
-static void *map_slow_page(int *faults)
-{
-	void *page = CHECK_SYS(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-	struct uffdio_register watch = {
-		.range = { (uintptr_t)page, PAGE },
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
-
-	*faults = (int)CHECK_SYS(syscall(SYS_userfaultfd, O_NONBLOCK));
-	CHECK_SYS(ioctl(*faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
-	CHECK_SYS(ioctl(*faults, UFFDIO_REGISTER, &watch));
-	return page;
 }
 
 static void check_fault_holds_up_only(kloom_fn first_byte_of)

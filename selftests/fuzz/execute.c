@@ -177,6 +177,7 @@ void execute(const struct program *chosen)
 	map_arena();
 	open_runtime(FIRST_DEVICE);
 	open_runtime(FIRST_DEVICE + 1);
+	map_mailboxes();
 	for (int i = 0; i < NR_FILES; i += 2)
 		open_file(FIRST_FILE + i);
 	for (int i = 0; i < 6; i++)
@@ -197,5 +198,6 @@ void execute_after_exec(void)
 	CHECK_SYS(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL));
 	dice = getpid();
 	map_arena();
+	map_mailboxes();
 	take_own_steps_and_exit();
 }

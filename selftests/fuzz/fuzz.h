@@ -20,6 +20,7 @@ struct program {
 #define FIRST_FILE 100
 #define NR_FILES 12
 #define ARENA ((char *)0x2000000000)
+#define MAILBOXES ((volatile struct kloom_mailbox *)0x3000000000)
 #define ARENA_SIZE (16 * (size_t)KLOOM_GUARD_UNIT)
 
 extern __thread unsigned int dice;
@@ -67,6 +68,7 @@ void map_arena(void);
 /* requests.c */
 extern const struct action request_actions[];
 void open_runtime(int fd);
+void map_mailboxes(void);
 void answer_preemption(int signal);
 void spawn_task(void);
 bool is_task(void);

@@ -103,6 +103,26 @@ void open_runtime(int fd)
 	close(device);
 }
 
+/* Other threads may be writing there, so the page is replaced in one step. */
+void map_mailboxes(void)
+{
+	const int access = PROT_READ | PROT_WRITE;
+	size_t page = getpagesize();
+	void *mapped = mmap(NULL, page, access, MAP_SHARED, pick_device(), KLOOM_MAILBOX_OFFSET);
+
+	if (mapped == MAP_FAILED)
+		mapped = CHECK_SYS(mmap(NULL, page, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	CHECK_SYS(mremap(mapped, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, MAILBOXES));
+}
+
+static void clone_device(void)
+{
+	int clone = (int)raw(pick_device(), KLOOM_IOC_CLONE, 0);
+
+	dup3(clone, FIRST_DEVICE + one_in(2), one_in(2) ? O_CLOEXEC : 0);
+	close(clone);
+}
+
 static void start_over(void)
 {
 	if (one_in(2))
@@ -125,7 +145,9 @@ void spawn_task(void)
 
 static void carry(void)
 {
-	if (REQUEST(RUN, 0) >= KLOOM_RUN_MOVED && !is_task() && !one_in(8))
+	long result = one_in(2) ? REQUEST(RUN, 0) : REQUEST(RUN_AND_TELL, pick_buffer());
+
+	if (result >= KLOOM_RUN_MOVED && !is_task() && !one_in(8))
 		REQUEST(RUN, 0);
 }
 
@@ -217,6 +239,16 @@ static void wait_for_events(void)
 	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(7 | KLOOM_WAIT_LOCK)));
 }
 
+/* It writes whether or not the mailbox is open, and mostly goes on to wait. */
+static void post_wake(void)
+{
+	become_task();
+	MAILBOXES[ONE_OF(0, 0, 0, 1, 2)].wake =
+		one_in(10) ? (uint64_t)ONE_OF(0, 1, 2, -1) : pick_id();
+	if (!one_in(4))
+		wait_for_events();
+}
+
 static void wait_for_files(void)
 {
 	static struct pollfd arrays[64][4];
@@ -276,13 +308,10 @@ static void preempt(void)
 }
 
 const struct action request_actions[] = {
-	{ 1, start_over },	{ 50, spawn_task },
-	{ 8, carry },		{ 5, leave },
-	{ 70, signal_task },	{ 6, close_file },
-	{ 8, manage },		{ 10, look },
-	{ 30, yield },		{ 35, wait_for_events },
-	{ 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },	{ 14, bind_task },
-	{ 6, preempt },		{ 45, use_classes },
-	{ 20, hold_task },	{ 0, NULL },
+	{ 1, start_over },   { 50, spawn_task },      { 8, carry },	      { 5, leave },
+	{ 70, signal_task }, { 6, close_file },	      { 8, manage },	      { 10, look },
+	{ 30, yield },	     { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 45, use_classes },
+	{ 20, hold_task },   { 45, post_wake },	      { 2, map_mailboxes },   { 1, clone_device },
+	{ 0, NULL },
 };

@@ -9,6 +9,7 @@
  * The sleeper waits for a wake, perhaps first with a deadline. The waker blocks or spins until the
  * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
  * the sleeper keeps its thread, where a signal handler may compute until the waker has finished.
+ * With MAIL the waker may leave its wake in the first executor's mailbox, and then wait, spin or block.
  * A lost wake-up or a deadlock leaves a task unfinished.
  */
 #define CARRIERS 2
@@ -21,6 +22,11 @@
 #define CANCEL 2
 #define TIMEOUT 4
 
+#define CLOSED 0
+#define EMPTY 1
+#define FULL 2
+
+byte mailbox;
 byte events[2], awaited[2], heeds[2], executor_of[2];
 bool running[2], started[2], finished[2], deadline_set;
 byte keeper[2] = NONE;	/* task->carrier */
@@ -262,6 +268,44 @@ inline block_until(condition)
 	d_step { holder[held[me]] = (holder[held[me]] == NONE -> me : holder[held[me]]) }
 }
 
+/* Does the rest of wake_and_lock(), for a waker that has claimed the sleeper, and suspends it. */
+inline suspend_and_follow()
+{
+	if
+	:: !BOUND -> executor_of[SLEEPER] = held[me]
+	:: skip
+	fi;
+	if
+	:: d_step {
+		!BOUND && executor_of[SLEEPER] == held[me] && holder[held[me]] == me &&
+		!queued[held[me]] ->
+		task_suspend();
+		queued[held[me]] = flag << task;
+		task = SLEEPER;
+		begin_task(held[me], task)
+	}
+	:: true -> submit(SLEEPER); suspend()
+	fi
+}
+
+inline post_and_wait()
+{
+	if
+	:: !BOUND -> block_until(finished[SLEEPER])
+	:: !BOUND -> spin_until(finished[SLEEPER])
+	:: skip
+	fi;
+	if
+	:: d_step { held[me] == 0 && mailbox == FULL -> mailbox = EMPTY }
+		d_step { record_event(SLEEPER, WAKE) }
+	:: d_step { held[me] != 0 || mailbox != FULL -> flag = false }
+	fi;
+	if
+	:: flag -> suspend_and_follow()
+	:: else -> suspend()
+	fi
+}
+
 inline run_task()
 {
 	if
@@ -278,8 +322,13 @@ inline run_task()
 		:: true -> block_until(started[SLEEPER])
 		:: true -> spin_until(started[SLEEPER])
 		fi;
-		signal(SLEEPER, WAKE);
-		suspend()
+		if
+#if MAIL
+		:: d_step { mailbox == EMPTY -> mailbox = FULL }
+			post_and_wait()
+#endif
+		:: true -> signal(SLEEPER, WAKE); suspend()
+		fi
 	:: else ->
 		assert(events[task] & heeds[task]);
 		if
@@ -367,6 +416,23 @@ end_unused:
 	submit_if_owned(SLEEPER)
 }
 
+/* One tick opens the mailbox, having armed the next. That one comes, whatever else happens. */
+proctype ticks()
+{
+	byte index;
+	bool flag;
+
+end_never_open:
+	d_step { holder[0] != NONE -> mailbox = EMPTY }
+	d_step { flag = mailbox == FULL; mailbox = CLOSED }
+#ifndef BREAK_DELIVERY
+	if
+	:: flag -> signal(SLEEPER, WAKE)
+	:: else
+	fi
+#endif
+}
+
 /* Holds the sleeper once, at any moment at which that is suspended. */
 proctype manager()
 {
@@ -395,8 +461,13 @@ init
 		for (index : 0 .. CARRIERS - 1) {
 			run carrier(index)
 		}
+#if MAIL
+		run ticks();
+#endif
+#if !MAIL || EXECUTORS == 1
 		run timer();
-#if EXECUTORS == 1
+#endif
+#if !MAIL && EXECUTORS == 1
 		run manager();
 #endif
 		index = 0

@@ -47,6 +47,52 @@ TEST(cooperative_tasks_run_in_the_order_they_came_but_for_an_eager_spawn)
 	CHECK_STREQ(drain(rq), "feabcd");
 }
 
+static void run_one_burst(struct kloom_rq *rq, struct kloom_entity *entity, s64 burst)
+{
+	kloom_rq_charge(rq, entity, burst);
+	kloom_rq_end_burst(rq, entity);
+	kloom_rq_stop(rq);
+}
+
+TEST(skipping_the_queue_leaves_the_same_accounts_as_passing_through_it)
+{
+	struct kloom_rq *direct = &world_new(false)->rq, *queued = &world_new(false)->rq;
+
+	for (int i = 0; i < 4; i++)
+		fresh(i);
+	for (int i = 0; i < 200; i++) {
+		struct kloom_entity *skips = &entities[i % 2], *passes = &entities[2 + i % 2];
+		s64 burst = USEC << i * 7 % 11;
+
+		CHECK(kloom_rq_may_skip_queue(direct, skips));
+		kloom_rq_skip_queue(direct, skips);
+		kloom_rq_enqueue(queued, passes, KLOOM_WOKEN);
+		kloom_rq_start(queued, kloom_rq_peek(queued));
+		run_one_burst(direct, skips, burst);
+		run_one_burst(queued, passes, burst);
+
+		CHECK_EQ(direct->switches, queued->switches);
+		CHECK_EQ(direct->serving->time, queued->serving->time);
+		CHECK_EQ(direct->serving->least_time, queued->serving->least_time);
+		for (int level = 0; level < KLOOM_NR_LEVELS; level++)
+			CHECK_EQ(direct->serving->queues[level].time,
+				 queued->serving->queues[level].time);
+	}
+}
+
+TEST(no_task_skips_the_queue_past_another_or_from_another_class)
+{
+	struct world *world = world_new(false);
+	struct kloom_entity *stranger = fresh(0);
+
+	stranger->class = world_add_class(world, 100);
+	CHECK(!kloom_rq_may_skip_queue(&world->rq, stranger));
+	stranger->counted_in = stranger->class;
+	CHECK(!kloom_rq_may_skip_queue(&world->rq, stranger));
+	kloom_rq_enqueue(&world->rq, fresh(1), KLOOM_YIELDED);
+	CHECK(!kloom_rq_may_skip_queue(&world->rq, fresh(2)));
+}
+
 TEST(a_cooperative_task_is_never_preempted)
 {
 	struct world *world = world_new(true);

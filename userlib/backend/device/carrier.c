@@ -20,7 +20,8 @@
 #define SIGNAL_STACK_SIZE ((size_t)128 << 10)
 #define SIGNAL_FRAME_SIZE 4096
 
-_Static_assert(offsetof(struct kloom__carrier, executor) == KLOOM__CARRIER_EXECUTOR, "for the stub");
+_Static_assert(offsetof(struct kloom__carrier, executor) == KLOOM__CARRIER_EXECUTOR,
+	       "for the stub");
 
 struct home {
 	struct kloom__carrier *carrier;
@@ -86,8 +87,8 @@ static int run_tasks(struct kloom__carrier *carrier)
 
 	if (kloom__sanitized)
 		kloom__sanitizer_leave_home(&carrier->sanitizer);
-	result = kloom__on_device(
-		kloom__switch_from_home((uintptr_t)&carrier->executor, KLOOM_IOC_RUN, carrier));
+	result = kloom__on_device(kloom__switch_from_home((uintptr_t)&carrier->executor,
+							  KLOOM_IOC_RUN_AND_TELL, carrier));
 	if (kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
 	return (int)result;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The first executor uses the device itself, and the others clones of it. */
+#include <stddef.h>
 #include <sys/resource.h>
 
 #include "clones.h"
@@ -19,7 +20,8 @@ void kloom__clones_open(int device, unsigned int executors)
 	kloom__syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
 	kloom__clones[0] = device;
 	while (nr_clones + 1 < executors && nr_clones < limit.rlim_cur / DESCRIPTORS_PER_CLONE) {
-		kloom__clones[nr_clones + 1] = (int)kloom__syscall(SYS_ioctl, device, KLOOM_IOC_CLONE, 0);
+		kloom__clones[nr_clones + 1] =
+			(int)kloom__syscall(SYS_ioctl, device, KLOOM_IOC_CLONE, 0);
 		if (kloom__clones[nr_clones + 1] < 0)
 			break;
 		nr_clones++;

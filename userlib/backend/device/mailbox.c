@@ -38,7 +38,7 @@ void kloom__device_wake(kloom_task_t id)
 	__u64 empty = KLOOM_MAILBOX_EMPTY;
 
 	if (!task || task->carrier->seceded ||
-	    !__atomic_compare_exchange_n(&mailboxes[task->carrier->executor].wake, &empty, id, false,
-					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+	    !__atomic_compare_exchange_n(&mailboxes[task->carrier->executor].wake, &empty, id,
+					 false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		kloom__request(KLOOM_IOC_WAKE, id);
 }

@@ -31,7 +31,7 @@ long kloom__request_failed(long error);
 		int before_;                                                               \
                                                                                            \
 		do {                                                                       \
-			before_ = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE);                                           \
+			before_ = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE);       \
 			result_ = (call);                                                  \
 		} while (__builtin_expect(result_ < 0, 0) && before_ != kloom__device &&   \
 			 (result_ == -ENOTTY || result_ == -EINVAL || result_ == -EBADF)); \
@@ -47,7 +47,8 @@ static inline int kloom__own_descriptor(void)
 
 static inline int kloom__request(unsigned int request, uintptr_t argument)
 {
-	long result = kloom__on_device(kloom__syscall(SYS_ioctl, kloom__own_descriptor(), request, argument));
+	long result = kloom__on_device(
+		kloom__syscall(SYS_ioctl, kloom__own_descriptor(), request, argument));
 
 	return (int)(result < 0 ? kloom__request_failed(result) : result);
 }

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What each executor has of its own: a descriptor, and a part of the count of tasks. */
+/* quick: 6.1/1 6.12/2 debug/2 */
+#include <sys/resource.h>
+
+#include "lib/raw.h"
+#include "lib/tasks.h"
+
+#define CLONE_LINK "anon_inode:[kloom]"
+
+static int clone_of(int device)
+{
+	long clone = raw(device, KLOOM_IOC_CLONE, 0);
+
+	CHECK_GE(clone, 0);
+	return (int)clone;
+}
+
+TEST(clone_is_the_same_runtime_and_keeps_it)
+{
+	int device = raw_task(), clone = clone_of(clone_of(device));
+
+	CHECK_EQ(fcntl(clone, F_GETFD), FD_CLOEXEC);
+	CHECK_EQ(raw(clone, KLOOM_IOC_CLOSE, device), -EPERM);
+	CHECK_EQ(raw(device, KLOOM_IOC_CLOSE, clone), -EPERM);
+	CHECK(mmap(NULL, 1, PROT_READ, MAP_SHARED, clone, KLOOM_MAILBOX_OFFSET) == MAP_FAILED);
+	CHECK_EQ(errno, ENODEV);
+
+	CHECK_SYS(close(device));
+	CHECK_OK(raw(clone, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));
+	CHECK_OK(raw(clone, KLOOM_IOC_EXIT, 0));
+	CHECK_EQ(raw_switched_to, SECOND_TASK);
+	CHECK_EQ(raw(clone, KLOOM_IOC_EXIT, 0), KLOOM_RUN_RETIRE);
+	CHECK_OK(raw(clone, KLOOM_IOC_LEAVE, 0));
+	closefrom(device);
+	await_module_unused();
+}
+
+TEST(clone_that_gets_no_number_holds_nothing)
+{
+	int device = raw_runtime(SETUP());
+	struct rlimit limit;
+
+	CHECK_SYS(getrlimit(RLIMIT_NOFILE, &limit));
+	CHECK_SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }));
+	CHECK_EQ(raw(device, KLOOM_IOC_CLONE, 0), -EMFILE);
+	CHECK_SYS(setrlimit(RLIMIT_NOFILE, &limit));
+	CHECK_SYS(close(device));
+	await_module_unused();
+}
+
+struct late_spawn {
+	int device;
+	uint64_t task;
+};
+
+/* A spare is called for the executor that the new task's slot picks. */
+static void *spawn_once_there_is_a_spare(void *argument)
+{
+	const struct late_spawn *late = argument;
+
+	AWAIT(raw_stats(late->device).spares);
+	CHECK_OK(raw(late->device, KLOOM_IOC_SPAWN, SPAWN(late->task)));
+	return NULL;
+}
+
+TEST(carrier_is_told_which_executor_it_gets)
+{
+	struct late_spawn late = { raw_runtime(SETUP(.executors = 4)), TASK_ID(1, 3) };
+	uint32_t executor = UINT32_MAX;
+
+	CHECK_EQ(raw(late.device, KLOOM_IOC_RUN_AND_TELL, edge_of_memory()), -EFAULT);
+	start_thread(spawn_once_there_is_a_spare, &late);
+	while (raw_ioctl(late.device, KLOOM_IOC_RUN_AND_TELL, (uintptr_t)&executor, 0) == -EINTR)
+		;
+	CHECK_EQ(raw_switched_to, late.task);
+	CHECK_EQ(executor, 3);
+}
+
+TEST(tasks_are_counted_exactly_and_the_last_one_finishes_the_runtime)
+{
+	int device = raw_task();
+
+	for (int count = 1; count < 200; count++) {
+		CHECK_EQ(raw_stats(device).tasks, count);
+		CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(TASK_ID(1, count))));
+	}
+	for (int count = 200; count > 1; count--) {
+		CHECK_EQ(raw_stats(device).tasks, count);
+		CHECK_EQ(raw(device, KLOOM_IOC_FINISH, 0), -EBUSY);
+		CHECK_OK(raw(device, KLOOM_IOC_EXIT, 0));
+	}
+	CHECK_EQ(raw(device, KLOOM_IOC_EXIT, 0), KLOOM_RUN_RETIRE);
+	CHECK_EQ(raw_stats(device).tasks, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(FIRST_TASK)), -ESHUTDOWN);
+}
+
+static int count_open(int first, int last)
+{
+	int count = 0;
+
+	for (int fd = first; fd <= last; fd++)
+		count += fcntl(fd, F_GETFD) >= 0;
+	return count;
+}
+
+static void *work_and_count_open(void *last)
+{
+	join_all(spawn_many(100, give_back), 100);
+	return as_ptr(count_open(0, (int)as_int(last)));
+}
+
+TEST(runtime_holds_a_descriptor_for_each_executor_if_there_are_enough)
+{
+	int before = count_open(0, 63);
+
+	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(63)), before + 8);
+	CHECK_SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 32, 32 }));
+	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(63)), before + 3);
+	CHECK_EQ(count_open(0, 63), before);
+}
+
+TEST(clones_leave_the_standard_descriptors_free)
+{
+	CHECK_SYS(close_range(0, STDERR_FILENO, 0));
+	CHECK_EQ(run(CONFIG(.executors = 4), work_and_count_open, as_ptr(STDERR_FILENO)), 0);
+}
+
+static void *yield_for_ever(void *unused)
+{
+	for (;;)
+		kloom_yield();
+	return unused;
+}
+
+static void *close_clone_and_go_on(void *unused)
+{
+	CHECK_SYS(close(find_descriptor(CLONE_LINK)));
+	join_all(spawn_many(8, yield_for_ever), 8);
+	return unused;
+}
+
+TEST(says_when_the_program_has_closed_a_clone)
+{
+	pid_t child = CHECK_SYS(fork());
+
+	if (!child) {
+		close(STDERR_FILENO);
+		_exit((int)run(CONFIG(TWO_EXECUTORS), close_clone_and_go_on, NULL));
+	}
+	CHECK_EQ(wait_child(child), 127);
+}
+
+TEST_HARNESS_MAIN
