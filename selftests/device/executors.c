@@ -146,7 +146,7 @@ TEST(says_when_the_program_has_closed_a_clone)
 
 	if (!child) {
 		close(STDERR_FILENO);
-		_exit((int)run(CONFIG(TWO_EXECUTORS), close_clone_and_go_on, NULL));
+		_exit((int)as_int(run(CONFIG(TWO_EXECUTORS), close_clone_and_go_on, NULL)));
 	}
 	CHECK_EQ(wait_child(child), 127);
 }
