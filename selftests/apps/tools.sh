@@ -40,6 +40,8 @@ ps_pages_through_a_crowd() {
 	plant "$culprits" calm "$count"
 	"$kloom" ps "$pid" >out
 	expect "$(awk '$3 == "crowd" && !seen[$2]++' out | wc -l)" "$count"
+	expect "$(awk -v columns='%7s %14s %-16s %-9s %7s %7s  %-10s recv on channel %s' \
+		'/crowd +wait/ && $0 != sprintf(columns, $1, $2, $3, $4, $5, $6, $7, $NF)' out)" ''
 	"$kloom" ps --summary "$pid" >out
 	expect_line out " $count crowd +waiting .* recv$"
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "append.h"
 #include "describe.h"
 #include "userlib/base/layout.h"
 
@@ -98,7 +99,7 @@ static struct text descriptors_text(const struct process *process, const struct 
 	if (task->kernel.fd >= 0)
 		return format(" fd %d (%s)", task->kernel.fd,
 			      file_name(process, task->kernel.fd).text);
-	if (!count || !process_read(process, task->kernel.fds, fds, count * sizeof(*fds)))
+	if (!process_read(process, task->kernel.fds, fds, count * sizeof(*fds)))
 		return (struct text){ "" };
 	for (unsigned int i = 0; i < count; i++)
 		text = format("%s %d", text.text, fds[i].fd);
@@ -107,38 +108,48 @@ static struct text descriptors_text(const struct process *process, const struct 
 	return text;
 }
 
-static struct text object_text(const struct process *process, const struct task *task)
+static char *append_object_of(char *out, const struct process *process, const struct task *task)
 {
-	uint64_t address = object_address(task), other = awaited_task(process, task);
+	uint64_t address = object_address(task), other;
 
 	switch (object_kind(task)) {
 	case KLOOM__ON_TASK:
-		return joined(" ", label_by_id(process, other).text);
+		other = awaited_task(process, task);
+		return append(append(out, " "), label_by_id(process, other).text);
 	case KLOOM__ON_MUTEX:
-		return format(" %#" PRIx64 ", held by %s", address,
-			      other ? label_by_id(process, other).text : "nobody");
+		other = awaited_task(process, task);
+		out = append(append_hex(append(out, " "), address), ", held by ");
+		return append(out, other ? label_by_id(process, other).text : "nobody");
 	case KLOOM__ON_SEND:
 	case KLOOM__ON_RECV:
-		return joined(" on channel ", hex(address).text);
+		return append_hex(append(out, " on channel "), address);
 	case KLOOM__ON_COND:
 	case KLOOM__ON_GROUP:
-		return joined(" ", hex(address).text);
+		return append_hex(append(out, " "), address);
 	}
-	return descriptors_text(process, task);
+	return task->kernel.nr_fds ? append(out, descriptors_text(process, task).text) : out;
+}
+
+char *append_wait(char *out, const struct process *process, const struct task *task)
+{
+	const struct kloom_ioc_task *kernel = &task->kernel;
+
+	if (kernel->state == KLOOM_STATE_BLOCKED && kernel->tid)
+		return append_decimal(append(out, "the kernel, on thread "), kernel->tid);
+	if (kernel->state != KLOOM_STATE_WAITING)
+		return out;
+	out = append_object_of(append(out, wait_kind(task)), process, task);
+	if (kernel->time_left == KLOOM_DEADLINE_NEVER)
+		return out;
+	return append(append_duration(append(out, ", "), kernel->time_left), " left");
 }
 
 struct text wait_text(const struct process *process, const struct task *task)
 {
-	struct text text;
+	struct text result = { "" };
 
-	if (task->kernel.state == KLOOM_STATE_BLOCKED && task->kernel.tid)
-		return format("the kernel, on thread %d", task->kernel.tid);
-	if (task->kernel.state != KLOOM_STATE_WAITING)
-		return (struct text){ "" };
-	text = joined(wait_kind(task), object_text(process, task).text);
-	if (task->kernel.time_left == KLOOM_DEADLINE_NEVER)
-		return text;
-	return joined(text.text, ", ", duration(task->kernel.time_left).text, " left");
+	append_wait(result.text, process, task);
+	return result;
 }
 
 static void put_wait(json_object *wait, const struct process *process, const struct task *task)

@@ -16,6 +16,8 @@ uint64_t awaited_task(const struct process *process, const struct task *task);
 
 struct text task_label(uint64_t id, const char *name);
 struct text wait_text(const struct process *process, const struct task *task);
+/* The same in the manner of append.h. It fits a struct text. */
+char *append_wait(char *out, const struct process *process, const struct task *task);
 void put_task(json_object *object, const struct process *process, const struct task *task);
 
 #endif /* KLOOM_TOOLS_DESCRIBE_H */

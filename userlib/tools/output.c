@@ -9,6 +9,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "append.h"
 #include "command.h"
 #include "output.h"
 
@@ -23,116 +24,26 @@ struct text format(const char *pattern, ...)
 	return result;
 }
 
-struct text join_all(const char *const *parts)
-{
-	struct text result = { "" };
-	size_t size = 0;
-
-	for (; *parts; parts++) {
-		size_t more = strnlen(*parts, sizeof(result.text) - 1 - size);
-
-		memcpy(result.text + size, *parts, more);
-		size += more;
-	}
-	result.text[size] = '\0';
-	return result;
-}
-
-/* Gives the end of what it wrote, as stpcpy() does. */
-static inline char *put_digits(char *out, uint64_t number, unsigned int base)
-{
-	char *end = out + 1;
-
-	for (uint64_t rest = number; rest >= base; rest /= base)
-		end++;
-	*end = '\0';
-	for (char *next = end; next > out; number /= base)
-		*--next = "0123456789abcdef"[number % base];
-	return end;
-}
-
-struct text decimal(uint64_t number)
-{
-	struct text result = { "" };
-
-	put_digits(result.text, number, 10);
-	return result;
-}
-
-struct text hex(uint64_t number)
-{
-	struct text result = { "" };
-
-	put_digits(stpcpy(result.text, "0x"), number, 16);
-	return result;
-}
-
-static void put_two_units(char *out, uint64_t large, unsigned int small, const char units[2])
-{
-	const char rest[] = { units[0], (char)('0' + small / 10), (char)('0' + small % 10),
-			      units[1], 0 };
-
-	memcpy(put_digits(out, large, 10), rest, sizeof(rest));
-}
-
 struct text duration(uint64_t nanoseconds)
 {
-	uint64_t tenths = nanoseconds / 100000000, seconds = tenths / 10;
 	struct text result = { "" };
-	char *end = result.text;
 
-	if (!seconds) {
-		strcpy(put_digits(end, nanoseconds / 1000000, 10), "ms");
-	} else if (seconds < 60) {
-		end = stpcpy(put_digits(end, seconds, 10), ".");
-		strcpy(put_digits(end, tenths % 10, 10), "s");
-	} else if (seconds < 3600) {
-		put_two_units(end, seconds / 60, seconds % 60, "ms");
-	} else if (seconds < 86400) {
-		put_two_units(end, seconds / 3600, seconds / 60 % 60, "hm");
-	} else {
-		put_two_units(end, seconds / 86400, seconds / 3600 % 24, "dh");
-	}
+	append_duration(result.text, nanoseconds);
 	return result;
-}
-
-/* Gives the end of the text, or its first byte that is not printable ASCII. */
-static const char *skip_plain(const char *text)
-{
-	while (*text >= ' ' && *text <= '~')
-		text++;
-	return text;
-}
-
-char *put_padded(char *out, const char *name, int columns)
-{
-	const char *rest = skip_plain(name);
-	int width = (int)(rest - name);
-
-	if (*rest) {
-		wchar_t wide[64];
-		size_t length = mbstowcs(wide, rest, 64);
-
-		width += length <= 64 ? wcswidth(wide, length) : 0;
-	}
-	out = stpcpy(out, name);
-	if (width < columns)
-		out = (char *)memset(out, ' ', columns - width) + columns - width;
-	*out = '\0';
-	return out;
 }
 
 struct text padded(const char *name, int columns)
 {
-	struct text result = { "" };
-
-	put_padded(result.text, format("%.128s", name).text, MIN(columns, 120));
-	return result;
+	return format("%s%*s", name, MAX(columns - width_of(name), 0), "");
 }
 
 char *make_printable(char *text)
 {
-	for (char *next = text + (skip_plain(text) - text); *next;) {
+	char *next = text;
+
+	while (is_plain(*next))
+		next++;
+	while (*next) {
 		wchar_t character;
 		size_t size = mbrtowc(&character, next, MB_CUR_MAX, &(mbstate_t){ 0 });
 

@@ -14,18 +14,8 @@ struct text {
 };
 
 __attribute__((format(printf, 1, 2))) struct text format(const char *pattern, ...);
-
-/* For what is printed a million times: these cost a fraction of format(). */
-#define joined(...) join_all((const char *const[]){ __VA_ARGS__, NULL })
-struct text join_all(const char *const *parts);
-struct text decimal(uint64_t number);
-struct text hex(uint64_t number);
 struct text duration(uint64_t nanoseconds);
-
 struct text padded(const char *name, int columns);
-
-/* The same into a buffer that has room. Gives the end, as stpcpy() does. */
-char *put_padded(char *out, const char *name, int columns);
 
 /* Replaces what is not printable UTF-8, so that a name can steer neither terminal nor parser. */
 char *make_printable(char *text);

@@ -210,25 +210,17 @@ struct kloom_ioc_class process_class(const struct process *process, uint32_t id)
 	return class;
 }
 
-/* A class never changes, and most tasks have that of the one before. */
-static void update_class(const struct process *process, struct kloom_ioc_class *class, uint32_t id)
+/* task holds the one before, or zeros. A class never changes, and most tasks have that one's. */
+static void combine(struct task *task, const struct process *process,
+		    const struct kloom_ioc_task *entry, const struct kloom__record *record)
 {
-	if (!class->weight || class->id != id)
-		*class = process_class(process, id);
-}
-
-/* The record may be the next task's by now. */
-static struct task combine(const struct kloom_ioc_task *entry, const struct kloom__record *record,
-			   const struct kloom_ioc_class *class)
-{
-	struct task task = { .kernel = *entry, .class = *class };
-
-	if (record->id == entry->id) {
-		task.record = *record;
-		task.record.name[sizeof(task.record.name) - 1] = '\0';
-		make_printable(task.record.name);
-	}
-	return task;
+	task->kernel = *entry;
+	if (!task->class.weight || task->class.id != entry->class_id)
+		task->class = process_class(process, entry->class_id);
+	/* The record may be the next task's by now. */
+	task->record = record->id == entry->id ? *record : (struct kloom__record){ 0 };
+	task->record.name[sizeof(task->record.name) - 1] = '\0';
+	make_printable(task->record.name);
 }
 
 void process_each_task(const struct process *process, task_visitor *visit, void *data)
@@ -236,16 +228,13 @@ void process_each_task(const struct process *process, task_visitor *visit, void 
 	struct kloom_ioc_task entries[PAGE_TASKS];
 	struct kloom__record records[PAGE_TASKS];
 	struct kloom_ioc_tasks page = { 0 };
-	struct kloom_ioc_class class = { 0 };
+	struct task task = { 0 };
 	int count;
 
 	while ((count = read_page(process->device, &page, entries, PAGE_TASKS)) > 0) {
 		read_records(process, entries, records, count);
 		for (int i = 0; i < count; i++) {
-			struct task task;
-
-			update_class(process, &class, entries[i].class_id);
-			task = combine(&entries[i], &records[i], &class);
+			combine(&task, process, &entries[i], &records[i]);
 			visit(process, &task, data);
 		}
 	}
@@ -258,13 +247,12 @@ bool process_find_task(const struct process *process, uint64_t id, struct task *
 	struct kloom_ioc_tasks page = { .slot = id & KLOOM_SLOT_MASK };
 	struct kloom_ioc_task entry = { 0 };
 	struct kloom__record record = { 0 };
-	struct kloom_ioc_class class = { 0 };
 
 	if (read_page(process->device, &page, &entry, 1) != 1 || entry.id != id)
 		return false;
 	read_records(process, &entry, &record, 1);
-	update_class(process, &class, entry.class_id);
-	*task = combine(&entry, &record, &class);
+	*task = (struct task){ 0 };
+	combine(task, process, &entry, &record);
 	return true;
 }
 

@@ -4,7 +4,9 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "append.h"
 #include "command.h"
 #include "describe.h"
 
@@ -21,38 +23,61 @@ struct summary {
 	size_t count;
 };
 
-/* Numbers are flush right. Gives the start of the next column. */
-static char *put_figure(char *out, const char *figure, size_t columns)
-{
-	size_t size = strlen(figure);
+/* Rows that have yet to be written. A call of stdio for each would take much of the time. */
+struct sheet {
+	char *end;
+	char text[65536];
+};
 
-	if (size < columns)
-		out = (char *)memset(out, ' ', columns - size) + columns - size;
-	return stpcpy(mempcpy(out, figure, size), " ");
+#define MAX_ROW (2 * sizeof(struct text))
+
+/* Figures are flush right. These two give the start of the next column. */
+static inline char *append_figure(char *out, char *figure, char *end, int columns)
+{
+	*end = '\0';
+	memset(out, ' ', columns);
+	return append(append(out + MAX(columns - (end - figure), 0), figure), " ");
 }
 
-static char *put_name(char *out, const char *name, int columns)
+static inline char *append_name(char *out, const char *name, int columns)
 {
-	return stpcpy(put_padded(out, name, columns), " ");
+	out = append(out, name);
+	memset(out, ' ', columns + 1);
+	return out + MAX(columns - width_of(name), 0) + 1;
 }
 
-/* Not by printf(), which would take most of the time. */
-static void print_task(const struct process *process, const struct task *task, void *unused)
+static void write_sheet(struct sheet *sheet)
+{
+	fwrite(sheet->text, 1, sheet->end - sheet->text, stdout);
+	sheet->end = sheet->text;
+}
+
+static void add_row(const struct process *process, const struct task *task, void *data)
 {
 	const struct kloom_ioc_task *kernel = &task->kernel;
 	bool runs = kernel->state == KLOOM_STATE_RUNNING;
-	char line[2 * sizeof(struct text)], *end = line;
+	struct sheet *sheet = data;
+	char cell[32] = "", *out = sheet->end;
 
-	(void)unused;
-	end = put_figure(end, decimal(process->pid).text, 7);
-	end = put_figure(end, hex(kernel->id).text, 14);
-	end = put_name(end, *task->record.name ? task->record.name : "-", 16);
-	end = put_name(end, state_name(kernel->state), 9);
-	end = put_figure(end, runs ? "-" : duration(kernel->state_time).text, 7);
-	end = put_figure(end, duration(kernel->cpu_time).text, 7);
-	end = put_name(stpcpy(end, " "), task->class.name, 10);
-	end = stpcpy(stpcpy(end, wait_text(process, task).text), "\n");
-	fwrite_unlocked(line, 1, end - line, stdout);
+	out = append_figure(out, cell, append_decimal(cell, process->pid), 7);
+	out = append_figure(out, cell, append_hex(cell, kernel->id), 14);
+	out = append_name(out, *task->record.name ? task->record.name : "-", 16);
+	out = append_name(out, state_name(kernel->state), 9);
+	out = append_figure(
+		out, cell, runs ? append(cell, "-") : append_duration(cell, kernel->state_time), 7);
+	out = append_figure(out, cell, append_duration(cell, kernel->cpu_time), 7);
+	out = append_name(append(out, " "), task->class.name, 10);
+	sheet->end = append(append_wait(out, process, task), "\n");
+	if (sheet->end > sheet->text + sizeof(sheet->text) - MAX_ROW)
+		write_sheet(sheet);
+}
+
+static void print_tasks(const struct process *process)
+{
+	struct sheet sheet = { .end = sheet.text };
+
+	process_each_task(process, add_row, &sheet);
+	write_sheet(&sheet);
 }
 
 static void print_task_json(const struct process *process, const struct task *task, void *unused)
@@ -156,9 +181,10 @@ int command_ps(const struct options *options)
 	do {
 		if (options->summary)
 			summarise(&process, options->json);
+		else if (options->json)
+			process_each_task(&process, print_task_json, NULL);
 		else
-			process_each_task(&process, options->json ? print_task_json : print_task,
-					  NULL);
+			print_tasks(&process);
 		process_close(&process);
 	} while (!options->pid && process_next(&process));
 	return 0;
