@@ -20,6 +20,7 @@ add_processors() {
 		boot+=(nowatchdog workqueue.watchdog_thresh=0)
 		# CPUs take turns only when a timer fires, and 6.1 waits for the others before it has one.
 		boot+=(maxcpus=1)
+		[[ -z $plugin ]] || qemu+=(-plugin "$plugin")
 	elif kvm_works; then
 		qemu+=(-accel kvm -cpu host)
 		parallel=false

@@ -25,6 +25,8 @@ print(*jobs.values(), "spawn:threads", "load-nap:threads", "echo-100:epoll", sep
 	grep -E '^\| +\| epoll +\| +[0-9,]+ \| +[0-9.]+ \| +[0-9.]+ \|' table
 	grep -E '^\| New connection [^|]+\| kloom +\| +[0-9.,]+ \|' table
 	grep -E '^\| A mutex, by kloom_mutex_enter +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
+	grep -E '^\| [0-9,]+ tasks that end +\| kloom +(\| +-?[0-9.,]+ ){3}\|$' table
+	grep -E '^\| Message in a ping-pong +\| kloom +\| +[0-9,]+ \|$' table
 	# The last column: fewer than 200 mappings.
 	grep -E '^\| [0-9,]+ parked tasks +\| kloom +\|[^|]+\| +1?[0-9]{1,2} \|$' table
 	"${python[@]}" -c 'import xml.dom.minidom as dom; dom.parse("echo.svg")'

@@ -4,18 +4,21 @@
 from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
-from rows import NAMES, OURS, ROWS, Results
+from rows import NAMES, OURS, ROW_CALLED, Results
 from tables import number
 
-# The file's name, the row, the figure and the title.
+# The file's name, the row, the figure and the title. That of a cost follows its unit.
 CHARTS = (
-    ("echo", "echo-100", "instructions", "Instructions per 64-byte TCP round trip"),
-    ("yield", "yield-2", "instructions", "Instructions per yield"),
+    ("echo", "echo-100", "cost", "64-byte TCP round trip"),
+    ("yield", "yield-2", "cost", "yield"),
     ("lateness", "late-spin-4", "p99_us",
      "Microseconds that a 1 ms sleep is late beside 4 spinning tasks, p99"),
     ("mixed", "mixed", "p99_us", "Microseconds for a quick HTTP request beside 50 ms ones, p99"),
     ("parked", "parked", "bytes", "Bytes for each of 1,000,000 parked tasks"),
 )
+
+UNITS = {"instructions": "Instructions", "ns": "Nanoseconds"}
+EMULATED = "One emulated CPU, at one instruction per nanosecond"
 
 WIDTH, TOP, STEP, LEFT, LONGEST = 640, 58, 26, 130, 430
 
@@ -30,7 +33,7 @@ def bar(index: int, runtime: str, value: float, greatest: float) -> str:
             f'<text x="{LEFT + length + 6:.1f}" y="{top + 14}">{number(value)}</text>')
 
 
-def chart(title: str, values: list[tuple[float, str]]) -> str:
+def chart(title: str, cpu: str, values: list[tuple[float, str]]) -> str:
     height = TOP + len(values) * STEP + 8
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" role="img" '
@@ -38,17 +41,20 @@ def chart(title: str, values: list[tuple[float, str]]) -> str:
         f'<title>{escape(title)}</title>',
         '<rect width="100%" height="100%" fill="#fff"/>',
         f'<text x="12" y="24" font-size="15" font-weight="bold">{escape(title)}</text>',
-        '<text x="12" y="43" fill="#59636e">Shorter is better. One emulated CPU, at one '
-        'instruction per nanosecond.</text>',
+        f'<text x="12" y="43" fill="#59636e">Shorter is better. {escape(cpu)}.</text>',
         *(bar(index, runtime, value, max(values)[0])
           for index, (value, runtime) in enumerate(sorted(values))),
         "</svg>\n"])
 
 
 def render(results: Results) -> Iterator[tuple[str, str]]:
-    runtimes = {row.name: row.runtimes for row in ROWS}
     for name, row, figure, title in CHARTS:
-        values = [(results.figure("icount", row, runtime, figure), runtime)
-                  for runtime in runtimes[row] if results.get("icount", row, runtime)]
+        mode = "icount"
+        if figure == "cost":
+            mode, figure = results.main_cost()
+            title = f"{UNITS[figure]} per {title}"
+        cpu = f"One CPU of {results.hardware['host']['cpu']}" if mode == "wall" else EMULATED
+        values = [(results.figure(mode, row, runtime, figure), runtime)
+                  for runtime in ROW_CALLED[row].runtimes if results.get(mode, row, runtime)]
         if values:
-            yield name, chart(title, values)
+            yield name, chart(title, cpu, values)

@@ -4,18 +4,22 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import charts
+import machine
+import manual
 import tables
-from rows import MODES, OURS, PEERS, ROWS, Result, Results, Row, program_of
+from rows import MODES, OURS, PACKAGES, PEERS, ROW_CALLED, ROWS, Result, Results, Row
 
 TOP = Path(__file__).resolve().parent.parent.parent
+MANUAL = TOP / "docs/performance.md"
 
-PACKAGES = {"tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
-            "io_uring": "liburing-dev", "threads": "libc6"}
+# The peers that come from scripts/root, and what each is built with.
+BUILT_WITH = {"tokio": "rustc", "libuv": "gcc", "io_uring": "gcc"}
 
 
 def say(text: str) -> None:
@@ -38,7 +42,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--report", type=Path, nargs="+", metavar="JSON", default=[],
                         help="measure nothing, and report earlier runs; later figures win")
     parser.add_argument("--output", type=Path, default=TOP / "build/bench", metavar="DIR")
+    parser.add_argument("--publish", action="store_true",
+                        help="with --report: put the figures in docs/performance.md and beside it")
     arguments = parser.parse_args()
+    if arguments.publish and not arguments.report:
+        parser.error("--publish takes --report")
     for name in arguments.rows:
         if not any(is_called(row, name) for row in ROWS):
             parser.error(f"there is no row {name!r}; try {' '.join(row.name for row in ROWS)}")
@@ -60,29 +68,40 @@ def plan(arguments: argparse.Namespace) -> dict[str, list[tuple[str, str]]]:
 
 
 def build(programs: set[str]) -> None:
-    purposes = [f"bench-{name}" for name in programs & {"go", "tokio", "libuv", "st", "io_uring"}
-                if name != "go" or go() == "/usr/bin/go"]
-    subprocess.run(["scripts/packages", "build", "bench", *purposes], check=True)
+    purposes = ["build", "bench"]
+    if programs & BUILT_WITH.keys():
+        purposes.append("bench-peers")
+    if "st" in programs:
+        purposes.append("bench-st")
+    subprocess.run(["scripts/packages", *purposes], check=True)
+    targets = programs | {"threads"} | ({"sharing.so"} if "scaling" in programs else set())
     # The descriptors of a calling make's job server must stay open.
-    subprocess.run(["make", "-s", *(f"build/bench/{name}" for name in programs | {"threads"})],
+    subprocess.run(["make", "-s", *(f"build/bench/{name}" for name in targets)],
                    check=True, close_fds=False)
 
 
-def go() -> str:
-    return os.environ.get("GO", "/usr/bin/go")
+def peers_root() -> Path:
+    return Path(output_of("scripts/root", "peers"))
 
 
 def versions(programs: set[str]) -> dict[str, str]:
-    found = {"go": output_of(go(), "version").split()[2]} if "go" in programs else {}
-    packages = [PACKAGES[name] for name in sorted(programs & PACKAGES.keys())]
-    for package in packages + ["rustc"] * ("tokio" in programs) + ["gcc", "wrk", "qemu-system-x86"]:
+    found = {}
+    if "go" in programs:
+        go = os.environ.get("GO") or str(peers_root() / "usr/bin/go")
+        found["go"] = output_of(go, "version").split()[2]
+    for peer in sorted(programs & BUILT_WITH.keys()):
+        theirs = dict(line.split() for line in (peers_root() / "versions").read_text().splitlines())
+        found[PACKAGES[peer]] = theirs[PACKAGES[peer]]
+        found |= {f"peers' {package}": theirs[package] for package in (BUILT_WITH[peer], "libc6")}
+    installed = [PACKAGES[peer] for peer in ("st", "threads") if peer in programs]
+    for package in installed + ["gcc", "wrk", "qemu-system-x86"]:
         found[package] = output_of("dpkg-query", "-Wf", "${Version}", package)
     return found
 
 
 def progress(result: Result) -> str:
     figures = (f"{key}={tables.number(value)}" for key, value in result.items()
-               if not isinstance(value, str))
+               if isinstance(value, (int, float)))
     return " ".join([result["mode"], result["row"], result["runtime"], *figures,
                      result.get("error", "")])
 
@@ -99,17 +118,29 @@ def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> b
         assert guest.stdout
         for line in guest.stdout:
             results.append(json.loads(line))
+            if "hardware" in results[-1]:
+                results[-1]["hardware"]["host"] = machine.describe()
             say(progress(results[-1]))
     return guest.returncode == 0
 
 
 def merge(runs: list[Result]) -> Result:
-    results = Results([result for run in runs for result in run["results"]])
-    return {"versions": {name: text for run in runs for name, text in run["versions"].items()},
-            "results": list(results.by_key.values())}
+    """A figure of an older peer keeps its version. Wall times of another machine are dropped."""
+    newest = {name: text for run in runs for name, text in run["versions"].items()}
+    results = []
+    for run in runs:
+        for result in run["results"]:
+            package = PACKAGES.get(result["runtime"])
+            if run["versions"].get(package) not in (None, newest.get(package)):
+                result.setdefault("version", run["versions"][package])
+            results.append(result)
+    machines = [result.get("hardware") for result in results if result["mode"] == "wall"]
+    results = [result for result in results
+               if result["mode"] != "wall" or result.get("hardware") == machines[-1]]
+    return {"versions": newest, "results": list(Results(results).by_key.values())}
 
 
-def report(run: Result, output: Path) -> None:
+def report(run: Result, output: Path) -> str:
     results = Results(run["results"])
     kernels = " and ".join(sorted({result["kernel"] for result in run["results"]}))
     text = tables.render(run["versions"] | {"linux": kernels}, results)
@@ -120,6 +151,16 @@ def report(run: Result, output: Path) -> None:
         (output / f"{name}.svg").write_text(svg)
     print(text)
     say(f"the tables, the JSON and the charts are in {output}/")
+    return text
+
+
+def publish(text: str, output: Path) -> None:
+    page, unplaced = manual.refresh(MANUAL.read_text(), text)
+    MANUAL.write_text(page)
+    for path in [output / "results.json", *output.glob("*.svg")]:
+        shutil.copy(path, MANUAL.with_suffix(""))
+    for subject in unplaced:
+        say(f"{MANUAL.name} has no table that starts with {subject!r}")
 
 
 def main() -> int:
@@ -128,13 +169,16 @@ def main() -> int:
     output = arguments.output.resolve()
     os.chdir(TOP)
     if earlier:
-        report(merge(earlier), output)
+        text = report(merge(earlier), output)
+        if arguments.publish:
+            publish(text, output)
         return 0
     modes = plan(arguments)
     if not modes:
         say("none of those rows is measured in those modes")
         return 2
-    programs = {program_of(runtime) for jobs in modes.values() for _, runtime in jobs}
+    programs = {ROW_CALLED[row].program_of(runtime)
+                for jobs in modes.values() for row, runtime in jobs}
     build(programs)
     results: list[Result] = []
     passed = [run_mode(mode, jobs, results) for mode, jobs in modes.items()]

@@ -16,11 +16,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rows import ROWS, Result, Row, program_of
+import machine
+import sharing
+from rows import EXECUTORS, MODES, ROWS, SHARING_LOG, Result, Row
 
 HERE = Path(__file__).resolve().parent
-BUILT = HERE.parent.parent / "build/bench"
+TOP = HERE.parent.parent
+BUILT = TOP / "build/bench"
 TRACEPOINT = Path("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id")
+
+# A real CPU would be through a lap in a few milliseconds.
+LONGER_ON_KVM = 20
 
 Numbers = dict[str, list[int]]
 
@@ -37,14 +43,23 @@ def parse(output: str) -> Numbers:
 class Job:
     row: Row
     runtime: str
-    counted: bool  # under --icount, where figures repeat
+    mode: str
     small: bool
     programs: Path
+
+    @property
+    def counted(self) -> bool:
+        """Under --icount, where figures repeat."""
+        return "--icount" in MODES[self.mode]
+
+    @property
+    def program(self) -> Path:
+        return self.programs / self.row.program_of(self.runtime)
 
     def command(self, laps: int = 1, tracepoint: int = 0) -> list[str]:
         workload = "exchange" if self.runtime == "exchange" else self.row.workload
         numbers = (self.row.size, self.row.operations, laps, tracepoint)
-        return [str(self.programs / program_of(self.runtime)), workload, *map(str, numbers)]
+        return [str(self.program), workload, *map(str, numbers)]
 
     def run(self, laps: int = 1, tracepoint: int = 0) -> Numbers:
         return parse(subprocess.check_output(self.command(laps, tracepoint), text=True))
@@ -74,6 +89,8 @@ def laps(job: Job) -> Result:
     if job.counted:
         numbers = job.run(warm_up + 2, int(TRACEPOINT.read_text()))
     else:
+        if machine.is_kvm_guest():
+            job = replace(job, row=replace(job.row, operations=LONGER_ON_KVM * job.row.operations))
         numbers = job.run(warm_up + 5)
     result = costs(job, [lap / job.row.operations for lap in numbers["lap"][warm_up:]])
     if job.counted:
@@ -143,6 +160,29 @@ def memory(job: Job) -> Result:
                 "mappings": len(Path(f"/proc/{pid}/maps").read_text().splitlines())}
 
 
+def kept(job: Job) -> Result:
+    numbers = job.run()
+    return {"peak_mib": numbers["peak"][0] / 1024, "kept_mib": numbers["kept"][0] / 1024,
+            "kept_kib_each": numbers["kept"][0] / job.row.size}
+
+
+def scaling(job: Job) -> Result:
+    """The clock counts the instructions of all CPUs. The plugin's log is that of the last run."""
+    result: Result = {}
+    for executors in EXECUTORS:
+        if executors > len(os.sched_getaffinity(0)):
+            return result
+        numbers = replace(job, row=replace(job.row, size=executors)).run()
+        work = numbers["work"]
+        if min(work) < max(work) / 2:
+            raise subprocess.SubprocessError(f"the executors were not all busy: they did {work}")
+        result[f"instructions_{executors}"] = numbers["elapsed"][0] / sum(work)
+    log = TOP / SHARING_LOG
+    result |= sharing.figures(log.read_text(), sharing.symbols_of(job.program), sum(work))
+    log.unlink()
+    return result
+
+
 def speedup(job: Job) -> Result:
     cpus = sorted(os.sched_getaffinity(0))
     times: dict[int, list[int]] = {1: [], 2: []}
@@ -203,8 +243,8 @@ def mixed(job: Job) -> Result:
 
 METHODS: dict[str, Callable[[Job], Result]] = {
     method.__name__: method
-    for method in (laps, once, lateness, load, listener, contention, shares, memory, speedup, http,
-                   mixed)
+    for method in (laps, once, lateness, load, listener, contention, shares, memory, kept, scaling,
+                   speedup, http, mixed)
 }
 
 
@@ -227,12 +267,14 @@ def main(arguments: list[str]) -> int:
     failed = False
     # A page fault on a shared file would idle the guest, and make an --icount clock leap.
     with tempfile.TemporaryDirectory() as programs:
-        for program in {"threads"} | {program_of(runtime) for _, runtime in pairs}:
+        for program in {"threads"} | {rows[row].program_of(runtime) for row, runtime in pairs}:
             shutil.copy(BUILT / program, programs)
         for row, runtime in pairs:
-            job = Job(rows[row], runtime, mode.startswith("icount"), small, Path(programs))
+            job = Job(rows[row], runtime, mode, small, Path(programs))
             result = measure(job)
             failed |= "error" in result
+            if mode == "wall" and machine.is_kvm_guest():
+                result["hardware"] = {"guest": machine.describe()}
             where = {"mode": mode, "kernel": os.uname().release, "row": row, "runtime": runtime}
             print(json.dumps(where | result), flush=True)
     return int(failed)

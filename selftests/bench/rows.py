@@ -7,22 +7,26 @@ from typing import Any
 # The figures of one row on one runtime in one mode, with those three under their own names.
 Result = dict[str, Any]
 
+SHARING_LOG = "build/bench/sharing.log"
+
 # The options of scripts/vm.
 MODES = {
     "icount": "--icount --kernel 6.12",
     "icount-6.1": "--icount --kernel 6.1",
     "wall": "--cpus 1",
     "parallel": "--cpus 2 --parallel",
+    "scaling": f"--icount --cpus 8 --plugin build/bench/sharing.so,log={SHARING_LOG}",
 }
+EXECUTORS = (1, 2, 4, 8)
 
 # "exchange" is kloom's program, with kloom_exchange() in place of a write and a read.
 OURS = ("kloom", "exchange")
 PEERS = ("go", "tokio", "libuv", "st", "threads", "epoll", "io_uring")
 NAMES = {"exchange": "kloom_exchange", "go": "Go", "st": "State Threads"}
 
-
-def program_of(runtime: str) -> str:
-    return "kloom" if runtime in OURS else runtime
+# The package whose version a peer's figures depend on.
+PACKAGES = {"go": "go", "tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
+            "io_uring": "liburing-dev", "threads": "libc6"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class Row:
     modes: tuple[str, ...] = ("icount", "wall")
     warm_up_laps: int = 1
     megabytes: int = 4096  # that its guest needs
+    our_program: str = "kloom"
+
+    def program_of(self, runtime: str) -> str:
+        return self.our_program if runtime in OURS else runtime
 
     def runtimes_in(self, mode: str) -> tuple[str, ...]:
         # Go's lateness is its own doing, not the kernel's, and takes long to measure.
@@ -55,17 +63,27 @@ COUNTED = ("icount",)
 
 def yielding(tasks: int) -> Row:
     return Row(f"yield-{tasks}", f"Yield among {tasks:,} tasks", "laps", "yield", tasks, 50_000,
-               TASKS, COUNTED)
+               TASKS)
 
 
 def timers(tasks: int) -> Row:
     return Row(f"timers-{tasks}", f"Receive with a deadline, among {tasks:,} timers", "laps",
-               "timers", tasks, 10_000, TASKS, COUNTED)
+               "timers", tasks, 10_000, TASKS)
 
 
-def echo(connections: int, runtimes: tuple[str, ...], modes: tuple[str, ...]) -> Row:
+def echo(connections: int, runtimes: tuple[str, ...]) -> Row:
     return Row(f"echo-{connections}", f"64-byte TCP round trip, {connections:,} connections",
-               "laps", "echo", connections, max(connections, 2000), runtimes, modes, 4)
+               "laps", "echo", connections, max(connections, 2000), runtimes, warm_up_laps=4)
+
+
+def scale(workload: str, title: str, operations: int) -> Row:
+    return Row(f"scale-{workload}", title, "scaling", workload, max(EXECUTORS), operations,
+               ("kloom",), ("scaling",), megabytes=1024, our_program="scaling")
+
+
+def kept(workload: str, count: int, what: str) -> Row:
+    return Row(f"kept-{workload}", f"{count:,} {what}", "kept", workload, count, 10_000, ("kloom",),
+               COUNTED, our_program="memory")
 
 
 def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
@@ -97,10 +115,10 @@ ROWS = (
         ("kloom", "go", "threads")),
     timers(1000),
     timers(10_000),
-    echo(100, OURS + PEERS, ("icount", "wall")),
-    echo(1000, OURS + ("go", "epoll"), COUNTED),
+    echo(100, OURS + PEERS),
+    echo(1000, OURS + ("go", "epoll")),
     # Debian's State Threads lacks epoll, and its select() stops at 1,024 descriptors.
-    echo(10_000, OURS + tuple(peer for peer in PEERS if peer != "st"), COUNTED),
+    echo(10_000, OURS + tuple(peer for peer in PEERS if peer != "st")),
     Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1, SERVERS),
     Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,
         SERVERS, COUNTED),
@@ -108,9 +126,13 @@ ROWS = (
     Row("member", "A group's member, from spawn to end", "laps", "member", 1, 5000,
         ("kloom", "go")),
     Row("tree", "Leaf of a spawn tree with 1,000,000", "once", "tree", 1_000_000, 1, TASKS,
-        COUNTED, megabytes=8192),
+        megabytes=8192),
     Row("parked", "1,000,000 parked tasks", "memory", "parked", 1_000_000, 0, TASKS, COUNTED,
         megabytes=8192),
+    kept("burst", 200_000, "tasks that end"),
+    kept("survive", 200_000, "tasks, of which 1 in 100 stays"),
+    kept("dirty", 3000, "idle tasks that once used 64 KiB of stack"),
+    kept("fds", 20_000, "sockets that get a plain close()"),
     late("spin", 1, "spinning task", ("go", "threads")),
     late("spin", 4, "spinning tasks", ("go", "threads")),
     late("spin", 12, "spinning tasks", ("go", "threads")),
@@ -145,7 +167,15 @@ ROWS = (
         ("kloom", "threads"), ("icount", "icount-6.1")),
     Row("speedup", "8 computing tasks, on 2 CPUs against 1", "speedup", "compute", 8, 5000,
         ("kloom", "go", "threads"), ("parallel",)),
+    scale("yield", "Yield", 5000),
+    scale("channel", "Message in a ping-pong", 4000),
+    scale("timers", "The same with a deadline", 4000),
+    scale("echo", "TCP round trip", 400),
+    scale("spawn", "Spawn and join", 2000),
+    scale("member", "A group's member", 2000),
+    scale("counter", "Control: one counter for all", 5000),
 )
+ROW_CALLED = {row.name: row for row in ROWS}
 
 
 class Results:
@@ -154,9 +184,16 @@ class Results:
     def __init__(self, results: list[Result]) -> None:
         self.by_key = {(result["mode"], result["row"], result["runtime"]): result
                        for result in results if "error" not in result}
+        # What the wall times were taken on, if that was no emulator.
+        self.hardware: Result = next((result["hardware"] for result in self.by_key.values()
+                                      if "hardware" in result), {})
 
     def get(self, mode: str, row: str, runtime: str) -> Result:
         return self.by_key.get((mode, row, runtime), {})
+
+    def main_cost(self) -> tuple[str, str]:
+        """Its mode and the name of its figure."""
+        return ("wall", "ns") if self.hardware else ("icount", "instructions")
 
     def figure(self, mode: str, row: str, runtime: str, name: str) -> float:
         return float(self.get(mode, row, runtime)[name])

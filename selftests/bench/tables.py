@@ -3,10 +3,10 @@
 
 from collections.abc import Iterator
 
-from rows import NAMES, ROWS, Result, Results, Row
+from rows import EXECUTORS, NAMES, ROWS, Result, Results, Row
 
 CAVEAT = """Instruction counts leave out what entering the kernel costs in hardware, and cache misses.
-Without KVM, wall time is the emulator's and not a real machine's."""
+Times are an emulator's and not a real machine's, unless they are called wall time."""
 
 Table = list[list[str]]
 
@@ -33,21 +33,30 @@ def lines_of(results: Results, methods: str,
         title = row.title
         modes = (only_mode,) if only_mode else row.modes
         for runtime in row.runtimes if row.method in methods.split() else ():
-            if any(results.get(mode, row.name, runtime) for mode in modes):
-                yield row, runtime, [title, NAMES.get(runtime, runtime)]
+            found = [result for mode in modes if (result := results.get(mode, row.name, runtime))]
+            if found:
+                older = sorted({f" ({one['version']})" for one in found if "version" in one})
+                yield row, runtime, [title, NAMES.get(runtime, runtime) + "".join(older)]
                 title = ""
 
 
+def cost_cells(results: Results, row: Row, runtime: str) -> dict[str, str]:
+    """The main figure comes first, and has the ratio: on hardware that is wall time."""
+    counted, timed = (results.get(mode, row.name, runtime) for mode in ("icount", "wall"))
+    mode, name = results.main_cost()
+    theirs, ours = (results.get(mode, row.name, who) for who in (runtime, "kloom"))
+    ratio = {"Over kloom's": f"{theirs[name] / ours[name]:.2f}" if theirs and ours else ""}
+    instructions = {"Instructions": cell(counted, "instructions")}
+    entries = {"Kernel entries": f"{counted['entries']:.2f}" if "entries" in counted else ""}
+    if results.hardware:
+        return {"Wall time, ns": cell(timed, "ns")} | ratio | instructions | entries
+    return instructions | ratio | entries | {"Emulated time, ns": cell(timed, "ns")}
+
+
 def costs(results: Results) -> Table:
-    table = [["Operation", "Runtime", "Instructions", "Over kloom's", "Kernel entries",
-              "Wall time, ns"]]
+    table = [["Operation", "Runtime", *cost_cells(results, ROWS[0], "kloom")]]
     for row, runtime, line in lines_of(results, "laps once http"):
-        counted = results.get("icount", row.name, runtime)
-        ours = results.get("icount", row.name, "kloom")
-        ratio = f"{counted['instructions'] / ours['instructions']:.2f}" if counted and ours else ""
-        entries = f"{counted['entries']:.2f}" if "entries" in counted else ""
-        table.append(line + [cell(counted, "instructions"), ratio, entries,
-                             cell(results.get("wall", row.name, runtime), "ns")])
+        table.append([*line, *cost_cells(results, row, runtime).values()])
     return table
 
 
@@ -73,13 +82,30 @@ def loads(results: Results, mode: str, kernel: str) -> Table:
     return table
 
 
-def lay_out(table: Table) -> str:
-    """The first two columns are words, and the rest are numbers. An empty one is left out."""
+def shared_lines(results: Results) -> Table:
+    table = [["Shared in", "Whose, and the main users", "Lines", "Takes", "Other fetches"]]
+    for row, runtime, (title, _) in lines_of(results, "scaling"):
+        for group in results.get("scaling", row.name, runtime).get("lines", ()):
+            whose = "kloom's" if group["ours"] else "Linux's"
+            table.append([title, f"{whose}: `{group['users']}`", str(group["count"]),
+                          number(group["takes"]), number(group["reads"])])
+            title = ""
+    return table
+
+
+def mitigations(hardware: Result) -> Table:
+    guest, host = (hardware[side]["mitigations"] for side in ("guest", "host"))
+    return [["Vulnerability", "Guest", "Host"],
+            *([name, guest.get(name, ""), host.get(name, "")] for name in sorted(guest | host))]
+
+
+def lay_out(table: Table, words: int = 2) -> str:
+    """The first columns are words, and the rest are numbers. An empty one is left out."""
     table = [list(line) for line in zip(*(column for column in zip(*table) if any(column[1:])))]
     widths = [max(3, *map(len, column)) for column in zip(*table)]
-    rule = ["-" * (width - 1) + ("-" if i < 2 else ":") for i, width in enumerate(widths)]
+    rule = ["-" * (width - 1) + ("-" if i < words else ":") for i, width in enumerate(widths)]
     return "\n".join(
-        "| " + " | ".join(text.ljust(width) if i < 2 else text.rjust(width)
+        "| " + " | ".join(text.ljust(width) if i < words else text.rjust(width)
                           for i, (text, width) in enumerate(zip(line, widths))) + " |"
         for line in [table[0], rule, *table[1:]])
 
@@ -105,8 +131,19 @@ def render(versions: dict[str, str], results: Results) -> str:
                 ("Greatest on 2 CPUs", "parallel", "most")),
         figures(results, "memory", "Memory", ("Bytes each", "icount", "bytes"),
                 ("Mappings", "icount", "mappings")),
+        figures(results, "kept", "Memory after", ("Peak, MiB", "icount", "peak_mib"),
+                ("10 s later, MiB", "icount", "kept_mib"), ("KiB each", "icount", "kept_kib_each")),
         figures(results, "speedup", "Work", ("Speed-up", "parallel", "speedup")),
+        figures(results, "scaling", "On each executor",
+                *((f"Instructions, {count}" if count == 1 else str(count), "scaling",
+                   f"instructions_{count}") for count in EXECUTORS),
+                ("Takes, kloom's", "scaling", "our_takes"), ("Linux's", "scaling", "linux_takes"),
+                ("Other fetches, kloom's", "scaling", "our_reads")),
+        shared_lines(results),
     ]
     used = ", ".join(f"{name} {version}" for name, version in versions.items())
     parts = [f"Versions: {used}.", *(lay_out(table) for table in tables if len(table) > 1), CAVEAT]
+    if results.hardware:
+        parts[1:1] = [f"Wall time is from KVM, on {results.hardware['host']['cpu']}.",
+                      lay_out(mitigations(results.hardware), words=3)]
     return "\n\n".join(parts) + "\n"

@@ -99,7 +99,7 @@ bad_options_are_refused() {
 	local options status
 
 	for options in '--cpus 0' '--mem x' --timeout --what true '--kernel 2.6' \
-		'--icount --parallel' '--forward 70000'; do
+		'--icount --parallel' '--forward 70000' '--plugin x.so'; do
 		status=0
 		# shellcheck disable=SC2086 # a list of words
 		"$top/scripts/vm" $options 2>errors || status=$?

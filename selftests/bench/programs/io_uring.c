@@ -52,7 +52,7 @@ static void echo(void)
 		queue_receive(end);
 	}
 	for (meter_start();;) {
-		const struct io_uring_cqe *done;
+		struct io_uring_cqe *done;
 		unsigned int head, count = 0;
 
 		MUST(io_uring_submit_and_wait(&ring, 1));

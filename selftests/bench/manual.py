@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Brings the figures in docs/performance.md up to date, and leaves its prose alone."""
+
+import re
+
+
+def subject_of(paragraph: str) -> str:
+    """A table is known by its first heading, and the list of versions by its first word."""
+    found = re.match(r"\| ([^|]*?) *\||(Versions):", paragraph)
+    return found[1] or found[2] if found else ""
+
+
+def refresh(page: str, report: str) -> tuple[str, list[str]]:
+    """Gives the new page, and the subjects in the report that it has no place for."""
+    new = {subject_of(paragraph): paragraph for paragraph in report.split("\n\n")
+           if subject_of(paragraph)}
+    paragraphs = [new.pop(subject_of(paragraph), paragraph) for paragraph in page.split("\n\n")]
+    return "\n\n".join(paragraphs), list(new)

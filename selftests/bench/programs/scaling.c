@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Independent work on each of SIZE executors. The first warms up for OPERATIONS of its own, and
+ * then times as many again, between the marks for ../plugin/sharing.c. This prints "elapsed", and
+ * the "work" that each executor did in that time.
+ */
+#include <sched.h>
+#include <stdio.h>
+
+#include <kloom.h>
+
+#include "../plugin/marks.h"
+#include "meter.h"
+
+#define MAX_EXECUTORS 64
+#define LINE_SIZE 64
+
+#ifdef __x86_64__
+#define TEXT(...) #__VA_ARGS__
+#define BYTES(...) ".byte " TEXT(__VA_ARGS__)
+#define mark(offset) __asm__ volatile(BYTES(MARK_OPCODE) "; .long %c0" : : "i"(offset) : "memory")
+/* An emulator with one thread for all CPUs goes on to the next. */
+#define end_turn() __builtin_ia32_pause()
+#else
+#define mark(offset) ((void)0)
+#define end_turn() ((void)0)
+#endif
+
+/* The work of one executor, on lines that no other touches between the marks. */
+static struct lane {
+	_Alignas(LINE_SIZE) volatile long done;
+	volatile int cpu;
+	struct kloom_chan *there, *back;
+} lanes[MAX_EXECUTORS];
+
+static int *sockets;
+
+static long done_before[MAX_EXECUTORS];
+static int64_t lap_start;
+
+static void begin_lap(void)
+{
+	for (long i = 0; i < size; i++)
+		done_before[i] = lanes[i].done;
+	lap_start = now();
+	mark(MARK_START);
+}
+
+static void end_lap(void)
+{
+	long work[MAX_EXECUTORS];
+
+	mark(MARK_STOP);
+	for (long i = 0; i < size; i++)
+		work[i] = lanes[i].done - done_before[i];
+	report("elapsed", now() - lap_start);
+	for (long i = 0; i < size; i++)
+		report("work", work[i]);
+	finish();
+}
+
+/* The CPUs take turns by the operation, so a line that several write passes on at each. */
+static void tick(struct lane *lane)
+{
+	long done = ++lane->done;
+
+	if (lane == lanes && done == operations)
+		begin_lap();
+	else if (lane == lanes && done == 2 * operations)
+		end_lap();
+	end_turn();
+}
+
+static void start(kloom_fn fn, struct lane *lane)
+{
+	MUST(kloom_spawn(NULL, NULL, fn, lane));
+}
+
+static bool lanes_are_apart(void)
+{
+	struct kloom_stats stats;
+
+	for (long i = 0; i < size; i++)
+		for (long j = 0; j <= i; j++)
+			if (lanes[i].cpu < 0 || (j < i && lanes[j].cpu == lanes[i].cpu))
+				return false;
+	MUST(kloom_stats(&stats));
+	return !stats.queued;
+}
+
+/*
+ * Spins until each lane has an executor and a CPU to itself. From then on no executor runs dry, so
+ * none has cause to steal, and a lane's other tasks stay where they are spawned.
+ */
+static struct lane *take_lane(void)
+{
+	static atomic_bool apart;
+	static atomic_int taken;
+	struct lane *lane = &lanes[taken++];
+
+	while (!apart) {
+		lane->cpu = sched_getcpu();
+		if (lane == lanes)
+			apart = lanes_are_apart();
+		end_turn();
+	}
+	return lane;
+}
+
+/* Shows that the counting works: this one line should pass on at every operation. */
+static void counter(void)
+{
+	static _Alignas(LINE_SIZE) atomic_long count;
+
+	for (struct lane *lane = take_lane();; tick(lane))
+		count++;
+}
+
+static void *keep_yielding(void *lane)
+{
+	for (;; tick(lane))
+		kloom_yield();
+	return NULL;
+}
+
+static void yield(void)
+{
+	struct lane *lane = take_lane();
+
+	start(keep_yielding, lane);
+	keep_yielding(lane);
+}
+
+static bool has_deadlines;
+
+static void receive(struct lane *lane, struct kloom_chan *chan)
+{
+	int64_t deadline = has_deadlines ? kloom_now() + 3600 * KLOOM_SECOND : KLOOM_NEVER;
+
+	MUST(kloom_chan_recv(chan, &(long){ 0 }, deadline));
+	tick(lane);
+}
+
+static void *send_back(void *arg)
+{
+	for (struct lane *lane = arg;;) {
+		receive(lane, lane->there);
+		MUST(kloom_chan_send(lane->back, &(long){ 0 }, KLOOM_NEVER));
+	}
+	return NULL;
+}
+
+static void channel(void)
+{
+	struct lane *lane = take_lane();
+
+	MUST(kloom_chan_new(&lane->there, sizeof(long), 0));
+	MUST(kloom_chan_new(&lane->back, sizeof(long), 0));
+	start(send_back, lane);
+	for (;;) {
+		MUST(kloom_chan_send(lane->there, &(long){ 0 }, KLOOM_NEVER));
+		receive(lane, lane->back);
+	}
+}
+
+static void timers(void)
+{
+	has_deadlines = true;
+	channel();
+}
+
+static void *echo_back(void *arg)
+{
+	int fd = sockets[2 * ((struct lane *)arg - lanes) + 1];
+	char message[MESSAGE_SIZE];
+
+	for (;;) {
+		REQUIRE(kloom_read(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
+		REQUIRE(kloom_write(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
+	}
+	return NULL;
+}
+
+static void echo(void)
+{
+	struct lane *lane = take_lane();
+	int fd = sockets[2 * (lane - lanes)];
+	char message[MESSAGE_SIZE] = "";
+
+	for (start(echo_back, lane);; tick(lane)) {
+		REQUIRE(kloom_write(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
+		REQUIRE(kloom_read(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
+	}
+}
+
+static void *leaf(void *arg)
+{
+	return arg;
+}
+
+static void spawn(void)
+{
+	for (struct lane *lane = take_lane();; tick(lane)) {
+		kloom_task_t task;
+
+		MUST(kloom_spawn(&task, NULL, leaf, NULL));
+		MUST(kloom_join(task, NULL, KLOOM_NEVER));
+	}
+}
+
+static int succeed(void *unused)
+{
+	(void)unused;
+	return 0;
+}
+
+static void member(void)
+{
+	struct lane *lane = take_lane();
+	struct kloom_group *group;
+
+	MUST(kloom_group_new(&group, NULL));
+	for (;; tick(lane)) {
+		MUST(kloom_group_spawn(group, NULL, succeed, NULL, KLOOM_NEVER));
+		MUST(kloom_group_wait(group, KLOOM_NEVER));
+	}
+}
+
+static const struct workload workloads[] = {
+	{ "counter", counter }, { "yield", yield }, { "channel", channel }, { "timers", timers },
+	{ "echo", echo },	{ "spawn", spawn }, { "member", member },   { 0 },
+};
+
+static void *run_lane(void *workload)
+{
+	((const struct workload *)workload)->run();
+	return NULL;
+}
+
+static void *first_task(void *workload)
+{
+	for (long i = 0; i < size; i++)
+		lanes[i].cpu = -1;
+	for (long i = 0; i < size; i++)
+		MUST(kloom_spawn(NULL, NULL, run_lane, workload));
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	const struct workload *workload = choose_workload(argc, argv, workloads);
+	/* Emulated CPUs share one clock. This leaves each as many instructions in a slice as ever. */
+	struct kloom_config config = { .executors = size, .slice = size * MILLISECOND };
+	cpu_set_t cpus;
+	int error;
+
+	MUST(sched_getaffinity(0, sizeof(cpus), &cpus));
+	REQUIRE(size > 0 && size <= MAX_EXECUTORS && size <= CPU_COUNT(&cpus));
+	sockets = connect_pairs();
+	error = kloom_run(&config, first_task, (void *)workload, NULL);
+	fprintf(stderr, "%s: %s\n", argv[0], kloom_strerror(error));
+	return 1;
+}
