@@ -16,6 +16,9 @@ IN_RECORD(name, name);
 IN_RECORD(stack.top, stack_top);
 IN_RECORD(stack.size, stack_size);
 
+/* Neighbours in the table may run on different CPUs. */
+_Static_assert(sizeof(struct kloom__task) % KLOOM__LINE_SIZE == 0, "records share a cache line");
+
 #ifdef __x86_64__
 FIXED(struct kloom__frame, r15, 40);
 FIXED(struct kloom__frame, resume, 88);

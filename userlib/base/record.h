@@ -21,6 +21,7 @@ struct kloom__lock {
 #define KLOOM__REVOKED (1U << 10) /* by a join or a detach */
 #define KLOOM__DIED (1U << 12) /* its function never returned */
 
+#define KLOOM__LINE_SIZE 64
 #define KLOOM__STACK_MAX ((size_t)1 << 30)
 #define KLOOM__GUARD_SIZE ((size_t)64 << 10)
 
@@ -35,6 +36,7 @@ struct kloom__task;
 /*
  * Runs in a task as it ends, last pushed first, before anyone can join it: also when it dies, and
  * so it must look at KLOOM__DIED. It may wait, and neither a cancel nor a kill ends that wait.
+ * What only some tasks have is found among their hooks, and so takes no room in a record.
  */
 struct kloom__hook {
 	struct kloom__hook *next;
@@ -67,7 +69,15 @@ struct kloom__task {
 	atomic_bool stalled; /* is queued though it may hold a lock: only a hint */
 	bool share_has_loan; /* this and the next two are core/loan.c's */
 	const void *shares;
-	struct kloom__link share_link;
+	union {
+		struct kloom__link share_link;
+		/* Only before its function is called, and once its hooks have run. */
+		struct {
+			kloom_fn fn;
+			void *value; /* fn's argument, then its result */
+		};
+		struct kloom__task *next_free;
+	};
 
 	/* The rest belong to the task itself once it has started. */
 	uint32_t interruptible; /* the flags of state that end its waits */
@@ -78,13 +88,8 @@ struct kloom__task {
 	volatile bool preemption_put_off;
 	uint8_t slow_writes; /* these two are the back end's: see device/send.c */
 	int write_fd;
-	kloom_fn fn;
-	void *value; /* fn's argument, then its result */
 	struct kloom__hook *hooks;
-	struct kloom__belongings *belongings;
-	struct kloom_group *group; /* of which it is a member */
 	void *fake_stack; /* AddressSanitizer's, while the task does not run */
-	struct kloom__task *next_free;
 };
 
 static inline bool kloom__is_plain(const struct kloom__task *task)

@@ -8,10 +8,12 @@
 #include "userlib/backend/backend.h"
 #include "userlib/base/race.h"
 
-static void run_hooks(struct kloom__task *task)
+/* Gives a task to wake, or 0. */
+static kloom_task_t run_hooks(struct kloom__task *task)
 {
-	task->interruptible = KLOOM__FORKED;
-	while (task->hooks) {
+	struct kloom__farewell *farewell;
+
+	while (task->hooks && task->hooks->run) {
 		struct kloom__hook *hook = task->hooks;
 
 		task->hooks = hook->next;
@@ -19,21 +21,35 @@ static void run_hooks(struct kloom__task *task)
 	}
 	if (task->shares)
 		kloom__share_abandon(task);
+	farewell = kloom__farewell_of(task);
+	task->hooks = NULL;
+	return farewell ? farewell->run(farewell, task) : 0;
 }
 
-static _Noreturn void end(struct kloom__task *task)
+/* Gives a task to wake, or 0. */
+static inline kloom_task_t wind_up(struct kloom__task *task, void *result)
 {
-	kloom_task_t joiner;
+	kloom_task_t waiter = 0;
+
+	task->interruptible = KLOOM__FORKED;
+	if (task->hooks || task->shares)
+		waiter = run_hooks(task);
+	task->value = result;
+	if (task->binds)
+		kloom__backend->release_thread();
+	return kloom__announce_end(task) ?: waiter;
+}
+
+static _Noreturn void end(struct kloom__task *task, void *result)
+{
+	kloom_task_t waiter;
 
 	/* In the child of a fork this task is all there is, as the last thread would be. */
 	if (kloom__flags(task) & KLOOM__FORKED)
 		exit(0);
 
-	run_hooks(task);
-	if (task->binds)
-		kloom__backend->release_thread();
-	joiner = kloom__announce_end(task);
-	kloom__backend->exit(task, joiner);
+	waiter = wind_up(task, result);
+	kloom__backend->exit(task, waiter);
 
 	/* This is a fork that libc did not hear of. */
 	_Exit(127);
@@ -44,21 +60,18 @@ _Noreturn void kloom__die(void)
 	struct kloom__task *task = kloom__current();
 
 	atomic_fetch_or(&task->state, KLOOM__DIED);
-	end(task);
+	end(task, NULL);
 }
 
 /* The back end has ended the task already, so its hooks run as a plain thread's code. */
 void kloom__task_abandon(struct kloom__task *task)
 {
-	kloom_task_t joiner;
+	kloom_task_t waiter;
 
 	atomic_fetch_or(&task->state, KLOOM__DIED);
-	run_hooks(task);
-	if (task->binds)
-		kloom__backend->release_thread();
-	joiner = kloom__announce_end(task);
-	if (joiner)
-		kloom__backend->wake(joiner);
+	waiter = wind_up(task, NULL);
+	if (waiter)
+		kloom__backend->wake(waiter);
 }
 
 _Noreturn void kloom__task_main(void)
@@ -70,8 +83,7 @@ _Noreturn void kloom__task_main(void)
 	/* The back end may not have heard of a kill that came before the spawn. */
 	if (kloom__flags(task) & KLOOM__KILLED)
 		kloom__die();
-	task->value = task->fn(task->value);
-	end(task);
+	end(task, task->fn(task->value));
 }
 
 int kloom__interruption(struct kloom__task *task)

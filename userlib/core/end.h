@@ -36,6 +36,35 @@ static inline void kloom__hook_push(struct kloom__task *task, struct kloom__hook
 	task->hooks = hook;
 }
 
+/* Only for the task itself, or whoever has yet to start it. */
+static inline struct kloom__hook *kloom__hook_find(const struct kloom__task *task,
+						   void (*run)(struct kloom__hook *hook,
+							       struct kloom__task *task))
+{
+	struct kloom__hook *hook = task->hooks;
+
+	while (hook && hook->run != run)
+		hook = hook->next;
+	return hook;
+}
+
+/*
+ * A first hook, and so the last to run, for a task that is spawned detached. It gives a task to
+ * wake, or 0. The request that ends this one carries that wake, as it would a joiner's.
+ */
+struct kloom__farewell {
+	struct kloom__hook hook; /* is zeroed */
+	kloom_task_t (*run)(struct kloom__farewell *farewell, struct kloom__task *task);
+};
+
+/* NULL if the caller has none. */
+static inline struct kloom__farewell *kloom__farewell_of(const struct kloom__task *caller)
+{
+	struct kloom__hook *hook = kloom__hook_find(caller, NULL);
+
+	return hook ? kloom__container(hook, struct kloom__farewell, hook) : NULL;
+}
+
 /* Upcalls: see backend.h. */
 _Noreturn void kloom__task_main(void);
 void kloom__task_abandon(struct kloom__task *task);

@@ -52,10 +52,12 @@ static void remove_value(struct kloom__value **place, bool destroy)
 /* Members end first, for they may use what a handler frees. A handler may still free their group. */
 static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 {
-	struct kloom__belongings *belongings = task->belongings;
+	struct kloom__belongings *belongings =
+		kloom__container(hook, struct kloom__belongings, hook);
 	bool died = kloom__flags(task) & KLOOM__DIED;
 
-	(void)hook;
+	/* Handlers and destructors must still find them. */
+	kloom__hook_push(task, hook);
 	if (belongings->groups.first)
 		belongings->end_groups(&belongings->groups, task, false);
 	while (belongings->cleanups || belongings->values) {
@@ -66,38 +68,53 @@ static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 	}
 	if (belongings->groups.first)
 		belongings->end_groups(&belongings->groups, task, true);
-	task->belongings = NULL;
+	task->hooks = hook->next;
 	free(belongings);
+}
+
+/* NULL if it has none, as does NULL. */
+static struct kloom__belongings *belongings_of(const struct kloom__task *task)
+{
+	struct kloom__hook *hook = task ? kloom__hook_find(task, dispose) : NULL;
+
+	return hook ? kloom__container(hook, struct kloom__belongings, hook) : NULL;
 }
 
 struct kloom__belongings *kloom__belongings(struct kloom__task *task)
 {
-	if (task->belongings)
-		return task->belongings;
-	task->belongings = kloom__alloc(sizeof(*task->belongings));
-	if (task->belongings) {
-		*task->belongings = (struct kloom__belongings){ .hook.run = dispose };
-		kloom__hook_push(task, &task->belongings->hook);
+	struct kloom__belongings *belongings = belongings_of(task);
+
+	if (belongings)
+		return belongings;
+	belongings = kloom__alloc(sizeof(*belongings));
+	if (belongings) {
+		*belongings = (struct kloom__belongings){ .hook.run = dispose };
+		kloom__hook_push(task, &belongings->hook);
 	}
-	return task->belongings;
+	return belongings;
 }
 
 int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *parent)
 {
-	struct kloom__value *copy, **end = NULL;
+	const struct kloom__belongings *estate = belongings_of(parent);
+	struct kloom__value **end = NULL;
 
-	for (const struct kloom__value *entry = parent->belongings->values; entry;
+	for (const struct kloom__value *entry = estate ? estate->values : NULL; entry;
 	     entry = entry->next) {
+		struct kloom__belongings *belongings;
+		struct kloom__value *copy;
+
 		if (!(entry->key->flags & KLOOM_INHERIT))
 			continue;
-		copy = kloom__belongings(task) ? kloom__alloc(sizeof(*copy)) : NULL;
+		belongings = kloom__belongings(task);
+		copy = belongings ? kloom__alloc(sizeof(*copy)) : NULL;
 		if (!copy)
 			return -ENOMEM;
 		*copy = *entry;
 		copy->next = NULL;
 		if (copy->holders)
 			atomic_fetch_add(copy->holders, 1);
-		*(end ?: &task->belongings->values) = copy;
+		*(end ?: &belongings->values) = copy;
 		end = &copy->next;
 	}
 	return 0;
@@ -105,10 +122,12 @@ int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *pa
 
 void kloom__disinherit(struct kloom__task *task)
 {
-	while (task->belongings && task->belongings->values)
-		remove_value(&task->belongings->values, false);
-	free(task->belongings);
-	task->belongings = NULL;
+	struct kloom__belongings *belongings = belongings_of(task);
+
+	while (belongings && belongings->values)
+		remove_value(&belongings->values, false);
+	free(belongings);
+	task->hooks = NULL;
 }
 
 /* NULL outside a task, as in the child of a fork. */
@@ -165,6 +184,7 @@ static int store(struct kloom__belongings *belongings, const struct kloom_local 
 int kloom_local_set(const struct kloom_local *key, void *value)
 {
 	struct kloom__task *task = calling_task();
+	struct kloom__belongings *belongings;
 	struct kloom__value **place;
 
 	if (!task)
@@ -172,11 +192,12 @@ int kloom_local_set(const struct kloom_local *key, void *value)
 	if (!key || (key->flags & ~KLOOM_INHERIT) ||
 	    !kloom__all_zero(key->reserved, sizeof(key->reserved)))
 		return -EINVAL;
-	if (!kloom__belongings(task))
+	belongings = kloom__belongings(task);
+	if (!belongings)
 		return -ENOMEM;
 	if (value)
-		return store(task->belongings, key, value);
-	place = find(task->belongings, key);
+		return store(belongings, key, value);
+	place = find(belongings, key);
 	if (*place)
 		remove_value(place, key->flags & KLOOM_INHERIT);
 	return 0;
@@ -184,41 +205,41 @@ int kloom_local_set(const struct kloom_local *key, void *value)
 
 void *kloom_local_get(const struct kloom_local *key)
 {
-	const struct kloom__task *task = calling_task();
-	const struct kloom__value *entry;
+	struct kloom__belongings *belongings = belongings_of(calling_task());
+	const struct kloom__value *entry = belongings ? *find(belongings, key) : NULL;
 
-	if (!task || !task->belongings)
-		return NULL;
-	entry = *find(task->belongings, key);
 	return entry ? entry->value : NULL;
 }
 
 int kloom_cleanup_push(void (*fn)(void *arg), void *arg)
 {
 	struct kloom__task *task = calling_task();
+	struct kloom__belongings *belongings;
 	struct kloom__cleanup *cleanup;
 
 	if (!task)
 		return -EPERM;
 	if (!fn)
 		return -EINVAL;
-	cleanup = kloom__belongings(task) ? kloom__alloc(sizeof(*cleanup)) : NULL;
+	belongings = kloom__belongings(task);
+	cleanup = belongings ? kloom__alloc(sizeof(*cleanup)) : NULL;
 	if (!cleanup)
 		return -ENOMEM;
-	*cleanup = (struct kloom__cleanup){ task->belongings->cleanups, fn, arg };
-	task->belongings->cleanups = cleanup;
+	*cleanup = (struct kloom__cleanup){ belongings->cleanups, fn, arg };
+	belongings->cleanups = cleanup;
 	return 0;
 }
 
 int kloom_cleanup_pop(bool run)
 {
 	const struct kloom__task *task = calling_task();
+	struct kloom__belongings *belongings = belongings_of(task);
 
 	if (!task)
 		return -EPERM;
-	if (!task->belongings || !task->belongings->cleanups)
+	if (!belongings || !belongings->cleanups)
 		return -ENOENT;
-	pop_cleanup(task->belongings, run);
+	pop_cleanup(belongings, run);
 	return 0;
 }
 

@@ -39,8 +39,6 @@ static void fill_in(struct kloom__task *task, bool joinable, const struct kloom_
 	task->shields = 0;
 	task->binds = !!(attr->flags & KLOOM_BOUND);
 	task->hooks = NULL;
-	task->belongings = NULL;
-	task->group = NULL;
 	task->waits_on = NULL;
 	task->name[0] = '\0';
 	if (attr->name)
@@ -105,7 +103,7 @@ int kloom__task_inherit(struct kloom__task *task)
 {
 	const struct kloom__task *parent = kloom__current();
 
-	if (!parent || !parent->belongings || !kloom__inherit_values(task, parent))
+	if (!parent || !parent->hooks || !kloom__inherit_values(task, parent))
 		return 0;
 	discard(task);
 	return -ENOMEM;

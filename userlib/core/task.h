@@ -9,7 +9,7 @@
 extern unsigned int kloom__flags_for_all __attribute__((visibility("hidden")));
 
 /*
- * kloom_spawn() in two steps, between which the caller may give the task hooks, a group or a
+ * kloom_spawn() in two steps, between which the caller may give the task hooks or a
  * cancel. A start that fails frees the task and runs no hook; after one that works, the task may
  * already be gone. These need kloom__runtime_enter().
  */

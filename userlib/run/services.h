@@ -11,7 +11,7 @@
 #include "userlib/core/address.h"
 
 /* Goes up with any change here, in host.h, or in the structs that they name. */
-#define KLOOM__SERVICES_VERSION 1
+#define KLOOM__SERVICES_VERSION 2
 
 struct kloom__services {
 	unsigned int version;

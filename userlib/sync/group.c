@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Groups. Members are detached tasks with a hook that reports their end. No two groups' locks are
+ * Groups. Members are detached tasks whose farewell reports their end. No two groups' locks are
  * ever held together, and loops drop the lock at each step, so a large group stalls nobody.
  */
 #include "chan.h"
@@ -20,7 +20,8 @@ struct kloom_group {
 	kloom_task_t timer;
 	struct kloom__task *owner;
 	struct kloom__link owned; /* in the owner's belongings */
-	struct kloom_group *parent; /* which the owner, as its member, keeps alive */
+	struct kloom_group *outer; /* which the owner, as its member, keeps alive */
+	struct kloom_group *parent; /* the same, unless the owner was shielded from it */
 	struct kloom__link sibling; /* under the parent's lock */
 	/* For whoever took it from a list of the parent's. */
 	struct kloom_group *next_to_close, *next_to_stop;
@@ -42,13 +43,22 @@ struct kloom_group {
 };
 
 struct member {
-	struct kloom__hook hook;
+	struct kloom__farewell farewell;
+	struct kloom_group *group;
 	struct kloom__link link; /* among the group's members, or its cancelled ones */
 	kloom_task_t id;
 	kloom_group_fn fn;
 	void *arg;
 	int result;
 };
+
+/* Of which the caller is a member, or NULL. */
+static struct kloom_group *group_of(const struct kloom__task *caller)
+{
+	struct kloom__farewell *farewell = kloom__farewell_of(caller);
+
+	return farewell ? kloom__container(farewell, struct member, farewell)->group : NULL;
+}
 
 static void get(struct kloom_group *group)
 {
@@ -79,16 +89,30 @@ static void mark_closing(struct kloom_group *group)
 	group->closing = true;
 }
 
-/* Drops the lock meanwhile. */
-static bool wake_one(struct kloom_group *group, struct kloom__list *list,
-		     struct kloom__task *caller)
+/*
+ * Drops the lock meanwhile. A member that is ending passes last, and the wake of the last waiter
+ * that it claims is left there. Others pass NULL.
+ */
+static inline bool wake_one(struct kloom_group *group, struct kloom__list *list,
+			    struct kloom__task *caller, kloom__wakee *last)
 {
 	const struct kloom__waiter *waiter = kloom__waiter_claim(list);
+	kloom__wakee wakee;
 
 	if (!waiter)
 		return false;
-	kloom__unlock_and_wake(&group->lock, caller, waiter);
-	kloom__lock(&group->lock, caller);
+	wakee = kloom__wakee_of(waiter);
+	if (last) {
+		kloom__wakee earlier = *last;
+
+		*last = wakee;
+		wakee = earlier;
+	}
+	if (wakee) {
+		kloom__unlock(&group->lock, caller);
+		kloom__wake(wakee);
+		kloom__lock(&group->lock, caller);
+	}
 	return true;
 }
 
@@ -103,13 +127,13 @@ static int wait_in(struct kloom_group *group, struct kloom__list *list, struct k
 }
 
 /* A place goes straight to the first spawner that waits. Drops the lock meanwhile. */
-static void give_up_place(struct kloom_group *group, struct kloom__task *caller)
+static void give_up_place(struct kloom_group *group, struct kloom__task *caller, kloom__wakee *last)
 {
-	if (wake_one(group, &group->await_place, caller))
+	if (wake_one(group, &group->await_place, caller, last))
 		return;
 	group->places--;
-	while (!group->places && (wake_one(group, &group->await_all, caller) ||
-				  wake_one(group, &group->await_first, caller)))
+	while (!group->places && (wake_one(group, &group->await_all, caller, last) ||
+				  wake_one(group, &group->await_first, caller, last)))
 		;
 }
 
@@ -159,7 +183,7 @@ static void stop_one(struct kloom_group *group, int reason, struct kloom_group *
 			note_failure(group, reason);
 		/* Spawners pass an extra place along, each finding the group stopped. */
 		group->places++;
-		give_up_place(group, caller);
+		give_up_place(group, caller, NULL);
 	}
 	interrupt_each(group, &group->members, &group->cancelled, KLOOM__CANCELLED, caller);
 	while ((child = take_child(&group->children, NULL) ?:
@@ -211,16 +235,19 @@ static void start_closing(struct kloom_group *group, struct kloom__task *caller)
 bool kloom_closing(void)
 {
 	const struct kloom__task *task = kloom__current();
+	const struct kloom_group *group = task ? group_of(task) : NULL;
 
-	if (!task || !task->group || !task->group->closing)
+	if (!group || !group->closing)
 		return kloom_cancelled();
-	kloom__after(&task->group->closing);
+	kloom__after(&group->closing);
 	return true;
 }
 
-struct kloom_chan *kloom__closing_chan(const struct kloom__task *task)
+struct kloom_chan *kloom__closing_chan(const struct kloom__task *caller)
 {
-	return task->group ? &task->group->closed : NULL;
+	struct kloom_group *group = group_of(caller);
+
+	return group ? &group->closed : NULL;
 }
 
 static void *run_timer(void *arg)
@@ -283,12 +310,13 @@ static void *run_member(void *arg)
 	return NULL;
 }
 
-static void end_member(struct kloom__hook *hook, struct kloom__task *task)
+static kloom_task_t end_member(struct kloom__farewell *farewell, struct kloom__task *task)
 {
-	struct member *member = kloom__container(hook, struct member, hook);
+	struct member *member = kloom__container(farewell, struct member, farewell);
 	int result = kloom__flags(task) & KLOOM__DIED ? -EOWNERDEAD : member->result;
-	struct kloom_group *group = task->group;
+	struct kloom_group *group = member->group;
 	struct kloom__task *caller = kloom__caller(); /* not the task, after its pthread_exit() */
+	kloom__wakee last = 0;
 
 	kloom__lock(&group->lock, caller);
 	kloom__before(group);
@@ -307,13 +335,16 @@ static void end_member(struct kloom__hook *hook, struct kloom__task *task)
 		stop(group, -ECANCELED, caller);
 		kloom__lock(&group->lock, caller);
 	}
-	while (wake_one(group, &group->await_first, caller))
+	while (wake_one(group, &group->await_first, caller, &last))
 		;
-	give_up_place(group, caller);
+	give_up_place(group, caller, &last);
 	kloom__unlock(&group->lock, caller);
-	task->group = NULL;
 	put(group);
 	free(member);
+	if (!(last & KLOOM__WAKEE_FUTEX))
+		return last;
+	kloom__wake(last);
+	return 0;
 }
 
 /* On success the caller has a place and a reference. */
@@ -329,7 +360,7 @@ static int take_place(struct kloom_group *group, struct kloom__task *caller, int
 		error = wait_in(group, &group->await_place, caller, deadline);
 	if (!error && group->stopped) {
 		note_failure(group, group->stopped);
-		give_up_place(group, caller);
+		give_up_place(group, caller, NULL);
 		error = -ECANCELED;
 	}
 	kloom__unlock(&group->lock, caller);
@@ -350,10 +381,9 @@ static int start_member(struct kloom_group *group, struct member *member,
 
 	if (error)
 		return error;
-	task->group = group;
 	member->id = task->id;
-	member->hook.run = end_member;
-	kloom__hook_push(task, &member->hook);
+	member->farewell.run = end_member;
+	kloom__hook_push(task, &member->farewell.hook);
 	error = kloom__task_inherit(task);
 	if (error)
 		return error;
@@ -385,7 +415,7 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 
 	member = kloom__alloc(sizeof(*member));
 	if (member)
-		*member = (struct member){ .fn = fn, .arg = arg };
+		*member = (struct member){ .group = group, .fn = fn, .arg = arg };
 	error = member ? -EPERM : -ENOMEM;
 	if (member && kloom__runtime_enter()) {
 		error = start_member(group, member, attr, caller);
@@ -397,7 +427,7 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 	kloom__lock(&group->lock, caller);
 	if (member)
 		kloom__list_remove(&member->link);
-	give_up_place(group, caller);
+	give_up_place(group, caller, NULL);
 	kloom__unlock(&group->lock, caller);
 	put(group);
 	free(member);
@@ -432,12 +462,14 @@ static int cancel_and_await(struct kloom_group *group, struct kloom__task *calle
 	return error;
 }
 
-/* Whether the group cannot be empty before the task has ended. */
-static bool encloses(const struct kloom_group *group, const struct kloom__task *task)
+/* Whether the group cannot be empty before the caller has ended. */
+static bool encloses(const struct kloom_group *group, const struct kloom__task *caller)
 {
-	while (task->group && task->group != group)
-		task = task->group->owner;
-	return task->group;
+	const struct kloom_group *around = group_of(caller);
+
+	while (around && around != group)
+		around = around->outer;
+	return around;
 }
 
 int kloom_group_wait(struct kloom_group *group, int64_t deadline)
@@ -606,6 +638,7 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 {
 	static const struct kloom_group_config defaults;
 	struct kloom__task *owner = kloom__current();
+	struct kloom__belongings *belongings;
 	struct kloom_group *made;
 	int error;
 
@@ -616,7 +649,8 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 	if (!group || (config->flags & ~KLOOM_KEEP_GOING) ||
 	    !kloom__all_zero(config->reserved, sizeof(config->reserved)))
 		return -EINVAL;
-	made = kloom__belongings(owner) ? kloom__alloc(sizeof(*made)) : NULL;
+	belongings = kloom__belongings(owner);
+	made = belongings ? kloom__alloc(sizeof(*made)) : NULL;
 	if (!made)
 		return -ENOMEM;
 
@@ -626,16 +660,17 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 		.flags = config->flags,
 		.deadline = config->deadline,
 		.owner = owner,
+		.outer = group_of(owner),
 	};
 	error = start_timer(made);
 	if (error) {
 		free(made);
 		return error;
 	}
-	owner->belongings->end_groups = end_groups;
-	kloom__list_append(&owner->belongings->groups, &made->owned);
-	if (owner->group && (owner->interruptible & KLOOM__CANCELLED))
-		attach(made, owner->group, owner);
+	belongings->end_groups = end_groups;
+	kloom__list_append(&belongings->groups, &made->owned);
+	if (made->outer && (owner->interruptible & KLOOM__CANCELLED))
+		attach(made, made->outer, owner);
 	*group = made;
 	return 0;
 }
