@@ -397,6 +397,53 @@ TASK_TEST(a_member_can_neither_await_nor_free_its_group, STEPWISE)
 	CHECK_OK(kloom_group_wait(group, patience()));
 }
 
+static int misuse_from_behind_a_shield(void *outer)
+{
+	kloom_shield();
+	return misuse_from_below(outer);
+}
+
+TASK_TEST(nor_can_one_in_a_shielded_group_within_it, STEPWISE)
+{
+	struct kloom_group *group = new_group(NULL);
+
+	add_member(group, misuse_from_behind_a_shield, group);
+	CHECK_OK(kloom_group_wait(group, patience()));
+}
+
+static void *wait_for_all(void *group)
+{
+	started++;
+	return as_ptr(kloom_group_wait(group, KLOOM_NEVER));
+}
+
+static void *wait_for_first(void *group)
+{
+	started++;
+	return as_ptr(kloom_group_wait_first(group, NULL, NULL, KLOOM_NEVER));
+}
+
+TASK_TEST(the_last_members_end_wakes_every_task_and_thread, STEPWISE)
+{
+	for (int thread_is_last = 0; thread_is_last < 2; thread_is_last++) {
+		struct kloom_group *group = new_group(NULL);
+		kloom_task_t tasks[3];
+		pthread_t thread;
+
+		released = false;
+		started = 0;
+		add_member(group, mark_when_released, as_ptr('a'));
+		for (int i = 0; i < 3; i++)
+			tasks[i] = spawn_eager(i ? wait_for_all : wait_for_first, group);
+		thread = start_thread(thread_is_last ? wait_for_all : wait_for_first, group);
+		AWAIT(started == 4);
+		released = true;
+		for (int i = 0; i < 3; i++)
+			CHECK_OK(join(tasks[i]));
+		CHECK_OK(join_thread(thread));
+	}
+}
+
 static int leave_things_behind(void *unused)
 {
 	static const struct kloom_local key = { .destroy = free };

@@ -109,6 +109,28 @@ TASK_TEST(a_destructor_may_free_a_group_and_leave_more_to_do, STEPWISE)
 	CHECK_STREQ(trail, "ab");
 }
 
+static void read_and_keep(void *rwlock)
+{
+	CHECK_OK(kloom_rwlock_read(rwlock, 0));
+}
+
+static void *return_before_a_handler(void *rwlock)
+{
+	CHECK_OK(kloom_cleanup_push(read_and_keep, rwlock));
+	return as_ptr(7);
+}
+
+/* Once there are classes, a reader is put on a list. */
+TASK_TEST(the_result_outlasts_a_handler_that_takes_a_lock, STEPWISE)
+{
+	struct kloom_rwlock rwlock = { 0 };
+	kloom_class_t class;
+
+	CHECK_OK(kloom_class_new(&class, "other", 0));
+	for (int i = 0; i < 3; i++)
+		CHECK_EQ(join(spawn(return_before_a_handler, &rwlock)), 7);
+}
+
 TASK_TEST(pop_runs_or_drops_the_last_handler, STEPWISE)
 {
 	CHECK_EQ(kloom_cleanup_pop(true), -ENOENT);

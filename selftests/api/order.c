@@ -72,6 +72,29 @@ ORDER_TEST(nested_eager_spawns_unwind_like_calls, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "0123dcba");
 }
 
+static struct kloom_group *awaited;
+
+static int yield_as_member(void *unused)
+{
+	return kloom_yield() + (int)as_int(unused);
+}
+
+static void *mark_after_the_group(void *event)
+{
+	CHECK_OK(kloom_group_wait(awaited, KLOOM_NEVER));
+	return mark_once(event);
+}
+
+ORDER_TEST(waiters_for_a_group_go_on_as_they_came, ONE_COOPERATIVE)
+{
+	awaited = new_group(NULL);
+	add_member(awaited, yield_as_member, NULL);
+	spawn_eager(mark_after_the_group, as_ptr('a'));
+	spawn_eager(mark_after_the_group, as_ptr('b'));
+	mark_after_the_group(as_ptr('c'));
+	CHECK_STREQ(trail, "abc");
+}
+
 static void *release(void *unused)
 {
 	released = true;

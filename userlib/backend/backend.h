@@ -82,6 +82,11 @@ struct kloom__backend {
 	/* For KLOOM_OWN_TLS. NULL where every task has that anyway. */
 	int (*get_own_stack)(struct kloom__stack *stack, size_t size);
 	void (*put_stack)(const struct kloom__stack *stack);
+	/*
+	 * A task that ended on the caller's thread, if nothing else refers to it and its stack is one
+	 * that get_stack could give. The stack and the reference pass to the caller. May be NULL.
+	 */
+	struct kloom__task *(*take_ended)(size_t stack_size);
 	/* Sets a thread aside for a bound task. -EAGAIN if none would be left for the others. */
 	int (*reserve_thread)(void);
 	void (*release_thread)(void);
@@ -121,6 +126,14 @@ struct kloom__backend {
 
 /* Set before a runtime opens, so there is one for each task and each thread inside the gate. */
 extern const struct kloom__backend *kloom__backend __attribute__((visibility("hidden")));
+
+/* Of the runtime that is open. 0 where there are none. */
+static inline unsigned int kloom__count_executors(void)
+{
+	struct kloom_stats stats;
+
+	return kloom__backend->stats(&stats) ? 0 : stats.executors;
+}
 
 static inline uint32_t kloom__wait_flags(const struct kloom__task *task)
 {

@@ -28,7 +28,7 @@ struct kloom__lock {
 struct kloom__stack {
 	char *top;
 	size_t size;
-	struct kloom__row *row; /* the back end's */
+	struct kloom__stacks *pool; /* the back end's */
 };
 
 struct kloom__task;
@@ -59,6 +59,7 @@ struct kloom__task {
 	union { /* the back end's: the thread that ran it last */
 		struct kloom__carrier *carrier;
 		struct kloom__worker *_Atomic worker;
+		const volatile uint32_t *executor; /* with which either begins */
 	};
 	atomic_int references;
 	struct kloom__lock lock;
@@ -76,7 +77,7 @@ struct kloom__task {
 			kloom_fn fn;
 			void *value; /* fn's argument, then its result */
 		};
-		struct kloom__task *next_free;
+		uint32_t next_free; /* a slot, or 0 */
 	};
 
 	/* The rest belong to the task itself once it has started. */
@@ -95,6 +96,12 @@ struct kloom__task {
 static inline bool kloom__is_plain(const struct kloom__task *task)
 {
 	return !(task->id & KLOOM__SLOT_MASK);
+}
+
+/* For the current task: a hint, since it may have lost that one. For NULL, more than there are. */
+static inline uint32_t kloom__executor_of(const struct kloom__task *task)
+{
+	return task ? *task->executor : UINT32_MAX;
 }
 
 static inline uint32_t kloom__flags(const struct kloom__task *task)

@@ -40,7 +40,8 @@ static inline kloom_task_t wind_up(struct kloom__task *task, void *result)
 	return kloom__announce_end(task) ?: waiter;
 }
 
-static _Noreturn void end(struct kloom__task *task, void *result)
+__attribute__((always_inline)) static inline _Noreturn void end(struct kloom__task *task,
+								void *result)
 {
 	kloom_task_t waiter;
 

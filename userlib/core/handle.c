@@ -5,7 +5,7 @@
 #include "wait.h"
 
 /* The one that is left out is woken by the call that ends the task, which saves a kernel entry. */
-static kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
+static inline kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
 {
 	const struct kloom__waiter *waiter;
 	kloom_task_t left_out = 0;

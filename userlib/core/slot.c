@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The table of task records, which grows by blocks. A free record is warm at first, and in a list.
- * If it stays unused it turns cold, and a page that holds only cold ones is given back. That page
- * then reads as zeros, which no id matches, so a stale id can still be checked.
+ * The table of task records, which grows by blocks. A free record is in an executor's cache at
+ * first, and then warm, in a list. If it stays unused it turns cold, and a page that holds only cold
+ * ones is given back. That page then reads as zeros, which no id matches, so a stale id can still be
+ * checked.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 
 #include "slot.h"
 #include "userlib/base/bitmap.h"
-#include "userlib/base/lock.h"
+#include "userlib/base/pool.h"
 
 #define BLOCK_SLOTS 4096U
 #define BLOCK_BYTES (BLOCK_SLOTS * sizeof(struct kloom__task))
@@ -19,7 +20,7 @@
 #define NR_BLOCKS ((KLOOM__SLOT_MASK + 1) / BLOCK_SLOTS)
 
 /* The top bit of an id is left for wait.h. */
-#define MAX_GENERATION ((1ULL << (63 - KLOOM__SLOT_BITS)) - 1)
+#define NR_LEASES ((1ULL << 63) / KLOOM__LEASE)
 
 static struct kloom__task *_Atomic blocks[NR_BLOCKS];
 
@@ -32,35 +33,19 @@ KLOOM_API const struct kloom__directory kloom__directory = {
 };
 
 static struct {
-	struct kloom__lock lock;
-	struct kloom__task *warm; /* freed since the last trim */
-	struct kloom__task *cooling; /* freed before it */
+	_Atomic uint64_t first_generation; /* for a record that reads as zeros */
+	struct kloom__pool pool; /* of slots; its lock guards the rest */
+	uint32_t warm; /* freed since the last trim */
+	uint32_t cooling; /* freed before it */
 	uint32_t first_cold; /* none before it is */
 	uint32_t never_used;
 	uint32_t limit;
-	uint64_t generation; /* goes on from one run to the next, so old handles stay stale */
+	bool has_zeroed; /* a page, in this trim */
+	_Atomic uint64_t leases; /* goes on from one run to the next, so old handles stay stale */
 } slots;
 
 /* Under the lock too. Only the pages for slots that have been used are ever touched. */
 static uint64_t cold[KLOOM__BITMAP_WORDS(KLOOM__SLOT_MASK + 1)];
-
-void kloom__slots_init(uint32_t nr_slots)
-{
-	/* The child of a plain thread's fork has its parent's. */
-	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
-		blocks[i] = NULL;
-	atomic_init(&slots.lock.held, 0);
-	memset(cold, 0, KLOOM__BITMAP_WORDS(slots.never_used) * sizeof(*cold));
-	slots.warm = slots.cooling = NULL;
-	slots.first_cold = slots.never_used = 1;
-	slots.limit = nr_slots;
-}
-
-void kloom__slots_destroy(void)
-{
-	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
-		kloom__syscall(SYS_munmap, atomic_exchange(&blocks[i], NULL), BLOCK_BYTES);
-}
 
 struct kloom__task *kloom__task_find(kloom_task_t id)
 {
@@ -70,12 +55,15 @@ struct kloom__task *kloom__task_find(kloom_task_t id)
 	return block && slot && id != slot ? &block[slot % BLOCK_SLOTS] : NULL;
 }
 
-static int add_block(unsigned int index)
+static int provide_block(unsigned int index)
 {
-	long address = kloom__syscall(SYS_mmap, NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct kloom__task *none = NULL;
+	long address;
 
+	if (blocks[index])
+		return 0;
+	address = kloom__syscall(SYS_mmap, NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (address < 0)
 		return -ENOMEM;
 	/* Or the kernel would fill the pages that were given back in again, to make a huge one. */
@@ -87,15 +75,15 @@ static int add_block(unsigned int index)
 
 static struct kloom__task *record_in(uint32_t slot)
 {
-	return kloom__task_find(~KLOOM__SLOT_MASK | slot);
+	return &blocks[slot / BLOCK_SLOTS][slot % BLOCK_SLOTS];
 }
 
-static struct kloom__task *pop(struct kloom__task **list)
+static uint32_t pop(uint32_t *list)
 {
-	struct kloom__task *task = *list;
+	uint32_t slot = *list;
 
-	*list = task->next_free;
-	return task;
+	*list = record_in(slot)->next_free;
+	return slot;
 }
 
 /* The lowest, so that records in use lie together, here and in the back end. 0 if there is none. */
@@ -105,7 +93,7 @@ static uint32_t take_cold_or_new(void)
 
 	if (slot < slots.never_used)
 		kloom__bits_put(cold, slot, slot + 1, false);
-	else if (slot < slots.limit && record_in(slot))
+	else if (slot < slots.limit && blocks[slot / BLOCK_SLOTS])
 		slots.never_used++;
 	else
 		return 0;
@@ -113,56 +101,95 @@ static uint32_t take_cold_or_new(void)
 	return slot;
 }
 
-static struct kloom__task *take_slot(void)
+static uintptr_t take_slot(struct kloom__pool *pool)
 {
-	struct kloom__task *task;
-	uint64_t slot;
-
-	if (slots.warm || slots.cooling) {
-		task = pop(slots.warm ? &slots.warm : &slots.cooling);
-		slot = task->id & KLOOM__SLOT_MASK;
-	} else {
-		slot = take_cold_or_new();
-		if (!slot)
-			return NULL;
-		task = record_in(slot);
-	}
-	slots.generation = slots.generation == MAX_GENERATION ? 1 : slots.generation + 1;
-	task->id = slots.generation << KLOOM__SLOT_BITS | slot;
-	return task;
+	(void)pool;
+	return slots.warm    ? pop(&slots.warm) :
+	       slots.cooling ? pop(&slots.cooling) :
+			       take_cold_or_new();
 }
 
-int kloom__slot_get(struct kloom__task **task)
+static void give_slot(struct kloom__pool *pool, uintptr_t slot)
+{
+	(void)pool;
+	record_in(slot)->next_free = slots.warm;
+	slots.warm = slot;
+}
+
+uint64_t kloom__generations_lease(void)
+{
+	return slots.leases++ % NR_LEASES * KLOOM__LEASE + KLOOM__GENERATION;
+}
+
+void kloom__slots_init(uint32_t nr_slots, unsigned int executors)
+{
+	struct kloom__cache *caches = kloom__caches_new(executors);
+
+	/* The child of a plain thread's fork has its parent's. */
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		blocks[i] = NULL;
+	slots.pool = (struct kloom__pool){
+		.caches = caches,
+		.nr_caches = caches ? executors : 0,
+		.take = take_slot,
+		.give = give_slot,
+	};
+	memset(cold, 0, KLOOM__BITMAP_WORDS(slots.never_used) * sizeof(*cold));
+	slots.warm = slots.cooling = 0;
+	slots.first_cold = slots.never_used = 1;
+	slots.limit = nr_slots;
+	slots.has_zeroed = false;
+	slots.first_generation = kloom__generations_lease();
+}
+
+void kloom__slots_destroy(void)
+{
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		kloom__syscall(SYS_munmap, atomic_exchange(&blocks[i], NULL), BLOCK_BYTES);
+	kloom__caches_free(slots.pool.caches, slots.pool.nr_caches);
+}
+
+/* Gives a slot, or an error. */
+static __attribute__((noinline)) int grow_and_get(void)
 {
 	struct kloom__task *caller = kloom__caller();
+	int slot = 0;
 
-	for (;;) {
+	while (!slot) {
 		uint32_t next;
+		int error;
 
-		kloom__lock(&slots.lock, caller);
-		*task = take_slot();
+		kloom__lock(&slots.pool.lock, caller);
 		next = slots.never_used;
-		kloom__unlock(&slots.lock, caller);
-		if (*task)
-			return 0;
-		if (next == slots.limit)
-			return -EAGAIN;
-		if (add_block(next / BLOCK_SLOTS))
-			return -ENOMEM;
+		kloom__unlock(&slots.pool.lock, caller);
+		error = next == slots.limit ? -EAGAIN : provide_block(next / BLOCK_SLOTS);
+		slot = error ? (int)kloom__pool_get_any(&slots.pool) ?: error :
+			       (int)kloom__pool_get(&slots.pool);
 	}
+	return slot;
 }
 
-void kloom__slot_put(struct kloom__task *task)
+int kloom__slot_get(struct kloom__task **got)
 {
-	struct kloom__task *caller;
+	int slot = (int)kloom__pool_get(&slots.pool) ?: grow_and_get();
+	struct kloom__task *task;
 
-	if (atomic_fetch_sub(&task->references, 1) > 1)
-		return;
-	caller = kloom__caller();
-	kloom__lock(&slots.lock, caller);
-	task->next_free = slots.warm;
-	slots.warm = task;
-	kloom__unlock(&slots.lock, caller);
+	if (slot < 0)
+		return slot;
+	*got = task = record_in(slot);
+	/* Were a new page read first, it would fault twice, and other CPUs would have to drop it. */
+	task->waits_on = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (task->id)
+		kloom__slot_renew(task);
+	else
+		task->id = slots.first_generation | slot;
+	return 0;
+}
+
+void kloom__slot_free(struct kloom__task *task)
+{
+	kloom__pool_put(&slots.pool, task->id & KLOOM__SLOT_MASK);
 }
 
 /* Under the lock. */
@@ -210,10 +237,14 @@ static void give_back_if_cold(uint32_t block, size_t offset, size_t page_size)
 
 	if (kloom__bits_find(cold, from, to, false) < to)
 		return;
+	/* They will forget their generations. None can come to that twice in one trim. */
+	if (!slots.has_zeroed)
+		slots.first_generation = kloom__generations_lease();
+	slots.has_zeroed = true;
 	kloom__bits_put(cold, from, to, false);
-	kloom__unlock(&slots.lock, caller);
+	kloom__unlock(&slots.pool.lock, caller);
 	zero_page((char *)blocks[block] + offset, page_size, from, to);
-	kloom__lock(&slots.lock, caller);
+	kloom__lock(&slots.pool.lock, caller);
 	set_cold(from, to);
 }
 
@@ -223,10 +254,10 @@ static bool cool_one(size_t page_size)
 	struct kloom__task *caller = kloom__caller();
 	bool any;
 
-	kloom__lock(&slots.lock, caller);
+	kloom__lock(&slots.pool.lock, caller);
 	any = slots.cooling;
 	if (any) {
-		uint32_t slot = pop(&slots.cooling)->id & KLOOM__SLOT_MASK;
+		uint32_t slot = pop(&slots.cooling);
 		size_t start = slot % BLOCK_SLOTS * sizeof(struct kloom__task);
 
 		set_cold(slot, slot + 1);
@@ -235,9 +266,10 @@ static bool cool_one(size_t page_size)
 			give_back_if_cold(slot / BLOCK_SLOTS, offset, page_size);
 	} else {
 		slots.cooling = slots.warm;
-		slots.warm = NULL;
+		slots.warm = 0;
+		slots.has_zeroed = false;
 	}
-	kloom__unlock(&slots.lock, caller);
+	kloom__unlock(&slots.pool.lock, caller);
 	return any;
 }
 
@@ -245,6 +277,7 @@ bool kloom__slots_trim(void)
 {
 	size_t page_size = sysconf(_SC_PAGESIZE);
 
+	kloom__pool_flush(&slots.pool);
 	for (int budget = TRIM_BATCH; cool_one(page_size);)
 		if (!--budget)
 			return true;

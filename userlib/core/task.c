@@ -25,7 +25,7 @@ static bool attr_is_valid(const struct kloom_attr *attr)
 	       kloom__all_zero(attr->reserved, sizeof(attr->reserved));
 }
 
-static void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr)
+static inline void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr)
 {
 	const struct kloom__task *parent = kloom__current();
 
@@ -49,43 +49,79 @@ static void fill_in(struct kloom__task *task, bool joinable, const struct kloom_
 			      memory_order_release);
 }
 
-int kloom__task_new(struct kloom__task **created, bool joinable, const struct kloom_attr *attr,
-		    kloom_fn fn, void *arg)
+/* Gives a record with its stack, and sets a thread aside if it is to be bound. */
+static __attribute__((noinline)) int assemble(struct kloom__task **task, unsigned int flags,
+					      size_t stack_size)
 {
 	struct kloom__stack stack;
-	struct kloom__task *task;
 	int error;
 
-	if (!fn || (attr && !attr_is_valid(attr)))
-		return -EINVAL;
-	attr = attr ?: &default_attr;
-
-	if ((attr->flags | kloom__flags_for_all) & KLOOM_OWN_TLS && kloom__backend->get_own_stack)
-		error = kloom__backend->get_own_stack(&stack, attr->stack_size);
+	if (flags & KLOOM_OWN_TLS && kloom__backend->get_own_stack)
+		error = kloom__backend->get_own_stack(&stack, stack_size);
 	else
-		error = kloom__backend->get_stack(&stack, attr->stack_size);
+		error = kloom__backend->get_stack(&stack, stack_size);
 	if (error)
 		return error;
-	error = attr->flags & KLOOM_BOUND ? kloom__backend->reserve_thread() : 0;
+	error = flags & KLOOM_BOUND ? kloom__backend->reserve_thread() : 0;
 	if (error)
 		goto put_stack;
-	error = kloom__slot_get(&task);
+	error = kloom__slot_get(task);
 	if (error)
 		goto unbind;
-
-	task->stack = stack;
-	task->fn = fn;
-	task->value = arg;
-	fill_in(task, joinable, attr);
-	*created = task;
+	(*task)->stack = stack;
 	return 0;
 
 unbind:
-	if (attr->flags & KLOOM_BOUND)
+	if (flags & KLOOM_BOUND)
 		kloom__backend->release_thread();
 put_stack:
 	kloom__backend->put_stack(&stack);
 	return error;
+}
+
+/* The last task's record and stack take no lock, and are likely still in the CPU's cache. */
+static inline struct kloom__task *recycle(unsigned int flags, size_t stack_size)
+{
+	struct kloom__task *task;
+
+	if (flags & (KLOOM_OWN_TLS | KLOOM_BOUND) || !kloom__backend->take_ended)
+		return NULL;
+	task = kloom__backend->take_ended(stack_size);
+	if (task)
+		kloom__slot_renew(task);
+	return task;
+}
+
+__attribute__((always_inline)) static inline int make(struct kloom__task **made, bool joinable,
+						      const struct kloom_attr *attr, kloom_fn fn,
+						      void *arg)
+{
+	struct kloom__task *task;
+	unsigned int flags;
+
+	if (!fn || (attr && !attr_is_valid(attr)))
+		return -EINVAL;
+	attr = attr ?: &default_attr;
+	flags = attr->flags | kloom__flags_for_all;
+	task = recycle(flags, attr->stack_size);
+	if (!task) {
+		int error = assemble(made, flags, attr->stack_size);
+
+		if (error)
+			return error;
+		task = *made;
+	}
+	task->fn = fn;
+	task->value = arg;
+	fill_in(task, joinable, attr);
+	*made = task;
+	return 0;
+}
+
+int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
+		    kloom_fn fn, void *arg)
+{
+	return make(task, joinable, attr, fn, arg);
 }
 
 static void discard(struct kloom__task *task)
@@ -109,7 +145,7 @@ int kloom__task_inherit(struct kloom__task *task)
 	return -ENOMEM;
 }
 
-int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
+static inline int start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
 {
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
 	bool eager = attr && (attr->flags & KLOOM_EAGER) && kloom__current();
@@ -120,6 +156,11 @@ int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, u
 	return error;
 }
 
+int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
+{
+	return start(task, attr, code);
+}
+
 int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn, void *arg)
 {
 	struct kloom__task *task;
@@ -127,11 +168,11 @@ int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn
 
 	if (!kloom__runtime_enter())
 		return -EPERM;
-	error = kloom__task_new(&task, handle, attr, fn, arg) ?: kloom__task_inherit(task);
+	error = make(&task, handle, attr, fn, arg) ?: kloom__task_inherit(task);
 	if (!error) {
 		if (handle)
 			*handle = task->id;
-		error = kloom__task_start(task, attr, (uintptr_t)fn);
+		error = start(task, attr, (uintptr_t)fn);
 	}
 	kloom__runtime_leave();
 	return error;

@@ -95,7 +95,7 @@ static int start(const struct kloom_config *config)
 	nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
 	if (nr_slots < 0)
 		return nr_slots;
-	kloom__slots_init(nr_slots);
+	kloom__slots_init(nr_slots, kloom__count_executors());
 	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
 	kloom__classes_init();
 	kloom__turns_init();

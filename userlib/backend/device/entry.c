@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* A new task's first steps. */
+#include "carrier.h"
 #include "own_tls.h"
 #include "sanitizer.h"
 #include "stub.h"
 #include "sys.h"
 
 _Static_assert(offsetof(struct kloom__task, carrier) == KLOOM__RECORD_CARRIER, "for the stub");
+_Static_assert(offsetof(struct kloom__carrier, executor) == 0, "for kloom__executor_of()");
 
 /* Ends in a tail call, so that it shows in no backtrace. */
 void kloom__task_begin(void)
@@ -16,7 +18,7 @@ void kloom__task_begin(void)
 		kloom__sanitizer_enter(task);
 	if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
-	if (!task->stack.row)
+	if (!task->stack.pool)
 		kloom__own_tls_begin(task);
 	kloom__upcalls->task_main();
 }

@@ -17,7 +17,7 @@ void kloom__husk_put(struct kloom__husk *husk);
 /* Of either kind. */
 static inline void kloom__device_put_stack(const struct kloom__stack *stack)
 {
-	if (stack->row)
+	if (stack->pool)
 		kloom__stack_put(stack);
 	else
 		kloom__husk_put(kloom__husk_of(stack));

@@ -21,6 +21,17 @@ static inline void reap_last_task(void)
 		kloom__carrier_replace_ended(caller->carrier, NULL);
 }
 
+struct kloom__task *kloom__device_take_ended(size_t stack_size)
+{
+	const struct kloom__task *caller = kloom__current();
+	struct kloom__task *ended = caller ? caller->carrier->ended : NULL;
+
+	if (!ended || ended->references != 1 || !kloom__stack_suits(&ended->stack, stack_size))
+		return NULL;
+	caller->carrier->ended = NULL;
+	return ended;
+}
+
 int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
 {
 	reap_last_task();

@@ -226,6 +226,7 @@ static void make_round(int64_t now)
 		manager.records_are_trimmed = !kloom__upcalls->trim();
 	} else if (!kloom__idle_trim()) {
 		manager.records_are_trimmed = false;
+		kloom__stacks_collect();
 		manager.quiet_rounds = has_been_quiet() ? manager.quiet_rounds + 1 : 0;
 		manager.next_round =
 			manager.quiet_rounds < QUIET_ROUNDS ? now + ROUND_PERIOD : KLOOM_NEVER;

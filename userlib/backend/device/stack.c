@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Stacks come in rows, one mapping each. A free stack is warm at first, and in a list. If it stays
- * unused the manager makes it cold, and then gives back the pages of each run of cold stacks. A long
- * run is unmapped, which gives back its page tables too, and leaves a hole in the row for good.
+ * Stacks come in rows, one mapping each. A free stack is in an executor's cache at first, and then
+ * warm, in a list. If it stays unused the manager makes it cold, and then gives back the pages of
+ * each run of cold stacks. A long run is unmapped, which gives back its page tables too, and leaves
+ * a hole in the row for good.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 #include "sys.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/bitmap.h"
-#include "userlib/base/lock.h"
+#include "userlib/base/pool.h"
 
 #define FIRST_ROW_STACKS 16
 #define MAX_ROW_STACKS 16384
@@ -25,9 +26,14 @@
 #define TRIM_BATCH 1024
 #define NR_POOLS 32 /* the default size, then one for each power of two */
 
-struct kloom__row {
-	struct kloom__row *next;
-	struct pool *pool;
+/* An item of a pool is a stack's top. Until it is used, one of these may say what it was. */
+#define WAS_COLD 1UL
+#define WAS_SURPLUS 2UL /* counted in fewest_warm */
+#define TOP_OF(item) ((char *)((item) & ~(WAS_COLD | WAS_SURPLUS)))
+
+struct row {
+	struct row *next;
+	struct kloom__stacks *pool;
 	char *base;
 	unsigned int nr_stacks;
 	unsigned int nr_cold;
@@ -45,48 +51,37 @@ struct kloom__row {
 /* Lies at the top of a warm stack. */
 struct warm {
 	struct warm *next;
-	struct kloom__row *row;
 };
 
-struct pool {
-	struct kloom__lock lock; /* guards all but size, and the rows */
+struct kloom__stacks {
 	size_t size;
+	struct kloom__pool free; /* its lock guards the rest, and the rows */
 	struct warm *warm;
 	size_t nr_warm;
 	size_t fewest_warm; /* since the last trim: so many have not been needed */
-	struct kloom__row *rows;
+	struct row *rows;
 	size_t nr_stacks; /* that are mapped */
 };
 
-static struct pool pools[NR_POOLS];
+size_t kloom__default_stack_size;
+
+static struct kloom__stacks pools[NR_POOLS];
 static atomic_bool trim_wanted;
 static atomic_int nr_pieces; /* that the rows are in */
 
-static size_t stride(const struct pool *pool)
+static size_t stride(const struct kloom__stacks *pool)
 {
 	return KLOOM__GUARD_SIZE + pool->size;
 }
 
-void kloom__stacks_init(size_t default_size)
-{
-	size_t page = sysconf(_SC_PAGESIZE), least = 4 * page;
-
-	memset(pools, 0, sizeof(pools));
-	pools[0].size = default_size < least ? least : (default_size + page - 1) & ~(page - 1);
-	for (int i = 1; i < NR_POOLS; i++)
-		pools[i].size = (size_t)1 << i < least ? least : (size_t)1 << i;
-	trim_wanted = false;
-	nr_pieces = 0;
-}
-
-static struct pool *pool_for(size_t size)
+static struct kloom__stacks *pool_for(size_t size)
 {
 	if (!size || size == pools[0].size)
 		return pools;
 	return &pools[64 - __builtin_clzll((size < pools[1].size ? pools[1].size : size) - 1)];
 }
 
-static bool unmap(const struct kloom__row *row, unsigned int from, unsigned int to)
+static bool unmap(const struct row *row, unsigned int from, unsigned int to)
 {
 	size_t each = stride(row->pool);
 
@@ -94,7 +89,7 @@ static bool unmap(const struct kloom__row *row, unsigned int from, unsigned int 
 }
 
 /* What lies in its holes by now is somebody else's. */
-static void row_free(struct kloom__row *row)
+static void row_free(struct row *row)
 {
 	unsigned int from, to = 0;
 
@@ -107,20 +102,21 @@ static void row_free(struct kloom__row *row)
 
 void kloom__stacks_destroy(void)
 {
-	for (struct pool *pool = pools; pool < pools + NR_POOLS; pool++) {
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++) {
 		while (pool->rows) {
-			struct kloom__row *row = pool->rows;
+			struct row *row = pool->rows;
 
 			pool->rows = row->next;
 			row_free(row);
 		}
 	}
+	kloom__caches_free(pools->free.caches, NR_POOLS * pools->free.nr_caches);
 }
 
 /* Each row doubles the pool. Under a limit on address space, a smaller one may still fit. */
-static struct kloom__row *row_new(struct pool *pool, size_t count)
+static struct row *row_new(struct kloom__stacks *pool, size_t count)
 {
-	struct kloom__row *row;
+	struct row *row;
 	size_t words;
 	long base;
 
@@ -138,7 +134,7 @@ static struct kloom__row *row_new(struct pool *pool, size_t count)
 		kloom__syscall(SYS_munmap, base, count * stride(pool));
 		return NULL;
 	}
-	*row = (struct kloom__row){
+	*row = (struct row){
 		.pool = pool,
 		.base = (char *)base,
 		.nr_stacks = count,
@@ -152,7 +148,7 @@ static struct kloom__row *row_new(struct pool *pool, size_t count)
 	return row;
 }
 
-static struct warm *pop_warm(struct pool *pool)
+static struct warm *pop_warm(struct kloom__stacks *pool)
 {
 	struct warm *warm = pool->warm;
 
@@ -163,7 +159,7 @@ static struct warm *pop_warm(struct pool *pool)
 }
 
 /* Under the lock. */
-static void set_cold(struct kloom__row *row, unsigned int from, unsigned int to, bool cold)
+static void set_cold(struct row *row, unsigned int from, unsigned int to, bool cold)
 {
 	kloom__bits_put(row->cold, from, to, cold);
 	row->nr_cold += cold ? to - from : from - to;
@@ -172,7 +168,7 @@ static void set_cold(struct kloom__row *row, unsigned int from, unsigned int to,
 }
 
 /* The lowest, so that those in use lie together. */
-static char *take_cold(struct kloom__row *row)
+static char *take_cold(struct row *row)
 {
 	unsigned int index = kloom__bits_find(row->cold, row->first_cold, row->nr_stacks, true);
 
@@ -183,67 +179,157 @@ static char *take_cold(struct kloom__row *row)
 	return row->base + (index + 1) * stride(row->pool);
 }
 
-static bool take_stack(struct pool *pool, struct kloom__stack *stack)
+static uintptr_t take_stack(struct kloom__pool *free)
 {
-	if (pool->warm) {
-		struct warm *warm = pop_warm(pool);
+	struct kloom__stacks *pool = kloom__container(free, struct kloom__stacks, free);
 
-		*stack = (struct kloom__stack){ (char *)(warm + 1), pool->size, warm->row };
-		return true;
+	if (pool->warm) {
+		uintptr_t mark = pool->nr_warm == pool->fewest_warm ? WAS_SURPLUS : 0;
+
+		return (uintptr_t)(pop_warm(pool) + 1) | mark;
 	}
-	for (struct kloom__row *row = pool->rows; row; row = row->next) {
-		if (row->nr_cold) {
-			*stack = (struct kloom__stack){ take_cold(row), pool->size, row };
-			return true;
-		}
+	for (struct row *row = pool->rows; row; row = row->next)
+		if (row->nr_cold)
+			return (uintptr_t)take_cold(row) | WAS_COLD;
+	return 0;
+}
+
+/* Gives the stack's index too. A row may lie in the hole of another, but only of one after it. */
+static struct row *row_of(const struct kloom__stacks *pool, const char *top, unsigned int *index)
+{
+	struct row *row = pool->rows;
+
+	while (top <= row->base || top > row->base + row->nr_stacks * stride(pool))
+		row = row->next;
+	*index = (top - row->base) / stride(pool) - 1;
+	return row;
+}
+
+/* To have lain in a cache is not to have been needed. */
+static void give_stack(struct kloom__pool *free, uintptr_t item)
+{
+	struct kloom__stacks *pool = kloom__container(free, struct kloom__stacks, free);
+
+	if (item & WAS_COLD) {
+		unsigned int index;
+		struct row *row = row_of(pool, TOP_OF(item), &index);
+
+		set_cold(row, index, index + 1, true);
+	} else {
+		struct warm *warm = (struct warm *)TOP_OF(item) - 1;
+
+		warm->next = pool->warm;
+		pool->warm = warm;
+		pool->nr_warm++;
+		pool->fewest_warm += !!(item & WAS_SURPLUS);
 	}
-	return false;
+}
+
+void kloom__stacks_init(size_t default_size)
+{
+	unsigned int executors = kloom__count_executors();
+	struct kloom__cache *caches = kloom__caches_new(NR_POOLS * executors);
+	size_t page = sysconf(_SC_PAGESIZE), least = 4 * page;
+
+	kloom__default_stack_size = MAX(least, roundup(default_size, page));
+	for (size_t i = 0; i < NR_POOLS; i++)
+		pools[i] = (struct kloom__stacks){
+			.size = i ? MAX(least, (size_t)1 << i) : kloom__default_stack_size,
+			.free.caches = caches ? caches + i * executors : NULL,
+			.free.nr_caches = caches ? executors : 0,
+			.free.take = take_stack,
+			.free.give = give_stack,
+		};
+	trim_wanted = false;
+	nr_pieces = 0;
+}
+
+static bool add_row(struct kloom__stacks *pool)
+{
+	struct kloom__task *caller = kloom__caller();
+	struct row *row;
+	size_t count;
+
+	kloom__lock(&pool->free.lock, caller);
+	count = pool->nr_stacks;
+	kloom__unlock(&pool->free.lock, caller);
+	row = row_new(pool, count);
+	if (!row)
+		return false;
+	kloom__lock(&pool->free.lock, caller);
+	row->next = pool->rows;
+	pool->rows = row;
+	pool->nr_stacks += row->nr_stacks;
+	kloom__unlock(&pool->free.lock, caller);
+	return true;
+}
+
+/* 0 for want of memory. */
+static __attribute__((noinline)) uintptr_t grow_and_get(struct kloom__stacks *pool)
+{
+	while (add_row(pool)) {
+		uintptr_t item = kloom__pool_get(&pool->free);
+
+		if (item)
+			return item;
+	}
+	return kloom__pool_get_any(&pool->free);
 }
 
 int kloom__stack_get(struct kloom__stack *stack, size_t size)
 {
-	struct kloom__task *caller = kloom__caller();
-	struct pool *pool = pool_for(size);
+	struct kloom__stacks *pool = pool_for(size);
+	uintptr_t item = kloom__pool_get(&pool->free) ?: grow_and_get(pool);
 
-	kloom__lock(&pool->lock, caller);
-	while (!take_stack(pool, stack)) {
-		size_t count = pool->nr_stacks;
-		struct kloom__row *row;
-
-		kloom__unlock(&pool->lock, caller);
-		row = row_new(pool, count);
-		if (!row)
-			return -ENOMEM;
-		kloom__lock(&pool->lock, caller);
-		row->next = pool->rows;
-		pool->rows = row;
-		pool->nr_stacks += row->nr_stacks;
-	}
-	kloom__unlock(&pool->lock, caller);
-	return 0;
+	*stack = (struct kloom__stack){ TOP_OF(item), pool->size, pool };
+	return item ? 0 : -ENOMEM;
 }
 
-static size_t warm_kept(const struct pool *pool)
+static size_t warm_kept(const struct kloom__stacks *pool)
 {
 	return WARM_BYTES_KEPT / pool->size;
 }
 
-void kloom__stack_put(const struct kloom__stack *stack)
+static __attribute__((noinline)) void want_trim_if_too_many(struct kloom__stacks *pool)
 {
-	struct warm *warm = (struct warm *)stack->top - 1;
 	struct kloom__task *caller = kloom__caller();
-	struct pool *pool = stack->row->pool;
 	bool too_many;
 
-	warm->row = stack->row;
-	kloom__lock(&pool->lock, caller);
-	warm->next = pool->warm;
-	pool->warm = warm;
-	too_many = ++pool->nr_warm > warm_kept(pool);
-	kloom__unlock(&pool->lock, caller);
-
-	if (too_many && !trim_wanted && !atomic_exchange(&trim_wanted, true))
+	if (trim_wanted)
+		return;
+	kloom__lock(&pool->free.lock, caller);
+	too_many = pool->nr_warm > warm_kept(pool);
+	kloom__unlock(&pool->free.lock, caller);
+	if (too_many && !atomic_exchange(&trim_wanted, true))
 		kloom__notify_manager();
+}
+
+void kloom__stack_put(const struct kloom__stack *stack)
+{
+	struct kloom__stacks *pool = stack->pool;
+
+	if (kloom__pool_put(&pool->free, (uintptr_t)stack->top))
+		want_trim_if_too_many(pool);
+}
+
+static struct row *first_row(struct kloom__stacks *pool, struct kloom__task *caller)
+{
+	struct row *row;
+
+	kloom__lock(&pool->free.lock, caller);
+	row = pool->rows;
+	kloom__unlock(&pool->free.lock, caller);
+	return row;
+}
+
+void kloom__stacks_collect(void)
+{
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++) {
+		if (first_row(pool, kloom__caller())) {
+			kloom__pool_flush(&pool->free);
+			want_trim_if_too_many(pool);
+		}
+	}
 }
 
 bool kloom__stacks_need_trim(void)
@@ -251,29 +337,28 @@ bool kloom__stacks_need_trim(void)
 	return trim_wanted;
 }
 
-static bool cool_one(struct pool *pool, struct kloom__task *caller)
+static bool cool_one(struct kloom__stacks *pool, struct kloom__task *caller)
 {
 	bool any;
 
-	kloom__lock(&pool->lock, caller);
+	kloom__lock(&pool->free.lock, caller);
 	any = pool->fewest_warm > warm_kept(pool);
 	if (any) {
-		const struct warm *warm;
-		unsigned int end;
+		unsigned int index;
+		struct row *row;
 
 		pool->fewest_warm--;
-		warm = pop_warm(pool);
-		end = ((const char *)(warm + 1) - warm->row->base) / stride(pool);
-		set_cold(warm->row, end - 1, end, true);
-		kloom__bits_put(warm->row->cooled, end - 1, end, true);
-		warm->row->has_cooled = true;
+		row = row_of(pool, (char *)(pop_warm(pool) + 1), &index);
+		set_cold(row, index, index + 1, true);
+		kloom__bits_put(row->cooled, index, index + 1, true);
+		row->has_cooled = true;
 	}
-	kloom__unlock(&pool->lock, caller);
+	kloom__unlock(&pool->free.lock, caller);
 	return any;
 }
 
 /* How many more pieces the row would be in without this run: -1, 0 or 1. */
-static int pieces_added(const struct kloom__row *row, unsigned int from, unsigned int to)
+static int pieces_added(const struct row *row, unsigned int from, unsigned int to)
 {
 	return (from && !kloom__bit(row->gone, from - 1)) +
 	       (to < row->nr_stacks && !kloom__bit(row->gone, to)) - 1;
@@ -287,7 +372,7 @@ struct run {
  * Under the lock. Takes the next run of cold stacks that has pages out of the row. Those that were
  * never used stay, or the next task would need a new row; unless that piece of it is wholly unused.
  */
-static bool take_run(struct kloom__row *row, struct run *run)
+static bool take_run(struct row *row, struct run *run)
 {
 	do {
 		run->from = kloom__bits_find(row->cold, run->to, row->nr_stacks, true);
@@ -308,7 +393,7 @@ static bool take_run(struct kloom__row *row, struct run *run)
 }
 
 /* True if the run was unmapped. */
-static bool give_back(struct kloom__row *row, struct run run)
+static bool give_back(struct row *row, struct run run)
 {
 	size_t each = stride(row->pool), size = (run.to - run.from) * each;
 	int added = pieces_added(row, run.from, run.to);
@@ -324,49 +409,46 @@ static bool give_back(struct kloom__row *row, struct run run)
 }
 
 /* False once no cold stack of the row has pages. */
-static bool give_back_some(struct kloom__row *row, struct kloom__task *caller)
+static bool give_back_some(struct row *row, struct kloom__task *caller)
 {
-	struct pool *pool = row->pool;
+	struct kloom__stacks *pool = row->pool;
 	struct run run = { 0 };
 	int budget = TRIM_BATCH;
 
-	kloom__lock(&pool->lock, caller);
+	kloom__lock(&pool->free.lock, caller);
 	while (budget > 0 && take_run(row, &run)) {
 		bool gone;
 
-		kloom__unlock(&pool->lock, caller);
+		kloom__unlock(&pool->free.lock, caller);
 		gone = give_back(row, run);
 		budget -= run.to - run.from;
-		kloom__lock(&pool->lock, caller);
+		kloom__lock(&pool->free.lock, caller);
 		if (gone)
 			pool->nr_stacks -= run.to - run.from;
 		else
 			set_cold(row, run.from, run.to, true);
 	}
-	kloom__unlock(&pool->lock, caller);
+	kloom__unlock(&pool->free.lock, caller);
 	return budget <= 0;
 }
 
-static void drop_row(struct kloom__row *row, struct kloom__task *caller)
+static void drop_row(struct row *row, struct kloom__task *caller)
 {
-	struct kloom__row **link = &row->pool->rows;
+	struct row **link = &row->pool->rows;
 
-	kloom__lock(&row->pool->lock, caller);
+	kloom__lock(&row->pool->free.lock, caller);
 	while (*link != row)
 		link = &(*link)->next;
 	*link = row->next;
-	kloom__unlock(&row->pool->lock, caller);
+	kloom__unlock(&row->pool->free.lock, caller);
 	free(row);
 }
 
 /* False if no row has had stacks turn cold. Others only ever add rows, and only at the front. */
-static bool thin_out_one_row(struct pool *pool, struct kloom__task *caller)
+static bool thin_out_one_row(struct kloom__stacks *pool, struct kloom__task *caller)
 {
-	struct kloom__row *row;
+	struct row *row = first_row(pool, caller);
 
-	kloom__lock(&pool->lock, caller);
-	row = pool->rows;
-	kloom__unlock(&pool->lock, caller);
 	while (row && !row->has_cooled)
 		row = row->next;
 	if (!row)
@@ -384,21 +466,22 @@ bool kloom__stacks_trim(void)
 	struct kloom__task *caller = kloom__caller();
 	int budget = TRIM_BATCH;
 
-	for (struct pool *pool = pools; pool < pools + NR_POOLS; pool++)
+	kloom__stacks_collect();
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++)
 		while (cool_one(pool, caller))
 			if (!--budget)
 				return true;
-	for (struct pool *pool = pools; pool < pools + NR_POOLS; pool++)
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++)
 		if (thin_out_one_row(pool, caller))
 			return true;
 
 	trim_wanted = false;
-	for (struct pool *pool = pools; pool < pools + NR_POOLS; pool++) {
-		kloom__lock(&pool->lock, caller);
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++) {
+		kloom__lock(&pool->free.lock, caller);
 		pool->fewest_warm = pool->nr_warm;
 		if (pool->nr_warm > warm_kept(pool))
 			trim_wanted = true;
-		kloom__unlock(&pool->lock, caller);
+		kloom__unlock(&pool->free.lock, caller);
 	}
 	return false;
 }

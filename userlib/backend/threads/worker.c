@@ -119,6 +119,7 @@ struct kloom__worker *kloom__worker_get(struct kloom__task *task)
 		worker = kloom__alloc(sizeof(*worker));
 		if (!worker)
 			return NULL;
+		worker->executor = 0;
 		atomic_init(&worker->state, 0);
 	}
 	worker->woken = false;

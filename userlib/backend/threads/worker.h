@@ -13,6 +13,8 @@
  * one, which then finds nothing and sleeps on.
  */
 struct kloom__worker {
+	uint32_t executor; /* is 0: see record.h */
+
 	/* Any thread's, with no lock: see sleep.c. */
 	atomic_uint state;
 	atomic_bool woken;
