@@ -224,6 +224,7 @@ const struct kloom__backend kloom__device_backend = {
 	.get_stack = kloom__device_get_stack,
 	.get_own_stack = kloom__device_get_own_stack,
 	.put_stack = kloom__device_put_stack,
+	.take_ended = kloom__device_take_ended,
 	.reserve_thread = kloom__manager_bind,
 	.release_thread = kloom__manager_unbind,
 	.spawn = kloom__device_spawn,
