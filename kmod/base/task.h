@@ -177,6 +177,12 @@ static inline void kloom_task_forget(struct kloom_task *task, unsigned int event
 	smp_mb__after_atomic();
 }
 
+/* For the task's owner, who wants to come back to an event. */
+static inline void kloom_task_remind(struct kloom_task *task, unsigned int event)
+{
+	atomic64_or(event, &task->events);
+}
+
 /* True gives the task up to its waker. False means an event came first: it is still ours. */
 static inline bool kloom_task_suspend(struct kloom_task *task)
 {

@@ -16,7 +16,7 @@
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/hold.h"
-#include "wait/wait.h"
+#include "wait/resume.h"
 
 /* Each is also all that come before it. */
 enum caller {
@@ -468,9 +468,11 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 		return ioctl_wait(file, carrier, argument, sizeof(struct kloom_ioc_wait));
 	if (unlikely(kloom_has_mail(carrier->executor)))
 		return deliver_and_handle(file, carrier, argument, number);
-	/* It is so short that the table would be a noticeable part of it. */
+	/* These are so frequent that the table would be a noticeable part of their cost. */
 	if (number == KLOOM_IOC_YIELD && !argument)
 		return kloom_switch_yield(carrier);
+	if (number == KLOOM_IOC_RECEIVE)
+		return ioctl_receive(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
 
 	/* A task may make any request, and nearly always does so with a struct of our size. */
 	request = entry_for(number);

@@ -17,7 +17,7 @@
 #include "sched/pause.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
-#include "wait/wait.h"
+#include "wait/resume.h"
 
 static __always_inline void save_stack(struct kloom_task *task)
 {

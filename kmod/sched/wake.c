@@ -27,13 +27,13 @@ noinline void kloom_make_way(struct kloom_executor *executor)
  * Queues a task that the caller owns, on the task's executor. From any context. A task that wakes
  * others runs on to the tick, or a producer would be preempted for each item.
  */
-static __always_inline void submit(struct kloom_task *task, enum kloom_reason why)
+static __always_inline void __submit(struct kloom_task *task, enum kloom_reason why)
 {
 	struct kloom_executor *executor = task->executor;
-	unsigned long flags;
 	bool was_vacant;
 
-	raw_spin_lock_irqsave(&executor->lock, flags);
+	lockdep_assert_irqs_disabled();
+	raw_spin_lock(&executor->lock);
 	if (why == KLOOM_NEW)
 		kloom_census_add(executor);
 	trace_kloom_ready(executor, task);
@@ -43,10 +43,19 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 		kloom_executor_find_holder(executor);
 	else if (!is_own_doing(executor) && kloom_rq_may_make_way(&executor->rq, &task->entity))
 		kloom_make_way(executor);
-	raw_spin_unlock_irqrestore(&executor->lock, flags);
+	raw_spin_unlock(&executor->lock);
 
 	if (executor->runtime->nr_executors > 1 && !was_vacant)
 		kloom_offer_surplus(executor);
+}
+
+static __always_inline void submit(struct kloom_task *task, enum kloom_reason why)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	__submit(task, why);
+	local_irq_restore(flags);
 }
 
 /* For a new task that one on this executor made. */
@@ -74,11 +83,11 @@ void kloom_task_wake_owned(struct kloom_task *task)
 	submit(task, KLOOM_WOKEN);
 }
 
-/* From any context. The caller holds a lock that keeps the task in its wait. */
+/* With interrupts off. The caller holds a lock that keeps the task in its wait. */
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {
 	if (kloom_task_claim(task, event, 0) > 0)
-		submit(task, KLOOM_WOKEN);
+		__submit(task, KLOOM_WOKEN);
 }
 
 /* near is the executor of the task that sends the event, if a task does. */

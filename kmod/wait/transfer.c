@@ -6,7 +6,6 @@
 
 #include "base/compat.h"
 #include "sched/executor.h"
-#include "sched/wake.h"
 #include "wait/wait.h"
 
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
@@ -43,12 +42,6 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 										      result;
 }
 
-static __always_inline long try_once(struct kloom_task *task, struct file *file)
-{
-	return move_bytes(socket_of(file), task->wait == KLOOM_WAITS_SEND, task->buffer,
-			  task->count);
-}
-
 static __always_inline bool is_quiet_tcp(const struct sock *sk)
 {
 	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
@@ -57,22 +50,18 @@ static __always_inline bool is_quiet_tcp(const struct sock *sk)
 }
 
 /*
- * Whether a poll would surely find nothing to read, at a tenth of its cost. Were that ever wrong, a
- * reader would hang, so a debug kernel polls as well, with the socket held still.
+ * is_quiet_tcp() says that a poll would find nothing to read, at a tenth of its cost. Were that ever
+ * wrong, a reader would hang, so a debug kernel polls as well, with the socket held still.
  */
-static __always_inline bool has_nothing_to_read(struct file *file)
+static void check_against_poll(struct file *file)
 {
-	struct sock *sk = socket_of(file)->sk;
+	struct sock *sk = sock_from_file(file) ? socket_of(file)->sk : NULL;
 
 	if (!is_quiet_tcp(sk))
-		return false;
-	if (IS_ENABLED(CONFIG_PROVE_LOCKING)) {
-		lock_sock(sk);
-		WARN_ON_ONCE(is_quiet_tcp(sk) &&
-			     kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
-		release_sock(sk);
-	}
-	return true;
+		return;
+	lock_sock(sk);
+	WARN_ON_ONCE(is_quiet_tcp(sk) && kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
+	release_sock(sk);
 }
 
 /* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
@@ -83,7 +72,8 @@ static long try_if_ready(struct kloom_task *task, struct file *file)
 
 	if (!ready)
 		return -EAGAIN;
-	result = try_once(task, file);
+	result = move_bytes(socket_of(file), task->wait == KLOOM_WAITS_SEND, task->buffer,
+			    task->count);
 	if (result != -EAGAIN)
 		return result;
 
@@ -92,50 +82,72 @@ static long try_if_ready(struct kloom_task *task, struct file *file)
 		return 0;
 	/* An error alone may be one that stays, as on the error queue, so that is not tried again. */
 	if (ready & (EPOLLIN | EPOLLOUT))
-		kloom_task_signal(task, KLOOM_EVENT_READY);
+		kloom_task_remind(task, KLOOM_EVENT_READY);
 	return -EAGAIN;
+}
+
+static noinline long try_again(struct kloom_task *task, struct file *file)
+{
+	struct kloom_waiter *waiter = &task->waiter;
+	long result = waiter->watch ? 0 : kloom_watch_join(watches_of(task), waiter, file);
+
+	return result ?: try_if_ready(task, file);
 }
 
 /*
  * After a plain close(), the rest of what the task has to send would go to whatever file has the
  * number now. A read may as well finish with the file that it has.
  */
-long kloom_transfer_attempt(struct kloom_task *task)
+static __always_inline long attempt(struct kloom_task *task, bool sends)
 {
-	struct kloom_waiter *waiter = &task->waiter;
-	struct file *file = kloom_watch_get_file_and_leave_if_alone(waiter);
+	struct file *file = kloom_watch_get_file_and_leave_if_alone(&task->waiter);
 	long result = -EBADF;
 
 	if (unlikely(!file))
 		return result;
-	if (task->wait == KLOOM_WAITS_RECEIVE || kloom_fd_is_open_on(waiter->fd, file))
-		result = try_once(task, file);
-	if (unlikely(result == -EAGAIN)) {
-		result = waiter->watch ? 0 : kloom_watch_join(watches_of(task), waiter, file);
-		result = result ?: try_if_ready(task, file);
-	}
+	if (!sends || kloom_fd_is_open_on(task->waiter.fd, file))
+		result = move_bytes(socket_of(file), sends, task->buffer, task->count);
+	if (unlikely(result == -EAGAIN))
+		result = try_again(task, file);
 	fput(file);
 	return result;
 }
 
-static __always_inline long wait_to_transfer(struct kloom_task *task, struct file *file,
-					     const struct kloom_ioc_transfer *transfer, bool sends)
+long kloom_receive_attempt(struct kloom_task *task)
+{
+	return attempt(task, false);
+}
+
+long kloom_send_attempt(struct kloom_task *task)
+{
+	return attempt(task, true);
+}
+
+static __always_inline void describe(struct kloom_task *task,
+				     const struct kloom_ioc_transfer *transfer, bool sends)
 {
 	struct kloom_waiter *waiter = &task->waiter;
-	long result;
 
 	waiter->task = task;
 	waiter->fd = transfer->fd;
 	waiter->role = sends ? KLOOM_WRITER : KLOOM_READER;
 	waiter->events = (sends ? EPOLLOUT : EPOLLIN | EPOLLRDHUP) | EPOLLERR | EPOLLHUP;
-	result = kloom_watch_join(watches_of(task), waiter, file);
+	task->buffer = u64_to_user_ptr(transfer->buffer);
+	task->count = transfer->size;
+}
+
+static long wait_to_transfer(struct kloom_task *task, struct file *file,
+			     const struct kloom_ioc_transfer *transfer, bool sends)
+{
+	long result;
+
+	describe(task, transfer, sends);
+	result = kloom_watch_join(watches_of(task), &task->waiter, file);
 	if (unlikely(result))
 		return result;
 
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
-	task->buffer = u64_to_user_ptr(transfer->buffer);
-	task->count = transfer->size;
-	result = !sends && has_nothing_to_read(file) ? -EAGAIN : try_if_ready(task, file);
+	result = !sends && is_quiet_tcp(socket_of(file)->sk) ? -EAGAIN : try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
 					transfer->deadline);
@@ -143,34 +155,37 @@ static __always_inline long wait_to_transfer(struct kloom_task *task, struct fil
 	return result;
 }
 
-static noinline long receive_now(struct socket *socket, const struct kloom_ioc_transfer *transfer)
+/* Whether a read is likely to end at once, or may do so though a poll finds nothing. */
+static bool is_worth_a_try(const struct socket *socket, u32 size)
 {
-	return move_bytes(socket, false, u64_to_user_ptr(transfer->buffer), transfer->size);
+	const struct sock *sk = socket->sk;
+
+	return !READ_ONCE(socket->ops)->poll || !sk || READ_ONCE(sk->sk_state) != TCP_ESTABLISHED ||
+	       READ_ONCE(sk->sk_rcvlowat) > size || (sk_is_tcp(sk) && tcp_epollin_ready(sk, 1));
 }
 
 /* It polls before it tries, since in a loop of requests and replies the try would mostly fail. */
-static __always_inline long receive_from(struct kloom_task *task, struct file *file,
-					 const struct kloom_ioc_transfer *transfer)
+static long receive_from(struct kloom_task *task, struct file *file,
+			 const struct kloom_ioc_transfer *transfer)
 {
 	struct socket *socket = socket_of(file);
+	long result = -EAGAIN;
 
 	if (unlikely(!transfer->size))
 		return 0;
-	/* These may poll as not ready, though a read would end at once. */
-	if (unlikely(!READ_ONCE(socket->ops)->poll || !socket->sk ||
-		     READ_ONCE(socket->sk->sk_state) != TCP_ESTABLISHED ||
-		     READ_ONCE(socket->sk->sk_rcvlowat) > transfer->size)) {
-		long result = receive_now(socket, transfer);
+	if (is_worth_a_try(socket, transfer->size))
+		result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer), transfer->size);
+	return result == -EAGAIN ? wait_to_transfer(task, file, transfer, false) : result;
+}
 
-		if (result != -EAGAIN)
-			return result;
-	}
-	return wait_to_transfer(task, file, transfer, false);
+static __always_inline bool is_plain(const struct kloom_ioc_transfer *transfer)
+{
+	return !transfer->reserved && !(transfer->flags & ~(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL));
 }
 
 static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)
 {
-	if (unlikely(transfer->reserved || transfer->flags & ~(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)))
+	if (unlikely(!is_plain(transfer)))
 		return -EINVAL;
 	if (unlikely(!file))
 		return -EBADF;
@@ -232,15 +247,42 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }
 
+static noinline long receive_at_length(struct kloom_task *task, struct file *file,
+				       const struct kloom_ioc_transfer *transfer)
+{
+	long result = check(transfer, file) ? transfer_as_posix(task, file, transfer, false) :
+					      receive_from(task, file, transfer);
+
+	if (file)
+		fput(file);
+	return result;
+}
+
+/* The low-water mark is at least 1, so this is false for a read of nothing. */
+static __always_inline bool read_must_wait(const struct kloom_task *task, const struct file *file)
+{
+	const struct sock *sk = socket_of(file)->sk;
+
+	return is_quiet_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) <= task->count;
+}
+
+/* Uses up the reference to the file, which may be NULL. */
+static __always_inline long receive(struct kloom_task *task, struct file *file,
+				    const struct kloom_ioc_transfer *transfer)
+{
+	if (IS_ENABLED(CONFIG_PROVE_LOCKING) && file)
+		check_against_poll(file);
+	describe(task, transfer, false);
+	if (unlikely(!file || !is_plain(transfer) ||
+		     !kloom_watch_join_alone(watches_of(task), &task->waiter, file, read_must_wait)))
+		return receive_at_length(task, file, transfer);
+	task->wait = KLOOM_WAITS_RECEIVE;
+	return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY, transfer->deadline);
+}
+
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
-	struct fd fd = fdget(transfer->fd);
-	long result = unlikely(check(transfer, fd_file(fd))) ?
-			      transfer_as_posix(task, fd_file(fd), transfer, false) :
-			      receive_from(task, fd_file(fd), transfer);
-
-	fdput(fd);
-	return result;
+	return receive(task, fget(transfer->fd), transfer);
 }
 
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
@@ -254,27 +296,27 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 	return result;
 }
 
-/* The send never waits. Unless all of it goes, the caller has to see to the rest. */
-static __always_inline long exchange_on(struct kloom_task *task, struct file *file,
-			const struct kloom_ioc_exchange *exchange, s32 __user *sent)
+/* It never waits. Unless all of it goes, the caller has to see to the rest. */
+static __always_inline int send_whole(struct file *file, const struct kloom_ioc_exchange *exchange,
+				      s32 __user *sent)
 {
 	long count = move_bytes(socket_of(file), true, u64_to_user_ptr(exchange->send_buffer),
 				exchange->send_size);
 
 	if (put_user(count, sent))
 		return -EFAULT;
-	if (unlikely(count != exchange->send_size))
-		return -EINPROGRESS;
-	return receive_from(task, file, &exchange->receive);
+	return likely(count == exchange->send_size) ? 0 : -EINPROGRESS;
 }
 
 long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
 		    s32 __user *sent)
 {
-	struct fd fd = fdget(exchange->receive.fd);
-	long result = check(&exchange->receive, fd_file(fd)) ?:
-			      exchange_on(task, fd_file(fd), exchange, sent);
+	struct file *file = fget(exchange->receive.fd);
+	int error = check(&exchange->receive, file) ?: send_whole(file, exchange, sent);
 
-	fdput(fd);
-	return result;
+	if (likely(!error))
+		return receive(task, file, &exchange->receive);
+	if (file)
+		fput(file);
+	return error;
 }

@@ -6,10 +6,6 @@
 #include "wait/timer.h"
 #include "wait/watch.h"
 
-/* resume.c */
-long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait);
-long kloom_wait_resume(struct kloom_task *task);
-
 /* poll.c */
 long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_poll_attempt(struct kloom_task *task);
@@ -19,21 +15,28 @@ long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *tra
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
 long kloom_exchange(struct kloom_task *task, const struct kloom_ioc_exchange *exchange,
 		    s32 __user *sent);
-long kloom_transfer_attempt(struct kloom_task *task);
+long kloom_receive_attempt(struct kloom_task *task);
+long kloom_send_attempt(struct kloom_task *task);
 
 /* wait.c */
 long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline);
 void kloom_wait_leave_all(struct kloom_task *task);
 
-static inline void kloom_wait_finish(struct kloom_task *task)
+/* For a task that is in no watch. */
+static __always_inline void kloom_wait_end(struct kloom_task *task)
 {
-	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL)
-		kloom_wait_leave_all(task);
-	else if (task->waiter.watch)
-		kloom_watch_leave(&task->waiter);
 	if (task->timers_on)
 		kloom_timer_clear(task);
 	task->wait = KLOOM_WAITS_NOT;
+}
+
+static __always_inline void kloom_wait_finish(struct kloom_task *task)
+{
+	if (unlikely((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL))
+		kloom_wait_leave_all(task);
+	else if (task->waiter.watch)
+		kloom_watch_leave(&task->waiter);
+	kloom_wait_end(task);
 }
 
 /* The last step in setting up a wait, after one try. heeds are KLOOM_WAIT_ flags or events. */

@@ -20,37 +20,9 @@
 #include "sched/wake.h"
 #include "wait/watch.h"
 
-#define MAX_QUEUES 4
 #define WAKE_BATCH 8
 #define FEW_WATCHES 256 /* are not worth a sweep */
 #define SWEEP_BUDGET 16384 /* of watches that are looked at and left */
-
-struct kloom_hook {
-	wait_queue_entry_t entry;
-	wait_queue_head_t *queue; /* NULL once its owner has freed it */
-};
-
-/* Freed, after an RCU grace period, once it is shut and has no users. */
-struct kloom_watch {
-	raw_spinlock_t lock; /* guards this group */
-	unsigned int users; /* its waiters, and whoever is shutting it */
-	bool shut;
-	bool stays; /* when the last waiter leaves */
-	struct file *file; /* held while it has waiters and is not shut */
-	struct list_head waiters[KLOOM_NR_ROLES];
-	struct list_head unwoken; /* observers that have yet to hear of an event */
-	__poll_t observed;
-
-	/* Fixed before it is published. */
-	struct inode *socket; /* held, if the watch can stay */
-	struct kloom_watches *watches;
-	int fd;
-	unsigned int nr_hooks;
-	struct kloom_hook hooks[MAX_QUEUES];
-
-	struct list_head link; /* in watches->open */
-	struct rcu_head rcu;
-};
 
 static __always_inline void wake_first(struct list_head *waiters)
 {
@@ -114,7 +86,7 @@ static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *ta
 	struct kloom_watch *watch = hooking->watch;
 	struct kloom_hook *hook;
 
-	if (watch->nr_hooks == MAX_QUEUES) {
+	if (watch->nr_hooks == KLOOM_WATCH_QUEUES) {
 		hooking->too_many = true;
 		return;
 	}
@@ -378,16 +350,15 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file)
 {
 	bool joined;
-	u64 epoch;
 
 	rcu_read_lock_sched();
-	/* Pairs with the release in advance_epoch(). */
-	epoch = smp_load_acquire(&watches->epoch);
-	if (unlikely(waiter->epoch != epoch || !waiter->last || waiter->last->fd != waiter->fd)) {
-		void *entry = xa_load(&watches->by_fd, waiter->fd);
+	if (unlikely(!kloom_knows_watch(watches, waiter))) {
+		void *entry;
 
+		/* Pairs with the release in advance_epoch(). */
+		waiter->epoch = smp_load_acquire(&watches->epoch);
+		entry = xa_load(&watches->by_fd, waiter->fd);
 		waiter->last = xa_is_value(entry) ? NULL : entry;
-		waiter->epoch = epoch;
 	}
 	joined = try_to_join(waiter->last, waiter, file);
 	rcu_read_unlock_sched();
@@ -406,26 +377,6 @@ struct file *kloom_watch_get_file(struct kloom_waiter *waiter)
 	file = watch->file ? get_file(watch->file) : NULL;
 	if (unlikely(!list_empty(&watch->unwoken)))
 		wake_some_observers(watch);
-	raw_spin_unlock_irq(&watch->lock);
-	return file;
-}
-
-/* Most reads that are woken succeed, so the commonest waiter saves locking the watch again. */
-struct file *kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter)
-{
-	struct kloom_watch *watch = waiter->watch;
-	struct file *file;
-
-	raw_spin_lock_irq(&watch->lock);
-	file = watch->file;
-	if (likely(file && watch->users == 1 && watch->stays)) {
-		list_del(&waiter->link);
-		waiter->watch = NULL;
-		watch->users = 0;
-		watch->file = NULL;
-	} else if (file) {
-		get_file(file);
-	}
 	raw_spin_unlock_irq(&watch->lock);
 	return file;
 }

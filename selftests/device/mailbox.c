@@ -211,6 +211,8 @@ static bool check_last_wake(enum stall stall, int64_t phase, int64_t bound)
 		recv_int(round.back);
 	}
 
+	/* So that the other is waiting to receive. */
+	kloom_yield();
 	sent = kloom_now();
 	send_int(round.there, 0);
 	put_off = mailbox->wake == task;

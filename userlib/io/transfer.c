@@ -4,8 +4,7 @@
 #include "userlib/backend/backend.h"
 #include "userlib/core/gate.h"
 
-static inline struct kloom__transfer_args transfer_args(const struct kloom__task *task, int fd,
-							const void *buffer, size_t size,
+static inline struct kloom__transfer_args transfer_args(int fd, const void *buffer, size_t size,
 							int64_t deadline)
 {
 	return (struct kloom__transfer_args){
@@ -13,7 +12,6 @@ static inline struct kloom__transfer_args transfer_args(const struct kloom__task
 		.buffer = (void *)buffer,
 		.size = size < INT32_MAX ? size : INT32_MAX,
 		.fd = fd,
-		.flags = kloom__wait_flags(task),
 	};
 }
 
@@ -43,28 +41,41 @@ static inline size_t step_size(int fd, size_t size)
 	return size;
 }
 
-static inline ssize_t transfer_bytes(const struct kloom__task *task, short event, int fd,
-				     const void *buf, size_t size, int64_t deadline)
+/* Not inlined, so that the usual case has no register to save. 0 if the transfer may go ahead. */
+__attribute__((noinline)) static int check_and_bound(struct kloom__transfer_args *transfer)
 {
-	struct kloom__transfer_args transfer =
-		transfer_args(task, fd, buf, step_size(fd, size), deadline);
-	ssize_t result = transfer_once(event, &transfer);
+	int error = kloom__task_may_wait(kloom__current());
 
+	if (error)
+		return error;
+	transfer->size = step_size(transfer->fd, transfer->size);
+	transfer->flags = kloom__wait_flags(kloom__current());
+	return 0;
+}
+
+static inline ssize_t transfer_bytes(short event, int fd, const void *buf, size_t size,
+				     int64_t deadline)
+{
+	struct kloom__transfer_args transfer = transfer_args(fd, buf, size, deadline);
+	const struct kloom__task *task = kloom__current();
+	ssize_t result;
+
+	if (__builtin_expect(task && !kloom__pending(task) && size <= KLOOM__STEP_SIZE, 1))
+		transfer.flags = kloom__wait_flags(task);
+	else if ((result = check_and_bound(&transfer)))
+		return result;
+	result = transfer_once(event, &transfer);
 	return result < 0 ? after_error(result, event, &transfer) : result;
 }
 
 ssize_t kloom_read(int fd, void *buf, size_t size, int64_t deadline)
 {
-	struct kloom__task *task = kloom__current();
-
-	return kloom__task_may_wait(task) ?: transfer_bytes(task, POLLIN, fd, buf, size, deadline);
+	return transfer_bytes(POLLIN, fd, buf, size, deadline);
 }
 
 ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 {
-	struct kloom__task *task = kloom__current();
-
-	return kloom__task_may_wait(task) ?: transfer_bytes(task, POLLOUT, fd, buf, size, deadline);
+	return transfer_bytes(POLLOUT, fd, buf, size, deadline);
 }
 
 static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)
@@ -112,7 +123,8 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 		exchange.send_buffer = out;
 		exchange.send_size = out_size;
 		exchange.sent = 0;
-		exchange.receive = transfer_args(task, fd, in, step_size(fd, in_size), deadline);
+		exchange.receive = transfer_args(fd, in, step_size(fd, in_size), deadline);
+		exchange.receive.flags = kloom__wait_flags(task);
 		result = kloom__backend->exchange(&exchange);
 		if (exchange.sent > 0)
 			*sent = exchange.sent;

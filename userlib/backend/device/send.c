@@ -33,6 +33,19 @@ __attribute__((noinline)) static long send_by_module(struct kloom__task *task,
 	return kloom__switch_send(args);
 }
 
+__attribute__((noinline)) static long after_short_send(const struct kloom__transfer_args *args,
+						       long result)
+{
+	struct kloom__task *task = kloom__current();
+
+	task->slow_writes = AFTER_A_FULL_BUFFER;
+	/* A connection reports its error only once. */
+	if (result >= 0 ||
+	    (result != -EAGAIN && result != -EINTR && result != -EINVAL && is_tcp(args->fd)))
+		return result;
+	return send_by_module(task, args);
+}
+
 /*
  * The number may have passed to another socket. TCP ignores an address, but the protocols that pass
  * MSG_EOR on to the peer refuse this stump of one, and send nothing.
@@ -46,13 +59,5 @@ long kloom__device_send(const struct kloom__transfer_args *args)
 		return send_by_module(task, args);
 	result = kloom__syscall(SYS_sendto, args->fd, args->buffer, args->size,
 				MSG_DONTWAIT | MSG_NOSIGNAL, "", 1);
-	if (__builtin_expect(result == args->size, 1))
-		return result;
-
-	task->slow_writes = AFTER_A_FULL_BUFFER;
-	/* A connection reports its error only once. */
-	if (result >= 0 ||
-	    (result != -EAGAIN && result != -EINTR && result != -EINVAL && is_tcp(args->fd)))
-		return result;
-	return send_by_module(task, args);
+	return __builtin_expect(result == args->size, 1) ? result : after_short_send(args, result);
 }
