@@ -22,10 +22,14 @@ static struct kloom_watches *watches_of(const struct kloom_task *task)
 static __always_inline long move_bytes(struct socket *socket, bool sends, void __user *buffer,
 				       u32 size)
 {
-	struct msghdr message = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct msghdr message __uninitialized;
 	struct iovec vector;
 	long result;
 
+	/* Around the iterator, since the whole would take a string instruction that is slow to start. */
+	memset(&message, 0, offsetof(struct msghdr, msg_iter));
+	memset_after(&message, 0, msg_iter);
+	message.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 	result = kloom_import_buffer(sends ? WRITE : READ, buffer, size, &vector, &message.msg_iter);
 	if (unlikely(result))
 		return result;
@@ -100,7 +104,8 @@ static noinline long try_again(struct kloom_task *task, struct file *file)
  */
 static __always_inline long attempt(struct kloom_task *task, bool sends)
 {
-	struct file *file = kloom_watch_get_file_and_leave_if_alone(&task->waiter);
+	enum kloom_role role = sends ? KLOOM_WRITER : KLOOM_READER;
+	struct file *file = kloom_watch_get_file_and_leave_if_alone(&task->waiter, role);
 	long result = -EBADF;
 
 	if (unlikely(!file))
@@ -274,7 +279,7 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 		check_against_poll(file);
 	describe(task, transfer, false);
 	if (unlikely(!file || !is_plain(transfer) ||
-		     !kloom_watch_join_alone(watches_of(task), &task->waiter, file, read_must_wait)))
+		     !kloom_watch_join_alone(watches_of(task), task, file, read_must_wait)))
 		return receive_at_length(task, file, transfer);
 	task->wait = KLOOM_WAITS_RECEIVE;
 	return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY, transfer->deadline);

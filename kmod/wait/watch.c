@@ -31,7 +31,7 @@ static __always_inline void wake_first(struct list_head *waiters)
 				  KLOOM_EVENT_READY);
 }
 
-static void wake_some_observers(struct kloom_watch *watch)
+static noinline void wake_some_observers(struct kloom_watch *watch)
 {
 	lockdep_assert_held(&watch->lock);
 	for (int i = 0; i < WAKE_BATCH && !list_empty(&watch->unwoken); i++) {

@@ -65,30 +65,31 @@ static __always_inline bool kloom_knows_watch(struct kloom_watches *watches,
 }
 
 /*
- * The commonest join: to a socket that the waiter has waited on before, and nobody waits on now.
- * must_wait() is asked under the lock, and so stands in for the poll. If this gives true, the
+ * The commonest join: a reader's, to a socket that it has waited on before and that nobody waits on
+ * now. must_wait() is asked under the lock, and so stands in for the poll. If this gives true, the
  * caller's reference to the file has passed to the watch.
  */
 static __always_inline bool
-kloom_watch_join_alone(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file,
+kloom_watch_join_alone(struct kloom_watches *watches, struct kloom_task *task, struct file *file,
 		       bool (*must_wait)(const struct kloom_task *task, const struct file *file))
 {
-	struct list_head *link = &waiter->link, *peers;
+	struct kloom_waiter *waiter = &task->waiter;
 	struct kloom_watch *watch = waiter->last;
 	bool joins = false;
 
 	rcu_read_lock_sched();
 	if (likely(kloom_knows_watch(watches, waiter))) {
-		peers = &watch->waiters[waiter->role];
+		struct list_head *readers = &watch->waiters[KLOOM_READER];
+
 		raw_spin_lock_irq(&watch->lock);
-		joins = !watch->users && !watch->shut && watch->socket == file_inode(file) &&
-			must_wait(waiter->task, file);
-		if (likely(joins)) {
-			*link = (struct list_head){ peers, peers };
-			*peers = (struct list_head){ link, link };
+		if (likely(!watch->users && !watch->shut && watch->socket == file_inode(file) &&
+			   must_wait(task, file))) {
+			waiter->link = (struct list_head){ readers, readers };
+			*readers = (struct list_head){ &waiter->link, &waiter->link };
 			waiter->watch = watch;
 			watch->users = 1;
 			watch->file = file;
+			joins = true;
 		}
 		raw_spin_unlock_irq(&watch->lock);
 	}
@@ -98,7 +99,7 @@ kloom_watch_join_alone(struct kloom_watches *watches, struct kloom_waiter *waite
 
 /* Most reads that are woken succeed, so the commonest waiter saves locking the watch again. */
 static __always_inline struct file *
-kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter)
+kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter, enum kloom_role role)
 {
 	struct kloom_watch *watch = waiter->watch;
 	struct file *file;
@@ -106,7 +107,7 @@ kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter)
 	raw_spin_lock_irq(&watch->lock);
 	file = watch->file;
 	if (likely(file && watch->users == 1 && watch->stays)) {
-		INIT_LIST_HEAD(waiter->link.next);
+		INIT_LIST_HEAD(&watch->waiters[role]);
 		waiter->watch = NULL;
 		watch->users = 0;
 		watch->file = NULL;

@@ -169,12 +169,23 @@ static void timers(void)
 	channel();
 }
 
+/*
+ * A first wait on a socket may block, and an executor that ran dry meanwhile would part the tasks of
+ * another, unless those are known to switch often.
+ */
+static void yield_for_some_slices(void)
+{
+	for (int64_t end = now() + 8 * size * MILLISECOND; now() < end; end_turn())
+		kloom_yield();
+}
+
 static void *echo_back(void *arg)
 {
 	int fd = sockets[2 * ((struct lane *)arg - lanes) + 1];
 	char message[MESSAGE_SIZE];
 
-	for (;;) {
+	/* Or the other task would be charged for all the turns of other CPUs, and seem heavy. */
+	for (yield_for_some_slices();; end_turn()) {
 		REQUIRE(kloom_read(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
 		REQUIRE(kloom_write(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
 	}
@@ -187,7 +198,8 @@ static void echo(void)
 	int fd = sockets[2 * (lane - lanes)];
 	char message[MESSAGE_SIZE] = "";
 
-	for (start(echo_back, lane);; tick(lane)) {
+	start(echo_back, lane);
+	for (yield_for_some_slices();; tick(lane)) {
 		REQUIRE(kloom_write(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
 		REQUIRE(kloom_read(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
 	}
