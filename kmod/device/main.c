@@ -33,7 +33,8 @@ static int kloom_flush(struct file *file, fl_owner_t files)
 
 	if (files != runtime->files)
 		return 0;
-	WRITE_ONCE(runtime->closed_by_owner, true);
+	if (file == runtime->file)
+		WRITE_ONCE(runtime->closed_by_owner, true);
 	if (current->mm != runtime->mm || current->in_execve)
 		kloom_watches_shut_all(&runtime->watches);
 	else

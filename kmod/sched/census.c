@@ -37,7 +37,11 @@ unsigned int kloom_census_count(const struct kloom_runtime *runtime)
 {
 	u32 count = 0;
 
+	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
+		/* Pairs with the release in kloom_census_remove(), so the spawn of each is seen below. */
+		count -= smp_load_acquire(&runtime->executors[i].ends);
+	}
 	for (unsigned int i = 0; i < runtime->nr_executors; i++)
-		count += READ_ONCE(runtime->executors[i].net_spawns);
-	return max((s32)count, 0);
+		count += READ_ONCE(runtime->executors[i].spawns);
+	return count;
 }

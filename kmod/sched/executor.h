@@ -24,7 +24,7 @@ struct kloom_executor {
 	bool ticking;
 	bool tick_elsewhere; /* not on the holder's CPU */
 	int credit; /* see sched/census.c */
-	u32 net_spawns; /* less ends, and it wraps */
+	u32 spawns, ends; /* these wrap */
 	struct kloom_rq rq;
 	struct list_head with_thread; /* the carriers that queued tasks keep */
 	struct hrtimer tick;

@@ -112,12 +112,12 @@ static void *work_and_count_open(void *last)
 
 TEST(runtime_holds_a_descriptor_for_each_executor_if_there_are_enough)
 {
-	int before = count_open(0, 63);
+	int before = count_open(0, 1023);
 
-	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(63)), before + 8);
+	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(1023)), before + 8);
 	CHECK_SYS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 32, 32 }));
-	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(63)), before + 3);
-	CHECK_EQ(count_open(0, 63), before);
+	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(1023)), before + 3);
+	CHECK_EQ(count_open(0, 1023), before);
 }
 
 TEST(clones_leave_the_standard_descriptors_free)
@@ -126,29 +126,57 @@ TEST(clones_leave_the_standard_descriptors_free)
 	CHECK_EQ(run(CONFIG(.executors = 4), work_and_count_open, as_ptr(STDERR_FILENO)), 0);
 }
 
-static void *yield_for_ever(void *unused)
+TEST(clones_leave_the_low_numbers_to_the_program)
 {
-	for (;;)
-		kloom_yield();
+	int before = count_open(0, 99);
+
+	CHECK_EQ(run(CONFIG(.executors = 8), work_and_count_open, as_ptr(99)), before + 1);
+}
+
+/* Spins until there is one on each executor, and then makes requests that switch and that do not. */
+static void *meet_and_make_requests(void *order)
+{
+	struct kloom_stats stats;
+
+	do
+		CHECK_OK(kloom_stats(&stats));
+	while (!released && stats.queued);
+	released = true;
+	if (as_int(order) % 2)
+		CHECK_EQ(join(spawn(give_back, order)), as_int(order));
+	CHECK_OK(kloom_sleep(MSEC));
+	return NULL;
+}
+
+static void *close_clones_and_go_on(void *unused)
+{
+	closefrom(find_descriptor("/dev/kloom") + 1);
+	CHECK_OK(join_all(spawn_many(4, meet_and_make_requests), 4));
 	return unused;
 }
 
-static void *close_clone_and_go_on(void *unused)
+TEST(program_may_close_the_clones)
 {
-	CHECK_SYS(close(find_descriptor(CLONE_LINK)));
-	join_all(spawn_many(8, yield_for_ever), 8);
-	return unused;
+	run(CONFIG(.executors = 4), close_clones_and_go_on, NULL);
 }
 
-TEST(says_when_the_program_has_closed_a_clone)
+static void *take_number_of_clone(void *unused)
 {
+	int number = CHECK_SYS(dup2(STDERR_FILENO, find_descriptor(CLONE_LINK)));
 	pid_t child = CHECK_SYS(fork());
 
-	if (!child) {
-		close(STDERR_FILENO);
-		_exit((int)as_int(run(CONFIG(TWO_EXECUTORS), close_clone_and_go_on, NULL)));
-	}
-	CHECK_EQ(wait_child(child), 127);
+	(void)unused;
+	if (!child)
+		_exit(count_open(number, number));
+	CHECK_EQ(wait_child(child), 1);
+	return as_ptr(number);
+}
+
+TEST(file_that_took_the_number_of_a_clone_stays_open)
+{
+	int number = (int)as_int(run(CONFIG(TWO_EXECUTORS), take_number_of_clone, NULL));
+
+	CHECK_EQ(count_open(number, number), 1);
 }
 
 TEST_HARNESS_MAIN

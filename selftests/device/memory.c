@@ -142,6 +142,46 @@ MEMORY_TEST(comes_back_after_a_plain_close_and_open_sockets_still_work)
 	return unused;
 }
 
+static pthread_t left_behind;
+static kloom_task_t to_cancel;
+
+/* Its thread stays in the stub, with this as the current task, and has a child to stay for. */
+static void *leave_a_thread_behind(void *unused)
+{
+	left_behind = pthread_self();
+	if (!CHECK_SYS(fork()))
+		_exit(0);
+	return sleep_for_ever(unused);
+}
+
+static void cancel_from_handler(int signal)
+{
+	(void)signal;
+	kloom_cancel(to_cancel);
+}
+
+MEMORY_TEST(handler_may_cancel_on_a_thread_whose_last_record_has_gone)
+{
+	long before = memory_in_use();
+	kloom_task_t *burst = start_burst();
+
+	to_cancel = burst[0];
+	end(burst[BURST / 2]);
+	burst[BURST / 2] = spawn(leave_a_thread_behind, NULL);
+	/* A plain sleep, so that it runs on another thread. */
+	while (started == BURST)
+		usleep(1000);
+	for (int i = 1; i < BURST; i++)
+		end(burst[i]);
+	AWAIT(memory_in_use() - before < MIB + BURST * 100L);
+
+	signal(SIGUSR1, cancel_from_handler);
+	CHECK_OK(pthread_kill(left_behind, SIGUSR1));
+	CHECK_EQ(join(to_cancel), -ECANCELED);
+	free(burst);
+	return unused;
+}
+
 static kloom_task_t *_Atomic stale;
 
 static void *use_stale_handles(void *unused)

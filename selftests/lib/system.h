@@ -39,7 +39,7 @@ static inline void await_module_unused(void)
 /* The caller's descriptor whose link in /proc reads @target, or -1. */
 static inline int find_descriptor(const char *target)
 {
-	for (int fd = 0; fd < 64; fd++) {
+	for (int fd = 0; fd < 1024; fd++) {
 		char link[64] = "";
 
 		if (readlink(FORMAT("/proc/self/fd/%d", fd), link, sizeof(link) - 1) > 0 &&

@@ -165,16 +165,11 @@ static void late_beside_spinners(void)
 }
 
 static const struct workload workloads[] = {
-	{ "yield", yield },
-	{ "channel", cond },
-	{ "cond", cond },
-	{ "echo", echo },
-	{ "http", http },
-	{ "tree", tree },
-	{ "compute", compute },
-	{ "late-spin", late_beside_spinners },
-	LOAD_WORKLOADS,
-	{ 0 },
+	{ "yield", yield },	{ "channel", cond },
+	{ "cond", cond },	{ "echo", echo },
+	{ "http", http },	{ "tree", tree },
+	{ "compute", compute }, { "late-spin", late_beside_spinners },
+	LOAD_WORKLOADS,		{ 0 },
 };
 
 int main(int argc, char **argv)

@@ -94,7 +94,8 @@ static int run_tasks(struct kloom__carrier *carrier)
 	return (int)result;
 }
 
-static int serve(struct kloom__carrier *carrier)
+/* Not in line, where its variables would live across a setjmp. */
+static __attribute__((noinline)) int serve(struct kloom__carrier *carrier)
 {
 	for (;;) {
 		int result = run_tasks(carrier);

@@ -16,6 +16,7 @@ void kloom__clones_close(void);
 /* For a runtime without clones: has every executor use this one. */
 void kloom__clones_share(int device);
 
-bool kloom__clone_is_lost(int clone);
+/* If the program has closed this one, its executors use the device itself from now on. */
+bool kloom__clone_replace_if_lost(int fd);
 
 #endif /* KLOOM_CLONES_H */

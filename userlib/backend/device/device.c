@@ -130,7 +130,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 	}
 	/* A host would have to hide each from its program. */
 	if (!kloom__host)
-		kloom__device_clone(setup.executors);
+		kloom__clones_open(kloom__device, setup.executors);
 	prepare_process(config);
 	return start_carriers(&setup) ?: (int)clamp(limits.max_tasks, 1, KLOOM__SLOT_MASK);
 }

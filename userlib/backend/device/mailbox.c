@@ -34,11 +34,11 @@ void kloom__mailboxes_unmap(void)
 
 void kloom__device_wake(kloom_task_t id)
 {
-	const struct kloom__task *task = kloom__current();
+	const struct kloom__carrier *carrier = kloom__likely_carrier();
 	__u64 empty = KLOOM_MAILBOX_EMPTY;
 
-	if (!task || task->carrier->seceded ||
-	    !__atomic_compare_exchange_n(&mailboxes[task->carrier->executor].wake, &empty, id,
-					 false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+	if (!carrier || carrier->seceded ||
+	    !__atomic_compare_exchange_n(&mailboxes[carrier->executor].wake, &empty, id, false,
+					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		kloom__request(KLOOM_IOC_WAKE, id);
 }

@@ -37,7 +37,7 @@ kloom__switch_from_task:
 	save	d12, d13, 128
 	save	d14, d15, 144
 
-	/* Only the stack pointer changes in the ioctl, so x9, x11 to x13 and x15 stay right. */
+	/* Only the stack pointer changes in the ioctl, so x1 to x4 and x9 to x15 stay right. */
 	mrs	x9, tpidr_el0
 	adrp	x10, :gottprel:kloom__thread
 	ldr	x10, [x10, #:gottprel_lo12:kloom__thread]
@@ -61,7 +61,9 @@ kloom__switch_from_task:
 	adrp	x0, kloom__clones
 	add	x0, x0, #:lo12:kloom__clones
 	ldr	w0, [x0, x14, lsl #2]
-2:	mov	x8, #SYS_ioctl
+2:	mov	w3, w0
+	mov	x4, x10
+	mov	x8, #SYS_ioctl
 	svc	#0
 
 	.globl	kloom__switched
@@ -95,7 +97,24 @@ kloom__switched:
 	.cfi_restore x30
 	tbnz	x0, #63, 3f
 	ret
-3:	b	kloom__request_failed
+
+	/* After a switch, the request in the registers is another task's. */
+3:	cmp	x4, x10
+	csinv	w3, w3, wzr, eq
+	stp	x0, x30, [sp, #-32]!
+	.cfi_def_cfa_offset 32
+	.cfi_rel_offset x30, 8
+	stp	x2, x1, [sp, #16]
+	mov	w1, w3
+	bl	kloom__request_went_astray
+	mov	w3, w0
+	ldp	x0, x1, [sp, #16]
+	ldp	x2, x30, [sp], #32
+	.cfi_def_cfa_offset 0
+	.cfi_restore x30
+	tbnz	w3, #0, kloom__switch_from_task
+	mov	x0, x2
+	ret
 	.cfi_endproc
 	.size	kloom__switch_from_task, . - kloom__switch_from_task
 

@@ -20,6 +20,19 @@
 	.cfi_restore \register
 .endm
 
+/* Makes the record in rcx the current one. Home has none. */
+.macro	arrive
+	jrcxz	5f
+	mov	%r9, KLOOM__RECORD_CARRIER(%rcx)
+5:	mov	%rcx, %fs:(%r8)
+	restore	%r15
+	restore	%r14
+	restore	%r13
+	restore	%r12
+	restore	%rbx
+	restore	%rbp
+.endm
+
 	.text
 	.globl	kloom__switch_from_home
 	.hidden	kloom__switch_from_home
@@ -86,21 +99,31 @@ kloom__switched:
 	.cfi_adjust_cfa_offset -32
 	pop	%rcx
 	.cfi_adjust_cfa_offset -8
-	jrcxz	5f				/* home has no record */
-	mov	%r9, KLOOM__RECORD_CARRIER(%rcx)
-5:	mov	%rcx, %fs:(%r8)
-
-	restore	%r15
-	restore	%r14
-	restore	%r13
-	restore	%r12
-	restore	%rbx
-	restore	%rbp
 	test	%rax, %rax
 	js	4f
+	.cfi_remember_state
+	arrive
 	ret
-4:	mov	%rax, %rdi
-	jmp	kloom__request_failed
+
+	/* After a switch, the request in the registers is another task's. */
+	.cfi_restore_state
+4:	cmp	%rcx, %fs:(%r8)
+	je	6f
+	mov	$-1, %edi
+6:	arrive
+	save	%rax
+	save	%rsi
+	save	%rdx
+	mov	%edi, %esi
+	mov	%rax, %rdi
+	call	kloom__request_went_astray
+	test	%al, %al
+	restore	%rdx
+	mov	%rdx, %rdi
+	restore	%rsi
+	restore	%rax
+	jnz	kloom__switch_from_task
+	ret
 
 	/* The x87 status can be loaded only with the whole environment, which is slow. */
 	.cfi_restore_state

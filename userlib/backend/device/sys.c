@@ -28,10 +28,9 @@ static void insist_on_device(void)
 		"kloom: the program closed the runtime's descriptor for /dev/kloom; call closefrom(), "
 		"close_range() and the like before kloom_run(), or in a child\n";
 	static atomic_flag said = ATOMIC_FLAG_INIT;
-	int fd = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE), own = kloom__own_descriptor();
+	int fd = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE);
 
-	if (fd < 0 || !(is_lost(fd) || (own != fd && kloom__clone_is_lost(own))) ||
-	    fd != kloom__device)
+	if (fd < 0 || !is_lost(fd) || fd != kloom__device)
 		return;
 	while (atomic_flag_test_and_set(&said))
 		kloom__syscall(SYS_ppoll);
@@ -40,40 +39,28 @@ static void insist_on_device(void)
 }
 
 /* Another file that has taken the number may give any error, but hardly these everyday ones. */
-long kloom__request_failed(long error)
+bool kloom__request_went_astray(long error, int fd)
 {
-	if (error != -ETIME && error != -ECANCELED && error != -EINTR && error != -ESRCH &&
-	    error != -ENOTSOCK && error != -EINPROGRESS)
-		insist_on_device();
-	return error;
+	if (error == -ETIME || error == -ECANCELED || error == -EINTR || error == -ESRCH ||
+	    error == -ENOTSOCK || error == -EINPROGRESS)
+		return false;
+	insist_on_device();
+	return fd >= 0 && kloom__clone_replace_if_lost(fd);
 }
 
-/*
- * Fills the numbers of closed standard streams, and gives a bit for each. Moving a descriptor from
- * there would not do: to the module, any close means that its owner is done.
- */
-static unsigned int hold_stdio(void)
+/* It opens again, and does not duplicate: to the module, any close means that its owner is done. */
+static int open_above_stdio(void)
 {
 	unsigned int held = 0;
-	long fd;
+	int fd;
 
-	while ((fd = kloom__syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC)) >= 0 &&
+	while ((fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC)) >=
+		       0 &&
 	       fd <= STDERR_FILENO)
 		held |= 1U << fd;
-	kloom__syscall(SYS_close, fd);
-	return held;
-}
-
-static void release_stdio(unsigned int held)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (held & 1U << fd)
-			kloom__syscall(SYS_close, fd);
-}
-
-static int open_device(void)
-{
-	int fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC);
+	for (int low = 0; low <= STDERR_FILENO; low++)
+		if (held & 1U << low)
+			kloom__syscall(SYS_close, low);
 
 	/* A node without its module, and a container's device filter, have codes of their own. */
 	if (fd == -ENODEV || fd == -ENXIO)
@@ -95,10 +82,8 @@ static int check_version(struct kloom_ioc_version *version)
 
 int kloom__device_open(struct kloom_ioc_version *version)
 {
-	unsigned int held = hold_stdio();
-	int fd = open_device(), error;
+	int fd = open_above_stdio(), error;
 
-	release_stdio(held);
 	if (fd < 0)
 		return fd;
 	kloom__syscall(SYS_fstat, fd, &device_status);
@@ -107,14 +92,6 @@ int kloom__device_open(struct kloom_ioc_version *version)
 	if (error)
 		kloom__device_close();
 	return error;
-}
-
-void kloom__device_clone(unsigned int executors)
-{
-	unsigned int held = hold_stdio();
-
-	kloom__clones_open(kloom__device, executors);
-	release_stdio(held);
 }
 
 void kloom__device_move(int fd)

@@ -15,14 +15,16 @@ extern const struct kloom__upcalls *kloom__upcalls __attribute__((visibility("hi
 int kloom__device_open(struct kloom_ioc_version *version);
 void kloom__device_close(void);
 
-/* A runtime either has clones, or may have its descriptor moved. */
-void kloom__device_clone(unsigned int executors);
+/* Only for a runtime without clones. */
 void kloom__device_move(int fd);
 
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length);
 
-/* Gives error back, unless it is due to the program having closed the device: that is fatal. */
-long kloom__request_failed(long error);
+/*
+ * After an error on fd, or -1: whether that was a clone which the program has closed, so that the request
+ * should be made again. If it has closed the device itself, that is fatal.
+ */
+bool kloom__request_went_astray(long error, int fd);
 
 /* A host may move the descriptor, and a request that was on its way then goes to another file. */
 #define kloom__on_device(call)                                                             \
@@ -38,19 +40,31 @@ long kloom__request_failed(long error);
 		result_;                                                                   \
 	})
 
-static inline int kloom__own_descriptor(void)
+/* Only a hint: to a signal handler in the stub, the current record may be one that was freed. */
+static inline const struct kloom__carrier *kloom__likely_carrier(void)
 {
 	const struct kloom__task *task = kloom__current();
 
-	return task ? kloom__clones[task->carrier->executor] : kloom__device;
+	return task ? __atomic_load_n(&task->carrier, __ATOMIC_RELAXED) : NULL;
+}
+
+static inline int kloom__own_descriptor(void)
+{
+	const struct kloom__carrier *carrier = kloom__likely_carrier();
+
+	return carrier ? kloom__clones[carrier->executor] : kloom__device;
 }
 
 static inline int kloom__request(unsigned int request, uintptr_t argument)
 {
-	long result = kloom__on_device(
-		kloom__syscall(SYS_ioctl, kloom__own_descriptor(), request, argument));
+	long result;
+	int fd;
 
-	return (int)(result < 0 ? kloom__request_failed(result) : result);
+	do
+		result = kloom__on_device(
+			kloom__syscall(SYS_ioctl, fd = kloom__own_descriptor(), request, argument));
+	while (result < 0 && kloom__request_went_astray(result, fd));
+	return (int)result;
 }
 
 /* Wakes the manager. */
