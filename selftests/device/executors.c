@@ -23,7 +23,8 @@ TEST(clone_is_the_same_runtime_and_keeps_it)
 	CHECK_EQ(fcntl(clone, F_GETFD), FD_CLOEXEC);
 	CHECK_EQ(raw(clone, KLOOM_IOC_CLOSE, device), -EPERM);
 	CHECK_EQ(raw(device, KLOOM_IOC_CLOSE, clone), -EPERM);
-	CHECK(mmap(NULL, 1, PROT_READ, MAP_SHARED, clone, KLOOM_MAILBOX_OFFSET) == MAP_FAILED);
+	CHECK_EQ(syscall(SYS_mmap, NULL, 1, PROT_READ, MAP_SHARED, clone, KLOOM_MAILBOX_OFFSET),
+		 -1);
 	CHECK_EQ(errno, ENODEV);
 
 	CHECK_SYS(close(device));

@@ -54,8 +54,8 @@ TEST(mapping_is_shared_and_only_for_the_owner_of_a_runtime)
 
 	child = CHECK_SYS(fork());
 	if (!child)
-		_exit(try_to_map(device, page, MAP_SHARED) != -EPERM);
-	CHECK_EQ(wait_child(child), 0);
+		_exit((int)-try_to_map(device, page, MAP_SHARED));
+	CHECK_EQ(wait_child(child), EPERM);
 }
 
 TEST(child_of_a_fork_has_closed_mailboxes_of_its_own)
