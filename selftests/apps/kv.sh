@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The example kv, under Redis's own clients.
-# vm: --cpus 2
+# The example kv, under Redis's own clients. By the host's clock, an emulated CPU would take a whole
+# slice to set a connection up, so each would be preempted and get a thread.
+# vm: --icount --cpus 2
 # threads: also
 
 # shellcheck source=selftests/lib/helpers.sh

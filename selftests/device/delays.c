@@ -105,8 +105,11 @@ TASK_TEST(a_preempted_task_is_delayed, ONE_EXECUTOR)
 {
 	struct kloom_attr batch = in_new_class();
 
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < 4; i++) {
 		spawn_with(&batch, spin, NULL);
+		/* First delays are very unequal, so none may be near enough to stand for another. */
+		keep_cpu_for(200 * USEC);
+	}
 	CHECK_OK(kloom_sleep(100 * MSEC));
 	/* Three of them wait at any time. */
 	CHECK_GT(total(batch.class_id), 240 * MSEC);

@@ -94,8 +94,7 @@ static int run_tasks(struct kloom__carrier *carrier)
 	return (int)result;
 }
 
-/* Not in line, where its variables would live across a setjmp. */
-static __attribute__((noinline)) int serve(struct kloom__carrier *carrier)
+static int serve(struct kloom__carrier *carrier)
 {
 	for (;;) {
 		int result = run_tasks(carrier);
@@ -107,6 +106,25 @@ static __attribute__((noinline)) int serve(struct kloom__carrier *carrier)
 	}
 }
 
+/* Not in line, where its variables would live across a setjmp. */
+static __attribute__((noinline)) void prepare_thread(struct home *home)
+{
+	sigset_t urgent;
+
+	home->carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
+	kloom__thread_prepare();
+	/* Or the first preemption would fault these pages in, while a woken task waits. */
+	memset((char *)home->signal_stack.ss_sp + SIGNAL_STACK_SIZE - SIGNAL_FRAME_SIZE, 0,
+	       SIGNAL_FRAME_SIZE);
+	sigaltstack(&home->signal_stack, &home->previous_signal_stack);
+	if (kloom__sanitized)
+		kloom__sanitizer_add_signal_stack(&home->signal_stack);
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	if (!kloom__host)
+		pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
+}
+
 static void *carrier_main(void *carrier)
 {
 	char signal_stack[SIGNAL_STACK_SIZE];
@@ -114,20 +132,8 @@ static void *carrier_main(void *carrier)
 		.carrier = carrier,
 		.signal_stack = { .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
 	};
-	sigset_t urgent;
 
-	home.carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
-	kloom__thread_prepare();
-	/* Or the first preemption would fault these pages in, while a woken task waits. */
-	memset(signal_stack + sizeof(signal_stack) - SIGNAL_FRAME_SIZE, 0, SIGNAL_FRAME_SIZE);
-	sigaltstack(&home.signal_stack, &home.previous_signal_stack);
-	if (kloom__sanitized)
-		kloom__sanitizer_add_signal_stack(&home.signal_stack);
-	sigemptyset(&urgent);
-	sigaddset(&urgent, SIGURG);
-	if (!kloom__host)
-		pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
-
+	prepare_thread(&home);
 	pthread_cleanup_push(leave, &home);
 	if (!__builtin_setjmp(home.carrier->homecoming))
 		home.carrier->refusal = serve(home.carrier);

@@ -56,10 +56,9 @@ void kloom__clones_open(int device, unsigned int executors)
 /* Its inode is that of every anonymous file, so it has to be asked. */
 static bool is_clone(int fd)
 {
-	struct kloom_ioc_version version;
+	struct kloom_ioc_class first = { 0 };
 
-	return fd != kloom__clones[0] &&
-	       !kloom__syscall(SYS_ioctl, fd, KLOOM_IOC_VERSION, &version);
+	return fd != kloom__clones[0] && !kloom__syscall(SYS_ioctl, fd, KLOOM_IOC_CLASS, &first);
 }
 
 void kloom__clones_close(void)
