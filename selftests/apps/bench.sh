@@ -18,7 +18,9 @@ every_workload_runs_and_is_reported() {
 jobs = {(row.method, row.workload, runtime): f"{row.name}:{runtime}" for row in rows.ROWS[::-1]
         for runtime in row.runtimes if runtime in rows.OURS}
 print(*jobs.values(), "spawn:threads", "load-nap:threads", "echo-100:epoll", sep="\n")')
-	"${python[@]}" "$bench/measure.py" --small icount "${jobs[@]}" | tee lines
+	# The scale rows are reported only in a mode of their own.
+	"${python[@]}" "$bench/measure.py" --small icount "${jobs[@]}" |
+		sed '/"row": "scale-/s/"icount"/"scaling"/' | tee lines
 	expect "$(wc -l <lines)" ${#jobs[@]}
 	echo "{\"versions\": {}, \"results\": [$(paste -sd , lines)]}" >run.json
 	"${python[@]}" "$bench/main.py" --report run.json --output . >table
