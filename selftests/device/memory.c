@@ -5,6 +5,7 @@
 
 #include "lib/sync.h"
 #include "lib/system.h"
+#include "userlib/base/thread.h"
 
 #define KIB 1024L
 #define MIB (1024 * KIB)
@@ -142,44 +143,23 @@ MEMORY_TEST(comes_back_after_a_plain_close_and_open_sockets_still_work)
 	return unused;
 }
 
-static pthread_t left_behind;
-static kloom_task_t to_cancel;
-
-/* Its thread stays in the stub, with this as the current task, and has a child to stay for. */
-static void *leave_a_thread_behind(void *unused)
+/* As a signal handler does on a spare, whose last task has since ended and had its page zeroed. */
+static void *cancel_with_zeroed_record(void *task)
 {
-	left_behind = pthread_self();
-	if (!CHECK_SYS(fork()))
-		_exit(0);
-	return sleep_for_ever(unused);
+	static struct kloom__task zeroed;
+
+	kloom__thread.current = &zeroed;
+	CHECK_OK(kloom_cancel(as_int(task)));
+	kloom__thread.current = NULL;
+	return NULL;
 }
 
-static void cancel_from_handler(int signal)
+TASK_TEST(request_needs_nothing_of_the_current_record, ONE_EXECUTOR)
 {
-	(void)signal;
-	kloom_cancel(to_cancel);
-}
+	kloom_task_t task = spawn(sleep_for_ever, NULL);
 
-MEMORY_TEST(handler_may_cancel_on_a_thread_whose_last_record_has_gone)
-{
-	long before = memory_in_use();
-	kloom_task_t *burst = start_burst();
-
-	to_cancel = burst[0];
-	end(burst[BURST / 2]);
-	burst[BURST / 2] = spawn(leave_a_thread_behind, NULL);
-	/* A plain sleep, so that it runs on another thread. */
-	while (started == BURST)
-		usleep(1000);
-	for (int i = 1; i < BURST; i++)
-		end(burst[i]);
-	AWAIT(memory_in_use() - before < MIB + BURST * 100L);
-
-	signal(SIGUSR1, cancel_from_handler);
-	CHECK_OK(pthread_kill(left_behind, SIGUSR1));
-	CHECK_EQ(join(to_cancel), -ECANCELED);
-	free(burst);
-	return unused;
+	join_thread(start_thread(cancel_with_zeroed_record, as_ptr(task)));
+	CHECK_EQ(join(task), -ECANCELED);
 }
 
 static kloom_task_t *_Atomic stale;
