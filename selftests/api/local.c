@@ -53,7 +53,7 @@ static void wait_and_mark(void *letter)
 
 static int mark_when_cancelled(void *letter)
 {
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	mark_letter(letter);
 	return 0;
 }
@@ -65,7 +65,7 @@ static void *gather_belongings(void *unused)
 				   as_ptr('b'), 0));
 	CHECK_OK(kloom_local_set(&marked, as_ptr('e')));
 	CHECK_OK(kloom_cleanup_push(mark_letter, as_ptr('c')));
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	mark('a');
 	return unused;
 }

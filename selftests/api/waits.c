@@ -17,7 +17,7 @@ static struct kloom_chan *gate;
 static int pass_gate(void *unused)
 {
 	(void)unused;
-	kloom_chan_recv(gate, NULL, KLOOM_NEVER);
+	(void)kloom_chan_recv(gate, NULL, KLOOM_NEVER);
 	return 0;
 }
 

@@ -69,7 +69,7 @@ static void *sleep_bound(void *unused)
 {
 	CHECK_OK(kloom_bind());
 	started = gettid();
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	return unused;
 }
 
@@ -155,7 +155,7 @@ static void *yield_wait_and_end(void *unused)
 	kloom_yield();
 	kloom_bind();
 	usleep(1);
-	kloom_sleep(1000);
+	(void)kloom_sleep(1000);
 	return unused;
 }
 

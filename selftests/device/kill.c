@@ -351,7 +351,7 @@ TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
 	CHECK_OK(kloom_kill(task));
 	tick(20);
 	released = true;
-	kloom_join(task, NULL, patience());
+	(void)kloom_join(task, NULL, patience());
 	/* It takes the lock of every stream. */
 	CHECK_OK(fflush(NULL));
 	CHECK_EQ(finished, 1);

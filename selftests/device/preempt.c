@@ -75,7 +75,7 @@ static void *return_ball(void *side)
 	int fd = rally[as_int(side)];
 
 	while (read_byte(fd, KLOOM_NEVER) > 0)
-		kloom_write(fd, "o", 1, KLOOM_NEVER);
+		(void)kloom_write(fd, "o", 1, KLOOM_NEVER);
 	return NULL;
 }
 

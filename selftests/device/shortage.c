@@ -29,7 +29,7 @@ static void *take_stacks(void *unused)
 		bytes[i] = 1;
 	while (kloom_spawn(NULL, NULL, take_stacks, NULL) == -ENOMEM)
 		;
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	return unused;
 }
 

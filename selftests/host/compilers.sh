@@ -47,7 +47,7 @@ ignore_each_wait() {
 		sed -E 's/\(\*fn\)\([^)]*\)//; s/[^(,]+([,)])/0\1/g; s/$/;/'
 }
 
-ignored_waits_earn_a_warning_only_if_asked_for() {
+each_ignored_wait_earns_a_warning() {
 	local compiler compile
 
 	ignore_each_wait >waits
@@ -55,11 +55,10 @@ ignored_waits_earn_a_warning_only_if_asked_for() {
 	{ echo -e '#include <kloom.h>\nvoid f(void) {' && cat waits && echo '}'; } >ignored.c
 	sed 's/^kloom_/(void)&/; s/^}/kloom_yield(); kloom_group_free(0); &/' ignored.c >meant.c
 	for compiler in {gcc,clang}' -xc -std=c11' {gcc,clang}' -xc++ -std=c++17'; do
-		compile="$compiler -Wall -Wextra -pedantic -I$top/userlib/include -S"
-		$compile -Werror ignored.c
-		$compile -Werror -DKLOOM_CHECK_WAITS meant.c
-		expect "$($compile -DKLOOM_CHECK_WAITS ignored.c 2>&1 | grep -c 'warning: ignoring')" \
-			"$(wc -l <waits)"
+		compile="$compiler -I$top/userlib/include -S"
+		$compile -Wall -Wextra -pedantic -Werror meant.c
+		$compile -Werror -Wno-unused-result ignored.c
+		expect "$($compile ignored.c 2>&1 | grep -c 'warning: ignoring')" "$(wc -l <waits)"
 	done
 }
 
@@ -76,5 +75,5 @@ errno_survives_link_time_optimisation() {
 }
 
 run_cases each_header_is_strict_c11_and_cxx17_on_its_own \
-	libcs_accessors_are_not_reused_across_a_wait ignored_waits_earn_a_warning_only_if_asked_for \
+	libcs_accessors_are_not_reused_across_a_wait each_ignored_wait_earns_a_warning \
 	errno_survives_link_time_optimisation

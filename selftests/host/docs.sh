@@ -8,7 +8,7 @@
 
 pages=("$top"/docs/guide.md "$top"/docs/api/*.md)
 headers=("$top"/userlib/include/{.,kloom}/*.h)
-cflags=(-Wall -Werror -DKLOOM_CHECK_WAITS -I"$top/userlib/include")
+cflags=(-Wall -Werror -I"$top/userlib/include")
 public_struct='/^struct kloom_[a-z_]* {/,/^};/'
 
 # Writes each block of C to PAGE-N.c.

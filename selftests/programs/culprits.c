@@ -58,7 +58,7 @@ KEPT static void *read_socket(void *unused)
 {
 	char byte;
 
-	kloom_read(idle[0], &byte, 1, KLOOM_NEVER);
+	(void)kloom_read(idle[0], &byte, 1, KLOOM_NEVER);
 	return unused;
 }
 
@@ -66,7 +66,7 @@ KEPT static void *nap(void *unused)
 {
 	volatile int answer = 42;
 
-	kloom_sleep(3600 * KLOOM_SECOND + answer);
+	(void)kloom_sleep(3600 * KLOOM_SECOND + answer);
 	return answer ? unused : NULL;
 }
 
@@ -74,7 +74,7 @@ KEPT static void *receive(void *unused)
 {
 	char item;
 
-	kloom_chan_recv(silent, &item, KLOOM_NEVER);
+	(void)kloom_chan_recv(silent, &item, KLOOM_NEVER);
 	return unused;
 }
 
@@ -103,7 +103,7 @@ static void *stuck(void *unused)
 	start("rival", spin, NULL);
 	CHECK_OK(kloom_set_class(KLOOM_CLASS_DEFAULT));
 	announce();
-	kloom_join(alice, NULL, KLOOM_NEVER);
+	(void)kloom_join(alice, NULL, KLOOM_NEVER);
 	return unused;
 }
 
@@ -118,7 +118,7 @@ static void *calm(void *count)
 static void *work_in_turns(void *turns)
 {
 	for (long i = 0; i < (long)turns; i++)
-		kloom_sleep(KLOOM_MILLISECOND);
+		(void)kloom_sleep(KLOOM_MILLISECOND);
 	return NULL;
 }
 
@@ -141,7 +141,7 @@ static void *busy(void *unused)
 	usleep(20000);
 	start("spinner", spin_until_preempted, NULL);
 	start("rival", spin_until_preempted, NULL);
-	kloom_join(other, NULL, KLOOM_NEVER);
+	(void)kloom_join(other, NULL, KLOOM_NEVER);
 	return unused;
 }
 

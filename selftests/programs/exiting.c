@@ -37,7 +37,7 @@ static void *wait_during_leak_check(void *unused)
 	for (int i = 0; i < BLOCKS; i++)
 		held[i] = malloc(100);
 	waiters_thread = gettid();
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	for (int i = 0; i < BLOCKS; i++)
 		free(held[i]);
 	return unused;

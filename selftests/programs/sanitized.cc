@@ -58,7 +58,7 @@ static void *throw_across_switches(void *)
 				throw std::string("a text that is too long to be kept in line");
 			});
 		} catch (const std::string &) {
-			kloom_sleep(1000);
+			(void)kloom_sleep(1000);
 		}
 		use_the_stack();
 	}
@@ -80,7 +80,7 @@ static void *reuse_a_stack(void *)
 static void *sound(void *)
 {
 	void (*const endings[])() = {
-		[] { kloom_sleep_until(KLOOM_NEVER); },
+		[] { (void)kloom_sleep_until(KLOOM_NEVER); },
 		[] {
 			struct kloom_stats stats = {};
 
@@ -112,7 +112,7 @@ static void *hold_memory(void *)
 	void *held[] = { malloc(100) };
 
 	escape(held);
-	kloom_sleep_until(KLOOM_NEVER);
+	(void)kloom_sleep_until(KLOOM_NEVER);
 	free(held[0]);
 	return nullptr;
 }
@@ -128,7 +128,7 @@ static void *overflow_an_array(void *)
 {
 	char victim[32];
 
-	kloom_sleep(1000);
+	(void)kloom_sleep(1000);
 	// cppcheck-suppress arrayIndexOutOfBounds
 	victim[one_too_far] = 1;
 	escape(victim);

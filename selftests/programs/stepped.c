@@ -12,14 +12,14 @@ static _Atomic int chosen = FIRST_CHOSEN;
 
 static void *echo(void *fd)
 {
-	kloom_sleep(KLOOM_MILLISECOND);
-	kloom_write((int)(intptr_t)fd, "x", 1, KLOOM_NEVER);
+	(void)kloom_sleep(KLOOM_MILLISECOND);
+	(void)kloom_write((int)(intptr_t)fd, "x", 1, KLOOM_NEVER);
 	return NULL;
 }
 
 static int nap(int me)
 {
-	kloom_sleep(200 * KLOOM_MILLISECOND); /* nap */
+	(void)kloom_sleep(200 * KLOOM_MILLISECOND); /* nap */
 	return me;
 }
 
@@ -40,13 +40,13 @@ static void *work(void *index)
 
 		if (mine)
 			chosen_task_starts();
-		kloom_sleep(200 * KLOOM_MILLISECOND); /* sleep */
+		(void)kloom_sleep(200 * KLOOM_MILLISECOND); /* sleep */
 		kloom_mutex_enter(&mutex); /* lock */
 		kloom_yield(); /* yield */
 		kloom_mutex_unlock(&mutex); /* unlock */
 		kloom_spawn(&child, &eager, echo, (void *)(intptr_t)fds[1]); /* spawn */
-		kloom_read(fds[0], &byte, 1, KLOOM_NEVER); /* read */
-		kloom_join(child, NULL, KLOOM_NEVER); /* join */
+		(void)kloom_read(fds[0], &byte, 1, KLOOM_NEVER); /* read */
+		(void)kloom_join(child, NULL, KLOOM_NEVER); /* join */
 		nap(me); /* call */
 		for (int i = 0; i < ROUNDS; i++) /* loop */
 			kloom_yield(); /* body */

@@ -4,8 +4,6 @@
 # These get the code in common/ too.
 example-servers := httpd kv proxy
 
-build/obj/userlib/examples/%.o: cppflags += -DKLOOM_CHECK_WAITS
-
 # The libraries of each example. Their packages go under "examples" in scripts/packages.list.
 example-libs-httpd := -lhttp_parser
 example-libs-kv := -lhiredis

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#define KLOOM_CHECK_WAITS 1 /* warn where a wait's result is ignored */
 #include <stdio.h>
 #include <kloom.h>
 

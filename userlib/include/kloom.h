@@ -27,12 +27,10 @@
 #define KLOOM_API __attribute__((visibility("default")))
 
 /*
- * Define KLOOM_CHECK_WAITS to be warned where the result of a wait is ignored. A cast to void says
- * that it is meant, which gcc honours only with the standard attribute.
+ * The compiler warns where the result of a wait is ignored. A cast to void says that it is meant,
+ * which gcc honours only with the standard attribute.
  */
-#if !defined(KLOOM_CHECK_WAITS)
-#define KLOOM_WAIT_API KLOOM_API
-#elif !defined(__clang__) && __GNUC__ >= 11
+#if !defined(__clang__) && __GNUC__ >= 11 && (!defined(__cplusplus) || __cplusplus >= 201103L)
 #define KLOOM_WAIT_API __extension__ [[__nodiscard__]] KLOOM_API
 #else
 #define KLOOM_WAIT_API __attribute__((__warn_unused_result__)) KLOOM_API

@@ -25,7 +25,7 @@ static struct kloom_chan *gate;
 
 static void *yielder(void *unused)
 {
-	kloom_chan_recv(gate, NULL, KLOOM_NEVER);
+	(void)kloom_chan_recv(gate, NULL, KLOOM_NEVER);
 	for (;;) {
 		kloom_yield();
 		meter_tick();
