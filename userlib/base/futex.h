@@ -12,6 +12,7 @@
 
 #include "arch.h"
 #include "kloom.h"
+#include "race.h"
 
 static inline struct timespec kloom__timespec(int64_t time)
 {
@@ -29,9 +30,8 @@ static inline int kloom__futex_wait(const void *word, uint32_t value, int64_t de
 	result = kloom__syscall(SYS_futex, word, FUTEX_WAIT_BITSET, value,
 				deadline == KLOOM_NEVER ? NULL : &until, NULL,
 				FUTEX_BITSET_MATCH_ANY);
-	/* ThreadSanitizer puts a signal's handler off until the thread next calls libc. */
 	if (result == -EINTR)
-		return kloom_now() < deadline ? 0 : -ETIME;
+		kloom__run_deferred_handlers();
 	return result == -ETIMEDOUT ? -ETIME : 0;
 }
 

@@ -55,6 +55,9 @@ void kloom__forget_order(const void *key);
 void kloom__unseen_begin(void);
 void kloom__unseen_end(void);
 
+/* After -EINTR. The sanitizer puts a signal's handler off until the thread next calls libc. */
+void kloom__run_deferred_handlers(void);
+
 /* A read comes after the write whose bytes it took. Only if kloom__races_are_checked(). */
 void kloom__before_write(int fd);
 void kloom__after_read(int fd, void *buffer, size_t count);

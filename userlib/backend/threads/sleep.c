@@ -119,7 +119,10 @@ static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint3
 				kloom__futex_wait(&worker->state, SIGNALLING, KLOOM_NEVER);
 	}
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
-	return result == -EINTR ? 0 : (int)result;
+	if (result != -EINTR)
+		return (int)result;
+	kloom__run_deferred_handlers();
+	return 0;
 }
 
 int kloom__worker_sleep(struct kloom__worker *worker, struct pollfd *fds, uint32_t nr_fds,
