@@ -2,11 +2,13 @@
 /*
  * Many guarded stacks in one mapping. The layout is in the file offset, which follows a mapping
  * when it is split, moved or inherited, so there is no state to keep.
+ *
+ * The mapping has none of the flags in VM_SPECIAL, for mlock() skips such a one and still succeeds.
+ * So mremap() can make it grow, and a fault must be safe at any offset.
  */
 #include <linux/pagemap.h>
 #include <linux/sched.h>
 
-#include "base/compat.h"
 #include "device/stack.h"
 #include "runtime/runtime.h"
 
@@ -89,7 +91,6 @@ int kloom_stack_mmap(struct file *file, struct vm_area_struct *vma)
 	    layout.guard > 63 * KLOOM_GUARD_UNIT)
 		return -EINVAL;
 
-	vm_flags_set(vma, VM_DONTEXPAND);
 	vma->vm_ops = &stack_operations;
 	return 0;
 }

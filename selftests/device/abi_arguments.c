@@ -385,7 +385,7 @@ static bool is_writable(char *address)
 	return !syscall(SYS_clock_gettime, CLOCK_MONOTONIC, address);
 }
 
-TEST(guards_follow_a_mapping_that_moves_and_it_cannot_grow)
+TEST(guards_follow_a_mapping_that_grows_or_moves)
 {
 	const size_t pitch = KLOOM_GUARD_UNIT + STACK;
 	int device = raw_open();
@@ -393,8 +393,9 @@ TEST(guards_follow_a_mapping_that_moves_and_it_cannot_grow)
 		mmap(NULL, 3 * pitch, PROT_READ | PROT_WRITE, MAP_PRIVATE, device, LAYOUT));
 	char *moved = shared_memory(pitch);
 
-	CHECK(mremap(stacks, 3 * pitch, 4 * pitch, MREMAP_MAYMOVE) == MAP_FAILED);
-	CHECK_EQ(errno, EFAULT);
+	stacks = CHECK_SYS(mremap(stacks, 3 * pitch, 4 * pitch, MREMAP_MAYMOVE));
+	CHECK(!is_writable(stacks + 3 * pitch));
+	CHECK(is_writable(stacks + 3 * pitch + KLOOM_GUARD_UNIT));
 	close(device);
 	CHECK_SYS(
 		mremap(stacks + pitch + STACK, pitch, pitch, MREMAP_MAYMOVE | MREMAP_FIXED, moved));
@@ -402,6 +403,18 @@ TEST(guards_follow_a_mapping_that_moves_and_it_cannot_grow)
 	CHECK(!is_writable(moved + KLOOM_GUARD_UNIT));
 	CHECK(!is_writable(moved + 2 * (size_t)KLOOM_GUARD_UNIT - 16));
 	CHECK(is_writable(moved + 2 * (size_t)KLOOM_GUARD_UNIT));
+}
+
+/* The offset then carries out of the position and through the sizes, and leaves only guards. */
+TEST(mapping_that_grows_past_the_last_layout_has_no_pages_there)
+{
+	const size_t most = (size_t)1 << KLOOM_STACK_SHIFT;
+	const uint64_t last = ((uint64_t)64 << KLOOM_GUARD_SHIFT) - most;
+	char *stacks = CHECK_SYS(mmap(NULL, STACK, PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_NORESERVE, raw_open(), (off_t)last));
+
+	stacks = CHECK_SYS(mremap(stacks, STACK, most + (8 << 20), MREMAP_MAYMOVE));
+	CHECK(!is_writable(stacks + most + (7 << 20)));
 }
 
 TEST(device_cannot_be_read_written_or_sought)

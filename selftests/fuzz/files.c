@@ -208,7 +208,7 @@ static void change_memory(void)
 	uint64_t stack = ONE_OF(0, 4096, 65536, 65536), guard = ONE_OF(0, 1, 1, 1, 64) << 16;
 	char *part = pick_quarter();
 
-	switch (below(6)) {
+	switch (below(7)) {
 	case 0:
 		munmap(part, size);
 		break;
@@ -220,6 +220,9 @@ static void change_memory(void)
 		break;
 	case 3:
 		map_arena();
+		break;
+	case 4:
+		mlock2(part + (size >> 1), size >> below(8), below(2) ? MLOCK_ONFAULT : 0);
 		break;
 	default:
 		syscall(SYS_mmap, part, size, PROT_READ | PROT_WRITE,

@@ -5,9 +5,9 @@
  * each run of cold stacks. A long run is unmapped, which gives back its page tables too, and leaves
  * a hole in the row for good.
  */
+#include <linux/mman.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -407,7 +407,8 @@ static bool give_back(struct row *row, struct run run)
 		kloom__bits_put(row->gone, run.from, run.to, true);
 		return true;
 	}
-	kloom__syscall(SYS_madvise, row->base + run.from * each, size, MADV_DONTNEED);
+	/* MADV_DONTNEED would stop at the first page that a task had left locked. */
+	kloom__syscall(SYS_madvise, row->base + run.from * each, size, MADV_DONTNEED_LOCKED);
 	return false;
 }
 
