@@ -14,6 +14,7 @@ if(NOT TARGET kloom::kloom)
 	set_target_properties(kloom::kloom PROPERTIES
 		IMPORTED_LOCATION "${_kloom_lib}/libkloom.so.@VERSION@"
 		IMPORTED_SONAME libkloom.so.@MAJOR@
+		INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>"
 		INTERFACE_INCLUDE_DIRECTORIES "${_kloom_include}"
 		INTERFACE_LINK_LIBRARIES Threads::Threads)
 

@@ -108,6 +108,11 @@ bad_options_are_refused() {
 	done
 }
 
+make_run_makes_a_large_frame_meet_the_guard() {
+	expect_match "$(MAKEFLAGS='' make -s -C "$top" run PROG=selftests/host/consumer/faults.c \
+		ARGS=frame 2>&1)" 'overflow'
+}
+
 make_run_builds_and_runs_a_program() {
 	expect_match "$(MAKEFLAGS='' make -s -C "$top" run PROG=userlib/examples/hello.c)" 'hello, world'
 }
@@ -115,4 +120,5 @@ make_run_builds_and_runs_a_program() {
 run_cases streams_and_status_come_through_clean only_build_is_written a_warning_fails \
 	an_oops_fails a_failed_rmmod_fails a_hung_kernel_times_out a_time_out_names_what_is_stuck \
 	ctrl_c_leaves_no_qemu a_closed_output_ends_the_guest a_terminal_keeps_its_size \
-	icount_boots_two_cpus bad_options_are_refused make_run_builds_and_runs_a_program
+	icount_boots_two_cpus bad_options_are_refused make_run_builds_and_runs_a_program \
+	make_run_makes_a_large_frame_meet_the_guard

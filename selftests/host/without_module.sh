@@ -51,6 +51,19 @@ a_cmake_project_passes_its_tests() {
 	passes_its_tests plain
 }
 
+cmake_and_pkg_config_make_a_large_frame_meet_the_guard() {
+	local flags program
+
+	build_project plain ''
+	flags=$(PKG_CONFIG_PATH=$home/prefix/lib/pkgconfig pkg-config --cflags --libs kloom)
+	# shellcheck disable=SC2086 # a list of words
+	as_user cc consumer/faults.c $flags -Wl,-rpath,"$home/prefix/lib" -o faults
+	for program in plain/faults ./faults; do
+		expect_run 139 "$program" frame
+		expect_match "$(<out)" 'overflow'
+	done
+}
+
 it_passes_them_under_threadsanitizer() {
 	build_project tsan -fsanitize=thread
 	passes_its_tests tsan
@@ -123,7 +136,8 @@ every_public_call_is_tested_on_threads() {
 		<(nm -uj "${objects[@]}" | sort -u) | xargs)" ''
 }
 
-run_cases a_cmake_project_passes_its_tests it_passes_them_under_threadsanitizer \
+run_cases a_cmake_project_passes_its_tests cmake_and_pkg_config_make_a_large_frame_meet_the_guard \
+	it_passes_them_under_threadsanitizer \
 	threadsanitizer_reports_the_race_and_nothing_else valgrind_reports_the_fault_and_nothing_else \
 	waits_for_signals_and_children_work_under_valgrind httpd_serves_and_stops_under_valgrind \
 	addresssanitizer_makes_no_false_report every_public_call_is_tested_on_threads

@@ -4,6 +4,9 @@
 # These get the code in common/ too.
 example-servers := httpd kv proxy
 
+# As pkg-config gives it to any program.
+build/obj/userlib/examples/%.o: cflags += -fstack-clash-protection
+
 # The libraries of each example. Their packages go under "examples" in scripts/packages.list.
 example-libs-httpd := -lhttp_parser
 example-libs-kv := -lhiredis

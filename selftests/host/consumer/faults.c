@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Usage: faults none|race|use-after-free. Several tasks keep a total, with that one fault. */
+/* Usage: faults none|race|use-after-free|frame. Several tasks keep a total, with that one fault. */
 #include <kloom.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +27,15 @@ static int add_to_total(void *arg)
 	return error;
 }
 
+/* Touches only the far end of a frame that is larger than a stack and its guard together. */
+static __attribute__((noinline)) int leap_over_the_guard(void)
+{
+	volatile char frame[400 << 10];
+
+	frame[0] = 1;
+	return frame[0];
+}
+
 static void *keep_total(void *unused)
 {
 	long *volatile total = calloc(1, sizeof(*total));
@@ -43,6 +52,8 @@ static void *keep_total(void *unused)
 	free(total);
 	if (!strcmp(fault, "use-after-free"))
 		add_to_total(total);
+	if (!strcmp(fault, "frame"))
+		leap_over_the_guard();
 	return unused;
 }
 
