@@ -42,12 +42,12 @@ TASK_TEST(permits_go_to_waiters_in_order_and_none_is_lost, STEPWISE)
 }
 
 static struct kloom_rwlock rwlock;
-static int company; /* readers keep the lock until so many have had it */
+static atomic_int company; /* readers keep the lock until so many have had it */
 
 /* A capital letter writes. It is marked when the lock is taken, and a dot when it is let go. */
 static void *hold(void *letter)
 {
-	int error = as_int(letter) < 'a' ? kloom_rwlock_write(&rwlock, KLOOM_NEVER) :
+	int error = as_int(letter) < 'a' ? kloom_rwlock_write(&rwlock, patience()) :
 					   kloom_rwlock_read(&rwlock, KLOOM_NEVER);
 
 	if (error)
@@ -124,6 +124,46 @@ TEST(a_thread_owns_its_write_lock)
 	check_write_lock_is_owned();
 }
 
+static void *unlock_without_a_hold(void *unused)
+{
+	struct kloom_rwlock another = { 0 };
+
+	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);
+	CHECK_OK(kloom_rwlock_read(&another, 0));
+	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);
+	CHECK_OK(kloom_rwlock_read(&rwlock, 0));
+	CHECK_OK(kloom_rwlock_unlock(&rwlock));
+	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);
+	CHECK_OK(kloom_rwlock_unlock(&another));
+	return unused;
+}
+
+TASK_TEST(only_a_reader_can_end_its_hold_however_many_there_are, STEPWISE)
+{
+	kloom_task_t readers[10];
+
+	company = INT_MAX;
+	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
+		readers[i] = spawn_eager(hold, as_ptr('a'));
+		join(spawn(unlock_without_a_hold, NULL));
+		join_thread(start_thread(unlock_without_a_hold, NULL));
+	}
+	CHECK_EQ(kloom_rwlock_write(&rwlock, 0), -ETIME);
+	company = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(readers); i++)
+		CHECK_OK(join(readers[i]));
+	CHECK_OK(kloom_rwlock_write(&rwlock, 0));
+}
+
+TEST(a_reader_may_have_more_holds_than_it_can_count)
+{
+	for (int i = 0; i < 70000; i++)
+		CHECK_OK(kloom_rwlock_read(&rwlock, 0));
+	for (int i = 0; i < 70000; i++)
+		CHECK_OK(kloom_rwlock_unlock(&rwlock));
+	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);
+}
+
 static struct kloom_waitgroup waitgroup;
 
 static void *work(void *unused)
@@ -177,10 +217,12 @@ TASK_TEST(once_runs_until_it_succeeds_and_the_others_wait, STEPWISE)
 {
 	kloom_task_t failing = spawn_eager(call_once, as_ptr(-EIO));
 	kloom_task_t succeeding = spawn_eager(call_once, NULL);
+	kloom_task_t cancelled = spawn_eager(call_once, as_ptr(-EIO));
 
+	CHECK_OK(kloom_cancel(cancelled));
 	CHECK_EQ(kloom_once_call(&once, initialise, NULL, 0), -ETIME);
 	released = true;
-	CHECK_OK(call_once(as_ptr(-EIO)));
+	CHECK_OK(join(cancelled));
 	CHECK_STREQ(trail, "fs");
 	CHECK_EQ(join(failing), -EIO);
 	CHECK_OK(join(succeeding));

@@ -2,6 +2,9 @@
 /* Mutexes and condition variables. */
 #include "lib/sync.h"
 
+/* A runtime in which a mutex may be overtaken. Its tasks are seldom preempted. */
+#define LONG_TURNS .executors = 1, .slice = on_threads() ? KLOOM_NEVER : SEC
+
 static struct kloom_mutex mutex;
 static struct kloom_cond cond;
 
@@ -17,7 +20,7 @@ static void unlock(void)
 
 static void *lock_and_mark(void *letter)
 {
-	int error = kloom_mutex_lock(&mutex, KLOOM_NEVER);
+	int error = kloom_mutex_lock(&mutex, patience());
 
 	if (!error) {
 		mark(as_int(letter));
@@ -47,14 +50,14 @@ TASK_TEST(only_the_owner_may_unlock_and_it_may_not_relock, STEPWISE)
 	CHECK_OK(join(spawn(lock_and_mark, as_ptr('a'))));
 }
 
-TASK_TEST(nobody_overtakes_a_waiter, STEPWISE)
+TASK_TEST(waiters_are_served_in_order, STEPWISE)
 {
 	lock();
 	for (int letter = 'a'; letter <= 'd'; letter++)
 		spawn_eager(lock_and_mark, as_ptr(letter));
 	unlock();
-	lock_and_mark(as_ptr('e'));
-	CHECK_STREQ(trail, "abcde");
+	AWAIT(strlen(trail) == 4);
+	CHECK_STREQ(trail, "abcd");
 }
 
 TASK_TEST(a_cancel_counts_only_before_the_hand_over, STEPWISE)
@@ -80,40 +83,75 @@ static void *enter_and_mark(void *letter)
 	return NULL;
 }
 
-TASK_TEST(entering_ignores_a_cancel_and_does_not_overtake_a_lock, STEPWISE)
+TASK_TEST(entering_ignores_a_cancel, STEPWISE)
 {
+	kloom_task_t task;
+
 	lock();
-	CHECK_OK(kloom_cancel(spawn_eager(enter_and_mark, as_ptr('a'))));
-	spawn_eager(lock_and_mark, as_ptr('b'));
+	task = spawn_eager(enter_and_mark, as_ptr('a'));
+	CHECK_OK(kloom_cancel(task));
 	nap();
 	CHECK_STREQ(trail, "");
 	unlock();
-	enter_and_mark(as_ptr('c'));
-	CHECK_STREQ(trail, "abc");
+	join(task);
+	CHECK_STREQ(trail, "a");
 }
 
-/* On the device nothing but a hand-over can stop the caller, which keeps the only executor. */
-static int unlocks_until_the_waiter_has_had_it(void)
+/* Whether the caller gets the mutex back ahead of a waiter. @meanwhile runs while that one waits. */
+static bool overtakes(kloom_fn waiter, void (*meanwhile)(void))
 {
-	int unlocks = 0;
+	kloom_task_t task;
+	bool overtook;
 
-	kloom_mutex_enter(&mutex);
+	lock();
 	*trail = '\0';
-	spawn_eager(enter_and_mark, as_ptr('a'));
-	for (; !*trail; unlocks++) {
+	task = spawn_eager(waiter, as_ptr('a'));
+	if (meanwhile)
+		meanwhile();
+	unlock();
+	lock();
+	overtook = !*trail;
+	unlock();
+	CHECK_OK(join(task));
+	return overtook;
+}
+
+TASK_TEST(a_running_task_overtakes_a_new_waiter_of_either_name, LONG_TURNS)
+{
+	AWAIT(overtakes(lock_and_mark, NULL));
+	AWAIT(overtakes(enter_and_mark, NULL));
+}
+
+static void let_the_waiter_wait_a_millisecond(void)
+{
+	nap();
+	CHECK_OK(kloom_sleep(MSEC));
+}
+
+TASK_TEST(nobody_overtakes_after_a_millisecond, LONG_TURNS)
+{
+	CHECK(!overtakes(lock_and_mark, let_the_waiter_wait_a_millisecond));
+	CHECK(!overtakes(enter_and_mark, let_the_waiter_wait_a_millisecond));
+}
+
+/* On the device only a hand-over stops the caller early, since it keeps the only executor. */
+TASK_TEST(a_task_that_never_pauses_overtakes_for_at_most_a_millisecond, LONG_TURNS)
+{
+	int64_t since;
+	int late = 0;
+
+	lock();
+	spawn_eager(lock_and_mark, as_ptr('a'));
+	for (since = kloom_now(); !*trail; lock()) {
+		late += kloom_now() - since > MSEC;
 		unlock();
-		kloom_mutex_enter(&mutex);
 	}
 	unlock();
-	return unlocks;
+	/* The mutex looks at the clock once in 16 unlocks, so it is slow to see a stalled host. */
+	CHECK_LE(late, 16);
 }
 
-TASK_TEST(entering_overtakes_another_but_not_for_ever, STEPWISE)
-{
-	AWAIT(unlocks_until_the_waiter_has_had_it() > 1);
-}
-
-TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, STEPWISE)
+static void kill_a_waiter_as_it_is_roused(bool runs_meanwhile)
 {
 	for (int takes_it_back = 0; takes_it_back < 2; takes_it_back++) {
 		kloom_task_t first, second;
@@ -128,11 +166,20 @@ TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, 
 			enter_and_mark(as_ptr('c'));
 		join(second);
 		error = kloom_join(first, NULL, patience());
-		/* A thread may have had the mutex before the kill came. */
-		CHECK(error == -EOWNERDEAD || (on_threads() && !error));
+		CHECK(error == -EOWNERDEAD || (runs_meanwhile && !error));
 		CHECK_EQ(!strchr(trail, 'a'), !!error);
 		memset(trail, 0, sizeof(trail));
 	}
+}
+
+TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, STEPWISE)
+{
+	kill_a_waiter_as_it_is_roused(on_threads());
+}
+
+TASK_TEST(it_does_so_also_where_it_may_be_overtaken, LONG_TURNS)
+{
+	kill_a_waiter_as_it_is_roused(true);
 }
 
 static int counter, lock_every;
@@ -216,6 +263,27 @@ TASK_TEST(a_failed_wait_returns_with_the_mutex, STEPWISE)
 	unlock();
 	CHECK_EQ(join(task), -ECANCELED);
 	CHECK_STREQ(trail, "ab");
+}
+
+static void *wait_heedlessly(void *unused)
+{
+	lock();
+	while (!released)
+		(void)kloom_cond_wait(&cond, &mutex, KLOOM_NEVER);
+	unlock();
+	return unused;
+}
+
+TASK_TEST(a_loop_that_ignores_a_cancel_still_lets_others_have_the_mutex, STEPWISE)
+{
+	kloom_task_t task = spawn_eager(wait_heedlessly, NULL);
+
+	CHECK_OK(kloom_cancel(task));
+	nap();
+	lock();
+	released = true;
+	unlock();
+	join(task);
 }
 
 TASK_TEST(a_signal_is_not_lost_to_a_cancel, STEPWISE)

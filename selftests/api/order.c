@@ -55,6 +55,30 @@ ORDER_TEST(eager_task_runs_at_once_and_then_its_spawner, ONE_COOPERATIVE)
 	CHECK_STREQ(trail, "a-b-qA");
 }
 
+static struct kloom_mutex mutex;
+
+static void *mark_under_mutex(void *event)
+{
+	if (isupper((int)as_int(event)))
+		kloom_mutex_enter(&mutex);
+	else
+		CHECK_OK(kloom_mutex_lock(&mutex, KLOOM_NEVER));
+	mark_once(event);
+	return as_ptr(kloom_mutex_unlock(&mutex));
+}
+
+ORDER_TEST(nobody_overtakes_a_waiter_for_a_mutex, ONE_COOPERATIVE)
+{
+	for (const char *event = "abcDEFgHiJKl"; *event; event += 3) {
+		kloom_mutex_enter(&mutex);
+		spawn_eager(mark_under_mutex, as_ptr(event[0]));
+		spawn_eager(mark_under_mutex, as_ptr(event[1]));
+		CHECK_OK(kloom_mutex_unlock(&mutex));
+		mark_under_mutex(as_ptr(event[2]));
+	}
+	CHECK_STREQ(trail, "abcDEFgHiJKl");
+}
+
 static void *nest(void *depth)
 {
 	mark('0' + as_int(depth));

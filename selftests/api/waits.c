@@ -160,13 +160,25 @@ static void *wait_for_ever(void *number)
 	return as_ptr(wait_number(as_int(number), KLOOM_NEVER));
 }
 
+static bool is_for_a_lock(int number)
+{
+	return number == 2 || number == 6 || number == 7;
+}
+
+static void *wait_until_cancelled(void *number)
+{
+	return as_ptr(wait_number(as_int(number),
+				  is_for_a_lock(as_int(number)) ? patience() : KLOOM_NEVER));
+}
+
 static void interrupt_each(int (*interrupt)(kloom_task_t), bool release_first)
 {
+	kloom_fn wait = interrupt == kloom_kill ? wait_for_ever : wait_until_cancelled;
 	kloom_task_t tasks[WAITS];
 
 	obstruct();
 	for (int i = 0; i < WAITS; i++)
-		tasks[i] = spawn_eager(wait_for_ever, as_ptr(i));
+		tasks[i] = spawn_eager(wait, as_ptr(i));
 	for (int i = 0; i < WAITS; i++)
 		CHECK_OK(interrupt(tasks[i]));
 	if (release_first)
@@ -185,6 +197,48 @@ static void interrupt_each(int (*interrupt)(kloom_task_t), bool release_first)
 TASK_TEST(a_cancel_ends_it, STEPWISE)
 {
 	interrupt_each(kloom_cancel, false);
+}
+
+static void *lock_and_unlock(void *argument)
+{
+	int number = as_int(argument);
+
+	CHECK_OK(wait_number(number, KLOOM_NEVER));
+	CHECK(released);
+	CHECK_EQ(kloom_sleep(0), -ECANCELED);
+	if (number == 2)
+		return as_ptr(kloom_mutex_unlock(&held));
+	return as_ptr(kloom_rwlock_unlock(number == 6 ? &written : &being_read));
+}
+
+static void *lock_when_cancelled(void *number)
+{
+	CHECK_OK(kloom_cancel(kloom_self()));
+	return lock_and_unlock(number);
+}
+
+TASK_TEST(no_cancel_ends_a_wait_for_a_lock_that_has_no_deadline, STEPWISE)
+{
+	kloom_task_t tasks[2 * WAITS];
+	int count = 0;
+
+	obstruct();
+	for (int i = 0; i < WAITS; i++) {
+		if (is_for_a_lock(i)) {
+			tasks[count++] = spawn_eager(lock_and_unlock, as_ptr(i));
+			tasks[count++] = spawn_eager(lock_when_cancelled, as_ptr(i));
+		}
+	}
+	cancel_all(tasks, count);
+	nap();
+	released = true;
+	release();
+	while (count--)
+		CHECK_OK(join(tasks[count]));
+	for (int i = 0; i < WAITS; i++)
+		if (is_for_a_lock(i))
+			CHECK_OK(join(spawn(lock_when_cancelled, as_ptr(i))));
+	check_all_is_free();
 }
 
 TASK_TEST(a_killed_task_leaves_no_waiter, STEPWISE)

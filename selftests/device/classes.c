@@ -193,8 +193,8 @@ TASK_TEST(a_reader_that_has_ended_leaves_no_loan_to_the_next_in_its_slot, ONE_CO
 	next = start_in(light, sleep_for_ever, NULL);
 	writer = start_in(heavy, write_once, NULL);
 	CHECK_EQ(class_of(next), light);
-	CHECK_OK(kloom_rwlock_unlock(&rwlock));
-	join(writer);
+	CHECK_EQ(kloom_rwlock_unlock(&rwlock), -EPERM);
+	kill_and_join(writer);
 	kill_and_join(next);
 }
 

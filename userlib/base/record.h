@@ -81,7 +81,8 @@ struct kloom__task {
 	};
 
 	/* The rest belong to the task itself once it has started. */
-	uint32_t interruptible; /* the flags of state that end its waits */
+	uint16_t interruptible; /* the flags of state that end its waits */
+	uint16_t unlisted_reads; /* see sync/rwlock.c */
 	uint32_t shields;
 	uint32_t binds;
 	uint32_t select_phase;

@@ -22,6 +22,25 @@ static inline int kloom__task_may_wait(struct kloom__task *task)
 	return task ? kloom__may_wait(task) : -EPERM;
 }
 
+/*
+ * The flags that end a wait for a mutex or a read-write lock. With no deadline a cancel is not among
+ * them, since the clean-up that follows a cancel needs its locks.
+ */
+static inline uint32_t kloom__ends_lock_wait(const struct kloom__task *task, int64_t deadline)
+{
+	return task->interruptible & ~(deadline == KLOOM_NEVER ? KLOOM__CANCELLED : 0);
+}
+
+/* As kloom__may_wait(), for such a wait. */
+static inline int kloom__may_wait_for_lock(struct kloom__task *task, int64_t deadline)
+{
+	if (__builtin_expect(!kloom__pending(task), 1))
+		return 0;
+	return kloom__flags(task) & kloom__ends_lock_wait(task, deadline) ?
+		       kloom__interruption(task) :
+		       0;
+}
+
 /* Closes every call that waited, once it has tidied up: -EOWNERDEAD from a wait means a kill. */
 static inline long kloom__die_if_killed(long result)
 {

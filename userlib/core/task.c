@@ -36,6 +36,7 @@ static inline void fill_in(struct kloom__task *task, bool joinable, const struct
 	task->loans = 0;
 	task->shares = NULL;
 	task->interruptible = KLOOM__CANCELLED | KLOOM__KILLED | KLOOM__FORKED;
+	task->unlisted_reads = 0;
 	task->shields = 0;
 	task->binds = !!(attr->flags & KLOOM_BOUND);
 	task->hooks = NULL;

@@ -3,11 +3,12 @@
  * kloom: tasks written as plain blocking C, scheduled by the kernel.
  *
  * A call gives 0 or a count, or a negative errno. It leaves errno alone, never gives -EINTR and
- * never raises SIGPIPE. Times are nanoseconds on CLOCK_MONOTONIC.
+ * never raises SIGPIPE. Times are nanoseconds on kloom_now()'s clock.
  *
  * A call marked "Waits" may come back on another thread, unless the task is bound. It gives -ETIME
  * at its deadline, though a deadline in the past tries once, and -ECANCELED in a cancelled task.
- * Work that was done during the wait wins over both.
+ * Work that was done during the wait wins over both. A wait for a lock with no deadline ignores a
+ * cancel: see kloom/sync.h.
  *
  * Outside a task a call gives -EPERM, unless it is marked "Any thread".
  */
@@ -172,7 +173,7 @@ KLOOM_API void kloom_unbind(void);
 
 /* Time */
 
-/* Any thread. */
+/* Any thread. The kernel's CLOCK_MONOTONIC, whatever a preloaded clock_gettime() says. */
 KLOOM_API int64_t kloom_now(void);
 
 /* Wait. They give 0 once the time has come, and never before. */

@@ -12,6 +12,7 @@
 #include "userlib/core/slot.h"
 #include "userlib/core/task.h"
 #include "userlib/io/io.h"
+#include "userlib/sync/mutex.h"
 
 static struct kloom_mutex turn;
 
@@ -42,6 +43,7 @@ static void forget_runtime_in_child(void)
 	if (!running)
 		return;
 	kloom__gate_reset();
+	kloom__mutex_order_is_strict = false;
 	if (kloom__backend)
 		kloom__backend->after_fork();
 	if (task)
@@ -97,6 +99,7 @@ static int start(const struct kloom_config *config)
 		return nr_slots;
 	kloom__slots_init(nr_slots, kloom__count_executors());
 	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
+	kloom__mutex_order_is_strict = config->flags & KLOOM_COOPERATIVE;
 	kloom__classes_init();
 	kloom__turns_init();
 	turn = (struct kloom_mutex){ 0 };
@@ -122,6 +125,7 @@ static void finish(void)
 	kloom__gate_close();
 	kloom__backend->close();
 	kloom__slots_destroy();
+	kloom__mutex_order_is_strict = false;
 }
 
 int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result)

@@ -30,6 +30,16 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 	return outcome;
 }
 
+/* A loop that ignores the cancel can end only if others get the mutex, and a turn to run. */
+static int give_way(struct kloom_mutex *mutex, struct kloom__task *caller)
+{
+	kloom__after(&caller->state);
+	kloom_mutex_unlock(mutex);
+	kloom_yield();
+	kloom__mutex_relock(mutex, caller);
+	return -ECANCELED;
+}
+
 int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
@@ -44,10 +54,8 @@ int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t 
 		kloom_mutex_unlock(mutex);
 		kloom__die();
 	}
-	if (pending) {
-		kloom__after(&caller->state);
-		return -ECANCELED;
-	}
+	if (pending)
+		return give_way(mutex, caller);
 	if (deadline <= 0)
 		return -ETIME;
 	return await_signal(cond, mutex, caller, deadline);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * An unlock with waiters does one of two things. It hands the mutex to the first, so that nobody can
- * overtake it. Or, if they all entered, it sets the mutex free and rouses the first to try again.
- * That one keeps its place, and until it has run, unlocks have no more to do than watch the clock.
+ * An unlock with waiters does one of two things. Mostly it sets the mutex free and rouses the first
+ * to try again. That one keeps its place, and until it has run, unlocks have no more to do than
+ * watch the clock. Or it hands the mutex to the first, so that nobody can overtake it.
  */
 #include "mutex_line.h"
 #include "mutex_loan.h"
@@ -13,6 +13,8 @@
 #define HAND_OVER_PERIOD_US 800
 #define BRIEF_STRIDE_US 50
 #define MAX_STRIDE 16
+
+atomic_bool kloom__mutex_order_is_strict;
 
 static uint32_t microseconds(void)
 {
@@ -44,7 +46,7 @@ static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t dead
 
 	kloom__wait_init(&waiter->wait, caller);
 	/* Where every unlock hands over, the heir had better run at once, as a light task does. */
-	if (!mutex->nr_ordered)
+	if (!kloom__mutex_order_is_strict)
 		waiter->wait.flags |= KLOOM__WAIT_LOCK;
 	kloom__unlock(kloom__lock_of(mutex), caller);
 	if (kloom__classes_are_used() && !kloom__is_plain(caller))
@@ -72,7 +74,7 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	kloom__waiter_add(&mutex->waiters, &waiter.waiter, &waiter.wait, 0);
 	do {
 		error = block(mutex, &waiter, deadline);
-		*owns = waiter.owns || take_or_mark(mutex, caller);
+		*owns = waiter.owns || (!error && take_or_mark(mutex, caller));
 		/* The kill may have come after the rousing, while another held the mutex. */
 		if (!error && (kloom__pending(caller) & KLOOM__KILLED))
 			error = -EOWNERDEAD;
@@ -90,43 +92,34 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	return error;
 }
 
-static int lock_contended(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline,
-			  bool ordered)
+static int lock_contended(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline)
 {
 	bool owns = true;
+	uint32_t earlier;
 	int error = 0;
 
 	if (deadline <= 0)
 		return -ETIME;
 	if (take_by_spinning(mutex, caller))
 		return 0;
+	earlier = kloom__set_interruptible(caller, kloom__ends_lock_wait(caller, deadline));
 	kloom__lock(kloom__lock_of(mutex), caller);
 	if (!take_or_mark(mutex, caller)) {
-		if (!ordered && !mutex->waiters.first)
+		if (!mutex->waiters.first)
 			mutex->handed_at = mutex->looked_at = microseconds();
-		mutex->nr_ordered += ordered;
 		error = wait_in_line(mutex, caller, deadline, &owns);
-		mutex->nr_ordered -= ordered;
 	}
 	kloom__unlock(kloom__lock_of(mutex), caller);
+	kloom__set_interruptible(caller, earlier);
 	if (error && owns)
 		kloom_mutex_unlock((struct kloom_mutex *)mutex);
 	return kloom__die_if_killed(error);
 }
 
-static void lock_uncancelled(struct kloom__mutex *mutex, struct kloom__task *caller, bool ordered)
-{
-	uint32_t earlier =
-		kloom__set_interruptible(caller, caller->interruptible & ~KLOOM__CANCELLED);
-
-	lock_contended(mutex, caller, KLOOM_NEVER, ordered);
-	kloom__set_interruptible(caller, earlier);
-}
-
 int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
-	int error = kloom__may_wait(caller);
+	int error = kloom__may_wait_for_lock(caller, deadline);
 
 	if (error)
 		return error;
@@ -135,11 +128,17 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		error = kloom__mutex_is_owner(mutex, caller) ?
 				-EDEADLK :
-				lock_contended((struct kloom__mutex *)mutex, caller, deadline,
-					       true);
+				lock_contended((struct kloom__mutex *)mutex, caller, deadline);
 	if (!error)
 		kloom__after(mutex);
 	return error;
+}
+
+static inline void lock_without_fail(struct kloom_mutex *mutex, struct kloom__task *caller)
+{
+	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
+		lock_contended((struct kloom__mutex *)mutex, caller, KLOOM_NEVER);
+	kloom__after(mutex);
 }
 
 /* In the child of a fork the caller is alone, and the owner may be a task that is not there. */
@@ -147,18 +146,13 @@ void kloom_mutex_enter(struct kloom_mutex *mutex)
 {
 	struct kloom__task *caller = kloom__caller();
 
-	if (kloom__may_wait(caller) == -EPERM || !mutex)
-		return;
-	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
-		lock_uncancelled((struct kloom__mutex *)mutex, caller, false);
-	kloom__after(mutex);
+	if (!kloom__may_wait_for_lock(caller, KLOOM_NEVER) && mutex)
+		lock_without_fail(mutex, caller);
 }
 
 void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
-	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
-		lock_uncancelled((struct kloom__mutex *)mutex, caller, true);
-	kloom__after(mutex);
+	lock_without_fail(mutex, caller);
 }
 
 /* Unlocking */
@@ -199,7 +193,8 @@ static bool hand_over_is_due(struct kloom__mutex *mutex)
 static bool must_hand_over(const struct kloom__mutex *mutex, const struct waiter *first,
 			   const struct kloom__task *caller)
 {
-	return mutex->nr_ordered || kloom__is_heavier(mutex->heaviest, caller->own_class) ||
+	return kloom__mutex_order_is_strict ||
+	       kloom__is_heavier(mutex->heaviest, caller->own_class) ||
 	       kloom__is_heavier(mutex->heaviest, first->wait.task->class);
 }
 

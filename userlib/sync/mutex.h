@@ -14,11 +14,13 @@ struct __attribute__((may_alias)) kloom__mutex {
 	uint8_t countdown; /* the owner's: to the next look */
 	uint8_t heaviest; /* the class of the heaviest waiter */
 	bool lent; /* the owner has a loan to repay */
-	uint32_t nr_ordered; /* waiters that may not be overtaken */
 };
 
 _Static_assert(sizeof(struct kloom__mutex) <= sizeof(struct kloom_mutex), "the public size");
 _Static_assert(offsetof(struct kloom__mutex, owner) == 0, "tools read it there");
+
+/* Set while a cooperative runtime runs, whose order of tasks must not depend on the clock. */
+extern atomic_bool kloom__mutex_order_is_strict __attribute__((visibility("hidden")));
 
 static inline bool kloom__mutex_is_owner(struct kloom_mutex *mutex, const struct kloom__task *task)
 {

@@ -3,18 +3,64 @@
 #include "cond.h"
 #include "userlib/core/loan.h"
 
+#define LISTED_READERS 4
+
 /* Under kloom__lock_of() itself. */
 struct __attribute__((may_alias)) rwlock {
 	struct kloom_cond may_read, may_write;
 	uint64_t writer; /* an id, or 0 */
 	uint64_t readers;
-	uint64_t waiting_readers;
-	uint64_t admissions; /* goes up when they are all let in */
+	uint64_t listed[LISTED_READERS]; /* ids of readers, or 0 */
+	uint32_t unlisted; /* readers that found no room there */
+	uint32_t waiting_readers;
+	uint32_t admissions; /* goes up when they are all let in */
 	uint8_t heaviest; /* no waiter's class is heavier */
 	bool lent; /* the writer has a loan to repay */
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(struct kloom_rwlock), "the public size");
+
+static uint64_t *find_listed(struct rwlock *rwlock, uint64_t id)
+{
+	for (int i = 0; i < LISTED_READERS; i++)
+		if (rwlock->listed[i] == id)
+			return &rwlock->listed[i];
+	return NULL;
+}
+
+/*
+ * A lock cannot allocate, so a hold that does not fit in the list is only counted, by the lock and
+ * by the reader. A reader's count that has reached its limit stays there.
+ */
+static void note_reader(struct rwlock *rwlock, struct kloom__task *caller)
+{
+	uint64_t *place = find_listed(rwlock, 0);
+
+	if (place) {
+		*place = caller->id;
+		return;
+	}
+	rwlock->unlisted++;
+	if (caller->unlisted_reads < UINT16_MAX)
+		caller->unlisted_reads++;
+}
+
+/* False if the caller cannot be one of the readers. */
+static bool forget_reader(struct rwlock *rwlock, struct kloom__task *caller)
+{
+	uint64_t *place = find_listed(rwlock, caller->id);
+
+	if (place) {
+		*place = 0;
+		return true;
+	}
+	if (!rwlock->unlisted || !caller->unlisted_reads)
+		return false;
+	rwlock->unlisted--;
+	if (caller->unlisted_reads < UINT16_MAX)
+		caller->unlisted_reads--;
+	return true;
+}
 
 static void lend_to_holders(struct rwlock *rwlock, unsigned int class)
 {
@@ -49,6 +95,8 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 	bool is_first = !kloom__cond_waiters(&rwlock->may_write)->first &&
 			!kloom__cond_waiters(&rwlock->may_read)->first;
 	bool is_heaviest = is_first || kloom__is_heavier(caller->class, rwlock->heaviest);
+	uint32_t earlier;
+	int error;
 
 	if (deadline <= 0)
 		return -ETIME;
@@ -57,7 +105,10 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 	/* Readers may be many, and have borrowed from those that came earlier. */
 	if (is_heaviest || rwlock->writer)
 		lend_to_holders(rwlock, caller->class);
-	return kloom__cond_await(turn, kloom__lock_of(rwlock), caller, deadline);
+	earlier = kloom__set_interruptible(caller, kloom__ends_lock_wait(caller, deadline));
+	error = kloom__cond_await(turn, kloom__lock_of(rwlock), caller, deadline);
+	kloom__set_interruptible(caller, earlier);
+	return error;
 }
 
 /* Lets in whoever may now have it, and drops the lock. */
@@ -87,20 +138,23 @@ static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool reader
 
 static int take_to_read(struct rwlock *rwlock, struct kloom__task *caller, int64_t deadline)
 {
-	uint64_t admissions = rwlock->admissions;
+	uint32_t admissions = rwlock->admissions;
 	int error;
 
 	if (kloom__classes_are_used())
 		kloom__share_begin(rwlock, caller);
 	if (!rwlock->writer && !kloom__cond_waiters(&rwlock->may_write)->first) {
 		rwlock->readers++;
+		note_reader(rwlock, caller);
 		return 0;
 	}
 	rwlock->waiting_readers++;
 	error = await(rwlock, &rwlock->may_read, caller, deadline);
-	if (error && rwlock->admissions == admissions)
+	if (!error)
+		note_reader(rwlock, caller);
+	else if (rwlock->admissions == admissions)
 		rwlock->waiting_readers--;
-	else if (error)
+	else
 		rwlock->readers--;
 	return error;
 }
@@ -116,7 +170,7 @@ static int take_to_write(struct rwlock *rwlock, struct kloom__task *caller, int6
 static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
-	int error = rwlock ? kloom__may_wait(caller) : -EINVAL;
+	int error = rwlock ? kloom__may_wait_for_lock(caller, deadline) : -EINVAL;
 	const void *shared = caller->shares;
 	bool had_loan = false;
 
@@ -169,7 +223,7 @@ int kloom_rwlock_unlock(struct kloom_rwlock *rwlock)
 		kloom__before(&inner->writer);
 		inner->writer = 0;
 		inner->lent = false;
-	} else if (inner->readers) {
+	} else if (forget_reader(inner, caller)) {
 		kloom__before(&inner->readers);
 		inner->readers--;
 	} else {

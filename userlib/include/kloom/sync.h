@@ -10,10 +10,11 @@ extern "C" {
 #endif
 
 /*
- * The fields are the library's. Waiters are served in the order they came, unless they enter. A
- * mutex or a read-write lock may be freed once it is unlocked and no call to lock it is under way;
- * a condition variable, a semaphore or a wait group once its waiters have been released, though
- * they have yet to return.
+ * The fields are the library's. Waiters are served in the order they came. A mutex or a read-write
+ * lock may be freed once it is unlocked and no call to lock it is under way; a condition variable, a
+ * semaphore or a wait group once its waiters have been released, though they have yet to return.
+ *
+ * A cancel ends a wait for a mutex, a read-write lock or a once only if that wait has a deadline.
  */
 
 struct kloom_mutex {
@@ -21,14 +22,14 @@ struct kloom_mutex {
 };
 
 /*
- * Waits, also in a cancelled task. The owner is the task, whatever its thread. It may take a free
- * mutex ahead of others that entered, but at least once a millisecond an unlock hands the mutex to
- * the longest waiter. A caller that owns it waits for ever.
+ * Waits. The owner is the task, whatever its thread. It may take a free mutex ahead of waiters, but
+ * after a millisecond an unlock hands the mutex to the first of them. In a cooperative runtime every
+ * unlock does. -EDEADLK: the caller owns it.
  */
-KLOOM_API void kloom_mutex_enter(struct kloom_mutex *mutex);
-
-/* Waits, and nobody overtakes it, which is slow under contention. -EDEADLK: the caller owns it. */
 KLOOM_WAIT_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
+
+/* The same with no deadline and no result. A caller that owns the mutex waits for ever. */
+KLOOM_API void kloom_mutex_enter(struct kloom_mutex *mutex);
 
 /* -EPERM: the caller does not own it. */
 KLOOM_API int kloom_mutex_unlock(struct kloom_mutex *mutex);
@@ -79,7 +80,7 @@ struct kloom_rwlock {
 KLOOM_WAIT_API int kloom_rwlock_read(struct kloom_rwlock *rwlock, int64_t deadline);
 KLOOM_WAIT_API int kloom_rwlock_write(struct kloom_rwlock *rwlock, int64_t deadline);
 
-/* -EPERM: nobody holds it, or another holds it for writing. */
+/* -EPERM: the caller does not hold it. */
 KLOOM_API int kloom_rwlock_unlock(struct kloom_rwlock *rwlock);
 
 struct kloom_waitgroup {

@@ -29,12 +29,12 @@ static void contend(const struct lock *chosen)
 	load_launch(use_lock, LOAD_LEAD);
 }
 
-void contend_in_order(void)
+void contend_by_lock(void)
 {
-	contend(&task_ordered_mutex);
+	contend(&task_mutex_by_lock);
 }
 
-void contend_freely(void)
+void contend_by_enter(void)
 {
 	contend(&task_mutex);
 }

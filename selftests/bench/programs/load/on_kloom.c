@@ -79,5 +79,5 @@ static void end_reading(void)
 }
 
 const struct lock task_mutex = { enter_mutex, unlock_mutex };
-const struct lock task_ordered_mutex = { lock_mutex, unlock_mutex };
+const struct lock task_mutex_by_lock = { lock_mutex, unlock_mutex };
 const struct lock task_read_lock = { begin_reading, end_reading };

@@ -29,6 +29,6 @@ struct lock {
 	void (*release)(void);
 };
 
-extern const struct lock task_mutex, task_ordered_mutex, task_read_lock;
+extern const struct lock task_mutex, task_mutex_by_lock, task_read_lock;
 
 #endif

@@ -29,8 +29,8 @@ void convoy_on_malloc(void);
 void convoy_on_task_mutex(void);
 
 /* contention.c */
-void contend_in_order(void);
-void contend_freely(void);
+void contend_by_lock(void);
+void contend_by_enter(void);
 void contend_as_readers(void);
 
 /* clang-format off */
@@ -50,8 +50,8 @@ void contend_as_readers(void);
 	{ "load-convoy-stdio", convoy_on_stdio }, \
 	{ "load-convoy-malloc", convoy_on_malloc }, \
 	{ "load-convoy-enter", convoy_on_task_mutex }, \
-	{ "load-contend-lock", contend_in_order }, \
-	{ "load-contend-enter", contend_freely }, \
+	{ "load-contend-lock", contend_by_lock }, \
+	{ "load-contend-enter", contend_by_enter }, \
 	{ "load-contend-read", contend_as_readers }
 /* clang-format on */
 
