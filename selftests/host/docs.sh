@@ -54,7 +54,7 @@ each_name_that_is_mentioned_exists() {
 each_link_leads_somewhere() {
 	local page link
 
-	for page in "$top"/README.md "$top"/docs/{.,api}/*.md; do
+	for page in "$top"/{README,CHANGELOG}.md "$top"/docs/{.,api}/*.md; do
 		while read -r link; do
 			[[ -e ${page%/*}/$link ]] || fail "$page: there is no $link"
 		done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
