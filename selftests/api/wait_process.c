@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* kloom_wait_signal() and kloom_wait_child(). */
+#include <sys/ptrace.h>
+
 #include "helpers.h"
+#include "lib/seccomp.h"
 
 static sigset_t blocked;
 
@@ -120,6 +123,60 @@ TASK_TEST(a_wait_that_gave_up_can_be_repeated, STEPWISE)
 	CHECK_SYS(kill(child, SIGKILL));
 	CHECK_EQ(await_status(as_ptr(child)), W_EXITCODE(0, SIGKILL));
 	CHECK_EQ(await_status(as_ptr(child)), -ECHILD);
+}
+
+static void *wait_in_every_way(void *unused)
+{
+	pid_t child = start_child(7);
+	kloom_task_t task = spawn_eager(await_status, as_ptr(child));
+
+	CHECK_EQ(kloom_wait_child(child, NULL, soon()), -ETIME);
+	CHECK_OK(kloom_cancel(task));
+	CHECK_EQ(join(task), -ECANCELED);
+	task = spawn_eager(await_status, as_ptr(child));
+	put_byte(gate[1], 'x');
+	CHECK_EQ(join(task), W_EXITCODE(7, 0));
+	CHECK_EQ(await_status(as_ptr(child)), -ECHILD);
+	return unused;
+}
+
+TEST(a_child_is_waited_for_where_pidfds_are_refused)
+{
+	static const int calls[] = { SYS_waitid, SYS_pidfd_open };
+
+	CHECK_SYS(pipe(gate));
+	CHECK_SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		intercept(CALL_NUMBER, calls[i], SECCOMP_RET_ERRNO | EPERM);
+		run(CONFIG(STEPWISE), wait_in_every_way, NULL);
+	}
+}
+
+TASK_TEST(a_child_is_waited_for_without_a_free_descriptor, STEPWISE)
+{
+	CHECK_SYS(pipe(gate));
+	allow_descriptors(32);
+	while (dup(gate[0]) >= 0)
+		;
+	wait_in_every_way(NULL);
+}
+
+TASK_TEST(a_traced_childs_stop_ends_the_wait, STEPWISE)
+{
+	kloom_task_t task;
+	pid_t child;
+
+	CHECK_SYS(pipe(gate));
+	child = fork_child();
+	if (!child) {
+		get_byte(gate[0]);
+		CHECK_SYS(ptrace(PTRACE_TRACEME, 0, 0, 0));
+		_exit(raise(SIGSTOP));
+	}
+	task = spawn_eager(await_status, as_ptr(child));
+	put_byte(gate[1], 'x');
+	CHECK_EQ(join(task), W_STOPCODE(SIGSTOP));
+	CHECK_SYS(kill(child, SIGKILL));
 }
 
 TASK_TEST(only_a_child_can_be_waited_for, STEPWISE)

@@ -6,7 +6,9 @@
 
 #include "retry.h"
 
+/* How often a child is asked after: without a pidfd, and with one. */
 #define POLL_PERIOD (5 * KLOOM_MILLISECOND)
+#define STOP_PERIOD KLOOM_SECOND
 
 static bool all_blocked(const sigset_t *signals)
 {
@@ -46,49 +48,6 @@ int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, in
 	return result < 0 ? result : (int)info->ssi_signo;
 }
 
-static int reap_now(idtype_t kind, int id, siginfo_t *info)
-{
-	int error = kloom__syscall(SYS_waitid, kind, id, info, WEXITED | WNOHANG);
-
-	return error || info->si_pid ? error : -EAGAIN;
-}
-
-/* By descriptor, since another waiter may reap the child and a new one take its number. */
-static ssize_t try_reap(int pidfd, void *info)
-{
-	return reap_now(P_PIDFD, pidfd, info);
-}
-
-static int reap_by_polling(pid_t pid, siginfo_t *info, int64_t deadline)
-{
-	int error = kloom__task_may_wait(kloom__current());
-
-	while (!error && (error = reap_now(P_PID, pid, info)) == -EAGAIN) {
-		int64_t now = kloom_now();
-
-		error = now < deadline ? kloom_sleep_until(MIN(now + POLL_PERIOD, deadline)) :
-					 -ETIME;
-	}
-	return error;
-}
-
-/* Valgrind 3.19 has no pidfd_open(), and says so at length each time that it is asked. */
-static int reap(pid_t pid, siginfo_t *info, int64_t deadline)
-{
-	static atomic_bool lacks_pidfds;
-	int pidfd = lacks_pidfds ? -ENOSYS : kloom__syscall(SYS_pidfd_open, pid, 0), error;
-
-	if (pidfd == -ENOSYS) {
-		lacks_pidfds = true;
-		return reap_by_polling(pid, info, deadline);
-	}
-	if (pidfd < 0)
-		return pidfd == -ESRCH ? -ECHILD : pidfd;
-	error = kloom__attempt(try_reap, pidfd, info, POLLIN, deadline);
-	kloom__syscall(SYS_close, pidfd);
-	return error;
-}
-
 static int wait_status(const siginfo_t *info)
 {
 	if (info->si_code == CLD_EXITED)
@@ -98,12 +57,71 @@ static int wait_status(const siginfo_t *info)
 	return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
 }
 
-int kloom_wait_child(pid_t pid, int *status, int64_t deadline)
+/* By descriptor if that works, since another waiter may reap the child and a new one take its id. */
+static int try_reap(pid_t pid, int pidfd, int *status)
 {
 	siginfo_t info = { 0 };
-	int error = pid > 0 ? reap(pid, &info, deadline) : -EINVAL;
+	long result = pidfd < 0 ?
+			      -EBADF :
+			      kloom__syscall(SYS_waitid, P_PIDFD, pidfd, &info, WEXITED | WNOHANG);
 
-	if (!error && status)
+	if (!result && info.si_pid) {
 		*status = wait_status(&info);
+		return 0;
+	}
+	if (result && result != -ECHILD)
+		result = kloom__syscall(SYS_wait4, pid, status, WNOHANG, NULL);
+	return result > 0 ? 0 : (int)result ?: -EAGAIN;
+}
+
+/* Valgrind 3.19 has no pidfd_open(), and says so at length each time that it is asked. */
+static int open_pidfd(pid_t pid)
+{
+	static atomic_bool lacks_pidfds;
+	int pidfd = lacks_pidfds ? -ENOSYS : kloom__syscall(SYS_pidfd_open, pid, 0);
+
+	if (pidfd == -ENOSYS)
+		lacks_pidfds = true;
+	return pidfd;
+}
+
+/*
+ * A pidfd only makes the wait quicker and quieter. There may be none to be had; it tells of no traced
+ * child's stop; and it is ready too soon while another tracer keeps the child's end to itself.
+ */
+static int reap(pid_t pid, int pidfd, int *status, int64_t deadline)
+{
+	bool listens = pidfd >= 0;
+	int result;
+
+	while ((result = try_reap(pid, pidfd, status)) == -EAGAIN) {
+		int64_t now = kloom_now();
+
+		if (now >= deadline)
+			return -ETIME;
+		if (listens)
+			result = kloom_wait_fd(pidfd, POLLIN, MIN(now + STOP_PERIOD, deadline));
+		else
+			result = kloom_sleep_until(MIN(now + POLL_PERIOD, deadline));
+		if (result == -ECANCELED || result == -EPERM)
+			return result;
+		listens &= result == -ETIME;
+	}
+	return result;
+}
+
+int kloom_wait_child(pid_t pid, int *status, int64_t deadline)
+{
+	int error = pid > 0 ? kloom__task_may_wait(kloom__current()) : -EINVAL;
+	int pidfd, reaped = 0;
+
+	if (error)
+		return error;
+	pidfd = open_pidfd(pid);
+	error = reap(pid, pidfd, &reaped, deadline);
+	if (pidfd >= 0)
+		kloom__syscall(SYS_close, pidfd);
+	if (!error && status)
+		*status = reaped;
 	return error;
 }
