@@ -243,9 +243,34 @@ static void *resolve_known_name(void *unused)
 
 NET_TEST(more_lookups_than_threads_all_finish, TWO_EXECUTORS)
 {
-	int count = scaled(300);
+	int count = scaled(400);
 
 	CHECK_EQ(join_all(spawn_many(count, resolve_known_name), count), count);
+}
+
+static void *resolve_silent_name(void *index)
+{
+	struct kloom_address found;
+	char name[32];
+
+	snprintf(name, sizeof(name), "silent%d.test:1", (int)as_int(index));
+	return as_ptr(kloom_resolve(name, NET(.family = AF_INET), &found, 1, KLOOM_NEVER));
+}
+
+/* There are more of them than may have threads, and each would hang for longer than the case. */
+NET_TEST(abandoned_lookups_make_way_and_stay_bounded, STEPWISE)
+{
+	int threads = count_threads(), descriptors = count_descriptors();
+
+	for (int i = 0; i < 400; i++) {
+		kloom_task_t task = spawn(resolve_silent_name, as_ptr(i));
+
+		await_query();
+		CHECK_OK(i % 2 ? kloom_cancel(task) : kloom_kill(task));
+		CHECK_NE(kloom_join(task, NULL, patience()), -ETIME);
+	}
+	CHECK_EQ(resolve_known_name(NULL), 1);
+	AWAIT(count_threads() <= threads + 128 && count_descriptors() <= descriptors + 128);
 }
 
 NET_TEST(bad_names_and_options_are_refused, STEPWISE)

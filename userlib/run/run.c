@@ -12,6 +12,7 @@
 #include "userlib/core/slot.h"
 #include "userlib/core/task.h"
 #include "userlib/io/io.h"
+#include "userlib/io/lookup.h"
 #include "userlib/sync/mutex.h"
 
 static struct kloom_mutex turn;
@@ -40,6 +41,7 @@ static void forget_runtime_in_child(void)
 {
 	struct kloom__task *task = kloom__current();
 
+	kloom__lookups_forget();
 	if (!running)
 		return;
 	kloom__gate_reset();
