@@ -40,6 +40,7 @@
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
+#define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -134,13 +135,18 @@ struct kloom_ioc_wait {
 
 /* Not for an exchange: the file's O_NONBLOCK and the socket's time-outs count as deadlines. */
 #define KLOOM_TRANSFER_POSIX (1 << 5)
+/*
+ * Gives -ERANGE where a blocking call on a stream does more than wait for one try to succeed: for a
+ * receive under a low-water mark, and for a send before the handshake.
+ */
+#define KLOOM_TRANSFER_ORDINARY (1 << 6)
 
 struct kloom_ioc_transfer {
 	__s64 deadline;
 	__u64 buffer;
 	__u32 size;
 	__s32 fd;
-	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL, KLOOM_TRANSFER_POSIX */
+	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL, KLOOM_TRANSFER_* */
 	__u32 reserved;
 };
 

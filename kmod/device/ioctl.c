@@ -54,7 +54,7 @@ HANDLER(ioctl_version)
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
 			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX,
+			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -473,6 +473,8 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 		return kloom_switch_yield(carrier);
 	if (number == KLOOM_IOC_RECEIVE)
 		return ioctl_receive(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
+	if (number == KLOOM_IOC_SEND)
+		return ioctl_send(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
 
 	/* A task may make any request, and nearly always does so with a struct of our size. */
 	request = entry_for(number);

@@ -8,6 +8,8 @@
 #include "sched/executor.h"
 #include "wait/wait.h"
 
+#define INTERRUPTIONS (KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)
+
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
 static struct socket *socket_of(const struct file *file)
 {
@@ -141,6 +143,25 @@ static __always_inline void describe(struct kloom_task *task,
 	task->count = transfer->size;
 }
 
+static __always_inline long begin_wait(struct kloom_task *task,
+				       const struct kloom_ioc_transfer *transfer)
+{
+	return kloom_wait_begin(task, (transfer->flags & INTERRUPTIONS) | KLOOM_EVENT_READY,
+				transfer->deadline);
+}
+
+/* For KLOOM_TRANSFER_ORDINARY. */
+static __always_inline bool is_refused(const struct socket *socket,
+				       const struct kloom_ioc_transfer *transfer, bool sends)
+{
+	const struct sock *sk = socket->sk;
+
+	return sk &&
+	       unlikely(sends ? READ_ONCE(sk->sk_state) == TCP_SYN_SENT :
+				READ_ONCE(sk->sk_rcvlowat) > 1) &&
+	       socket->type == SOCK_STREAM && transfer->flags & KLOOM_TRANSFER_ORDINARY;
+}
+
 static long wait_to_transfer(struct kloom_task *task, struct file *file,
 			     const struct kloom_ioc_transfer *transfer, bool sends)
 {
@@ -154,8 +175,7 @@ static long wait_to_transfer(struct kloom_task *task, struct file *file,
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
 	result = !sends && is_quiet_tcp(socket_of(file)->sk) ? -EAGAIN : try_if_ready(task, file);
 	if (result == -EAGAIN)
-		return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY,
-					transfer->deadline);
+		return begin_wait(task, transfer);
 	kloom_wait_finish(task);
 	return result;
 }
@@ -178,6 +198,8 @@ static long receive_from(struct kloom_task *task, struct file *file,
 
 	if (unlikely(!transfer->size))
 		return 0;
+	if (is_refused(socket, transfer, false))
+		return -ERANGE;
 	if (is_worth_a_try(socket, transfer->size))
 		result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer), transfer->size);
 	return result == -EAGAIN ? wait_to_transfer(task, file, transfer, false) : result;
@@ -185,7 +207,7 @@ static long receive_from(struct kloom_task *task, struct file *file,
 
 static __always_inline bool is_plain(const struct kloom_ioc_transfer *transfer)
 {
-	return !transfer->reserved && !(transfer->flags & ~(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL));
+	return !transfer->reserved && !(transfer->flags & ~(INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY));
 }
 
 static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)
@@ -200,9 +222,12 @@ static __always_inline int check(const struct kloom_ioc_transfer *transfer, stru
 static __always_inline long send_to(struct kloom_task *task, struct file *file,
 				    const struct kloom_ioc_transfer *transfer)
 {
-	long result = move_bytes(socket_of(file), true, u64_to_user_ptr(transfer->buffer),
-				 transfer->size);
+	struct socket *socket = socket_of(file);
+	long result;
 
+	if (is_refused(socket, transfer, true))
+		return -ERANGE;
+	result = move_bytes(socket, true, u64_to_user_ptr(transfer->buffer), transfer->size);
 	return unlikely(result == -EAGAIN) ? wait_to_transfer(task, file, transfer, true) : result;
 }
 
@@ -263,12 +288,11 @@ static noinline long receive_at_length(struct kloom_task *task, struct file *fil
 	return result;
 }
 
-/* The low-water mark is at least 1, so this is false for a read of nothing. */
 static __always_inline bool read_must_wait(const struct kloom_task *task, const struct file *file)
 {
 	const struct sock *sk = socket_of(file)->sk;
 
-	return is_quiet_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) <= task->count;
+	return is_quiet_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) == 1 && task->count;
 }
 
 /* Uses up the reference to the file, which may be NULL. */
@@ -282,7 +306,7 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 		     !kloom_watch_join_alone(watches_of(task), task, file, read_must_wait)))
 		return receive_at_length(task, file, transfer);
 	task->wait = KLOOM_WAITS_RECEIVE;
-	return kloom_wait_begin(task, transfer->flags | KLOOM_EVENT_READY, transfer->deadline);
+	return begin_wait(task, transfer);
 }
 
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
@@ -305,9 +329,12 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 static __always_inline int send_whole(struct file *file, const struct kloom_ioc_exchange *exchange,
 				      s32 __user *sent)
 {
-	long count = move_bytes(socket_of(file), true, u64_to_user_ptr(exchange->send_buffer),
-				exchange->send_size);
+	struct socket *socket = socket_of(file);
+	long count;
 
+	if (is_refused(socket, &exchange->receive, true))
+		return -ERANGE;
+	count = move_bytes(socket, true, u64_to_user_ptr(exchange->send_buffer), exchange->send_size);
 	if (put_user(count, sent))
 		return -EFAULT;
 	return likely(count == exchange->send_size) ? 0 : -EINPROGRESS;

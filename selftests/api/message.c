@@ -152,10 +152,8 @@ TASK_TEST(a_passed_descriptor_is_close_on_exec, STEPWISE)
 
 	unix_pair(ends);
 	memcpy(&control[1], &ends[0], sizeof(int));
-	CHECK_EQ(kloom_sendmsg(ends[0], &message, MSG_DONTWAIT, patience()), -EINVAL);
 	CHECK_EQ(kloom_sendmsg(ends[0], &message, 0, patience()), 1);
 	memset(control, 0, sizeof(control));
-	CHECK_EQ(kloom_recvmsg(ends[1], &message, MSG_WAITALL, patience()), -EINVAL);
 	CHECK_EQ(kloom_recvmsg(ends[1], &message, 0, patience()), 1);
 	memcpy(&fd, &control[1], sizeof(fd));
 	CHECK_EQ(fcntl(fd, F_GETFD), FD_CLOEXEC);

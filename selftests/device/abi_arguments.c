@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each request with one argument broken at a time, and then with none. */
+#include <netinet/tcp.h>
+
 #include "lib/raw.h"
 
 #define KERNEL_ADDRESS 0xffffffff81000000
@@ -332,6 +334,30 @@ TEST(a_posix_transfer_ends_where_the_system_call_would)
 	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, POSIX(device)), -ENOTSOCK);
 	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[0], .receive = *POSIX(fds[0]))),
 		 -EINVAL);
+}
+
+TEST(an_ordinary_transfer_refuses_what_takes_more_than_one_try)
+{
+	int device = raw_task(), fds[2], opening = tcp_socket();
+	struct sockaddr_in address;
+
+#define ORDINARY(fd) TRANSFER(fd, .flags = KLOOM_TRANSFER_ORDINARY)
+	unix_pair(fds);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, ORDINARY(fds[1])), -ETIME);
+	CHECK_EQ(raw(device, KLOOM_IOC_SEND, ORDINARY(fds[0])), 1);
+	CHECK_SYS(setsockopt(fds[1], SOL_SOCKET, SO_RCVLOWAT, &(int){ 2 }, sizeof(int)));
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, ORDINARY(fds[1])), -ERANGE);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, TRANSFER(fds[1])), 1);
+
+	tcp_listener(&address);
+	CHECK_SYS(setsockopt(opening, IPPROTO_TCP, TCP_FASTOPEN_CONNECT, &(int){ 1 }, sizeof(int)));
+	CHECK_SYS(
+		setsockopt(opening, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE, &(int){ 1 }, sizeof(int)));
+	CHECK_SYS(connect(opening, (struct sockaddr *)&address, sizeof(address)));
+	CHECK_EQ(raw(device, KLOOM_IOC_SEND, ORDINARY(opening)), -ERANGE);
+	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(opening, .receive = *ORDINARY(opening))),
+		 -ERANGE);
+	CHECK_EQ(raw(device, KLOOM_IOC_SEND, TRANSFER(opening)), 1);
 }
 
 TEST(exchange_checks_each_argument)

@@ -130,6 +130,8 @@ void open_file(int fd)
 	for (int i = 0; i < 2; i++) {
 		fcntl(fds[i], F_SETFL, O_NONBLOCK);
 		setsockopt(fds[i], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
+		if (one_in(8))
+			setsockopt(fds[i], SOL_SOCKET, SO_RCVLOWAT, &(int){ 50 }, sizeof(int));
 		dup3(fds[i], fd ^ i, one_in(2) ? O_CLOEXEC : 0);
 		close(fds[i]);
 	}

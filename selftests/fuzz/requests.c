@@ -277,7 +277,7 @@ static void transfer(void)
 		.buffer = pick_buffer(),
 		.size = ONE_OF(0, 1, 1, 100, 2000, 2000, 70000, -1),
 		.fd = pick_file(),
-		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL |
+		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL | KLOOM_TRANSFER_ORDINARY |
 				    (one_in(2) ? KLOOM_TRANSFER_POSIX : 0)),
 		.reserved = one_in(50),
 	};

@@ -16,6 +16,7 @@
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
 #define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
 #define KLOOM__TRANSFER_POSIX (1U << 5) /* for tasks that have a home: see uapi/kloom.h */
+#define KLOOM__TRANSFER_ORDINARY (1U << 6) /* -ERANGE for a stream that needs more than one try */
 
 #define KLOOM__MAX_CLASSES 64
 #define KLOOM__DEFAULT_MAX_THREADS 10000
@@ -33,7 +34,7 @@ struct kloom__transfer_args {
 	void *buffer;
 	uint32_t size;
 	int fd;
-	uint32_t flags; /* KLOOM__CANCELLED, KLOOM__KILLED */
+	uint32_t flags; /* KLOOM__CANCELLED, KLOOM__KILLED, KLOOM__TRANSFER_* */
 	uint32_t zero;
 };
 

@@ -88,8 +88,6 @@ struct kloom__task {
 	uint32_t select_phase;
 	volatile uint16_t locks_held; /* the signal handler reads this one, and sets the next */
 	volatile bool preemption_put_off;
-	uint8_t slow_writes; /* these two are the back end's: see device/send.c */
-	int write_fd;
 	struct kloom__hook *hooks;
 	void *fake_stack; /* AddressSanitizer's, while the task does not run */
 };

@@ -1,183 +1,127 @@
 // SPDX-License-Identifier: MIT
-/* Reading and writing what is not a socket: wait in the back end, then make the system call. */
+/*
+ * Reading and writing what is not a socket: wait in the back end, then make the system call. Where
+ * that could block, it is made with RWF_NOWAIT or else with an alarm, whatever the file's mode is.
+ */
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/major.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
 #include <termios.h>
 
+#include "file.h"
+#include "parts.h"
 #include "retry.h"
-
-/* How much a terminal that polls as writable is sure to take, if it comes in one piece. */
-#define TERMINAL_ROOM 256
+#include "sigpipe.h"
+#include "userlib/backend/alarm.h"
 
 struct file_io {
 	struct kloom__io io;
-	struct iovec bytes;
-	int flags; /* RWF_NOWAIT, or 0 */
-	bool may_block;
+	struct kloom__slice bytes;
+	bool vectored;
 	mode_t type;
-	tcflag_t output_modes; /* of a terminal */
+	bool can_run_dry;
+	bool has_nowait; /* is presumed until the file refuses it */
+	bool polls_first;
+	int64_t patience;
 };
 
-static long transfer(const struct file_io *file)
+static long call_without_waiting(const struct file_io *file, const struct kloom__slice *bytes)
 {
-	bool reads = file->io.event == POLLIN;
-
-	/* Some drivers fail the vectored calls, or treat them differently. */
-	if (!file->flags)
-		return kloom__syscall(reads ? SYS_read : SYS_write, file->io.fd,
-				      file->bytes.iov_base, file->bytes.iov_len);
-	return kloom__syscall(reads ? SYS_preadv2 : SYS_pwritev2, file->io.fd, &file->bytes, 1, -1,
-			      0, file->flags);
+	return kloom__syscall(file->io.event == POLLIN ? SYS_preadv2 : SYS_pwritev2, file->io.fd,
+			      bytes->parts, bytes->count, -1, 0, RWF_NOWAIT);
 }
 
-/* A SIGPIPE that was pending already is not ours to take. */
-static long write_without_sigpipe(const struct file_io *file)
+/* Some drivers fail the vectored calls, or treat them differently. */
+static long call_plainly(const struct file_io *file, const struct kloom__slice *bytes)
 {
-	uint64_t sigpipe = 1ULL << (SIGPIPE - 1), mask = 0, pending = 0;
-	struct timespec no_time = { 0 };
+	bool reads = file->io.event == POLLIN;
+	long number = reads ? SYS_read : SYS_write;
+	long from = (long)bytes->parts->iov_base, count = (long)bytes->size;
+
+	if (file->vectored) {
+		number = reads ? SYS_readv : SYS_writev;
+		from = (long)bytes->parts;
+		count = (long)bytes->count;
+	}
+	if (!file->can_run_dry)
+		return kloom__syscall(number, file->io.fd, from, count);
+	return kloom__syscall_with_alarm(file->patience, number, file->io.fd, from, count, 0);
+}
+
+static bool writes_to_pipe(const struct file_io *file)
+{
+	return S_ISFIFO(file->type) && file->io.event == POLLOUT;
+}
+
+static long call(const struct file_io *file, const struct kloom__slice *bytes)
+{
+	struct kloom__sigpipe before = { 0 };
 	long result;
 
-	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &sigpipe, &mask, sizeof(mask));
-	if (mask & sigpipe)
-		kloom__syscall(SYS_rt_sigpending, &pending, sizeof(pending));
-	result = transfer(file);
-	if (result == -EPIPE && !(pending & sigpipe))
-		kloom__syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, &no_time, sizeof(sigpipe));
-	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+	if (writes_to_pipe(file))
+		before = kloom__sigpipe_block();
+	result = file->has_nowait ? call_without_waiting(file, bytes) : call_plainly(file, bytes);
+	if (writes_to_pipe(file))
+		kloom__sigpipe_restore(&before, result, bytes->size);
 	return result;
 }
 
-static long call(struct kloom__io *io)
+/* This is only a guess, which spares a long write the wait for its alarm at each filling. */
+static size_t room_in_pipe(int fd)
 {
-	const struct file_io *file = kloom__container(io, struct file_io, io);
+	long size = kloom__syscall(SYS_fcntl, fd, F_GETPIPE_SZ);
+	int queued = 0;
 
-	return S_ISFIFO(file->type) && io->event == POLLOUT ? write_without_sigpipe(file) :
-							      transfer(file);
+	kloom__syscall(SYS_ioctl, fd, FIONREAD, &queued);
+	return MAX((size - queued) / PIPE_BUF, 1) * PIPE_BUF;
 }
 
-/* The kernel copies in a signal mask before it sees that there is no such thing to do with it. */
-static bool word_is_readable(uintptr_t address)
+static long call_if_ready(const struct file_io *file)
 {
-	return kloom__syscall(SYS_rt_sigprocmask, -1, address & ~7UL, NULL, 8) == -EINVAL;
+	int ready = kloom__poll_now(file->io.fd, file->io.event);
+	struct kloom__slice fitting;
+
+	if (ready <= 0)
+		return ready ?: -EAGAIN;
+	if (!writes_to_pipe(file) || file->bytes.size <= PIPE_BUF)
+		return call(file, &file->bytes);
+	kloom__slice(&fitting, file->bytes.parts, file->bytes.count, 0, room_in_pipe(file->io.fd));
+	return call(file, &fitting);
 }
 
-/* For up to a page that we must look into: a bad buffer earns -EFAULT, not a crash. */
-static bool is_readable(const struct iovec *bytes)
+static bool is_terminal(const struct file_io *file)
 {
-	uintptr_t start = (uintptr_t)bytes->iov_base;
+	struct termios modes;
 
-	return word_is_readable(start) && word_is_readable(start + bytes->iov_len - 1);
+	return S_ISCHR(file->type) && !kloom__syscall(SYS_ioctl, file->io.fd, TCGETS, &modes);
 }
 
-/* A terminal passes on a run of plain characters at once, and each one that it may rewrite alone. */
-static size_t piece_size(const unsigned char *text, size_t size, tcflag_t output_modes)
+/* A driver that is still ready was not drained but is slow, and may start afresh at each try. */
+static bool needs_more_time(const struct file_io *file)
 {
-	size_t plain = 0;
-
-	while (plain < size && text[plain] >= ' ' && !(output_modes & OLCUC))
-		plain++;
-	return plain ?: 1;
+	return (S_ISREG(file->type) || (S_ISCHR(file->type) && !is_terminal(file))) &&
+	       kloom__poll_now(file->io.fd, file->io.event) > 0;
 }
 
-/* Any piece may use up the room, however small it is, so each needs a poll of its own. */
-static long write_processed(struct kloom__io *io)
+static long attempt(struct kloom__io *io)
 {
-	const struct file_io *file = kloom__container(io, struct file_io, io);
-	const unsigned char *text = file->bytes.iov_base;
-	size_t done = 0, size = file->bytes.iov_len;
+	struct file_io *file = kloom__container(io, struct file_io, io);
+	long result;
 
-	do {
-		long count =
-			kloom__syscall(SYS_write, io->fd, text + done,
-				       piece_size(text + done, size - done, file->output_modes));
-
-		if (count <= 0)
-			return (long)done ?: count;
-		done += count;
-	} while (done < size && kloom__poll_now(io->fd, POLLOUT) > 0);
-	return (long)done;
-}
-
-/* Only /proc tells this without taking the count. 0 for any other file. */
-static uint64_t eventfd_count(int fd)
-{
-	static const char key[] = "eventfd-count:";
-	char path[48], text[256] = "";
-	const char *line;
-	long info;
-
-	snprintf(path, sizeof(path), "/proc/thread-self/fdinfo/%d", fd);
-	info = kloom__syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	if (info < 0)
-		return 0;
-	kloom__syscall(SYS_read, info, text, sizeof(text) - 1);
-	kloom__syscall(SYS_close, info);
-	line = strstr(text, key);
-	return line ? strtoull(line + strlen(key), NULL, 16) : 0;
-}
-
-/* An eventfd polls as writable if it has room for 1. It refuses UINT64_MAX at once. */
-static long write_counter(struct kloom__io *io)
-{
-	const struct file_io *file = kloom__container(io, struct file_io, io);
-	struct iovec first = { file->bytes.iov_base, sizeof(uint64_t) };
-	uint64_t value = 0;
-
-	if (is_readable(&first))
-		memcpy(&value, first.iov_base, sizeof(value));
-	if (value > 1 && value < UINT64_MAX && eventfd_count(io->fd) >= UINT64_MAX - value)
-		return -EAGAIN;
-	return transfer(file);
-}
-
-static bool is_terminal(struct file_io *file)
-{
-	struct termios modes = { 0 };
-
-	if (!S_ISCHR(file->type) || kloom__syscall(SYS_ioctl, file->io.fd, TCGETS, &modes))
-		return false;
-	file->output_modes = modes.c_oflag;
-	return true;
-}
-
-/* A blocking write returns only once all is taken, and a poll promises room for just so much. */
-static void limit_to_sure_room(struct file_io *file)
-{
-	struct iovec *bytes = &file->bytes;
-
-	if (S_ISFIFO(file->type)) {
-		bytes->iov_len = MIN(bytes->iov_len, PIPE_BUF);
-	} else if (is_terminal(file)) {
-		bytes->iov_len = MIN(bytes->iov_len, TERMINAL_ROOM);
-		if (file->output_modes & OPOST && is_readable(bytes))
-			file->io.call = write_processed;
-	} else if (!file->type && bytes->iov_len >= sizeof(uint64_t)) {
-		file->io.call = write_counter;
-	}
-}
-
-static long attempt_blocking(struct file_io *file)
-{
-	if (file->flags) {
-		long result = call(&file->io);
-
+	if (file->has_nowait) {
+		result = call(file, &file->bytes);
 		if (result != -EOPNOTSUPP)
 			return result;
-		file->flags = 0;
-		if (file->io.event == POLLOUT)
-			limit_to_sure_room(file);
+		file->has_nowait = false;
 	}
-	return kloom__io_call_if_ready(&file->io);
+	result = file->polls_first ? call_if_ready(file) : call(file, &file->bytes);
+	if (result != -EINTR)
+		return result;
+	if (file->patience < KLOOM_NEVER / 2 && needs_more_time(file))
+		file->patience *= 2;
+	return -EAGAIN;
 }
 
 static bool is_storage(mode_t type)
@@ -186,7 +130,7 @@ static bool is_storage(mode_t type)
 }
 
 /* Any other device may deal in records, as tapes and /dev/fuse do, and bounds those itself. */
-static bool is_byte_stream(struct file_io *file, const struct stat *status)
+static bool is_byte_stream(const struct file_io *file, const struct stat *status)
 {
 	return is_storage(file->type) || S_ISFIFO(file->type) ||
 	       (S_ISCHR(file->type) && major(status->st_rdev) == MEM_MAJOR) || is_terminal(file);
@@ -205,26 +149,28 @@ static bool can_run_dry(const struct stat *status, short event)
 /* Some files poll as ready for a call that they still refuse. They have no event to wait for. */
 static int pause_briefly(const struct kloom__io *io)
 {
-	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 	/* Unlike a sleep, this ends at a kloom_close(). */
-	int result = kloom_wait_fd(io->fd, 0, MIN(soon, io->deadline));
-
-	return result == -ETIME ? 0 : result;
+	return kloom__wait_fd_briefly(io->fd, 0, KLOOM_MILLISECOND, io->deadline);
 }
 
-static long attempt(struct kloom__io *io)
+static void note_read(int fd, const struct iovec *part, size_t size)
 {
-	struct file_io *file = kloom__container(io, struct file_io, io);
-	long result = file->may_block ? attempt_blocking(file) : call(io);
+	do {
+		size_t filled = MIN(size, part->iov_len);
 
-	return result == -EINTR ? -EAGAIN : result;
+		kloom__after_read(fd, part++->iov_base, filled);
+		size -= filled;
+	} while (size);
 }
 
-ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline)
+static ssize_t transfer(int fd, short event, const struct kloom__slice *all, bool vectored,
+			int64_t deadline)
 {
 	struct file_io file = {
-		.io = { fd, event, deadline, call, .pause = pause_briefly },
-		.bytes = { buffer, size },
+		.io = { fd, event, deadline, .pause = pause_briefly },
+		.bytes = *all,
+		.vectored = vectored,
+		.patience = KLOOM__PATIENCE,
 	};
 	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
 	struct stat status;
@@ -233,13 +179,33 @@ ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int
 	if (result)
 		return result;
 	file.type = status.st_mode & S_IFMT;
-	if (size > KLOOM__STEP_SIZE && is_byte_stream(&file, &status))
-		file.bytes.iov_len = KLOOM__STEP_SIZE;
-	file.may_block = size && !(mode & O_NONBLOCK) && can_run_dry(&status, event);
+	if (all->size > KLOOM__STEP_SIZE && is_byte_stream(&file, &status))
+		kloom__slice(&file.bytes, all->parts, all->count, 0, KLOOM__STEP_SIZE);
+	file.can_run_dry = all->size && can_run_dry(&status, event);
 	/* On storage the flag refuses what is not cached, and no poll tells when that changes. */
-	file.flags = file.may_block && !is_storage(file.type) ? RWF_NOWAIT : 0;
+	file.has_nowait = file.can_run_dry && !is_storage(file.type);
+	file.polls_first = file.can_run_dry && !(mode & O_NONBLOCK);
 	result = kloom__io_retry(&file.io, attempt);
 	if (kloom__races_are_checked() && result >= 0 && event == POLLIN)
-		kloom__after_read(fd, buffer, result);
+		note_read(fd, all->parts, result);
 	return result;
+}
+
+ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline)
+{
+	struct iovec part = { buffer, size };
+	const struct kloom__slice all = { .parts = &part, .count = 1, .size = size };
+
+	return transfer(fd, event, &all, false, deadline);
+}
+
+ssize_t kloom__file_transfer_parts(int fd, short event, const struct iovec *parts, int count,
+				   int64_t deadline)
+{
+	struct kloom__slice all;
+
+	if (kloom__races_are_checked() && event == POLLOUT)
+		kloom__before_write(fd);
+	kloom__slice(&all, parts, count, 0, SSIZE_MAX);
+	return transfer(fd, event, &all, true, deadline);
 }

@@ -4,6 +4,7 @@
 #define KLOOM_IO_H
 
 #include <netinet/in.h>
+#include <sys/stat.h>
 
 #include "userlib/base/race.h"
 #include "userlib/base/socket.h"
@@ -15,7 +16,6 @@ struct kloom__io {
 	int fd;
 	short event; /* what it needs, as for poll(2) */
 	int64_t deadline;
-	long (*call)(struct kloom__io *io);
 	bool shared; /* it may leave the event for others, so it does not wait in line */
 	/* If the descriptor may poll as ready and still refuse: takes the place of the wait then. */
 	int (*pause)(const struct kloom__io *io);
@@ -28,13 +28,17 @@ int kloom__io_await(const struct kloom__io *io);
 /* poll(2) with no wait: the bits that are ready, or an error. */
 int kloom__poll_now(int fd, short events);
 
-void kloom__turns_init(void);
+/* As kloom_wait_fd(), but gives 0 once @period has passed. For a change that no poll tells of. */
+int kloom__wait_fd_briefly(int fd, short events, int64_t period, int64_t deadline);
 
-/* For a call that has no way not to block: makes it only if it will not, or gives -EAGAIN. */
-long kloom__io_call_if_ready(struct kloom__io *io);
+/* Tells a file from a later one with the same number. 0 if there is none. */
+static inline ino_t kloom__inode_of(int fd)
+{
+	struct stat status = { 0 };
 
-/* Reads or writes what is not a socket. */
-ssize_t kloom__file_transfer(int fd, short event, void *buffer, size_t size, int64_t deadline);
+	kloom__syscall(SYS_fstat, fd, &status);
+	return status.st_ino;
+}
 
 /* Only such a socket's transfers may be cut. SCTP keeps records even as SOCK_STREAM. */
 static inline bool kloom__is_byte_stream(int fd)

@@ -38,6 +38,22 @@ int kloom_wait_fd(int fd, short events, int64_t deadline)
 	return wait_for_one(0, fd, events, deadline);
 }
 
+int kloom__wait_fd_briefly(int fd, short events, int64_t period, int64_t deadline)
+{
+	int64_t until;
+	ino_t inode;
+	int ready;
+
+	if (__builtin_add_overflow(kloom_now(), period, &until) || until >= deadline)
+		return kloom_wait_fd(fd, events, deadline);
+	inode = kloom__inode_of(fd);
+	ready = kloom_wait_fd(fd, events, until);
+	if (ready != -ETIME)
+		return ready;
+	/* The caller will go on to use the number, which a plain close() may have given away. */
+	return kloom__inode_of(fd) == inode ? 0 : -EBADF;
+}
+
 int kloom__io_await(const struct kloom__io *io)
 {
 	return wait_for_one(io->shared ? 0 : KLOOM__WAIT_EXCLUSIVE, io->fd, io->event,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "direct.h"
 #include "io.h"
 
 int kloom_reader_init(struct kloom_reader *reader, int fd, void *buffer, size_t capacity)
@@ -17,6 +18,17 @@ int kloom_reader_init(struct kloom_reader *reader, int fd, void *buffer, size_t 
 size_t kloom_reader_buffered(const struct kloom_reader *reader)
 {
 	return reader->end - reader->start;
+}
+
+/* Lines and counts end anywhere, so a reader cannot keep to the alignment that O_DIRECT needs. */
+static ssize_t read_some(const struct kloom_reader *reader, void *buf, size_t size,
+			 int64_t deadline)
+{
+	ssize_t count = kloom_read(reader->fd, buf, size, deadline);
+
+	if (count == -EINVAL && reader->capacity && kloom__is_direct(reader->fd))
+		return kloom__read_unaligned(reader->fd, buf, size);
+	return count;
 }
 
 /* What one call has read so far. */
@@ -38,7 +50,7 @@ static ssize_t fill(struct kloom_reader *reader, struct progress *progress, int6
 	if (reader->start)
 		memmove(reader->buffer, reader->buffer + reader->start, kept);
 	reader->start = 0;
-	count = kloom_read(reader->fd, reader->buffer + kept, reader->capacity - kept, deadline);
+	count = read_some(reader, reader->buffer + kept, reader->capacity - kept, deadline);
 	reader->end = kept + MAX(count, 0);
 	progress->moved += MAX(count, 0);
 	return count;
@@ -73,7 +85,7 @@ ssize_t kloom_reader_read(struct kloom_reader *reader, void *buf, size_t size, i
 	if (!size)
 		return kloom__task_may_wait(kloom__current());
 	if (!kloom_reader_buffered(reader) && size >= reader->capacity)
-		return kloom_read(reader->fd, buf, size, deadline);
+		return read_some(reader, buf, size, deadline);
 	count = kloom_reader_peek(reader, &bytes, 1, deadline);
 	if (count <= 0)
 		return count;

@@ -20,6 +20,14 @@ static bool is_late(const struct kloom__io *io, unsigned int misses, unsigned in
 	return kloom__overdue(steps, 0, io->deadline);
 }
 
+static int await(const struct kloom__io *io)
+{
+	if (io->shared && io->event == POLLOUT && kloom__hides_shutdown(io->fd))
+		return kloom__wait_fd_briefly(io->fd, POLLOUT, KLOOM__SHUTDOWN_PERIOD,
+					      io->deadline);
+	return kloom__io_await(io);
+}
+
 long kloom__io_retry(struct kloom__io *io, long (*attempt)(struct kloom__io *io))
 {
 	for (unsigned int misses = 0, steps = 0;; misses++) {
@@ -34,7 +42,7 @@ long kloom__io_retry(struct kloom__io *io, long (*attempt)(struct kloom__io *io)
 		else if (io->pause && misses > 1 && kloom__poll_now(io->fd, io->event) > 0)
 			io->ready = io->pause(io);
 		else
-			io->ready = kloom__io_await(io);
+			io->ready = await(io);
 		if (io->ready < 0)
 			return io->ready;
 	}
@@ -59,7 +67,7 @@ static int sleep_then_await(const struct kloom__io *io)
 {
 	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 
-	return kloom_sleep_until(MIN(soon, io->deadline)) ?: kloom__io_await(io);
+	return kloom_sleep_until(MIN(soon, io->deadline)) ?: await(io);
 }
 
 static long attempt_plain(struct kloom__io *io)
@@ -71,28 +79,38 @@ static long attempt_plain(struct kloom__io *io)
 	return result == -EAGAIN && (io->ready & POLLRDHUP) ? 0 : result;
 }
 
-ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events,
-		       int64_t deadline)
+static ssize_t make_call(struct plain_call *call, bool waits)
 {
-	struct plain_call call = {
-		.io = { .fd = fd,
-			.event = events,
-			.deadline = deadline,
-			.shared = true,
-			.pause = sleep_then_await },
-		.attempt = attempt,
-		.arg = arg,
-	};
+	struct kloom__io *io = &call->io;
 	long result = kloom__task_may_wait(kloom__current());
 
 	if (result)
 		return result;
-	if (kloom__races_are_checked() && events == POLLOUT)
-		kloom__before_write(fd);
-	result = kloom__io_retry(&call.io, attempt_plain);
-	if (kloom__races_are_checked() && events != POLLOUT && result >= 0)
-		kloom__after_read(fd, NULL, 0);
-	if (!call.io.ready && should_yield())
+	if (kloom__races_are_checked() && io->event == POLLOUT)
+		kloom__before_write(io->fd);
+	result = waits ? kloom__io_retry(io, attempt_plain) : attempt_plain(io);
+	if (kloom__races_are_checked() && io->event != POLLOUT && result >= 0)
+		kloom__after_read(io->fd, NULL, 0);
+	if (!io->ready && should_yield())
 		kloom_yield();
 	return result;
+}
+
+ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events,
+		       int64_t deadline)
+{
+	struct plain_call call = {
+		.io = { fd, events, deadline, .shared = true, .pause = sleep_then_await },
+		.attempt = attempt,
+		.arg = arg,
+	};
+
+	return make_call(&call, true);
+}
+
+ssize_t kloom__attempt_once(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events)
+{
+	struct plain_call call = { { .fd = fd, .event = events }, attempt, arg };
+
+	return make_call(&call, false);
 }

@@ -12,4 +12,7 @@ long kloom__io_retry(struct kloom__io *io, long (*attempt)(struct kloom__io *io)
 ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events,
 		       int64_t deadline);
 
+/* The same with one try, whose -EAGAIN is the result. */
+ssize_t kloom__attempt_once(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg, short events);
+
 #endif /* KLOOM_RETRY_H */

@@ -5,10 +5,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "direct.h"
 #include "retry.h"
-#include "userlib/base/alloc.h"
-
-#define COPY_SIZE ((size_t)64 * 1024)
+#include "sigpipe.h"
 
 /* What is still to be sent. */
 struct range {
@@ -28,26 +27,24 @@ static int advance(struct range *range, size_t count, int64_t deadline)
 	return range->size && kloom__overdue(&range->steps, range->sent, deadline) ? -ETIME : 0;
 }
 
-/* sendfile() has no MSG_NOSIGNAL, and may raise SIGPIPE even when it gives a count. */
+/*
+ * On a blocking descriptor sendfile() would overrun the deadline, so that counts as one of the files
+ * that it refuses. Another process may have changed the mode during a wait.
+ */
 static ssize_t try_sendfile(int fd, void *arg)
 {
 	const struct range *range = arg;
+	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL);
 	size_t size = MIN(range->size, KLOOM__STEP_SIZE);
 	off_t offset = range->offset;
-	sigset_t sigpipe, before, pending;
-	bool was_pending;
+	struct kloom__sigpipe before;
 	ssize_t count;
 
-	sigemptyset(&sigpipe);
-	sigaddset(&sigpipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
-	was_pending = sigismember(&before, SIGPIPE) && !sigpending(&pending) &&
-		      sigismember(&pending, SIGPIPE);
-	count = kloom__restarting(kloom__syscall(SYS_sendfile, fd, range->file, &offset, size));
-	if (count != -EAGAIN && (size_t)count != size && !was_pending)
-		kloom__syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, &(struct timespec){ 0 },
-			       KLOOM__SIGSET_SIZE);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (mode < 0 || !(mode & O_NONBLOCK))
+		return mode < 0 ? mode : -EINVAL;
+	before = kloom__sigpipe_block();
+	count = kloom__syscall(SYS_sendfile, fd, range->file, &offset, size);
+	kloom__sigpipe_restore(&before, count, size);
 	return count;
 }
 
@@ -82,34 +79,45 @@ static int send_buffer(int fd, const char *buffer, size_t size, struct range *ra
 	return error;
 }
 
+static ssize_t read_range(const struct range *range, char *block, const char **bytes)
+{
+	*bytes = block;
+	return kloom__restarting(kloom__syscall(SYS_pread64, range->file, block,
+						MIN(range->size, KLOOM__BLOCK_SIZE),
+						range->offset));
+}
+
+/* Either file may have O_DIRECT. */
 static int send_copy(int fd, struct range *range, int64_t deadline)
 {
-	char *buffer = kloom__alloc(MIN(range->size, COPY_SIZE));
-	int error = buffer ? 0 : -ENOMEM;
+	char *block = kloom__alloc_block();
+	int error = block ? 0 : -ENOMEM;
 
 	while (!error && range->size) {
-		size_t size = MIN(range->size, COPY_SIZE);
-		ssize_t count = kloom__restarting(
-			kloom__syscall(SYS_pread64, range->file, buffer, size, range->offset));
+		const char *bytes;
+		ssize_t count = read_range(range, block, &bytes);
 
+		if (count == -EINVAL && kloom__is_direct(range->file))
+			count = kloom__read_block(range->file, block, range->offset, &bytes);
 		if (count > 0)
-			error = send_buffer(fd, buffer, count, range, deadline);
+			error = send_buffer(fd, bytes, MIN((size_t)count, range->size), range,
+					    deadline);
 		else
 			error = count ? count : -ENODATA;
 	}
-	free(buffer);
+	free(block);
 	return error;
 }
 
 static int send_range(int fd, struct range *range, int64_t deadline)
 {
-	int flags = kloom__syscall(SYS_fcntl, fd, F_GETFL);
-	int error = flags < 0 ? flags : kloom__task_may_wait(kloom__current());
+	int error;
 
-	if (error || !range->size)
-		return error;
-	/* On a blocking descriptor sendfile() would overrun the deadline. It refuses some files. */
-	error = flags & O_NONBLOCK ? send_directly(fd, range, deadline) : -EINVAL;
+	if (!range->size) {
+		error = kloom__syscall(SYS_fcntl, fd, F_GETFL);
+		return error < 0 ? error : kloom__task_may_wait(kloom__current());
+	}
+	error = send_directly(fd, range, deadline);
 	return error == -EINVAL ? send_copy(fd, range, deadline) : error;
 }
 

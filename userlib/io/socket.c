@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Accept and connect. They use the real system calls, so that security modules see them. */
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "retry.h"
+#include "socket.h"
+#include "userlib/backend/alarm.h"
 
 #define FIRST_RETRY (200 * KLOOM_MICROSECOND)
 #define LAST_RETRY (20 * KLOOM_MILLISECOND)
@@ -12,7 +13,6 @@ struct accepting {
 	struct kloom__io io;
 	struct sockaddr *address;
 	socklen_t *length;
-	bool blocks;
 };
 
 struct connecting {
@@ -34,11 +34,12 @@ static bool is_stillborn(int fd)
 	       kloom__syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
 }
 
-static long accept_live(struct kloom__io *io)
+/* Another process may take the connection first, or change the listener's mode. */
+static long accept_live(const struct accepting *accepting)
 {
-	const struct accepting *accepting = kloom__container(io, struct accepting, io);
 	socklen_t length = accepting->address ? *accepting->length : 0;
-	long fd = kloom__syscall(SYS_accept4, io->fd, accepting->address, &length, SOCK_CLOEXEC);
+	long fd = kloom__syscall_with_alarm(KLOOM__PATIENCE, SYS_accept4, accepting->io.fd,
+					    (long)accepting->address, (long)&length, SOCK_CLOEXEC);
 
 	if (fd < 0)
 		return fd;
@@ -56,40 +57,32 @@ static bool listens(int fd)
 	return kloom__socket_option(fd, SO_ACCEPTCONN) > 0;
 }
 
-/* One that does not listen may never poll as ready, where the system call fails at once. */
-static long accept_blocking(struct kloom__io *io)
-{
-	long result = kloom__io_call_if_ready(io);
-
-	return result == -EAGAIN && !listens(io->fd) ? io->call(io) : result;
-}
-
-/* After a connection that was gone, the next may be there already. */
 static long attempt_accept(struct kloom__io *io)
 {
-	const struct accepting *accepting = kloom__container(io, struct accepting, io);
-	long result = accepting->blocks ? accept_blocking(io) : accept_live(io);
+	long result;
 
+	/* One that does not listen may never poll as ready, where the system call fails at once. */
+	if (!kloom__poll_now(io->fd, POLLIN) && listens(io->fd))
+		return -EAGAIN;
+	result = accept_live(kloom__container(io, struct accepting, io));
+	/* After a connection that was gone, the next may be there already. */
 	return result == -ECONNABORTED && listens(io->fd) ? -EINTR : result;
 }
 
 int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline)
 {
 	struct accepting accepting = {
-		.io = { .fd = fd, .event = POLLIN, .deadline = deadline, .call = accept_live },
+		.io = { .fd = fd, .event = POLLIN, .deadline = deadline },
 		.address = addr,
 		.length = len,
 	};
-	long mode =
-		kloom__task_may_wait(kloom__current()) ?: kloom__syscall(SYS_fcntl, fd, F_GETFL);
+	int error = kloom__task_may_wait(kloom__current());
 
-	if (mode < 0)
-		return (int)mode;
+	if (error)
+		return error;
 	/* Found out later, this would cost the connection. */
 	if (addr && (!len || (int)*len < 0))
 		return len ? -EINVAL : -EFAULT;
-
-	accepting.blocks = !(mode & O_NONBLOCK);
 	return (int)kloom__io_retry(&accepting.io, attempt_accept);
 }
 
@@ -108,25 +101,17 @@ static int connect_now(int fd, const struct sockaddr *addr, socklen_t len)
 	return (int)result;
 }
 
-static ino_t inode_of(int fd)
-{
-	struct stat status = { 0 };
-
-	kloom__syscall(SYS_fstat, fd, &status);
-	return status.st_ino;
-}
-
 /* A Unix listener's queue is full, and nothing can be polled to learn that it has room. */
 static int connect_when_room(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
 {
 	int64_t delay = FIRST_RETRY, now;
-	ino_t inode = inode_of(fd);
+	ino_t inode = kloom__inode_of(fd);
 
 	while ((now = kloom_now()) < deadline) {
 		int result = kloom_sleep_until(deadline - now < delay ? deadline : now + delay);
 
 		if (!result)
-			result = inode_of(fd) == inode ? connect_now(fd, addr, len) : -EBADF;
+			result = kloom__inode_of(fd) == inode ? connect_now(fd, addr, len) : -EBADF;
 		if (result != -EAGAIN)
 			return result;
 		delay = delay * 2 < LAST_RETRY ? delay * 2 : LAST_RETRY;
@@ -139,20 +124,25 @@ static bool is_under_way(int result)
 	return result == -EINPROGRESS || result == -EALREADY;
 }
 
-/* Either second connect() brings the socket's state up to date, as a blocking one would have. */
-static long finish_connecting(struct kloom__io *io)
+/* A second connect() brings the socket's state up to date, as a blocking one would have. */
+int kloom__take_connect_error(int fd)
 {
 	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-	const struct connecting *connecting = kloom__container(io, struct connecting, io);
-	int result;
+	int error = kloom__socket_option(fd, SO_ERROR);
 
-	if (!io->ready)
-		return -EAGAIN;
-	result = kloom__socket_option(io->fd, SO_ERROR);
-	if (result > 0)
-		connect_now(io->fd, &nowhere, sizeof(nowhere));
+	if (error <= 0)
+		return error;
+	connect_now(fd, &nowhere, sizeof(nowhere));
+	return -error;
+}
+
+static long finish_connecting(struct kloom__io *io)
+{
+	const struct connecting *connecting = kloom__container(io, struct connecting, io);
+	int result = io->ready ? kloom__take_connect_error(io->fd) : -EAGAIN;
+
 	if (result)
-		return result > 0 ? -result : result;
+		return result;
 	result = connect_now(io->fd, connecting->address, connecting->length);
 	if (is_under_way(result))
 		return -EAGAIN;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The descriptor calls that the back end serves. */
+#include "file.h"
 #include "io.h"
 #include "userlib/backend/backend.h"
 #include "userlib/core/gate.h"
@@ -15,10 +16,24 @@ static inline struct kloom__transfer_args transfer_args(int fd, const void *buff
 	};
 }
 
+static inline uint32_t transfer_flags(const struct kloom__task *task)
+{
+	return kloom__wait_flags(task) | KLOOM__TRANSFER_ORDINARY;
+}
+
 static inline ssize_t transfer_once(short event, const struct kloom__transfer_args *transfer)
 {
 	return event == POLLOUT ? kloom__backend->send(transfer) :
 				  kloom__backend->receive(transfer);
+}
+
+static ssize_t transfer_as_message(short event, const struct kloom__transfer_args *transfer)
+{
+	struct iovec part = { transfer->buffer, transfer->size };
+	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
+
+	return event == POLLOUT ? kloom_sendmsg(transfer->fd, &message, 0, transfer->deadline) :
+				  kloom_recvmsg(transfer->fd, &message, 0, transfer->deadline);
 }
 
 /* Not inlined, which keeps the usual case short. */
@@ -27,6 +42,8 @@ __attribute__((noinline)) static ssize_t after_error(ssize_t result, short event
 {
 	while (result == -EINTR)
 		result = transfer_once(event, transfer);
+	if (result == -ERANGE)
+		return transfer_as_message(event, transfer);
 	if (result != -ENOTSOCK)
 		return kloom__die_if_killed(result);
 	return kloom__file_transfer(transfer->fd, event, transfer->buffer, transfer->size,
@@ -49,7 +66,7 @@ __attribute__((noinline)) static int check_and_bound(struct kloom__transfer_args
 	if (error)
 		return error;
 	transfer->size = step_size(transfer->fd, transfer->size);
-	transfer->flags = kloom__wait_flags(kloom__current());
+	transfer->flags = transfer_flags(kloom__current());
 	return 0;
 }
 
@@ -61,7 +78,7 @@ static inline ssize_t transfer_bytes(short event, int fd, const void *buf, size_
 	ssize_t result;
 
 	if (__builtin_expect(task && !kloom__pending(task) && size <= KLOOM__STEP_SIZE, 1))
-		transfer.flags = kloom__wait_flags(task);
+		transfer.flags = transfer_flags(task);
 	else if ((result = check_and_bound(&transfer)))
 		return result;
 	result = transfer_once(event, &transfer);
@@ -124,13 +141,14 @@ ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent, v
 		exchange.send_size = out_size;
 		exchange.sent = 0;
 		exchange.receive = transfer_args(fd, in, step_size(fd, in_size), deadline);
-		exchange.receive.flags = kloom__wait_flags(task);
+		exchange.receive.flags = transfer_flags(task);
 		result = kloom__backend->exchange(&exchange);
 		if (exchange.sent > 0)
 			*sent = exchange.sent;
 		if (result >= 0)
 			return result;
-		if (result != -EINPROGRESS && result != -ENOTSOCK && result != -EINTR)
+		if (result != -EINPROGRESS && result != -ENOTSOCK && result != -ERANGE &&
+		    result != -EINTR)
 			return kloom__die_if_killed(result);
 		if (exchange.sent < 0 && exchange.sent != -EAGAIN && exchange.sent != -EINTR)
 			return exchange.sent;

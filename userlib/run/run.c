@@ -11,7 +11,6 @@
 #include "userlib/core/gate.h"
 #include "userlib/core/slot.h"
 #include "userlib/core/task.h"
-#include "userlib/io/io.h"
 #include "userlib/io/lookup.h"
 #include "userlib/sync/mutex.h"
 
@@ -103,7 +102,6 @@ static int start(const struct kloom_config *config)
 	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
 	kloom__mutex_order_is_strict = config->flags & KLOOM_COOPERATIVE;
 	kloom__classes_init();
-	kloom__turns_init();
 	turn = (struct kloom_mutex){ 0 };
 	return 0;
 }

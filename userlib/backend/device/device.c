@@ -12,9 +12,9 @@
 #include "mailbox.h"
 #include "manager.h"
 #include "preempt.h"
-#include "send.h"
 #include "switch.h"
 #include "sys.h"
+#include "userlib/backend/alarm.h"
 #include "userlib/backend/objects.h"
 #include "userlib/backend/overflow.h"
 #include "userlib/base/cpus.h"
@@ -59,6 +59,7 @@ static void prepare_process(const struct kloom_config *config)
 	/* A pthread may use its stack as it likes, and a hold could upset the cooperative order. */
 	kloom__idle_init(!kloom__host && !(config->flags & KLOOM_COOPERATIVE));
 	kloom__preempt_now = kloom__preempt_overdue;
+	kloom__alarm_signal = kloom__host ? KLOOM__SIGSETXID : SIGURG;
 	/* A host may be inside dlopen(), which the rest would wait for; and signals are its affair. */
 	if (kloom__host) {
 		kloom__hosting_catch_signal();
@@ -68,8 +69,7 @@ static void prepare_process(const struct kloom_config *config)
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
 	kloom__handler_install(&kloom__overflow_handler);
-	if (!(config->flags & KLOOM_COOPERATIVE))
-		kloom__handler_install(&kloom__preempt_handler);
+	kloom__handler_install(&kloom__preempt_handler);
 }
 
 static void remove_handlers(void)
@@ -238,7 +238,7 @@ const struct kloom__backend kloom__device_backend = {
 	.yield = kloom__switch_yield,
 	.wait = kloom__switch_wait,
 	.receive = kloom__switch_receive,
-	.send = kloom__device_send,
+	.send = kloom__switch_send,
 	.exchange = kloom__switch_exchange,
 	.exit = kloom__device_exit,
 	.hosting = &kloom__device_hosting,

@@ -66,7 +66,6 @@ int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
 	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
 	kloom__frame_inherit_floating_point(frame);
 	task->sp = frame;
-	task->slow_writes = 1;
 	if (kloom__sanitized)
 		kloom__sanitizer_set_aside(task);
 

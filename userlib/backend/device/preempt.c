@@ -4,6 +4,7 @@
 #include "kill.h"
 #include "preempt.h"
 #include "sys.h"
+#include "userlib/backend/alarm.h"
 #include "userlib/base/cpus.h"
 
 static void wait_for_executor(void)
@@ -53,7 +54,7 @@ bool kloom__preempt_if_asked(const siginfo_t *info, void *context)
 	struct kloom__carrier *carrier;
 
 	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK)
-		return false;
+		return kloom__alarm_rang(info, context);
 
 	/* In the stub, task may still be the one before. That costs at worst another signal. */
 	if (task && task->locks_held) {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "sleep.h"
+#include "userlib/backend/alarm.h"
 #include "userlib/base/futex.h"
 
 enum state {
@@ -20,13 +21,14 @@ enum state {
 static void handle_urgent(int number, siginfo_t *info, void *context)
 {
 	(void)number;
+	if (kloom__alarm_rang(info, context))
+		return;
 	if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &kloom__rouse_handler)
 		kloom__handler_pass_on(&kloom__rouse_handler, info, context);
 }
 
 struct kloom__handler kloom__rouse_handler = {
 	.signal = SIGURG,
-	.flags = SA_RESTART,
 	.handle = handle_urgent,
 };
 

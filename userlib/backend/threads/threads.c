@@ -6,8 +6,10 @@
 #include "sleep.h"
 #include "threads.h"
 #include "transfer.h"
+#include "userlib/backend/alarm.h"
 #include "userlib/backend/objects.h"
 #include "userlib/backend/overflow.h"
+#include "userlib/base/race.h"
 #include "userlib/base/thread.h"
 #include "wait.h"
 
@@ -44,6 +46,9 @@ static int threads_open(const struct kloom_config *config, const struct kloom__u
 	kloom__threads_manager_init(MIN(MAX(config->max_threads, DEFAULT_MAX_TASKS), NR_SLOTS),
 				    config->slice ?: DEFAULT_SLICE);
 	kloom__handler_install(&kloom__overflow_handler);
+	/* ThreadSanitizer puts handlers off, so there an alarm's cannot keep a call from restarting. */
+	kloom__rouse_handler.flags = kloom__races_are_checked() ? 0 : SA_RESTART;
+	kloom__alarm_signal = SIGURG;
 	kloom__handler_install(&kloom__rouse_handler);
 	return NR_SLOTS;
 }

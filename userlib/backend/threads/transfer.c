@@ -14,6 +14,23 @@ struct transfer {
 	int type; /* of the socket */
 };
 
+static uint32_t wait_flags(const struct kloom__transfer_args *args)
+{
+	return args->flags & (KLOOM__CANCELLED | KLOOM__KILLED);
+}
+
+/* As KLOOM_TRANSFER_ORDINARY has it. */
+static bool is_refused(const struct transfer *transfer)
+{
+	const struct kloom__transfer_args *args = transfer->args;
+
+	if (!(args->flags & KLOOM__TRANSFER_ORDINARY) || transfer->type != SOCK_STREAM)
+		return false;
+	if (transfer->sends)
+		return kloom__connects_at_first_send(args->fd);
+	return args->size && kloom__socket_option(args->fd, SO_RCVLOWAT) > 1;
+}
+
 static long try_once(const struct transfer *transfer)
 {
 	const struct kloom__transfer_args *args = transfer->args;
@@ -33,7 +50,7 @@ static long pause_briefly(const struct transfer *transfer, const struct kloom__w
 	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
 	const struct kloom__wait_args pause = {
 		.deadline = MIN(soon, transfer->args->deadline),
-		.flags = transfer->args->flags,
+		.flags = wait_flags(transfer->args),
 	};
 	long result = kloom__threads_await(watch->worker, &pause, NULL);
 
@@ -44,9 +61,17 @@ static long wait_and_try(const struct transfer *transfer, const struct kloom__wa
 {
 	const struct kloom__transfer_args *args = transfer->args;
 	struct pollfd entry = { args->fd, transfer->sends ? POLLOUT : POLLIN | POLLRDHUP, 0 };
-	const struct kloom__wait_args wait = { args->deadline, &entry, 1, args->flags };
-	long result = kloom__threads_await(watch->worker, &wait, watch);
+	struct kloom__wait_args wait = { args->deadline, &entry, 1, wait_flags(args) };
+	long result;
 
+	if (transfer->sends && kloom__hides_shutdown(args->fd)) {
+		int64_t later = kloom_now() + KLOOM__SHUTDOWN_PERIOD;
+
+		wait.deadline = MIN(later, args->deadline);
+	}
+	result = kloom__threads_await(watch->worker, &wait, watch);
+	if (result == -ETIME && wait.deadline < args->deadline)
+		return try_once(transfer);
 	if (result < 0)
 		return result;
 	result = entry.revents & POLLNVAL ? -EBADF : try_once(transfer);
@@ -61,9 +86,12 @@ static long wait_and_try(const struct transfer *transfer, const struct kloom__wa
 static long transfer_bytes(const struct kloom__transfer_args *args, bool sends)
 {
 	const struct transfer transfer = { args, sends, kloom__socket_option(args->fd, SO_TYPE) };
-	long result = transfer.type < 0 ? transfer.type : try_once(&transfer);
 	struct kloom__watch watch;
+	long result;
 
+	if (transfer.type < 0)
+		return transfer.type;
+	result = is_refused(&transfer) ? -ERANGE : try_once(&transfer);
 	if (result != -EAGAIN)
 		return result;
 	kloom__watch_begin(&watch, kloom__current()->worker, args->fd);

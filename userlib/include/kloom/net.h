@@ -47,7 +47,7 @@ KLOOM_WAIT_API int kloom_listen(const char *name, const struct kloom_net_config 
 KLOOM_WAIT_API int kloom_dial(const char *name, const struct kloom_net_config *config,
 			      int64_t deadline);
 
-/* Wait. Received descriptors are close-on-exec. -EINVAL: MSG_DONTWAIT or MSG_WAITALL. */
+/* Wait. Received descriptors are close-on-exec. Each flag is as in a blocking call. */
 KLOOM_WAIT_API ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int flags,
 				     int64_t deadline);
 KLOOM_WAIT_API ssize_t kloom_recvmsg(int fd, struct msghdr *message, int flags, int64_t deadline);

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A poll promises nothing about a descriptor that others use too, and O_NONBLOCK belongs to all of
+ * them. What is left is the way in which any sleep in the kernel can be ended: a signal, here from a
+ * timer that lasts for one call. The kernel then either finishes the call or does none of it.
+ */
+#include <time.h>
+
+#include "alarm.h"
+#include "objects.h"
+#include "userlib/base/arch.h"
+#include "userlib/base/futex.h"
+
+/* The signal's value is this mark and the number of the call. */
+#define MARK ((uintptr_t)0x6b6c6f6d << 32)
+#define NUMBER_MASK ((uintptr_t)UINT32_MAX)
+
+/* The first signal may come before the call has begun, or while another's handler runs. */
+#define REPEAT (10 * KLOOM_MILLISECOND)
+
+int kloom__alarm_signal;
+
+static int set_alarm(int *timer, long number, int64_t patience)
+{
+	const struct itimerspec times = { kloom__timespec(REPEAT), kloom__timespec(patience) };
+	struct sigevent event = {
+		.sigev_value.sival_ptr = (void *)(MARK | number),
+		.sigev_signo = kloom__alarm_signal,
+		.sigev_notify = SIGEV_THREAD_ID,
+		._sigev_un._tid = (pid_t)kloom__syscall(SYS_gettid),
+	};
+	int error = (int)kloom__syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, timer);
+
+	if (!error)
+		kloom__syscall(SYS_timer_settime, *timer, 0, &times, NULL);
+	return error;
+}
+
+long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
+{
+	const uint64_t signal = 1ULL << (kloom__alarm_signal - 1);
+	uint64_t mask = 0;
+	long result;
+	int timer = 0;
+
+	/* The call seldom blocks, so it is better made without a timer than not at all. */
+	if (set_alarm(&timer, number, patience))
+		return kloom__syscall(number, a, b, c, d);
+	kloom__syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signal, &mask, KLOOM__SIGSET_SIZE);
+	result = kloom__syscall(number, a, b, c, d);
+	/* A signal that is on its way arrives before this returns, so it interrupts nothing else. */
+	kloom__syscall(SYS_timer_delete, timer);
+	if (mask & signal)
+		kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, KLOOM__SIGSET_SIZE);
+	return result;
+}
+
+/* The handler has SA_RESTART, so a call that it interrupted is about to be made again. */
+bool kloom__alarm_rang(const siginfo_t *info, void *context)
+{
+	uintptr_t value = (uintptr_t)info->si_value.sival_ptr;
+
+	if (info->si_code != SI_TIMER || (value & ~NUMBER_MASK) != MARK)
+		return false;
+	if (kloom__is_library_code(kloom__context_pc(context)) &&
+	    kloom__context_next_syscall(context) == (long)(value & NUMBER_MASK))
+		kloom__context_skip_syscall(context, -EINTR);
+	return true;
+}
