@@ -88,10 +88,13 @@ valgrind_reports_the_fault_and_nothing_else() {
 	expect_match "$(<out)" 'Invalid read.*add_to_total.*free.d.*keep_total'
 }
 
-# These use the system calls that Valgrind is least likely to follow.
+# These use the system calls that Valgrind is least likely to follow. It allows no seccomp
+# filter, and no lower hard limit on descriptors.
 waits_for_signals_and_children_work_under_valgrind() {
 	make -s -C "$top" build/selftests/wait_process
-	valgrind -q --error-exitcode=9 "$top/build/selftests/wait_process"
+	valgrind -q --error-exitcode=9 "$top/build/selftests/wait_process" \
+		-T a_child_is_waited_for_where_pidfds_are_refused \
+		-T a_child_is_waited_for_without_a_free_descriptor
 }
 
 # Valgrind has no openat2(), so httpd must keep to its directory by other means.
