@@ -132,12 +132,42 @@ TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, STEPWISE)
 	}
 }
 
+/*
+ * On threads a woken task runs at once, and its system call races with the close as anyone's would.
+ * Only kloom_close() of a socket holds that off, so the other orders are the cooperative runtime's.
+ */
 TASK_TEST(woken_reader_never_reads_the_new_file, STEPWISE)
 {
 	for (int i = 0; i < 4; i++) {
-		intptr_t result = join(reuse_under_reader(i & 1 ? open_pipe : unix_pair,
-							  i & 2 ? kloom_close : close, true));
+		intptr_t result;
 
+		if (on_threads() && i != 2)
+			continue;
+		result = join(reuse_under_reader(i & 1 ? open_pipe : unix_pair,
+						 i & 2 ? kloom_close : close, true));
+
+		CHECK(result == 'o' || result == -EBADF);
+		CHECK_EQ(read_byte(fds[0], patience()), 'n');
+	}
+}
+
+TASK_TEST(reader_woken_after_the_close_never_reads_the_new_file, STEPWISE)
+{
+	for (int is_pipe = 0; is_pipe < 2; is_pipe++) {
+		void (*open_pair)(int ends[2]) = is_pipe ? open_pipe : unix_pair;
+		kloom_task_t reader;
+		intptr_t result;
+		int fresh[2];
+
+		open_pair(fds);
+		open_pair(fresh);
+		CHECK_SYS(dup(fds[0]));
+		reader = spawn_eager(await_byte, as_ptr(fds[0]));
+		settle();
+		CHECK_SYS(dup2(fresh[0], fds[0]));
+		put_byte(fresh[1], 'n');
+		put_byte(fds[1], 'o');
+		result = join(reader);
 		CHECK(result == 'o' || result == -EBADF);
 		CHECK_EQ(read_byte(fds[0], patience()), 'n');
 	}
@@ -172,16 +202,36 @@ TASK_TEST(write_all_never_goes_on_in_the_new_file, STEPWISE)
 
 TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, STEPWISE)
 {
-	struct sockaddr_in address;
-	int listener = tcp_listener(&address);
+	struct sockaddr_in old, address;
+	int listener = tcp_listener(&old);
 	kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
 
-	tcp_client(&address);
+	/* On threads a woken task runs at once, so there it is woken last, through a duplicate. */
+	settle();
+	if (on_threads())
+		CHECK_SYS(dup(listener));
+	else
+		tcp_client(&old);
 	CHECK_OK(close(listener));
 	CHECK_EQ(tcp_listener(&address), listener);
 	put_byte(tcp_client(&address), 'n');
-	join(acceptor);
+	if (on_threads())
+		tcp_client(&old);
+	CHECK_EQ(join(acceptor), -EBADF);
 	CHECK_EQ(read_byte(kloom_accept(listener, NULL, NULL, patience()), patience()), 'n');
+}
+
+TASK_TEST(old_files_event_ends_the_wait_though_the_new_file_is_idle, STEPWISE)
+{
+	struct sockaddr_in old, address;
+	int listener = tcp_listener(&old);
+	kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
+
+	settle();
+	CHECK_SYS(dup(listener));
+	CHECK_SYS(dup2(tcp_listener(&address), listener));
+	tcp_client(&old);
+	CHECK_EQ(join(acceptor), -EBADF);
 }
 
 static void *close_from_thread(void *fd)

@@ -11,6 +11,10 @@
 #define FEW_FDS 4
 #define MAX_FDS 65536
 
+/* The least and the most time between two looks at whether the descriptors are still the same. */
+#define FIRST_LOOK (2 * KLOOM_SECOND)
+#define LAST_LOOK (60 * KLOOM_SECOND)
+
 /* Marks the descriptors that are lost, and gives how many are ready in all. */
 static int count_ready(const struct kloom__wait_args *args, const struct kloom__watch *watches,
 		       bool was_polled)
@@ -53,12 +57,27 @@ static int interruption(struct kloom__worker *worker, const struct kloom__wait_a
 	return -ECANCELED;
 }
 
+/*
+ * A file's event wakes ppoll(), which then asks whichever file has the number by now. If a plain
+ * close() has given the number away, ppoll() sleeps on, with the event lost and deaf to the new file.
+ * Only a descriptor for each wait could prevent that, so the sleep ends now and then for a look. The
+ * looks grow rarer, to keep thousands of idle tasks cheap.
+ */
+static int64_t end_of_sleep(const struct kloom__wait_args *args, int64_t began, int64_t now)
+{
+	if (!args->nr_fds)
+		return args->deadline;
+	return MIN(now + MIN(MAX(now - began, FIRST_LOOK), LAST_LOOK), args->deadline);
+}
+
 long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait_args *args,
 			  const struct kloom__watch *watches)
 {
+	int64_t began = kloom_now();
+
 	for (int polled = 0;;) {
 		/* Before the look at the rest, so that what came in time is not taken for late. */
-		bool overdue = kloom_now() >= args->deadline;
+		int64_t now = kloom_now();
 		int ready, result;
 
 		kloom__worker_look(worker);
@@ -66,9 +85,10 @@ long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait
 			return 0;
 		ready = count_ready(args, watches, polled);
 		result = interruption(worker, args) ?: ready;
-		if (result || overdue)
+		if (result || now >= args->deadline)
 			return result ?: -ETIME;
-		polled = kloom__worker_sleep(worker, args->fds, args->nr_fds, args->deadline);
+		polled = kloom__worker_sleep(worker, args->fds, args->nr_fds,
+					     end_of_sleep(args, began, now));
 		if (polled < 0)
 			return polled;
 	}
