@@ -75,6 +75,92 @@ TASK_TEST(a_signal_that_is_not_blocked_is_refused, STEPWISE)
 	CHECK_EQ(kloom_wait_signal(NULL, NULL, 0), -EINVAL);
 }
 
+static void *take_in_every_way(void *unused)
+{
+	kloom_task_t task = spawn_eager(take_signal, NULL);
+	struct kloom_case end = kloom_on_end(task);
+
+	CHECK_EQ(kloom_wait_signal(&blocked, NULL, soon()), -ETIME);
+	CHECK_OK(kloom_cancel(task));
+	/* On threads the task may be in the midst of a try, which would rightly take the signal. */
+	if (on_threads())
+		CHECK_EQ(kloom_select(&end, 1, patience()), 0);
+	CHECK_SYS(kill(getpid(), SIGUSR1));
+	CHECK_EQ(join(task), -ECANCELED);
+	CHECK_EQ(kloom_wait_signal(&blocked, NULL, 0), SIGUSR1);
+	task = spawn_eager(take_value, NULL);
+	CHECK_SYS(sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_int = 7 }));
+	CHECK_EQ(join(task), 7);
+	return unused;
+}
+
+static void refuse_signalfd(void)
+{
+	CHECK_SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	intercept(CALL_NUMBER, SYS_signalfd4, SECCOMP_RET_ERRNO | EPERM);
+}
+
+TEST(a_signal_is_waited_for_where_signalfd_is_refused)
+{
+	refuse_signalfd();
+	run(CONFIG(STEPWISE), take_in_every_way, NULL);
+}
+
+TASK_TEST(a_signal_is_waited_for_without_a_free_descriptor, STEPWISE)
+{
+	allow_descriptors(32);
+	while (dup(STDERR_FILENO) >= 0)
+		;
+	take_in_every_way(NULL);
+}
+
+/* A thread may send itself a signal with any code, and so with each layout of the details. */
+static void check_details(int fd, int number, int code)
+{
+	struct signalfd_siginfo expected, got;
+	siginfo_t info = { .si_signo = number, .si_errno = 3, .si_code = code };
+	unsigned char *details = (unsigned char *)&info.si_pid;
+	sigset_t one;
+
+	for (int i = 0; i < 32; i++)
+		details[i] = i + 1;
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	memset(&got, 0xff, sizeof(got));
+	CHECK_SYS(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, &info));
+	CHECK_EQ(read(fd, &expected, sizeof(expected)), sizeof(expected));
+	CHECK_SYS(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, &info));
+	CHECK_EQ(kloom_wait_signal(&one, &got, 0), number);
+	if (memcmp(&got, &expected, sizeof(got)))
+		FAIL("signal %d with code %d differs", number, code);
+}
+
+TASK_TEST(a_signal_has_the_same_details_without_signalfd, STEPWISE)
+{
+	const struct {
+		int number, last_code;
+	} kinds[] = {
+		{ SIGUSR1, POLL_HUP },	    { SIGRTMIN, POLL_HUP }, { SIGIO, POLL_HUP },
+		{ SIGCHLD, CLD_CONTINUED }, { SIGSYS, 1 },	    { SIGBUS, BUS_MCEERR_AO },
+		{ SIGSEGV, SEGV_PKUERR },
+	};
+	sigset_t signals;
+	int fd;
+
+	CHECK_OK(kloom_bind());
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		sigaddset(&signals, kinds[i].number);
+	CHECK_OK(pthread_sigmask(SIG_BLOCK, &signals, NULL));
+	fd = CHECK_SYS(signalfd(-1, &signals, 0));
+	refuse_signalfd();
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		for (int code = SI_TKILL; code <= kinds[i].last_code; code++)
+			check_details(fd, kinds[i].number, code);
+		check_details(fd, kinds[i].number, SI_KERNEL);
+	}
+}
+
 static int gate[2];
 
 /* It exits with @code once it has read a byte from the gate. */

@@ -93,6 +93,9 @@ valgrind_reports_the_fault_and_nothing_else() {
 waits_for_signals_and_children_work_under_valgrind() {
 	make -s -C "$top" build/selftests/wait_process
 	valgrind -q --error-exitcode=9 "$top/build/selftests/wait_process" \
+		-T a_signal_is_waited_for_where_signalfd_is_refused \
+		-T a_signal_is_waited_for_without_a_free_descriptor \
+		-T a_signal_has_the_same_details_without_signalfd \
 		-T a_child_is_waited_for_where_pidfds_are_refused \
 		-T a_child_is_waited_for_without_a_free_descriptor
 }

@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "retry.h"
+#include "siginfo.h"
 
-/* How often a child is asked after: without a pidfd, and with one. */
+/* How often a signal or a child is asked after without a descriptor, and a child with one. */
 #define POLL_PERIOD (5 * KLOOM_MILLISECOND)
 #define STOP_PERIOD KLOOM_SECOND
 
@@ -31,18 +32,44 @@ static ssize_t try_take_signal(int fd, void *info)
 	return kloom__syscall(SYS_read, fd, info, sizeof(struct signalfd_siginfo));
 }
 
+/* A sigtimedwait() that slept would hold a thread, and no cancel would end it. */
+static int poll_for_signal(const sigset_t *signals, struct signalfd_siginfo *info, int64_t deadline)
+{
+	const struct timespec no_time = { 0 };
+	int result;
+
+	/* A cancel may come after a sleep has ended, so each round looks for one. */
+	while (!(result = kloom__task_may_wait(kloom__current()))) {
+		int64_t now = kloom_now();
+		siginfo_t taken = { 0 };
+
+		result = (int)kloom__restarting(kloom__syscall(SYS_rt_sigtimedwait, signals, &taken,
+							       &no_time, KLOOM__SIGSET_SIZE));
+		if (result > 0)
+			kloom__flatten_siginfo(info, &taken);
+		if (result != -EAGAIN)
+			return result;
+		if (now >= deadline)
+			return -ETIME;
+		result = kloom_sleep_until(MIN(now + POLL_PERIOD, deadline));
+		if (result)
+			return result;
+	}
+	return result;
+}
+
 int kloom_wait_signal(const sigset_t *signals, struct signalfd_siginfo *info, int64_t deadline)
 {
-	struct signalfd_siginfo unwanted;
+	struct signalfd_siginfo unwanted = { 0 };
 	int fd, result;
 
 	if (!signals || !all_blocked(signals))
 		return -EINVAL;
+	info = info ? info : &unwanted;
 	fd = kloom__syscall(SYS_signalfd4, -1, signals, KLOOM__SIGSET_SIZE,
 			    SFD_NONBLOCK | SFD_CLOEXEC);
 	if (fd < 0)
-		return fd;
-	info = info ? info : &unwanted;
+		return poll_for_signal(signals, info, deadline);
 	result = kloom__attempt(try_take_signal, fd, info, POLLIN, deadline);
 	kloom__syscall(SYS_close, fd);
 	return result < 0 ? result : (int)info->ssi_signo;
