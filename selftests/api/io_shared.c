@@ -186,4 +186,27 @@ TASK_TEST_F(shared, loser_can_be_cancelled, DEFAULT_CONFIG)
 	CHECK_EQ(join(task), -ECANCELED);
 }
 
+static void *pass_a_byte(void *unused)
+{
+	int fds[2];
+
+	CHECK_SYS(pipe(fds));
+	CHECK_EQ(read_byte(fds[0], soon()), -ETIME);
+	CHECK_EQ(kloom_write(fds[1], "x", 1, patience()), 1);
+	CHECK_EQ(read_byte(fds[0], patience()), 'x');
+	return unused;
+}
+
+TEST(a_pipe_works_where_a_filter_refuses_the_calls_with_flags)
+{
+	static const int errors[] = { ENOSYS, EPERM, EACCES };
+
+	CHECK_SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+		intercept(CALL_NUMBER, SYS_preadv2, SECCOMP_RET_ERRNO | errors[i]);
+		intercept(CALL_NUMBER, SYS_pwritev2, SECCOMP_RET_ERRNO | errors[i]);
+		run(CONFIG(STEPWISE), pass_a_byte, NULL);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -105,6 +105,12 @@ static bool needs_more_time(const struct file_io *file)
 	       kloom__poll_now(file->io.fd, file->io.event) > 0;
 }
 
+/* The file may lack the flag, or a filter forbid the call. A real error comes again without it. */
+static bool refuses_nowait(long result)
+{
+	return result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM || result == -EACCES;
+}
+
 static long attempt(struct kloom__io *io)
 {
 	struct file_io *file = kloom__container(io, struct file_io, io);
@@ -112,7 +118,7 @@ static long attempt(struct kloom__io *io)
 
 	if (file->has_nowait) {
 		result = call(file, &file->bytes);
-		if (result != -EOPNOTSUPP)
+		if (!refuses_nowait(result))
 			return result;
 		file->has_nowait = false;
 	}
