@@ -31,6 +31,9 @@
 #define KLOOM_DELAYS_SIZE_VER0 240
 #define KLOOM_RENAME_SIZE_VER0 16
 #define KLOOM_HOLD_SIZE_VER0 32
+#define KLOOM_HOST_SIZE_VER0 48
+#define KLOOM_PTHREAD_SIZE_VER0 360
+#define KLOOM_PTHREADS_SIZE_VER0 2056
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
@@ -40,6 +43,7 @@
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
+#define KLOOM_FEATURE_DISPATCH (1 << 9) /* HOST, VISIT, PTHREAD, PTHREADS, KLOOM_WAIT_CALL */
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
 
 struct kloom_ioc_version {
@@ -123,6 +127,8 @@ struct kloom_ioc_set_class {
 #define KLOOM_WAIT_EXCLUSIVE (1 << 3)
 /* Without descriptors: it waits for a lock, so a task that is not light keeps its turn. */
 #define KLOOM_WAIT_LOCK (1 << 4)
+/* Without descriptors: it ends once a caught call of the task's may go on. */
+#define KLOOM_WAIT_CALL (1 << 8)
 
 #define KLOOM_DEADLINE_NEVER 0x7fffffffffffffffLL
 
@@ -291,6 +297,79 @@ struct kloom_mailbox {
 	((__u64)(stack) / KLOOM_STACK_UNIT << KLOOM_STACK_SHIFT | \
 	 (__u64)(guard) / KLOOM_GUARD_UNIT << KLOOM_GUARD_SHIFT)
 
+/*
+ * After KLOOM_IOC_HOST, a private mapping of one page at this offset, with PROT_NONE, has the
+ * process's system calls caught.
+ */
+#define KLOOM_HOST_OFFSET (1ULL << 30)
+
+#define KLOOM_HOST_PTHREADS (1 << 0) /* the clone that makes a pthread makes a task */
+
+struct kloom_ioc_host {
+	__u64 bell; /* a futex call on this address is a ring */
+	__u64 thread_entry; /* code: makes a system call, and rings KLOOM_RING_REPORT with its result */
+	__u64 clone_args; /* const struct clone_args *, for a thread with no stack of its own */
+	__u64 tally; /* struct kloom_tally *, at the start of a page of shared memory; or 0 */
+	__u32 flags;
+	__u32 executors; /* 0 for as many as the first pthread's maker has CPUs */
+	__u32 quota; /* in that case at most so many, unless this is 0 */
+	__u32 reserved;
+};
+
+/* For tasks of the native API. The library's own calls are never caught. */
+struct kloom_library {
+	__u64 start, end; /* of its code */
+	__u64 errand_entry; /* takes a token, whether the call may fail, its sp and its pc */
+};
+
+/* futex(bell, FUTEX_WAKE_PRIVATE, 0, request, first, second). One that is not caught gives 0. */
+#define KLOOM_RING_HELLO 0 /* gives 1 */
+#define KLOOM_RING_REPORT 1
+#define KLOOM_RING_SERVE_TASKS 2 /* takes a const struct kloom_library * */
+#define KLOOM_RING_RESUME 3 /* takes a token, and the result of the wait or another error */
+#define KLOOM_RING_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
+
+/* A pthread that is made as a task has an id in this range, which no other on the machine has. */
+#define KLOOM_FIRST_PTHREAD_ID (1 << 27)
+#define KLOOM_LAST_PTHREAD_ID ((1 << 28) - 1)
+
+/* Why a pthread has a thread: the number of a system call, or one of these. */
+#define KLOOM_CAUSE_OTHER_CALL 507 /* a 32-bit one, or one with a higher number */
+#define KLOOM_CAUSE_REGISTERS 508 /* it uses the matrix registers, AMX or SME */
+#define KLOOM_CAUSE_LOCK 509 /* a robust or priority-inheriting one */
+#define KLOOM_CAUSE_TRACER 510
+#define KLOOM_CAUSE_CREATOR 511 /* it was made as a thread, to inherit from the one that made it */
+#define KLOOM_NR_CAUSES 512
+
+#define KLOOM_TALLY_PROCESSES 64
+
+/* Totals of all the processes that name it. */
+struct kloom_tally {
+	__u32 pthreads;
+	__u32 as_tasks;
+	__u32 tasks; /* now */
+	__u32 most_tasks;
+	__u32 nr_processes;
+	__s32 processes[KLOOM_TALLY_PROCESSES]; /* the latest that started a runtime */
+	__u32 promotions[KLOOM_NR_CAUSES];
+};
+
+struct kloom_ioc_pthread {
+	__u64 id; /* in: its task's */
+	__s32 tid; /* what gettid() gives it */
+	__s32 call; /* the system call in which it waits, or -1 */
+	__u64 arguments[6];
+	__s64 time_left; /* to that call's deadline, or KLOOM_DEADLINE_NEVER */
+	char name[16];
+	__u64 registers[34]; /* a struct user_regs_struct; zeros while it is on a thread */
+};
+
+struct kloom_ioc_pthreads {
+	__u32 tasks;
+	__u32 reserved;
+	__u32 threads[KLOOM_NR_CAUSES]; /* the pthreads that have one of their own now */
+};
+
 #define KLOOM_IOC_TYPE 0xbd
 
 /* For whoever holds the descriptor. */
@@ -299,6 +378,9 @@ struct kloom_mailbox {
 #define KLOOM_IOC_TASKS _IOWR(KLOOM_IOC_TYPE, 0x02, struct kloom_ioc_tasks)
 #define KLOOM_IOC_CLASS _IOWR(KLOOM_IOC_TYPE, 0x03, struct kloom_ioc_class)
 #define KLOOM_IOC_DELAYS _IOWR(KLOOM_IOC_TYPE, 0x04, struct kloom_ioc_delays)
+#define KLOOM_IOC_VISIT _IO(KLOOM_IOC_TYPE, 0x05) /* takes a descriptor of /proc/PID/mem */
+#define KLOOM_IOC_PTHREAD _IOWR(KLOOM_IOC_TYPE, 0x06, struct kloom_ioc_pthread)
+#define KLOOM_IOC_PTHREADS _IOR(KLOOM_IOC_TYPE, 0x07, struct kloom_ioc_pthreads)
 
 /* For any thread of the address space that opened the device. */
 #define KLOOM_IOC_SETUP _IOW(KLOOM_IOC_TYPE, 0x10, struct kloom_ioc_setup)
@@ -320,6 +402,7 @@ struct kloom_mailbox {
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
+#define KLOOM_IOC_HOST _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_host)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

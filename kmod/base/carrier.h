@@ -45,7 +45,8 @@ struct kloom_carrier {
 	s64 clock; /* see kloom_carrier_clock(), which others call too */
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
-	unsigned long home_sp;
+	unsigned long home_sp, home_thread_pointer;
+	void (*ask_to_stop)(void); /* in place of the signal, if its tasks can leave it anywhere */
 	u32 __user *tell_at; /* where it is told its executor's index, or NULL */
 	u32 told;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
@@ -61,6 +62,7 @@ struct kloom_carrier {
 	/* Under spares->lock. */
 	bool surplus;
 	bool has_arrived;
+	bool recalled; /* its sleep reads this too */
 
 	struct list_head link; /* among the spares, or in executor->with_thread */
 	struct preempt_notifier notifier;

@@ -14,7 +14,12 @@
 #include <linux/unistd.h>
 #include <linux/sched/stat.h>
 #include <linux/version.h>
+#include <linux/sched/signal.h>
+#include <linux/task_work.h>
 #include <asm/syscall.h>
+#ifdef CONFIG_X86_64
+#include <asm/fsgsbase.h>
+#endif
 
 #ifndef CONFIG_PREEMPT_NOTIFIERS
 #error "kloom needs preempt notifiers, which a kernel has when CONFIG_KVM is y or m"
@@ -41,14 +46,81 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+static inline void kloom_hrtimer_setup_on(struct hrtimer *timer,
+					  enum hrtimer_restart (*function)(struct hrtimer *),
+					  clockid_t clock)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+	hrtimer_init(timer, clock, HRTIMER_MODE_ABS);
+	timer->function = function;
+#else
+	hrtimer_setup(timer, function, clock, HRTIMER_MODE_ABS);
+#endif
+}
+
 static inline void kloom_hrtimer_setup(struct hrtimer *timer,
 				       enum hrtimer_restart (*function)(struct hrtimer *))
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
-	hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	timer->function = function;
+	kloom_hrtimer_setup_on(timer, function, CLOCK_MONOTONIC);
+}
+
+/*
+ * Few kernels export task_work_add(). For the calling or interrupted thread it comes to this, so long
+ * as that thread has not yet run the task work of its exit.
+ */
+static inline void kloom_add_own_task_work(struct callback_head *work)
+{
+	work->next = READ_ONCE(current->task_works);
+	while (!try_cmpxchg(&current->task_works, &work->next, work))
+		;
+	set_thread_flag(TIF_NOTIFY_RESUME);
+}
+
+/* Needs the siglock. */
+static inline int kloom_dequeue_signal(sigset_t *blocked, struct kernel_siginfo *info)
+{
+	enum pid_type type;
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+	return dequeue_signal(current, blocked, info, &type);
 #else
-	hrtimer_setup(timer, function, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	return dequeue_signal(blocked, info, &type);
+#endif
+}
+
+#if __has_include(<linux/futex_types.h>)
+#define kloom_robust_list(thread) ((thread)->futex.robust_list)
+#else
+#define kloom_robust_list(thread) ((thread)->robust_list)
+#endif
+
+static inline const void *kloom_filter_of(const struct task_struct *thread)
+{
+#ifdef CONFIG_SECCOMP
+	return thread->seccomp.filter;
+#else
+	return NULL;
+#endif
+}
+
+#ifdef CONFIG_X86_64
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#define rdmsrq rdmsrl
+#define wrmsrq wrmsrl
+#define kloom_current_fpu() (&current->thread.fpu)
+#else
+/* With CONFIG_X86_DEBUG_FPU, x86_task_fpu() is a function that modules cannot call. */
+#define kloom_current_fpu() ((struct fpu *)(current + 1))
+#endif
+#endif
+
+/* The register through which user code finds its thread-local storage. */
+static inline unsigned long kloom_thread_pointer(void)
+{
+#ifdef CONFIG_X86_64
+	return cpu_feature_enabled(X86_FEATURE_FSGSBASE) ? rdfsbase() : current->thread.fsbase;
+#else
+	return read_sysreg(tpidr_el0);
 #endif
 }
 
@@ -86,16 +158,30 @@ static inline bool kloom_has_used_io_uring(void)
 #endif
 }
 
+/*
+ * Whether the program could tell if this thread ended, or served another pthread. Linux would signal
+ * the children that asked to die with it, detach from its tracees and cancel its io_uring requests.
+ * Only the thread itself starts any of these, so no lock is needed.
+ */
+static inline bool kloom_thread_would_be_missed(void)
+{
+	return !list_empty(&current->children) || !list_empty(&current->ptraced) ||
+	       kloom_has_used_io_uring();
+}
+
 /* glibc and Rust wait for a lock's futex to be other than 2 or 3, and for others' to leave 0. */
+static inline bool kloom_is_wait_for_lock(int nr, const unsigned long *arguments)
+{
+	return nr == __NR_futex && ((u32)arguments[2] | 1) == 3;
+}
+
 static inline bool kloom_is_waiting_for_lock(void)
 {
 	struct pt_regs *regs = task_pt_regs(current);
 	unsigned long arguments[6];
 
-	if (syscall_get_nr(current, regs) != __NR_futex)
-		return false;
 	syscall_get_arguments(current, regs, arguments);
-	return ((u32)arguments[2] | 1) == 3;
+	return kloom_is_wait_for_lock(syscall_get_nr(current, regs), arguments);
 }
 
 /* A shadow stack would have to be switched too, and a module has no means to. */

@@ -90,6 +90,7 @@ struct kloom_task {
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	union {
 		struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
+		struct kloom_guest *guest; /* that the task is, in a runtime that has a host */
 		struct kloom_task *next_retired; /* in the first record of a block that is to go */
 	};
 	struct kloom_waiter waiter;

@@ -24,6 +24,9 @@ KLOOM_FIRST_ENDS_AT(tasks, reserved, KLOOM_TASKS_SIZE_VER0);
 KLOOM_FIRST_ENDS_AT(class, name, KLOOM_CLASS_SIZE_VER0);
 KLOOM_FIRST_ENDS_AT(set_class, flags, KLOOM_SET_CLASS_SIZE_VER0);
 KLOOM_FIRST_ENDS_AT(delays, counts, KLOOM_DELAYS_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(host, reserved, KLOOM_HOST_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(pthread, registers, KLOOM_PTHREAD_SIZE_VER0);
+KLOOM_FIRST_ENDS_AT(pthreads, threads, KLOOM_PTHREADS_SIZE_VER0);
 
 /* A few loads in line cost a fraction of copy_from_user(), and this is on the path of a switch. */
 static __always_inline int kloom_copy_words(u64 *to, const u64 __user *from, size_t size)

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The requests: who may make which, and getting their arguments in and out. */
 #include <linux/anon_inodes.h>
+#include <linux/module.h>
 #include <linux/nospec.h>
+#include <linux/slab.h>
 
 #include "base/compat.h"
 #include "device/argument.h"
+#include "device/hosting.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
+#include "device/pthreads.h"
 #include "device/stack.h"
 #include "runtime/switch.h"
 #include "runtime/thread.h"
@@ -54,7 +58,7 @@ HANDLER(ioctl_version)
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
 			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY,
+			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_ORDINARY,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -103,6 +107,64 @@ HANDLER(ioctl_delays)
 	if (get_user(delays.class_id, &((struct kloom_ioc_delays __user *)argument)->class_id))
 		return -EFAULT;
 	return kloom_inspect_delays(file->private_data, &delays) ?: copy_out(&delays);
+}
+
+static long visitor_ioctl(struct file *file, unsigned int number, unsigned long argument);
+
+static int visitor_release(struct inode *inode, struct file *file)
+{
+	kloom_visit_end(file->private_data);
+	return 0;
+}
+
+static const struct file_operations visitor_operations = {
+	.owner = THIS_MODULE,
+	.release = visitor_release,
+	.unlocked_ioctl = visitor_ioctl,
+	.show_fdinfo = kloom_inspect_fdinfo,
+};
+
+HANDLER(ioctl_visit)
+{
+	struct kloom_runtime *runtime = argument <= INT_MAX ? kloom_visit_begin(argument) :
+							      ERR_PTR(-EBADF);
+	int fd;
+
+	if (IS_ERR(runtime))
+		return PTR_ERR(runtime);
+	fd = anon_inode_getfd("[kloom]", &visitor_operations, runtime, O_RDWR | O_CLOEXEC);
+	if (fd < 0)
+		kloom_visit_end(runtime);
+	return fd;
+}
+
+HANDLER(ioctl_pthread)
+{
+	struct kloom_ioc_pthread pthread;
+
+	if (get_user(pthread.id, &((struct kloom_ioc_pthread __user *)argument)->id))
+		return -EFAULT;
+	return kloom_inspect_pthread(file->private_data, &pthread) ?: copy_out(&pthread);
+}
+
+HANDLER(ioctl_pthreads)
+{
+	struct kloom_ioc_pthreads *pthreads = kzalloc(sizeof(*pthreads), GFP_KERNEL);
+	int error;
+
+	if (!pthreads)
+		return -ENOMEM;
+	error = kloom_inspect_pthreads(file->private_data, pthreads) ?: copy_out(pthreads);
+	kfree(pthreads);
+	return error;
+}
+
+HANDLER(ioctl_host)
+{
+	struct kloom_ioc_host settings;
+
+	return copy_in(&settings, KLOOM_HOST_SIZE_VER0) ?:
+		       kloom_hosting_configure(file->private_data, &settings);
 }
 
 HANDLER(ioctl_setup)
@@ -372,6 +434,10 @@ static const struct request requests[] = {
 	REQUEST(TASKS, ioctl_tasks, HOLDER, .least_size = KLOOM_TASKS_SIZE_VER0),
 	REQUEST(CLASS, ioctl_class, HOLDER, .least_size = KLOOM_CLASS_SIZE_VER0),
 	REQUEST(DELAYS, ioctl_delays, HOLDER, .least_size = KLOOM_DELAYS_SIZE_VER0),
+	REQUEST(VISIT, ioctl_visit, HOLDER),
+	REQUEST(PTHREAD, ioctl_pthread, HOLDER, .least_size = KLOOM_PTHREAD_SIZE_VER0),
+	REQUEST(PTHREADS, ioctl_pthreads, HOLDER, .least_size = KLOOM_PTHREADS_SIZE_VER0),
+	REQUEST(HOST, ioctl_host, OWNER, .least_size = KLOOM_HOST_SIZE_VER0),
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
 	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
 	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
@@ -414,7 +480,8 @@ static enum caller rank_of(const struct kloom_runtime *runtime, const struct klo
 {
 	if (carrier)
 		return runs_task(carrier) ? TASK : CARRIER;
-	if (current->mm != runtime->mm)
+	/* Only the module may put tasks and carriers into the runtime of a process's pthreads. */
+	if (current->mm != runtime->mm || runtime->host)
 		return HOLDER;
 	return kloom_runtime_is_ready(runtime) ? MEMBER : OWNER;
 }
@@ -433,6 +500,11 @@ static noinline long check_and_handle(struct file *file, struct kloom_carrier *c
 	if (_IOC_SIZE(number) < request->least_size || (request->takes_nothing && argument))
 		return -EINVAL;
 	return request->handle(file, carrier, argument, _IOC_SIZE(number));
+}
+
+static long visitor_ioctl(struct file *file, unsigned int number, unsigned long argument)
+{
+	return check_and_handle(file, NULL, argument, number);
 }
 
 static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_runtime *runtime)

@@ -3,10 +3,12 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
+#include "device/hosting.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
 #include "device/mailboxes.h"
 #include "device/stack.h"
+#include "dispatch/probe.h"
 #include "runtime/runtime.h"
 #include "runtime/thread.h"
 #include "sched/nudge.h"
@@ -51,6 +53,7 @@ static int kloom_release(struct inode *inode, struct file *file)
 		return 0;
 	}
 	kloom_watches_shut_all(&runtime->watches);
+	kloom_hosting_release(runtime);
 	kloom_runtime_put(runtime);
 	return 0;
 }
@@ -64,6 +67,8 @@ static int kloom_mmap(struct file *file, struct vm_area_struct *vma)
 		return -ENODEV;
 	if (vma->vm_pgoff == KLOOM_MAILBOX_OFFSET >> PAGE_SHIFT)
 		return kloom_mailboxes_mmap(file, vma);
+	if (vma->vm_pgoff == KLOOM_HOST_OFFSET >> PAGE_SHIFT)
+		return kloom_hosting_mmap(file, vma);
 	return kloom_stack_mmap(file, vma);
 }
 
@@ -93,9 +98,18 @@ static int __init kloom_init(void)
 	error = kloom_carriers_init();
 	if (error)
 		return error;
+	error = kloom_dispatch_init();
+	if (error)
+		goto exit_carriers;
 	error = misc_register(&kloom_device);
 	if (error)
-		kloom_carriers_exit();
+		goto exit_dispatch;
+	return 0;
+
+exit_dispatch:
+	kloom_dispatch_exit();
+exit_carriers:
+	kloom_carriers_exit();
 	return error;
 }
 module_init(kloom_init);
@@ -103,6 +117,7 @@ module_init(kloom_init);
 static void __exit kloom_exit(void)
 {
 	misc_deregister(&kloom_device);
+	kloom_dispatch_exit();
 	kloom_carriers_exit();
 	kloom_pokes_exit();
 	rcu_barrier();

@@ -38,6 +38,8 @@ struct kloom_runtime {
 	fl_owner_t files; /* the opener's descriptor table; only ever compared */
 	struct kloom_user *user;
 	pid_t owner; /* the opener's process, in the first namespace */
+	struct kloom_ioc_host *hosting; /* see device/hosting.c; written once */
+	struct kloom_host *host; /* if the tasks are its pthreads; held by whoever follows this */
 
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;

@@ -9,6 +9,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/task_work.h>
 
+#include "base/compat.h"
 #include "runtime/switch.h"
 #include "sched/balance.h"
 #include "sched/census.h"
@@ -331,8 +332,8 @@ static noinline long schedule_task(struct kloom_carrier *carrier)
 }
 
 /* Queues the task that was given up, and drops the lock. An eager child goes in front of it. */
-static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloom_task *task,
-				      enum kloom_reason why, struct kloom_task *child)
+static __always_inline void queue_and_unlock(struct kloom_carrier *carrier, struct kloom_task *task,
+					     enum kloom_reason why, struct kloom_task *child)
 	__releases(carrier->executor->lock)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -350,6 +351,13 @@ static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloo
 		take_next(executor, carrier);
 		raw_spin_unlock_irq(&executor->lock);
 	}
+}
+
+static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloom_task *task,
+				      enum kloom_reason why, struct kloom_task *child)
+	__releases(carrier->executor->lock)
+{
+	queue_and_unlock(carrier, task, why, child);
 	return schedule_task(carrier);
 }
 
@@ -466,6 +474,7 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 		return -EFAULT;
 	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
+	carrier->home_thread_pointer = kloom_thread_pointer();
 	/* It was sent home to move to its executor's CPU. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
@@ -513,4 +522,63 @@ long kloom_switch_preempt(struct kloom_carrier *carrier)
 		result = wait_for_kept_task(carrier);
 	while (!result && kloom_must_stop(carrier) && queue_preempted(carrier));
 	return result;
+}
+
+/* 0 once the carrier has a task; otherwise the result to go home with. */
+long kloom_switch_find(struct kloom_carrier *carrier)
+{
+	return find_task(carrier);
+}
+
+/* The task waits for KLOOM_EVENT_READY. */
+void kloom_switch_park(struct kloom_carrier *carrier, bool for_lock)
+{
+	struct kloom_task *task = carrier->task;
+
+	task->wait = KLOOM_WAITS_PARKED;
+	kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
+	if (for_lock)
+		kloom_wait_hold_up(task);
+	suspend(carrier, task, 0, true);
+}
+
+/* For a carrier that has been asked to stop. False if its task may as well run on. */
+bool kloom_switch_is_due(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = carrier->executor;
+	bool is_due;
+
+	raw_spin_lock_irq(&executor->lock);
+	kloom_charge(carrier, carrier->task);
+	is_due = executor->holder != carrier || !kloom_rq_patience(&executor->rq);
+	if (!is_due)
+		WRITE_ONCE(executor->stop_wanted, false);
+	raw_spin_unlock_irq(&executor->lock);
+	return is_due;
+}
+
+/* Queues the task, which has either yielded or been preempted. */
+void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields)
+{
+	struct kloom_executor *executor = carrier->executor;
+	struct kloom_task *task = carrier->task;
+	enum kloom_reason why = KLOOM_YIELDED;
+
+	raw_spin_lock_irq(&executor->lock);
+	if (yields) {
+		give_up(carrier, task);
+	} else {
+		why = executor->holder == carrier ? KLOOM_PREEMPTED : KLOOM_UNBLOCKED;
+		kloom_charge(carrier, task);
+		executor->preemptions++;
+		task->usage.preemptions++;
+		trace_kloom_preempt(executor, task);
+		let_go(carrier);
+	}
+	queue_and_unlock(carrier, task, why, NULL);
+}
+
+void kloom_switch_end(struct kloom_carrier *carrier)
+{
+	end_task(carrier, carrier->task, 0, false);
 }

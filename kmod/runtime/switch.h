@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Any of these may give the result of another task's ioctl, or of the carrier's KLOOM_IOC_RUN. */
 #ifndef _KLOOM_SWITCH_H
 #define _KLOOM_SWITCH_H
 
 struct kloom_carrier;
 struct kloom_task;
 
+/* Any of these may give the result of another task's ioctl, or of the carrier's KLOOM_IOC_RUN. */
 long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at);
 long kloom_switch_yield(struct kloom_carrier *carrier);
 long kloom_switch_after(struct kloom_carrier *carrier, long result);
@@ -13,5 +13,15 @@ long kloom_switch_after_wait(struct kloom_carrier *carrier, long result);
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child);
 long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner);
 long kloom_switch_preempt(struct kloom_carrier *carrier);
+
+/*
+ * The same steps one by one, for a caller that switches all the registers itself. Those that give a
+ * task up may leave the next in carrier->task.
+ */
+long kloom_switch_find(struct kloom_carrier *carrier);
+void kloom_switch_park(struct kloom_carrier *carrier, bool for_lock);
+bool kloom_switch_is_due(struct kloom_carrier *carrier);
+void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields);
+void kloom_switch_end(struct kloom_carrier *carrier);
 
 #endif /* _KLOOM_SWITCH_H */

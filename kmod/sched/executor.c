@@ -34,6 +34,30 @@ struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __a
 	}
 }
 
+/* Up to now, if the task is the caller's or has an executor. 0 if it has ended. */
+u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id)
+{
+	struct kloom_executor *executor;
+	struct kloom_carrier *carrier;
+	struct kloom_task *task;
+	u64 time = 0;
+
+	rcu_read_lock_sched();
+	task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
+	if (task && kloom_task_id(task) == id) {
+		executor = kloom_executor_lock_of(task);
+		carrier = kloom_this_carrier();
+		if (!carrier || carrier->task != task)
+			carrier = executor->holder;
+		if (carrier && READ_ONCE(carrier->task) == task)
+			kloom_charge(carrier, task);
+		time = task->usage.cpu_time;
+		raw_spin_unlock_irq(&executor->lock);
+	}
+	rcu_read_unlock_sched();
+	return time;
+}
+
 /* The tick stops only when it finds no holder, so short idle spells cost nothing. */
 void kloom_executor_start_ticking(struct kloom_executor *executor)
 {

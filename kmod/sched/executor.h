@@ -47,6 +47,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 
 /* These take the lock. */
 void kloom_executor_release(struct kloom_carrier *carrier);
+u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id);
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
 
 /* These need it, and kloom_seek_work() once it is dropped. */

@@ -46,6 +46,15 @@ static bool send_signal_if_safe(int signal, unsigned int nudges)
 	return !send_sig_info(signal, &info, current);
 }
 
+/* The work runs at the next return to user mode. True if that is now. */
+static bool ask_by_task_work(const struct kloom_carrier *carrier)
+{
+	struct pt_regs *regs = get_irq_regs();
+
+	carrier->ask_to_stop();
+	return regs && user_mode(regs);
+}
+
 /* After that no tick charges its task, so the nudges do. */
 static void take_executor_from(struct kloom_carrier *carrier)
 {
@@ -77,8 +86,9 @@ static void ask_to_stop(struct kloom_carrier *carrier)
 {
 	unsigned int nudges = READ_ONCE(carrier->nudges);
 	int signal = carrier->runtime->preempt_signal;
-	bool masked = sigismember(&current->blocked, signal);
-	bool sent = !masked && send_signal_if_safe(signal, nudges);
+	bool masked = !carrier->ask_to_stop && sigismember(&current->blocked, signal);
+	bool sent = carrier->ask_to_stop ? ask_by_task_work(carrier) :
+					   !masked && send_signal_if_safe(signal, nudges);
 
 	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
 	if (masked || nudges >= NUDGES_BEFORE_HAND_OFF)

@@ -110,6 +110,7 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_SPARE);
 	WRITE_ONCE(spares->count, spares->count + 1);
 	carrier->surplus = spares->count > spares->kept;
+	WRITE_ONCE(carrier->recalled, false);
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
 		spares->arrivals++;
@@ -164,17 +165,6 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 	return result;
 }
 
-/*
- * Whether the program could tell if this thread ended. Linux would signal the children that asked
- * to die with it, detach from its tracees and cancel its io_uring requests. Only the thread itself
- * starts any of these, so no lock is needed.
- */
-static bool would_be_missed(void)
-{
-	return !list_empty(&current->children) || !list_empty(&current->ptraced) ||
-	       kloom_has_used_io_uring();
-}
-
 /* 0 once it was given an executor; otherwise what KLOOM_IOC_RUN is to return. */
 int kloom_spare_sleep(struct kloom_carrier *carrier)
 {
@@ -187,11 +177,11 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 			__set_current_state(TASK_RUNNING);
 			return 0;
 		}
-		if (!patience || signal_pending(current) ||
+		if (!patience || signal_pending(current) || READ_ONCE(carrier->recalled) ||
 		    READ_ONCE(carrier->runtime->spares.finished))
 			break;
 		patience = schedule_timeout(patience);
-		if (!patience && would_be_missed())
+		if (!patience && kloom_thread_would_be_missed())
 			patience = RETIRE_AFTER;
 	}
 	__set_current_state(TASK_RUNNING);
@@ -224,10 +214,26 @@ int kloom_spares_ask_pause(struct kloom_spares *spares)
 
 void kloom_manager_notify(struct kloom_spares *spares)
 {
-	raw_spin_lock_irq(&spares->lock);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&spares->lock, flags);
 	spares->notified = true;
 	wake_manager(spares);
+	raw_spin_unlock_irqrestore(&spares->lock, flags);
+}
+
+/* Sends the spares and the manager home once, as a signal would. */
+void kloom_spares_recall(struct kloom_spares *spares)
+{
+	struct kloom_carrier *carrier;
+
+	raw_spin_lock_irq(&spares->lock);
+	list_for_each_entry(carrier, &spares->list, link) {
+		WRITE_ONCE(carrier->recalled, true);
+		wake_up_process(carrier->thread);
+	}
 	raw_spin_unlock_irq(&spares->lock);
+	kloom_manager_notify(spares);
 }
 
 void kloom_manager_notify_at_work(struct kloom_runtime *runtime)

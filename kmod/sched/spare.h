@@ -40,6 +40,7 @@ void kloom_spares_finish(struct kloom_spares *spares);
 bool kloom_spares_look_short(const struct kloom_spares *spares);
 int kloom_spares_admit(struct kloom_spares *spares);
 void kloom_spares_dismiss(struct kloom_spares *spares);
+void kloom_spares_recall(struct kloom_spares *spares);
 
 void kloom_spare_offer(struct kloom_carrier *carrier);
 int kloom_spare_sleep(struct kloom_carrier *carrier);

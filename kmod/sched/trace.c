@@ -11,10 +11,21 @@ static void read_name(char name[KLOOM_NAME_SIZE], u64 address)
 {
 	if (address && strncpy_from_user(name, u64_to_user_ptr(address), KLOOM_NAME_SIZE - 1) < 0)
 		name[0] = '\0';
-	/* It must not be able to forge a line of the trace. */
+}
+
+/* The name must not be able to forge a line of the trace. */
+void kloom_trace_name(const struct kloom_runtime *runtime, u64 id, const char *given, bool is_new)
+{
+	char name[KLOOM_NAME_SIZE];
+
+	strscpy_pad(name, given, sizeof(name));
 	for (char *next = name; *next; next++)
 		if (isascii(*next) && iscntrl(*next))
 			*next = '?';
+	if (is_new)
+		trace_kloom_spawn(runtime, id, name);
+	else
+		trace_kloom_rename(runtime, id, name);
 }
 
 void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn)
@@ -22,7 +33,7 @@ void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_i
 	char name[KLOOM_NAME_SIZE] = "";
 
 	read_name(name, spawn->name);
-	trace_kloom_spawn(runtime, spawn->id, name);
+	kloom_trace_name(runtime, spawn->id, name, true);
 }
 
 void kloom_trace_rename(const struct kloom_runtime *runtime, const struct kloom_ioc_rename *rename)
@@ -30,5 +41,5 @@ void kloom_trace_rename(const struct kloom_runtime *runtime, const struct kloom_
 	char name[KLOOM_NAME_SIZE] = "";
 
 	read_name(name, rename->name);
-	trace_kloom_rename(runtime, rename->id, name);
+	kloom_trace_name(runtime, rename->id, name, false);
 }

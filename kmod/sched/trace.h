@@ -10,6 +10,7 @@
 
 #include "sched/executor.h"
 
+void kloom_trace_name(const struct kloom_runtime *runtime, u64 id, const char *name, bool is_new);
 void kloom_trace_spawn(const struct kloom_runtime *runtime, const struct kloom_ioc_spawn *spawn);
 void kloom_trace_rename(const struct kloom_runtime *runtime, const struct kloom_ioc_rename *rename);
 

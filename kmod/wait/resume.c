@@ -12,16 +12,29 @@ void kloom_wait_hold_up(struct kloom_task *task)
 	raw_spin_unlock_irq(&executor->lock);
 }
 
+/* What a caught call waits for sends the task KLOOM_EVENT_READY. */
+long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait)
+{
+	if ((wait->flags & ~KLOOM_INTERRUPTIONS) != KLOOM_WAIT_CALL)
+		return -EINVAL;
+	task->wait = KLOOM_WAITS_PARKED;
+	return kloom_wait_begin(task, (wait->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
+				wait->deadline);
+}
+
 static long attempt(struct kloom_task *task)
 {
 	if (task->heeds & kloom_task_events(task) & KLOOM_EVENT_WAKE) {
 		kloom_task_forget(task, KLOOM_EVENT_WAKE);
 		return 0;
 	}
-	if (task->wait == KLOOM_WAITS_PARKED)
+	if (task->wait == KLOOM_WAITS_PARKED &&
+	    !(task->heeds & kloom_task_events(task) & KLOOM_EVENT_READY))
 		return -EAGAIN;
 
 	kloom_task_forget(task, KLOOM_EVENT_READY);
+	if (task->wait == KLOOM_WAITS_PARKED)
+		return 0;
 	if (task->wait == KLOOM_WAITS_POLL)
 		return kloom_poll_attempt(task);
 	return task->wait == KLOOM_WAITS_SEND ? kloom_send_attempt(task) :

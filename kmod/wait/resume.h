@@ -8,6 +8,7 @@
 #define KLOOM_INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
 
 void kloom_wait_hold_up(struct kloom_task *task);
+long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_wait_reason_to_give_up(const struct kloom_task *task);
 long __kloom_wait_resume(struct kloom_task *task);
 
@@ -18,7 +19,7 @@ static __always_inline long kloom_wait(struct kloom_task *task, const struct klo
 	if (unlikely(wait->nr_fds))
 		return kloom_poll_begin(task, wait);
 	if (unlikely(wait->flags & ~(KLOOM_WAIT_LOCK | KLOOM_WAIT_WAKE | KLOOM_INTERRUPTIONS)))
-		return -EINVAL;
+		return kloom_wait_for_call(task, wait);
 	task->wait = KLOOM_WAITS_PARKED;
 	result = kloom_wait_begin(task, wait->flags & ~KLOOM_WAIT_LOCK, wait->deadline);
 	if (unlikely(wait->flags & KLOOM_WAIT_LOCK) && result == -EAGAIN)

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A system call that the probe has caught, and the registers of the thread that made it. */
+#ifndef _KLOOM_CALL_H
+#define _KLOOM_CALL_H
+
+#include "base/compat.h"
+
+struct kloom_call {
+	int nr;
+	unsigned long args[6];
+
+	/* These are zero, unless the call is being made a second time. */
+	ktime_t deadline; /* that it had the first time */
+	s64 addend; /* to a count of woken waiters, or to the time that a clock gives */
+	bool owns_fd; /* the first argument is a descriptor that was opened for this call alone */
+};
+
+/* What serving a call can give, besides its result. All lie below the kernel's errors. */
+enum kloom_verdict {
+	KLOOM_PARK = -4100, /* it has to wait */
+	KLOOM_REAL, /* Linux is to make it, with the arguments that it has now */
+	KLOOM_RETRY, /* it is to be caught again, and keeps its deadline */
+	KLOOM_DONE, /* the registers have been seen to */
+};
+
+/* The ABI of x86-64 lets a function use this much below its stack pointer. */
+#define KLOOM_RED_ZONE 128
+
+#ifdef CONFIG_X86_64
+
+#define KLOOM_CALL_INSTRUCTION 0x050f
+#define KLOOM_CALL_INSTRUCTION_SIZE 2
+
+static inline void kloom_regs_get_args(const struct pt_regs *regs, unsigned long *args)
+{
+	args[0] = regs->di;
+	args[1] = regs->si;
+	args[2] = regs->dx;
+	args[3] = regs->r10;
+	args[4] = regs->r8;
+	args[5] = regs->r9;
+}
+
+static inline void kloom_regs_set_args(struct pt_regs *regs, const unsigned long *args)
+{
+	regs->di = args[0];
+	regs->si = args[1];
+	regs->dx = args[2];
+	regs->r10 = args[3];
+	regs->r8 = args[4];
+	regs->r9 = args[5];
+}
+
+/* With -1, Linux neither makes a call nor restarts one. */
+static inline void kloom_regs_set_call(struct pt_regs *regs, int nr)
+{
+	regs->orig_ax = nr;
+}
+
+static inline void kloom_regs_set_result(struct pt_regs *regs, long result)
+{
+	regs->ax = result;
+}
+
+static inline void kloom_regs_set_next_call(struct pt_regs *regs, int nr)
+{
+	regs->ax = nr;
+}
+
+/* For a call that was made with other arguments than the program's. */
+static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned long *args,
+					   unsigned long after_call)
+{
+	kloom_regs_set_args(regs, args);
+}
+
+/* Task work also runs inside some calls. This errs on the side of yes. */
+static inline bool kloom_regs_in_call(const struct pt_regs *regs)
+{
+	return (int)regs->orig_ax != -1 && regs->ax == -ENOSYS;
+}
+
+/* The first arguments of a function are in the same registers as those of a call. */
+static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsigned long *args)
+{
+	kloom_regs_set_args(regs, args);
+	regs->cx = args[3];
+	regs->flags &= ~X86_EFLAGS_DF;
+}
+
+#else
+
+#define KLOOM_CALL_INSTRUCTION 0xd4000001
+#define KLOOM_CALL_INSTRUCTION_SIZE 4
+
+static inline void kloom_regs_get_args(const struct pt_regs *regs, unsigned long *args)
+{
+	args[0] = regs->orig_x0;
+	for (int i = 1; i < 6; i++)
+		args[i] = regs->regs[i];
+}
+
+static inline void kloom_regs_set_args(struct pt_regs *regs, const unsigned long *args)
+{
+	regs->orig_x0 = args[0];
+	for (int i = 0; i < 6; i++)
+		regs->regs[i] = args[i];
+}
+
+static inline void kloom_regs_set_call(struct pt_regs *regs, int nr)
+{
+	regs->syscallno = nr;
+}
+
+static inline void kloom_regs_set_result(struct pt_regs *regs, long result)
+{
+	regs->regs[0] = result;
+}
+
+static inline void kloom_regs_set_next_call(struct pt_regs *regs, int nr)
+{
+	regs->regs[8] = nr;
+}
+
+/* The result has replaced the first argument, unless Linux has already begun a restart. */
+static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned long *args,
+					   unsigned long after_call)
+{
+	unsigned long result = regs->regs[0];
+
+	kloom_regs_set_args(regs, args);
+	if (regs->pc == after_call)
+		regs->regs[0] = result;
+}
+
+static inline bool kloom_regs_in_call(const struct pt_regs *regs)
+{
+	return in_syscall(regs) && regs->regs[0] == regs->orig_x0;
+}
+
+static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsigned long *args)
+{
+	kloom_regs_set_args(regs, args);
+}
+
+#endif
+
+static inline void kloom_call_read(struct kloom_call *call, const struct pt_regs *regs, int nr)
+{
+	call->nr = nr;
+	kloom_regs_get_args(regs, call->args);
+	call->deadline = 0;
+	call->addend = 0;
+	call->owns_fd = false;
+}
+
+static inline void __user *kloom_call_pointer(const struct kloom_call *call, unsigned int index)
+{
+	return (void __user *)call->args[index];
+}
+
+/* Has the thread make a call at this address, as soon as it is back in user mode. */
+static inline void kloom_call_arrange(const struct kloom_call *call, unsigned long address)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	kloom_regs_set_call(regs, -1);
+	kloom_regs_set_args(regs, call->args);
+	kloom_regs_set_next_call(regs, call->nr);
+	instruction_pointer_set(regs, address);
+}
+
+/* The call has not been made yet, so a signal handler may run first. */
+static inline void kloom_call_rewind(const struct kloom_call *call)
+{
+	kloom_call_arrange(call,
+			   instruction_pointer(current_pt_regs()) - KLOOM_CALL_INSTRUCTION_SIZE);
+}
+
+/* Linux turns a request for a restart into EINTR or a restart, as it looks for signals. */
+static inline void kloom_call_return(const struct kloom_call *call, long result)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	kloom_regs_set_result(regs, result);
+	if (unlikely(result == -ERESTARTSYS || result == -ERESTARTNOHAND ||
+		     result == -ERESTARTNOINTR)) {
+		kloom_regs_set_call(regs, call->nr);
+		set_thread_flag(TIF_SIGPENDING);
+	}
+}
+
+/* Points an argument at a copy of data, which goes where a signal's frame would. */
+static inline int kloom_call_substitute(struct kloom_call *call, unsigned int index,
+					const void *data, size_t size)
+{
+	unsigned long place =
+		round_down(user_stack_pointer(current_pt_regs()) - KLOOM_RED_ZONE - size, 16);
+
+	if (copy_to_user((void __user *)place, data, size))
+		return -EFAULT;
+	call->args[index] = place;
+	return 0;
+}
+
+#endif /* _KLOOM_CALL_H */

@@ -1,0 +1,449 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The futex table. A module can neither wake Linux's waiters nor stand among them, so all of a
+ * process's threads wait here, in one line with its tasks. Words in memory that other processes
+ * can reach are left to Linux.
+ */
+#include <linux/hash.h>
+#include <linux/pagemap.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <asm/futex.h>
+
+#include "call/futex.h"
+#include "call/kinds.h"
+
+/* The calls that Linux 6.7 added have one number on all machines. */
+#define NR_FUTEX_WAKE 454
+#define FUTEX2_PLAIN_WORD 2
+
+/* Linux keeps the waits that lack FUTEX_PRIVATE_FLAG apart from those that have it. */
+#define KEY_SHARED 1UL
+
+/* Whom a call wakes. */
+struct target {
+	unsigned long key;
+	u32 bits;
+	int most;
+};
+
+struct kloom_futexes *kloom_futexes_new(void)
+{
+	struct kloom_futexes *futexes = kvmalloc(sizeof(*futexes), GFP_KERNEL_ACCOUNT);
+
+	if (!futexes)
+		return NULL;
+	futexes->linux_has_waiters = get_nr_threads(current) > 1;
+	for (unsigned int i = 0; i < ARRAY_SIZE(futexes->buckets); i++) {
+		spin_lock_init(&futexes->buckets[i].lock);
+		INIT_LIST_HEAD(&futexes->buckets[i].waiters);
+	}
+	return futexes;
+}
+
+/* Also makes the page present and writable. */
+bool kloom_word_is_private(const void __user *word)
+{
+	struct page *page;
+	bool private;
+
+	if (get_user_pages_fast((unsigned long)word, 1, FOLL_WRITE, &page) != 1)
+		return false;
+	private = PageAnon(page);
+	put_page(page);
+	return private;
+}
+
+/* -EAGAIN if the word does not hold old. */
+int kloom_word_exchange(u32 __user *word, u32 old, u32 new)
+{
+	for (int tries = 0; tries < 16; tries++) {
+		u32 found;
+		int error;
+
+		pagefault_disable();
+		error = futex_atomic_cmpxchg_inatomic(&found, word, old, new);
+		pagefault_enable();
+		if (error != -EFAULT)
+			return error ?: found == old ? 0 : -EAGAIN;
+		if (fault_in_safe_writeable((const char __user *)word, sizeof(*word)))
+			break;
+	}
+	return -EFAULT;
+}
+
+static unsigned long key_of(unsigned long address, unsigned int flags)
+{
+	return address | (flags & FUTEX_PRIVATE_FLAG ? 0 : KEY_SHARED);
+}
+
+static struct kloom_futex_bucket *bucket_of(struct kloom_futexes *futexes, unsigned long key)
+{
+	return &futexes->buckets[hash_long(key, KLOOM_FUTEX_HASH_BITS)];
+}
+
+static struct target target_of(const struct kloom_call *call)
+{
+	const unsigned long *args = call->args;
+
+	if (call->nr == NR_FUTEX_WAKE)
+		return (struct target){ key_of(args[0], args[3]), args[1], args[2] };
+	if (kloom_futex_command(call) == FUTEX_WAKE_BITSET)
+		return (struct target){ key_of(args[0], args[1]), args[5], args[2] };
+	return (struct target){ key_of(args[0], args[1]), FUTEX_BITSET_MATCH_ANY, args[2] };
+}
+
+static bool is_word(unsigned long address)
+{
+	return IS_ALIGNED(address, sizeof(u32)) && access_ok((void __user *)address, sizeof(u32));
+}
+
+/* Whatever is refused here goes to Linux, which knows the right error. */
+bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_call *call)
+{
+	const unsigned long *args = call->args;
+	int command = kloom_futex_command(call);
+
+	if (!is_word(args[0]))
+		return false;
+	if (call->nr == NR_FUTEX_WAKE)
+		return ((u32)args[3] & ~FUTEX_PRIVATE_FLAG) == FUTEX2_PLAIN_WORD && args[1] &&
+		       args[1] <= U32_MAX && (int)args[2] > 0;
+	if ((args[1] & FUTEX_CLOCK_REALTIME && command != FUTEX_WAIT_BITSET) ||
+	    ((command == FUTEX_WAIT_BITSET || command == FUTEX_WAKE_BITSET) && !(u32)args[5]))
+		return false;
+
+	switch (command) {
+	case FUTEX_WAIT:
+	case FUTEX_WAIT_BITSET:
+		if (args[1] & FUTEX_PRIVATE_FLAG || !(args[2] & FUTEX_WAITERS))
+			return true;
+		/* This may be a robust lock, whose waiters Linux wakes as the owner dies. */
+		WRITE_ONCE(futexes->linux_has_waiters, true);
+		return false;
+	case FUTEX_WAKE:
+	case FUTEX_WAKE_BITSET:
+		return true;
+	case FUTEX_REQUEUE:
+	case FUTEX_CMP_REQUEUE:
+		return is_word(args[4]) && (int)args[2] >= 0 && (int)args[3] >= 0;
+	case FUTEX_WAKE_OP:
+		return is_word(args[4]);
+	}
+	return false;
+}
+
+/* Moves waiters to a list of the caller's, which the bucket's lock guards too. */
+static int choose(struct kloom_futex_bucket *bucket, struct target target, struct list_head *chosen)
+{
+	struct kloom_futex_waiter *waiter, *next;
+	int count = 0;
+
+	lockdep_assert_held(&bucket->lock);
+	list_for_each_entry_safe(waiter, next, &bucket->waiters, link) {
+		if (count >= target.most)
+			break;
+		if (waiter->key == target.key && waiter->bits & target.bits) {
+			WRITE_ONCE(waiter->woken, true);
+			list_move_tail(&waiter->link, chosen);
+			count++;
+		}
+	}
+	return count;
+}
+
+static void wake_first(struct list_head *chosen)
+{
+	struct kloom_waiting *waiting = list_first_entry(chosen, struct kloom_waiting, futex.link);
+	struct kloom_carrier *carrier = kloom_this_carrier();
+	bool is_near = carrier && carrier->runtime == waiting->waker.runtime &&
+		       kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING);
+
+	list_del_init(&waiting->futex.link);
+	kloom_waker_wake(&waiting->waker, is_near ? carrier->executor : NULL);
+}
+
+static void wake_and_unlock(struct kloom_futex_bucket *bucket, struct list_head *chosen)
+	__releases(bucket->lock)
+{
+	while (!list_empty(chosen)) {
+		wake_first(chosen);
+		cond_resched_lock(&bucket->lock);
+	}
+	spin_unlock(&bucket->lock);
+}
+
+/* Like Linux, it takes a count below one for one. */
+static int wake(struct kloom_futexes *futexes, struct target target)
+{
+	struct kloom_futex_bucket *bucket = bucket_of(futexes, target.key);
+	LIST_HEAD(chosen);
+	int count;
+
+	target.most = max(target.most, 1);
+	spin_lock(&bucket->lock);
+	count = choose(bucket, target, &chosen);
+	wake_and_unlock(bucket, &chosen);
+	return count;
+}
+
+static long after_waking_nobody(struct kloom_futexes *futexes, unsigned long key)
+{
+	return key & KEY_SHARED || READ_ONCE(futexes->linux_has_waiters) ? KLOOM_REAL : 0;
+}
+
+long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_call *call)
+{
+	struct target target = target_of(call);
+	struct kloom_futex_bucket *bucket = bucket_of(futexes, target.key);
+	long result = after_waking_nobody(futexes, target.key);
+	LIST_HEAD(chosen);
+
+	spin_lock(&bucket->lock);
+	if (target.most <= 1) {
+		target.most = 1;
+		if (choose(bucket, target, &chosen)) {
+			wake_first(&chosen);
+			result = 1;
+		}
+	} else if (!list_empty(&bucket->waiters)) {
+		result = KLOOM_PARK;
+	}
+	spin_unlock(&bucket->lock);
+	return result;
+}
+
+/* Linux wakes one waiter in this way as a thread ends. */
+void kloom_futex_wake_joiner(struct kloom_futexes *futexes, const void __user *word)
+{
+	wake(futexes, (struct target){ key_of((unsigned long)word, 0), FUTEX_BITSET_MATCH_ANY, 1 });
+}
+
+static void lock_both(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other)
+{
+	spin_lock(&min(one, other)->lock);
+	if (one != other)
+		spin_lock_nested(&max(one, other)->lock, SINGLE_DEPTH_NESTING);
+}
+
+/* Locks the buckets if the word holds the value, which it then does for any waker too. */
+static int lock_if_unchanged(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other,
+			     const u32 __user *word, u32 expected)
+{
+	for (;;) {
+		long faulted;
+		u32 value;
+
+		lock_both(one, other);
+		pagefault_disable();
+		faulted = __get_user(value, word);
+		pagefault_enable();
+		if (likely(!faulted && value == expected))
+			return 0;
+		if (one != other)
+			spin_unlock(&other->lock);
+		spin_unlock(&one->lock);
+		if (!faulted)
+			return -EAGAIN;
+		if (get_user(value, word))
+			return -EFAULT;
+	}
+}
+
+static long requeue(struct kloom_futexes *futexes, const struct kloom_call *call)
+{
+	unsigned long new_key = key_of(call->args[4], call->args[1]);
+	struct target target = target_of(call);
+	struct kloom_futex_bucket *from = bucket_of(futexes, target.key);
+	struct kloom_futex_bucket *to = bucket_of(futexes, new_key);
+	struct kloom_futex_waiter *waiter, *next;
+	int woken, moved = 0, error = 0;
+	LIST_HEAD(chosen);
+	LIST_HEAD(moving);
+
+	if (kloom_futex_command(call) == FUTEX_CMP_REQUEUE)
+		error = lock_if_unchanged(from, to, kloom_call_pointer(call, 0), call->args[5]);
+	else
+		lock_both(from, to);
+	if (error)
+		return error;
+
+	woken = choose(from, target, &chosen);
+	list_for_each_entry_safe(waiter, next, &from->waiters, link) {
+		if (waiter->key != target.key || moved >= (int)call->args[3])
+			continue;
+		waiter->key = new_key;
+		WRITE_ONCE(waiter->bucket, to);
+		list_move_tail(&waiter->link, &moving);
+		moved++;
+	}
+	list_splice_tail(&moving, &to->waiters);
+	if (from != to)
+		spin_unlock(&to->lock);
+	wake_and_unlock(from, &chosen);
+	return woken + moved;
+}
+
+/* Carries out the operation of FUTEX_WAKE_OP, and gives the outcome of its comparison. */
+static int operate(u32 __user *word, u32 code)
+{
+	int operand = sign_extend32(code >> 12, 11), bound = sign_extend32(code, 11), old, error;
+	unsigned int operation = code >> 28 & 7, comparison = code >> 24 & 15;
+
+	if (code >> 28 & FUTEX_OP_OPARG_SHIFT)
+		operand = 1U << (operand & 31);
+	if (operation > FUTEX_OP_XOR || comparison > FUTEX_OP_CMP_GE)
+		return -ENOSYS;
+	do {
+		if (get_user(old, (int __user *)word))
+			return -EFAULT;
+		error = kloom_word_exchange(word, old,
+					    (u32[]){ [FUTEX_OP_SET] = operand,
+						     [FUTEX_OP_ADD] = (u32)old + operand,
+						     [FUTEX_OP_OR] = old | operand,
+						     [FUTEX_OP_ANDN] = old & ~operand,
+						     [FUTEX_OP_XOR] = old ^ operand }[operation]);
+		cond_resched();
+	} while (error == -EAGAIN && !fatal_signal_pending(current));
+
+	return error ?: (bool[]){ [FUTEX_OP_CMP_EQ] = old == bound, [FUTEX_OP_CMP_NE] = old != bound,
+				  [FUTEX_OP_CMP_LT] = old < bound, [FUTEX_OP_CMP_LE] = old <= bound,
+				  [FUTEX_OP_CMP_GT] = old > bound,
+				  [FUTEX_OP_CMP_GE] = old >= bound }[comparison];
+}
+
+static long operate_and_wake(struct kloom_futexes *futexes, const struct kloom_call *call)
+{
+	struct target second = { key_of(call->args[4], call->args[1]), FUTEX_BITSET_MATCH_ANY,
+				 call->args[3] };
+	int holds = operate(kloom_call_pointer(call, 4), call->args[5]);
+
+	if (holds < 0)
+		return holds;
+	return wake(futexes, target_of(call)) + (holds ? wake(futexes, second) : 0);
+}
+
+/* Any call but a wait. What is left of it may go on to Linux. */
+long kloom_futex_wake(struct kloom_futexes *futexes, struct kloom_call *call)
+{
+	int command = call->nr == NR_FUTEX_WAKE ? FUTEX_WAKE : kloom_futex_command(call);
+	struct target target = target_of(call);
+	long count;
+
+	if (target.key & KEY_SHARED && !kloom_word_is_private(kloom_call_pointer(call, 0)))
+		return KLOOM_REAL;
+	if (command == FUTEX_WAKE_OP)
+		return operate_and_wake(futexes, call);
+	if (command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE) {
+		count = requeue(futexes, call);
+		return count ?: after_waking_nobody(futexes, target.key);
+	}
+	count = wake(futexes, target);
+	if (count >= target.most || !READ_ONCE(futexes->linux_has_waiters))
+		return count;
+	call->args[2] -= count;
+	call->addend = count;
+	return KLOOM_REAL;
+}
+
+static bool read_time_out(struct kloom_waiting *waiting)
+{
+	const struct kloom_call *call = &waiting->call;
+	const void __user *time = kloom_call_pointer(call, 3);
+
+	if (!time)
+		return true;
+	if (kloom_futex_command(call) == FUTEX_WAIT)
+		return kloom_waiting_read_limit(waiting, time);
+	return kloom_waiting_read_deadline(waiting, time,
+					   call->args[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME :
+										  CLOCK_MONOTONIC);
+}
+
+static long begin(struct kloom_waiting *waiting)
+{
+	const struct kloom_call *call = &waiting->call;
+	const u32 __user *word = kloom_call_pointer(call, 0);
+	struct kloom_futex_waiter *waiter = &waiting->futex;
+	struct kloom_futex_bucket *bucket;
+	int error;
+
+	*waiter = (struct kloom_futex_waiter){
+		.key = key_of(call->args[0], call->args[1]),
+		.bits = kloom_futex_command(call) == FUTEX_WAIT ? FUTEX_BITSET_MATCH_ANY :
+								  call->args[5],
+	};
+	if (!read_time_out(waiting) || (waiter->key & KEY_SHARED && !kloom_word_is_private(word)))
+		return KLOOM_REAL;
+
+	bucket = bucket_of(waiting->futexes, waiter->key);
+	error = lock_if_unchanged(bucket, bucket, word, call->args[2]);
+	if (error)
+		return error;
+	waiter->bucket = bucket;
+	list_add_tail(&waiter->link, &bucket->waiters);
+	spin_unlock(&bucket->lock);
+	return KLOOM_PARK;
+}
+
+static long resume(struct kloom_waiting *waiting)
+{
+	return READ_ONCE(waiting->futex.woken) ? 0 : KLOOM_PARK;
+}
+
+/* Afterwards no waker is using the waiter, and woken no longer changes. */
+static void end(struct kloom_waiting *waiting)
+{
+	struct kloom_futex_waiter *waiter = &waiting->futex;
+	struct kloom_futex_bucket *bucket;
+
+	while ((bucket = READ_ONCE(waiter->bucket))) {
+		spin_lock(&bucket->lock);
+		if (bucket == waiter->bucket) {
+			list_del(&waiter->link);
+			waiter->bucket = NULL;
+		}
+		spin_unlock(&bucket->lock);
+	}
+}
+
+/* A wake has been counted by its sender, so it wins over everything. */
+static long give_up(struct kloom_waiting *waiting, int error)
+{
+	end(waiting);
+	if (waiting->futex.woken)
+		return 0;
+	return error == -ETIME ? -ETIMEDOUT : error;
+}
+
+/* No call that has a time-out is restarted after a handler, and a length of time never is. */
+static int error_for_signal(const struct kloom_call *call)
+{
+	if (!call->args[3])
+		return -ERESTARTSYS;
+	return kloom_futex_command(call) == FUTEX_WAIT ? -EINTR : -ERESTARTNOHAND;
+}
+
+static long block(struct kloom_waiting *waiting)
+{
+	bool expired;
+
+	WRITE_ONCE(waiting->waker.thread, current);
+	for (;;) {
+		set_current_state(TASK_INTERRUPTIBLE | TASK_FREEZABLE);
+		expired = READ_ONCE(waiting->expired);
+		if (expired || READ_ONCE(waiting->futex.woken) || signal_pending(current))
+			break;
+		schedule();
+	}
+	__set_current_state(TASK_RUNNING);
+	return give_up(waiting, expired ? -ETIME : error_for_signal(&waiting->call));
+}
+
+const struct kloom_waiting_ops kloom_futex_waits = {
+	.begin = begin,
+	.resume = resume,
+	.give_up = give_up,
+	.block = block,
+	.end = end,
+};

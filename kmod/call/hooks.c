@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Standing on files' wait queues for a caught call. */
+#include <linux/file.h>
+#include <linux/slab.h>
+
+#include "call/hooks.h"
+
+#define HOOKS_PER_PAGE ((PAGE_SIZE - sizeof(void *)) / sizeof(struct kloom_call_hook))
+
+struct kloom_hook_page {
+	struct kloom_hook_page *older;
+	struct kloom_call_hook hooks[HOOKS_PER_PAGE];
+};
+
+/* A call that is awake already gives 0, so that a wake for one waiter goes on to the next. */
+static int queue_woke(wait_queue_entry_t *entry, unsigned int mode, int sync, void *key)
+{
+	struct kloom_call_hook *hook = container_of(entry, struct kloom_call_hook, entry);
+	struct kloom_call_hooks *hooks = entry->private;
+	__poll_t events = key_to_poll(key);
+	bool wakes = (!events || events & (hook->events | POLLFREE)) && !xchg(&hooks->woken, true);
+
+	if (wakes) {
+		hook->took_wake = true;
+		kloom_waker_wake(hooks->waker, NULL);
+	}
+	if (unlikely(events & POLLFREE)) {
+		list_del_init(&entry->entry);
+		/* Pairs with the acquire in remove_hook(), after which the hook may be freed. */
+		smp_store_release(&hook->queue, NULL);
+		return 0;
+	}
+	return wakes;
+}
+
+static struct kloom_call_hook *next_hook(struct kloom_call_hooks *hooks)
+{
+	unsigned int index = (hooks->count - 1) % HOOKS_PER_PAGE;
+
+	if (!hooks->count)
+		return &hooks->first;
+	if (!index) {
+		struct kloom_hook_page *page = kmalloc(sizeof(*page), GFP_KERNEL_ACCOUNT);
+
+		if (!page)
+			return NULL;
+		page->older = hooks->pages;
+		hooks->pages = page;
+	}
+	return &hooks->pages->hooks[index];
+}
+
+static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *table)
+{
+	struct kloom_call_hooks *hooks = container_of(table, struct kloom_call_hooks, table);
+	struct kloom_call_hook *hook = next_hook(hooks);
+
+	if (!hook) {
+		hooks->failed = true;
+		return;
+	}
+	hooks->count++;
+	init_waitqueue_func_entry(&hook->entry, queue_woke);
+	hook->entry.private = hooks;
+	hook->queue = queue;
+	hook->file = get_file(file);
+	hook->events = table->_key;
+	hook->took_wake = false;
+	if (hooks->in_line)
+		add_wait_queue_exclusive(queue, &hook->entry);
+	else
+		add_wait_queue(queue, &hook->entry);
+}
+
+void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker, bool in_line)
+{
+	init_poll_funcptr(&hooks->table, add_hook);
+	hooks->waker = waker;
+	hooks->in_line = in_line;
+	hooks->woken = false;
+	hooks->failed = false;
+	hooks->count = 0;
+	hooks->pages = NULL;
+}
+
+/* Gives those of the events that are ready. From here on none is missed. */
+__poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __poll_t events)
+{
+	hooks->table._key = events;
+	return vfs_poll(file, &hooks->table) & events;
+}
+
+/*
+ * The call may have left some of what woke it, or all. A wake of the whole queue would give an
+ * edge-triggered epoll an event that never happened, so only the next in line hears of it.
+ */
+static void pass_wake_on(wait_queue_head_t *queue, __poll_t events)
+{
+	wait_queue_entry_t *entry, *next;
+
+	lockdep_assert_held(&queue->lock);
+	list_for_each_entry_safe(entry, next, &queue->head, entry)
+		if (entry->flags & WQ_FLAG_EXCLUSIVE &&
+		    entry->func(entry, TASK_INTERRUPTIBLE, 0,
+				poll_to_key(events & (EPOLLIN | EPOLLOUT))))
+			break;
+}
+
+/* A queue that sends POLLFREE is freed only after a grace period. */
+static void remove_hook(struct kloom_call_hook *hook)
+{
+	wait_queue_head_t *queue;
+
+	rcu_read_lock();
+	/* Pairs with the release in queue_woke(). */
+	queue = smp_load_acquire(&hook->queue);
+	if (queue) {
+		spin_lock_irq(&queue->lock);
+		list_del_init(&hook->entry.entry);
+		if (hook->took_wake && hook->entry.flags & WQ_FLAG_EXCLUSIVE)
+			pass_wake_on(queue, hook->events);
+		spin_unlock_irq(&queue->lock);
+	}
+	rcu_read_unlock();
+	fput(hook->file);
+}
+
+void kloom_hooks_remove(struct kloom_call_hooks *hooks)
+{
+	while (hooks->count > 1) {
+		struct kloom_hook_page *page = hooks->pages;
+		unsigned int used = (hooks->count - 2) % HOOKS_PER_PAGE + 1;
+
+		for (unsigned int i = 0; i < used; i++)
+			remove_hook(&page->hooks[i]);
+		hooks->count -= used;
+		hooks->pages = page->older;
+		kfree(page);
+		cond_resched();
+	}
+	if (hooks->count)
+		remove_hook(&hooks->first);
+	hooks->count = 0;
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The calls that wait only for a time or a signal. */
+#include "call/kinds.h"
+
+/* The index of the argument that holds a length of time, or -1. The next is for what is left. */
+static int duration_index(const struct kloom_call *call)
+{
+	if (call->nr == __NR_nanosleep)
+		return 0;
+	return call->nr == __NR_clock_nanosleep && !(call->args[1] & TIMER_ABSTIME) ? 2 : -1;
+}
+
+static bool would_wait(const struct kloom_call *call)
+{
+	clockid_t clock = call->args[0];
+
+	if (call->nr != __NR_clock_nanosleep)
+		return true;
+	return clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME ||
+	       (clock == CLOCK_BOOTTIME && duration_index(call) < 0);
+}
+
+static long begin(struct kloom_waiting *waiting)
+{
+	const struct kloom_call *call = &waiting->call;
+	int index = duration_index(call);
+	bool parks = waiting->takes_signals;
+
+	if (index >= 0)
+		parks = kloom_waiting_read_limit(waiting, kloom_call_pointer(call, index));
+	else if (call->nr == __NR_clock_nanosleep)
+		parks = kloom_waiting_read_deadline(waiting, kloom_call_pointer(call, 2),
+						    call->args[0]);
+	else if (call->nr == __NR_rt_sigsuspend)
+		parks = parks && call->args[0] &&
+			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
+	/* Even a sleep of no time lets others run. */
+	waiting->expired = false;
+	return parks ? KLOOM_PARK : KLOOM_REAL;
+}
+
+static long resume(struct kloom_waiting *waiting)
+{
+	return KLOOM_PARK;
+}
+
+static long give_up(struct kloom_waiting *waiting, int error)
+{
+	int index = duration_index(&waiting->call);
+	struct timespec64 left;
+
+	if (error == -ETIME)
+		return 0;
+	left = ktime_to_timespec64(kloom_waiting_time_left(waiting));
+	if (index >= 0 && waiting->call.args[index + 1])
+		return put_timespec64(&left, kloom_call_pointer(&waiting->call, index + 1)) ?: error;
+	return error;
+}
+
+static long block(struct kloom_waiting *waiting)
+{
+	int index = duration_index(&waiting->call);
+
+	if (index >= 0)
+		kloom_waiting_pass_on_timespec(waiting, index);
+	return KLOOM_REAL;
+}
+
+const struct kloom_waiting_ops kloom_sleep_waits = {
+	.would_wait = would_wait,
+	.begin = begin,
+	.resume = resume,
+	.give_up = give_up,
+	.block = block,
+};

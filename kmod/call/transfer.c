@@ -1,0 +1,355 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reads and writes. One that would wait is finished here, on the file that it began with. Only kinds
+ * of file and states are served in which "not ready" is sure to mean that the call would block.
+ */
+#include <linux/net.h>
+#include <linux/pipe_fs_i.h>
+#include <linux/signalfd.h>
+#include <net/tcp.h>
+
+#include "call/kinds.h"
+
+#define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLERR | EPOLLHUP)
+#define WRITE_EVENTS (EPOLLOUT | EPOLLERR | EPOLLHUP)
+#define READ_FLAGS (MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_CMSG_CLOEXEC | MSG_NOSIGNAL)
+#define WRITE_FLAGS (MSG_NOSIGNAL | MSG_MORE | MSG_EOR)
+
+static bool writes(const struct kloom_call *call)
+{
+	return call->nr == __NR_write || call->nr == __NR_sendto || call->nr == __NR_writev ||
+	       call->nr == __NR_sendmsg;
+}
+
+static bool has_message(const struct kloom_call *call)
+{
+	return call->nr == __NR_recvmsg || call->nr == __NR_sendmsg;
+}
+
+static bool has_address(const struct kloom_call *call)
+{
+	return call->nr == __NR_recvfrom || call->nr == __NR_sendto;
+}
+
+static bool has_vector(const struct kloom_call *call)
+{
+	return call->nr == __NR_readv || call->nr == __NR_writev || has_message(call);
+}
+
+static unsigned int flags_of(const struct kloom_call *call)
+{
+	return has_message(call) ? call->args[2] : has_address(call) ? call->args[3] : 0;
+}
+
+static __poll_t events_of(const struct kloom_call *call)
+{
+	return writes(call) ? WRITE_EVENTS : READ_EVENTS;
+}
+
+static bool socket_is_served(const struct socket *socket, bool sends)
+{
+	const struct sock *sk = socket->sk;
+	int state;
+
+	if (!sk || (!sends && READ_ONCE(sk->sk_rcvlowat) > 1))
+		return false;
+	state = READ_ONCE(sk->sk_state);
+	if (sk_is_tcp(sk))
+		return BIT(state) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT | TCPF_FIN_WAIT1 |
+				     TCPF_FIN_WAIT2) &&
+		       !READ_ONCE(inet_csk(sk)->icsk_ulp_ops);
+	if (sk->sk_family == AF_UNIX)
+		return socket->type == SOCK_DGRAM || state == TCP_ESTABLISHED;
+	return (sk->sk_family == AF_INET || sk->sk_family == AF_INET6) &&
+	       socket->type == SOCK_DGRAM && sk->sk_protocol == IPPROTO_UDP && !sends;
+}
+
+/* The fewest bytes for which a read of this file waits, or 0 if the file is not served. */
+static size_t least_read(const struct file *file)
+{
+	if (kloom_file_is_named(file, "[eventfd]") || kloom_file_is_named(file, "[timerfd]"))
+		return sizeof(u64);
+	return kloom_file_is_named(file, "[signalfd]") ? sizeof(struct signalfd_siginfo) : 0;
+}
+
+static struct pipe_inode_info *pipe_of(const struct file *file)
+{
+	return S_ISFIFO(file_inode(file)->i_mode) ? file_inode(file)->i_pipe : NULL;
+}
+
+static bool is_served(const struct kloom_call *call, struct file *file)
+{
+	const struct socket *socket = sock_from_file(file);
+	bool sends = writes(call);
+
+	if (file->f_flags & O_NONBLOCK || !(file->f_mode & (sends ? FMODE_WRITE : FMODE_READ)) ||
+	    flags_of(call) & ~(sends ? WRITE_FLAGS : READ_FLAGS))
+		return false;
+	if (socket)
+		return socket_is_served(socket, sends) && !(call->nr == __NR_sendto && call->args[4]);
+	if (has_message(call) || has_address(call))
+		return false;
+	return pipe_of(file) || (!sends && least_read(file));
+}
+
+/* A socket that polls as writable has room for a quarter of its buffer, but not for any amount. */
+static bool may_not_fit(const struct kloom_call *call, struct file *file)
+{
+	const struct socket *socket = sock_from_file(file);
+
+	return socket && writes(call) &&
+	       (has_vector(call) || call->args[2] > READ_ONCE(socket->sk->sk_sndbuf) / 4);
+}
+
+/* None of the files that are served sleeps in its poll. */
+static bool would_wait(const struct kloom_call *call)
+{
+	struct fd fd = fdget(call->args[0]);
+	struct file *file = fd_file(fd);
+	bool waits = file && !S_ISREG(file_inode(file)->i_mode) && is_served(call, file) &&
+		     (may_not_fit(call, file) || !kloom_poll_file(file, events_of(call)));
+
+	fdput(fd);
+	return waits;
+}
+
+static bool import_vector(struct kloom_waiting *waiting, const struct iovec __user *parts,
+			  unsigned long count)
+{
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+
+	if (count > UIO_MAXIOV)
+		return false;
+	/* Afterwards this is NULL, unless it is to be freed. */
+	transfer->parts = &transfer->one_part;
+	return import_iovec(writes(&waiting->call) ? WRITE : READ, parts, count, 1, &transfer->parts,
+			    &transfer->rest) > 0;
+}
+
+static bool import_message(struct kloom_waiting *waiting)
+{
+	struct user_msghdr __user *user = kloom_call_pointer(&waiting->call, 1);
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	struct user_msghdr message;
+
+	if (copy_from_user(&message, user, sizeof(message)) ||
+	    (message.msg_name && message.msg_namelen < 0) ||
+	    (writes(&waiting->call) && (message.msg_name || message.msg_controllen)))
+		return false;
+	transfer->address = message.msg_name;
+	transfer->address_size = &user->msg_namelen;
+	transfer->control = message.msg_control;
+	transfer->control_size = message.msg_controllen;
+	return import_vector(waiting, message.msg_iov, message.msg_iovlen);
+}
+
+static bool import(struct kloom_waiting *waiting)
+{
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	const struct kloom_call *call = &waiting->call;
+
+	if (has_message(call))
+		return import_message(waiting);
+	if (has_vector(call))
+		return import_vector(waiting, kloom_call_pointer(call, 1), call->args[2]);
+	if (call->nr == __NR_recvfrom) {
+		transfer->address = kloom_call_pointer(call, 4);
+		transfer->address_size = kloom_call_pointer(call, 5);
+	}
+	return call->args[2] && call->args[2] <= MAX_RW_COUNT &&
+	       !kloom_import_buffer(writes(call) ? WRITE : READ, kloom_call_pointer(call, 1),
+				    call->args[2], &transfer->one_part, &transfer->rest);
+}
+
+static int export_address(const struct kloom_transfer_state *transfer, const struct msghdr *message)
+{
+	int room;
+
+	if (get_user(room, transfer->address_size))
+		return -EFAULT;
+	if (room < 0)
+		return -EINVAL;
+	if (copy_to_user(transfer->address, message->msg_name, min(room, message->msg_namelen)))
+		return -EFAULT;
+	return put_user(message->msg_namelen, transfer->address_size);
+}
+
+static long receive(struct kloom_waiting *waiting, struct socket *socket, unsigned int flags)
+{
+	struct user_msghdr __user *user = kloom_call_pointer(&waiting->call, 1);
+	const struct kloom_transfer_state *transfer = &waiting->transfer;
+	struct sockaddr_storage address __uninitialized;
+	struct msghdr message = {
+		.msg_name = transfer->address ? &address : NULL,
+		.msg_iter = transfer->rest,
+		.msg_control_user = transfer->control,
+		.msg_control_is_user = true,
+		.msg_controllen = transfer->control_size,
+		.msg_flags = transfer->flags & MSG_CMSG_CLOEXEC,
+	};
+	long count = sock_recvmsg(socket, &message, transfer->flags | flags);
+
+	if (count >= 0 && transfer->address)
+		count = export_address(transfer, &message) ?: count;
+	if (count >= 0 && has_message(&waiting->call) &&
+	    (put_user(message.msg_flags, &user->msg_flags) ||
+	     put_user(message.msg_control_user - transfer->control, &user->msg_controllen)))
+		return -EFAULT;
+	return count;
+}
+
+/* Once some of a write has gone, Linux raises no SIGPIPE, and TCP keeps its error for the next. */
+static long send(struct kloom_waiting *waiting, struct socket *socket, unsigned int flags)
+{
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	struct msghdr message = {
+		.msg_iter = transfer->rest,
+		.msg_flags = transfer->flags | flags | (transfer->done ? MSG_NOSIGNAL : 0),
+	};
+	long count = sock_sendmsg(socket, &message);
+
+	if (count > 0) {
+		transfer->done += count;
+		iov_iter_advance(&transfer->rest, count);
+	} else if (transfer->done && count != -EAGAIN && count != -EPIPE && count != -EFAULT &&
+		   sk_is_tcp(socket->sk) && READ_ONCE(socket->sk->sk_state) == TCP_CLOSE) {
+		cmpxchg(&socket->sk->sk_err, 0, -count);
+	}
+	return count;
+}
+
+static long block(struct kloom_waiting *waiting)
+{
+	struct socket *socket = sock_from_file(waiting->file);
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	bool sends = writes(&waiting->call);
+	long result;
+
+	/* In line, it would take wakes from the others, and from itself. */
+	kloom_hooks_remove(&waiting->hooks);
+	if (!socket)
+		return (sends ? vfs_iter_write : vfs_iter_read)(waiting->file, &transfer->rest, NULL, 0);
+	if (!sends)
+		return receive(waiting, socket, 0);
+	result = send(waiting, socket, 0);
+	return (long)transfer->done ?: result;
+}
+
+static bool is_ready(const struct kloom_waiting *waiting)
+{
+	return kloom_poll_file(waiting->file, events_of(&waiting->call));
+}
+
+/* A socket that polls as ready and still refuses has no event to wait for, so it gets a thread. */
+static long resume_sending(struct kloom_waiting *waiting, struct socket *socket)
+{
+	const struct kloom_transfer_state *transfer = &waiting->transfer;
+
+	for (int refusals = 0; refusals < 2;) {
+		long count = send(waiting, socket, MSG_DONTWAIT);
+
+		if (count != -EAGAIN && (count <= 0 || !iov_iter_count(&transfer->rest)))
+			return (long)transfer->done ?: count;
+		if (!is_ready(waiting))
+			return KLOOM_PARK;
+		refusals = count == -EAGAIN ? refusals + 1 : 0;
+	}
+	return block(waiting);
+}
+
+/* A pipe polls as full once its last page has been begun, though a write may still fit there. */
+static bool fits_in_last_page(struct pipe_inode_info *pipe, size_t size)
+{
+	const struct pipe_buffer *last;
+	bool fits;
+
+	pipe_lock(pipe);
+	last = &pipe->bufs[(pipe->head - 1) & (pipe->ring_size - 1)];
+	fits = size % PAGE_SIZE && last->flags & PIPE_BUF_FLAG_CAN_MERGE &&
+	       last->offset + last->len + size % PAGE_SIZE <= PAGE_SIZE;
+	pipe_unlock(pipe);
+	return fits;
+}
+
+/* A FIFO that has had no writer yet reads as ended, though it does not poll so. */
+static bool pipe_would_not_wait(const struct kloom_waiting *waiting)
+{
+	struct pipe_inode_info *pipe = pipe_of(waiting->file);
+
+	if (!pipe)
+		return false;
+	if (!writes(&waiting->call))
+		return !READ_ONCE(pipe->writers);
+	return fits_in_last_page(pipe, iov_iter_count(&waiting->transfer.rest));
+}
+
+static long resume(struct kloom_waiting *waiting)
+{
+	struct socket *socket = sock_from_file(waiting->file);
+
+	if (socket && writes(&waiting->call))
+		return resume_sending(waiting, socket);
+	if (socket && !(waiting->transfer.flags & MSG_WAITALL)) {
+		long result = receive(waiting, socket, MSG_DONTWAIT);
+
+		if (result != -EAGAIN)
+			return result;
+	}
+	return is_ready(waiting) || pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_PARK;
+}
+
+static bool prepare_socket(struct kloom_waiting *waiting, const struct socket *socket)
+{
+	const struct kloom_call *call = &waiting->call;
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	long patience = writes(call) ? sock_sndtimeo(socket->sk, false) :
+				       sock_rcvtimeo(socket->sk, false);
+
+	kloom_waiting_limit_as_socket(waiting, patience);
+	if (has_message(call) || has_address(call))
+		return patience;
+	if (writes(call) && socket->type == SOCK_SEQPACKET)
+		transfer->flags |= MSG_EOR;
+	return patience && !rw_verify_area(writes(call) ? WRITE : READ, waiting->file, NULL,
+					   iov_iter_count(&transfer->rest));
+}
+
+static long begin(struct kloom_waiting *waiting)
+{
+	struct kloom_transfer_state *transfer = &waiting->transfer;
+	const struct kloom_call *call = &waiting->call;
+	struct file *file = fget(call->args[0]);
+	struct socket *socket = file ? sock_from_file(file) : NULL;
+
+	*transfer = (struct kloom_transfer_state){ .flags = flags_of(call) };
+	waiting->file = file;
+	if (!file || !is_served(call, file) || !import(waiting) ||
+	    (socket ? !prepare_socket(waiting, socket) :
+		      iov_iter_count(&transfer->rest) < least_read(file)))
+		return KLOOM_REAL;
+
+	kloom_hooks_init(&waiting->hooks, &waiting->waker, true);
+	/* A socket takes writes for some time after it has stopped polling as writable. */
+	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
+		return resume(waiting);
+	return pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_PARK;
+}
+
+static long give_up(struct kloom_waiting *waiting, int error)
+{
+	return (long)waiting->transfer.done ?: error == -ETIME ? -EAGAIN : error;
+}
+
+static void end(struct kloom_waiting *waiting)
+{
+	kfree(waiting->transfer.parts);
+}
+
+const struct kloom_waiting_ops kloom_transfer_waits = {
+	.would_wait = would_wait,
+	.begin = begin,
+	.resume = resume,
+	.give_up = give_up,
+	.block = block,
+	.end = end,
+};

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What screening and serving both need to know of a call. */
+#ifndef _KLOOM_CAUGHT_H
+#define _KLOOM_CAUGHT_H
+
+#include "call/kinds.h"
+#include "dispatch/table.h"
+#include "guest/host.h"
+
+/* A path that names a thread begins with this. */
+#define KLOOM_PROC "/proc/"
+
+static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule rule)
+{
+	switch (rule.kind) {
+	case KLOOM_WAITS_IN_TRANSFER:
+		return &kloom_transfer_waits;
+	case KLOOM_WAITS_IN_POLL:
+		return &kloom_poll_waits;
+	case KLOOM_WAITS_ON_SOCKET:
+		return &kloom_socket_waits;
+	case KLOOM_WAITS_IN_EPOLL:
+		return &kloom_epoll_waits;
+	case KLOOM_SLEEPS:
+		return &kloom_sleep_waits;
+	}
+	return &kloom_futex_waits;
+}
+
+/* The library asks things of the module by a call that needs no descriptor, and that filters allow. */
+static inline bool kloom_rings_bell(const struct kloom_host *host, const struct kloom_call *call)
+{
+	return call->nr == __NR_futex && call->args[0] == host->settings.bell;
+}
+
+#endif /* _KLOOM_CAUGHT_H */

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_FILTER_H
+#define _KLOOM_FILTER_H
+
+#include "guest/member.h"
+
+/* Before the call that installs a seccomp filter. -EINTR if a signal comes first. */
+int kloom_prepare_for_filter(struct kloom_member *member);
+
+#endif /* _KLOOM_FILTER_H */

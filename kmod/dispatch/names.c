@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The calls that name a thread. Linux does not know a guest's id, so the call is made with that of a
+ * real thread. An id that is no guest's of this process is left for Linux to judge.
+ */
+#include <linux/capability.h>
+#include <linux/sched/signal.h>
+
+#include "dispatch/caught.h"
+#include "dispatch/names.h"
+#include "dispatch/own.h"
+
+#define LONGEST_PATH 128
+
+static struct kloom_guest *find(const struct kloom_member *member, pid_t id)
+{
+	return kloom_guest_find(member->host, id ?: member->guest ? member->guest->id : 0);
+}
+
+/* The guest's own thread if it has one, or else the manager, which is like it; or 0. */
+static pid_t thread_like(struct kloom_guest *guest)
+{
+	struct task_struct *thread;
+	pid_t id;
+
+	mutex_lock(&guest->lock);
+	rcu_read_lock();
+	thread = guest->thread;
+	if (!thread || (guest->task && !guest->pinned && thread != current))
+		thread = guest->pinned ? NULL : rcu_dereference(guest->host->manager);
+	id = thread ? task_pid_vnr(thread) : 0;
+	rcu_read_unlock();
+	mutex_unlock(&guest->lock);
+	return id;
+}
+
+/* 0, or -EINTR. With KLOOM_NEEDS_THREAD, an id of 0 stays so, and the caller keeps its thread. */
+static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_kind kind)
+{
+	struct kloom_guest *guest = find(member, *id);
+	pid_t real = 0;
+
+	if (!guest)
+		return 0;
+	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && guest == member->guest))
+		real = thread_like(guest);
+	real = real ?: kloom_guest_pin(guest, member->call.nr);
+	kloom_guest_put(guest);
+	if (real > 0 && *id)
+		*id = real;
+	return real == -EINTR ? real : 0;
+}
+
+static long verdict_after(int error)
+{
+	return error == -EINTR ? KLOOM_RETRY : error ?: KLOOM_REAL;
+}
+
+static long translate_argument(struct kloom_member *member, struct kloom_rule rule)
+{
+	pid_t id = member->call.args[rule.argument];
+	int error = translate_id(member, &id, rule.kind);
+
+	member->call.args[rule.argument] = id;
+	return verdict_after(error);
+}
+
+static int describe_signal(const struct kloom_member *member, const struct kloom_guest *guest,
+			   struct kernel_siginfo *info)
+{
+	clear_siginfo(info);
+	if (member->call.nr != __NR_rt_tgsigqueueinfo) {
+		info->si_code = SI_TKILL;
+		info->si_pid = task_tgid_vnr(current);
+		info->si_uid = from_kuid_munged(current_user_ns(), current_uid());
+		return 0;
+	}
+	if (copy_from_user(info, kloom_call_pointer(&member->call, 3), sizeof(*info)))
+		return -EFAULT;
+	/* A thread may pass a signal off as the kernel's or as kill's only to itself. */
+	return (info->si_code >= 0 || info->si_code == SI_TKILL) && guest != member->guest ? -EPERM : 0;
+}
+
+static long send_signal(struct kloom_member *member, unsigned int index)
+{
+	const unsigned long *args = member->call.args;
+	struct kloom_guest *guest = kloom_guest_find(member->host, args[index]);
+	int number = args[index + 1];
+	struct kernel_siginfo info;
+	long result = KLOOM_REAL;
+
+	if (!guest)
+		return result;
+	if (!index || (pid_t)args[0] == task_tgid_vnr(current)) {
+		result = describe_signal(member, guest, &info) ?: valid_signal(number) ? 0 : -EINVAL;
+		info.si_signo = number;
+		if (!result && number)
+			result = kloom_guest_signal(guest, &info);
+	}
+	kloom_guest_put(guest);
+	return result;
+}
+
+static int translate_clock(struct kloom_member *member, enum kloom_call_kind kind)
+{
+	clockid_t clock = member->call.args[0];
+	pid_t id = kloom_thread_of_clock(clock);
+	int error = id < 0 ? 0 : translate_id(member, &id, kind);
+
+	if (id > 0)
+		member->call.args[0] = make_thread_cpuclock(id, CPUCLOCK_WHICH(clock));
+	return error;
+}
+
+static long use_clock(struct kloom_member *member)
+{
+	struct kloom_call *call = &member->call;
+	struct kloom_guest *guest;
+	long result;
+
+	if (call->nr != __NR_clock_gettime)
+		return verdict_after(translate_clock(member, call->nr == __NR_clock_getres ?
+								     KLOOM_ASKS_OF_THREAD :
+								     KLOOM_NEEDS_THREAD));
+	guest = find(member, kloom_thread_of_clock(call->args[0]));
+	if (!guest)
+		return KLOOM_REAL;
+	result = kloom_read_clock(guest, call);
+	kloom_guest_put(guest);
+	return result;
+}
+
+/* The struct may be constant, or in use by others, so the call gets a copy. */
+static int translate_field(struct kloom_member *member, unsigned int index, void *copy, size_t size,
+			   pid_t *field, enum kloom_call_kind kind)
+{
+	if (!kloom_may_be_guest_id(*field))
+		return 0;
+	return translate_id(member, field, kind) ?:
+		       kloom_call_substitute(&member->call, index, copy, size);
+}
+
+static long translate_struct(struct kloom_member *member)
+{
+	const struct kloom_call *call = &member->call;
+	struct __user_cap_header_struct header;
+	struct f_owner_ex owner;
+	struct sigevent event;
+	int error = 0;
+
+	if (call->nr == __NR_timer_create) {
+		error = translate_clock(member, KLOOM_NEEDS_THREAD);
+		if (!error && !copy_from_user(&event, kloom_call_pointer(call, 1), sizeof(event)) &&
+		    event.sigev_notify & SIGEV_THREAD_ID)
+			error = translate_field(member, 1, &event, sizeof(event),
+						&event.sigev_notify_thread_id, KLOOM_NEEDS_THREAD);
+	} else if (call->nr == __NR_fcntl) {
+		if (!copy_from_user(&owner, kloom_call_pointer(call, 2), sizeof(owner)))
+			error = translate_field(member, 2, &owner, sizeof(owner), &owner.pid,
+						KLOOM_NEEDS_THREAD);
+	} else if (!copy_from_user(&header, kloom_call_pointer(call, 0), sizeof(header))) {
+		/* Credentials go with a guest, so only the thread that it is on has them. */
+		error = translate_field(member, 0, &header, sizeof(header), &header.pid,
+					KLOOM_SETS_FOR_THREAD);
+	}
+	return verdict_after(error);
+}
+
+/* Gives the start of the first part of the path that may be a guest's id, or NULL. */
+static char *find_id_in(char *path, pid_t *id, char **rest)
+{
+	for (char *slash = path; (slash = strchr(slash, '/')); slash++) {
+		int length = 0;
+
+		if (sscanf(slash + 1, "%9d%n", id, &length) != 1 || !kloom_may_be_guest_id(*id))
+			continue;
+		*rest = slash + 1 + length;
+		if (!**rest || **rest == '/')
+			return slash + 1;
+	}
+	return NULL;
+}
+
+static long translate_path(struct kloom_member *member, unsigned int index)
+{
+	char path[LONGEST_PATH], real[LONGEST_PATH], *start, *rest;
+	struct kloom_call *call = &member->call;
+	long result = strncpy_from_user(path, kloom_call_pointer(call, index), sizeof(path));
+	struct kloom_guest *guest;
+	pid_t id;
+
+	if (result < 0 || result == sizeof(path) || !str_has_prefix(path, KLOOM_PROC))
+		return KLOOM_REAL;
+	start = find_id_in(path, &id, &rest);
+	guest = start ? kloom_guest_find(member->host, id) : NULL;
+	if (!guest)
+		return KLOOM_REAL;
+
+	if (call->nr == __NR_openat && !strcmp(rest, "/comm")) {
+		result = kloom_open_name(guest, call->args[2]);
+	} else {
+		result = translate_id(member, &id, KLOOM_NEEDS_THREAD);
+		*start = '\0';
+		result = verdict_after(result ?:
+			kloom_call_substitute(call, index, real,
+					      scnprintf(real, sizeof(real), "%s%d%s", path, id, rest) + 1));
+	}
+	kloom_guest_put(guest);
+	return result;
+}
+
+long kloom_translate(struct kloom_member *member, struct kloom_rule rule)
+{
+	switch (rule.kind) {
+	case KLOOM_USES_THREAD_CLOCK:
+		return use_clock(member);
+	case KLOOM_SIGNALS_THREAD:
+		return send_signal(member, rule.argument);
+	case KLOOM_NAMES_IN_PATH:
+		return translate_path(member, rule.argument);
+	case KLOOM_NAMES_IN_STRUCT:
+		return translate_struct(member);
+	}
+	return translate_argument(member, rule);
+}
+
+static struct kloom_guest *owner_of_lock(const struct kloom_member *member, u32 *value)
+{
+	u32 found;
+
+	if (get_user(found, (u32 __user *)kloom_call_pointer(&member->call, 0)))
+		return NULL;
+	*value = found;
+	return kloom_guest_find(member->host, found & FUTEX_TID_MASK);
+}
+
+/*
+ * A lock that passes priorities on. Linux needs a real thread's id in its word, and the owner's
+ * unlock then comes to Linux too, since it no longer finds its own id there.
+ */
+long kloom_translate_lock(struct kloom_member *member)
+{
+	struct kloom_guest *owner;
+	pid_t thread;
+	u32 value;
+
+	if (member->guest)
+		kloom_guest_pin_self(member->guest, KLOOM_CAUSE_LOCK);
+	owner = owner_of_lock(member, &value);
+	if (!owner)
+		return KLOOM_REAL;
+	thread = kloom_guest_pin(owner, KLOOM_CAUSE_LOCK);
+	kloom_guest_put(owner);
+	if (thread == -EINTR ||
+	    (thread > 0 && kloom_word_exchange(kloom_call_pointer(&member->call, 0), value,
+					       (value & ~FUTEX_TID_MASK) | thread) == -EAGAIN))
+		return KLOOM_RETRY;
+	return KLOOM_REAL;
+}
+
+/* After ESRCH: whether another guest took the lock between the translation and the real call. */
+bool kloom_lock_has_changed_hands(struct kloom_member *member)
+{
+	struct kloom_guest *owner;
+	u32 value = FUTEX_TID_MASK;
+
+	if (!kloom_futex_has_owner(&member->call))
+		return false;
+	owner = owner_of_lock(member, &value);
+	if (owner)
+		kloom_guest_put(owner);
+	return owner || !(value & FUTEX_TID_MASK);
+}

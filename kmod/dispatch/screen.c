@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The probe's decision on a call of a host. It may neither sleep nor fault. Ptrace and seccomp have
+ * seen the call by now, and Linux reads its number and arguments again afterwards.
+ */
+#include "dispatch/caught.h"
+#include "dispatch/screen.h"
+#include "guest/crew.h"
+#include "guest/promote.h"
+
+/* Any other decision is the call's result. */
+enum decision {
+	LET_THROUGH = KLOOM_REAL,
+	SERVE = KLOOM_PARK,
+	FOLLOW_UP = KLOOM_DONE + 1,
+	TRY, /* with no time to wait, and serve it if that gives nothing */
+	KEEP_RECORD, /* let it through, once the thread is a member */
+};
+
+/* What the decision goes by. */
+struct caught {
+	struct kloom_host *host;
+	struct kloom_member *member; /* or NULL */
+	struct kloom_guest *guest; /* or NULL */
+	struct kloom_futexes *futexes; /* NULL until there are tasks */
+	struct kloom_rule rule;
+	struct kloom_call call;
+};
+
+static bool can_wait_as_task(const struct caught *caught)
+{
+	if (!caught->guest)
+		return kloom_native_carrier(caught->host);
+	return caught->member->carrier || kloom_may_be_task(caught->member);
+}
+
+static long screen_wait(const struct caught *caught)
+{
+	bool is_epoll = caught->rule.kind == KLOOM_WAITS_IN_EPOLL;
+
+	if (!can_wait_as_task(caught) || (is_epoll && READ_ONCE(caught->host->epoll_needs_thread)) ||
+	    !kloom_waits_of(caught->rule)->would_wait(&caught->call))
+		return LET_THROUGH;
+	return is_epoll && caught->call.nr != __NR_epoll_pwait2 ? TRY : SERVE;
+}
+
+static long screen_futex(const struct caught *caught)
+{
+	const struct kloom_call *call = &caught->call;
+
+	if (kloom_rings_bell(caught->host, call))
+		return call->args[3] == KLOOM_RING_HELLO ? 1 : SERVE;
+	if (!caught->futexes)
+		return LET_THROUGH;
+	if (kloom_futex_has_owner(call))
+		return data_race(caught->host->nr_guests) ? SERVE : LET_THROUGH;
+	if (!kloom_futex_is_served(caught->futexes, call))
+		return LET_THROUGH;
+	return kloom_futex_only_wakes(call) ? kloom_futex_wake_at_once(caught->futexes, call) : SERVE;
+}
+
+/* With no other task to run, it is the other threads that should have a turn. */
+static long screen_yield(const struct caught *caught)
+{
+	const struct kloom_carrier *carrier = caught->guest ? caught->member->carrier : NULL;
+
+	return carrier && READ_ONCE(carrier->executor->rq.nr_queued) ? SERVE : LET_THROUGH;
+}
+
+static long screen_clone(const struct caught *caught)
+{
+	const struct kloom_call *call = &caught->call;
+	u64 flags = (u32)call->args[0];
+
+	if (call->nr == __NR_clone3 &&
+	    copy_from_user_nofault(&flags, kloom_call_pointer(call, 0), sizeof(flags)))
+		flags = KLOOM_PTHREAD_FLAGS;
+	if (flags == KLOOM_PTHREAD_FLAGS && READ_ONCE(caught->host->makes_guests))
+		return SERVE;
+	return caught->member ? FOLLOW_UP : LET_THROUGH;
+}
+
+/* A real thread's first call is one of these. Its record lets a joiner hear of any kind of end. */
+static long screen_own(const struct caught *caught)
+{
+	if (caught->guest)
+		return caught->call.nr == __NR_gettid ? caught->guest->id : SERVE;
+	return caught->futexes ? KEEP_RECORD : LET_THROUGH;
+}
+
+static long screen_id(const struct caught *caught, pid_t id)
+{
+	if (kloom_may_be_guest_id(id))
+		return SERVE;
+	if (id || !caught->guest)
+		return LET_THROUGH;
+	switch (caught->rule.kind) {
+	case KLOOM_USES_THREAD_CLOCK:
+		return SERVE;
+	case KLOOM_NEEDS_THREAD:
+		kloom_guest_pin_self(caught->guest, caught->call.nr);
+		fallthrough;
+	case KLOOM_SETS_FOR_THREAD:
+		return FOLLOW_UP;
+	}
+	return LET_THROUGH;
+}
+
+static long screen_path(const struct caught *caught)
+{
+	char start[sizeof(KLOOM_PROC) - 1];
+
+	if (!data_race(caught->host->nr_guests))
+		return LET_THROUGH;
+	if (copy_from_user_nofault(start, kloom_call_pointer(&caught->call, caught->rule.argument),
+				   sizeof(start)))
+		return SERVE;
+	return memcmp(start, KLOOM_PROC, sizeof(start)) ? LET_THROUGH : SERVE;
+}
+
+/* A crew that has no task would miss the change, and some changes need a lone thread. */
+static long screen_change(const struct caught *caught)
+{
+	const struct kloom_host *host = caught->host;
+
+	if (caught->rule.kind == KLOOM_UNKNOWN && caught->member)
+		caught->member->crew_number = 0;
+	if (caught->rule.kind == KLOOM_UNKNOWN && caught->guest)
+		kloom_guest_pin_self(caught->guest,
+				     in_compat_syscall() ? KLOOM_CAUSE_OTHER_CALL :
+							   min(caught->call.nr, KLOOM_CAUSE_OTHER_CALL));
+	if (READ_ONCE(host->state) >= KLOOM_CREW_RUNNING && !READ_ONCE(host->nr_tasks) &&
+	    !in_compat_syscall())
+		return SERVE;
+	return caught->member ? FOLLOW_UP : LET_THROUGH;
+}
+
+static long screen_noted(const struct caught *caught)
+{
+	struct kloom_host *host = caught->host;
+	const struct kloom_call *call = &caught->call;
+
+	switch (caught->rule.kind) {
+	case KLOOM_CHANGES_RIGHTS:
+		return READ_ONCE(host->state) != KLOOM_CREW_NONE ? FOLLOW_UP : LET_THROUGH;
+	case KLOOM_SETS_HANDLER:
+		return call->args[1] && READ_ONCE(host->has_kept_signals) ? FOLLOW_UP : LET_THROUGH;
+	case KLOOM_CHANGES_EPOLL:
+		if (kloom_epoll_may_lose_events(call))
+			WRITE_ONCE(host->epoll_needs_thread, true);
+		return LET_THROUGH;
+	case KLOOM_WAITS_IN_LINUX:
+		if (caught->futexes)
+			WRITE_ONCE(caught->futexes->linux_has_waiters, true);
+		return caught->guest && caught->member->carrier ? FOLLOW_UP : LET_THROUGH;
+	}
+	return caught->member ? FOLLOW_UP : LET_THROUGH;
+}
+
+static long decide(const struct caught *caught)
+{
+	const struct kloom_call *call = &caught->call;
+
+	switch (caught->rule.kind) {
+	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_SLEEPS:
+		return screen_wait(caught);
+	case KLOOM_USES_FUTEX:
+		return screen_futex(caught);
+	case KLOOM_YIELDS:
+		return screen_yield(caught);
+	case KLOOM_CLONES:
+		return screen_clone(caught);
+	case KLOOM_EXITS:
+	case KLOOM_IS_OF_THE_TASK:
+		return screen_own(caught);
+	case KLOOM_USES_THREAD_CLOCK:
+		return screen_id(caught, kloom_thread_of_clock(call->args[0]));
+	case KLOOM_SIGNALS_THREAD ... KLOOM_NEEDS_THREAD:
+		return screen_id(caught, call->args[caught->rule.argument]);
+	case KLOOM_NAMES_IN_PATH:
+		return screen_path(caught);
+	case KLOOM_NAMES_IN_STRUCT:
+		return READ_ONCE(caught->host->crew_number) ? SERVE : LET_THROUGH;
+	case KLOOM_INSTALLS_FILTER:
+	case KLOOM_RESTRICTS_ALL_THREADS:
+		return SERVE;
+	case KLOOM_UNKNOWN:
+	case KLOOM_CHANGES_THREAD:
+		return screen_change(caught);
+	}
+	return screen_noted(caught);
+}
+
+/* For a member that was sent back to make a call again. True if that call is now seen to. */
+static bool finish_redo(struct caught *caught, struct pt_regs *regs)
+{
+	struct kloom_member *member = caught->member;
+	enum kloom_verdict verdict = member->redoes;
+
+	member->redoes = 0;
+	sigprocmask(SIG_SETMASK, &member->own_mask, NULL);
+	/* A tracer or a filter may have kept the call from coming. */
+	if (caught->call.nr != member->amended.nr || instruction_pointer(regs) != member->call_address)
+		return false;
+	if (verdict == KLOOM_RETRY) {
+		caught->call.deadline = member->amended.deadline;
+		return false;
+	}
+	member->call = caught->call;
+	kloom_member_amend(member, regs);
+	return true;
+}
+
+/* Short of memory, the thread tries again, since letting the call through could lose a wake. */
+static void carry_out(const struct caught *caught, struct pt_regs *regs, long decision)
+{
+	struct kloom_member *member = caught->member ?: kloom_member_new(caught->host);
+
+	if (unlikely(!member)) {
+		kloom_call_rewind(&caught->call);
+		return;
+	}
+	if (decision == KEEP_RECORD) {
+		member->exit_word = current->clear_child_tid;
+		return;
+	}
+	member->call = caught->call;
+	if (decision == SERVE) {
+		kloom_regs_set_call(regs, -1);
+		kloom_member_ask(member, KLOOM_TODO_SERVE);
+		return;
+	}
+	member->amended = caught->call;
+	member->only_tries = decision == TRY;
+	if (decision == TRY)
+		member->amended.args[3] = 0;
+	kloom_member_amend(member, regs);
+}
+
+static bool is_of_host(struct kloom_host *host)
+{
+	if (unlikely(!READ_ONCE(host->process)))
+		WRITE_ONCE(host->process, get_pid(task_tgid(current)));
+	return host->process == task_tgid(current);
+}
+
+/* The crew's own clones and exits. */
+static bool is_at_thread_entry(const struct caught *caught, struct pt_regs *regs)
+{
+	return instruction_pointer(regs) - KLOOM_CALL_INSTRUCTION_SIZE ==
+		       caught->host->settings.thread_entry &&
+	       caught->call.nr != __NR_futex;
+}
+
+void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
+{
+	struct caught caught __uninitialized;
+	int nr = syscall_get_nr(current, regs);
+	long decision;
+
+	if (kloom_rule_of_number(nr).kind == KLOOM_HARMLESS || !is_of_host(host))
+		return;
+	kloom_call_read(&caught.call, regs, nr);
+	caught.rule = kloom_rule_for(&caught.call);
+	caught.host = host;
+	if (caught.rule.kind == KLOOM_HARMLESS || is_at_thread_entry(&caught, regs))
+		return;
+
+	caught.member = kloom_member_find();
+	if (caught.member && unlikely(caught.member->host != host)) {
+		/* It is left from before an exec, and its work finds that out. */
+		kloom_member_ask(caught.member, KLOOM_TODO_STOP);
+		kloom_call_rewind(&caught.call);
+		return;
+	}
+	if (caught.member && unlikely(caught.member->redoes) && finish_redo(&caught, regs))
+		return;
+	caught.guest = caught.member ? caught.member->guest : NULL;
+	/* Pairs with the release in kloom_host_provide_futexes(). */
+	caught.futexes = smp_load_acquire(&host->futexes);
+
+	decision = decide(&caught);
+	if (decision >= 0) {
+		kloom_regs_set_call(regs, -1);
+		kloom_regs_set_result(regs, decision);
+	} else if (decision != LET_THROUGH) {
+		carry_out(&caught, regs, decision);
+	}
+}

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A member's task work: it serves the call that the probe skipped, or follows up one that was made. */
+#include <linux/fdtable.h>
+#include <linux/sched/signal.h>
+
+#include "dispatch/caught.h"
+#include "dispatch/filter.h"
+#include "dispatch/names.h"
+#include "dispatch/own.h"
+#include "dispatch/serve.h"
+#include "guest/create.h"
+#include "guest/crew.h"
+#include "guest/errand.h"
+#include "guest/manager.h"
+#include "guest/promote.h"
+#include "guest/rights.h"
+#include "guest/run.h"
+#include "guest/signal.h"
+
+static long serve_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
+{
+	if (!member->guest && READ_ONCE(member->host->library.end) &&
+	    kloom_errand_begin(member, ops) == KLOOM_DONE)
+		return KLOOM_DONE;
+	return kloom_run_wait(member, ops);
+}
+
+static long take_report(struct kloom_member *member, long reported)
+{
+	struct kloom_host *host = member->host;
+
+	if (member == READ_ONCE(host->starter)) {
+		kloom_crew_finish_starting(member, reported);
+		return KLOOM_DONE;
+	}
+	if (member->guest || (member->role == KLOOM_ROLE_PROGRAM && kloom_crew_welcome(member) == -EPERM))
+		return -EPERM;
+	if (member->role == KLOOM_ROLE_MANAGER)
+		kloom_manage(member, reported);
+	else if (member->role == KLOOM_ROLE_CARRIER)
+		kloom_run_guests(member);
+	else
+		kloom_crew_send_home(host, true);
+	return KLOOM_DONE;
+}
+
+static long serve_native_tasks(struct kloom_host *host, const void __user *from)
+{
+	struct kloom_library library;
+	int error;
+
+	if (copy_from_user(&library, from, sizeof(library)))
+		return -EFAULT;
+	if (library.start >= library.end || library.errand_entry >= TASK_SIZE_MAX)
+		return -EINVAL;
+	mutex_lock(&host->lock);
+	error = kloom_host_provide_futexes(host);
+	if (!error) {
+		WRITE_ONCE(host->makes_guests, false);
+		WRITE_ONCE(host->library.errand_entry, library.errand_entry);
+		WRITE_ONCE(host->library.start, library.start);
+		WRITE_ONCE(host->library.end, library.end);
+	}
+	mutex_unlock(&host->lock);
+	return error;
+}
+
+static long take_thread(struct kloom_member *member, u64 __user *id_word)
+{
+	if (!member->guest)
+		return 0;
+	kloom_guest_pin_self(member->guest, KLOOM_CAUSE_LOCK);
+	if (member->carrier)
+		kloom_promote(member);
+	return put_user((uintptr_t)member->guest->id_word, id_word) ?: task_pid_vnr(current);
+}
+
+static long answer_bell(struct kloom_member *member)
+{
+	const unsigned long *args = member->call.args;
+
+	switch (args[3]) {
+	case KLOOM_RING_REPORT:
+		return take_report(member, args[4]);
+	case KLOOM_RING_SERVE_TASKS:
+		return serve_native_tasks(member->host, kloom_call_pointer(&member->call, 4));
+	case KLOOM_RING_RESUME:
+		/* Only a thread of the native API's has its registers in its own memory. */
+		if (member->guest || member->role != KLOOM_ROLE_PROGRAM)
+			return -EPERM;
+		return kloom_errand_resume(member, args[4], args[5]);
+	case KLOOM_RING_TAKE_THREAD:
+		return take_thread(member, kloom_call_pointer(&member->call, 4));
+	}
+	return -EINVAL;
+}
+
+static long serve_futex(struct kloom_member *member)
+{
+	struct kloom_call *call = &member->call;
+
+	if (kloom_rings_bell(member->host, call))
+		return answer_bell(member);
+	if (kloom_futex_has_owner(call))
+		return kloom_translate_lock(member);
+	if (kloom_futex_waits_for_wake(call))
+		return serve_wait(member, &kloom_futex_waits);
+	return kloom_futex_wake(member->host->futexes, call);
+}
+
+/* It may amend member->call, for a real call. */
+static long serve_call(struct kloom_member *member)
+{
+	struct kloom_rule rule = kloom_rule_for(&member->call);
+	struct kloom_host *host = member->host;
+
+	if (member->carrier && member->guest && unlikely(kloom_is_tied(member)))
+		kloom_promote(member);
+	switch (rule.kind) {
+	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_SLEEPS:
+		return serve_wait(member, kloom_waits_of(rule));
+	case KLOOM_USES_FUTEX:
+		return serve_futex(member);
+	case KLOOM_YIELDS:
+		return kloom_run_yield(member);
+	case KLOOM_CLONES:
+		return kloom_create(member);
+	case KLOOM_EXITS:
+		return kloom_run_exit(member);
+	case KLOOM_IS_OF_THE_TASK:
+		return kloom_answer_from_record(member);
+	case KLOOM_USES_THREAD_CLOCK ... KLOOM_NAMES_IN_STRUCT:
+		return kloom_translate(member, rule);
+	case KLOOM_INSTALLS_FILTER:
+		return kloom_prepare_for_filter(member) ? KLOOM_RETRY : KLOOM_REAL;
+	case KLOOM_RESTRICTS_ALL_THREADS:
+		return kloom_crew_disband(host, member->call.nr) ? KLOOM_RETRY : KLOOM_REAL;
+	}
+	return kloom_crew_stop_if_idle(host) ? KLOOM_RETRY : KLOOM_REAL;
+}
+
+static void follow_up_futex(struct kloom_member *member, long result)
+{
+	if (member->amended.addend)
+		kloom_call_return(&member->call, max(result, 0L) + member->amended.addend);
+	else if (result == -ESRCH && kloom_lock_has_changed_hands(member))
+		kloom_call_rewind(&member->call);
+}
+
+static void follow_up_change(struct kloom_member *member, enum kloom_call_kind kind, long result)
+{
+	const struct kloom_call *call = &member->call;
+
+	if (kind == KLOOM_CHANGES_RIGHTS || (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
+		kloom_rights_spread(member->host);
+	else if (kind == KLOOM_SETS_HANDLER)
+		kloom_signals_discard_if_ignored(member->host, call->args[0]);
+	else if (kind == KLOOM_USES_THREAD_CLOCK && !result)
+		kloom_correct_clock(&member->amended);
+	else if (member->carrier && member->guest && !kloom_may_be_task(member))
+		kloom_promote(member);
+}
+
+/* True if the call was only a try, which gave nothing. It then looks as if the probe had skipped it. */
+static bool follow_up(struct kloom_member *member)
+{
+	struct pt_regs *regs = current_pt_regs();
+	long result = syscall_get_return_value(current, regs);
+	enum kloom_call_kind kind = kloom_rule_for(&member->call).kind;
+	bool only_tried = member->only_tries;
+
+	member->only_tries = false;
+	if (memcmp(member->amended.args, member->call.args, sizeof(member->call.args)))
+		kloom_regs_restore_args(regs, member->call.args, member->call_address);
+	if (member->amended.owns_fd)
+		close_fd(member->amended.args[0]);
+
+	if (kind == KLOOM_USES_FUTEX)
+		follow_up_futex(member, result);
+	else if (kind < KLOOM_WAITS_IN_TRANSFER || kind > KLOOM_SLEEPS)
+		follow_up_change(member, kind, result);
+	if (!only_tried || result)
+		return false;
+	kloom_regs_set_call(regs, -1);
+	return true;
+}
+
+/*
+ * Linux also runs task work as it looks for a signal, when it may already have decided whether the
+ * call is to be restarted. The flag is then still set. For a tracer it does so before any decision.
+ */
+static bool is_looking_for_signal(void)
+{
+	return test_thread_flag(TIF_NOTIFY_RESUME) && !current->ptrace;
+}
+
+void kloom_serve(struct callback_head *work)
+{
+	struct kloom_member *member = container_of(work, struct kloom_member, work);
+	bool is_early = is_looking_for_signal();
+	unsigned int todo = atomic_xchg(&member->todo, 0);
+
+	if (unlikely(current->flags & PF_EXITING || current->mm != member->host->mm)) {
+		if (todo & KLOOM_TODO_EXIT || !(current->flags & PF_EXITING))
+			kloom_retire(member);
+		return;
+	}
+
+	if (todo & KLOOM_TODO_FOLLOW_UP && follow_up(member)) {
+		kloom_member_conclude(member, &member->call,
+				      is_early && !signal_pending(current) ? KLOOM_RETRY :
+									     serve_call(member));
+	} else if (todo & KLOOM_TODO_SERVE) {
+		/* A signal that is pending already might as well have come before the call. */
+		if (unlikely(is_early || signal_pending(current)))
+			kloom_call_rewind(&member->call);
+		else
+			kloom_member_conclude(member, &member->call, serve_call(member));
+	}
+
+	if (member->carrier && member->guest && unlikely(kloom_must_stop(member->carrier)) && !is_early)
+		kloom_run_preempt(member);
+}

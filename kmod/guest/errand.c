@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * libc's waits in a task of the native API. Only the library can switch such a task, so the call's
+ * registers are set aside, and the task goes to a function of the library's. That waits in the
+ * usual way, and then asks for the call to go on.
+ */
+#include "call/kinds.h"
+#include "guest/errand.h"
+#include "guest/member.h"
+
+static struct kloom_errand *errand_new(struct kloom_host *host, struct kloom_carrier *carrier)
+{
+	struct kloom_errand *errand = kzalloc(sizeof(*errand), GFP_KERNEL_ACCOUNT);
+
+	if (!errand || kloom_context_init(&errand->context)) {
+		kfree(errand);
+		return NULL;
+	}
+	kref_get(&carrier->runtime->refs);
+	errand->waiting.waker.runtime = carrier->runtime;
+	errand->waiting.waker.task = kloom_task_id(carrier->task);
+	errand->waiting.futexes = host->futexes;
+	return errand;
+}
+
+static long conclude(struct kloom_member *member, struct kloom_errand *errand, long result)
+{
+	kloom_waiting_end(&errand->waiting);
+	kloom_member_conclude(member, &errand->waiting.call, result);
+	kloom_errand_free(errand);
+	return KLOOM_DONE;
+}
+
+static void call_library(const struct kloom_host *host, u32 token, bool may_fail)
+{
+	struct pt_regs *regs = current_pt_regs();
+	unsigned long sp = user_stack_pointer(regs);
+	const unsigned long args[6] = { token, may_fail, sp, instruction_pointer(regs) };
+
+	kloom_regs_set_function_args(regs, args);
+	regs->sp = round_down(sp - KLOOM_RED_ZONE, 16);
+	instruction_pointer_set(regs, READ_ONCE(host->library.errand_entry));
+}
+
+/* -ENOMEM leaves the call as it was. */
+long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_ops *ops)
+{
+	struct kloom_host *host = member->host;
+	struct kloom_carrier *carrier = kloom_native_carrier(host);
+	struct kloom_errand *errand = carrier ? errand_new(host, carrier) : NULL;
+	long result;
+	u32 token;
+
+	if (!errand)
+		return -ENOMEM;
+	result = kloom_waiting_begin(&errand->waiting, ops, &member->call);
+	if (result != KLOOM_PARK)
+		return conclude(member, errand, result);
+	if (xa_alloc(&host->errands, &token, NULL, xa_limit_31b, GFP_KERNEL_ACCOUNT))
+		return conclude(member, errand, ops->block(&errand->waiting));
+
+	kloom_context_save(&errand->context);
+	xa_store(&host->errands, token, errand, GFP_KERNEL_ACCOUNT);
+	call_library(host, token, ops != &kloom_futex_waits);
+	return KLOOM_DONE;
+}
+
+/* The token stays reserved, so that the errand can be put back under it. */
+static struct kloom_errand *take(struct kloom_host *host, unsigned long token)
+{
+	struct kloom_errand *errand;
+
+	xa_lock(&host->errands);
+	errand = xa_load(&host->errands, token);
+	if (errand)
+		__xa_store(&host->errands, token, NULL, GFP_NOWAIT);
+	xa_unlock(&host->errands);
+	return errand;
+}
+
+/* outcome is that of the library's wait. Unless this gives KLOOM_DONE, the task stays there. */
+long kloom_errand_resume(struct kloom_member *member, unsigned long token, long outcome)
+{
+	struct kloom_host *host = member->host;
+	struct kloom_errand *errand = take(host, token);
+	struct kloom_waiting *waiting;
+	long result;
+
+	if (!errand)
+		return -ESRCH;
+	waiting = &errand->waiting;
+	if (outcome == -EOWNERDEAD) {
+		xa_erase(&host->errands, token);
+		kloom_errand_free(errand);
+		return outcome;
+	}
+
+	result = outcome ? KLOOM_PARK : kloom_waiting_resume(waiting);
+	if (result == KLOOM_PARK && !outcome) {
+		xa_store(&host->errands, token, errand, GFP_KERNEL_ACCOUNT);
+		return -EAGAIN;
+	}
+	xa_erase(&host->errands, token);
+	kloom_context_restore(&errand->context);
+	if (outcome == -ECANCELED)
+		result = waiting->ops->give_up(waiting, outcome);
+	else if (outcome)
+		result = waiting->ops->block(waiting);
+	return conclude(member, errand, result);
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_GUEST_H
+#define _KLOOM_GUEST_H
+
+#include "call/waiting.h"
+#include "guest/context.h"
+#include "guest/host.h"
+
+/* What Linux keeps for a thread, and a carrier takes on for as long as it runs a guest. */
+struct kloom_identity {
+	sigset_t blocked;
+	unsigned long signal_stack;
+	size_t signal_stack_size;
+	unsigned int signal_stack_flags;
+	struct robust_list_head __user *robust_list;
+	int __user *exit_word;
+	const struct cred *rights;
+};
+
+/*
+ * A pthread without a kernel thread of its own making. As a task it goes from carrier to carrier.
+ * Once it has been promoted it keeps one, which has left the crew. The pthread holds a reference
+ * until it ends, and so does whoever has looked it up. It is freed after a grace period.
+ */
+struct kloom_guest {
+	/* These belong to the thread that it is on, or else to the lock. */
+	struct kloom_context context;
+	struct kloom_identity identity;
+	struct kloom_waiting waiting;
+
+	pid_t id;
+	u32 __user *id_word; /* where clone put it */
+	u32 family;
+	struct kloom_host *host; /* only to be compared, once the pthread may have ended */
+
+	struct mutex lock; /* guards this group */
+	struct task_struct *thread; /* that it is on, or NULL */
+	struct kloom_runtime *runtime; /* and its task's id there, unless it is promoted */
+	u64 task;
+	s64 cpu_offset; /* to the time of that task, or of its thread */
+	char name[TASK_COMM_LEN]; /* while it is on no thread */
+	struct list_head signals; /* the same: those that were sent to it alone */
+	unsigned int nr_signals;
+	bool ended;
+	/* It is never to leave its present or next thread. That thread may set these without the lock. */
+	bool pinned;
+	u16 cause;
+
+	struct kref refs;
+	struct rcu_head rcu;
+};
+
+static inline bool kloom_may_be_guest_id(pid_t id)
+{
+	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
+}
+
+/* Gives a child of the calling thread, which has an id but is not yet a task. */
+struct kloom_guest *kloom_guest_new(struct kloom_host *host, unsigned long sp,
+				    unsigned long thread_pointer, int __user *exit_word);
+struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id);
+void kloom_guest_end(struct kloom_guest *guest);
+void kloom_guest_put(struct kloom_guest *guest);
+void kloom_guests_exit(void);
+
+/* These two need host->lock. */
+int kloom_guest_enlist(struct kloom_guest *guest, struct kloom_carrier *creator);
+void kloom_guest_delist(struct kloom_host *host, u64 task);
+
+void kloom_guest_put_on(struct kloom_guest *guest);
+bool kloom_guest_take_off(struct kloom_guest *guest);
+void kloom_guest_pin_self(struct kloom_guest *guest, unsigned int cause);
+pid_t kloom_guest_pin(struct kloom_guest *guest, unsigned int cause);
+int kloom_guest_signal(struct kloom_guest *guest, struct kernel_siginfo *info);
+
+/* These need guest->lock. */
+void kloom_guest_kick(struct kloom_guest *guest);
+void kloom_guest_discard_signal(struct kloom_guest *guest, int signal);
+u64 kloom_guest_cpu_time(struct kloom_guest *guest);
+void kloom_guest_get_name(const struct kloom_guest *guest, char name[TASK_COMM_LEN]);
+void kloom_guest_rename(struct kloom_guest *guest, const char name[TASK_COMM_LEN]);
+
+#endif /* _KLOOM_GUEST_H */

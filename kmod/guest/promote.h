@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_PROMOTE_H
+#define _KLOOM_PROMOTE_H
+
+#include "guest/member.h"
+
+/* For a member that has a guest on it. These two do not sleep. */
+static inline bool kloom_is_tied(const struct kloom_member *member)
+{
+	return READ_ONCE(member->guest->pinned) || current->ptrace || !kloom_context_fits();
+}
+
+bool kloom_may_be_task(const struct kloom_member *member);
+
+void kloom_promote(struct kloom_member *member);
+bool kloom_demote(struct kloom_member *member);
+void kloom_retire(struct kloom_member *member);
+
+#endif /* _KLOOM_PROMOTE_H */

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_RIGHTS_H
+#define _KLOOM_RIGHTS_H
+
+#include "guest/host.h"
+
+void kloom_rights_publish(struct kloom_host *host);
+void kloom_rights_adopt(struct kloom_host *host);
+void kloom_rights_spread(struct kloom_host *host);
+
+#endif /* _KLOOM_RIGHTS_H */

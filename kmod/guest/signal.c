@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Signals for the whole process. Linux gives each to a thread that does not block it, and knows
+ * nothing of the guests that are on none. If only such a guest would take it, the manager has that
+ * one put on a carrier.
+ */
+#include <linux/sched/signal.h>
+
+#include "guest/guest.h"
+#include "guest/signal.h"
+
+/* Under the siglock. The signal is in its list by now, though not yet in its set. */
+static int signal_sent(wait_queue_entry_t *entry, unsigned int mode, int sync, void *key)
+{
+	struct kloom_host *host = container_of(entry, struct kloom_host, signal_hook);
+	const struct signal_struct *signal = entry->private;
+
+	if (!list_empty(&signal->shared_pending.list))
+		kloom_manager_notify(&host->runtime->spares);
+	return 0;
+}
+
+void kloom_signals_watch(struct kloom_host *host)
+{
+	init_waitqueue_func_entry(&host->signal_hook, signal_sent);
+	host->signal_hook.private = current->signal;
+	add_wait_queue(&current->sighand->signalfd_wqh, &host->signal_hook);
+}
+
+void kloom_signals_unwatch(struct kloom_host *host)
+{
+	remove_wait_queue(&current->sighand->signalfd_wqh, &host->signal_hook);
+}
+
+/* Gives those that every thread blocks, and says whether any other is pending. */
+static bool find_stranded(sigset_t *stranded)
+{
+	struct task_struct *thread;
+	sigset_t pending;
+
+	rcu_read_lock();
+	spin_lock_irq(&current->sighand->siglock);
+	pending = current->signal->shared_pending.signal;
+	spin_unlock_irq(&current->sighand->siglock);
+	*stranded = pending;
+	for_each_thread(current, thread) {
+		if (sigisemptyset(stranded))
+			break;
+		/* If a mask changes meanwhile, the next look sees that. */
+		if (!(thread->flags & PF_EXITING))
+			data_race((sigandsets(stranded, stranded, &thread->blocked), 0));
+	}
+	rcu_read_unlock();
+	return !sigequalsets(stranded, &pending);
+}
+
+static bool offer(struct kloom_guest *guest, sigset_t *stranded)
+{
+	sigset_t before = *stranded;
+
+	mutex_lock(&guest->lock);
+	if (!guest->thread)
+		sigandsets(stranded, stranded, &guest->identity.blocked);
+	else
+		data_race((sigandsets(stranded, stranded, &guest->thread->blocked), 0));
+	if (!sigequalsets(stranded, &before))
+		kloom_guest_kick(guest);
+	mutex_unlock(&guest->lock);
+	return !sigequalsets(stranded, &before);
+}
+
+/*
+ * True if someone should now take a signal. Nothing tells if that one blocks it first, so the caller
+ * then looks again soon.
+ */
+bool kloom_signals_route(struct kloom_host *host)
+{
+	struct kloom_guest *guest;
+	unsigned long slot;
+	sigset_t stranded;
+	bool is_wanted = find_stranded(&stranded);
+
+	if (sigisemptyset(&stranded))
+		return is_wanted;
+	mutex_lock(&host->lock);
+	xa_for_each(&host->tasks, slot, guest) {
+		is_wanted |= offer(guest, &stranded);
+		if (sigisemptyset(&stranded))
+			break;
+		cond_resched();
+	}
+	mutex_unlock(&host->lock);
+	return is_wanted;
+}
+
+/* After a sigaction. Linux has done the same for the threads. */
+void kloom_signals_discard_if_ignored(struct kloom_host *host, int number)
+{
+	struct kloom_guest *guest;
+	__sighandler_t handler;
+	unsigned long slot;
+
+	if (number < 1 || number > _NSIG)
+		return;
+	handler = READ_ONCE(current->sighand->action[array_index_nospec(number - 1, _NSIG)].sa.sa_handler);
+	if (handler != SIG_IGN && (handler != SIG_DFL || !sig_kernel_ignore(number)))
+		return;
+	mutex_lock(&host->lock);
+	xa_for_each(&host->tasks, slot, guest) {
+		mutex_lock(&guest->lock);
+		kloom_guest_discard_signal(guest, number);
+		mutex_unlock(&guest->lock);
+		cond_resched();
+	}
+	mutex_unlock(&host->lock);
+}
