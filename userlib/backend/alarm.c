@@ -18,14 +18,12 @@
 /* The first signal may come before the call has begun, or while another's handler runs. */
 #define REPEAT (10 * KLOOM_MILLISECOND)
 
-int kloom__alarm_signal;
-
 static int set_alarm(int *timer, long number, int64_t patience)
 {
 	const struct itimerspec times = { kloom__timespec(REPEAT), kloom__timespec(patience) };
 	struct sigevent event = {
 		.sigev_value.sival_ptr = (void *)(MARK | number),
-		.sigev_signo = kloom__alarm_signal,
+		.sigev_signo = SIGURG,
 		.sigev_notify = SIGEV_THREAD_ID,
 		._sigev_un._tid = (pid_t)kloom__syscall(SYS_gettid),
 	};
@@ -38,7 +36,7 @@ static int set_alarm(int *timer, long number, int64_t patience)
 
 long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
 {
-	const uint64_t signal = 1ULL << (kloom__alarm_signal - 1);
+	const uint64_t signal = 1ULL << (SIGURG - 1);
 	uint64_t mask = 0;
 	long result;
 	int timer = 0;

@@ -11,16 +11,13 @@
 /* Long enough for a call that does not block, and short enough to go unnoticed in a deadline. */
 #define KLOOM__PATIENCE KLOOM_MILLISECOND
 
-/* The back end sets this as it opens, to a signal whose handler calls kloom__alarm_rang(). */
-extern int kloom__alarm_signal __attribute__((visibility("hidden")));
-
 /*
  * Makes a system call, and interrupts it if it still sleeps after @patience. It then gives what it
  * has done so far, or -EINTR.
  */
 long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d);
 
-/* For the signal handler. False if the signal is not an alarm's. */
+/* For the back end's handler of SIGURG. False if the signal is not an alarm's. */
 bool kloom__alarm_rang(const siginfo_t *info, void *context);
 
 #endif /* KLOOM_ALARM_H */

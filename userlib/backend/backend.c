@@ -3,4 +3,3 @@
 #include "backend.h"
 
 const struct kloom__backend *kloom__backend;
-const struct kloom__host *kloom__host;

@@ -9,13 +9,12 @@
 #ifndef KLOOM_BACKEND_H
 #define KLOOM_BACKEND_H
 
-#include "host.h"
+#include "userlib/base/record.h"
 
 /* With these, KLOOM__CANCELLED and KLOOM__KILLED say what may end a wait. */
 #define KLOOM__WAIT_WAKE (1U << 0)
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
 #define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
-#define KLOOM__TRANSFER_POSIX (1U << 5) /* for tasks that have a home: see uapi/kloom.h */
 #define KLOOM__TRANSFER_ORDINARY (1U << 6) /* -ERANGE for a stream that needs more than one try */
 
 #define KLOOM__MAX_CLASSES 64
@@ -121,8 +120,6 @@ struct kloom__backend {
 	long (*exchange)(struct kloom__exchange_args *args);
 	/* Wakes joiner, unless it is 0. It returns only in a process that has no such task. */
 	void (*exit)(struct kloom__task *task, kloom_task_t joiner);
-
-	const struct kloom__hosting *hosting; /* or NULL */
 };
 
 /* Set before a runtime opens, so there is one for each task and each thread inside the gate. */

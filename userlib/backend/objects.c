@@ -15,9 +15,6 @@ struct range {
 };
 
 /* The build moves all of the library's code to one section, and the linker marks its ends. */
-extern const char __start_kloom_text[] __attribute__((visibility("hidden")));
-extern const char __stop_kloom_text[] __attribute__((visibility("hidden")));
-
 enum {
 	KLOOM,
 	LIBC,

@@ -19,4 +19,8 @@ size_t kloom__objects_tls_size(void);
 bool kloom__is_system_code(uintptr_t pc);
 bool kloom__is_library_code(uintptr_t pc);
 
+/* The library's own code. */
+extern const char __start_kloom_text[] __attribute__((visibility("hidden")));
+extern const char __stop_kloom_text[] __attribute__((visibility("hidden")));
+
 #endif /* KLOOM_OBJECTS_H */

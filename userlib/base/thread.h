@@ -13,10 +13,6 @@ struct kloom__thread {
 
 	/* While a task runs with this as its own storage: its carrier's thread pointer. */
 	char *_Atomic home;
-	char *host_thread; /* the same once it has seceded, until it takes on that thread's id */
-	/* These two are a host's: its record of a guest, and the signals that it lets a carrier get. */
-	void *guest;
-	uint64_t open_signals;
 
 	struct kloom__task plain;
 };

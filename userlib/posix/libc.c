@@ -7,8 +7,6 @@
 extern struct libc_function __start_libc_functions[] __attribute__((visibility("hidden")));
 extern struct libc_function __stop_libc_functions[] __attribute__((visibility("hidden")));
 
-bool libc_is_found;
-
 void *find_in_libc(struct libc_function *function)
 {
 	return function->address = dlsym(RTLD_NEXT, function->name);
@@ -19,5 +17,4 @@ __attribute__((constructor)) static void find_all(void)
 	for (struct libc_function *function = __start_libc_functions;
 	     function != __stop_libc_functions; function++)
 		find_in_libc(function);
-	libc_is_found = true;
 }

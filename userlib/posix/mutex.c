@@ -1,137 +1,88 @@
 // SPDX-License-Identifier: MIT
-/* Mutexes, in the fields that glibc's initialisers and its pthread_mutex_init() fill. */
-#include "mutex.h"
+/*
+ * The one thing that no system call shows in time. A robust or priority-inheriting mutex has its
+ * owner's id in its word, where Linux and other processes take it for a real thread's. So a pthread
+ * that uses one keeps its thread. glibc sees that thread's id only during such a call, since other
+ * locks that the pthread holds have its own.
+ */
+#include <pthread.h>
 
-/* Bits of a mutex's kind. */
-#define TYPE 0x3
-#define OWNED_BY_A_THREAD 0x70 /* robust, inheriting or with a ceiling */
-#define ELISION 0x300
+#include "host.h"
+#include "libc.h"
+#include "native.h"
+#include "userlib/backend/device/bell.h"
 
-int lock_word_slowly(atomic_uint *word, struct moment until)
+/* Bits of a mutex's kind. They are part of glibc's ABI, as processes share them. */
+#define ROBUST 0x10
+#define INHERITS 0x20
+
+struct loan {
+	_Atomic pid_t *word; /* or NULL */
+	pid_t own_id;
+};
+
+static inline bool needs_real_id(const pthread_mutex_t *mutex)
 {
-	while (atomic_exchange(word, CONTENDED))
-		if (wait_on_word(word, CONTENDED, until, KLOOM__WAIT_LOCK) == -ETIMEDOUT)
-			return ETIMEDOUT;
-	return 0;
+	int kind = __atomic_load_n(&mutex->__data.__kind, __ATOMIC_RELAXED);
+
+	return __builtin_expect(kind & (ROBUST | INHERITS), 0) && kind > 0;
 }
 
-static inline bool is_ours(const pthread_mutex_t *mutex)
+/* The word is the one that glibc gave to clone. It has a real id in a handler, and after a fork. */
+static struct loan borrow_real_id(void)
 {
-	return !(mutex->__data.__kind & ~(TYPE | ELISION));
-}
+	static __thread __attribute__((tls_model("initial-exec"))) struct {
+		_Atomic pid_t *word;
+		pid_t real_id;
+		bool is_known;
+	} caller;
+	struct loan loan = { 0 };
 
-bool mutex_is_ours(const pthread_mutex_t *mutex)
-{
-	return is_ours(mutex);
-}
-
-static inline atomic_uint *word_of(pthread_mutex_t *mutex)
-{
-	return (atomic_uint *)&mutex->__data.__lock;
-}
-
-static inline int type_of(const pthread_mutex_t *mutex)
-{
-	return mutex->__data.__kind & TYPE;
-}
-
-static inline bool knows_owner(const pthread_mutex_t *mutex)
-{
-	return type_of(mutex) == PTHREAD_MUTEX_RECURSIVE ||
-	       type_of(mutex) == PTHREAD_MUTEX_ERRORCHECK;
-}
-
-/* The kernel, or another process, will take the owner's id for a thread's. */
-static int prepare_for_libc(const pthread_mutex_t *mutex)
-{
-	bool needs_thread = mutex->__data.__kind > 0 && mutex->__data.__kind & OWNED_BY_A_THREAD;
-
-	if (needs_thread || knows_owner(mutex))
-		settle_with_real_id("pthread_mutex_lock");
-	return needs_thread && own_task() ? ENOTSUP : 0;
-}
-
-static int lock_again(pthread_mutex_t *mutex, int refusal)
-{
-	if (type_of(mutex) != PTHREAD_MUTEX_RECURSIVE)
-		return refusal;
-	if (mutex->__data.__count == UINT_MAX)
-		return EAGAIN;
-	mutex->__data.__count++;
-	return 0;
-}
-
-static inline bool is_held_by_caller(const pthread_mutex_t *mutex)
-{
-	return knows_owner(mutex) && mutex->__data.__owner == own_tid();
-}
-
-/* pthread_mutex_destroy() looks at the number of users, and debuggers at the owner. */
-static inline int take(pthread_mutex_t *mutex)
-{
-	mutex->__data.__owner = own_tid();
-	if (knows_owner(mutex))
-		mutex->__data.__count = 1;
-	mutex->__data.__nusers++;
-	return 0;
-}
-
-INTERCEPT int pthread_mutex_trylock(pthread_mutex_t *mutex)
-{
-	if (!is_ours(mutex))
-		return prepare_for_libc(mutex) ?: LIBC(pthread_mutex_trylock)(mutex);
-	if (try_word(word_of(mutex)))
-		return take(mutex);
-	return is_held_by_caller(mutex) ? lock_again(mutex, EBUSY) : EBUSY;
-}
-
-/* A time that is not valid is refused only if it would be waited for. */
-static __attribute__((noinline)) int lock_slowly(pthread_mutex_t *mutex, clockid_t clock,
-						 const struct timespec *time)
-{
-	struct moment until = NEVER;
-
-	if (is_held_by_caller(mutex))
-		return lock_again(mutex, EDEADLK);
-	if (time && !take_moment(&until, clock, time))
-		return EINVAL;
-	return lock_word_slowly(word_of(mutex), until) ?: take(mutex);
-}
-
-INTERCEPT int pthread_mutex_lock(pthread_mutex_t *mutex)
-{
-	if (!is_ours(mutex))
-		return prepare_for_libc(mutex) ?: LIBC(pthread_mutex_lock)(mutex);
-	return try_word(word_of(mutex)) ? take(mutex) : lock_slowly(mutex, 0, NULL);
-}
-
-INTERCEPT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
-				      const struct timespec *time)
-{
-	if (!is_ours(mutex))
-		return prepare_for_libc(mutex) ?: LIBC(pthread_mutex_clocklock)(mutex, clock, time);
-	if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
-		return EINVAL;
-	return try_word(word_of(mutex)) ? take(mutex) : lock_slowly(mutex, clock, time);
-}
-
-INTERCEPT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *time)
-{
-	return pthread_mutex_clocklock(mutex, CLOCK_REALTIME, time);
-}
-
-INTERCEPT int pthread_mutex_unlock(pthread_mutex_t *mutex)
-{
-	if (!is_ours(mutex))
-		return LIBC(pthread_mutex_unlock)(mutex);
-	if (knows_owner(mutex)) {
-		if (mutex->__data.__owner != own_tid())
-			return EPERM;
-		if (--mutex->__data.__count)
-			return 0;
+	if (!caller.is_known) {
+		caller.real_id = kloom__ring(&bell, KLOOM_RING_TAKE_THREAD, (long)&caller.word, 0);
+		caller.is_known = true;
 	}
-	mutex->__data.__owner = 0;
-	mutex->__data.__nusers--;
-	unlock_word(word_of(mutex));
-	return 0;
+	if (caller.word && *caller.word >= KLOOM_FIRST_PTHREAD_ID) {
+		loan = (struct loan){ caller.word, *caller.word };
+		*caller.word = caller.real_id;
+	}
+	return loan;
 }
+
+static void give_back(const struct loan *loan)
+{
+	if (loan->word)
+		*loan->word = loan->own_id;
+}
+
+/* The id comes back when a cancel unwinds the call too. */
+#define STAND_IN(function, parameters, ...)                                                \
+	static __attribute__((noinline)) int function##_with_real_id parameters            \
+	{                                                                                  \
+		struct loan loan __attribute__((cleanup(give_back))) = borrow_real_id();   \
+                                                                                           \
+		return is_native_task() ? ENOTSUP : LIBC(function)(__VA_ARGS__);           \
+	}                                                                                  \
+	EXPORTED int function parameters                                                   \
+	{                                                                                  \
+		return needs_real_id(mutex) ? function##_with_real_id(__VA_ARGS__) :       \
+					      LIBC(function)(__VA_ARGS__);                 \
+	}
+
+/* clang-format off */
+STAND_IN(pthread_mutex_lock, (pthread_mutex_t *mutex), mutex)
+STAND_IN(pthread_mutex_trylock, (pthread_mutex_t *mutex), mutex)
+STAND_IN(pthread_mutex_unlock, (pthread_mutex_t *mutex), mutex)
+STAND_IN(pthread_mutex_timedlock, (pthread_mutex_t *mutex, const struct timespec *until),
+	 mutex, until)
+STAND_IN(pthread_mutex_clocklock,
+	 (pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until),
+	 mutex, clock, until)
+STAND_IN(pthread_cond_wait, (pthread_cond_t *cond, pthread_mutex_t *mutex), cond, mutex)
+STAND_IN(pthread_cond_timedwait,
+	 (pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec *until),
+	 cond, mutex, until)
+STAND_IN(pthread_cond_clockwait,
+	 (pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until),
+	 cond, mutex, clock, until)
+/* clang-format on */

@@ -1,18 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* What kloom run tells the layer, in the environment; and what the layer tells it back. */
+/* What kloom run tells the layer, in the environment; and the page in which --stats are counted. */
 #ifndef KLOOM_POSIX_SETTINGS_H
 #define KLOOM_POSIX_SETTINGS_H
 
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "uapi/kloom.h"
+
 #define RUN_VARIABLE "KLOOM_RUN"
+#define ONLY_VARIABLE "KLOOM_RUN_ONLY" /* names of programs, with a slash between each two */
 #define STACK_VARIABLE "KLOOM_RUN_STACK_SIZE"
 #define EXECUTORS_VARIABLE "KLOOM_RUN_EXECUTORS"
+#define QUOTA_VARIABLE "KLOOM_RUN_QUOTA" /* the cgroups' limit, in CPUs */
 #define TALLY_VARIABLE "KLOOM_RUN_TALLY" /* the path of a struct tally */
 
-#define TALLY_PROCESSES 64
-#define TALLY_REASONS 96
+/* gcc's AddressSanitizer otherwise refuses to start behind any preloaded library. */
+#define SANITIZER_OPTION "verify_asan_link_order=0"
 
 enum tally_stage {
 	COUNTING,
@@ -20,19 +24,11 @@ enum tally_stage {
 	REPORTED,
 };
 
-/* Shared by the program, its children and the reporter. */
+/* Shared by the program, its children, the module and the reporter. */
 struct tally {
+	struct kloom_tally counts;
 	pid_t program, reporter;
 	atomic_uint stage; /* a futex */
-	atomic_uint pthreads, as_tasks;
-	atomic_uint tasks, most_tasks;
-	atomic_uint nr_processes;
-	_Atomic pid_t processes[TALLY_PROCESSES]; /* the latest that started a runtime */
-	atomic_uint nr_reasons;
-	struct tally_reason {
-		char call[28];
-		atomic_uint threads;
-	} reasons[TALLY_REASONS];
 };
 
 #endif /* KLOOM_POSIX_SETTINGS_H */

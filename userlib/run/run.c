@@ -4,7 +4,6 @@
 
 #include "choice.h"
 #include "error.h"
-#include "services.h"
 #include "userlib/base/check.h"
 #include "userlib/core/class.h"
 #include "userlib/core/end.h"
@@ -94,7 +93,6 @@ static int start(const struct kloom_config *config)
 {
 	int nr_slots;
 
-	kloom__services_offer();
 	nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
 	if (nr_slots < 0)
 		return nr_slots;

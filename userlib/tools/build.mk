@@ -17,7 +17,7 @@ ifeq ($(tool-lacks),)
 # The headers of libtracefs expect to find those of libtraceevent beside them.
 $(tool-objects): cppflags += $(patsubst -I%,-isystem %,$(shell pkg-config --cflags libtracefs))
 tools-at-hand: build/kloom
-build/kloom: $(tool-objects)
+build/kloom: $(tool-objects) $(call objects,userlib/base/quota.c)
 	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $^ $(tool-libs)
 else
 tools-at-hand:

@@ -28,6 +28,7 @@ struct options {
 	unsigned int buffer_mib;
 	unsigned int executors;
 	size_t stack_size;
+	char *only; /* names, with a slash between each two */
 	const char *output;
 	char **program;
 };

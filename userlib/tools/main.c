@@ -27,10 +27,12 @@ struct command {
 };
 
 static const struct command commands[] = {
-	{ "run", command_run, PROGRAM, "Sk:e:",
-	  "kloom run [--stats] [--stack-size SIZE] [--executors N] -- PROGRAM [ARGUMENT...]\n"
+	{ "run", command_run, PROGRAM, "SO:k:e:",
+	  "kloom run [--stats] [--only NAME] [--stack-size SIZE] [--executors N]\n"
+	  "          -- PROGRAM [ARGUMENT...]\n"
 	  "    Run a program that uses pthreads, with each of those as a task.\n"
 	  "    -S, --stats           at its end, say on stderr what still cost a thread\n"
+	  "    -O, --only            only in programs of this name; may be given again\n"
 	  "    -k, --stack-size      in place of the default, such as 256K (as ulimit -s)\n"
 	  "    -e, --executors       how many tasks run at once (the usable CPUs)\n" },
 	{ "doctor", command_doctor, NO_OPERAND, "",
@@ -65,6 +67,7 @@ static const struct option long_options[] = {
 	{ "json", no_argument, NULL, 'j' },
 	{ "summary", no_argument, NULL, 's' },
 	{ "stats", no_argument, NULL, 'S' },
+	{ "only", required_argument, NULL, 'O' },
 	{ "stack-size", required_argument, NULL, 'k' },
 	{ "executors", required_argument, NULL, 'e' },
 	{ "interval", required_argument, NULL, 'i' },
@@ -119,6 +122,17 @@ static size_t parse_stack_size(const char *text)
 	return (size_t)bytes;
 }
 
+static void add_program(struct options *options, const char *name)
+{
+	char *others = options->only;
+
+	if (!*name || strchr(name, '/'))
+		errx(STATUS_USAGE, "--only takes a program's name without its folder, not '%s'", name);
+	if (asprintf(&options->only, "%s%s%s", others ?: "", others ? "/" : "", name) < 0)
+		fail("out of memory");
+	free(others);
+}
+
 static void take_option(struct options *options, int letter)
 {
 	switch (letter) {
@@ -130,6 +144,9 @@ static void take_option(struct options *options, int letter)
 		break;
 	case 'S':
 		options->stats = true;
+		break;
+	case 'O':
+		add_program(options, optarg);
 		break;
 	case 'k':
 		options->stack_size = parse_stack_size(optarg);

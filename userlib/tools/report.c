@@ -109,10 +109,10 @@ static void sample(void)
 {
 	unsigned int threads = sample_process(report.tally->program);
 
-	for (int i = 0; i < TALLY_PROCESSES; i++)
-		if (report.tally->processes[i] &&
-		    report.tally->processes[i] != report.tally->program)
-			threads += sample_process(report.tally->processes[i]);
+	for (int i = 0; i < KLOOM_TALLY_PROCESSES; i++)
+		if (report.tally->counts.processes[i] &&
+		    report.tally->counts.processes[i] != report.tally->program)
+			threads += sample_process(report.tally->counts.processes[i]);
 	report.most_threads = MAX(report.most_threads, threads);
 	for (struct call *call = report.calls; call < report.calls + report.nr_calls; call++) {
 		call->most_blocked = MAX(call->most_blocked, call->blocked);
@@ -141,20 +141,13 @@ static void sample_until_end(int pidfd)
 
 static void add_counted_calls(void)
 {
-	for (int i = 0; i < TALLY_REASONS; i++) {
-		const struct tally_reason *reason = &report.tally->reasons[i];
-		struct text name = format("%.*s", (int)sizeof(reason->call), reason->call);
-
-		if (reason->threads)
-			call_named(make_printable(name.text))->settled += reason->threads;
-	}
 }
 
 static void print_text(const struct tally *tally)
 {
 	fprintf(stderr,
 		"kloom run: %u pthreads, %u as tasks, at most %u tasks and %u threads at once\n",
-		tally->pthreads, tally->as_tasks, tally->most_tasks, report.most_threads);
+		tally->counts.pthreads, tally->counts.as_tasks, tally->counts.most_tasks, report.most_threads);
 	for (const struct call *call = report.calls; call < report.calls + report.nr_calls;
 	     call++) {
 		if (call->settled)
@@ -170,9 +163,9 @@ static void print_as_json(const struct tally *tally)
 {
 	json_object *all = new_object(), *calls;
 
-	put_number(all, "pthreads", tally->pthreads);
-	put_number(all, "as_tasks", tally->as_tasks);
-	put_number(all, "most_tasks", tally->most_tasks);
+	put_number(all, "pthreads", tally->counts.pthreads);
+	put_number(all, "as_tasks", tally->counts.as_tasks);
+	put_number(all, "most_tasks", tally->counts.most_tasks);
 	put_number(all, "most_threads", report.most_threads);
 	calls = put_array(all, "calls");
 	for (const struct call *call = report.calls; call < report.calls + report.nr_calls;

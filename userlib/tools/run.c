@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 #include "program.h"
 #include "report.h"
 #include "uapi/kloom.h"
+#include "userlib/base/quota.h"
 #include "userlib/posix/settings.h"
 
 #define LAYER "libkloom-posix.so.0"
@@ -59,7 +61,7 @@ static bool check_device(void)
 		return false;
 	if (device < 0)
 		fail("cannot run threads as tasks (see 'kloom doctor'): /dev/kloom");
-	if (ioctl(device, KLOOM_IOC_VERSION, &version) || !(version.features & KLOOM_FEATURE_POSIX))
+	if (ioctl(device, KLOOM_IOC_VERSION, &version) || !(version.features & KLOOM_FEATURE_DISPATCH))
 		errx(STATUS_FAILED, "the module is older than this tool; see 'kloom doctor'");
 	close(device);
 	return true;
@@ -85,20 +87,50 @@ static void preload(const char *layer)
 	free(all);
 }
 
+/* In front of the user's own, which then win. */
+static void let_sanitizers_start(void)
+{
+	const char *others = getenv("ASAN_OPTIONS") ?: "";
+	char *all;
+
+	if (strstr(others, SANITIZER_OPTION))
+		return;
+	if (asprintf(&all, SANITIZER_OPTION "%s%s", *others ? ":" : "", others) < 0)
+		fail("out of memory");
+	set_variable("ASAN_OPTIONS", all);
+	free(all);
+}
+
+static void pass_settings_on(const struct options *options)
+{
+	unsigned long quota = kloom__quota_cpus();
+
+	set_variable(RUN_VARIABLE, "1");
+	if (options->only)
+		set_variable(ONLY_VARIABLE, options->only);
+	else
+		unsetenv(ONLY_VARIABLE);
+	if (options->stack_size)
+		set_variable(STACK_VARIABLE, format("%zu", options->stack_size).text);
+	if (options->executors)
+		set_variable(EXECUTORS_VARIABLE, format("%u", options->executors).text);
+	if (quota <= UINT_MAX)
+		set_variable(QUOTA_VARIABLE, format("%lu", quota).text);
+	if (options->stats)
+		set_variable(TALLY_VARIABLE, start_reporter(options->json).text);
+}
+
 int command_run(const struct options *options)
 {
 	char *path = find_program(*options->program);
 
 	if (check_device()) {
-		insist_on_preloadable(path);
+		/* The first program need only start the ones that are meant. */
+		if (!options->only)
+			insist_on_preloadable(path);
 		preload(find_layer());
-		set_variable(RUN_VARIABLE, "1");
-		if (options->stack_size)
-			set_variable(STACK_VARIABLE, format("%zu", options->stack_size).text);
-		if (options->executors)
-			set_variable(EXECUTORS_VARIABLE, format("%u", options->executors).text);
-		if (options->stats)
-			set_variable(TALLY_VARIABLE, start_reporter(options->json).text);
+		let_sanitizers_start();
+		pass_settings_on(options);
 	} else {
 		warnx("%s keeps its threads, as KLOOM_BACKEND allows", *options->program);
 	}

@@ -83,8 +83,7 @@ static int run_tasks(struct kloom__carrier *carrier)
 
 	if (kloom__sanitized)
 		kloom__sanitizer_leave_home(&carrier->sanitizer);
-	result = kloom__on_device(kloom__switch_from_home((uintptr_t)&carrier->executor,
-							  KLOOM_IOC_RUN_AND_TELL, carrier));
+	result = kloom__switch_from_home((uintptr_t)&carrier->executor, KLOOM_IOC_RUN_AND_TELL, carrier);
 	if (kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
 	return (int)result;
@@ -117,8 +116,7 @@ static __attribute__((noinline)) void prepare_thread(struct home *home)
 		kloom__sanitizer_add_signal_stack(&home->signal_stack);
 	sigemptyset(&urgent);
 	sigaddset(&urgent, SIGURG);
-	if (!kloom__host)
-		pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
 }
 
 static void *carrier_main(void *carrier)
@@ -131,8 +129,7 @@ static void *carrier_main(void *carrier)
 
 	prepare_thread(&home);
 	pthread_cleanup_push(leave, &home);
-	if (!__builtin_setjmp(home.carrier->homecoming))
-		home.carrier->refusal = serve(home.carrier);
+	home.carrier->refusal = serve(home.carrier);
 	pthread_cleanup_pop(true);
 	return NULL;
 }
@@ -174,7 +171,7 @@ static struct kloom__carrier *get_carrier(void)
 	if (carrier) {
 		unused = carrier->next;
 		carrier->refusal = 0;
-		carrier->parking = carrier->must_park = carrier->nudged = false;
+		carrier->parking = carrier->must_park = false;
 		return carrier;
 	}
 	carrier = aligned_alloc(_Alignof(struct kloom__carrier), sizeof(*carrier));
@@ -209,12 +206,6 @@ int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 
 void kloom__carrier_put(struct kloom__carrier *carrier)
 {
-	/* Only now has the kernel marked the robust mutexes that it held. */
-	if (carrier->seceded) {
-		kloom__host->ended(carrier->seceded->guest);
-		kloom__husk_put(carrier->seceded);
-		carrier->seceded = NULL;
-	}
 	if (carrier->stack != MAP_FAILED)
 		munmap(carrier->stack, carrier->stack_size);
 	carrier->next = unused;

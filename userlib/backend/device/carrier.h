@@ -24,11 +24,6 @@ struct kloom__carrier {
 	struct kloom__sanitizer_home sanitizer;
 	int refusal; /* from the module, if it would not have the thread */
 
-	/* See hosting.c. */
-	atomic_bool nudged;
-	struct kloom__husk *seceded;
-	void *homecoming[5];
-
 	/* The manager's. */
 	pthread_t thread;
 	char *stack; /* its own, with the guard */

@@ -13,7 +13,7 @@ extern int kloom__clones[KLOOM__MAX_EXECUTORS] __attribute__((visibility("hidden
 void kloom__clones_open(int device, unsigned int executors);
 void kloom__clones_close(void);
 
-/* For a runtime without clones: has every executor use this one. */
+/* Has every executor use this one, until there are clones. */
 void kloom__clones_share(int device);
 
 /* If the program has closed this one, its executors use the device itself from now on. */

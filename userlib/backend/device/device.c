@@ -4,8 +4,7 @@
 
 #include "carrier.h"
 #include "device.h"
-#include "glibc.h"
-#include "hosting.h"
+#include "errand.h"
 #include "husks.h"
 #include "idle.h"
 #include "lifetime.h"
@@ -45,7 +44,6 @@ static struct kloom_ioc_setup setup_for(const struct kloom_config *config,
 		.max_carriers = threads,
 		.min_spares = cooperative ? 1 : SPARE_THREADS,
 		.slice = clamp(config->slice ?: DEFAULT_SLICE, KLOOM_SLICE_MIN, KLOOM_SLICE_MAX),
-		.preempt_signal = kloom__host ? KLOOM__SIGSETXID : 0,
 	};
 }
 
@@ -56,18 +54,13 @@ static void prepare_process(const struct kloom_config *config)
 	kloom__carriers_free();
 	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
 	kloom__husks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
-	/* A pthread may use its stack as it likes, and a hold could upset the cooperative order. */
-	kloom__idle_init(!kloom__host && !(config->flags & KLOOM_COOPERATIVE));
+	/* A hold could upset the cooperative order. */
+	kloom__idle_init(!(config->flags & KLOOM_COOPERATIVE));
 	kloom__preempt_now = kloom__preempt_overdue;
-	kloom__alarm_signal = kloom__host ? KLOOM__SIGSETXID : SIGURG;
-	/* A host may be inside dlopen(), which the rest would wait for; and signals are its affair. */
-	if (kloom__host) {
-		kloom__hosting_catch_signal();
-		return;
-	}
 	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
+	kloom__errands_init();
 	kloom__handler_install(&kloom__overflow_handler);
 	kloom__handler_install(&kloom__preempt_handler);
 }
@@ -128,9 +121,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 		kloom__device_close();
 		return error;
 	}
-	/* A host would have to hide each from its program. */
-	if (!kloom__host)
-		kloom__clones_open(kloom__device, setup.executors);
+	kloom__clones_open(kloom__device, setup.executors);
 	prepare_process(config);
 	return start_carriers(&setup) ?: (int)clamp(limits.max_tasks, 1, KLOOM__SLOT_MASK);
 }
@@ -241,5 +232,4 @@ const struct kloom__backend kloom__device_backend = {
 	.send = kloom__switch_send,
 	.exchange = kloom__switch_exchange,
 	.exit = kloom__device_exit,
-	.hosting = &kloom__device_hosting,
 };

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/rseq.h>
@@ -44,11 +43,8 @@ static struct {
 	uint32_t tid_offset, cancellation_offset;
 	const struct key *keys;
 	void (*destroy_thread_locals)(void);
-	char *loader; /* its variables, among them its locks */
-	size_t loader_size;
 	int refusal;
 	struct action setxid;
-	bool (*_Atomic claim)(siginfo_t *info, void *context);
 } glibc;
 
 _Atomic pid_t *kloom__glibc_tid(pthread_t thread)
@@ -125,18 +121,6 @@ static bool keys_are_in_their_table(void)
 	return found;
 }
 
-static bool find_loader(void)
-{
-	const ElfW(Sym) *symbol = NULL;
-	Dl_info object;
-
-	glibc.loader = dlsym(RTLD_DEFAULT, "_rtld_global");
-	if (!dladdr1(glibc.loader, &object, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
-		return false;
-	glibc.loader_size = symbol->st_size;
-	return true;
-}
-
 static const char *find_obstacle(void)
 {
 	if (kloom__sanitizer_is_linked())
@@ -151,8 +135,6 @@ static const char *find_obstacle(void)
 	if (!find_word("_thread_db_pthread_cancelhandling", &glibc.cancellation_offset) ||
 	    !cancel_state_is_in_its_word())
 		return "a thread's cancel state is not where it is expected";
-	if (!find_loader())
-		return "the loader's locks are out of reach";
 	return keys_are_in_their_table() ? NULL : "its table of keys is not as expected";
 }
 
@@ -204,29 +186,12 @@ void kloom__glibc_run_destructors(void)
 		;
 }
 
-void kloom__glibc_change_owner(pid_t from, pid_t to)
-{
-	const size_t step = _Alignof(pthread_mutex_t);
-
-	for (size_t at = 0; at + sizeof(pthread_mutex_t) <= glibc.loader_size; at += step) {
-		pthread_mutex_t *lock = (pthread_mutex_t *)(glibc.loader + at);
-
-		if (lock->__data.__owner == from &&
-		    lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE && lock->__data.__lock &&
-		    lock->__data.__count)
-			lock->__data.__owner = to;
-	}
-}
-
 /* setuid() waits for an answer in the control block of the thread that it signalled. */
-static void handle_shared_signal(int signal, siginfo_t *info, void *context)
+static void handle_setxid(int signal, siginfo_t *info, void *context)
 {
-	bool (*claim)(siginfo_t * info, void *context) = glibc.claim;
 	char *own = kloom__thread_pointer(), *home = kloom__thread_at(own)->home;
 
-	if (claim && claim(info, context))
-		return;
-	kloom__set_thread_pointer(home ?: kloom__thread_at(own)->host_thread ?: own);
+	kloom__set_thread_pointer(home ?: own);
 	glibc.setxid.handle(signal, info, context);
 	kloom__set_thread_pointer(own);
 }
@@ -239,18 +204,16 @@ static void wrap_handler(void)
 	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, NULL, &glibc.setxid, KLOOM__SIGSET_SIZE);
 	kloom__asynchronous_signals(&others);
 	action = glibc.setxid;
-	action.handle = handle_shared_signal;
+	action.handle = handle_setxid;
 	/* As the handler that preempts has them. */
 	action.flags |= SA_ONSTACK | SA_NODEFER | SA_RESTART;
 	action.mask = others.__val[0];
 	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, &action, NULL, KLOOM__SIGSET_SIZE);
 }
 
-void kloom__glibc_share_signal(bool (*claim)(siginfo_t *info, void *context))
+void kloom__glibc_wrap_setxid(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (claim)
-		glibc.claim = claim;
 	pthread_once(&once, wrap_handler);
 }

@@ -28,16 +28,10 @@ atomic_int *kloom__glibc_cancellation(pthread_t thread);
 /* Tells those who read it that the kernel does not keep this thread's CPU number up to date. */
 void kloom__glibc_disown_rseq(char *thread_pointer);
 
-/* The loader's locks know their owner by its id, and it holds them while constructors run. */
-void kloom__glibc_change_owner(pid_t from, pid_t to);
-
 /* The caller's thread_local objects and keys, as at a thread's exit. */
 void kloom__glibc_run_destructors(void);
 
-/*
- * Wraps glibc's handler of KLOOM__SIGSETXID, which it has once there is a second thread. claim, if
- * given, sees each signal first, and says whether it was its own.
- */
-void kloom__glibc_share_signal(bool (*claim)(siginfo_t *info, void *context));
+/* Has glibc's handler of KLOOM__SIGSETXID run with the storage of the thread, and not of its task. */
+void kloom__glibc_wrap_setxid(void);
 
 #endif /* KLOOM_GLIBC_H */

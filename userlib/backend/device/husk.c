@@ -17,6 +17,9 @@
 #include "userlib/base/thread.h"
 
 /* What glibc takes from a stack, besides the thread-locals. */
+/* Above all of the kernel's. */
+#define FIRST_OWN_TID (1 << 22)
+
 #define CONTROL_BLOCK_ROOM ((size_t)8 << 10)
 
 struct birth {
@@ -47,11 +50,8 @@ static int note_changes(struct dl_phdr_info *object, size_t size, void *changes)
 static _Noreturn __attribute__((noinline)) void shed_thread(struct kloom__husk *husk,
 							    atomic_int *alive)
 {
-	size_t size;
-
 	husk->floor = (void *)(((uintptr_t)__builtin_frame_address(0) - sizeof(void *)) & ~15UL);
-	kloom__syscall(SYS_get_robust_list, 0, &husk->robust_list, &size);
-	*kloom__glibc_tid(husk->thread) = KLOOM__FIRST_OWN_TID;
+	*kloom__glibc_tid(husk->thread) = FIRST_OWN_TID;
 	while (*kloom__glibc_cancellation(husk->thread))
 		kloom__syscall(SYS_sched_yield);
 	kloom__syscall(SYS_set_tid_address, alive);
@@ -150,9 +150,11 @@ bool kloom__husk_bury(struct kloom__husk *husk)
 	return true;
 }
 
+/* No two live tasks have the same id, and all lie below those that the module gives to pthreads. */
 void kloom__husk_assign(struct kloom__husk *husk, const struct kloom__task *task)
 {
-	*kloom__glibc_tid(husk->thread) = kloom__own_tid(task->id);
+	*kloom__glibc_tid(husk->thread) = (pid_t)((1 + (task->id >> KLOOM__SLOT_BITS) % 31) * FIRST_OWN_TID +
+						  task->id % FIRST_OWN_TID);
 	*kloom__glibc_cancellation(husk->thread) = 0;
 }
 

@@ -6,27 +6,25 @@
 #ifndef KLOOM_HUSK_H
 #define KLOOM_HUSK_H
 
-#include "userlib/backend/host.h"
+#include <pthread.h>
 
-/* It lies on its own stack. A task, a host and a seceded carrier each hold a reference. */
+#include "userlib/base/record.h"
+
+/* It lies on its own stack. */
 struct kloom__husk {
 	struct kloom__stack stack; /* all of it */
 	struct kloom__husk **floor; /* points to this struct, and the stack below it is free */
 	pthread_t thread;
 	char *thread_pointer;
-	void *robust_list;
 	void *birth[5]; /* where glibc called it */
 	uint64_t objects; /* how many had been loaded and unloaded at its birth */
 	size_t asked; /* the size of stack that it was made for */
 	struct kloom__husk *next; /* in the pool */
-	atomic_int references;
 	bool spoilt; /* cannot be made as good as new */
 
 	/* Its task's. */
-	bool seceded;
 	struct kloom__hook ending;
 	__pthread_unwind_buf_t unwinding;
-	uint64_t guest[KLOOM__GUEST_SIZE / sizeof(uint64_t)];
 };
 
 /* A task's stack has no row if it is a husk's. */

@@ -63,7 +63,6 @@ int kloom__husks_get(struct kloom__stack *stack, size_t size)
 		if (error)
 			return error;
 	}
-	atomic_init(&husk->references, 1);
 	*stack = (struct kloom__stack){
 		.top = (char *)husk->floor,
 		.size = husk->stack.size - (husk->stack.top - (char *)husk->floor),
@@ -78,9 +77,6 @@ void kloom__husk_put(struct kloom__husk *husk)
 	struct kloom__husk **list;
 	bool too_many;
 
-	if (--husk->references)
-		return;
-	kloom__thread_at(husk->thread_pointer)->guest = NULL;
 	list = husk->spoilt ? &husks.spoilt : &shelf->first;
 	kloom__lock(&husks.lock, caller);
 	too_many = husk->spoilt || ++shelf->count > HUSKS_KEPT;
@@ -124,7 +120,6 @@ static bool bury_one(size_t kept)
 	kloom__unlock(&husks.lock, caller);
 	if (!husk || kloom__husk_bury(husk))
 		return husk;
-	husk->references = 1;
 	kloom__husk_put(husk);
 	return false;
 }

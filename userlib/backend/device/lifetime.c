@@ -2,7 +2,6 @@
 /* A task's stack, its first frame and its last switch. */
 #include "carrier.h"
 #include "glibc.h"
-#include "hosting.h"
 #include "husks.h"
 #include "lifetime.h"
 #include "stub.h"
@@ -44,7 +43,7 @@ int kloom__device_get_own_stack(struct kloom__stack *stack, size_t size)
 
 	if (error)
 		return error;
-	kloom__glibc_share_signal(NULL);
+	kloom__glibc_wrap_setxid();
 	kloom__switch_expect_own_tls();
 	reap_last_task();
 	return kloom__husks_get(stack, size);
@@ -81,7 +80,5 @@ int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
 void kloom__device_exit(struct kloom__task *task, kloom_task_t joiner)
 {
 	kloom__carrier_replace_ended(task->carrier, task);
-	if (task->carrier->seceded)
-		kloom__hosting_exit(task);
 	kloom__switch(joiner, KLOOM_IOC_EXIT);
 }

@@ -22,8 +22,6 @@ static void move_out(struct kloom__hook *hook, struct kloom__task *task)
 		;
 	kloom__glibc_run_destructors();
 	husk->spoilt |= _res.options;
-	if (kloom__thread.guest && !husk->seceded)
-		kloom__host->ended(kloom__thread.guest);
 	kloom__husk_renew(husk);
 }
 
@@ -43,7 +41,7 @@ static _Noreturn __attribute__((noinline)) void move_in(struct kloom__task *task
 		kloom__upcalls->task_main();
 	}
 	/* In the child of a fork it is a thread, which glibc ends. */
-	if (!kloom__thread.home && !husk->seceded)
+	if (!kloom__thread.home)
 		__pthread_unwind_next(&husk->unwinding);
 	kloom__upcalls->die();
 	__builtin_unreachable();
@@ -54,9 +52,8 @@ _Noreturn void kloom__own_tls_begin(struct kloom__task *task)
 	struct kloom__husk *husk = kloom__husk_of(&task->stack);
 	struct kloom__thread *own = kloom__thread_at(husk->thread_pointer);
 
-	if (!own->guest)
-		kloom__husk_assign(husk, task);
-	/* The libc layer's waits leave a cancel to the module, which missed any before the spawn. */
+	kloom__husk_assign(husk, task);
+	/* libc's waits leave a cancel to the module, which missed any before the spawn. */
 	if (kloom__flags(task) & KLOOM__CANCELLED)
 		kloom__backend->interrupt(task->id, KLOOM__CANCELLED);
 	own->current = task;

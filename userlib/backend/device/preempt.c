@@ -48,7 +48,7 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
 }
 
-bool kloom__preempt_if_asked(const siginfo_t *info, void *context)
+static bool preempt_if_asked(const siginfo_t *info, void *context)
 {
 	struct kloom__task *task = kloom__current();
 	struct kloom__carrier *carrier;
@@ -72,7 +72,7 @@ bool kloom__preempt_if_asked(const siginfo_t *info, void *context)
 static void handle_urgent(int number, siginfo_t *info, void *context)
 {
 	(void)number;
-	if (!kloom__preempt_if_asked(info, context))
+	if (!preempt_if_asked(info, context))
 		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
 }
 

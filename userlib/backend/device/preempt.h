@@ -11,7 +11,4 @@ extern struct kloom__handler kloom__preempt_handler;
 /* For kloom__preempt_now. */
 void kloom__preempt_overdue(struct kloom__task *caller);
 
-/* The work of that handler. False if the signal is neither the module's nor an alarm's. */
-bool kloom__preempt_if_asked(const siginfo_t *info, void *context);
-
 #endif /* KLOOM_PREEMPT_H */

@@ -52,10 +52,7 @@ static long switch_from_own_tls(char *own, uintptr_t argument, unsigned long req
 
 	kloom__set_thread_pointer(thread->home);
 	thread->home = NULL;
-	/* See nudge() in hosting.c. */
-	while (thread->current->carrier->nudged)
-		kloom__syscall(SYS_sched_yield);
-	result = kloom__on_device(kloom__switch_from_task(argument, request));
+	result = kloom__switch_from_task(argument, request);
 	atomic_store_explicit(&thread->home, kloom__thread_pointer(), memory_order_release);
 	kloom__set_thread_pointer(own);
 	return result;
@@ -84,7 +81,7 @@ __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsi
 		survey();
 	kloom__exceptions_set_aside(&exceptions);
 	result = kloom__sanitized ? switch_sanitized(argument, request) :
-				    kloom__on_device(kloom__switch_from_task(argument, request));
+				    kloom__switch_from_task(argument, request);
 	kloom__exceptions_take_back(&exceptions);
 	return result;
 }

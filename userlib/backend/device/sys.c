@@ -30,7 +30,7 @@ static void insist_on_device(void)
 	static atomic_flag said = ATOMIC_FLAG_INIT;
 	int fd = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE);
 
-	if (fd < 0 || !is_lost(fd) || fd != kloom__device)
+	if (fd < 0 || !is_lost(fd))
 		return;
 	while (atomic_flag_test_and_set(&said))
 		kloom__syscall(SYS_ppoll);
@@ -71,7 +71,7 @@ static int open_above_stdio(void)
 static int check_version(struct kloom_ioc_version *version)
 {
 	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS |
-				KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
+				KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_DELAYS |
 				KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY;
 
 	if (kloom__request(KLOOM_IOC_VERSION, (uintptr_t)version) || version->abi != KLOOM_ABI ||
@@ -87,17 +87,12 @@ int kloom__device_open(struct kloom_ioc_version *version)
 	if (fd < 0)
 		return fd;
 	kloom__syscall(SYS_fstat, fd, &device_status);
-	kloom__device_move(fd);
+	kloom__clones_share(fd);
+	kloom__device = fd;
 	error = check_version(version);
 	if (error)
 		kloom__device_close();
 	return error;
-}
-
-void kloom__device_move(int fd)
-{
-	kloom__clones_share(fd);
-	__atomic_store_n(&kloom__device, fd, __ATOMIC_SEQ_CST);
 }
 
 void kloom__device_close(void)
@@ -111,15 +106,6 @@ void kloom__device_close(void)
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length)
 {
 	insist_on_device();
-	for (;;) {
-		int fd = kloom__device;
-		long address = kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
-					      MAP_PRIVATE | MAP_NORESERVE, fd,
-					      KLOOM_STACK_OFFSET(stack_size, guard_size));
-
-		if (fd == kloom__device)
-			return address;
-		if (address >= 0)
-			kloom__syscall(SYS_munmap, address, length);
-	}
+	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+			      kloom__device, KLOOM_STACK_OFFSET(stack_size, guard_size));
 }

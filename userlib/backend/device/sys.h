@@ -15,9 +15,6 @@ extern const struct kloom__upcalls *kloom__upcalls __attribute__((visibility("hi
 int kloom__device_open(struct kloom_ioc_version *version);
 void kloom__device_close(void);
 
-/* Only for a runtime without clones. */
-void kloom__device_move(int fd);
-
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length);
 
 /*
@@ -25,20 +22,6 @@ long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t lengt
  * should be made again. If it has closed the device itself, that is fatal.
  */
 bool kloom__request_went_astray(long error, int fd);
-
-/* A host may move the descriptor, and a request that was on its way then goes to another file. */
-#define kloom__on_device(call)                                                             \
-	({                                                                                 \
-		long result_;                                                              \
-		int before_;                                                               \
-                                                                                           \
-		do {                                                                       \
-			before_ = __atomic_load_n(&kloom__device, __ATOMIC_ACQUIRE);       \
-			result_ = (call);                                                  \
-		} while (__builtin_expect(result_ < 0, 0) && before_ != kloom__device &&   \
-			 (result_ == -ENOTTY || result_ == -EINVAL || result_ == -EBADF)); \
-		result_;                                                                   \
-	})
 
 /* Only a hint: to a signal handler in the stub, the current record may be one that was freed. */
 static inline struct kloom__carrier *kloom__likely_carrier(void)
@@ -61,8 +44,7 @@ static inline int kloom__request(unsigned int request, uintptr_t argument)
 	int fd;
 
 	do
-		result = kloom__on_device(
-			kloom__syscall(SYS_ioctl, fd = kloom__own_descriptor(), request, argument));
+		result = kloom__syscall(SYS_ioctl, fd = kloom__own_descriptor(), request, argument);
 	while (result < 0 && kloom__request_went_astray(result, fd));
 	return (int)result;
 }

@@ -48,7 +48,6 @@ static int threads_open(const struct kloom_config *config, const struct kloom__u
 	kloom__handler_install(&kloom__overflow_handler);
 	/* ThreadSanitizer puts handlers off, so there an alarm's cannot keep a call from restarting. */
 	kloom__rouse_handler.flags = kloom__races_are_checked() ? 0 : SA_RESTART;
-	kloom__alarm_signal = SIGURG;
 	kloom__handler_install(&kloom__rouse_handler);
 	return NR_SLOTS;
 }

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The module enters this with the call's stack pointer and the address after it as the last two
+ * arguments. They and the link register are put where an unwinder is told to look.
+ */
+	.text
+	.globl	kloom__errand_entry
+	.hidden	kloom__errand_entry
+	.type	kloom__errand_entry, %function
+kloom__errand_entry:
+	.cfi_startproc
+	.cfi_return_column 32
+	.cfi_def_cfa x2, 0
+	.cfi_register 32, x3
+	stp	x2, x3, [sp, #-32]!
+	str	x30, [sp, #16]
+	.cfi_escape 0x0f, 3, 0x8f, 0, 0x06	/* the frame begins at [sp] */
+	.cfi_escape 0x10, 32, 2, 0x8f, 8	/* pc is at sp + 8 */
+	.cfi_escape 0x10, 30, 2, 0x8f, 16	/* x30 is at sp + 16 */
+	bl	kloom__errand_run
+	brk	#0
+	.cfi_endproc
+	.size	kloom__errand_entry, . - kloom__errand_entry
+
+	.section .note.GNU-stack, "", %progbits

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KLOOM_ERRAND_H
+#define KLOOM_ERRAND_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* If the program has libkloom-posix: has libc's waits in tasks with their own storage caught. */
+void kloom__errands_init(void);
+
+/* In errand-*.S: where the module sends a task whose call has to wait, and what that calls. */
+void kloom__errand_entry(void);
+_Noreturn void kloom__errand_run(uint32_t token, bool may_fail);
+
+#endif /* KLOOM_ERRAND_H */

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All the user code that the runtime's threads have. The module sets the registers for one system
+ * call, and both sides of a clone then report its result. No stack is used.
+ */
+#include <sys/syscall.h>
+
+#include "entry.h"
+
+	.text
+	.globl	thread_entry
+	.hidden	thread_entry
+	.type	thread_entry, %function
+thread_entry:
+	.cfi_startproc
+	.cfi_undefined x30
+	svc	#0
+	mov	x4, x0
+	adrp	x0, bell
+	add	x0, x0, #:lo12:bell
+	mov	x1, #WAKE_PRIVATE
+	mov	x2, #0
+	mov	x3, #RING_REPORT
+	mov	x8, #SYS_futex
+	svc	#0
+	brk	#0
+	.cfi_endproc
+	.size	thread_entry, . - thread_entry
+
+	.section .note.GNU-stack, "", %progbits

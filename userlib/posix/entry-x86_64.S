@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All the user code that the runtime's threads have. The module sets the registers for one system
+ * call, and both sides of a clone then report its result. No stack is used.
+ */
+#include <sys/syscall.h>
+
+#include "entry.h"
+
+	.text
+	.globl	thread_entry
+	.hidden	thread_entry
+	.type	thread_entry, @function
+thread_entry:
+	.cfi_startproc
+	.cfi_undefined %rip
+	syscall
+	mov	%rax, %r8
+	lea	bell(%rip), %rdi
+	mov	$WAKE_PRIVATE, %esi
+	xor	%edx, %edx
+	mov	$RING_REPORT, %r10d
+	mov	$SYS_futex, %eax
+	syscall
+	ud2
+	.cfi_endproc
+	.size	thread_entry, . - thread_entry
+
+	.section .note.GNU-stack, "", @progbits
