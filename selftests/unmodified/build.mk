@@ -6,8 +6,15 @@ unmodified := selftests/unmodified/programs
 build/unmodified/echo_c: $(call objects,$(unmodified)/echo.c)
 build/unmodified/echo_client: $(call objects,$(unmodified)/echo_client.c)
 build/unmodified/pthreads: $(call objects,$(unmodified)/pthreads.c)
-$(addprefix build/unmodified/,echo_c echo_client pthreads):
+build/unmodified/short_waits: $(call objects,$(unmodified)/short_waits.c)
+$(addprefix build/unmodified/,echo_c echo_client pthreads short_waits):
 	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $^
+
+# These two are for apps/kloom_run_preloads.sh.
+test-programs: build/unmodified/short_waits build/unmodified/short_waits_asan
+
+build/unmodified/short_waits_asan: $(unmodified)/short_waits.c
+	$(call step,CC) $(CC) $(cppflags) $(cflags) -fsanitize=address $(LDFLAGS) -o $@ $<
 
 build/unmodified/echo_cxx: $(call objects,$(unmodified)/echo.cc)
 	$(call step,LD) $(CXX) $(cxxflags) $(LDFLAGS) -o $@ $^

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A blocked call keeps the file that it began with, though its number goes to another. */
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+
+#include "connections.h"
+#include "kernel_threads.h"
+
+static int number;
+static char data[TOO_MUCH];
+static struct iovec halves[] = { { data, TOO_MUCH / 2 }, { data + TOO_MUCH / 2, TOO_MUCH / 2 } };
+static struct mmsghdr batch = { .msg_hdr = { .msg_iov = halves, .msg_iovlen = 2 } };
+static struct sockaddr_storage sender;
+static struct epoll_event event;
+static struct pollfd polled;
+static atomic_int entered;
+
+/* Gives the call's result, or its negated error. */
+#define CALL(name, call)                                     \
+	static void *call_##name(void *unused)               \
+	{                                                    \
+		long result;                                 \
+                                                             \
+		entered = 1;                                 \
+		result = call;                               \
+		return NUMBER(result < 0 ? -errno : result); \
+	}
+
+CALL(read, read(number, data, TOO_MUCH))
+CALL(readv, readv(number, halves, 2))
+CALL(recv, recv(number, data, TOO_MUCH, 0))
+CALL(recvfrom, recvfrom(number, data, TOO_MUCH, 0, (struct sockaddr *)&sender,
+			&(socklen_t){ sizeof(sender) }))
+CALL(recvmsg, recvmsg(number, &batch.msg_hdr, 0))
+CALL(recvmmsg, recvmmsg(number, &batch, 1, 0, NULL) == 1 ? (long)batch.msg_len : -1)
+CALL(waitall, recv(number, data, 3, MSG_WAITALL))
+CALL(write, write(number, data, TOO_MUCH))
+CALL(writev, writev(number, halves, 2))
+CALL(send, send(number, data, TOO_MUCH, 0))
+CALL(sendmsg, sendmsg(number, &batch.msg_hdr, 0))
+CALL(sendmmsg, sendmmsg(number, &batch, 1, 0) == 1 ? (long)batch.msg_len : -1)
+CALL(accept, accept(number, NULL, NULL))
+CALL(epoll_wait, epoll_wait(number, &event, 1, -1))
+CALL(poll, poll(&polled, 1, -1))
+
+static pthread_t block_in(thread_fn call, int fd)
+{
+	pthread_t thread;
+
+	number = fd;
+	entered = 0;
+	thread = start(call, NULL);
+	UNTIL(entered);
+	await_sleepers();
+	return thread;
+}
+
+static void give_number_to(int fd)
+{
+	CHECK_SYS(close(number));
+	CHECK_EQ(fcntl(fd, F_DUPFD, number), number);
+}
+
+static void expect_text(int fd, const char *wanted)
+{
+	char text[16] = "";
+
+	CHECK_SYS(read(fd, text, sizeof(text) - 1));
+	CHECK_STREQ(text, wanted);
+}
+
+static void reader_keeps_its_file(thread_fn call, void (*pair)(int[2]))
+{
+	int old[2], new[2];
+	pthread_t reader;
+
+	pair(old);
+	pair(new);
+	CHECK_EQ(write(new[1], "next", 4), 4);
+	memset(data, 0, 8);
+	reader = block_in(call, old[0]);
+	give_number_to(new[0]);
+	CHECK_EQ(write(old[1], "own", 3), 3);
+	CHECK_EQ(finish(reader), 3);
+	CHECK_STREQ(data, "own");
+	expect_text(number, "next");
+	/* The call held the last reference. */
+	CHECK_EQ(poll(&(struct pollfd){ .fd = old[1], .events = POLLRDHUP }, 1, -1), 1);
+}
+
+static void writer_keeps_its_file(thread_fn call, void (*pair)(int[2]))
+{
+	int old[2], new[2];
+	pthread_t writer;
+
+	pair(old);
+	pair(new);
+	writer = block_in(call, old[1]);
+	give_number_to(new[1]);
+	CHECK_EQ(drain(old[0]), TOO_MUCH);
+	CHECK_EQ(finish(writer), TOO_MUCH);
+	CHECK(!is_readable(new[0]));
+}
+
+#define KEEPS(role, call, on_pipes)                                    \
+	TEST(call##_keeps_its_file)                                    \
+	{                                                              \
+		role##_keeps_its_file(call_##call, unix_pair);         \
+		role##_keeps_its_file(call_##call, tcp_pair);          \
+		if (on_pipes)                                          \
+			role##_keeps_its_file(call_##call, pipe_pair); \
+	}
+
+KEEPS(reader, read, true)
+KEEPS(reader, readv, true)
+KEEPS(reader, recv, false)
+KEEPS(reader, recvfrom, false)
+KEEPS(reader, recvmsg, false)
+KEEPS(reader, recvmmsg, false)
+KEEPS(reader, waitall, false)
+KEEPS(writer, write, true)
+KEEPS(writer, writev, true)
+KEEPS(writer, send, false)
+KEEPS(writer, sendmsg, false)
+KEEPS(writer, sendmmsg, false)
+
+TEST(a_read_of_an_eventfd_keeps_its_file)
+{
+	int old = CHECK_SYS(eventfd(0, 0)), new = CHECK_SYS(eventfd(2, 0));
+	pthread_t reader = block_in(call_read, CHECK_SYS(dup(old)));
+	eventfd_t value;
+
+	give_number_to(new);
+	CHECK_SYS(eventfd_write(old, 1));
+	CHECK_EQ(finish(reader), sizeof(value));
+	memcpy(&value, data, sizeof(value));
+	CHECK_EQ(value, 1);
+}
+
+TEST(accept_keeps_its_listener)
+{
+	int old = tcp_listener(), new = tcp_listener();
+	pthread_t acceptor = block_in(call_accept, CHECK_SYS(dup(old)));
+
+	give_number_to(new);
+	CHECK_EQ(write(connect_to(new), "next", 4), 4);
+	CHECK_EQ(write(connect_to(old), "own", 3), 3);
+	expect_text((intptr_t)finish(acceptor), "own");
+	expect_text(accept(number, NULL, NULL), "next");
+}
+
+static int epoll_of(int fd)
+{
+	int epoll = CHECK_SYS(epoll_create1(0));
+
+	CHECK_SYS(epoll_ctl(epoll, EPOLL_CTL_ADD, fd,
+			    &(struct epoll_event){ EPOLLIN | EPOLLET, { .fd = fd } }));
+	return epoll;
+}
+
+TEST(epoll_wait_keeps_its_set)
+{
+	int old = CHECK_SYS(eventfd(0, 0)), new = CHECK_SYS(eventfd(1, 0));
+	pthread_t waiter = block_in(call_epoll_wait, epoll_of(old));
+
+	CHECK_SYS(dup2(epoll_of(new), number));
+	CHECK_SYS(eventfd_write(old, 1));
+	CHECK_EQ(finish(waiter), 1);
+	CHECK_EQ(event.data.fd, old);
+	CHECK_EQ(epoll_wait(number, &event, 1, 0), 1);
+	CHECK_EQ(event.data.fd, new);
+}
+
+TEST(poll_looks_its_numbers_up_again_when_it_wakes)
+{
+	pthread_t waiter;
+	int fds[2];
+
+	unix_pair(fds);
+	polled = (struct pollfd){ .fd = fds[0], .events = POLLIN };
+	waiter = block_in(call_poll, fds[0]);
+	CHECK_SYS(close(fds[0]));
+	poke(fds[1]);
+	CHECK_EQ(finish(waiter), 1);
+	CHECK_EQ(polled.revents, POLLNVAL);
+}
+
+TEST(a_restarted_call_takes_the_new_file)
+{
+	int old[2], new[2];
+	pthread_t reader;
+
+	handle(SIGUSR1, note_signal, SA_RESTART);
+	unix_pair(old);
+	unix_pair(new);
+	CHECK_EQ(write(new[1], "next", 4), 4);
+	reader = block_in(call_read, old[0]);
+	give_number_to(new[0]);
+	CHECK_OK(pthread_kill(reader, SIGUSR1));
+	CHECK_EQ(finish(reader), 4);
+}
+
+TEST(a_failing_write_puts_nothing_in_the_next_file)
+{
+	int log = CHECK_SYS(memfd_create("log", 0)), fds[2];
+	pthread_t writer;
+
+	signal(SIGPIPE, SIG_IGN);
+	unix_pair(fds);
+	fill(fds[1]);
+	writer = block_in(call_write, fds[1]);
+	give_number_to(log);
+	CHECK_SYS(shutdown(fds[0], SHUT_RDWR));
+	close(fds[0]);
+	CHECK_LT(finish(writer), 0);
+	CHECK_EQ(lseek(log, 0, SEEK_END), 0);
+}
+
+TEST(the_end_of_a_pipe_reaches_a_reader_whose_number_is_gone)
+{
+	int old[2], new[2];
+	pthread_t reader;
+
+	pipe_pair(old);
+	pipe_pair(new);
+	poke(new[1]);
+	reader = block_in(call_read, old[0]);
+	give_number_to(new[0]);
+	close(old[1]);
+	CHECK_EQ(finish(reader), 0);
+}
+
+/* The reader is already awake when the number changes hands, but has not run yet. */
+TEST(a_reader_that_was_shut_down_takes_nothing_from_the_next_client)
+{
+	int old[2], new[2];
+
+	unix_pair(new);
+	poke(new[1]);
+	for (int round = 0; round < 10; round++) {
+		pthread_t reader;
+
+		unix_pair(old);
+		reader = block_in(round % 2 ? call_recvfrom : call_read, old[0]);
+		CHECK_SYS(shutdown(old[0], SHUT_RDWR));
+		give_number_to(new[0]);
+		CHECK_EQ(finish(reader), 0);
+	}
+}
+
+POSIX_MAIN
