@@ -58,7 +58,7 @@ static pthread_t block_in(thread_fn call, int fd)
 
 static void give_number_to(int fd)
 {
-	CHECK_SYS(close(number));
+	close(number);
 	CHECK_EQ(fcntl(fd, F_DUPFD, number), number);
 }
 

@@ -38,8 +38,8 @@ static bool is_on_alternate_stack(void)
 static char *bottom_of_stack(void)
 {
 	pthread_attr_t attr;
-	void *bottom;
-	size_t size;
+	void *bottom = NULL;
+	size_t size = 0;
 
 	CHECK_OK(pthread_getattr_np(pthread_self(), &attr));
 	CHECK_OK(pthread_attr_getstack(&attr, &bottom, &size));
@@ -380,6 +380,7 @@ static void run_inside(void)
 	for (;;) {
 		settle();
 		CHECK(is_blocked(SIGUSR1) && !is_blocked(SIGUSR2));
+		// cppcheck-suppress swapcontextCalled
 		CHECK_SYS(swapcontext(&inside, &outside));
 	}
 }
@@ -387,11 +388,14 @@ static void run_inside(void)
 THREAD_TEST(contexts_have_masks_and_stacks_of_their_own)
 {
 	mask(SIG_BLOCK, SIGUSR1);
+	// cppcheck-suppress getcontextCalled
 	CHECK_SYS(getcontext(&inside));
 	inside.uc_stack = (stack_t){ .ss_sp = malloc(ALTERNATE_SIZE), .ss_size = ALTERNATE_SIZE };
+	// cppcheck-suppress makecontextCalled
 	makecontext(&inside, run_inside, 0);
 	mask(SIG_SETMASK, SIGUSR2);
 	for (volatile int i = 0; i < 2; i++) {
+		// cppcheck-suppress swapcontextCalled
 		CHECK_SYS(swapcontext(&outside, &inside));
 		CHECK(!is_blocked(SIGUSR1) && is_blocked(SIGUSR2));
 	}
