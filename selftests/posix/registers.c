@@ -58,7 +58,7 @@ __asm__(".macro each_register op\n"
 	"	mov %\\name, 8 * \\index(%rdi)\n"
 	".endm\n"
 	".macro begin name\n"
-	"\\name:\n"
+	".globl \\name; \\name:\n"
 	"	push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15; push %rsi\n"
 	"	mov $" PARTS ", %eax; xor %edx, %edx; xrstor 320(%rdi)\n"
 	"	pushq 256(%rdi); popfq\n"
@@ -158,7 +158,7 @@ __asm__(".macro each_register op, base\n"
 	".endm\n"
 	/* The caller's registers are kept on the stack, in the layout of a struct machine. */
 	".macro begin name\n"
-	"\\name:\n"
+	".globl \\name; \\name:\n"
 	"	sub sp, sp, 832; each_register str, sp; str x30, [sp, 240]\n"
 	"	mov x30, x0; ldr x0, [x30, 256]; msr nzcv, x0\n"
 	"	each_register ldr, x30; ldr x30, [x30, 240]\n"
@@ -308,6 +308,7 @@ static void *spin(void *unused)
 {
 	started++;
 	PROBE(probe_spin, 0, 0, (long)&stop);
+	CHECK(stop);
 	return NULL;
 }
 
