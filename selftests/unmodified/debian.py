@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Measures Debian's programs, in the guest."""
 
-import hashlib
 import re
 import socket
 import subprocess
@@ -10,13 +9,9 @@ import time
 from pathlib import Path
 
 from guest import (BUILT, NOBODY, PORT, POSTGRESQL, TABLE_SIZE, Failure, Figures, Program,
-                   numbers)
+                   digest, numbers)
 
 DATA = Path("/dev/shm/data")
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def compress(command: str, tasks: bool) -> Figures:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the rows share in the guest: starting a program on either side, and watching it."""
 
+import hashlib
 import re
 import subprocess
 import sys
@@ -16,6 +17,7 @@ BUILT = TOP / "build/unmodified"
 POSTGRESQL = BUILT / "postgresql-15/usr/lib/postgresql/15/bin"
 PORT = 7000
 NOBODY = 65534
+FEW_THREADS = 16
 TABLE_SIZE = 10_000
 STATS = re.compile(r"^kloom run: (\d+) pthreads, (\d+) as tasks, "
                    r"at most \d+ tasks and (\d+) threads at once$", re.MULTILINE)
@@ -30,6 +32,18 @@ class Failure(Exception):
 def numbers(output: str) -> Figures:
     """Of lines that have a word and a number."""
     return {word: int(number) for word, number in map(str.split, output.splitlines())}
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def threads_of(pid: int) -> int:
+    try:
+        # A link for each, and the two that any folder has.
+        return Path(f"/proc/{pid}/task").stat().st_nlink - 2
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
 
 
 def is_listening() -> bool:
@@ -47,6 +61,7 @@ class Program:
         options = ["--stats"] if watched else []
         prefix = [str(TOP / "build/kloom"), "run", *options, "--"] if tasks else []
         self.name = Path(command[0]).name
+        self.tasks = tasks
         self.has_stats = tasks and watched
         self.threads = 0
         self.errors = tempfile.TemporaryFile("w+", errors="replace")
@@ -56,12 +71,22 @@ class Program:
             threading.Thread(target=self.watch, daemon=True).start()
 
     def count_threads(self) -> None:
-        try:
-            # A link for each, and the two that any folder has.
-            links = Path(f"/proc/{self.process.pid}/task").stat().st_nlink
-        except (FileNotFoundError, ProcessLookupError):
-            return
-        self.threads = max(self.threads, links - 2)
+        self.threads = max(self.threads, threads_of(self.process.pid))
+
+    def family(self) -> list[int]:
+        """Its own process, and then its children."""
+        children = subprocess.run(["pgrep", "--parent", str(self.process.pid)],
+                                  stdout=subprocess.PIPE, check=False).stdout
+        return [self.process.pid, *map(int, children.split())]
+
+    def idle_threads(self) -> int:
+        """Of all its processes. Tasks get some seconds to give back the threads that they took."""
+        give_up = time.monotonic() + (20 if self.tasks else 0)
+        while True:
+            threads = sum(map(threads_of, self.family()))
+            if threads <= FEW_THREADS or time.monotonic() >= give_up:
+                return threads
+            time.sleep(0.5)
 
     def watch(self) -> None:
         while self.process.returncode is None:

@@ -39,6 +39,35 @@ def echo(command: list[str | Path], connections: int, rounds: int, counted: bool
     return figures | server.finish() | {"bytes": (free[0] - free[-1]) / (connections - 1)}
 
 
+def costs(job: str, tasks: bool) -> Figures:
+    program = Program(tasks, BUILT / "costs", job, watched=False, stdout=subprocess.PIPE)
+    output, _ = program.process.communicate()
+    program.finish()
+    return numbers(output.decode())
+
+
+def growth(job: str, tasks: bool) -> Figures:
+    figures = costs(job, tasks)
+    return figures | {"growth": round(100 * float(figures["many"]) / float(figures["one"]))}
+
+
+def bystander(tasks: bool) -> Figures:
+    """The process that is measured is never under `kloom run`."""
+    alone = float(costs("call", False)["call"])
+    other = Program(tasks, BUILT / "costs", "linger", watched=False, stdout=subprocess.PIPE)
+    other.check(other.process.stdout and other.process.stdout.readline(), "it made no pthread")
+    beside = float(costs("call", False)["call"])
+    other.process.kill()
+    other.process.wait()
+    return {"call": beside, "extra": beside - alone}
+
+
+def sleepers(count: int, tasks: bool) -> Figures:
+    # glibc makes two mappings for each stack.
+    Path("/proc/sys/vm/max_map_count").write_text(str(3 * count))
+    return pthreads("sleep", count, tasks)
+
+
 def pthreads(job: str, count: int, tasks: bool) -> Figures:
     program = Program(tasks, BUILT / "pthreads", job, str(count), watched=job == "sleep",
                       stdout=subprocess.PIPE)

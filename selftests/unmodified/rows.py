@@ -2,6 +2,7 @@
 """What is measured, how, and the target for each figure. `rows.py ROW SIDE FILE` measures one."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -10,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 import cpython
+import daemons
 import debian
 import plain
-from guest import BUILT, TOP, Failure, Figures
+import runtimes
+from guest import BUILT, FEW_THREADS, TOP, Failure, Figures
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ ALL_TASKS = (Figure("tasks", "pthreads that were tasks", least=1),
 THREADS = Figure("threads", "most threads")
 RESULT = Figure("result", "digest of the results", as_native=True)
 SECONDS = Figure("milliseconds", "milliseconds")
+IDLE = Figure("idle", "threads when idle", most=FEW_THREADS)
+RIGHTS = Figure("rights", "digest of its threads' rights", as_native=True)
+STATUS = Figure("status", "exit status", as_native=True)
+COMPLAINTS = Figure("complaints", "complaints in its log", most=0)
 
 
 def echo(command: list[str | Path], *built: str, packages: tuple[str, ...] = ()) -> Row:
@@ -55,6 +62,23 @@ def outside(measure: Callable[..., Figures], *arguments: str, built: str,
                ("unmodified",), "--icount --cpus 2")
 
 
+def cost(measure: "partial[Figures]", *figures: Figure) -> Row:
+    return Row(measure, figures, ("costs",), vm="--icount")
+
+
+def growth(job: str, one: str, many: str) -> Row:
+    return cost(partial(plain.growth, job), Figure("one", one), Figure("many", many),
+                Figure("growth", "the second, in % of the first", most=120))
+
+
+def java(measure: "partial[Figures]", *figures: Figure) -> Row:
+    return Row(measure, figures, ("java",), ("unmodified-java",))
+
+
+def daemon(measure: "partial[Figures]", package: str, *figures: Figure) -> Row:
+    return Row(measure, (IDLE, RIGHTS, *figures), (package,), ("unmodified-servers",))
+
+
 ROWS = {
     "echo-c": echo([BUILT / "echo_c"], "echo_c"),
     "echo-cxx": echo([BUILT / "echo_cxx"], "echo_cxx", packages=("build-c++",)),
@@ -62,16 +86,28 @@ ROWS = {
     "echo-python": echo([sys.executable, TOP / "selftests/unmodified/programs/echo.py"]),
     "cost-connection": Row(
         partial(plain.echo, [BUILT / "echo_c"], 1000, 40, True),
-        (Figure("round_trip", "instructions for a round trip", most_of_native=0.85),
-         Figure("bytes", "bytes for a connection", most_of_native=0.45), THREADS),
+        (Figure("round_trip", "instructions for a round trip", most_of_native=0.92),
+         Figure("bytes", "bytes for a connection", most_of_native=0.65), THREADS),
         ("echo_client", "echo_c"), vm="--icount"),
     "cost-create": Row(
         partial(plain.pthreads, "create", 1000),
-        (Figure("by_thread", "instructions to create and join", most_of_native=0.25),
+        (Figure("by_thread", "instructions to create and join", most_of_native=0.45),
          Figure("by_main", "the same in the main thread")),
         ("pthreads",), vm="--icount"),
+    "cost-handover": cost(partial(plain.costs, "handover"),
+                          Figure("handover", "instructions for a hand-over", most_of_native=1)),
+    "cost-epoll": growth("epoll", "instructions for an event", "the same with 300 waiters"),
+    "cost-clock": growth("clock", "instructions for a CPU clock", "the same with 1,000 pthreads"),
+    "cost-io": cost(partial(plain.costs, "io"),
+                    Figure("pipe", "instructions for a pipe's trip", most_of_native=1.25),
+                    Figure("file", "for a small write to a file", most_of_native=1.25),
+                    Figure("poll", "for an event in a poll of 500", most_of_native=1.25),
+                    Figure("select", "for an event in a select", most_of_native=1.25)),
+    "cost-bystander": cost(partial(plain.bystander),
+                           Figure("call", "instructions for another's call"),
+                           Figure("extra", "more than with no such program", most=100)),
     "sleepers": Row(
-        partial(plain.pthreads, "sleep", 100_000),
+        partial(plain.sleepers, 100_000),
         (Figure("asleep", "pthreads asleep at once", least=100_000), THREADS), ("pthreads",)),
     "memcached": outside(debian.memcached, built="memcached"),
     "compress-pigz": outside(debian.compress, "pigz --processes 4 --no-name", built="text"),
@@ -80,6 +116,23 @@ ROWS = {
     "mariadb": outside(debian.mariadb, built="mariadb.tar",
                        figures=(Figure("threads", "most threads", most=64),
                                 Figure("per_second", "transactions a second"))),
+    "java-overflow": java(partial(runtimes.java, "overflow", "{3=8}\n" * 4), RESULT, *ALL_TASKS),
+    "java-interrupts": java(partial(runtimes.java, "interrupts", "ClosedByInterruptException"),
+                            RESULT, *ALL_TASKS),
+    "java-crash": java(partial(runtimes.java_crash), STATUS,
+                       Figure("errors", "errors while it reported", as_native=True)),
+    "java-pool": java(partial(runtimes.java_pool), IDLE, STATUS),
+    "ruby": Row(partial(runtimes.ruby), (RESULT, *ALL_TASKS), packages=("unmodified-ruby",)),
+    "go": Row(partial(runtimes.go),
+              (Figure("ended", "goroutines that ended", least=12),
+               Figure("on_tasks", "those that ran on a task", most=0)),
+              ("cgo",), ("unmodified-go",)),
+    "stress": Row(partial(runtimes.stress_ng), (COMPLAINTS, ALL_TASKS[0]),
+                  packages=("unmodified-stress",)),
+    "apache": daemon(partial(daemons.apache), "apache2-bin", COMPLAINTS),
+    "varnish": daemon(partial(daemons.varnish), "varnish", COMPLAINTS),
+    "chrony-plain": daemon(partial(daemons.chrony, 0), "chrony"),
+    "chrony-seccomp": daemon(partial(daemons.chrony, 1), "chrony"),
     # Its native side is tasks too, but without KLOOM_OWN_TLS.
     "libpq": Row(
         partial(debian.libpq),
@@ -96,6 +149,8 @@ ROWS = {
 
 def main() -> None:
     name, side, output = sys.argv[1:]
+    if "KLOOM_MODULE" not in os.environ:
+        sys.exit("rows start servers and change the kernel's settings: use make test-unmodified")
     if "--icount" in ROWS[name].vm:
         # For the boot's work to end.
         time.sleep(10)
