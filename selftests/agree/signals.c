@@ -125,6 +125,8 @@ void play_message(struct step *step, int role)
 		CHECK_OK(pthread_sigqueue(receiver->thread, SIG_MESSAGE, value));
 	else
 		CHECK_SYS(tgkill(getpid(), receiver->tid, SIG_MESSAGE));
+	/* pthread_kill() holds a lock of the receiver's, which must not fork a copy of that. */
+	meet(step);
 }
 
 static int wait_for_good(struct step *step, int way)
