@@ -23,26 +23,31 @@ void reset_state(void)
 	CHECK_SYS(prctl(PR_SET_NAME, "actor"));
 }
 
-static uint32_t digest_of_state(void)
+struct state {
+	char text[80];
+};
+
+static struct state own_state(void)
 {
-	struct {
-		char name[16];
-		int blocked[3], rounding, policy;
-	} state = { .rounding = fegetround(), .policy = sched_getscheduler(0) };
+	char name[16] = "";
+	struct state state;
+	int blocked = 0;
 	sigset_t set;
 
-	CHECK_SYS(prctl(PR_GET_NAME, state.name));
+	CHECK_SYS(prctl(PR_GET_NAME, name));
 	CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &set));
-	for (int i = 0; i < 3; i++)
-		state.blocked[i] = sigismember(&set, spare_signals[i]);
 	CHECK(sigismember(&set, SIG_MESSAGE) && !sigismember(&set, SIG_NOISE));
-	return digest(0, &state, sizeof(state));
+	for (size_t i = 0; i < LENGTH(spare_signals); i++)
+		blocked |= sigismember(&set, spare_signals[i]) << i;
+	snprintf(state.text, sizeof(state.text), "name %s, mask %d, rounding %x, policy %d", name,
+		 blocked, fegetround(), sched_getscheduler(0));
+	return state;
 }
 
 void note_state(void)
 {
 	CHECK_EQ(gettid(), self->tid);
-	note("left the state %x", digest_of_state());
+	note("left %s", own_state().text);
 }
 
 void play_state(struct step *step, int role)
@@ -93,7 +98,8 @@ static void *have_children(void *arg)
 	const struct descendant *own = arg;
 	struct descendant child = { own->step, own->generations - 1 };
 	int count = own->generations ? 1 + own->step->choices[own->generations] % 2 : 0;
-	uintptr_t sum = digest_of_state();
+	struct state state = own_state();
+	uintptr_t sum = digest(0, state.text, strlen(state.text));
 	pthread_t children[2];
 
 	CHECK_OK(pthread_once(&once, make_key));
