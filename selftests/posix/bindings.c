@@ -18,6 +18,7 @@ static void *symbol_of(const char *library, int flags, const char *name)
 
 	if (!symbol)
 		FAIL("%s", dlerror());
+	// cppcheck-suppress resourceLeak
 	return symbol;
 }
 
@@ -95,6 +96,7 @@ TEST(a_condition_can_be_used_by_a_library_that_is_bound_deeply)
 {
 	const char *library = "libstdc++.so.6";
 
+	// cppcheck-suppress leakReturnValNotUsed
 	NEEDS(dlopen(library, RTLD_LAZY | RTLD_DEEPBIND), "needs libstdc++");
 	cxx_wait = symbol_of(library, RTLD_DEEPBIND,
 			     "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE");
@@ -133,20 +135,20 @@ static void *wait_inside_libc(void *index)
 	entered++;
 	if ((intptr_t)index % 2)
 		return NUMBER(pthread_once(&once, stay_in_once));
-	return NUMBER(fflush(stdin));
+	return NUMBER(fflush(stderr));
 }
 
 TEST(waiters_for_libcs_own_locks_hold_no_thread)
 {
 	pthread_t threads[4 * FEW_THREADS];
 
-	flockfile(stdin);
+	flockfile(stderr);
 	for (int i = 0; i < 4 * FEW_THREADS; i++)
 		threads[i] = start_small(wait_inside_libc, NUMBER(i));
 	UNTIL(entered == 4 * FEW_THREADS);
 	expect_few_threads();
 	released = 1;
-	funlockfile(stdin);
+	funlockfile(stderr);
 	for (int i = 0; i < 4 * FEW_THREADS; i++)
 		CHECK_OK(finish(threads[i]));
 }
