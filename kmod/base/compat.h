@@ -11,6 +11,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <linux/uio.h>
+#include <linux/uprobes.h>
 #include <linux/unistd.h>
 #include <linux/sched/stat.h>
 #include <linux/version.h>
@@ -167,6 +168,17 @@ static inline bool kloom_thread_would_be_missed(void)
 {
 	return !list_empty(&current->children) || !list_empty(&current->ptraced) ||
 	       kloom_has_used_io_uring();
+}
+
+/* A probe on a function's return keeps the real address in the thread, as a step keeps its state. */
+static inline bool kloom_thread_is_traced(void)
+{
+#ifdef CONFIG_UPROBES
+	if (unlikely(current->utask) &&
+	    (current->utask->return_instances || current->utask->active_uprobe))
+		return true;
+#endif
+	return current->ptrace;
 }
 
 /* glibc and Rust wait for a lock's futex to be other than 2 or 3, and for others' to leave 0. */

@@ -416,12 +416,23 @@ static long give_up(struct kloom_waiting *waiting, int error)
 	return error == -ETIME ? -ETIMEDOUT : error;
 }
 
-/* No call that has a time-out is restarted after a handler, and a length of time never is. */
-static int error_for_signal(const struct kloom_call *call)
+/*
+ * A call that has a time-out goes on only if no handler runs. If that is a length of time, only Linux
+ * can keep what is left of it, so the call goes there. But Linux would not hear of a guest's end.
+ */
+static long interrupt(struct kloom_waiting *waiting)
 {
+	const struct kloom_call *call = &waiting->call;
+
 	if (!call->args[3])
 		return -ERESTARTSYS;
-	return kloom_futex_command(call) == FUTEX_WAIT ? -EINTR : -ERESTARTNOHAND;
+	if (kloom_futex_command(call) != FUTEX_WAIT)
+		return -ERESTARTNOHAND;
+	if (waiting->futex.key & KEY_SHARED)
+		return -EINTR;
+	WRITE_ONCE(waiting->futexes->linux_has_waiters, true);
+	kloom_waiting_pass_on_timespec(waiting, 3);
+	return KLOOM_REAL;
 }
 
 static long block(struct kloom_waiting *waiting)
@@ -437,7 +448,7 @@ static long block(struct kloom_waiting *waiting)
 		schedule();
 	}
 	__set_current_state(TASK_RUNNING);
-	return give_up(waiting, expired ? -ETIME : error_for_signal(&waiting->call));
+	return give_up(waiting, expired ? -ETIME : interrupt(waiting));
 }
 
 const struct kloom_waiting_ops kloom_futex_waits = {

@@ -89,7 +89,7 @@ static bool is_served(const struct kloom_call *call, struct file *file)
 		return socket_is_served(socket, sends) && !(call->nr == __NR_sendto && call->args[4]);
 	if (has_message(call) || has_address(call))
 		return false;
-	return pipe_of(file) || (!sends && least_read(file));
+	return pipe_of(file) || (!sends && least_read(file) && (file->f_op->read_iter || !has_vector(call)));
 }
 
 /* A socket that polls as writable has room for a quarter of its buffer, but not for any amount. */
@@ -120,7 +120,6 @@ static bool import_vector(struct kloom_waiting *waiting, const struct iovec __us
 
 	if (count > UIO_MAXIOV)
 		return false;
-	/* Afterwards this is NULL, unless it is to be freed. */
 	transfer->parts = &transfer->one_part;
 	return import_iovec(writes(&waiting->call) ? WRITE : READ, parts, count, 1, &transfer->parts,
 			    &transfer->rest) > 0;
@@ -218,6 +217,18 @@ static long send(struct kloom_waiting *waiting, struct socket *socket, unsigned 
 	return count;
 }
 
+/* Before Linux 6.10 the files of timers and signals take no vector. */
+static long read_file(struct kloom_waiting *waiting)
+{
+	const struct kloom_call *call = &waiting->call;
+	struct file *file = waiting->file;
+
+	if (file->f_op->read_iter)
+		return vfs_iter_read(file, &waiting->transfer.rest, NULL, 0);
+	return rw_verify_area(READ, file, NULL, call->args[2]) ?:
+		       file->f_op->read(file, kloom_call_pointer(call, 1), call->args[2], NULL);
+}
+
 static long block(struct kloom_waiting *waiting)
 {
 	struct socket *socket = sock_from_file(waiting->file);
@@ -228,7 +239,7 @@ static long block(struct kloom_waiting *waiting)
 	/* In line, it would take wakes from the others, and from itself. */
 	kloom_hooks_remove(&waiting->hooks);
 	if (!socket)
-		return (sends ? vfs_iter_write : vfs_iter_read)(waiting->file, &transfer->rest, NULL, 0);
+		return sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) : read_file(waiting);
 	if (!sends)
 		return receive(waiting, socket, 0);
 	result = send(waiting, socket, 0);
@@ -328,7 +339,8 @@ static long begin(struct kloom_waiting *waiting)
 		      iov_iter_count(&transfer->rest) < least_read(file)))
 		return KLOOM_REAL;
 
-	kloom_hooks_init(&waiting->hooks, &waiting->waker, true);
+	/* All of a process's signalfds share one queue, so a wake there may be for another reader. */
+	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
 	/* A socket takes writes for some time after it has stopped polling as writable. */
 	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
 		return resume(waiting);
@@ -342,7 +354,8 @@ static long give_up(struct kloom_waiting *waiting, int error)
 
 static void end(struct kloom_waiting *waiting)
 {
-	kfree(waiting->transfer.parts);
+	if (waiting->transfer.parts != &waiting->transfer.one_part)
+		kfree(waiting->transfer.parts);
 }
 
 const struct kloom_waiting_ops kloom_transfer_waits = {

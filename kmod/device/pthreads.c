@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What a host shows to those who look in. It holds no descriptor for them to copy. */
+/*
+ * What a host shows to those who look in. It holds no descriptor for them to copy. It may take a page
+ * fault under its lock, which its user can make last, so a visitor's wait for that can be killed.
+ */
 #include <linux/magic.h>
 #include <linux/sched/signal.h>
 
@@ -39,7 +42,10 @@ struct kloom_runtime *kloom_visit_begin(int memory_fd)
 	if (IS_ERR(host))
 		return ERR_CAST(host);
 
-	mutex_lock(&host->lock);
+	if (mutex_lock_killable(&host->lock)) {
+		kloom_host_put(host);
+		return ERR_PTR(-EINTR);
+	}
 	runtime = host->runtime;
 	if (runtime)
 		kref_get(&runtime->refs);
@@ -82,7 +88,8 @@ int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthrea
 	if (!host)
 		return -ENXIO;
 	*pthread = (struct kloom_ioc_pthread){ .id = id, .call = -1, .time_left = KLOOM_DEADLINE_NEVER };
-	mutex_lock(&host->lock);
+	if (mutex_lock_killable(&host->lock))
+		return -EINTR;
 	if (host->runtime == runtime)
 		guest = xa_load(&host->tasks, id & KLOOM_SLOT_MASK);
 	if (guest) {
@@ -107,7 +114,8 @@ int kloom_inspect_pthreads(struct kloom_runtime *runtime, struct kloom_ioc_pthre
 
 	if (!host)
 		return -ENXIO;
-	mutex_lock(&host->lock);
+	if (mutex_lock_killable(&host->lock))
+		return -EINTR;
 	pthreads->tasks = host->nr_tasks;
 	memcpy(pthreads->threads, host->promoted, sizeof(pthreads->threads));
 	rcu_read_lock();

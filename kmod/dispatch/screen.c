@@ -142,6 +142,7 @@ static long screen_noted(const struct caught *caught)
 
 	switch (caught->rule.kind) {
 	case KLOOM_CHANGES_RIGHTS:
+	case KLOOM_CONFINES:
 		return READ_ONCE(host->state) != KLOOM_CREW_NONE ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_SETS_HANDLER:
 		return call->args[1] && READ_ONCE(host->has_kept_signals) ? FOLLOW_UP : LET_THROUGH;
@@ -247,9 +248,9 @@ static bool is_of_host(struct kloom_host *host)
 /* The crew's own clones and exits. */
 static bool is_at_thread_entry(const struct caught *caught, struct pt_regs *regs)
 {
-	return instruction_pointer(regs) - KLOOM_CALL_INSTRUCTION_SIZE ==
-		       caught->host->settings.thread_entry &&
-	       caught->call.nr != __NR_futex;
+	return (caught->rule.kind == KLOOM_CLONES || caught->rule.kind == KLOOM_EXITS) &&
+	       instruction_pointer(regs) - KLOOM_CALL_INSTRUCTION_SIZE ==
+		       caught->host->settings.thread_entry;
 }
 
 void kloom_screen(struct kloom_host *host, struct pt_regs *regs)

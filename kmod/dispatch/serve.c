@@ -37,7 +37,7 @@ static long take_report(struct kloom_member *member, long reported)
 		return -EPERM;
 	if (member->role == KLOOM_ROLE_MANAGER)
 		kloom_manage(member, reported);
-	else if (member->role == KLOOM_ROLE_CARRIER)
+	else if (member->role == KLOOM_ROLE_CARRIER && kloom_context_fits())
 		kloom_run_guests(member);
 	else
 		kloom_crew_send_home(host, true);
@@ -114,7 +114,7 @@ static long serve_call(struct kloom_member *member)
 	struct kloom_rule rule = kloom_rule_for(&member->call);
 	struct kloom_host *host = member->host;
 
-	if (member->carrier && member->guest && unlikely(kloom_is_tied(member)))
+	if (kloom_carries_guest(member) && unlikely(kloom_is_tied(member)))
 		kloom_promote(member);
 	switch (rule.kind) {
 	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_SLEEPS:
@@ -151,17 +151,18 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 {
 	const struct kloom_call *call = &member->call;
 
-	if (kind == KLOOM_CHANGES_RIGHTS || (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
-		kloom_rights_spread(member->host);
+	if (kind == KLOOM_CHANGES_RIGHTS || kind == KLOOM_CONFINES ||
+	    (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
+		kloom_rights_spread(member->host, kind == KLOOM_CONFINES);
 	else if (kind == KLOOM_SETS_HANDLER)
 		kloom_signals_discard_if_ignored(member->host, call->args[0]);
 	else if (kind == KLOOM_USES_THREAD_CLOCK && !result)
 		kloom_correct_clock(&member->amended);
-	else if (member->carrier && member->guest && !kloom_may_be_task(member))
+	else if (kloom_carries_guest(member) && !kloom_may_be_task(member))
 		kloom_promote(member);
 }
 
-/* True if the call was only a try, which gave nothing. It then looks as if the probe had skipped it. */
+/* True if the call was only a try, which gave nothing. */
 static bool follow_up(struct kloom_member *member)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -179,10 +180,7 @@ static bool follow_up(struct kloom_member *member)
 		follow_up_futex(member, result);
 	else if (kind < KLOOM_WAITS_IN_TRANSFER || kind > KLOOM_SLEEPS)
 		follow_up_change(member, kind, result);
-	if (!only_tried || result)
-		return false;
-	kloom_regs_set_call(regs, -1);
-	return true;
+	return only_tried && !result;
 }
 
 /*
@@ -211,6 +209,8 @@ void kloom_serve(struct callback_head *work)
 				      is_early && !signal_pending(current) ? KLOOM_RETRY :
 									     serve_call(member));
 	} else if (todo & KLOOM_TODO_SERVE) {
+		/* Linux tells by the number whether structs have the layout of 32-bit programs. */
+		kloom_regs_set_call(current_pt_regs(), member->call.nr);
 		/* A signal that is pending already might as well have come before the call. */
 		if (unlikely(is_early || signal_pending(current)))
 			kloom_call_rewind(&member->call);
@@ -218,6 +218,6 @@ void kloom_serve(struct callback_head *work)
 			kloom_member_conclude(member, &member->call, serve_call(member));
 	}
 
-	if (member->carrier && member->guest && unlikely(kloom_must_stop(member->carrier)) && !is_early)
+	if (kloom_carries_guest(member) && unlikely(kloom_must_stop(member->carrier)) && !is_early)
 		kloom_run_preempt(member);
 }

@@ -188,7 +188,7 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	NEWER(457, statmount, HARMLESS),
 	NEWER(458, listmount, HARMLESS),
 	NEWER(459, lsm_get_self_attr, HARMLESS),
-	NEWER(460, lsm_set_self_attr, HARMLESS),
+	NEWER(460, lsm_set_self_attr, CONFINES),
 	NEWER(461, lsm_list_modules, HARMLESS),
 	NEWER(462, mseal, HARMLESS),
 	NEWER(463, setxattrat, HARMLESS),
@@ -301,8 +301,9 @@ struct kloom_rule kloom_rule_by_arguments(const struct kloom_call *call)
 	case __NR_pidfd_open:
 		return harmless_unless((int)args[0], KLOOM_NEEDS_THREAD, 0);
 	case __NR_landlock_restrict_self:
-		return harmless_unless((u32)args[1] & ~LANDLOCK_LOGGING_FLAGS,
-				       KLOOM_RESTRICTS_ALL_THREADS, 0);
+		if ((u32)args[1] & ~LANDLOCK_LOGGING_FLAGS)
+			return (struct kloom_rule){ KLOOM_RESTRICTS_ALL_THREADS };
+		return (struct kloom_rule){ KLOOM_CONFINES };
 #ifdef CONFIG_X86_64
 	case __NR_arch_prctl:
 		return harmless_unless((int)args[0] != ARCH_GET_FS && (int)args[0] != ARCH_GET_GS &&

@@ -47,6 +47,7 @@ enum kloom_call_kind {
 
 	/* The real call serves, but something has to be noted. */
 	KLOOM_CHANGES_RIGHTS,
+	KLOOM_CONFINES, /* the caller, by a security module */
 	KLOOM_SETS_HANDLER,
 	KLOOM_CHANGES_EPOLL,
 	KLOOM_WAITS_IN_LINUX, /* on a futex, in a way that the module does not serve */

@@ -37,6 +37,7 @@ static void call_library(const struct kloom_host *host, u32 token, bool may_fail
 	unsigned long sp = user_stack_pointer(regs);
 	const unsigned long args[6] = { token, may_fail, sp, instruction_pointer(regs) };
 
+	kloom_regs_set_call(regs, -1);
 	kloom_regs_set_function_args(regs, args);
 	regs->sp = round_down(sp - KLOOM_RED_ZONE, 16);
 	instruction_pointer_set(regs, READ_ONCE(host->library.errand_entry));
@@ -102,6 +103,7 @@ long kloom_errand_resume(struct kloom_member *member, unsigned long token, long 
 	}
 	xa_erase(&host->errands, token);
 	kloom_context_restore(&errand->context);
+	kloom_regs_set_call(current_pt_regs(), waiting->call.nr);
 	if (outcome == -ECANCELED)
 		result = waiting->ops->give_up(waiting, outcome);
 	else if (outcome)

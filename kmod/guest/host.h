@@ -54,6 +54,7 @@ struct kloom_host {
 	struct list_head crew;
 	struct task_struct __rcu *manager;
 	const struct cred __rcu *idle_rights;
+	bool is_confined; /* a thread has had a security module change its credentials */
 	bool expects_thread; /* a clone has been made, and its child has yet to report */
 	int clone_nr; /* the call by which the program made its first pthread */
 	u64 carriers_started;
@@ -69,6 +70,7 @@ struct kloom_host {
 
 	wait_queue_head_t changes; /* of the crew, or a guest that was pinned has got a thread */
 	wait_queue_entry_t signal_hook; /* the manager's */
+	wait_queue_head_t *signal_queue; /* that it is on, or NULL */
 	struct xarray errands;
 
 	struct file *file; /* holds the module, and keeps the probe registered */

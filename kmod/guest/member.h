@@ -59,6 +59,12 @@ struct kloom_member {
 	struct rcu_head rcu;
 };
 
+/* The code that a carrier runs at home is the program's to change, so it too may make any call. */
+static inline bool kloom_carries_guest(const struct kloom_member *member)
+{
+	return member->carrier && member->guest;
+}
+
 void kloom_members_init(task_work_func_t serve);
 
 /* These do not sleep. */

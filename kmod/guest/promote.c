@@ -17,7 +17,7 @@ static unsigned int cause_of_promotion(const struct kloom_member *member)
 {
 	if (READ_ONCE(member->guest->pinned))
 		return READ_ONCE(member->guest->cause);
-	if (current->ptrace)
+	if (kloom_thread_is_traced())
 		return KLOOM_CAUSE_TRACER;
 	if (!kloom_context_fits())
 		return KLOOM_CAUSE_REGISTERS;

@@ -7,7 +7,8 @@
 /* For a member that has a guest on it. These two do not sleep. */
 static inline bool kloom_is_tied(const struct kloom_member *member)
 {
-	return READ_ONCE(member->guest->pinned) || current->ptrace || !kloom_context_fits();
+	return READ_ONCE(member->guest->pinned) || kloom_thread_is_traced() ||
+	       !kloom_context_fits();
 }
 
 bool kloom_may_be_task(const struct kloom_member *member);

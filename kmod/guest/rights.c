@@ -21,14 +21,18 @@ static bool have_same_groups(const struct group_info *one, const struct group_in
 
 #define SAME(field) (!memcmp(&one->field, &other->field, sizeof(one->field)))
 
-/* After setuid each thread has a struct of its own, with the same in it. */
-static bool are_same(const struct cred *one, const struct cred *other)
+/*
+ * After setuid each thread has a struct of its own, with the same in it. What a security module keeps
+ * there cannot be compared.
+ */
+static bool are_same(const struct kloom_host *host, const struct cred *one, const struct cred *other)
 {
-	return one == other ||
-	       (SAME(uid) && SAME(euid) && SAME(suid) && SAME(gid) && SAME(egid) && SAME(sgid) &&
-		SAME(securebits) && SAME(cap_inheritable) && SAME(cap_permitted) &&
-		SAME(cap_effective) && SAME(cap_bset) && SAME(cap_ambient) &&
-		have_same_groups(one->group_info, other->group_info));
+	if (one == other || READ_ONCE(host->is_confined))
+		return one == other;
+	return SAME(uid) && SAME(euid) && SAME(suid) && SAME(gid) && SAME(egid) && SAME(sgid) &&
+	       SAME(securebits) && SAME(cap_inheritable) && SAME(cap_permitted) &&
+	       SAME(cap_effective) && SAME(cap_bset) && SAME(cap_ambient) &&
+	       have_same_groups(one->group_info, other->group_info);
 }
 
 void kloom_rights_publish(struct kloom_host *host)
@@ -45,7 +49,7 @@ void kloom_rights_adopt(struct kloom_host *host)
 	rcu_read_lock();
 	do {
 		rights = rcu_dereference(host->idle_rights);
-		if (are_same(rights, current_cred()))
+		if (are_same(host, rights, current_cred()))
 			rights = NULL;
 	} while (rights && !get_cred_rcu(rights));
 	rcu_read_unlock();
@@ -62,17 +66,20 @@ static bool some_lag_behind(const struct kloom_host *host)
 	rcu_read_lock();
 	list_for_each_entry(member, &host->crew, in_crew)
 		lags |= !READ_ONCE(member->guest) &&
-			!are_same(__task_cred(member->thread), rcu_dereference(host->idle_rights));
+			!are_same(host, __task_cred(member->thread),
+				  rcu_dereference(host->idle_rights));
 	rcu_read_unlock();
 	return lags;
 }
 
 /* For a thread that may just have changed its credentials. It returns once the crew has followed. */
-void kloom_rights_spread(struct kloom_host *host)
+void kloom_rights_spread(struct kloom_host *host, bool is_confined)
 {
 	unsigned long limit = jiffies + PATIENCE;
 
 	mutex_lock(&host->lock);
+	if (is_confined)
+		WRITE_ONCE(host->is_confined, true);
 	if (host->runtime)
 		kloom_rights_publish(host);
 	while (host->runtime && some_lag_behind(host) && time_before(jiffies, limit) &&

@@ -6,6 +6,6 @@
 
 void kloom_rights_publish(struct kloom_host *host);
 void kloom_rights_adopt(struct kloom_host *host);
-void kloom_rights_spread(struct kloom_host *host);
+void kloom_rights_spread(struct kloom_host *host, bool is_confined);
 
 #endif /* _KLOOM_RIGHTS_H */

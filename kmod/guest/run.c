@@ -15,13 +15,14 @@
 
 static void promote_if_tied(struct kloom_member *member)
 {
-	if (member->carrier && unlikely(kloom_is_tied(member)))
+	if (kloom_carries_guest(member) && unlikely(kloom_is_tied(member)))
 		kloom_promote(member);
 }
 
 static bool take_off(struct kloom_member *member)
 {
-	if (!member->carrier || signal_pending(current) || !kloom_guest_take_off(member->guest))
+	if (!kloom_carries_guest(member) || signal_pending(current) ||
+	    !kloom_guest_take_off(member->guest))
 		return false;
 	WRITE_ONCE(member->guest, NULL);
 	return true;
@@ -80,7 +81,10 @@ void kloom_run_guests(struct kloom_member *member)
 		WRITE_ONCE(member->guest, guest);
 		kloom_guest_put_on(guest);
 		promote_if_tied(member);
-		if (!waiting->ops || !park_or_conclude(member, waiting, kloom_waiting_resume(waiting)))
+		if (!waiting->ops)
+			return;
+		kloom_regs_set_call(current_pt_regs(), waiting->call.nr);
+		if (!park_or_conclude(member, waiting, kloom_waiting_resume(waiting)))
 			return;
 		cond_resched();
 	}
@@ -99,7 +103,7 @@ long kloom_run_wait(struct kloom_member *member, const struct kloom_waiting_ops 
 	struct kloom_guest *guest = member->guest;
 	struct kloom_waiting *waiting = guest ? &guest->waiting : &member->waiting;
 
-	if (likely(member->carrier)) {
+	if (likely(kloom_carries_guest(member))) {
 		waiting->waker = (struct kloom_waker){ guest->runtime, guest->task };
 	} else if (guest && !member->call.deadline && kloom_may_be_task(member)) {
 		return become_task_again(member);

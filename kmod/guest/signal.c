@@ -15,8 +15,13 @@ static int signal_sent(wait_queue_entry_t *entry, unsigned int mode, int sync, v
 	struct kloom_host *host = container_of(entry, struct kloom_host, signal_hook);
 	const struct signal_struct *signal = entry->private;
 
-	if (!list_empty(&signal->shared_pending.list))
+	if (key_to_poll(key) & POLLFREE) {
+		list_del_init(&entry->entry);
+		/* Pairs with the acquire in kloom_signals_unwatch(). */
+		smp_store_release(&host->signal_queue, NULL);
+	} else if (data_race(!list_empty(&signal->shared_pending.list))) {
 		kloom_manager_notify(&host->runtime->spares);
+	}
 	return 0;
 }
 
@@ -24,12 +29,21 @@ void kloom_signals_watch(struct kloom_host *host)
 {
 	init_waitqueue_func_entry(&host->signal_hook, signal_sent);
 	host->signal_hook.private = current->signal;
-	add_wait_queue(&current->sighand->signalfd_wqh, &host->signal_hook);
+	host->signal_queue = &current->sighand->signalfd_wqh;
+	add_wait_queue(host->signal_queue, &host->signal_hook);
 }
 
+/* After an exec the queue may be another process's, which frees it only after a grace period. */
 void kloom_signals_unwatch(struct kloom_host *host)
 {
-	remove_wait_queue(&current->sighand->signalfd_wqh, &host->signal_hook);
+	wait_queue_head_t *queue;
+
+	rcu_read_lock();
+	/* Pairs with the release in signal_sent(). */
+	queue = smp_load_acquire(&host->signal_queue);
+	if (queue)
+		remove_wait_queue(queue, &host->signal_hook);
+	rcu_read_unlock();
 }
 
 /* Gives those that every thread blocks, and says whether any other is pending. */
