@@ -166,6 +166,26 @@ static long translate_struct(struct kloom_member *member)
 	return verdict_after(error);
 }
 
+/* After F_GETOWN_EX. */
+void kloom_translate_owner_back(struct kloom_member *member)
+{
+	struct f_owner_ex __user *to = kloom_call_pointer(&member->call, 2);
+	const struct kloom_member *owners;
+	const struct kloom_guest *guest;
+	struct f_owner_ex owner;
+
+	if (copy_from_user(&owner, to, sizeof(owner)) || owner.type != F_OWNER_TID)
+		return;
+	rcu_read_lock();
+	owners = kloom_member_of(pid_task(find_vpid(owner.pid), PIDTYPE_PID));
+	guest = owners && owners->host == member->host ? READ_ONCE(owners->guest) : NULL;
+	if (guest && READ_ONCE(guest->pinned))
+		owner.pid = guest->id;
+	rcu_read_unlock();
+	if (put_user(owner.pid, &to->pid))
+		kloom_call_return(&member->call, -EFAULT);
+}
+
 /* Gives the start of the first part of the path that may be a guest's id, or NULL. */
 static char *find_id_in(char *path, pid_t *id, char **rest)
 {

@@ -40,7 +40,7 @@ static void thread_exited(void *unused, struct task_struct *thread)
 static void thread_exited(void *unused, struct task_struct *thread, bool is_last)
 #endif
 {
-	struct kloom_member *member = kloom_member_find();
+	struct kloom_member *member = kloom_member_of(current);
 
 	if (member)
 		kloom_member_ask(member, KLOOM_TODO_EXIT);

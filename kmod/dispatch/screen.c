@@ -146,6 +146,13 @@ static long screen_noted(const struct caught *caught)
 		return READ_ONCE(host->state) != KLOOM_CREW_NONE ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_SETS_HANDLER:
 		return call->args[1] && READ_ONCE(host->has_kept_signals) ? FOLLOW_UP : LET_THROUGH;
+	case KLOOM_GIVES_ID:
+		return data_race(host->nr_guests) ? FOLLOW_UP : LET_THROUGH;
+	case KLOOM_KEEPS_THREAD:
+		if (!caught->guest)
+			return LET_THROUGH;
+		kloom_guest_pin_self(caught->guest, call->nr);
+		return caught->member->carrier ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_CHANGES_EPOLL:
 		if (kloom_epoll_may_lose_events(call))
 			WRITE_ONCE(host->epoll_needs_thread, true);
@@ -267,7 +274,7 @@ void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
 	if (caught.rule.kind == KLOOM_HARMLESS || is_at_thread_entry(&caught, regs))
 		return;
 
-	caught.member = kloom_member_find();
+	caught.member = kloom_member_of(current);
 	if (caught.member && unlikely(caught.member->host != host)) {
 		/* It is left from before an exec, and its work finds that out. */
 		kloom_member_ask(caught.member, KLOOM_TODO_STOP);

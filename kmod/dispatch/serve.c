@@ -156,6 +156,8 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 		kloom_rights_spread(member->host, kind == KLOOM_CONFINES);
 	else if (kind == KLOOM_SETS_HANDLER)
 		kloom_signals_discard_if_ignored(member->host, call->args[0]);
+	else if (kind == KLOOM_GIVES_ID && !result)
+		kloom_translate_owner_back(member);
 	else if (kind == KLOOM_USES_THREAD_CLOCK && !result)
 		kloom_correct_clock(&member->amended);
 	else if (kloom_carries_guest(member) && !kloom_may_be_task(member))

@@ -260,7 +260,7 @@ static enum kloom_call_kind kind_of_ioctl(unsigned int request)
 {
 	if (_IOC_TYPE(request) == KVMIO || _IOC_TYPE(request) == IOCTL_TYPE_MSHV ||
 	    request == KLOOM_IOC_RUN || request == KLOOM_IOC_RUN_AND_TELL)
-		return KLOOM_UNKNOWN;
+		return KLOOM_KEEPS_THREAD;
 	return KLOOM_HARMLESS;
 }
 
@@ -281,6 +281,8 @@ struct kloom_rule kloom_rule_by_arguments(const struct kloom_call *call)
 	case __NR_fcntl:
 		if ((int)args[1] == F_SETOWN_EX)
 			return (struct kloom_rule){ KLOOM_NAMES_IN_STRUCT };
+		if ((int)args[1] == F_GETOWN_EX)
+			return (struct kloom_rule){ KLOOM_GIVES_ID };
 		return harmless_unless((int)args[1] == F_SETOWN, KLOOM_ASKS_OF_THREAD, 2);
 	case __NR_seccomp:
 		if ((int)args[0] == SECCOMP_SET_MODE_STRICT)

@@ -41,6 +41,7 @@ enum kloom_call_kind {
 
 	/* After these the pthread keeps its thread for as long as that differs from a carrier. */
 	KLOOM_TIES, /* something to the thread: a child, a tracee or a ring */
+	KLOOM_KEEPS_THREAD, /* for good, though it changes nothing that a child inherits */
 	KLOOM_CHANGES_THREAD,
 	KLOOM_INSTALLS_FILTER,
 	KLOOM_RESTRICTS_ALL_THREADS,
@@ -49,6 +50,7 @@ enum kloom_call_kind {
 	KLOOM_CHANGES_RIGHTS,
 	KLOOM_CONFINES, /* the caller, by a security module */
 	KLOOM_SETS_HANDLER,
+	KLOOM_GIVES_ID, /* of a thread, which may be a guest's */
 	KLOOM_CHANGES_EPOLL,
 	KLOOM_WAITS_IN_LINUX, /* on a futex, in a way that the module does not serve */
 

@@ -119,7 +119,7 @@ static void add(struct kloom_member *member, enum kloom_member_role role)
 
 static void ask_to_stop(void)
 {
-	struct kloom_member *member = kloom_member_find();
+	struct kloom_member *member = kloom_member_of(current);
 
 	if (member)
 		kloom_member_ask(member, KLOOM_TODO_STOP);

@@ -15,14 +15,14 @@ void __init kloom_members_init(task_work_func_t serve)
 	serve_member = serve;
 }
 
-/* The calling or interrupted thread's, or NULL. */
-struct kloom_member *kloom_member_find(void)
+/* Or NULL. Another thread's stays only under RCU. */
+struct kloom_member *kloom_member_of(const struct task_struct *thread)
 {
 	struct kloom_member *member;
 
 	rcu_read_lock_sched();
-	hash_for_each_possible_rcu_notrace(members, member, by_thread, (unsigned long)current)
-		if (member->thread == current)
+	hash_for_each_possible_rcu_notrace(members, member, by_thread, (unsigned long)thread)
+		if (member->thread == thread)
 			break;
 	rcu_read_unlock_sched();
 	return member;

@@ -68,7 +68,7 @@ static inline bool kloom_carries_guest(const struct kloom_member *member)
 void kloom_members_init(task_work_func_t serve);
 
 /* These do not sleep. */
-struct kloom_member *kloom_member_find(void);
+struct kloom_member *kloom_member_of(const struct task_struct *thread);
 struct kloom_member *kloom_member_new(struct kloom_host *host);
 void kloom_member_ask(struct kloom_member *member, unsigned int todo);
 void kloom_member_amend(struct kloom_member *member, struct pt_regs *regs);

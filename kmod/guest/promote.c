@@ -118,6 +118,7 @@ void kloom_retire(struct kloom_member *member)
 		else
 			host->promoted[member->promoted_for]--;
 		host->nr_guests--;
+		WRITE_ONCE(member->guest, NULL);
 		kloom_guest_end(guest);
 	}
 	if (host->starter == member)
