@@ -7,8 +7,23 @@
 #include "dispatch/table.h"
 #include "guest/host.h"
 
-/* A path that names a thread begins with this. */
 #define KLOOM_PROC "/proc/"
+
+/* Whether a call's path, in the argument with this index, leads into /proc. start is its beginning. */
+static inline bool kloom_leads_into_proc(const struct kloom_call *call, unsigned int index,
+					 const char *start)
+{
+	struct fd folder;
+	bool is_in_proc;
+
+	if (*start == '/' || !index || (int)call->args[0] == AT_FDCWD)
+		return str_has_prefix(start, KLOOM_PROC);
+	folder = fdget(call->args[0]);
+	is_in_proc = *start && fd_file(folder) &&
+		     file_inode(fd_file(folder))->i_sb->s_magic == PROC_SUPER_MAGIC;
+	fdput(folder);
+	return is_in_proc;
+}
 
 static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule rule)
 {

@@ -189,14 +189,13 @@ void kloom_translate_owner_back(struct kloom_member *member)
 /* Gives the start of the first part of the path that may be a guest's id, or NULL. */
 static char *find_id_in(char *path, pid_t *id, char **rest)
 {
-	for (char *slash = path; (slash = strchr(slash, '/')); slash++) {
+	for (char *part = path; *part; part = *rest + strspn(*rest, "/")) {
 		int length = 0;
 
-		if (sscanf(slash + 1, "%9d%n", id, &length) != 1 || !kloom_may_be_guest_id(*id))
-			continue;
-		*rest = slash + 1 + length;
-		if (!**rest || **rest == '/')
-			return slash + 1;
+		*rest = strchrnul(part, '/');
+		if (sscanf(part, "%9d%n", id, &length) == 1 && part + length == *rest &&
+		    kloom_may_be_guest_id(*id))
+			return part;
 	}
 	return NULL;
 }
@@ -209,7 +208,7 @@ static long translate_path(struct kloom_member *member, unsigned int index)
 	struct kloom_guest *guest;
 	pid_t id;
 
-	if (result < 0 || result == sizeof(path) || !str_has_prefix(path, KLOOM_PROC))
+	if (result < 0 || result == sizeof(path) || !kloom_leads_into_proc(call, index, path))
 		return KLOOM_REAL;
 	start = find_id_in(path, &id, &rest);
 	guest = start ? kloom_guest_find(member->host, id) : NULL;

@@ -108,14 +108,14 @@ static long screen_id(const struct caught *caught, pid_t id)
 
 static long screen_path(const struct caught *caught)
 {
-	char start[sizeof(KLOOM_PROC) - 1];
+	char start[sizeof(KLOOM_PROC)] = "";
 
 	if (!data_race(caught->host->nr_guests))
 		return LET_THROUGH;
 	if (copy_from_user_nofault(start, kloom_call_pointer(&caught->call, caught->rule.argument),
-				   sizeof(start)))
+				   sizeof(start) - 1))
 		return SERVE;
-	return memcmp(start, KLOOM_PROC, sizeof(start)) ? LET_THROUGH : SERVE;
+	return kloom_leads_into_proc(&caught->call, caught->rule.argument, start) ? SERVE : LET_THROUGH;
 }
 
 /* A crew that has no task would miss the change, and some changes need a lone thread. */
