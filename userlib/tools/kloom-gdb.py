@@ -63,11 +63,21 @@ def printable(raw: bytes) -> str:
     return name.encode(gdb.host_charset(), "replace").decode(gdb.host_charset())
 
 
+def absence(reason: str) -> gdb.GdbError:
+    """Only the module knows the pthreads that it runs, so neither memory nor a core file has them."""
+    if any("libkloom-posix.so" in (objfile.filename or "") for objfile in gdb.objfiles()):
+        reason += (
+            " gdb cannot see the pthreads that `kloom run` runs as tasks:"
+            " use `kloom dump PID` on the live process."
+        )
+    return gdb.GdbError(reason)
+
+
 def each_record() -> Iterator[tuple[Any, ...]]:
     try:
         directory = int(gdb.parse_and_eval("(unsigned long)&kloom__directory"))
     except gdb.error:
-        raise gdb.GdbError("This program has not loaded kloom, or has no symbols.") from None
+        raise absence("This program has not loaded kloom, or has no symbols.") from None
     blocks, nr_blocks, per_block, size = read_words(directory, 4)
     for block in read_words(blocks, nr_blocks):
         if not block:
@@ -84,7 +94,7 @@ def find_tasks() -> dict[int, Task]:
         if state and not state & ENDED
     }
     if not tasks:
-        raise gdb.GdbError("There are no tasks: the program is not inside kloom_run().")
+        raise absence("There are no tasks: the program is not inside kloom_run().")
     return tasks
 
 
