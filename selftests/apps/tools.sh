@@ -139,7 +139,7 @@ only_those_who_may_ptrace_can_look_in() {
 doctor_says_what_to_do() {
 	share_programs
 	"$kloom" doctor >out
-	expect "$(grep -c '^ok ' out)" 4
+	expect "$(grep -c '^ok ' out)" 5
 	expect "$(status_of as_user 1002 ./kloom doctor --json)" 1
 	expect_match "$(jq -r '.checks[-1] | .check + " " + .fix' out)" '^device sudo .*(usermod|chgrp)'
 	expect "$(status_of unshare -m sh -c 'mount -t tmpfs none /dev && ./kloom doctor')" 1

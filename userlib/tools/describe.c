@@ -32,6 +32,11 @@ static uint64_t object_address(const struct task *task)
 	return task->record.waits_on & ~(uint64_t)KLOOM__ON_MASK;
 }
 
+static bool waits_on_futex(const struct task *task)
+{
+	return task->is_in_call && call_takes_futex(&task->call);
+}
+
 const char *wait_kind(const struct task *task)
 {
 	static const char *const objects[] = {
@@ -46,11 +51,18 @@ const char *wait_kind(const struct task *task)
 		[KLOOM_FOR_SEND] = "write",
 	};
 
+	if (task->is_in_call)
+		return cause_name(task->call.cause);
 	if (task->kernel.state != KLOOM_STATE_WAITING)
 		return "";
 	if (object_kind(task))
 		return objects[object_kind(task)];
 	return task->kernel.waits_for <= KLOOM_FOR_SEND ? waits[task->kernel.waits_for] : "unknown";
+}
+
+const char *blocked_in(const struct task *task)
+{
+	return task->is_in_call ? wait_kind(task) : "the kernel";
 }
 
 uint64_t awaited_task(const struct process *process, const struct task *task)
@@ -112,6 +124,8 @@ static char *append_object_of(char *out, const struct process *process, const st
 {
 	uint64_t address = object_address(task), other;
 
+	if (waits_on_futex(task))
+		return append_hex(append(out, " "), task->call.arguments[0]);
 	switch (object_kind(task)) {
 	case KLOOM__ON_TASK:
 		other = awaited_task(process, task);
@@ -134,8 +148,10 @@ char *append_wait(char *out, const struct process *process, const struct task *t
 {
 	const struct kloom_ioc_task *kernel = &task->kernel;
 
-	if (kernel->state == KLOOM_STATE_BLOCKED && kernel->tid)
-		return append_decimal(append(out, "the kernel, on thread "), kernel->tid);
+	if (kernel->state == KLOOM_STATE_BLOCKED && kernel->tid) {
+		out = append_object_of(append(out, blocked_in(task)), process, task);
+		return append_decimal(append(out, ", on thread "), kernel->tid);
+	}
 	if (kernel->state != KLOOM_STATE_WAITING)
 		return out;
 	out = append_object_of(append(out, wait_kind(task)), process, task);
@@ -160,6 +176,8 @@ static void put_wait(json_object *wait, const struct process *process, const str
 	put_text(wait, "kind", wait_kind(task));
 	if (object_kind(task))
 		put_hex(wait, "object", object_address(task));
+	if (waits_on_futex(task))
+		put_hex(wait, "object", task->call.arguments[0]);
 	if (other_id)
 		put_hex(wait, "task", other_id);
 	if (other_id && process_find_task(process, other_id, &other))
@@ -193,6 +211,8 @@ void put_task(json_object *object, const struct process *process, const struct t
 	put_number(object, "executor", kernel->executor);
 	if (kernel->tid)
 		put_number(object, "tid", kernel->tid);
-	if (kernel->state == KLOOM_STATE_WAITING)
+	if (task->pthread_id)
+		put_number(object, "pthread_id", task->pthread_id);
+	if (kernel->state == KLOOM_STATE_WAITING || task->is_in_call)
 		put_wait(put_object(object, "wait"), process, task);
 }

@@ -8,8 +8,11 @@
 
 const char *state_name(unsigned int state);
 
-/* One word, which is empty unless the task waits. */
+/* One word, which is empty unless the task waits or is a pthread that is blocked in a call. */
 const char *wait_kind(const struct task *task);
+
+/* The name of the call, for a pthread, or else "the kernel". */
+const char *blocked_in(const struct task *task);
 
 /* The id of the task that it joins, or that holds its mutex, or 0. */
 uint64_t awaited_task(const struct process *process, const struct task *task);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -16,6 +15,7 @@
 #include "uapi/kloom.h"
 
 #define DEVICE "/dev/kloom"
+#define DISPATCH "/sys/module/kloom/parameters/dispatch"
 #define NEW_KERNEL "sudo apt install linux-image-$(dpkg --print-architecture) && sudo reboot"
 
 /* A fault is a finding that has a fix. */
@@ -26,22 +26,6 @@ struct finding {
 static struct finding fault(const char *found, const char *fix)
 {
 	return (struct finding){ format("%s", found), format("%s", fix) };
-}
-
-static bool file_has(const char *path, const char *text)
-{
-	FILE *file = fopen(path, "re");
-	char *line = NULL;
-	size_t size = 0;
-	bool found = false;
-
-	if (!file)
-		return false;
-	while (!found && getline(&line, &size, file) > 0)
-		found = strstr(line, text);
-	free(line);
-	fclose(file);
-	return found;
 }
 
 static bool is_loaded(void)
@@ -132,7 +116,8 @@ static struct finding check_version(const struct utsname *system)
 	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS |
 				KLOOM_FEATURE_INSPECT | KLOOM_FEATURE_CLASSES |
 				KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS | KLOOM_FEATURE_HOLD |
-				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY;
+				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
+				KLOOM_FEATURE_DISPATCH;
 	struct kloom_ioc_version version = { 0 };
 	int device = open(DEVICE, O_RDWR | O_CLOEXEC);
 
@@ -150,15 +135,23 @@ static struct finding check_version(const struct utsname *system)
 		"sudo rmmod kloom && sudo modprobe kloom  # with both from one release");
 }
 
+static struct finding check_dispatch(const struct utsname *system)
+{
+	(void)system;
+	if (file_has(DISPATCH, "N"))
+		return fault(
+			"the module's parameter 'dispatch' is off, so programs under kloom run keep their threads",
+			"echo 1 | sudo tee " DISPATCH
+			"  # and look for dispatch= in /etc/modprobe.d");
+	return (struct finding){ .found = { "not turned off" } };
+}
+
 static const struct check {
 	const char *name;
 	struct finding (*run)(const struct utsname *system);
 } checks[] = {
-	{ "kernel", check_kernel },
-	{ "module", check_module },
-	{ "device", check_device },
-	{ "version", check_version },
-	{ 0 },
+	{ "kernel", check_kernel },   { "module", check_module },     { "device", check_device },
+	{ "version", check_version }, { "dispatch", check_dispatch }, { 0 },
 };
 
 int command_doctor(const struct options *options)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The process is stopped while its stacks are walked, and runs again before any name is looked up. */
+/*
+ * The process is stopped while its stacks are walked, and runs again before any name is looked up.
+ * Pthreads form no cycle that could be seen, so they are taken one by one, with no such stop.
+ */
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
@@ -7,6 +10,7 @@
 
 #include "command.h"
 #include "describe.h"
+#include "snapshot.h"
 #include "threads.h"
 #include "unwind.h"
 
@@ -66,11 +70,15 @@ static int compare_groups(const void *left, const void *right)
 			      a->backtrace.depth * sizeof(uint64_t));
 }
 
-static struct group *group_of(struct dump *dump, const struct task *task)
+static struct group *group_of(struct dump *dump, struct task *task)
 {
-	struct group key = { .state = task->kernel.state }, **found;
+	struct group key = { 0 }, **found;
 
-	unwind(dump->unwinder, task, &key.backtrace);
+	if (dump->process.runs_pthreads)
+		snapshot_pthread(dump->unwinder, &dump->process, task, &key.backtrace);
+	else
+		unwind(dump->unwinder, task, &key.backtrace);
+	key.state = task->kernel.state;
 	found = must(tsearch(&key, &dump->tree, compare_groups));
 	if (*found == &key) {
 		*found = copy_of(&key, sizeof(key));
@@ -88,7 +96,7 @@ static void add_task(const struct process *process, const struct task *task, voi
 	struct group *group;
 
 	/* To the module, a thread that we have stopped is one more that is blocked. */
-	if (kernel->state == KLOOM_STATE_BLOCKED) {
+	if (kernel->state == KLOOM_STATE_BLOCKED && !process->runs_pthreads) {
 		const struct kloom_ioc_task *before =
 			find_id(kernel->id, dump->blocked, dump->nr_blocked, sizeof(*before));
 
@@ -115,11 +123,13 @@ static int largest_first(const void *left, const void *right)
 
 static void collect(struct dump *dump)
 {
-	struct threads threads;
+	struct threads threads = { 0 };
 
 	dump->unwinder = unwinder_new(&dump->process);
-	process_each_task(&dump->process, note_if_blocked, dump);
-	threads = threads_stop(dump->process.pid);
+	if (!dump->process.runs_pthreads) {
+		process_each_task(&dump->process, note_if_blocked, dump);
+		threads = threads_stop(dump->process.pid);
+	}
 	process_each_task(&dump->process, add_task, dump);
 	threads_resume(&threads);
 	if (dump->nr_groups)

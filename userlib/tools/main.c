@@ -50,7 +50,8 @@ static const struct command commands[] = {
 	  "    -l, --limit           how many tasks to show (15)\n" },
 	{ "stats", command_stats, OPTIONAL_PID, "",
 	  "kloom stats [PID]\n"
-	  "    Print the totals, and each class's waits for a CPU, in Prometheus's text format.\n" },
+	  "    Print the totals, and each class's waits for a CPU, in Prometheus's text format.\n"
+	  "    Under kloom run, also how many pthreads hold a thread, and why.\n" },
 	{ "dump", command_dump, PID, "",
 	  "kloom dump PID\n"
 	  "    Print each task's backtrace, and any cycle of tasks that wait for each other.\n" },
@@ -127,7 +128,8 @@ static void add_program(struct options *options, const char *name)
 	char *others = options->only;
 
 	if (!*name || strchr(name, '/'))
-		errx(STATUS_USAGE, "--only takes a program's name without its folder, not '%s'", name);
+		errx(STATUS_USAGE, "--only takes a program's name without its folder, not '%s'",
+		     name);
 	if (asprintf(&options->only, "%s%s%s", others ?: "", others ? "/" : "", name) < 0)
 		fail("out of memory");
 	free(others);

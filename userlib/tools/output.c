@@ -86,6 +86,22 @@ DIR *open_directory(const char *path)
 	return directory;
 }
 
+bool file_has(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "re");
+	char *line = NULL;
+	size_t size = 0;
+	bool found = false;
+
+	if (!file)
+		return false;
+	while (!found && getline(&line, &size, file) > 0)
+		found = strstr(line, text);
+	free(line);
+	fclose(file);
+	return found;
+}
+
 void finish_file(FILE *file, const char *name)
 {
 	if (fflush(file) || ferror(file) || fclose(file))

@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <json-c/json.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -25,6 +26,8 @@ __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *pattern, .
 void *must(void *allocated);
 void *copy_of(const void *from, size_t size);
 DIR *open_directory(const char *path);
+/* False too if the file cannot be read. */
+bool file_has(const char *path, const char *text);
 void finish_file(FILE *file, const char *name);
 
 /* Makes room for the element at index count, in an array that only ever grows by one. */

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The kernel decides who may look in: pidfd_getfd() and process_vm_readv() both check as ptrace. */
+/* The kernel decides who may look in: pidfd_getfd(), mem and process_vm_readv() check as ptrace. */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -14,12 +17,12 @@
 #include "output.h"
 #include "process.h"
 
-#define PAGE_TASKS 1024
+#define DEVICE "/dev/kloom"
 #define SPAN_SIZE 65536
 #define MAX_STRIDE 1024 /* beyond which a read of its own is cheaper */
 
-static int read_page(int device, struct kloom_ioc_tasks *page, struct kloom_ioc_task *entries,
-		     unsigned int room)
+int read_page(int device, struct kloom_ioc_tasks *page, struct kloom_ioc_task *entries,
+	      unsigned int room)
 {
 	page->entries = (uintptr_t)entries;
 	page->entry_size = sizeof(*entries);
@@ -33,7 +36,7 @@ static bool names_the_device(DIR *fds, const char *number)
 	ssize_t length = readlinkat(dirfd(fds), number, target, sizeof(target) - 1);
 
 	target[length < 0 ? 0 : length] = '\0';
-	return !strcmp(target, "/dev/kloom");
+	return !strcmp(target, DEVICE);
 }
 
 /* A process may also hold the descriptor of another's runtime, as this one is about to. */
@@ -81,14 +84,35 @@ static int copy_device(pid_t pid)
 	return device;
 }
 
-static int try_open(struct process *process, pid_t pid)
+/* As copy_device(), and -ENOKEY if only our own lack of the device is in the way. */
+static int visit_pthreads(pid_t pid)
 {
-	int device = copy_device(pid);
+	int memory = open(format("/proc/%d/mem", pid).text, O_RDONLY | O_CLOEXEC), device, visit;
+
+	if (memory < 0)
+		return errno == ENOENT || errno == ESRCH ? -ENODEV : -errno;
+	device = open(DEVICE, O_RDWR | O_CLOEXEC);
+	if (device < 0) {
+		close(memory);
+		return file_has(format("/proc/%d/maps", pid).text, " " DEVICE "\n") ? -ENOKEY :
+										      -ENODEV;
+	}
+	visit = ioctl(device, KLOOM_IOC_VISIT, (unsigned long)memory);
+	if (visit < 0)
+		visit = errno == ENXIO || errno == ENOTTY ? -ENODEV : -errno;
+	close(device);
+	close(memory);
+	return visit;
+}
+
+/* device may be a negative errno, which is passed on. */
+static int take_device(struct process *process, pid_t pid, int device, bool runs_pthreads)
+{
 	FILE *name;
 
 	if (device < 0)
 		return device;
-	*process = (struct process){ .pid = pid, .device = device };
+	*process = (struct process){ .pid = pid, .device = device, .runs_pthreads = runs_pthreads };
 	name = fopen(format("/proc/%d/comm", pid).text, "re");
 	if (name) {
 		if (fscanf(name, "%15[^\n]", process->name) == 1)
@@ -98,11 +122,31 @@ static int try_open(struct process *process, pid_t pid)
 	return 0;
 }
 
+int process_visit(struct process *process, pid_t pid)
+{
+	return take_device(process, pid, visit_pthreads(pid), true);
+}
+
+/* If a process has both kinds of runtime, its pthreads are mostly the threads of the other. */
+static int try_open(struct process *process, pid_t pid)
+{
+	int error = take_device(process, pid, copy_device(pid), false);
+
+	return error == -ENODEV ? process_visit(process, pid) : error;
+}
+
 void process_open(struct process *process, pid_t pid)
 {
 	errno = -try_open(process, pid);
 	if (errno == ENODEV)
-		errx(STATUS_FAILED, "process %d is not inside kloom_run()", pid);
+		errx(STATUS_FAILED,
+		     "process %d is not inside kloom_run(), and has no pthreads under kloom run",
+		     pid);
+	if (errno == ENOKEY)
+		errx(STATUS_NOT_PERMITTED,
+		     "looking into process %d takes the right to open " DEVICE
+		     "; see 'kloom doctor'",
+		     pid);
 	if (errno == EPROTO)
 		errx(STATUS_FAILED, "the module does not match this tool; see 'kloom doctor'");
 	if (errno == EPERM || errno == EACCES)
@@ -140,7 +184,7 @@ void process_open_or_find(struct process *process, pid_t pid)
 	}
 	*process = (struct process){ 0 };
 	if (!process_next(process))
-		errx(STATUS_FAILED, "no process that you may ptrace is inside kloom_run()");
+		errx(STATUS_FAILED, NO_RUNTIME_FOUND);
 	other = *process;
 	if (process_next(&other))
 		errx(STATUS_USAGE, "name a process, such as %d (%s) or %d (%s)", process->pid,
@@ -181,6 +225,8 @@ static void read_records(const struct process *process, const struct kloom_ioc_t
 {
 	char span[SPAN_SIZE];
 
+	if (process->runs_pthreads)
+		return;
 	for (int first = 0, end; first < count; first = end) {
 		uint64_t start = entries[first].cookie;
 		bool there;
@@ -210,17 +256,65 @@ struct kloom_ioc_class process_class(const struct process *process, uint32_t id)
 	return class;
 }
 
+static void note_descriptors(struct task *task, const struct process *process)
+{
+	struct kloom_ioc_task *kernel = &task->kernel;
+	struct pollfd only = { 0 };
+
+	if (call_takes_descriptor(&task->call)) {
+		kernel->nr_fds = 1;
+		kernel->fd = (int)task->call.arguments[0];
+	} else if (call_takes_pollfds(&task->call)) {
+		kernel->fds = task->call.arguments[0];
+		kernel->nr_fds = task->call.arguments[1];
+		if (kernel->nr_fds == 1 && process_read(process, kernel->fds, &only, sizeof(only)))
+			kernel->fd = only.fd;
+	}
+}
+
+/* False if it has ended, or has got a thread of its own, since it was listed. */
+static bool note_pthread(struct task *task, const struct process *process)
+{
+	struct kloom_ioc_pthread pthread = { .id = task->kernel.id };
+	struct kloom_ioc_task *kernel = &task->kernel;
+
+	if (ioctl(process->device, KLOOM_IOC_PTHREAD, &pthread))
+		return false;
+	snprintf(task->record.name, sizeof(task->record.name), "%.15s", pthread.name);
+	make_printable(task->record.name);
+	task->pthread_id = pthread.tid;
+	task->is_in_call = false;
+	if (kernel->state == KLOOM_STATE_BLOCKED) {
+		task->is_in_call = read_call_of_thread(process->pid, kernel->tid, &task->call);
+	} else if (kernel->state == KLOOM_STATE_WAITING && pthread.call >= 0) {
+		task->is_in_call = true;
+		task->call = (struct call){ MIN(pthread.call, KLOOM_CAUSE_OTHER_CALL),
+					    { pthread.arguments[0], pthread.arguments[1] } };
+		kernel->time_left = pthread.time_left;
+	} else if (kernel->state == KLOOM_STATE_WAITING) {
+		/* Its wait has ended since it was listed. */
+		kernel->state = KLOOM_STATE_RUNNING;
+		kernel->state_time = 0;
+	}
+	if (task->is_in_call)
+		note_descriptors(task, process);
+	return true;
+}
+
 /* task holds the one before, or zeros. A class never changes, and most tasks have that one's. */
-static void combine(struct task *task, const struct process *process,
+static bool combine(struct task *task, const struct process *process,
 		    const struct kloom_ioc_task *entry, const struct kloom__record *record)
 {
 	task->kernel = *entry;
 	if (!task->class.weight || task->class.id != entry->class_id)
 		task->class = process_class(process, entry->class_id);
+	if (process->runs_pthreads)
+		return note_pthread(task, process);
 	/* The record may be the next task's by now. */
 	task->record = record->id == entry->id ? *record : (struct kloom__record){ 0 };
 	task->record.name[sizeof(task->record.name) - 1] = '\0';
 	make_printable(task->record.name);
+	return true;
 }
 
 void process_each_task(const struct process *process, task_visitor *visit, void *data)
@@ -233,10 +327,9 @@ void process_each_task(const struct process *process, task_visitor *visit, void 
 
 	while ((count = read_page(process->device, &page, entries, PAGE_TASKS)) > 0) {
 		read_records(process, entries, records, count);
-		for (int i = 0; i < count; i++) {
-			combine(&task, process, &entries[i], &records[i]);
-			visit(process, &task, data);
-		}
+		for (int i = 0; i < count; i++)
+			if (combine(&task, process, &entries[i], &records[i]))
+				visit(process, &task, data);
 	}
 	if (count < 0)
 		fail("cannot list the tasks of process %d", process->pid);
@@ -247,13 +340,28 @@ bool process_find_task(const struct process *process, uint64_t id, struct task *
 	struct kloom_ioc_tasks page = { .slot = id & KLOOM_SLOT_MASK };
 	struct kloom_ioc_task entry = { 0 };
 	struct kloom__record record = { 0 };
+	struct task found = { 0 };
 
 	if (read_page(process->device, &page, &entry, 1) != 1 || entry.id != id)
 		return false;
 	read_records(process, &entry, &record, 1);
-	*task = (struct task){ 0 };
-	combine(task, process, &entry, &record);
+	if (!combine(&found, process, &entry, &record))
+		return false;
+	*task = found;
 	return true;
+}
+
+bool process_read_registers(const struct process *process, uint64_t id,
+			    struct user_regs_struct *registers)
+{
+	static const struct user_regs_struct none;
+	struct kloom_ioc_pthread pthread = { .id = id };
+
+	_Static_assert(sizeof(none) <= sizeof(pthread.registers), "the request holds them all");
+	if (ioctl(process->device, KLOOM_IOC_PTHREAD, &pthread))
+		return false;
+	memcpy(registers, pthread.registers, sizeof(*registers));
+	return memcmp(registers, &none, sizeof(none)) != 0;
 }
 
 int compare_slots(const void *a, const void *b)

@@ -172,7 +172,7 @@ int command_ps(const struct options *options)
 	if (options->pid)
 		process_open(&process, options->pid);
 	else if (!process_next(&process))
-		errx(STATUS_FAILED, "no process that you may ptrace is inside kloom_run()");
+		errx(STATUS_FAILED, NO_RUNTIME_FOUND);
 
 	if (!options->json)
 		printf("%7s %14s %-16s %-9s %7s %7s  %-10s %s\n", "PID",

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * The reporter is a process of its own, so that the program keeps its id and its parent, and still
- * gets a report if a signal ends it. The layer counts what it knows of; the rest is sampled.
+ * gets a report if a signal ends it. The module counts what it knows of; the rest is sampled.
  */
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
-#include <seccomp.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
@@ -20,104 +16,66 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "holders.h"
 #include "report.h"
-#include "uapi/kloom.h"
 #include "userlib/posix/settings.h"
 
 #define LEAST_PAUSE_MS 20
 #define PAUSE_PER_SAMPLE 50 /* times as long as it took, to leave the CPU to the program */
 
-struct call {
-	char name[32];
-	unsigned int settled; /* pthreads that got a thread for it */
-	unsigned int blocked; /* in this sample */
-	unsigned int most_blocked;
-};
-
 static struct {
 	struct tally *tally;
 	unsigned int most_threads;
-	struct call *calls;
-	size_t nr_calls;
+	unsigned int most_blocked[NR_CAUSES];
 } report;
 
-static struct call *call_named(const char *name)
+static unsigned int count_threads(pid_t pid)
 {
-	struct call *call;
-
-	for (call = report.calls; call < report.calls + report.nr_calls; call++)
-		if (!strcmp(call->name, name))
-			return call;
-	report.calls = grow(report.calls, report.nr_calls, sizeof(*call));
-	call = &report.calls[report.nr_calls++];
-	*call = (struct call){ 0 };
-	snprintf(call->name, sizeof(call->name), "%s", name);
-	return call;
-}
-
-static struct text first_line(pid_t process, const char *thread, const char *file)
-{
-	FILE *stream = fopen(format("/proc/%d/task/%s/%s", process, thread, file).text, "re");
-	struct text line = { "" };
-
-	if (stream && !fgets(line.text, sizeof(line.text), stream))
-		line.text[0] = '\0';
-	if (stream)
-		fclose(stream);
-	return line;
-}
-
-/* The runtime's threads have its name. One that sleeps outside the module does so for a task. */
-static void sample_thread(pid_t process, const char *thread)
-{
-	unsigned long request = 0;
-	char *name;
-	int number;
-
-	if (strcmp(first_line(process, thread, "comm").text, "kloom\n") ||
-	    sscanf(first_line(process, thread, "syscall").text, "%d %*x %lx", &number, &request) <
-		    1 ||
-	    (number == SYS_ioctl && _IOC_TYPE(request) == KLOOM_IOC_TYPE))
-		return;
-	name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
-	call_named(number < 0 ? "a page fault" :
-		   name	      ?:
-				format("system call %d", number).text)
-		->blocked++;
-	free(name);
-}
-
-static unsigned int sample_process(pid_t process)
-{
-	DIR *threads = opendir(format("/proc/%d/task", process).text);
+	DIR *threads = opendir(format("/proc/%d/task", pid).text);
 	const struct dirent *entry;
 	unsigned int count = 0;
 
 	if (!threads)
 		return 0;
-	while ((entry = readdir(threads))) {
-		if (entry->d_name[0] != '.') {
-			sample_thread(process, entry->d_name);
-			count++;
-		}
-	}
+	while ((entry = readdir(threads)))
+		count += entry->d_name[0] != '.';
 	closedir(threads);
 	return count;
 }
 
+/* Gives the number of its threads. Each sample visits anew, since runtimes come and go. */
+static unsigned int sample_process(pid_t pid, unsigned int blocked[NR_CAUSES])
+{
+	struct process process;
+
+	if (!process_visit(&process, pid)) {
+		count_blocked_threads(&process, blocked);
+		process_close(&process);
+	}
+	return count_threads(pid);
+}
+
+/* A process is listed again each time that it starts a runtime. */
+static bool is_new(const pid_t *processes, int index)
+{
+	for (int i = 0; i < index; i++)
+		if (processes[i] == processes[index])
+			return false;
+	return processes[index] && processes[index] != report.tally->program;
+}
+
 static void sample(void)
 {
-	unsigned int threads = sample_process(report.tally->program);
+	const pid_t *processes = report.tally->counts.processes;
+	unsigned int blocked[NR_CAUSES] = { 0 };
+	unsigned int threads = sample_process(report.tally->program, blocked);
 
 	for (int i = 0; i < KLOOM_TALLY_PROCESSES; i++)
-		if (report.tally->counts.processes[i] &&
-		    report.tally->counts.processes[i] != report.tally->program)
-			threads += sample_process(report.tally->counts.processes[i]);
+		if (is_new(processes, i))
+			threads += sample_process(processes[i], blocked);
 	report.most_threads = MAX(report.most_threads, threads);
-	for (struct call *call = report.calls; call < report.calls + report.nr_calls; call++) {
-		call->most_blocked = MAX(call->most_blocked, call->blocked);
-		call->blocked = 0;
-	}
+	for (unsigned int cause = 0; cause < NR_CAUSES; cause++)
+		report.most_blocked[cause] = MAX(report.most_blocked[cause], blocked[cause]);
 }
 
 static void sample_until_end(int pidfd)
@@ -139,23 +97,27 @@ static void sample_until_end(int pidfd)
 	}
 }
 
-static void add_counted_calls(void)
+static unsigned int promotions(const struct tally *tally, unsigned int cause)
 {
+	return cause < KLOOM_NR_CAUSES ? tally->counts.promotions[cause] : 0;
 }
 
 static void print_text(const struct tally *tally)
 {
 	fprintf(stderr,
 		"kloom run: %u pthreads, %u as tasks, at most %u tasks and %u threads at once\n",
-		tally->counts.pthreads, tally->counts.as_tasks, tally->counts.most_tasks, report.most_threads);
-	for (const struct call *call = report.calls; call < report.calls + report.nr_calls;
-	     call++) {
-		if (call->settled)
-			fprintf(stderr, "kloom run: %s gave %u of them a thread for good\n",
-				call->name, call->settled);
-		if (call->most_blocked)
+		tally->counts.pthreads, tally->counts.as_tasks, tally->counts.most_tasks,
+		report.most_threads);
+	for (unsigned int cause = 0; cause < NR_CAUSES; cause++) {
+		unsigned int times = promotions(tally, cause);
+
+		if (times)
+			fprintf(stderr,
+				"kloom run: %s gave a pthread a thread of its own %u time%s\n",
+				cause_name(cause), times, times == 1 ? "" : "s");
+		if (report.most_blocked[cause])
 			fprintf(stderr, "kloom run: %s was seen to hold up to %u threads at once\n",
-				call->name, call->most_blocked);
+				cause_name(cause), report.most_blocked[cause]);
 	}
 }
 
@@ -168,13 +130,15 @@ static void print_as_json(const struct tally *tally)
 	put_number(all, "most_tasks", tally->counts.most_tasks);
 	put_number(all, "most_threads", report.most_threads);
 	calls = put_array(all, "calls");
-	for (const struct call *call = report.calls; call < report.calls + report.nr_calls;
-	     call++) {
-		json_object *entry = append_object(calls);
+	for (unsigned int cause = 0; cause < NR_CAUSES; cause++) {
+		json_object *entry;
 
-		put_text(entry, "name", call->name);
-		put_number(entry, "settled", call->settled);
-		put_number(entry, "most_blocked", call->most_blocked);
+		if (!promotions(tally, cause) && !report.most_blocked[cause])
+			continue;
+		entry = append_object(calls);
+		put_text(entry, "name", cause_name(cause));
+		put_number(entry, "settled", promotions(tally, cause));
+		put_number(entry, "most_blocked", report.most_blocked[cause]);
 	}
 	print_json(stderr, all);
 }
@@ -191,7 +155,6 @@ static _Noreturn void be_reporter(int memory, bool json)
 	pidfd = pidfd_open(report.tally->program, 0);
 	if (pidfd >= 0)
 		sample_until_end(pidfd);
-	add_counted_calls();
 	(json ? print_as_json : print_text)(report.tally);
 	report.tally->stage = REPORTED;
 	syscall(SYS_futex, &report.tally->stage, FUTEX_WAKE, INT_MAX);

@@ -61,7 +61,8 @@ static bool check_device(void)
 		return false;
 	if (device < 0)
 		fail("cannot run threads as tasks (see 'kloom doctor'): /dev/kloom");
-	if (ioctl(device, KLOOM_IOC_VERSION, &version) || !(version.features & KLOOM_FEATURE_DISPATCH))
+	if (ioctl(device, KLOOM_IOC_VERSION, &version) ||
+	    !(version.features & KLOOM_FEATURE_DISPATCH))
 		errx(STATUS_FAILED, "the module is older than this tool; see 'kloom doctor'");
 	close(device);
 	return true;

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* A runtime's totals and its classes' delays, for a monitoring system. */
+/* A runtime's totals, its classes' delays and the threads that pthreads hold, for a monitoring system. */
 #include <stdlib.h>
 
 #include "command.h"
 #include "delays.h"
+#include "holders.h"
 
 #define DELAY_METRIC "kloom_delay_seconds"
 
@@ -14,12 +15,22 @@ struct figure {
 	const char *help;
 };
 
+/* A gauge with a value for each cause that has any. */
+struct breakdown {
+	const char *key, *label, *help;
+	unsigned int counts[NR_CAUSES];
+};
+
+static void print_heading(const char *name, const char *type, const char *help)
+{
+	printf("# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
 static void print_figure(const struct figure *figure)
 {
 	struct text name = format("kloom_%s%s", figure->key, figure->grows ? "_total" : "");
 
-	printf("# HELP %s %s\n", name.text, figure->help);
-	printf("# TYPE %s %s\n", name.text, figure->grows ? "counter" : "gauge");
+	print_heading(name.text, figure->grows ? "counter" : "gauge", figure->help);
 	printf("%s %llu\n", name.text, (unsigned long long)figure->value);
 }
 
@@ -56,21 +67,65 @@ static void print_metrics(const struct figure *figures, const struct classes *cl
 {
 	for (; figures->key; figures++)
 		print_figure(figures);
-	puts("# HELP " DELAY_METRIC " How long tasks that could run have waited for a CPU.");
-	puts("# TYPE " DELAY_METRIC " histogram");
+	print_heading(DELAY_METRIC, "histogram",
+		      "How long tasks that could run have waited for a CPU.");
 	for (size_t i = 0; i < classes->count; i++)
 		print_histogram(&classes->each[i]);
 }
 
-static void print_as_json(pid_t pid, const struct figure *figures, const struct classes *classes)
+static void put_metrics(json_object *object, const struct figure *figures,
+			const struct classes *classes)
 {
-	json_object *object = new_object();
-
-	put_number(object, "pid", pid);
 	for (; figures->key; figures++)
 		put_number(object, figures->key, figures->value);
 	put_classes(object, classes);
-	print_json(stdout, object);
+}
+
+/* With no object to put it in, it is printed. Gives the sum. */
+static unsigned int show_breakdown(json_object *object, const struct breakdown *breakdown)
+{
+	json_object *list = object ? put_array(object, breakdown->key) : NULL;
+	struct text name = format("kloom_%s", breakdown->key);
+	unsigned int sum = 0;
+
+	if (!list)
+		print_heading(name.text, "gauge", breakdown->help);
+	for (unsigned int cause = 0; cause < NR_CAUSES; cause++) {
+		unsigned int count = breakdown->counts[cause];
+
+		if (count && list) {
+			json_object *entry = append_object(list);
+
+			put_text(entry, breakdown->label, cause_name(cause));
+			put_number(entry, "count", count);
+		} else if (count) {
+			printf("%s{%s=\"%s\"} %u\n", name.text, breakdown->label, cause_name(cause),
+			       count);
+		}
+		sum += count;
+	}
+	return sum;
+}
+
+static void show_holders(json_object *object, const struct process *process)
+{
+	struct breakdown own = { .key = "own_threads",
+				 .label = "cause",
+				 .help = "Pthreads that have a thread of their own." };
+	struct breakdown blocked = { .key = "blocked_threads",
+				     .label = "call",
+				     .help = "Pthreads that hold a thread until a call returns." };
+	struct figure held = { .key = "held_threads",
+			       .help = "Pthreads that hold a thread, for any reason." };
+
+	count_own_threads(process, own.counts);
+	count_blocked_threads(process, blocked.counts);
+	held.value = show_breakdown(object, &own);
+	held.value += show_breakdown(object, &blocked);
+	if (object)
+		put_number(object, held.key, held.value);
+	else
+		print_figure(&held);
 }
 
 static void print_all(const struct process *process, bool json)
@@ -90,11 +145,18 @@ static void print_all(const struct process *process, bool json)
 		{ "thread_shortages", true, all.shortages, "Times that a task lacked a thread." },
 		{ 0 },
 	};
+	json_object *object = json ? new_object() : NULL;
 
-	if (json)
-		print_as_json(process->pid, figures, &classes);
-	else
+	if (object) {
+		put_number(object, "pid", process->pid);
+		put_metrics(object, figures, &classes);
+	} else {
 		print_metrics(figures, &classes);
+	}
+	if (process->runs_pthreads)
+		show_holders(object, process);
+	if (object)
+		print_json(stdout, object);
 	free(classes.each);
 }
 

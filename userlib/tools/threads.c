@@ -25,6 +25,19 @@ static int compare_tids(const void *a, const void *b)
 	return ((const struct thread *)a)->tid - ((const struct thread *)b)->tid;
 }
 
+/* False if it is there, but may not be stopped. */
+static bool seize(struct threads *threads, struct thread thread)
+{
+	bool is_refused;
+
+	thread.awaited = !ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) &&
+			 !ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
+	is_refused = !thread.awaited && errno != ESRCH;
+	threads->all = grow(threads->all, threads->count, sizeof(thread));
+	threads->all[threads->count++] = thread;
+	return !is_refused;
+}
+
 /* Whether there were any. Only a thread that still runs can start another. */
 static bool seize_new_threads(struct threads *threads, pid_t pid)
 {
@@ -38,11 +51,7 @@ static bool seize_new_threads(struct threads *threads, pid_t pid)
 		if (!thread.tid ||
 		    (known && bsearch(&thread, threads->all, known, sizeof(thread), compare_tids)))
 			continue;
-		thread.awaited = !ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) &&
-				 !ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
-		refused += !thread.awaited && errno != ESRCH;
-		threads->all = grow(threads->all, threads->count, sizeof(thread));
-		threads->all[threads->count++] = thread;
+		refused += !seize(threads, thread);
 	}
 	closedir(list);
 	if (refused)
@@ -76,17 +85,35 @@ static void await_stops(struct threads *threads, const sigset_t *child_signal)
 	}
 }
 
-struct threads threads_stop(pid_t pid)
+static sigset_t block_child_signal(void)
 {
-	struct threads threads = { 0 };
 	sigset_t child_signal;
 
 	sigemptyset(&child_signal);
 	sigaddset(&child_signal, SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &child_signal, NULL);
+	return child_signal;
+}
+
+struct threads threads_stop(pid_t pid)
+{
+	sigset_t child_signal = block_child_signal();
+	struct threads threads = { 0 };
+
 	while (seize_new_threads(&threads, pid))
 		await_stops(&threads, &child_signal);
+	return threads;
+}
+
+struct threads threads_stop_one(pid_t tid)
+{
+	sigset_t child_signal = block_child_signal();
+	struct threads threads = { 0 };
+
+	if (!seize(&threads, (struct thread){ .tid = tid }))
+		warnx("cannot stop thread %d; is a debugger attached?", tid);
+	await_stops(&threads, &child_signal);
 	return threads;
 }
 

@@ -189,7 +189,7 @@ static void print_culprits(const struct report *report)
 	if (blocker->task.kernel.handoffs > 1 || blocker->task.kernel.state != KLOOM_STATE_BLOCKED)
 		printf("caused %u hand-offs\n", blocker->task.kernel.handoffs);
 	else
-		printf("has held its thread in the kernel for %s\n",
+		printf("has held its thread in %s for %s\n", blocked_in(&blocker->task),
 		       duration(blocker->task.kernel.state_time).text);
 }
 

@@ -26,7 +26,7 @@ struct unwinder {
 	const struct task *task;
 	struct backtrace *backtrace;
 	unsigned int signal_frames; /* still to be passed, before the task's own frames */
-	bool goes_on; /* from the registers of the code that a signal interrupted */
+	bool goes_on; /* from these registers: the caller's, or of code that a signal interrupted */
 	struct user_regs_struct interrupted;
 	uint64_t cached_at;
 	char cache[CACHE_SIZE];
@@ -104,7 +104,7 @@ static bool read_signal_frame(struct unwinder *unwinder, Dwfl_Frame *frame, Dwar
 static bool set_registers(Dwfl_Thread *thread, void *data)
 {
 	struct unwinder *unwinder = data;
-	const struct kloom_ioc_task *task = &unwinder->task->kernel;
+	const struct kloom_ioc_task *task;
 	struct user_regs_struct registers;
 	struct iovec vector = { &registers, sizeof(registers) };
 	struct kloom__frame frame;
@@ -113,6 +113,7 @@ static bool set_registers(Dwfl_Thread *thread, void *data)
 		unwinder->goes_on = false;
 		return set_from_thread(thread, &unwinder->interrupted);
 	}
+	task = &unwinder->task->kernel;
 	if (task->sp)
 		return process_read(unwinder->process, task->sp, &frame, sizeof(frame)) &&
 		       set_from_frame(thread, &frame, task->sp + sizeof(frame));
@@ -216,17 +217,35 @@ static int note_frame(Dwfl_Frame *frame, void *data)
 	return backtrace->depth < MAX_DEPTH && !unwinder->goes_on ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace)
+static void walk(struct unwinder *unwinder, struct backtrace *backtrace)
 {
-	unwinder->task = task;
 	unwinder->backtrace = backtrace;
-	/* A preempted task is in the library's handler: start at the frame behind the signal's. */
-	unwinder->signal_frames = task->kernel.state == KLOOM_STATE_PREEMPTED ? 2 : 0;
-	unwinder->goes_on = false;
+	/* The process may have run since the last walk. */
+	unwinder->cached_at = 0;
 	backtrace->depth = 0;
 	do
 		dwfl_getthread_frames(unwinder->dwfl, unwinder->process->pid, note_frame, unwinder);
 	while (unwinder->goes_on && backtrace->depth < MAX_DEPTH);
+}
+
+void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace)
+{
+	bool is_in_handler = task->kernel.state == KLOOM_STATE_PREEMPTED && !task->pthread_id;
+
+	unwinder->task = task;
+	/* The library preempts in its handler: start at the frame behind the signal's. */
+	unwinder->signal_frames = is_in_handler ? 2 : 0;
+	unwinder->goes_on = false;
+	walk(unwinder, backtrace);
+}
+
+void unwind_from(struct unwinder *unwinder, const struct user_regs_struct *registers,
+		 struct backtrace *backtrace)
+{
+	unwinder->interrupted = *registers;
+	unwinder->signal_frames = 0;
+	unwinder->goes_on = true;
+	walk(unwinder, backtrace);
 }
 
 static Dwarf_Word attribute_of(Dwarf_Die *die, unsigned int name)

@@ -26,6 +26,8 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* A task that has its thread's registers needs that thread stopped. */
 void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace);
+void unwind_from(struct unwinder *unwinder, const struct user_regs_struct *registers,
+		 struct backtrace *backtrace);
 
 /* Once for the function at pc, and before that for each that was inlined there. */
 void each_place(struct unwinder *unwinder, uint64_t pc, place_visitor *visit, void *data);
