@@ -89,7 +89,7 @@ static inline int kloom_dequeue_signal(sigset_t *blocked, struct kernel_siginfo 
 #endif
 }
 
-#if __has_include(<linux/futex_types.h>)
+#ifdef _LINUX_FUTEX_TYPES_H
 #define kloom_robust_list(thread) ((thread)->futex.robust_list)
 #else
 #define kloom_robust_list(thread) ((thread)->robust_list)

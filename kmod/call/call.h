@@ -77,7 +77,7 @@ static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned 
 /* Task work also runs inside some calls. This errs on the side of yes. */
 static inline bool kloom_regs_in_call(const struct pt_regs *regs)
 {
-	return (int)regs->orig_ax != -1 && regs->ax == -ENOSYS;
+	return (int)regs->orig_ax != -1 && -regs->ax == ENOSYS;
 }
 
 /* The first arguments of a function are in the same registers as those of a call. */

@@ -20,6 +20,10 @@
 /* Linux keeps the waits that lack FUTEX_PRIVATE_FLAG apart from those that have it. */
 #define KEY_SHARED 1UL
 
+/* Two of the parts of FUTEX_WAKE_OP's last argument. */
+#define OPERATION_IN(code) ((code) >> 28 & 7)
+#define COMPARISON_IN(code) ((code) >> 24 & 15)
+
 /* Whom a call wakes. */
 struct target {
 	unsigned long key;
@@ -128,7 +132,8 @@ bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_cal
 	case FUTEX_CMP_REQUEUE:
 		return is_word(args[4]) && (int)args[2] >= 0 && (int)args[3] >= 0;
 	case FUTEX_WAKE_OP:
-		return is_word(args[4]);
+		return is_word(args[4]) && OPERATION_IN(args[5]) <= FUTEX_OP_XOR &&
+		       COMPARISON_IN(args[5]) <= FUTEX_OP_CMP_GE;
 	}
 	return false;
 }
@@ -284,32 +289,53 @@ static long requeue(struct kloom_futexes *futexes, const struct kloom_call *call
 	return woken + moved;
 }
 
+static u32 apply(unsigned int operation, u32 old, u32 operand)
+{
+	switch (operation) {
+	case FUTEX_OP_ADD:
+		return old + operand;
+	case FUTEX_OP_OR:
+		return old | operand;
+	case FUTEX_OP_ANDN:
+		return old & ~operand;
+	case FUTEX_OP_XOR:
+		return old ^ operand;
+	}
+	return operand;
+}
+
+static bool compare(unsigned int comparison, int old, int bound)
+{
+	switch (comparison) {
+	case FUTEX_OP_CMP_EQ:
+		return old == bound;
+	case FUTEX_OP_CMP_NE:
+		return old != bound;
+	case FUTEX_OP_CMP_LT:
+		return old < bound;
+	case FUTEX_OP_CMP_LE:
+		return old <= bound;
+	case FUTEX_OP_CMP_GT:
+		return old > bound;
+	}
+	return old >= bound;
+}
+
 /* Carries out the operation of FUTEX_WAKE_OP, and gives the outcome of its comparison. */
 static int operate(u32 __user *word, u32 code)
 {
-	int operand = sign_extend32(code >> 12, 11), bound = sign_extend32(code, 11), old, error;
-	unsigned int operation = code >> 28 & 7, comparison = code >> 24 & 15;
+	int operand = sign_extend32(code >> 12, 11), error;
+	u32 old;
 
 	if (code >> 28 & FUTEX_OP_OPARG_SHIFT)
 		operand = 1U << (operand & 31);
-	if (operation > FUTEX_OP_XOR || comparison > FUTEX_OP_CMP_GE)
-		return -ENOSYS;
 	do {
-		if (get_user(old, (int __user *)word))
+		if (get_user(old, word))
 			return -EFAULT;
-		error = kloom_word_exchange(word, old,
-					    (u32[]){ [FUTEX_OP_SET] = operand,
-						     [FUTEX_OP_ADD] = (u32)old + operand,
-						     [FUTEX_OP_OR] = old | operand,
-						     [FUTEX_OP_ANDN] = old & ~operand,
-						     [FUTEX_OP_XOR] = old ^ operand }[operation]);
+		error = kloom_word_exchange(word, old, apply(OPERATION_IN(code), old, operand));
 		cond_resched();
 	} while (error == -EAGAIN && !fatal_signal_pending(current));
-
-	return error ?: (bool[]){ [FUTEX_OP_CMP_EQ] = old == bound, [FUTEX_OP_CMP_NE] = old != bound,
-				  [FUTEX_OP_CMP_LT] = old < bound, [FUTEX_OP_CMP_LE] = old <= bound,
-				  [FUTEX_OP_CMP_GT] = old > bound,
-				  [FUTEX_OP_CMP_GE] = old >= bound }[comparison];
+	return error ?: compare(COMPARISON_IN(code), old, sign_extend32(code, 11));
 }
 
 static long operate_and_wake(struct kloom_futexes *futexes, const struct kloom_call *call)

@@ -49,10 +49,9 @@ free_copy:
 
 void kloom_hosting_release(struct kloom_runtime *runtime)
 {
-	if (runtime->hosting) {
-		kfree(runtime->hosting);
+	if (runtime->hosting)
 		kloom_probes_put();
-	}
+	kfree(runtime->hosting);
 }
 
 /* For a fork, or a move. A child for which there is no memory keeps its threads. */

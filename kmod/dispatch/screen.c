@@ -53,7 +53,7 @@ static long screen_futex(const struct caught *caught)
 	if (!caught->futexes)
 		return LET_THROUGH;
 	if (kloom_futex_has_owner(call))
-		return data_race(caught->host->nr_guests) ? SERVE : LET_THROUGH;
+		return kloom_has_guests(caught->host) ? SERVE : LET_THROUGH;
 	if (!kloom_futex_is_served(caught->futexes, call))
 		return LET_THROUGH;
 	return kloom_futex_only_wakes(call) ? kloom_futex_wake_at_once(caught->futexes, call) : SERVE;
@@ -110,7 +110,7 @@ static long screen_path(const struct caught *caught)
 {
 	char start[sizeof(KLOOM_PROC)] = "";
 
-	if (!data_race(caught->host->nr_guests))
+	if (!kloom_has_guests(caught->host))
 		return LET_THROUGH;
 	if (copy_from_user_nofault(start, kloom_call_pointer(&caught->call, caught->rule.argument),
 				   sizeof(start) - 1))
@@ -147,7 +147,7 @@ static long screen_noted(const struct caught *caught)
 	case KLOOM_SETS_HANDLER:
 		return call->args[1] && READ_ONCE(host->has_kept_signals) ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_GIVES_ID:
-		return data_race(host->nr_guests) ? FOLLOW_UP : LET_THROUGH;
+		return kloom_has_guests(host) ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_KEEPS_THREAD:
 		if (!caught->guest)
 			return LET_THROUGH;

@@ -12,11 +12,11 @@
 #include <asm/prctl.h>
 #endif
 
-#define RULE(name, kind, ...) [__NR_##name] = { KLOOM_##kind, __VA_ARGS__ }
+#define RULE(name, kind, ...)[__NR_##name] = { KLOOM_##kind, __VA_ARGS__ }
 #define H(name) RULE(name, HARMLESS)
 
 /* Linux 6.1 has no name for these. From 424 on, a call has one number on all machines. */
-#define NEWER(nr, name, kind) [nr] = { KLOOM_##kind }
+#define NEWER(nr, kind)[nr] = { KLOOM_##kind }
 
 const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	RULE(set_mempolicy, UNKNOWN),
@@ -175,32 +175,32 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	H(query_module), H(getpmsg), H(putpmsg), H(afs_syscall), H(tuxcall), H(security), H(time),
 	H(get_thread_area), H(epoll_create), H(epoll_ctl_old), H(epoll_wait_old), H(utimes),
 	H(vserver), H(inotify_init), H(futimesat), H(signalfd), H(eventfd),
-	NEWER(335, uretprobe, HARMLESS),
-	NEWER(336, uprobe, HARMLESS),
+	NEWER(335, HARMLESS), /* uretprobe */
+	NEWER(336, HARMLESS), /* uprobe */
 #endif
 
-	NEWER(451, cachestat, HARMLESS),
-	NEWER(452, fchmodat2, HARMLESS),
-	NEWER(453, map_shadow_stack, UNKNOWN),
-	NEWER(454, futex_wake, USES_FUTEX),
-	NEWER(455, futex_wait, WAITS_IN_LINUX),
-	NEWER(456, futex_requeue, WAITS_IN_LINUX),
-	NEWER(457, statmount, HARMLESS),
-	NEWER(458, listmount, HARMLESS),
-	NEWER(459, lsm_get_self_attr, HARMLESS),
-	NEWER(460, lsm_set_self_attr, CONFINES),
-	NEWER(461, lsm_list_modules, HARMLESS),
-	NEWER(462, mseal, HARMLESS),
-	NEWER(463, setxattrat, HARMLESS),
-	NEWER(464, getxattrat, HARMLESS),
-	NEWER(465, listxattrat, HARMLESS),
-	NEWER(466, removexattrat, HARMLESS),
-	NEWER(467, open_tree_attr, HARMLESS),
-	NEWER(468, file_getattr, HARMLESS),
-	NEWER(469, file_setattr, HARMLESS),
-	NEWER(470, listns, HARMLESS),
-	NEWER(471, rseq_slice_yield, UNKNOWN),
-	NEWER(472, fchroot, HARMLESS),
+	NEWER(451, HARMLESS), /* cachestat */
+	NEWER(452, HARMLESS), /* fchmodat2 */
+	NEWER(453, UNKNOWN), /* map_shadow_stack */
+	NEWER(454, USES_FUTEX), /* futex_wake */
+	NEWER(455, WAITS_IN_LINUX), /* futex_wait */
+	NEWER(456, WAITS_IN_LINUX), /* futex_requeue */
+	NEWER(457, HARMLESS), /* statmount */
+	NEWER(458, HARMLESS), /* listmount */
+	NEWER(459, HARMLESS), /* lsm_get_self_attr */
+	NEWER(460, CONFINES), /* lsm_set_self_attr */
+	NEWER(461, HARMLESS), /* lsm_list_modules */
+	NEWER(462, HARMLESS), /* mseal */
+	NEWER(463, HARMLESS), /* setxattrat */
+	NEWER(464, HARMLESS), /* getxattrat */
+	NEWER(465, HARMLESS), /* listxattrat */
+	NEWER(466, HARMLESS), /* removexattrat */
+	NEWER(467, HARMLESS), /* open_tree_attr */
+	NEWER(468, HARMLESS), /* file_getattr */
+	NEWER(469, HARMLESS), /* file_setattr */
+	NEWER(470, HARMLESS), /* listns */
+	NEWER(471, UNKNOWN), /* rseq_slice_yield */
+	NEWER(472, HARMLESS), /* fchroot */
 };
 
 /* These have no name in Linux 6.1 either. */

@@ -11,12 +11,12 @@ static struct thread_struct *flush_fpu(void)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
 	kernel_neon_begin();
-	current->thread.fpsimd_cpu = NR_CPUS;
+	current->thread.fpsimd_cpu = nr_cpu_ids;
 	kernel_neon_end();
 #else
 	preempt_disable();
 	kernel_neon_begin(NULL);
-	current->thread.fpsimd_cpu = NR_CPUS;
+	current->thread.fpsimd_cpu = nr_cpu_ids;
 	kernel_neon_end(NULL);
 	preempt_enable();
 #endif

@@ -87,11 +87,12 @@ static long make_guest(struct kloom_member *member, const struct pthread *pthrea
 	id = guest->id;
 	guest->id_word = (u32 __user *)pthread->id_word;
 	guest->family = user_stack_pointer(current_pt_regs()) ^ pthread->stack_size;
+	host->nr_guests++;
 	if (put_user(id, pthread->id_word) || kloom_guest_enlist(guest, member->carrier)) {
+		host->nr_guests--;
 		kloom_guest_end(guest);
 		return KLOOM_REAL;
 	}
-	host->nr_guests++;
 	count_task(host);
 	return id;
 }

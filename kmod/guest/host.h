@@ -94,6 +94,12 @@ static __always_inline struct kloom_host *kloom_host_of(const struct mm_struct *
 	return NULL;
 }
 
+static inline bool kloom_has_guests(const struct kloom_host *host)
+{
+	/* A thread that has learnt of a guest has also seen it counted. */
+	return data_race(host->nr_guests);
+}
+
 struct kloom_host *kloom_host_join(struct mm_struct *mm, struct file *file,
 				   const struct kloom_ioc_host *settings);
 void kloom_host_leave(struct kloom_host *host, bool holds_mmap_lock);

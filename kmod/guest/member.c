@@ -139,8 +139,9 @@ bool kloom_member_is_like_crew(const struct kloom_member *member)
 
 	rcu_read_lock();
 	manager = rcu_dereference(member->host->manager);
-	alike = manager && member->crew_number == READ_ONCE(member->host->crew_number) &&
-		data_race(is_like(manager));
+	alike = manager && member->crew_number == READ_ONCE(member->host->crew_number);
+	/* A change from outside that comes just now might as well have come later. */
+	alike = alike && data_race(is_like(manager));
 	rcu_read_unlock();
 	return alike;
 }

@@ -105,9 +105,9 @@ long kloom_run_wait(struct kloom_member *member, const struct kloom_waiting_ops 
 
 	if (likely(kloom_carries_guest(member))) {
 		waiting->waker = (struct kloom_waker){ guest->runtime, guest->task };
-	} else if (guest && !member->call.deadline && kloom_may_be_task(member)) {
-		return become_task_again(member);
 	} else {
+		if (guest && !member->call.deadline && kloom_may_be_task(member))
+			return become_task_again(member);
 		waiting->waker = (struct kloom_waker){ .thread = current };
 		waiting->futexes = member->host->futexes;
 	}
@@ -149,6 +149,9 @@ static bool has_all_in_registers(const struct kloom_member *member)
 /* For a carrier that has a guest on it, and is on its way to user mode. */
 void kloom_run_preempt(struct kloom_member *member)
 {
+	/* A tracer may only be taking a look, and a guest that computes would never give the thread back. */
+	if (kloom_thread_is_traced() && !READ_ONCE(member->guest->pinned))
+		return;
 	promote_if_tied(member);
 	if (member->carrier && has_all_in_registers(member) &&
 	    kloom_switch_is_due(member->carrier) && take_off(member)) {

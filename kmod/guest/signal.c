@@ -19,7 +19,7 @@ static int signal_sent(wait_queue_entry_t *entry, unsigned int mode, int sync, v
 		list_del_init(&entry->entry);
 		/* Pairs with the acquire in kloom_signals_unwatch(). */
 		smp_store_release(&host->signal_queue, NULL);
-	} else if (data_race(!list_empty(&signal->shared_pending.list))) {
+	} else if (!list_empty(&signal->shared_pending.list)) {
 		kloom_manager_notify(&host->runtime->spares);
 	}
 	return 0;
@@ -46,6 +46,14 @@ void kloom_signals_unwatch(struct kloom_host *host)
 	rcu_read_unlock();
 }
 
+static void keep_those_blocked_by(const struct task_struct *thread, sigset_t *signals)
+{
+	/* If the mask changes meanwhile, the next look sees that. */
+	sigset_t blocked = { { data_race(thread->blocked.sig[0]) } };
+
+	sigandsets(signals, signals, &blocked);
+}
+
 /* Gives those that every thread blocks, and says whether any other is pending. */
 static bool find_stranded(sigset_t *stranded)
 {
@@ -60,9 +68,8 @@ static bool find_stranded(sigset_t *stranded)
 	for_each_thread(current, thread) {
 		if (sigisemptyset(stranded))
 			break;
-		/* If a mask changes meanwhile, the next look sees that. */
 		if (!(thread->flags & PF_EXITING))
-			data_race((sigandsets(stranded, stranded, &thread->blocked), 0));
+			keep_those_blocked_by(thread, stranded);
 	}
 	rcu_read_unlock();
 	return !sigequalsets(stranded, &pending);
@@ -76,7 +83,7 @@ static bool offer(struct kloom_guest *guest, sigset_t *stranded)
 	if (!guest->thread)
 		sigandsets(stranded, stranded, &guest->identity.blocked);
 	else
-		data_race((sigandsets(stranded, stranded, &guest->thread->blocked), 0));
+		keep_those_blocked_by(guest->thread, stranded);
 	if (!sigequalsets(stranded, &before))
 		kloom_guest_kick(guest);
 	mutex_unlock(&guest->lock);

@@ -370,11 +370,25 @@ static long futex_pi(int operation, const struct timespec *deadline)
 	return syscall(SYS_futex, &word, operation | FUTEX_PRIVATE_FLAG, 0, deadline);
 }
 
+/* Linux writes the id of the thread, which a pthread that began as a task does not go by. */
+static void expect_to_own_word(void)
+{
+	pid_t owner = word & FUTEX_TID_MASK;
+	char link[64] = "";
+
+	if (as_tasks() && owner < FIRST_TASK_ID) {
+		CHECK_SYS(readlinkat(proc_folder(), "thread-self", link, sizeof(link) - 1));
+		CHECK_EQ(owner, atoi(strrchr(link, '/') + 1));
+	} else {
+		CHECK_EQ(owner, gettid());
+	}
+}
+
 static void lock_pi(void)
 {
 	if (!atomic_compare_exchange_strong(&word, &(int){ 0 }, gettid()))
 		CHECK_SYS(futex_pi(FUTEX_LOCK_PI, NULL));
-	CHECK_EQ(word & FUTEX_TID_MASK, gettid());
+	expect_to_own_word();
 }
 
 static void unlock_pi(void)
@@ -424,7 +438,7 @@ THREAD_TEST(a_raw_inheriting_futex_knows_its_owner)
 	in_thread(fail_to_take, NULL);
 	unlock_pi();
 	CHECK_SYS(futex_pi(FUTEX_TRYLOCK_PI, NULL));
-	CHECK_EQ(word & FUTEX_TID_MASK, gettid());
+	expect_to_own_word();
 }
 
 POSIX_MAIN

@@ -49,7 +49,8 @@ static bool has_go_note(const char *notes, size_t size, size_t alignment)
 
 		if (note->n_namesz == 4 && !memcmp(note + 1, "Go\0", 4))
 			return true;
-		at = roundup(roundup(at + sizeof(*note) + note->n_namesz, alignment) + note->n_descsz,
+		at = roundup(roundup(at + sizeof(*note) + note->n_namesz, alignment) +
+				     note->n_descsz,
 			     alignment);
 	}
 	return false;
@@ -74,7 +75,8 @@ bool program_is_chosen(void)
 	const char *names = secure_getenv(ONLY_VARIABLE);
 	bool is_go = false;
 
-	if (!secure_getenv(RUN_VARIABLE) || (names && !is_named(names)) || kloom__sanitizer_is_linked())
+	if (!secure_getenv(RUN_VARIABLE) || (names && !is_named(names)) ||
+	    kloom__sanitizer_is_linked())
 		return false;
 	dl_iterate_phdr(look_for_go, &is_go);
 	return !is_go;

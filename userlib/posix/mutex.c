@@ -56,17 +56,17 @@ static void give_back(const struct loan *loan)
 }
 
 /* The id comes back when a cancel unwinds the call too. */
-#define STAND_IN(function, parameters, ...)                                                \
-	static __attribute__((noinline)) int function##_with_real_id parameters            \
-	{                                                                                  \
-		struct loan loan __attribute__((cleanup(give_back))) = borrow_real_id();   \
-                                                                                           \
-		return is_native_task() ? ENOTSUP : LIBC(function)(__VA_ARGS__);           \
-	}                                                                                  \
-	EXPORTED int function parameters                                                   \
-	{                                                                                  \
-		return needs_real_id(mutex) ? function##_with_real_id(__VA_ARGS__) :       \
-					      LIBC(function)(__VA_ARGS__);                 \
+#define STAND_IN(function, parameters, ...)                                              \
+	static __attribute__((noinline)) int function##_with_real_id parameters          \
+	{                                                                                \
+		struct loan loan __attribute__((cleanup(give_back))) = borrow_real_id(); \
+                                                                                         \
+		return is_native_task() ? ENOTSUP : LIBC(function)(__VA_ARGS__);         \
+	}                                                                                \
+	EXPORTED int function parameters                                                 \
+	{                                                                                \
+		return needs_real_id(mutex) ? function##_with_real_id(__VA_ARGS__) :     \
+					      LIBC(function)(__VA_ARGS__);               \
 	}
 
 /* clang-format off */

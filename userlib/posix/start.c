@@ -65,7 +65,8 @@ __attribute__((constructor)) static void start_once(void)
 /* Without stdio, since no more memory can be mapped. Gives the lines, and leaves the last block. */
 static long read_lines(const char *path, char *block, size_t size)
 {
-	long fd = kloom__syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), count, lines = 0;
+	long fd = kloom__syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), count,
+	     lines = 0;
 
 	while ((count = kloom__syscall(SYS_read, fd, block, size - 1)) > 0) {
 		block[count] = '\0';
@@ -88,9 +89,10 @@ static void say_if_mappings_ran_out(void)
 	if (read_lines("/proc/self/maps", block, sizeof(block)) + MAPPINGS_PER_PTHREAD < limit ||
 	    atomic_exchange(&said, true))
 		return;
-	snprintf(block, sizeof(block),
-		 "kloom run: %s can make no more pthreads: each takes two of its %ld mappings; raise vm.max_map_count\n",
-		 program_invocation_short_name, limit);
+	snprintf(
+		block, sizeof(block),
+		"kloom run: %s can make no more pthreads: each takes two of its %ld mappings; raise vm.max_map_count\n",
+		program_invocation_short_name, limit);
 	kloom__syscall(SYS_write, STDERR_FILENO, block, strlen(block));
 }
 

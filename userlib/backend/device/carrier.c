@@ -83,7 +83,8 @@ static int run_tasks(struct kloom__carrier *carrier)
 
 	if (kloom__sanitized)
 		kloom__sanitizer_leave_home(&carrier->sanitizer);
-	result = kloom__switch_from_home((uintptr_t)&carrier->executor, KLOOM_IOC_RUN_AND_TELL, carrier);
+	result = kloom__switch_from_home((uintptr_t)&carrier->executor, KLOOM_IOC_RUN_AND_TELL,
+					 carrier);
 	if (kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, NULL);
 	return (int)result;

@@ -4,9 +4,9 @@
 
 #include "carrier.h"
 #include "device.h"
-#include "errand.h"
 #include "husks.h"
 #include "idle.h"
+#include "layer.h"
 #include "lifetime.h"
 #include "mailbox.h"
 #include "manager.h"
@@ -60,7 +60,7 @@ static void prepare_process(const struct kloom_config *config)
 	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
-	kloom__errands_init();
+	kloom__layer_meet();
 	kloom__handler_install(&kloom__overflow_handler);
 	kloom__handler_install(&kloom__preempt_handler);
 }

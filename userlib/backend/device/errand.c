@@ -7,37 +7,15 @@
 #include "errand.h"
 #include "switch.h"
 #include "sys.h"
-#include "userlib/backend/objects.h"
-#include "userlib/base/linked.h"
 
-IF_LINKED __typeof__(kloom__posix_attach) kloom__posix_attach;
-
-static const int *bell;
-
-static bool has_own_storage(void)
-{
-	return kloom__thread.home;
-}
-
-void kloom__errands_init(void)
-{
-	static const struct kloom__services services = { KLOOM__SERVICES_VERSION, has_own_storage };
-	const struct kloom_library library = {
-		.start = (uintptr_t)__start_kloom_text,
-		.end = (uintptr_t)__stop_kloom_text,
-		.errand_entry = (uintptr_t)kloom__errand_entry,
-	};
-
-	bell = kloom__posix_attach ? kloom__posix_attach(&services) : NULL;
-	if (bell)
-		kloom__ring(bell, KLOOM_RING_SERVE_TASKS, (long)&library, 0);
-}
+const int *kloom__bell;
 
 /* Not in a coroutine, in a handler that has its own stack, or where the library has called libc. */
 static bool may_switch(const struct kloom__task *task)
 {
-	return has_own_storage() && !task->locks_held && !(kloom__flags(task) & KLOOM__ENDED) &&
-	       (uintptr_t)task->stack.top - (uintptr_t)__builtin_frame_address(0) < task->stack.size;
+	return kloom__thread.home && !task->locks_held && !(kloom__flags(task) & KLOOM__ENDED) &&
+	       (uintptr_t)task->stack.top - (uintptr_t)__builtin_frame_address(0) <
+		       task->stack.size;
 }
 
 /* Any other error has the call block its thread. */
@@ -56,7 +34,7 @@ static long await_event(bool may_fail)
 /* The ring comes back only if the call has to wait on, or has been dropped for a kill. */
 void kloom__errand_run(uint32_t token, bool may_fail)
 {
-	while (kloom__ring(bell, KLOOM_RING_RESUME, token, await_event(may_fail)) == -EAGAIN)
+	while (kloom__ring(kloom__bell, KLOOM_RING_RESUME, token, await_event(may_fail)) == -EAGAIN)
 		;
 	kloom__upcalls->die();
 	__builtin_unreachable();

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* If the program has libkloom-posix: has libc's waits in tasks with their own storage caught. */
-void kloom__errands_init(void);
+/* The layer's, or NULL. */
+extern const int *kloom__bell __attribute__((visibility("hidden")));
 
 /* In errand-*.S: where the module sends a task whose call has to wait, and what that calls. */
 void kloom__errand_entry(void);

@@ -153,8 +153,9 @@ bool kloom__husk_bury(struct kloom__husk *husk)
 /* No two live tasks have the same id, and all lie below those that the module gives to pthreads. */
 void kloom__husk_assign(struct kloom__husk *husk, const struct kloom__task *task)
 {
-	*kloom__glibc_tid(husk->thread) = (pid_t)((1 + (task->id >> KLOOM__SLOT_BITS) % 31) * FIRST_OWN_TID +
-						  task->id % FIRST_OWN_TID);
+	*kloom__glibc_tid(husk->thread) =
+		(pid_t)((1 + (task->id >> KLOOM__SLOT_BITS) % 31) * FIRST_OWN_TID +
+			task->id % FIRST_OWN_TID);
 	*kloom__glibc_cancellation(husk->thread) = 0;
 }
 

@@ -37,8 +37,7 @@ void kloom__device_wake(kloom_task_t id)
 	const struct kloom__carrier *carrier = kloom__likely_carrier();
 	__u64 empty = KLOOM_MAILBOX_EMPTY;
 
-	if (!carrier ||
-	    !__atomic_compare_exchange_n(&mailboxes[carrier->executor].wake, &empty, id, false,
-					 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+	if (!carrier || !__atomic_compare_exchange_n(&mailboxes[carrier->executor].wake, &empty, id,
+						     false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		kloom__request(KLOOM_IOC_WAKE, id);
 }

@@ -71,8 +71,8 @@ static int open_above_stdio(void)
 static int check_version(struct kloom_ioc_version *version)
 {
 	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS |
-				KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_DELAYS |
-				KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY;
+				KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_DELAYS | KLOOM_FEATURE_HOLD |
+				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY;
 
 	if (kloom__request(KLOOM_IOC_VERSION, (uintptr_t)version) || version->abi != KLOOM_ABI ||
 	    (version->features & needed) != needed)
@@ -106,6 +106,7 @@ void kloom__device_close(void)
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length)
 {
 	insist_on_device();
-	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-			      kloom__device, KLOOM_STACK_OFFSET(stack_size, guard_size));
+	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_NORESERVE, kloom__device,
+			      KLOOM_STACK_OFFSET(stack_size, guard_size));
 }
