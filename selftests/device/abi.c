@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What old programs rely on. A number in this file may never change. */
-#include "lib/raw.h"
+#include "lib/hosting.h"
 
 #define FIELD(type, field, offset, size)                              \
 	do {                                                          \
@@ -126,6 +126,42 @@ TEST(structs_for_looking_in_keep_their_layout)
 	FIELD(kloom_ioc_delays, counts, 16, 224);
 }
 
+TEST(structs_of_a_host_keep_their_layout)
+{
+	FIELD(kloom_ioc_host, bell, 0, 8);
+	FIELD(kloom_ioc_host, thread_entry, 8, 8);
+	FIELD(kloom_ioc_host, clone_args, 16, 8);
+	FIELD(kloom_ioc_host, tally, 24, 8);
+	FIELD(kloom_ioc_host, flags, 32, 4);
+	FIELD(kloom_ioc_host, executors, 36, 4);
+	FIELD(kloom_ioc_host, quota, 40, 4);
+	FIELD(kloom_ioc_host, reserved, 44, 4);
+
+	FIELD(kloom_library, start, 0, 8);
+	FIELD(kloom_library, end, 8, 8);
+	FIELD(kloom_library, errand_entry, 16, 8);
+
+	FIELD(kloom_tally, pthreads, 0, 4);
+	FIELD(kloom_tally, as_tasks, 4, 4);
+	FIELD(kloom_tally, tasks, 8, 4);
+	FIELD(kloom_tally, most_tasks, 12, 4);
+	FIELD(kloom_tally, nr_processes, 16, 4);
+	FIELD(kloom_tally, processes, 20, 256);
+	FIELD(kloom_tally, promotions, 276, 2048);
+
+	FIELD(kloom_ioc_pthread, id, 0, 8);
+	FIELD(kloom_ioc_pthread, tid, 8, 4);
+	FIELD(kloom_ioc_pthread, call, 12, 4);
+	FIELD(kloom_ioc_pthread, arguments, 16, 48);
+	FIELD(kloom_ioc_pthread, time_left, 64, 8);
+	FIELD(kloom_ioc_pthread, name, 72, 16);
+	FIELD(kloom_ioc_pthread, registers, 88, 272);
+
+	FIELD(kloom_ioc_pthreads, tasks, 0, 4);
+	FIELD(kloom_ioc_pthreads, reserved, 4, 4);
+	FIELD(kloom_ioc_pthreads, threads, 8, 2048);
+}
+
 /* When a struct grows, its old number stays here, under WITH_SIZE(), and in abi_1.c. */
 TEST(requests_keep_their_numbers)
 {
@@ -135,6 +171,9 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
+	CHECK_EQ(KLOOM_IOC_VISIT, 0xbd05);
+	CHECK_EQ(KLOOM_IOC_PTHREAD, 0xc168bd06);
+	CHECK_EQ(KLOOM_IOC_PTHREADS, 0x8808bd07);
 	CHECK_EQ(KLOOM_IOC_SETUP, 0x4020bd10);
 	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4018bd11);
 	CHECK_EQ(KLOOM_IOC_NOTIFY, 0xbd12);
@@ -163,6 +202,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_PROBE, 0xbd32);
 	CHECK_EQ(KLOOM_IOC_CLONE, 0xbd33);
 	CHECK_EQ(KLOOM_IOC_RUN_AND_TELL, 0xbd34);
+	CHECK_EQ(KLOOM_IOC_HOST, 0x4030bd38);
 }
 
 TEST(constants_keep_their_values)
@@ -177,6 +217,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_HOLD, 64);
 	CHECK_EQ(KLOOM_FEATURE_MAILBOX, 128);
 	CHECK_EQ(KLOOM_FEATURE_ORDINARY, 256);
+	CHECK_EQ(KLOOM_FEATURE_DISPATCH, 512);
 	CHECK_EQ(KLOOM_MAILBOX_OFFSET, 0);
 	CHECK_EQ(KLOOM_MAILBOX_CLOSED, 0);
 	CHECK_EQ(KLOOM_MAILBOX_EMPTY, 1);
@@ -193,6 +234,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_WAIT_KILL, 4);
 	CHECK_EQ(KLOOM_WAIT_EXCLUSIVE, 8);
 	CHECK_EQ(KLOOM_WAIT_LOCK, 16);
+	CHECK_EQ(KLOOM_WAIT_CALL, 256);
 	CHECK_EQ(KLOOM_DEADLINE_NEVER, INT64_MAX);
 	CHECK_EQ(KLOOM_RUN_RETIRE, 1);
 	CHECK_EQ(KLOOM_RUN_MOVED, 0x10000);
@@ -215,12 +257,30 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_STACK_OFFSET(5 * 4096, 3 * 65536), 0x0300005000000000);
 }
 
+TEST(constants_of_a_host_keep_their_values)
+{
+	CHECK_EQ(KLOOM_HOST_OFFSET, 0x40000000);
+	CHECK_EQ(KLOOM_HOST_PTHREADS, 1);
+	CHECK_EQ(KLOOM_RING_HELLO, 0);
+	CHECK_EQ(KLOOM_RING_REPORT, 1);
+	CHECK_EQ(KLOOM_RING_SERVE_TASKS, 2);
+	CHECK_EQ(KLOOM_RING_RESUME, 3);
+	CHECK_EQ(KLOOM_RING_TAKE_THREAD, 4);
+	CHECK_EQ(KLOOM_FIRST_PTHREAD_ID, 0x8000000);
+	CHECK_EQ(KLOOM_LAST_PTHREAD_ID, 0xfffffff);
+	CHECK_EQ(KLOOM_CAUSE_OTHER_CALL, 507);
+	CHECK_EQ(KLOOM_CAUSE_REGISTERS, 508);
+	CHECK_EQ(KLOOM_CAUSE_LOCK, 509);
+	CHECK_EQ(KLOOM_CAUSE_TRACER, 510);
+	CHECK_EQ(KLOOM_CAUSE_CREATOR, 511);
+}
+
 TEST(version_tells_the_features_and_limits_before_setup)
 {
 	struct kloom_ioc_version version = raw_version();
 
 	CHECK_EQ(version.abi, 1);
-	CHECK_EQ(version.features & 31, 31);
+	CHECK_EQ(version.features & 1023, 1023);
 	CHECK_GE(version.max_runtimes, 4096);
 	CHECK_GE(version.max_tasks, 1 << 22);
 	CHECK_GE(version.max_executors, 1024);
@@ -270,6 +330,7 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	int device = raw_open(), fds[2];
 
 	unix_pair(fds);
+	check_input_sizes(device, KLOOM_IOC_HOST, HOST(), 0);
 	check_input_sizes(device, KLOOM_IOC_SETUP, SETUP(), 0);
 	check_input_sizes(device, KLOOM_IOC_MANAGE, MANAGE(), 0);
 	raw_become(device, FIRST_TASK);

@@ -4,7 +4,7 @@
  * and then work when it is made again. The guest looks for leaks when it shuts down.
  */
 /* kernels: debug */
-#include "lib/raw.h"
+#include "lib/hosting.h"
 
 static int fail_nth_fd, nth;
 static bool struck;
@@ -224,6 +224,110 @@ FAULT_TEST(new_stack_page)
 	CHECK_OK(insist(device, KLOOM_IOC_VERSION, version));
 	CHECK_EQ(version->abi, KLOOM_ABI);
 	CHECK_SYS(munmap(mapping, length));
+}
+
+FAULT_TEST(host)
+{
+	int other = raw_open();
+	long page;
+
+	CHECK_OK(insist(other, KLOOM_IOC_HOST, HOST()));
+	CHECK_EQ(raw(other, KLOOM_IOC_HOST, HOST()), -EBUSY);
+	page = map_host_page(other);
+	CHECK(is_caught());
+	CHECK_SYS(munmap(as_ptr(page), getpagesize()));
+}
+
+FAULT_TEST(host_page)
+{
+	long page;
+
+	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	arm();
+	page = map_host_page(device);
+	disarm();
+	if (was_refused(page))
+		page = map_host_page(device);
+	CHECK(is_caught());
+	CHECK_SYS(munmap(as_ptr(page), getpagesize()));
+	CHECK(!is_caught());
+}
+
+/* A process stays a host once it has had a pthread, so each fault gets a new one. */
+static void fail_each_in_host(void (*scenario)(void))
+{
+	int status;
+
+	allow_any_fault();
+	do {
+		pid_t child;
+
+		nth++;
+		child = fork_child();
+		if (!child) {
+			fail_nth_fd = CHECK_SYS(open("/proc/thread-self/fail-nth", O_RDWR));
+			become_host(HOST(.executors = 1));
+			scenario();
+			_exit(struck ? 2 : 0);
+		}
+		status = wait_child(child);
+	} while (status == 2);
+	CHECK_OK(status);
+	CHECK_GT(nth, 2);
+	await_module_unused();
+}
+
+static void *give_byte(void *fd)
+{
+	return as_ptr(get_byte((int)as_int(fd)));
+}
+
+static void create_first_pthread(void)
+{
+	static char stack[256 << 10] __attribute__((aligned(4096)));
+	pthread_attr_t attributes;
+	pthread_t thread;
+	int fds[2], error;
+
+	unix_pair(fds);
+	CHECK_OK(pthread_attr_init(&attributes));
+	CHECK_OK(pthread_attr_setstack(&attributes, stack, sizeof(stack)));
+	arm();
+	error = pthread_create(&thread, &attributes, give_byte, as_ptr(fds[0]));
+	disarm();
+	if (struck && (error == EAGAIN || error == EFAULT))
+		error = pthread_create(&thread, &attributes, give_byte, as_ptr(fds[0]));
+	CHECK_OK(error);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join_thread(thread), 'x');
+}
+
+TEST(first_pthread_survives_each_fault)
+{
+	fail_each_in_host(create_first_pthread);
+}
+
+static void visit_and_count(void)
+{
+	int device = raw_open(), memory = CHECK_SYS(open("/proc/self/mem", O_RDONLY)), fds[2];
+	struct kloom_ioc_pthreads pthreads = { 0 };
+	long visitor, result;
+
+	unix_pair(fds);
+	start_thread(give_byte, as_ptr(fds[0]));
+	arm();
+	visitor = raw(device, KLOOM_IOC_VISIT, memory);
+	result = visitor < 0 ? visitor : raw(visitor, KLOOM_IOC_PTHREADS, &pthreads);
+	disarm();
+	if (was_refused(result))
+		result = raw(visit(device, getpid()), KLOOM_IOC_PTHREADS, &pthreads);
+	CHECK_OK(result);
+	CHECK_EQ(pthreads.tasks, 1);
+}
+
+TEST(visit_survives_each_fault)
+{
+	fail_each_in_host(visit_and_count);
 }
 
 TEST_HARNESS_MAIN
