@@ -4,6 +4,7 @@
 
 #define SIGNAL_STACK_SIZE (256 << 10)
 #define MAX_STALLS 12
+#define CHILD_STEPS 40
 
 __thread unsigned int dice;
 
@@ -11,6 +12,7 @@ static const struct program *program;
 static atomic_uint next_step, nr_threads;
 static _Atomic pid_t threads[MAX_THREADS];
 static __thread bool thread_ends;
+static bool is_child;
 
 static void take_step(unsigned int seed);
 
@@ -47,7 +49,7 @@ static void compute(void)
 {
 	int64_t end = clock_ns(CLOCK_MONOTONIC) + ONE_OF(100, 500, 2500) * USEC * slowdown();
 
-	while (is_task() && clock_ns(CLOCK_MONOTONIC) < end)
+	while ((is_task() || role.is_host) && clock_ns(CLOCK_MONOTONIC) < end)
 		for (volatile int i = 0; i < 2000; i++)
 			;
 }
@@ -55,6 +57,14 @@ static void compute(void)
 static void block(void)
 {
 	usleep(ONE_OF(1, 100, 500) * slowdown());
+}
+
+/* One that has not started yet has an id that names nobody, as 0 would name the caller's group. */
+pid_t pick_thread(void)
+{
+	pid_t id = threads[below(one_in(4) ? MAX_THREADS : MAX_THREADS / 2)];
+
+	return id ?: KLOOM_LAST_PTHREAD_ID;
 }
 
 static void signal_thread(void)
@@ -76,6 +86,26 @@ static void change_thread(void)
 }
 
 static void take_own_steps_and_exit(void) __attribute__((noreturn));
+
+static void supervise(void);
+
+/* The child takes the last steps with pthreads of its own, or looks at its parent. */
+static void fork_host(void)
+{
+	if (is_child || _Fork())
+		return;
+	is_child = true;
+	if (one_in(3))
+		keep_visiting();
+	if (one_in(2))
+		trace_briefly();
+	next_step = program->length > CHILD_STEPS ? program->length - CHILD_STEPS : 0;
+	nr_threads = 0;
+	add_thread();
+	add_thread();
+	supervise();
+	_exit(0);
+}
 
 static void change_process(void)
 {
@@ -102,6 +132,20 @@ static const struct action thread_actions[] = {
 	{ 5, change_thread },  { 1, change_process }, { 0, NULL },
 };
 
+/* KCOV follows threads, and a pthread may be on any. It fails for one that is followed already. */
+static void follow_carrier(void)
+{
+	for (unsigned int i = 0; i < MAX_THREADS; i++)
+		coverage_follow_thread(i);
+}
+
+static const struct action pthread_actions[] = {
+	{ 10, replace_thread },
+	{ 10, follow_carrier },
+	{ 4, fork_host },
+	{ 0, NULL },
+};
+
 /* Runs the action that the ticket falls on, and gives what is left of it if there is none. */
 static int draw(const struct action *actions, int ticket)
 {
@@ -118,11 +162,28 @@ static int total_weight(const struct action *actions)
 	return INT_MAX - draw(actions, INT_MAX);
 }
 
+static void take_step_of_host(void)
+{
+	int ticket = (int)below(total_weight(call_actions) + total_weight(host_actions) +
+				total_weight(pthread_actions) + total_weight(file_actions) +
+				total_weight(thread_actions));
+
+	if (role.serves_native_tasks)
+		become_task();
+	ticket = draw(pthread_actions, draw(host_actions, draw(call_actions, ticket)));
+	draw(thread_actions, draw(file_actions, ticket));
+}
+
 static void take_step(unsigned int seed)
 {
 	int ticket;
 
 	dice = seed;
+	/* A pthread that carries for a runtime keeps its thread, so few of them make requests. */
+	if (role.is_host && !one_in(role.serves_native_tasks ? 2 : 60)) {
+		take_step_of_host();
+		return;
+	}
 	ticket = (int)below(total_weight(request_actions) + total_weight(file_actions) +
 			    total_weight(thread_actions));
 	draw(thread_actions, draw(file_actions, draw(request_actions, ticket)));
@@ -169,10 +230,34 @@ static void supervise(void)
 	}
 }
 
+static void die_after(time_t seconds)
+{
+	struct sigevent end = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	timer_t timer;
+
+	CHECK_SYS(timer_create(CLOCK_MONOTONIC, &end, &timer));
+	CHECK_SYS(
+		timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = seconds }, NULL));
+}
+
+static void be_host(void)
+{
+	/* It is the main thread that starts the crew. */
+	coverage_follow_thread(MAX_THREADS - 1);
+	if (role.is_reckless) {
+		die_after(1 + slowdown() / 4);
+		/* The module writes its notices there, so it meets each kind of file. */
+		dup2(FIRST_FILE, STDERR_FILENO);
+	}
+	prepare_calls();
+	start_hosting();
+}
+
 void execute(const struct program *chosen)
 {
 	program = chosen;
 	dice = program->seed;
+	role = role_of(program);
 	catch_signals();
 	map_arena();
 	open_runtime(FIRST_DEVICE);
@@ -182,6 +267,8 @@ void execute(const struct program *chosen)
 		open_file(FIRST_FILE + i);
 	for (int i = 0; i < 6; i++)
 		spawn_task();
+	if (role.is_host)
+		be_host();
 	for (unsigned int count = 2 + below(5); count; count--)
 		add_thread();
 	supervise();
@@ -190,12 +277,8 @@ void execute(const struct program *chosen)
 
 void execute_after_exec(void)
 {
-	struct sigevent end = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
-	timer_t timer;
-
 	/* Nobody is left to interrupt a wait. */
-	CHECK_SYS(timer_create(CLOCK_MONOTONIC, &end, &timer));
-	CHECK_SYS(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL));
+	die_after(1);
 	dice = getpid();
 	map_arena();
 	map_mailboxes();

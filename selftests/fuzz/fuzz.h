@@ -19,9 +19,21 @@ struct program {
 #define FIRST_DEVICE 98
 #define FIRST_FILE 100
 #define NR_FILES 12
+#define SHARED_EPOLL (FIRST_FILE + NR_FILES)
+#define SHARED_LISTENER (SHARED_EPOLL + 1)
 #define ARENA ((char *)0x2000000000)
 #define MAILBOXES ((volatile struct kloom_mailbox *)0x3000000000)
 #define ARENA_SIZE (16 * (size_t)KLOOM_GUARD_UNIT)
+
+#define QUEUED_SIGNAL (SIGRTMIN + 1)
+#define FIRST_KERNEL_ERRNO 512
+
+/* What a program is. Its seed decides. */
+struct role {
+	bool is_host;
+	bool serves_native_tasks; /* in place of making its pthreads tasks */
+	bool is_reckless; /* it does what may crash or hang it, so only the kernel is judged */
+};
 
 extern __thread unsigned int dice;
 
@@ -47,6 +59,10 @@ struct action {
 	void (*run)(void);
 };
 
+/* calls.c */
+extern const struct action call_actions[];
+void prepare_calls(void);
+
 /* coverage.c */
 void coverage_init(void);
 void coverage_follow_thread(unsigned int thread);
@@ -56,6 +72,7 @@ unsigned int coverage_edges(void);
 /* execute.c */
 void execute(const struct program *program) __attribute__((noreturn));
 void execute_after_exec(void) __attribute__((noreturn));
+pid_t pick_thread(void);
 
 /* files.c */
 extern const struct action file_actions[];
@@ -65,12 +82,28 @@ uintptr_t pick_buffer(void);
 void open_file(int fd);
 void map_arena(void);
 
+/* hosts.c */
+extern const struct action host_actions[];
+extern struct role role;
+struct role role_of(const struct program *program);
+void start_hosting(void);
+long make_call(long nr, const long args[6]);
+void keep_visiting(void) __attribute__((noreturn));
+void trace_briefly(void) __attribute__((noreturn));
+
+/* Takes one to six numbers or pointers, and gives a negative errno. */
+#define CALL(name, ...) CALL_WITH_SIX(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define CALL_WITH_SIX(nr, a, b, c, d, e, f, ...) \
+	make_call(nr, (long[6]){ (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f) })
+
 /* requests.c */
 extern const struct action request_actions[];
 void open_runtime(int fd);
 void map_mailboxes(void);
 void answer_preemption(int signal);
 void spawn_task(void);
+void become_task(void);
+void wait_for_call(void);
 bool is_task(void);
 
 #endif

@@ -48,23 +48,36 @@ static void report_hang(int signal)
 	FAIL("a program did not end");
 }
 
+/* A signal that was on its way during an exec finds no handler. */
+static void check_end(const struct program *program, int status)
+{
+	struct role its = role_of(program);
+	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	if (status && signal != SIGKILL && !its.is_reckless &&
+	    !(its.is_host && signal == QUEUED_SIGNAL))
+		FAIL("a program ended with wait status %#x", status);
+}
+
 static void run_program(const struct program *program)
 {
 	pid_t child = fork_child();
-	int status;
+	int status = 0;
 
 	if (!child) {
 		CHECK_SYS(setpgid(0, 0));
 		execute(program);
 	}
 	alarm(20 * (1 + slowdown()));
-	status = wait_child(child);
-	if (status && status != 128 + SIGKILL)
-		FAIL("a program ended with status %d", status);
+	while (CHECK_SYS(waitpid(child, &status, WUNTRACED)) && WIFSTOPPED(status))
+		kill(-child, SIGCONT);
+	check_end(program, status);
 	/* Its children are ours now. */
 	kill(-child, SIGKILL);
 	while (wait(&status) > 0)
-		CHECK(!status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
+		/* Linux hangs up on a group that has a stopped member and seems to be orphaned. */
+		if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGHUP)
+			check_end(program, status);
 	alarm(0);
 }
 
@@ -135,7 +148,7 @@ int main(int argc, char **argv)
 	struct options options = { 1, 60, UINT_MAX, -1, -1 };
 	int64_t start = clock_ns(CLOCK_MONOTONIC), seconds = 0;
 	struct program program;
-	unsigned int count;
+	unsigned int count, hosts = 0;
 
 	parse_options(argc, argv, &options);
 	dice = options.seed;
@@ -146,13 +159,14 @@ int main(int argc, char **argv)
 	for (count = 0; count < options.programs && seconds < options.seconds; count++) {
 		choose(&program, &options);
 		run_program(&program);
+		hosts += role_of(&program).is_host;
 		if (coverage_collect())
 			corpus[corpus_length < CORPUS_SIZE ? corpus_length++ : below(CORPUS_SIZE)] =
 				program;
 		seconds = (clock_ns(CLOCK_MONOTONIC) - start) / SEC;
 	}
 	await_module_unused();
-	printf("# seed %u: %u programs in %ld s; %u of them found the %u edges\n", options.seed,
-	       count, seconds, corpus_length, coverage_edges());
+	printf("# seed %u: %u programs in %ld s, %u of them hosts; %u found the %u edges\n",
+	       options.seed, count, seconds, hosts, corpus_length, coverage_edges());
 	return 0;
 }

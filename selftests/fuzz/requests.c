@@ -7,7 +7,6 @@
 
 #define HOME 1
 #define MAX_TASKS (8 * MAX_STEPS)
-#define FIRST_KERNEL_ERRNO 512
 
 static atomic_uint nr_tasks = HOME + 1;
 static atomic_bool running[MAX_TASKS];
@@ -95,7 +94,8 @@ static void set_up(int device)
 
 void open_runtime(int fd)
 {
-	int device = raw_open();
+	/* A host may have given up the right to open it. */
+	int device = open("/dev/kloom", O_RDWR | O_CLOEXEC);
 
 	if (!one_in(30))
 		set_up(device);
@@ -152,7 +152,7 @@ static void carry(void)
 }
 
 /* Most of a task's requests should come from a task. */
-static void become_task(void)
+void become_task(void)
 {
 	if (is_task() || one_in(12))
 		return;
@@ -239,6 +239,13 @@ static void wait_for_events(void)
 	REQUEST(WAIT, WAIT(.deadline = pick_deadline(), .flags = flags_from(7 | KLOOM_WAIT_LOCK)));
 }
 
+void wait_for_call(void)
+{
+	REQUEST(WAIT,
+		WAIT(.deadline = pick_deadline(),
+		     .flags = KLOOM_WAIT_CALL | flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)));
+}
+
 /* It writes whether or not the mailbox is open, and mostly goes on to wait. */
 static void post_wake(void)
 {
@@ -308,10 +315,15 @@ static void preempt(void)
 }
 
 const struct action request_actions[] = {
-	{ 1, start_over },   { 50, spawn_task },      { 8, carry },	      { 5, leave },
-	{ 70, signal_task }, { 6, close_file },	      { 8, manage },	      { 10, look },
-	{ 30, yield },	     { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },    { 14, bind_task },	      { 6, preempt },	      { 45, use_classes },
-	{ 20, hold_task },   { 45, post_wake },	      { 2, map_mailboxes },   { 1, clone_device },
-	{ 0, NULL },
+	{ 1, start_over },	{ 50, spawn_task },
+	{ 8, carry },		{ 5, leave },
+	{ 70, signal_task },	{ 6, close_file },
+	{ 8, manage },		{ 10, look },
+	{ 30, yield },		{ 35, wait_for_events },
+	{ 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },	{ 14, bind_task },
+	{ 6, preempt },		{ 45, use_classes },
+	{ 20, hold_task },	{ 45, post_wake },
+	{ 2, map_mailboxes },	{ 1, clone_device },
+	{ 3, wait_for_call },	{ 0, NULL },
 };
