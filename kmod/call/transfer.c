@@ -77,9 +77,9 @@ static struct pipe_inode_info *pipe_of(const struct file *file)
 	return S_ISFIFO(file_inode(file)->i_mode) ? file_inode(file)->i_pipe : NULL;
 }
 
-static bool is_served(const struct kloom_call *call, struct file *file)
+static __always_inline bool is_served(const struct kloom_call *call, struct file *file,
+				      const struct socket *socket)
 {
-	const struct socket *socket = sock_from_file(file);
 	bool sends = writes(call);
 
 	if (file->f_flags & O_NONBLOCK || !(file->f_mode & (sends ? FMODE_WRITE : FMODE_READ)) ||
@@ -93,21 +93,36 @@ static bool is_served(const struct kloom_call *call, struct file *file)
 }
 
 /* A socket that polls as writable has room for a quarter of its buffer, but not for any amount. */
-static bool may_not_fit(const struct kloom_call *call, struct file *file)
+static bool may_not_fit(const struct kloom_call *call, const struct sock *sk)
 {
-	const struct socket *socket = sock_from_file(file);
-
-	return socket && writes(call) &&
-	       (has_vector(call) || call->args[2] > READ_ONCE(socket->sk->sk_sndbuf) / 4);
+	return has_vector(call) || call->args[2] > READ_ONCE(sk->sk_sndbuf) / 4;
 }
 
-/* None of the files that are served sleeps in its poll. */
+/*
+ * A wrong yes costs only time, since begin() looks again. So for TCP a glance at the queues does in
+ * place of a poll. None of the other files that are served sleeps in its poll.
+ */
+static bool file_would_wait(const struct kloom_call *call, struct file *file)
+{
+	const struct socket *socket = sock_from_file(file);
+	const struct sock *sk = socket ? socket->sk : NULL;
+	bool sends = writes(call);
+
+	if (sk && sk_is_tcp(sk)) {
+		if (sends ? !may_not_fit(call, sk) && sk_stream_is_writeable(sk) :
+			    !skb_queue_empty_lockless(&sk->sk_receive_queue))
+			return false;
+		return is_served(call, file, socket);
+	}
+	return is_served(call, file, socket) &&
+	       ((sk && sends && may_not_fit(call, sk)) || !kloom_poll_file(file, events_of(call)));
+}
+
 static bool would_wait(const struct kloom_call *call)
 {
 	struct fd fd = fdget(call->args[0]);
 	struct file *file = fd_file(fd);
-	bool waits = file && !S_ISREG(file_inode(file)->i_mode) && is_served(call, file) &&
-		     (may_not_fit(call, file) || !kloom_poll_file(file, events_of(call)));
+	bool waits = file && !S_ISREG(file_inode(file)->i_mode) && file_would_wait(call, file);
 
 	fdput(fd);
 	return waits;
@@ -334,7 +349,7 @@ static long begin(struct kloom_waiting *waiting)
 
 	*transfer = (struct kloom_transfer_state){ .flags = flags_of(call) };
 	waiting->file = file;
-	if (!file || !is_served(call, file) || !import(waiting) ||
+	if (!file || !is_served(call, file, socket) || !import(waiting) ||
 	    (socket ? !prepare_socket(waiting, socket) :
 		      iov_iter_count(&transfer->rest) < least_read(file)))
 		return KLOOM_REAL;

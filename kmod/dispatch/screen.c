@@ -266,10 +266,12 @@ void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
 	int nr = syscall_get_nr(current, regs);
 	long decision;
 
-	if (kloom_rule_of_number(nr).kind == KLOOM_HARMLESS || !is_of_host(host))
+	caught.rule = kloom_rule_of_number(nr);
+	if (caught.rule.kind == KLOOM_HARMLESS || !is_of_host(host))
 		return;
 	kloom_call_read(&caught.call, regs, nr);
-	caught.rule = kloom_rule_for(&caught.call);
+	if (caught.rule.kind == KLOOM_DEPENDS)
+		caught.rule = kloom_rule_by_arguments(&caught.call);
 	caught.host = host;
 	if (caught.rule.kind == KLOOM_HARMLESS || is_at_thread_entry(&caught, regs))
 		return;

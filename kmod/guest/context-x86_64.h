@@ -14,9 +14,12 @@ static struct fpu *flush_fpu(void)
 {
 	struct fpu *fpu = kloom_current_fpu();
 
-	kernel_fpu_begin_mask(0);
+	/* With this flag the registers are in the buffer, until the return to user mode. */
+	if (!test_thread_flag(TIF_NEED_FPU_LOAD)) {
+		kernel_fpu_begin_mask(0);
+		kernel_fpu_end();
+	}
 	fpu->last_cpu = -1;
-	kernel_fpu_end();
 	return fpu;
 }
 
