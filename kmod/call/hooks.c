@@ -2,6 +2,7 @@
 /* Standing on files' wait queues for a caught call. */
 #include <linux/file.h>
 #include <linux/slab.h>
+#include <net/sock.h>
 
 #include "call/hooks.h"
 
@@ -88,6 +89,13 @@ __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __po
 {
 	hooks->table._key = events;
 	return vfs_poll(file, &hooks->table) & events;
+}
+
+/* The same with no look, which is left to the caller. */
+void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events)
+{
+	hooks->table._key = events;
+	sock_poll_wait(socket->file, socket, &hooks->table);
 }
 
 /*

@@ -2,6 +2,7 @@
 #ifndef _KLOOM_HOOKS_H
 #define _KLOOM_HOOKS_H
 
+#include <linux/net.h>
 #include <linux/poll.h>
 
 #include "call/waker.h"
@@ -30,6 +31,7 @@ struct kloom_call_hooks {
 void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker,
 		      bool in_line);
 __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __poll_t events);
+void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events);
 void kloom_hooks_remove(struct kloom_call_hooks *hooks);
 
 /* Before each look at the files, so that a later event wakes the call again. */

@@ -340,6 +340,14 @@ static bool prepare_socket(struct kloom_waiting *waiting, const struct socket *s
 					   iov_iter_count(&transfer->rest));
 }
 
+/* Whether a read of TCP is sure to wait. That takes far less to see than all that a poll tells. */
+static bool is_quiet(struct sock *sk)
+{
+	return skb_queue_empty_lockless(&sk->sk_receive_queue) && !sk_is_readable(sk) &&
+	       !READ_ONCE(sk->sk_err) && !READ_ONCE(sk->sk_shutdown) &&
+	       READ_ONCE(sk->sk_state) != TCP_CLOSE;
+}
+
 static long begin(struct kloom_waiting *waiting)
 {
 	struct kloom_transfer_state *transfer = &waiting->transfer;
@@ -356,6 +364,10 @@ static long begin(struct kloom_waiting *waiting)
 
 	/* All of a process's signalfds share one queue, so a wake there may be for another reader. */
 	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
+	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
+		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
+		return is_quiet(socket->sk) ? KLOOM_PARK : resume(waiting);
+	}
 	/* A socket takes writes for some time after it has stopped polling as writable. */
 	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
 		return resume(waiting);
