@@ -50,6 +50,31 @@ static void measure(const char *name, void (*once)(void), int operations)
 	printf("%s %ld\n", name, elapsed() / ROUNDS / operations);
 }
 
+static long cpu_time(void)
+{
+	struct timespec time;
+
+	NEED(!clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time));
+	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/*
+ * The same for an event that finds everyone waiting. With no rest between two, a thread is mostly
+ * preempted before it waits again, and finds the next one there.
+ */
+static void measure_at_rest(const char *name, void (*once)(void))
+{
+	long before;
+
+	sleep(1);
+	before = cpu_time();
+	for (int i = 0; i < ROUNDS; i++) {
+		once();
+		usleep(5000);
+	}
+	printf("%s %ld\n", name, (cpu_time() - before) / ROUNDS);
+}
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static int turn;
@@ -105,10 +130,10 @@ static void job_epoll(void)
 	NEED(!epoll_ctl(epoll, EPOLL_CTL_ADD, bell,
 			&(struct epoll_event){ .events = EPOLLIN | EPOLLET }));
 	start(serve_epoll);
-	measure("one", ring, 1);
+	measure_at_rest("one", ring);
 	for (int i = 1; i < 300; i++)
 		start(serve_epoll);
-	measure("many", ring, 1);
+	measure_at_rest("many", ring);
 }
 
 static clockid_t clocks[CLOCKS];
@@ -199,13 +224,13 @@ static void job_io(void)
 
 	bell = eventfd(0, 0);
 	start(serve_select);
-	measure("select", ring, 1);
+	measure_at_rest("select", ring);
 
 	for (int i = 0; i < POLLED; i++)
 		polled[i] = (struct pollfd){ .fd = eventfd(0, 0), .events = POLLIN };
 	bell = polled[0].fd;
 	start(serve_poll);
-	measure("poll", ring, 1);
+	measure_at_rest("poll", ring);
 }
 
 static void make_calls(void)
