@@ -727,13 +727,13 @@ static int count_in_trace(const char *text)
 /* It comes after the module's probe, and must still see a call before that changes the id in it. */
 TEST_F(tracer, sees_a_caught_call_as_it_was_made)
 {
-	pid_t id;
+	pid_t group = getpgrp(), id;
 	int seen;
 
 	become_host(HOST());
 	id = id_of(start_echo());
 	trace("raw_syscalls/sys_enter", FORMAT("id == %d", SYS_getpgid));
-	CHECK_EQ(getpgid(id), getpgrp());
+	CHECK_EQ(getpgid(id), group);
 	seen = count_in_trace(FORMAT("NR %d (%x,", SYS_getpgid, id));
 	CHECK_GE(seen, 1);
 	CHECK_EQ(count_in_trace("sys_enter: NR"), seen);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * costs JOB: prints the nanoseconds of some operations in a created thread, each after its name.
- * Nothing sleeps while it is timed, since an emulator that counts instructions skips idle time.
+ * Nothing sleeps while it is timed by the wall clock, since an emulator that counts instructions
+ * skips idle time.
  */
 #include <err.h>
 #include <poll.h>
