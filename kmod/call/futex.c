@@ -224,33 +224,46 @@ void kloom_futex_wake_joiner(struct kloom_futexes *futexes, const void __user *w
 	wake(futexes, (struct target){ key_of((unsigned long)word, 0), FUTEX_BITSET_MATCH_ANY, 1 });
 }
 
+/* To sparse, the two count as one. */
 static void lock_both(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other)
+	__acquires(&one->lock)
 {
 	spin_lock(&min(one, other)->lock);
-	if (one != other)
+	if (one != other) {
 		spin_lock_nested(&max(one, other)->lock, SINGLE_DEPTH_NESTING);
+		__release(&other->lock);
+	}
 }
 
-/* Locks the buckets if the word holds the value, which it then does for any waker too. */
-static int lock_if_unchanged(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other,
-			     const u32 __user *word, u32 expected)
+static void unlock_other(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other)
+{
+	if (one != other) {
+		__acquire(&other->lock);
+		spin_unlock(&other->lock);
+	}
+}
+
+/*
+ * With the buckets locked, which it may undo for a while. If it gives 0 the word holds the value, and
+ * does so for any waker too.
+ */
+static int check_unchanged(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other,
+			   const u32 __user *word, u32 expected) __must_hold(&one->lock)
 {
 	for (;;) {
 		long faulted;
 		u32 value;
 
-		lock_both(one, other);
 		pagefault_disable();
 		faulted = __get_user(value, word);
 		pagefault_enable();
-		if (likely(!faulted && value == expected))
-			return 0;
-		if (one != other)
-			spin_unlock(&other->lock);
+		if (likely(!faulted))
+			return value == expected ? 0 : -EAGAIN;
+		unlock_other(one, other);
 		spin_unlock(&one->lock);
-		if (!faulted)
-			return -EAGAIN;
-		if (get_user(value, word))
+		faulted = get_user(value, word);
+		lock_both(one, other);
+		if (faulted)
 			return -EFAULT;
 	}
 }
@@ -266,12 +279,14 @@ static long requeue(struct kloom_futexes *futexes, const struct kloom_call *call
 	LIST_HEAD(chosen);
 	LIST_HEAD(moving);
 
+	lock_both(from, to);
 	if (kloom_futex_command(call) == FUTEX_CMP_REQUEUE)
-		error = lock_if_unchanged(from, to, kloom_call_pointer(call, 0), call->args[5]);
-	else
-		lock_both(from, to);
-	if (error)
+		error = check_unchanged(from, to, kloom_call_pointer(call, 0), call->args[5]);
+	if (error) {
+		unlock_other(from, to);
+		spin_unlock(&from->lock);
 		return error;
+	}
 
 	woken = choose(from, target, &chosen);
 	list_for_each_entry_safe(waiter, next, &from->waiters, link) {
@@ -283,8 +298,7 @@ static long requeue(struct kloom_futexes *futexes, const struct kloom_call *call
 		moved++;
 	}
 	list_splice_tail(&moving, &to->waiters);
-	if (from != to)
-		spin_unlock(&to->lock);
+	unlock_other(from, to);
 	wake_and_unlock(from, &chosen);
 	return woken + moved;
 }
@@ -403,13 +417,14 @@ static long begin(struct kloom_waiting *waiting)
 		return KLOOM_REAL;
 
 	bucket = bucket_of(waiting->futexes, waiter->key);
-	error = lock_if_unchanged(bucket, bucket, word, call->args[2]);
-	if (error)
-		return error;
-	waiter->bucket = bucket;
-	list_add_tail(&waiter->link, &bucket->waiters);
+	spin_lock(&bucket->lock);
+	error = check_unchanged(bucket, bucket, word, call->args[2]);
+	if (!error) {
+		waiter->bucket = bucket;
+		list_add_tail(&waiter->link, &bucket->waiters);
+	}
 	spin_unlock(&bucket->lock);
-	return KLOOM_PARK;
+	return error ?: KLOOM_PARK;
 }
 
 static long resume(struct kloom_waiting *waiting)

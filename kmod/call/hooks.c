@@ -2,7 +2,6 @@
 /* Standing on files' wait queues for a caught call. */
 #include <linux/file.h>
 #include <linux/slab.h>
-#include <net/sock.h>
 
 #include "call/hooks.h"
 
@@ -51,6 +50,21 @@ static struct kloom_call_hook *next_hook(struct kloom_call_hooks *hooks)
 	return &hooks->pages->hooks[index];
 }
 
+static __always_inline void stand_on(wait_queue_head_t *queue, struct kloom_call_hooks *hooks,
+				     struct kloom_call_hook *hook, __poll_t events)
+{
+	hooks->count++;
+	init_waitqueue_func_entry(&hook->entry, queue_woke);
+	hook->entry.private = hooks;
+	hook->queue = queue;
+	hook->events = events;
+	hook->took_wake = false;
+	if (hooks->in_line)
+		add_wait_queue_exclusive(queue, &hook->entry);
+	else
+		add_wait_queue(queue, &hook->entry);
+}
+
 static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *table)
 {
 	struct kloom_call_hooks *hooks = container_of(table, struct kloom_call_hooks, table);
@@ -60,17 +74,8 @@ static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *ta
 		hooks->failed = true;
 		return;
 	}
-	hooks->count++;
-	init_waitqueue_func_entry(&hook->entry, queue_woke);
-	hook->entry.private = hooks;
-	hook->queue = queue;
 	hook->file = get_file(file);
-	hook->events = table->_key;
-	hook->took_wake = false;
-	if (hooks->in_line)
-		add_wait_queue_exclusive(queue, &hook->entry);
-	else
-		add_wait_queue(queue, &hook->entry);
+	stand_on(queue, hooks, hook, table->_key);
 }
 
 void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker, bool in_line)
@@ -91,11 +96,13 @@ __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __po
 	return vfs_poll(file, &hooks->table) & events;
 }
 
-/* The same with no look, which is left to the caller. */
+/* As the only hook, on a socket whose file the caller holds. The look is left to the caller too. */
 void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events)
 {
-	hooks->table._key = events;
-	sock_poll_wait(socket->file, socket, &hooks->table);
+	hooks->first.file = NULL;
+	stand_on(&socket->wq.wait, hooks, &hooks->first, events);
+	/* Pairs with skwq_has_sleeper(). */
+	smp_mb();
 }
 
 /*
@@ -130,7 +137,8 @@ static void remove_hook(struct kloom_call_hook *hook)
 		spin_unlock_irq(&queue->lock);
 	}
 	rcu_read_unlock();
-	fput(hook->file);
+	if (hook->file)
+		fput(hook->file);
 }
 
 void kloom_hooks_remove(struct kloom_call_hooks *hooks)

@@ -11,7 +11,7 @@
 struct kloom_call_hook {
 	wait_queue_entry_t entry;
 	wait_queue_head_t *queue; /* NULL once its owner has freed it */
-	struct file *file; /* held, since it keeps the queue alive */
+	struct file *file; /* held, since it keeps the queue alive; or NULL if the call holds it */
 	__poll_t events;
 	bool took_wake; /* that another waiter in line might have had */
 };

@@ -108,12 +108,12 @@ static bool file_would_wait(const struct kloom_call *call, struct file *file)
 	const struct sock *sk = socket ? socket->sk : NULL;
 	bool sends = writes(call);
 
-	if (sk && sk_is_tcp(sk)) {
-		if (sends ? !may_not_fit(call, sk) && sk_stream_is_writeable(sk) :
-			    !skb_queue_empty_lockless(&sk->sk_receive_queue))
-			return false;
-		return is_served(call, file, socket);
-	}
+	if (sk && sk_is_tcp(sk) && sends)
+		return (may_not_fit(call, sk) || !sk_stream_is_writeable(sk)) &&
+		       is_served(call, file, socket);
+	if (sk && sk_is_tcp(sk))
+		return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+		       !(file->f_flags & O_NONBLOCK) && !(flags_of(call) & ~READ_FLAGS);
 	return is_served(call, file, socket) &&
 	       ((sk && sends && may_not_fit(call, sk)) || !kloom_poll_file(file, events_of(call)));
 }

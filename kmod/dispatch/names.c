@@ -140,10 +140,16 @@ static int translate_field(struct kloom_member *member, unsigned int index, void
 		       kloom_call_substitute(&member->call, index, copy, size);
 }
 
+/* Linux's own type for it can only be in user memory, as far as sparse is concerned. */
+struct capability_header {
+	u32 version;
+	int pid;
+};
+
 static long translate_struct(struct kloom_member *member)
 {
 	const struct kloom_call *call = &member->call;
-	struct __user_cap_header_struct header;
+	struct capability_header header;
 	struct f_owner_ex owner;
 	struct sigevent event;
 	int error = 0;

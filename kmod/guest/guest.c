@@ -199,14 +199,14 @@ static int take_blocked_signal(struct kernel_siginfo *info)
 	sigset_t others, due;
 	int number = 0;
 
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&kloom_own_handlers()->siglock);
 	others = current->pending.signal;
 	sigandnsets(&due, &others, &current->blocked);
 	if (!sigisemptyset(&others) && sigisemptyset(&due)) {
 		signotset(&others);
 		number = kloom_dequeue_signal(&others, info);
 	}
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&kloom_own_handlers()->siglock);
 	return number;
 }
 

@@ -55,6 +55,12 @@ static inline bool kloom_may_be_guest_id(pid_t id)
 	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
 }
 
+/* Only the thread itself changes the pointer. */
+static inline struct sighand_struct *kloom_own_handlers(void)
+{
+	return rcu_dereference_protected(current->sighand, true);
+}
+
 /* Gives a child of the calling thread, which has an id but is not yet a task. */
 struct kloom_guest *kloom_guest_new(struct kloom_host *host, unsigned long sp,
 				    unsigned long thread_pointer, int __user *exit_word);

@@ -29,7 +29,7 @@ void kloom_signals_watch(struct kloom_host *host)
 {
 	init_waitqueue_func_entry(&host->signal_hook, signal_sent);
 	host->signal_hook.private = current->signal;
-	host->signal_queue = &current->sighand->signalfd_wqh;
+	host->signal_queue = &kloom_own_handlers()->signalfd_wqh;
 	add_wait_queue(host->signal_queue, &host->signal_hook);
 }
 
@@ -61,9 +61,9 @@ static bool find_stranded(sigset_t *stranded)
 	sigset_t pending;
 
 	rcu_read_lock();
-	spin_lock_irq(&current->sighand->siglock);
+	spin_lock_irq(&kloom_own_handlers()->siglock);
 	pending = current->signal->shared_pending.signal;
-	spin_unlock_irq(&current->sighand->siglock);
+	spin_unlock_irq(&kloom_own_handlers()->siglock);
 	*stranded = pending;
 	for_each_thread(current, thread) {
 		if (sigisemptyset(stranded))
@@ -118,12 +118,13 @@ bool kloom_signals_route(struct kloom_host *host)
 void kloom_signals_discard_if_ignored(struct kloom_host *host, int number)
 {
 	struct kloom_guest *guest;
+	unsigned long slot, index;
 	__sighandler_t handler;
-	unsigned long slot;
 
 	if (number < 1 || number > _NSIG)
 		return;
-	handler = READ_ONCE(current->sighand->action[array_index_nospec(number - 1, _NSIG)].sa.sa_handler);
+	index = array_index_nospec(number - 1, _NSIG);
+	handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
 	if (handler != SIG_IGN && (handler != SIG_DFL || !sig_kernel_ignore(number)))
 		return;
 	mutex_lock(&host->lock);

@@ -10,8 +10,6 @@
 #include "host.h"
 #include "userlib/backend/device/bell.h"
 
-int bell;
-
 static const struct clone_args clone_args = {
 	.flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM,
 };

@@ -1,0 +1,4 @@
+// SPDX-License-Identifier: MIT
+#include "bell.h"
+
+int bell;
