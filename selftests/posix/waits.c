@@ -207,7 +207,9 @@ static void cancel_waiter(const struct wait_kind *kind, thread_fn fn, bool ends_
 
 static void meets_cancels(const struct wait_kind *kind)
 {
-	cancel_waiter(kind, wait_with_cleanup, kind->rules & CANCELS);
+	/* From glibc 2.41 every cancel is a signal, so on threads too it breaks such a raw call. */
+	if (kind->rules & CANCELS || !(kind->rules & BREAKS))
+		cancel_waiter(kind, wait_with_cleanup, kind->rules & CANCELS);
 	cancel_waiter(kind, wait_cancelled, kind->rules & CANCELS);
 	if (kind->release)
 		cancel_waiter(kind, wait_uncancellable, false);
