@@ -43,7 +43,7 @@
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
-#define KLOOM_FEATURE_DISPATCH (1 << 9) /* HOST, VISIT, PTHREAD, PTHREADS, KLOOM_WAIT_CALL */
+#define KLOOM_FEATURE_DISPATCH (1 << 9) /* hosts, and tasks that are pthreads */
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
 
 struct kloom_ioc_version {
@@ -79,6 +79,8 @@ struct kloom_ioc_setup {
 #define KLOOM_SLOT_MASK ((1ULL << KLOOM_SLOT_BITS) - 1)
 
 #define KLOOM_SPAWN_EAGER (1 << 0)
+#define KLOOM_SPAWN_PTHREAD (1 << 1) /* the caller is in its birth, and is itself the new task */
+#define KLOOM_SPAWN_BLOCKS (1 << 2) /* with that: it goes on no errands */
 
 #define KLOOM_NAME_SIZE 32
 
@@ -197,6 +199,8 @@ struct kloom_ioc_stats {
 	__u64 preemptions;
 	__u64 shortages;
 	__u64 queued_time;
+	__u32 tied; /* the runtime's carriers that stay with a task for good */
+	__u32 reserved;
 };
 
 #define KLOOM_DELAY_BUCKETS 28
@@ -316,10 +320,25 @@ struct kloom_ioc_host {
 	__u32 reserved;
 };
 
-/* For tasks of the native API. The library's own calls are never caught. */
+#define KLOOM_LIBRARY_CANCELS (1 << 0) /* it ends errands for a cancel */
+
+/* For tasks of the native API that are pthreads. */
 struct kloom_library {
-	__u64 start, end; /* of its code */
+	__u64 start, end; /* of its code, whose calls are the thread's and not the task's */
 	__u64 errand_entry; /* takes a token, whether the call may fail, its sp and its pc */
+	__u64 exit_entry; /* in place of exit: takes the pthread's robust list and its id */
+	__s64 birth_offset; /* from the thread pointer to a struct kloom_birth *, or to a 0 */
+	__u64 blocked; /* the signals that the runtime's threads block */
+	__u32 thread_signal; /* is for real threads only; or 0 */
+	__u32 flags;
+};
+
+/* A clone for a pthread on this stack returns in the child first, which is to spawn itself. */
+struct kloom_birth {
+	__u64 stack;
+	__u64 stack_size;
+	__s32 id; /* out: the pthread's */
+	__u32 reserved;
 };
 
 /* futex(bell, FUTEX_WAKE_PRIVATE, 0, request, first, second). One that is not caught gives 0. */
@@ -328,6 +347,7 @@ struct kloom_library {
 #define KLOOM_RING_SERVE_TASKS 2 /* takes a const struct kloom_library * */
 #define KLOOM_RING_RESUME 3 /* takes a token, and the result of the wait or another error */
 #define KLOOM_RING_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
+#define KLOOM_RING_LEAVE 5 /* the calling thread no longer keeps the process a host */
 
 /* A pthread that is made as a task has an id in this range, which no other on the machine has. */
 #define KLOOM_FIRST_PTHREAD_ID (1 << 27)
@@ -413,5 +433,8 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_EXIT _IO(KLOOM_IOC_TYPE, 0x25) /* takes an id to wake, or 0 */
 #define KLOOM_IOC_BIND _IO(KLOOM_IOC_TYPE, 0x26) /* takes 1 or 0 */
 #define KLOOM_IOC_PREEMPT _IO(KLOOM_IOC_TYPE, 0x27)
+#define KLOOM_IOC_START _IO(KLOOM_IOC_TYPE, 0x28)
+#define KLOOM_IOC_TIE _IO(KLOOM_IOC_TYPE, 0x29)
+#define KLOOM_IOC_MOVE _IO(KLOOM_IOC_TYPE, 0x2a)
 
 #endif /* _UAPI_KLOOM_H */

@@ -2,11 +2,14 @@
 #ifndef _KLOOM_CARRIER_H
 #define _KLOOM_CARRIER_H
 
+#include <linux/cred.h>
 #include <linux/irq_work.h>
 #include <linux/percpu.h>
 #include <linux/preempt.h>
 #include <linux/sched/clock.h>
 #include <linux/workqueue.h>
+
+#include "base/identity.h"
 
 /* docs/internals.md has the transitions, and kloom_carrier_enter() checks them. */
 enum kloom_carrier_state {
@@ -45,7 +48,13 @@ struct kloom_carrier {
 	s64 clock; /* see kloom_carrier_clock(), which others call too */
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
-	unsigned long home_sp, home_thread_pointer;
+	unsigned long home_sp;
+	struct kloom_identity *wears; /* that of its task, or of the one that it is tied to */
+	bool is_disguised; /* it has the thread pointer and the mask of some task */
+	bool is_tied; /* to its task, until both end */
+	struct kloom_identity home; /* while it is disguised: the thread's own */
+	const struct cred *rights; /* held: those that it had then */
+	struct kloom_task *eager_child; /* a pthread that KLOOM_IOC_START is to run */
 	void (*ask_to_stop)(void); /* in place of the signal, if its tasks can leave it anywhere */
 	u32 __user *tell_at; /* where it is told its executor's index, or NULL */
 	u32 told;
@@ -102,6 +111,14 @@ static inline void kloom_carrier_stop_clock(struct kloom_carrier *carrier)
 static inline void kloom_carrier_start_clock(struct kloom_carrier *carrier)
 {
 	WRITE_ONCE(carrier->clock, max((s64)local_clock() - ~carrier->clock, 0LL));
+}
+
+static inline void kloom_carrier_note_rights(struct kloom_carrier *carrier)
+{
+	if (unlikely(carrier->rights != current_cred())) {
+		put_cred(carrier->rights);
+		carrier->rights = get_current_cred();
+	}
 }
 
 void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state);

@@ -20,6 +20,7 @@
 #include <asm/syscall.h>
 #ifdef CONFIG_X86_64
 #include <asm/fsgsbase.h>
+#include <asm/pkru.h>
 #endif
 
 #ifndef CONFIG_PREEMPT_NOTIFIERS
@@ -122,6 +123,47 @@ static inline unsigned long kloom_thread_pointer(void)
 	return cpu_feature_enabled(X86_FEATURE_FSGSBASE) ? rdfsbase() : current->thread.fsbase;
 #else
 	return read_sysreg(tpidr_el0);
+#endif
+}
+
+static __always_inline void kloom_set_thread_pointer(unsigned long pointer)
+{
+#ifdef CONFIG_X86_64
+	/* With these instructions, Linux reads the register whenever it needs the value. */
+	if (cpu_feature_enabled(X86_FEATURE_FSGSBASE)) {
+		wrfsbase(pointer);
+		return;
+	}
+	preempt_disable();
+	current->thread.fsbase = pointer;
+	wrmsrq(MSR_FS_BASE, pointer);
+	preempt_enable();
+#else
+	write_sysreg(pointer, tpidr_el0);
+#endif
+}
+
+/* What the thread may do with the pages of each memory protection key. */
+static __always_inline unsigned long kloom_key_rights(void)
+{
+#ifdef CONFIG_X86_64
+	return read_pkru();
+#elif defined(CONFIG_ARM64_POE)
+	return system_supports_poe() ? read_sysreg_s(SYS_POR_EL0) : 0;
+#else
+	return 0;
+#endif
+}
+
+static inline void kloom_set_key_rights(unsigned long rights)
+{
+#ifdef CONFIG_X86_64
+	write_pkru(rights);
+#elif defined(CONFIG_ARM64_POE)
+	if (system_supports_poe()) {
+		write_sysreg_s(rights, SYS_POR_EL0);
+		isb();
+	}
 #endif
 }
 

@@ -9,6 +9,7 @@
 #include <linux/timerqueue.h>
 #include <linux/workqueue.h>
 
+#include "base/identity.h"
 #include "base/usage.h"
 #include "policy/policy.h"
 #include "uapi/kloom.h"
@@ -26,6 +27,8 @@
 #define KLOOM_EVENT_READY BIT(3) /* look at the descriptors again */
 #define KLOOM_EVENT_TIMEOUT BIT(4)
 #define KLOOM_EVENT_ABANDON BIT(5) /* the thread that it kept is gone */
+#define KLOOM_EVENT_SIGNAL BIT(6) /* one has been sent to the pthread that it is */
+#define KLOOM_INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
 #define KLOOM_AWAITED_SHIFT 8
 #define KLOOM_AWAITED_MASK (0xffULL << KLOOM_AWAITED_SHIFT)
 
@@ -76,7 +79,7 @@ struct kloom_task {
 	struct kloom_carrier *carrier; /* the thread that it keeps while it does not run */
 	unsigned long sp;
 	atomic64_t events;
-	int result; /* of its ioctl, under KLOOM_WAITS_NOT */
+	struct kloom_identity *identity; /* if it is a pthread, and the library switches it */
 	u32 slot;
 	u8 wait; /* enum kloom_wait_kind */
 	u8 heeds; /* the events that end this wait */
@@ -86,7 +89,10 @@ struct kloom_task {
 	u16 timers_on; /* the same, for the timers that its deadline was set on */
 	struct kloom_usage usage;
 
-	u32 count;
+	union {
+		int result; /* of its ioctl, under KLOOM_WAITS_NOT */
+		u32 count; /* of what the buffer holds */
+	};
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	union {
 		struct kloom_waiter *waiters; /* of a poll; a single one is the next field */

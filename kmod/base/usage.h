@@ -16,8 +16,8 @@ enum kloom_thread_state {
 struct kloom_usage {
 	unsigned long since; /* it was queued, was suspended, or its thread left the CPU */
 	u64 switches;
-	unsigned long queued;
 	u64 cpu_time; /* in nanoseconds, up to when it was last charged */
+	u32 queued;
 	u32 steals;
 	u32 handoffs;
 	u32 preemptions;

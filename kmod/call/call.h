@@ -88,6 +88,11 @@ static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsi
 	regs->flags &= ~X86_EFLAGS_DF;
 }
 
+static inline void kloom_regs_restore(struct pt_regs *regs, const struct pt_regs *earlier)
+{
+	*regs = *earlier;
+}
+
 #else
 
 #define KLOOM_CALL_INSTRUCTION 0xd4000001
@@ -143,6 +148,12 @@ static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsi
 	kloom_regs_set_args(regs, args);
 }
 
+static inline void kloom_regs_restore(struct pt_regs *regs, const struct pt_regs *earlier)
+{
+	regs->user_regs = earlier->user_regs;
+	forget_syscall(regs);
+}
+
 #endif
 
 static inline void kloom_call_read(struct kloom_call *call, const struct pt_regs *regs, int nr)
@@ -167,6 +178,17 @@ static inline void kloom_call_arrange(const struct kloom_call *call, unsigned lo
 	kloom_regs_set_call(regs, -1);
 	kloom_regs_set_args(regs, call->args);
 	kloom_regs_set_next_call(regs, call->nr);
+	instruction_pointer_set(regs, address);
+}
+
+/* In place of its call, the thread enters a function that does not return. */
+static inline void kloom_call_function(unsigned long address, const unsigned long *args)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	kloom_regs_set_call(regs, -1);
+	kloom_regs_set_function_args(regs, args);
+	regs->sp = round_down(user_stack_pointer(regs) - KLOOM_RED_ZONE, 16);
 	instruction_pointer_set(regs, address);
 }
 

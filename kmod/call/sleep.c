@@ -24,7 +24,7 @@ static long begin(struct kloom_waiting *waiting)
 {
 	const struct kloom_call *call = &waiting->call;
 	int index = duration_index(call);
-	bool parks = waiting->takes_signals;
+	bool parks = true;
 
 	if (index >= 0)
 		parks = kloom_waiting_read_limit(waiting, kloom_call_pointer(call, index));
@@ -32,7 +32,7 @@ static long begin(struct kloom_waiting *waiting)
 		parks = kloom_waiting_read_deadline(waiting, kloom_call_pointer(call, 2),
 						    call->args[0]);
 	else if (call->nr == __NR_rt_sigsuspend)
-		parks = parks && call->args[0] &&
+		parks = call->args[0] &&
 			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
 	/* Even a sleep of no time lets others run. */
 	waiting->expired = false;

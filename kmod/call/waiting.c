@@ -137,11 +137,9 @@ bool kloom_waiting_swap_mask(struct kloom_waiting *waiting, const void __user *m
 		return true;
 	if (size != sizeof(blocked) || copy_from_user(&blocked, mask, size))
 		return false;
-	if (waiting->takes_signals) {
-		sigdelsetmask(&blocked, sigmask(SIGKILL) | sigmask(SIGSTOP));
-		sigprocmask(SIG_SETMASK, &blocked, &waiting->own_mask);
-		waiting->has_swapped_mask = true;
-	}
+	sigdelsetmask(&blocked, sigmask(SIGKILL) | sigmask(SIGSTOP));
+	sigprocmask(SIG_SETMASK, &blocked, &waiting->own_mask);
+	waiting->has_swapped_mask = true;
 	return true;
 }
 

@@ -67,7 +67,6 @@ struct kloom_waiting {
 	bool expired;
 	struct hrtimer timer;
 
-	bool takes_signals; /* the caller has a signal mask of its own */
 	bool has_swapped_mask;
 	sigset_t own_mask;
 
@@ -80,7 +79,7 @@ struct kloom_waiting {
 	};
 };
 
-/* For the caller's side. waker, futexes and takes_signals must have been set. */
+/* For the caller's side. waker and futexes must have been set. */
 long kloom_waiting_begin(struct kloom_waiting *waiting, const struct kloom_waiting_ops *ops,
 			 const struct kloom_call *call);
 long kloom_waiting_resume(struct kloom_waiting *waiting);

@@ -18,8 +18,9 @@ static bool is_user_address(u64 address)
 static bool settings_are_valid(const struct kloom_ioc_host *settings)
 {
 	return !(settings->flags & ~KLOOM_HOST_PTHREADS) && !settings->reserved &&
-	       is_user_address(settings->bell) && is_user_address(settings->thread_entry) &&
-	       is_user_address(settings->clone_args) &&
+	       is_user_address(settings->bell) &&
+	       (!(settings->flags & KLOOM_HOST_PTHREADS) ||
+		(is_user_address(settings->thread_entry) && is_user_address(settings->clone_args))) &&
 	       PAGE_ALIGNED(settings->tally) && settings->executors <= KLOOM_MAX_EXECUTORS;
 }
 
@@ -76,7 +77,8 @@ static const struct vm_operations_struct mapping_operations = {
 int kloom_hosting_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	const struct kloom_runtime *runtime = file->private_data;
-	bool is_host;
+	const struct kloom_host *host;
+	bool is_anothers;
 
 	if (vma->vm_mm != runtime->mm)
 		return -EPERM;
@@ -86,9 +88,10 @@ int kloom_hosting_mmap(struct file *file, struct vm_area_struct *vma)
 	if (vma_pages(vma) != 1 || vma->vm_flags & (VM_ACCESS_FLAGS | VM_MAYSHARE))
 		return -EINVAL;
 	rcu_read_lock_sched();
-	is_host = kloom_host_of(vma->vm_mm);
+	host = kloom_host_of(vma->vm_mm);
+	is_anothers = host && memcmp(&host->settings, runtime->hosting, sizeof(host->settings));
 	rcu_read_unlock_sched();
-	if (is_host)
+	if (is_anothers)
 		return -EBUSY;
 
 	vma->vm_private_data = kloom_host_join(vma->vm_mm, file, runtime->hosting);

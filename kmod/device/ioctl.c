@@ -12,6 +12,7 @@
 #include "device/ioctl.h"
 #include "device/pthreads.h"
 #include "device/stack.h"
+#include "guest/birth.h"
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
@@ -232,6 +233,12 @@ HANDLER(ioctl_leave)
 	return 0;
 }
 
+static bool spawn_flags_are_valid(u32 flags)
+{
+	return !(flags & ~(KLOOM_SPAWN_EAGER |
+			   (flags & KLOOM_SPAWN_PTHREAD ? KLOOM_SPAWN_PTHREAD | KLOOM_SPAWN_BLOCKS : 0)));
+}
+
 HANDLER(ioctl_spawn)
 {
 	struct kloom_runtime *runtime = file->private_data;
@@ -241,13 +248,15 @@ HANDLER(ioctl_spawn)
 
 	if (error)
 		return error;
-	if (spawn.reserved || spawn.flags & ~KLOOM_SPAWN_EAGER ||
+	if (spawn.reserved || !spawn_flags_are_valid(spawn.flags) ||
 	    !kloom_class_exists(&runtime->classes, &spawn.class_id))
 		return -EINVAL;
 	if (spawn.flags & KLOOM_SPAWN_EAGER && !runs_task(carrier))
 		return -EPERM;
 	if (trace_kloom_spawn_enabled())
 		kloom_trace_spawn(runtime, &spawn);
+	if (spawn.flags & KLOOM_SPAWN_PTHREAD)
+		return kloom_birth_spawn(runtime, runs_task(carrier) ? carrier : NULL, &spawn);
 	task = kloom_task_new(&runtime->tasks, &spawn);
 	if (IS_ERR(task))
 		return PTR_ERR(task);
@@ -408,8 +417,27 @@ HANDLER(ioctl_bind)
 {
 	if (argument > 1)
 		return -EINVAL;
-	carrier->task->bound = argument;
+	carrier->task->bound = argument || carrier->is_tied;
 	return 0;
+}
+
+HANDLER(ioctl_tie)
+{
+	kloom_carrier_tie(carrier);
+	return 0;
+}
+
+HANDLER(ioctl_move)
+{
+	return kloom_switch_move(carrier);
+}
+
+HANDLER(ioctl_start)
+{
+	struct kloom_task *child = carrier->eager_child;
+
+	carrier->eager_child = NULL;
+	return child ? kloom_switch_to_child(carrier, child) : -ESRCH;
 }
 
 HANDLER(ioctl_preempt)
@@ -465,6 +493,9 @@ static const struct request requests[] = {
 	REQUEST(EXIT, ioctl_exit, TASK),
 	REQUEST(BIND, ioctl_bind, TASK),
 	REQUEST(PREEMPT, ioctl_preempt, CARRIER, .takes_nothing = true),
+	REQUEST(START, ioctl_start, TASK, .takes_nothing = true),
+	REQUEST(TIE, ioctl_tie, TASK, .takes_nothing = true),
+	REQUEST(MOVE, ioctl_move, TASK, .takes_nothing = true),
 };
 
 static __always_inline const struct request *entry_for(unsigned int number)

@@ -117,6 +117,7 @@ module_init(kloom_init);
 static void __exit kloom_exit(void)
 {
 	misc_deregister(&kloom_device);
+	kloom_stacks_exit();
 	kloom_dispatch_exit();
 	kloom_carriers_exit();
 	kloom_pokes_exit();

@@ -63,14 +63,14 @@ void kloom_visit_end(struct kloom_runtime *runtime)
 
 static void describe(struct kloom_guest *guest, struct kloom_ioc_pthread *pthread)
 {
-	const struct kloom_waiting *waiting = &guest->waiting;
+	const struct kloom_waiting *waiting = &guest->stopped->waiting;
 
 	lockdep_assert_held(&guest->lock);
 	pthread->tid = guest->id;
 	kloom_guest_get_name(guest, pthread->name);
 	if (guest->thread)
 		return;
-	kloom_context_describe(&guest->context, pthread->registers);
+	kloom_context_describe(&guest->stopped->context, pthread->registers);
 	if (waiting->ops) {
 		pthread->call = waiting->call.nr;
 		memcpy(pthread->arguments, waiting->call.args, sizeof(pthread->arguments));

@@ -30,10 +30,35 @@ static struct layout layout_at(pgoff_t page)
 	};
 }
 
-/*
- * A write copies the page into ordinary anonymous memory at once. It is a new page each time,
- * since the caller locks it, and a shared one would be a lock and a counter for all to fight over.
- */
+/* Linux locks the page that it copies from, so each CPU has its own. These are never mapped. */
+static DEFINE_PER_CPU(struct page *, zeros);
+
+void kloom_stacks_exit(void)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu(zeros, cpu))
+			put_page(per_cpu(zeros, cpu));
+}
+
+static struct page *lock_zeros(void)
+{
+	struct page *page = this_cpu_read(zeros);
+
+	if (unlikely(!page)) {
+		page = alloc_page(GFP_HIGHUSER | __GFP_ZERO);
+		if (page && this_cpu_cmpxchg(zeros, NULL, page))
+			put_page(page);
+		return NULL;
+	}
+	if (!trylock_page(page))
+		return NULL;
+	get_page(page);
+	return page;
+}
+
+/* A write copies the page into ordinary anonymous memory at once. */
 static vm_fault_t stack_fault(struct vm_fault *fault)
 {
 	const struct kloom_runtime *runtime = fault->vma->vm_file->private_data;
@@ -46,6 +71,9 @@ static vm_fault_t stack_fault(struct vm_fault *fault)
 	if (current->flags & PF_DUMPCORE || READ_ONCE(runtime->prober) == current)
 		return VM_FAULT_SIGBUS;
 
+	fault->page = fault->cow_page ? lock_zeros() : NULL;
+	if (fault->page)
+		return VM_FAULT_LOCKED;
 	/* After a read the page itself stays mapped, so it is charged. */
 	fault->page = alloc_page(fault->cow_page ? flags : flags | __GFP_ACCOUNT);
 	return fault->page ? 0 : VM_FAULT_OOM;

@@ -7,6 +7,7 @@
 struct file;
 struct vm_area_struct;
 
+void kloom_stacks_exit(void);
 int kloom_stack_mmap(struct file *file, struct vm_area_struct *vma);
 bool kloom_stack_probe(struct file *file, const char __user *address);
 

@@ -9,12 +9,25 @@
 #include "dispatch/caught.h"
 #include "dispatch/names.h"
 #include "dispatch/own.h"
+#include "guest/native.h"
 
 #define LONGEST_PATH 128
 
 static struct kloom_guest *find(const struct kloom_member *member, pid_t id)
 {
-	return kloom_guest_find(member->host, id ?: member->guest ? member->guest->id : 0);
+	const struct kloom_guest *caller = id ? NULL : kloom_calling_guest(member);
+
+	return kloom_guest_find(member->host, caller ? caller->id : id);
+}
+
+static struct task_struct *manager_of(const struct kloom_guest *guest)
+{
+	struct task_struct *thread;
+
+	if (!guest->is_native)
+		return rcu_dereference(guest->host->manager);
+	thread = pid_task(find_pid_ns(READ_ONCE(guest->host->model), &init_pid_ns), PIDTYPE_PID);
+	return thread && same_thread_group(thread, current) ? thread : NULL;
 }
 
 /* The guest's own thread if it has one, or else the manager, which is like it; or 0. */
@@ -23,11 +36,11 @@ static pid_t thread_like(struct kloom_guest *guest)
 	struct task_struct *thread;
 	pid_t id;
 
-	mutex_lock(&guest->lock);
+	kloom_guest_lock(guest);
 	rcu_read_lock();
 	thread = guest->thread;
 	if (!thread || (guest->task && !guest->pinned && thread != current))
-		thread = guest->pinned ? NULL : rcu_dereference(guest->host->manager);
+		thread = guest->pinned ? NULL : manager_of(guest);
 	id = thread ? task_pid_vnr(thread) : 0;
 	rcu_read_unlock();
 	mutex_unlock(&guest->lock);
@@ -78,7 +91,9 @@ static int describe_signal(const struct kloom_member *member, const struct kloom
 	if (copy_from_user(info, kloom_call_pointer(&member->call, 3), sizeof(*info)))
 		return -EFAULT;
 	/* A thread may pass a signal off as the kernel's or as kill's only to itself. */
-	return (info->si_code >= 0 || info->si_code == SI_TKILL) && guest != member->guest ? -EPERM : 0;
+	if (info->si_code >= 0 || info->si_code == SI_TKILL)
+		return guest == kloom_calling_guest(member) ? 0 : -EPERM;
+	return 0;
 }
 
 static long send_signal(struct kloom_member *member, unsigned int index)
@@ -188,6 +203,8 @@ void kloom_translate_owner_back(struct kloom_member *member)
 	if (guest && READ_ONCE(guest->pinned))
 		owner.pid = guest->id;
 	rcu_read_unlock();
+	if (owner.pid == task_pid_vnr(current) && kloom_calling_guest(member))
+		owner.pid = kloom_calling_guest(member)->id;
 	if (put_user(owner.pid, &to->pid))
 		kloom_call_return(&member->call, -EFAULT);
 }
@@ -265,12 +282,12 @@ static struct kloom_guest *owner_of_lock(const struct kloom_member *member, u32 
  */
 long kloom_translate_lock(struct kloom_member *member)
 {
-	struct kloom_guest *owner;
+	struct kloom_guest *owner, *caller = kloom_calling_guest(member);
 	pid_t thread;
 	u32 value;
 
-	if (member->guest)
-		kloom_guest_pin_self(member->guest, KLOOM_CAUSE_LOCK);
+	if (caller)
+		kloom_guest_pin_self(caller, KLOOM_CAUSE_LOCK);
 	owner = owner_of_lock(member, &value);
 	if (!owner)
 		return KLOOM_REAL;

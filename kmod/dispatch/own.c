@@ -7,31 +7,35 @@
 
 #include "dispatch/own.h"
 #include "dispatch/table.h"
+#include "guest/native.h"
 
 /*
  * glibc registers an area as the first act of a pthread, and ends the process if that fails. It is
  * told that the CPU's number is not to be had there, and then asks Linux each time. A pthread that
  * registers an area later means to use it, and that takes a thread.
  */
-static long register_rseq(struct kloom_member *member)
+static long register_rseq(struct kloom_member *member, struct kloom_guest *guest)
 {
 	struct rseq __user *area = kloom_call_pointer(&member->call, 0);
 
-	if (!kloom_robust_list(current) && !member->call.args[2])
+	if ((member->newborn || (!guest->is_native && !kloom_robust_list(current))) &&
+	    !member->call.args[2])
 		return put_user(RSEQ_CPU_ID_REGISTRATION_FAILED, &area->cpu_id);
-	kloom_guest_pin_self(member->guest, member->call.nr);
+	kloom_guest_pin_self(guest, member->call.nr);
 	return KLOOM_REAL;
 }
 
-static long set_exit_word(struct kloom_member *member)
+static long set_exit_word(struct kloom_member *member, struct kloom_guest *guest)
 {
 	int __user *word = kloom_call_pointer(&member->call, 0);
 
+	guest->state.exit_word = word;
+	if (guest->is_native)
+		return guest->id;
 	if (word && !kloom_word_is_private(word))
-		kloom_guest_pin_self(member->guest, member->call.nr);
+		kloom_guest_pin_self(guest, member->call.nr);
 	current->clear_child_tid = word;
-	member->guest->identity.exit_word = word;
-	return member->guest->id;
+	return guest->id;
 }
 
 /* The time is not told apart by mode, and faults and switches are not counted for each pthread. */
@@ -47,11 +51,16 @@ static long get_usage(struct kloom_guest *guest, struct rusage __user *to)
 
 long kloom_answer_from_record(struct kloom_member *member)
 {
+	struct kloom_guest *guest = member->newborn ?: kloom_calling_guest(member);
+
+	/* A tracer may have changed the registers since the probe. */
+	if (!guest)
+		return KLOOM_REAL;
 	if (member->call.nr == __NR_rseq)
-		return register_rseq(member);
+		return register_rseq(member, guest);
 	if (member->call.nr == __NR_set_tid_address)
-		return set_exit_word(member);
-	return get_usage(member->guest, kloom_call_pointer(&member->call, 1));
+		return set_exit_word(member, guest);
+	return get_usage(guest, kloom_call_pointer(&member->call, 1));
 }
 
 /* Only Linux has the exact time of a promoted guest's thread, and its answer is corrected. */
@@ -109,7 +118,7 @@ static ssize_t name_write(struct file *file, const char __user *from, size_t siz
 
 	if (copy_from_user(name, from, min(size, sizeof(name) - 1)))
 		return -EFAULT;
-	mutex_lock(&guest->lock);
+	kloom_guest_lock(guest);
 	if (guest->ended)
 		result = -ESRCH;
 	else if (guest->host->process != task_tgid(current))

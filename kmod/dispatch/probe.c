@@ -7,6 +7,7 @@
 #include "dispatch/probe.h"
 #include "dispatch/screen.h"
 #include "dispatch/serve.h"
+#include "dispatch/table.h"
 
 static bool dispatch = true;
 module_param(dispatch, bool, 0644);
@@ -22,7 +23,18 @@ static bool ever_registered;
 
 static struct tracepoint *sys_enter, *process_exit;
 
-static void call_entered(void *unused, struct pt_regs *regs, long nr)
+/* The device's own requests are by far the commonest calls of a native program. */
+static __always_inline bool is_plainly_harmless(const struct pt_regs *regs, long nr)
+{
+	unsigned long args[6];
+
+	if (nr != __NR_ioctl)
+		return kloom_rule_of_number(nr).kind == KLOOM_HARMLESS;
+	kloom_regs_get_args(regs, args);
+	return (u16)args[1] >> 4 == (u16)KLOOM_IOC_YIELD >> 4 || (u32)args[1] == KLOOM_IOC_SPAWN;
+}
+
+static noinline void screen_if_of_host(struct pt_regs *regs)
 {
 	struct kloom_host *host;
 
@@ -31,6 +43,12 @@ static void call_entered(void *unused, struct pt_regs *regs, long nr)
 	if (unlikely(host))
 		kloom_screen(host, regs);
 	rcu_read_unlock_sched_notrace();
+}
+
+static void call_entered(void *unused, struct pt_regs *regs, long nr)
+{
+	if (!is_plainly_harmless(regs, nr))
+		screen_if_of_host(regs);
 }
 
 /* The exit runs the thread's task work after this, and before anyone can see that it has gone. */

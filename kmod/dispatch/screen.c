@@ -5,7 +5,9 @@
  */
 #include "dispatch/caught.h"
 #include "dispatch/screen.h"
+#include "guest/birth.h"
 #include "guest/crew.h"
+#include "guest/native.h"
 #include "guest/promote.h"
 
 /* Any other decision is the call's result. */
@@ -30,7 +32,9 @@ struct caught {
 static bool can_wait_as_task(const struct caught *caught)
 {
 	if (!caught->guest)
-		return kloom_native_carrier(caught->host);
+		return false;
+	if (caught->guest->is_native)
+		return kloom_native_carrier_for_errand(caught->host);
 	return caught->member->carrier || kloom_may_be_task(caught->member);
 }
 
@@ -75,7 +79,8 @@ static long screen_clone(const struct caught *caught)
 	if (call->nr == __NR_clone3 &&
 	    copy_from_user_nofault(&flags, kloom_call_pointer(call, 0), sizeof(flags)))
 		flags = KLOOM_PTHREAD_FLAGS;
-	if (flags == KLOOM_PTHREAD_FLAGS && READ_ONCE(caught->host->makes_guests))
+	if (flags == KLOOM_PTHREAD_FLAGS &&
+	    (READ_ONCE(caught->host->makes_guests) || kloom_birth_may_be_asked(caught->host)))
 		return SERVE;
 	return caught->member ? FOLLOW_UP : LET_THROUGH;
 }
@@ -188,7 +193,11 @@ static long decide(const struct caught *caught)
 	case KLOOM_NAMES_IN_PATH:
 		return screen_path(caught);
 	case KLOOM_NAMES_IN_STRUCT:
-		return READ_ONCE(caught->host->crew_number) ? SERVE : LET_THROUGH;
+		return READ_ONCE(caught->host->crew_number) || kloom_has_guests(caught->host) ?
+			       SERVE :
+			       LET_THROUGH;
+	case KLOOM_USES_STATE:
+		return LET_THROUGH;
 	case KLOOM_INSTALLS_FILTER:
 	case KLOOM_RESTRICTS_ALL_THREADS:
 		return SERVE;
@@ -197,6 +206,84 @@ static long decide(const struct caught *caught)
 		return screen_change(caught);
 	}
 	return screen_noted(caught);
+}
+
+/* A handler that has waited may return on another thread, which must not get the old one's stack. */
+static long screen_native_state(const struct caught *caught)
+{
+	const struct kloom_call *call = &caught->call;
+
+	if (call->nr == __NR_prctl)
+		return FOLLOW_UP;
+	if (call->nr == __NR_rt_sigreturn)
+		return READ_ONCE(caught->guest->pinned) || on_sig_stack(current_user_stack_pointer()) ?
+			       LET_THROUGH :
+			       FOLLOW_UP;
+	if (call->nr != __NR_sigaltstack || call->args[0])
+		kloom_native_pin_self(caught->guest);
+	return LET_THROUGH;
+}
+
+/* Whether the call may leave a mark on the thread. A child does not: its carrier does not retire. */
+static bool needs_own_thread(const struct caught *caught)
+{
+	const struct kloom_call *call = &caught->call;
+
+	switch (caught->rule.kind) {
+	case KLOOM_SETS_FOR_THREAD:
+	case KLOOM_NEEDS_THREAD:
+		return !(pid_t)call->args[caught->rule.argument];
+	case KLOOM_TIES:
+		return call->nr == __NR_ptrace || call->nr == __NR_io_uring_register;
+	case KLOOM_WAITS_IN_LINUX:
+		return call->nr == __NR_io_uring_setup || call->nr == __NR_io_uring_enter;
+	case KLOOM_UNKNOWN:
+	case KLOOM_KEEPS_THREAD:
+	case KLOOM_CHANGES_THREAD:
+	case KLOOM_INSTALLS_FILTER:
+	case KLOOM_CONFINES:
+		return true;
+	}
+	return false;
+}
+
+/* A native guest differs from a crew's in that it is pinned beforehand, and is never compared. */
+static long decide_for_native(struct caught *caught)
+{
+	switch (caught->rule.kind) {
+	case KLOOM_USES_STATE:
+		return screen_native_state(caught);
+	case KLOOM_EXITS:
+		/* This has Linux skip the call. */
+		if (kloom_carrier_is(kloom_native_carrier(), KLOOM_CARRIER_RUNNING))
+			kloom_native_leave(caught->guest);
+		return LET_THROUGH;
+	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_USES_FUTEX:
+	case KLOOM_IS_OF_THE_TASK:
+	case KLOOM_USES_THREAD_CLOCK:
+		return decide(caught);
+	}
+	if (needs_own_thread(caught))
+		kloom_native_pin_self(caught->guest);
+	/* In all else it is the thread that makes the call. */
+	caught->guest = NULL;
+	return decide(caught);
+}
+
+static long decide_in_native_host(struct caught *caught)
+{
+	long answer = KLOOM_REAL;
+
+	if (caught->member && unlikely(caught->member->newborn))
+		answer = kloom_birth_answer(caught->member, &caught->call);
+	if (answer != KLOOM_REAL)
+		return answer;
+	if (caught->rule.kind == KLOOM_CHANGES_RIGHTS) {
+		kloom_native_pin_if_rights_differ();
+		return FOLLOW_UP;
+	}
+	caught->guest = kloom_native_caller(caught->host);
+	return caught->guest ? decide_for_native(caught) : decide(caught);
 }
 
 /* For a member that was sent back to make a call again. True if that call is now seen to. */
@@ -240,6 +327,8 @@ static void carry_out(const struct caught *caught, struct pt_regs *regs, long de
 	}
 	member->amended = caught->call;
 	member->only_tries = decision == TRY;
+	if (caught->call.nr == __NR_rt_sigreturn)
+		kloom_save_signal_stack(&member->before_sigreturn);
 	if (decision == TRY)
 		member->amended.args[3] = 0;
 	kloom_member_amend(member, regs);
@@ -267,7 +356,8 @@ void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
 	long decision;
 
 	caught.rule = kloom_rule_of_number(nr);
-	if (caught.rule.kind == KLOOM_HARMLESS || !is_of_host(host))
+	if (caught.rule.kind == KLOOM_HARMLESS ||
+	    (caught.rule.kind == KLOOM_USES_STATE && !READ_ONCE(host->library.end)) || !is_of_host(host))
 		return;
 	kloom_call_read(&caught.call, regs, nr);
 	if (caught.rule.kind == KLOOM_DEPENDS)
@@ -289,7 +379,8 @@ void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
 	/* Pairs with the release in kloom_host_provide_futexes(). */
 	caught.futexes = smp_load_acquire(&host->futexes);
 
-	decision = decide(&caught);
+	decision = !caught.guest && READ_ONCE(host->library.end) ? decide_in_native_host(&caught) :
+								   decide(&caught);
 	if (decision >= 0) {
 		kloom_regs_set_call(regs, -1);
 		kloom_regs_set_result(regs, decision);

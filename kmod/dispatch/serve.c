@@ -8,10 +8,12 @@
 #include "dispatch/names.h"
 #include "dispatch/own.h"
 #include "dispatch/serve.h"
+#include "guest/birth.h"
 #include "guest/create.h"
 #include "guest/crew.h"
 #include "guest/errand.h"
 #include "guest/manager.h"
+#include "guest/native.h"
 #include "guest/promote.h"
 #include "guest/rights.h"
 #include "guest/run.h"
@@ -47,32 +49,33 @@ static long take_report(struct kloom_member *member, long reported)
 static long serve_native_tasks(struct kloom_host *host, const void __user *from)
 {
 	struct kloom_library library;
-	int error;
 
-	if (copy_from_user(&library, from, sizeof(library)))
-		return -EFAULT;
-	if (library.start >= library.end || library.errand_entry >= TASK_SIZE_MAX)
-		return -EINVAL;
-	mutex_lock(&host->lock);
-	error = kloom_host_provide_futexes(host);
-	if (!error) {
-		WRITE_ONCE(host->makes_guests, false);
-		WRITE_ONCE(host->library.errand_entry, library.errand_entry);
-		WRITE_ONCE(host->library.start, library.start);
-		WRITE_ONCE(host->library.end, library.end);
-	}
-	mutex_unlock(&host->lock);
-	return error;
+	return copy_from_user(&library, from, sizeof(library)) ? -EFAULT :
+								 kloom_native_serve(host, &library);
 }
 
 static long take_thread(struct kloom_member *member, u64 __user *id_word)
 {
-	if (!member->guest)
+	struct kloom_guest *guest = kloom_calling_guest(member);
+
+	if (!guest)
 		return 0;
-	kloom_guest_pin_self(member->guest, KLOOM_CAUSE_LOCK);
+	if (guest->is_native)
+		kloom_native_pin_self(guest);
+	else
+		kloom_guest_pin_self(guest, KLOOM_CAUSE_LOCK);
 	if (member->carrier)
 		kloom_promote(member);
-	return put_user((uintptr_t)member->guest->id_word, id_word) ?: task_pid_vnr(current);
+	return put_user((uintptr_t)guest->id_word, id_word) ?: task_pid_vnr(current);
+}
+
+static long let_thread_leave(struct kloom_member *member)
+{
+	if (member->guest || member->newborn || member->role != KLOOM_ROLE_PROGRAM ||
+	    member == READ_ONCE(member->host->starter))
+		return -EPERM;
+	member->leaves = true;
+	return 0;
 }
 
 static long answer_bell(struct kloom_member *member)
@@ -91,6 +94,8 @@ static long answer_bell(struct kloom_member *member)
 		return kloom_errand_resume(member, args[4], args[5]);
 	case KLOOM_RING_TAKE_THREAD:
 		return take_thread(member, kloom_call_pointer(&member->call, 4));
+	case KLOOM_RING_LEAVE:
+		return let_thread_leave(member);
 	}
 	return -EINVAL;
 }
@@ -126,7 +131,7 @@ static long serve_call(struct kloom_member *member)
 	case KLOOM_CLONES:
 		return kloom_create(member);
 	case KLOOM_EXITS:
-		return kloom_run_exit(member);
+		return member->newborn ? kloom_birth_abort(member) : kloom_run_exit(member);
 	case KLOOM_IS_OF_THE_TASK:
 		return kloom_answer_from_record(member);
 	case KLOOM_USES_THREAD_CLOCK ... KLOOM_NAMES_IN_STRUCT:
@@ -151,8 +156,15 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 {
 	const struct kloom_call *call = &member->call;
 
-	if (kind == KLOOM_CHANGES_RIGHTS || kind == KLOOM_CONFINES ||
-	    (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
+	if (kind == KLOOM_CHANGES_RIGHTS && !member->guest)
+		kloom_native_note_rights(member->host);
+
+	if (call->nr == __NR_rt_sigreturn)
+		kloom_load_signal_stack(&member->before_sigreturn);
+	else if (kind == KLOOM_USES_STATE)
+		kloom_native_note_name(member->host);
+	else if (kind == KLOOM_CHANGES_RIGHTS || kind == KLOOM_CONFINES ||
+		 (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
 		kloom_rights_spread(member->host, kind == KLOOM_CONFINES);
 	else if (kind == KLOOM_SETS_HANDLER)
 		kloom_signals_discard_if_ignored(member->host, call->args[0]);
@@ -222,4 +234,6 @@ void kloom_serve(struct callback_head *work)
 
 	if (kloom_carries_guest(member) && unlikely(kloom_must_stop(member->carrier)) && !is_early)
 		kloom_run_preempt(member);
+	else if (unlikely(member->leaves))
+		kloom_member_free(member);
 }

@@ -20,6 +20,9 @@
 
 const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	RULE(set_mempolicy, UNKNOWN),
+	RULE(sigaltstack, USES_STATE),
+	RULE(rt_sigreturn, USES_STATE),
+	RULE(set_robust_list, USES_STATE),
 	RULE(read, WAITS_IN_TRANSFER),
 	RULE(write, WAITS_IN_TRANSFER),
 	RULE(readv, WAITS_IN_TRANSFER),
@@ -116,7 +119,7 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	RULE(landlock_restrict_self, DEPENDS),
 
 	H(close), H(fstat), H(lseek), H(mmap), H(mprotect), H(munmap), H(brk), H(rt_sigprocmask),
-	H(rt_sigreturn), H(pread64), H(pwrite64), H(mremap), H(msync), H(mincore), H(madvise),
+	H(pread64), H(pwrite64), H(mremap), H(msync), H(mincore), H(madvise),
 	H(shmget), H(shmat), H(shmctl), H(dup), H(getitimer), H(setitimer), H(getpid), H(sendfile),
 	H(socket), H(shutdown), H(bind), H(listen), H(getsockname), H(getpeername), H(socketpair),
 	H(setsockopt), H(getsockopt), H(wait4), H(uname), H(semget), H(semop), H(semctl), H(shmdt),
@@ -125,7 +128,7 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	H(gettimeofday), H(getrlimit), H(sysinfo), H(times), H(getuid), H(syslog), H(getgid),
 	H(geteuid), H(getegid), H(setpgid), H(getppid), H(setsid), H(getgroups), H(getresuid),
 	H(getresgid), H(setfsuid), H(setfsgid), H(rt_sigpending), H(rt_sigtimedwait),
-	H(sigaltstack), H(statfs), H(fstatfs), H(sched_get_priority_max), H(sched_get_priority_min),
+	H(statfs), H(fstatfs), H(sched_get_priority_max), H(sched_get_priority_min),
 	H(mlock), H(munlock), H(mlockall), H(munlockall), H(vhangup), H(pivot_root), H(adjtimex),
 	H(setrlimit), H(chroot), H(sync), H(acct), H(settimeofday), H(mount), H(umount2), H(swapon),
 	H(swapoff), H(reboot), H(sethostname), H(setdomainname), H(init_module), H(delete_module),
@@ -138,7 +141,7 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	H(mbind), H(get_mempolicy), H(mq_open), H(mq_unlink), H(mq_timedsend), H(mq_timedreceive),
 	H(mq_notify), H(mq_getsetattr), H(kexec_load), H(waitid), H(add_key), H(request_key),
 	H(keyctl), H(inotify_add_watch), H(inotify_rm_watch), H(mkdirat), H(mknodat), H(fchownat),
-	H(unlinkat), H(renameat), H(linkat), H(symlinkat), H(fchmodat), H(set_robust_list),
+	H(unlinkat), H(renameat), H(linkat), H(symlinkat), H(fchmodat),
 	H(splice), H(tee), H(sync_file_range), H(vmsplice), H(utimensat), H(timerfd_create),
 	H(fallocate), H(timerfd_settime), H(timerfd_gettime), H(signalfd4), H(eventfd2),
 	H(epoll_create1), H(dup3), H(pipe2), H(inotify_init1), H(preadv), H(pwritev),
@@ -215,6 +218,7 @@ static enum kloom_call_kind kind_of_prctl(const struct kloom_call *call)
 {
 	switch ((int)call->args[0]) {
 	case PR_SET_NAME:
+		return KLOOM_USES_STATE;
 	case PR_GET_NAME:
 	case PR_SET_DUMPABLE:
 	case PR_GET_DUMPABLE:
@@ -300,6 +304,7 @@ struct kloom_rule kloom_rule_by_arguments(const struct kloom_call *call)
 	case __NR_close_range:
 		return harmless_unless(args[2] & CLOSE_RANGE_UNSHARE, KLOOM_CHANGES_THREAD, 0);
 	case __NR_get_robust_list:
+		return (struct kloom_rule){ (int)args[0] ? KLOOM_NEEDS_THREAD : KLOOM_USES_STATE };
 	case __NR_pidfd_open:
 		return harmless_unless((int)args[0], KLOOM_NEEDS_THREAD, 0);
 	case __NR_landlock_restrict_self:

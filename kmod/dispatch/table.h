@@ -15,6 +15,8 @@ enum kloom_call_kind {
 	KLOOM_UNKNOWN,
 	/* It is the same on any thread. If it blocks, it holds one for that long. */
 	KLOOM_HARMLESS,
+	/* It uses something that a crew's carriers take on with each guest, and others do not. */
+	KLOOM_USES_STATE,
 
 	/* Waits. */
 	KLOOM_WAITS_IN_TRANSFER,

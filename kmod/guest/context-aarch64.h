@@ -82,10 +82,7 @@ static void save_all_but_sve(struct kloom_context *context)
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
 	context->fpmr = thread->uw.fpmr;
 #endif
-#ifdef CONFIG_ARM64_POE
-	if (system_supports_poe())
-		context->key_rights = read_sysreg_s(SYS_POR_EL0);
-#endif
+	context->key_rights = kloom_key_rights();
 }
 
 void kloom_context_inherit(struct kloom_context *context, unsigned long sp,
@@ -118,17 +115,12 @@ void kloom_context_load(struct kloom_context *context)
 	current_pt_regs()->user_regs = context->regs;
 	current_pt_regs()->orig_x0 = context->first_argument;
 	forget_syscall(current_pt_regs());
-	write_sysreg(context->thread_pointer, tpidr_el0);
+	kloom_set_thread_pointer(context->thread_pointer);
 	thread->uw.fpsimd_state = context->fpsimd;
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
 	thread->uw.fpmr = context->fpmr;
 #endif
-#ifdef CONFIG_ARM64_POE
-	if (system_supports_poe()) {
-		write_sysreg_s(context->key_rights, SYS_POR_EL0);
-		isb();
-	}
-#endif
+	kloom_set_key_rights(context->key_rights);
 	if (has_sve)
 		swap(context->sve, thread->sve_state);
 	set_saved_as_sve(has_sve);

@@ -4,7 +4,6 @@
  * is pointed at the context's own buffer, as KVM does for its guests.
  */
 #include <asm/fpu/api.h>
-#include <asm/pkru.h>
 
 static struct kmem_cache *fpstates;
 static unsigned int state_size;
@@ -81,21 +80,17 @@ static void save_integers(struct kloom_context *context)
 	context->regs.orig_ax = -1;
 	context->thread_pointer = kloom_thread_pointer();
 	context->gs_base = read_gs_base();
-	context->key_rights = read_pkru();
+	context->key_rights = kloom_key_rights();
 }
 
 static void load_integers(const struct kloom_context *context)
 {
 	*current_pt_regs() = context->regs;
+	kloom_set_thread_pointer(context->thread_pointer);
 	preempt_disable();
-	current->thread.fsbase = context->thread_pointer;
-	if (cpu_feature_enabled(X86_FEATURE_FSGSBASE))
-		wrfsbase(context->thread_pointer);
-	else
-		wrmsrq(MSR_FS_BASE, context->thread_pointer);
 	if (unlikely(read_gs_base() != context->gs_base))
 		wrmsrq(MSR_KERNEL_GS_BASE, context->gs_base);
-	write_pkru(context->key_rights);
+	kloom_set_key_rights(context->key_rights);
 	preempt_enable();
 }
 

@@ -2,19 +2,15 @@
 /* The clone that makes a pthread. It makes a guest, unless a carrier could not stand in for it. */
 #include <linux/sched/signal.h>
 
+#include "guest/birth.h"
 #include "guest/create.h"
 #include "guest/crew.h"
 
-struct pthread {
-	unsigned long sp, stack_size, thread_pointer;
-	int __user *id_word, *exit_word;
-};
-
-static bool read_clone(const struct kloom_call *call, struct pthread *pthread)
+static bool read_clone(const struct kloom_call *call, struct kloom_new_pthread *pthread)
 {
 	const bool backwards = IS_ENABLED(CONFIG_CLONE_BACKWARDS);
 
-	*pthread = (struct pthread){
+	*pthread = (struct kloom_new_pthread){
 		.sp = call->args[1],
 		.id_word = kloom_call_pointer(call, 2),
 		.exit_word = kloom_call_pointer(call, backwards ? 4 : 3),
@@ -24,14 +20,14 @@ static bool read_clone(const struct kloom_call *call, struct pthread *pthread)
 }
 
 /* glibc fills in pidfd whether or not it asks for one. */
-static bool read_clone3(const struct kloom_call *call, struct pthread *pthread)
+static bool read_clone3(const struct kloom_call *call, struct kloom_new_pthread *pthread)
 {
 	struct clone_args args;
 
 	if (call->args[1] < CLONE_ARGS_SIZE_VER0 || call->args[1] > PAGE_SIZE ||
 	    copy_struct_from_user(&args, sizeof(args), kloom_call_pointer(call, 0), call->args[1]))
 		return false;
-	*pthread = (struct pthread){
+	*pthread = (struct kloom_new_pthread){
 		.sp = args.stack + args.stack_size,
 		.stack_size = args.stack_size,
 		.id_word = u64_to_user_ptr(args.parent_tid),
@@ -43,7 +39,7 @@ static bool read_clone3(const struct kloom_call *call, struct pthread *pthread)
 	       access_ok(u64_to_user_ptr(args.stack), args.stack_size);
 }
 
-static bool read_pthread(const struct kloom_call *call, struct pthread *pthread)
+static bool read_pthread(const struct kloom_call *call, struct kloom_new_pthread *pthread)
 {
 	return (call->nr == __NR_clone3 ? read_clone3 : read_clone)(call, pthread) && pthread->sp &&
 	       pthread->thread_pointer < TASK_SIZE_MAX;
@@ -53,7 +49,7 @@ static bool read_pthread(const struct kloom_call *call, struct pthread *pthread)
  * Carriers must not be real-time. A new thread gets no thread keyring, and a joiner in Linux's own
  * futex table would never hear of a guest's end.
  */
-static bool could_be_guest(const struct pthread *pthread)
+static bool could_be_guest(const struct kloom_new_pthread *pthread)
 {
 #ifdef CONFIG_KEYS
 	if (current_cred()->thread_keyring)
@@ -74,7 +70,7 @@ static void count_task(struct kloom_host *host)
 }
 
 /* The function that a pthread is to run does not show. The place that makes it is the next best. */
-static long make_guest(struct kloom_member *member, const struct pthread *pthread)
+static long make_guest(struct kloom_member *member, const struct kloom_new_pthread *pthread)
 {
 	struct kloom_host *host = member->host;
 	struct kloom_guest *guest =
@@ -113,7 +109,7 @@ static long start_crew(struct kloom_member *member)
 }
 
 /* A crew that is unlike the caller and has nothing to do makes way for one that is like it. */
-static long create_pthread(struct kloom_member *member, const struct pthread *pthread)
+static long create_pthread(struct kloom_member *member, const struct kloom_new_pthread *pthread)
 {
 	struct kloom_host *host = member->host;
 	long result = KLOOM_REAL;
@@ -148,11 +144,14 @@ static long create_pthread(struct kloom_member *member, const struct pthread *pt
 long kloom_create(struct kloom_member *member)
 {
 	struct kloom_host *host = member->host;
-	struct pthread pthread;
+	struct kloom_new_pthread pthread;
 	long result;
 
 	if (!read_pthread(&member->call, &pthread))
 		return KLOOM_REAL;
+	result = kloom_birth_begin(member, &pthread);
+	if (result != KLOOM_REAL || !READ_ONCE(host->makes_guests))
+		return result;
 	if (host->settings.tally && !READ_ONCE(host->tally)) {
 		mutex_lock(&host->lock);
 		kloom_host_provide_tally(host);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * libc's waits in a task of the native API. Only the library can switch such a task, so the call's
+ * libc's waits in a native guest. Only the library can switch such a task, so the call's
  * registers are set aside, and the task goes to a function of the library's. That waits in the
  * usual way, and then asks for the call to go on.
  */
 #include "call/kinds.h"
 #include "guest/errand.h"
-#include "guest/member.h"
+#include "guest/native.h"
 
 static struct kloom_errand *errand_new(struct kloom_host *host, struct kloom_carrier *carrier)
 {
@@ -34,20 +34,39 @@ static long conclude(struct kloom_member *member, struct kloom_errand *errand, l
 static void call_library(const struct kloom_host *host, u32 token, bool may_fail)
 {
 	struct pt_regs *regs = current_pt_regs();
-	unsigned long sp = user_stack_pointer(regs);
-	const unsigned long args[6] = { token, may_fail, sp, instruction_pointer(regs) };
+	const unsigned long args[6] = { token, may_fail, user_stack_pointer(regs),
+					instruction_pointer(regs) };
 
-	kloom_regs_set_call(regs, -1);
-	kloom_regs_set_function_args(regs, args);
-	regs->sp = round_down(sp - KLOOM_RED_ZONE, 16);
-	instruction_pointer_set(regs, READ_ONCE(host->library.errand_entry));
+	kloom_call_function(READ_ONCE(host->library.errand_entry), args);
+}
+
+/* A handler that ran in the library would not interrupt the call, so signals wait for its return. */
+static void set_on_errand(const struct kloom_carrier *carrier, bool is_on_errand)
+{
+	struct kloom_guest *guest = container_of(carrier->wears, struct kloom_guest, identity);
+
+	mutex_lock(&guest->lock);
+	guest->is_on_errand = is_on_errand;
+	if (!is_on_errand)
+		kloom_guest_give_signals(guest);
+	mutex_unlock(&guest->lock);
+}
+
+/* True if the task may go to the library now. */
+static bool may_leave_call(const struct kloom_host *host, const struct kloom_carrier *carrier)
+{
+	set_on_errand(carrier, true);
+	if (!signal_pending(current) && !kloom_native_takes_more_signals(host))
+		return true;
+	set_on_errand(carrier, false);
+	return false;
 }
 
 /* -ENOMEM leaves the call as it was. */
 long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
 	struct kloom_host *host = member->host;
-	struct kloom_carrier *carrier = kloom_native_carrier(host);
+	struct kloom_carrier *carrier = kloom_native_carrier_for_errand(host);
 	struct kloom_errand *errand = carrier ? errand_new(host, carrier) : NULL;
 	long result;
 	u32 token;
@@ -59,6 +78,10 @@ long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_
 		return conclude(member, errand, result);
 	if (xa_alloc(&host->errands, &token, NULL, xa_limit_31b, GFP_KERNEL_ACCOUNT))
 		return conclude(member, errand, ops->block(&errand->waiting));
+	if (!may_leave_call(host, carrier)) {
+		xa_erase(&host->errands, token);
+		return conclude(member, errand, ops->block(&errand->waiting));
+	}
 
 	kloom_context_save(&errand->context);
 	xa_store(&host->errands, token, errand, GFP_KERNEL_ACCOUNT);
@@ -83,13 +106,18 @@ static struct kloom_errand *take(struct kloom_host *host, unsigned long token)
 long kloom_errand_resume(struct kloom_member *member, unsigned long token, long outcome)
 {
 	struct kloom_host *host = member->host;
-	struct kloom_errand *errand = take(host, token);
+	struct kloom_carrier *carrier = kloom_native_carrier();
 	struct kloom_waiting *waiting;
+	struct kloom_errand *errand;
 	long result;
 
+	if (!carrier || !carrier->wears)
+		return -EPERM;
+	errand = take(host, token);
 	if (!errand)
 		return -ESRCH;
 	waiting = &errand->waiting;
+	set_on_errand(carrier, false);
 	if (outcome == -EOWNERDEAD) {
 		xa_erase(&host->errands, token);
 		kloom_errand_free(errand);
@@ -97,7 +125,7 @@ long kloom_errand_resume(struct kloom_member *member, unsigned long token, long 
 	}
 
 	result = outcome ? KLOOM_PARK : kloom_waiting_resume(waiting);
-	if (result == KLOOM_PARK && !outcome) {
+	if (result == KLOOM_PARK && !outcome && may_leave_call(host, carrier)) {
 		xa_store(&host->errands, token, errand, GFP_KERNEL_ACCOUNT);
 		return -EAGAIN;
 	}
@@ -106,7 +134,7 @@ long kloom_errand_resume(struct kloom_member *member, unsigned long token, long 
 	kloom_regs_set_call(current_pt_regs(), waiting->call.nr);
 	if (outcome == -ECANCELED)
 		result = waiting->ops->give_up(waiting, outcome);
-	else if (outcome)
+	else if (result == KLOOM_PARK)
 		result = waiting->ops->block(waiting);
 	return conclude(member, errand, result);
 }

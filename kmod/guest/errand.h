@@ -10,7 +10,7 @@
 struct kloom_member;
 
 /*
- * A caught call of a task of the native API. It holds that task's runtime. It belongs to
+ * A caught call of a native guest. It holds that task's runtime. It belongs to
  * host->errands while the task is in the library, and otherwise to whoever took it out.
  */
 struct kloom_errand {

@@ -16,13 +16,33 @@ struct kept_signal {
 };
 
 /* Locks that processes share name their owners by id, so no two guests on the machine have one. */
-static DEFINE_XARRAY_ALLOC(guests);
-static u32 next_id;
+static struct hlist_head guests[1 << 14];
+static DEFINE_SPINLOCK(guests_lock); /* guards changes to the table, and these two */
+static pid_t last_id = KLOOM_LAST_PTHREAD_ID;
+static unsigned int nr_guests;
+
+/* Ids are given out in order, so they spread evenly. */
+static struct hlist_head *bucket_of(pid_t id)
+{
+	return &guests[array_index_nospec(id % ARRAY_SIZE(guests), ARRAY_SIZE(guests))];
+}
+
+static struct kloom_guest *look_up(pid_t id)
+{
+	struct kloom_guest *guest;
+
+	hlist_for_each_entry_rcu(guest, bucket_of(id), by_id, lockdep_is_held(&guests_lock))
+		if (guest->id == id)
+			break;
+	return guest;
+}
 
 static void guest_free(struct kref *refs)
 {
 	struct kloom_guest *guest = container_of(refs, struct kloom_guest, refs);
 
+	if (guest->is_native)
+		kloom_host_put(guest->host);
 	mutex_destroy(&guest->lock);
 	kfree_rcu(guest, rcu);
 }
@@ -32,44 +52,87 @@ void kloom_guest_put(struct kloom_guest *guest)
 	kref_put(&guest->refs, guest_free);
 }
 
+/* Gives it an id, by which others can find it from then on. False if half of all are in use. */
+static bool publish(struct kloom_guest *guest, struct kloom_host *host)
+{
+	bool has_room;
+
+	guest->host = host;
+	mutex_init(&guest->lock);
+	INIT_LIST_HEAD(&guest->signals);
+	spin_lock(&guests_lock);
+	while ((has_room = nr_guests < (KLOOM_LAST_PTHREAD_ID - KLOOM_FIRST_PTHREAD_ID) / 2)) {
+		last_id = last_id < KLOOM_LAST_PTHREAD_ID ? last_id + 1 : KLOOM_FIRST_PTHREAD_ID;
+		if (!look_up(last_id)) {
+			guest->id = last_id;
+			hlist_add_head_rcu(&guest->by_id, bucket_of(last_id));
+			nr_guests++;
+			break;
+		}
+		cond_resched_lock(&guests_lock);
+	}
+	spin_unlock(&guests_lock);
+	return has_room;
+}
+
 struct kloom_guest *kloom_guest_new(struct kloom_host *host, unsigned long sp,
 				    unsigned long thread_pointer, int __user *exit_word)
 {
-	struct kloom_guest *guest = kzalloc(sizeof(*guest), GFP_KERNEL_ACCOUNT);
-	u32 id;
+	struct kloom_guest *guest = kzalloc(struct_size(guest, stopped, 1), GFP_KERNEL_ACCOUNT);
 
 	if (!guest)
 		return NULL;
-	if (kloom_context_init(&guest->context))
+	if (kloom_context_init(&guest->stopped->context))
 		goto free_guest;
-	if (xa_alloc_cyclic(&guests, &id, NULL,
-			    XA_LIMIT(KLOOM_FIRST_PTHREAD_ID, KLOOM_LAST_PTHREAD_ID), &next_id,
-			    GFP_KERNEL) < 0)
-		goto destroy_context;
-
-	kloom_context_inherit(&guest->context, sp, thread_pointer);
-	guest->identity = (struct kloom_identity){
-		.blocked = current->blocked,
-		.signal_stack_flags = SS_DISABLE,
-		.exit_word = exit_word,
-		.rights = get_current_cred(),
-	};
-	guest->waiting.futexes = host->futexes;
-	guest->waiting.takes_signals = true;
-	guest->id = id;
-	guest->host = host;
-	mutex_init(&guest->lock);
+	kloom_context_inherit(&guest->stopped->context, sp, thread_pointer);
+	guest->identity.blocked = current->blocked;
+	guest->state.signal_stack_flags = SS_DISABLE;
+	guest->state.exit_word = exit_word;
+	guest->state.rights = get_current_cred();
+	guest->stopped->waiting.futexes = host->futexes;
 	memcpy(guest->name, current->comm, sizeof(guest->name));
-	INIT_LIST_HEAD(&guest->signals);
 	kref_init(&guest->refs);
-	xa_store(&guests, id, guest, GFP_KERNEL);
-	return guest;
+	if (publish(guest, host))
+		return guest;
 
-destroy_context:
-	kloom_context_destroy(&guest->context);
+	put_cred(guest->state.rights);
+	kloom_context_destroy(&guest->stopped->context);
 free_guest:
 	kfree(guest);
 	return NULL;
+}
+
+struct kloom_guest *kloom_guest_new_native(struct kloom_host *host, unsigned long thread_pointer,
+					   int __user *exit_word)
+{
+	struct kloom_guest *guest = kzalloc(sizeof(*guest), GFP_KERNEL_ACCOUNT);
+
+	if (!guest)
+		return NULL;
+	guest->is_native = true;
+	guest->identity.thread_pointer = thread_pointer;
+	guest->identity.key_rights = kloom_key_rights();
+	guest->state.exit_word = exit_word;
+	memcpy(guest->name, host->thread_name, sizeof(guest->name));
+	refcount_set(&guest->refs.refcount, 2);
+	kref_get(&host->refs);
+	if (publish(guest, host))
+		return guest;
+	kloom_host_put(host);
+	kfree(guest);
+	return NULL;
+}
+
+/* A native guest changes thread without the lock. From here on it waits for the unlock to go on. */
+void kloom_guest_lock(struct kloom_guest *guest)
+{
+	mutex_lock(&guest->lock);
+	if (!guest->is_native || guest->ended)
+		return;
+	WRITE_ONCE(guest->identity.needs_care, true);
+	/* Pairs with the exchanges in runtime/identity.[ch]. */
+	smp_mb();
+	WRITE_ONCE(guest->thread, READ_ONCE(guest->identity.worn_by));
 }
 
 struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id)
@@ -79,7 +142,7 @@ struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id)
 	if (!kloom_may_be_guest_id(id))
 		return NULL;
 	rcu_read_lock();
-	guest = xa_load(&guests, id);
+	guest = look_up(id);
 	if (guest && (guest->host != host || !kref_get_unless_zero(&guest->refs)))
 		guest = NULL;
 	rcu_read_unlock();
@@ -107,9 +170,13 @@ void kloom_guest_discard_signal(struct kloom_guest *guest, int number)
 /* For a guest that is on the calling thread, or on none. It drops the pthread's own reference. */
 void kloom_guest_end(struct kloom_guest *guest)
 {
-	xa_erase(&guests, guest->id);
+	spin_lock(&guests_lock);
+	hlist_del_rcu(&guest->by_id);
+	nr_guests--;
+	spin_unlock(&guests_lock);
+
 	mutex_lock(&guest->lock);
-	guest->ended = true;
+	WRITE_ONCE(guest->ended, true);
 	guest->thread = NULL;
 	guest->task = 0;
 	kloom_guest_discard_signal(guest, 0);
@@ -117,18 +184,19 @@ void kloom_guest_end(struct kloom_guest *guest)
 	if (READ_ONCE(guest->pinned))
 		wake_up_all(&guest->host->changes);
 
-	if (guest->waiting.ops)
-		kloom_waiting_abandon(&guest->waiting);
-	kloom_context_keep(&guest->context);
-	kloom_context_destroy(&guest->context);
-	put_cred(guest->identity.rights);
+	if (!guest->is_native) {
+		if (guest->stopped->waiting.ops)
+			kloom_waiting_abandon(&guest->stopped->waiting);
+		kloom_context_keep(&guest->stopped->context);
+		kloom_context_destroy(&guest->stopped->context);
+		put_cred(guest->state.rights);
+	}
 	kloom_guest_put(guest);
 }
 
 void kloom_guests_exit(void)
 {
-	WARN_ON_ONCE(!xa_empty(&guests));
-	xa_destroy(&guests);
+	WARN_ON_ONCE(nr_guests);
 }
 
 /* Makes a task of a guest that is on no thread. creator is the caller's carrier, if it has a task. */
@@ -176,7 +244,7 @@ void kloom_guest_delist(struct kloom_host *host, u64 task)
 	kloom_tally_add(host, tasks, -1);
 }
 
-static void give_signals_to_thread(struct kloom_guest *guest)
+void kloom_guest_give_signals(struct kloom_guest *guest)
 {
 	struct kept_signal *signal, *next;
 
@@ -193,16 +261,15 @@ static void keep_signal(struct kloom_guest *guest, struct kept_signal *signal)
 	WRITE_ONCE(guest->host->has_kept_signals, true);
 }
 
-/* Gives 0 if there is none, or if one is due: that may be the SIGKILL that ends the process. */
-static int take_blocked_signal(struct kernel_siginfo *info)
+/* Gives 0 if none of them is pending for the thread alone. */
+static int take_signal(const sigset_t *signals, struct kernel_siginfo *info)
 {
-	sigset_t others, due;
+	sigset_t others;
 	int number = 0;
 
 	spin_lock_irq(&kloom_own_handlers()->siglock);
-	others = current->pending.signal;
-	sigandnsets(&due, &others, &current->blocked);
-	if (!sigisemptyset(&others) && sigisemptyset(&due)) {
+	sigandsets(&others, &current->pending.signal, signals);
+	if (!sigisemptyset(&others)) {
 		signotset(&others);
 		number = kloom_dequeue_signal(&others, info);
 	}
@@ -210,58 +277,77 @@ static int take_blocked_signal(struct kernel_siginfo *info)
 	return number;
 }
 
-static bool take_signals_from_thread(struct kloom_guest *guest)
+/* Moves those signals from the thread to the guest. False if there is no memory for that. */
+bool kloom_guest_take_signals(struct kloom_guest *guest, const sigset_t *signals)
 {
 	/* The program's senders hold the guest's lock. */
-	while (data_race(!sigisemptyset(&current->pending.signal))) {
+	while (data_race(current->pending.signal.sig[0]) & signals->sig[0]) {
 		struct kept_signal *signal = kmalloc(sizeof(*signal), GFP_KERNEL_ACCOUNT);
 
-		if (!signal || !take_blocked_signal(&signal->info)) {
-			kfree(signal);
-			give_signals_to_thread(guest);
+		if (!signal)
 			return false;
-		}
-		keep_signal(guest, signal);
+		if (take_signal(signals, &signal->info))
+			keep_signal(guest, signal);
+		else
+			kfree(signal);
 	}
 	return true;
 }
 
+bool kloom_guest_has_due_signal(const struct kloom_guest *guest)
+{
+	const struct kept_signal *signal;
+
+	list_for_each_entry(signal, &guest->signals, link)
+		if (!(guest->identity.blocked.sig[0] & sigmask(signal->info.si_signo)))
+			return true;
+	return false;
+}
+
+/* One that is due has the guest stay: it may be the SIGKILL that ends the process. */
+static bool take_all_signals(struct kloom_guest *guest)
+{
+	/* As above. */
+	if (likely(data_race(sigisemptyset(&current->pending.signal))))
+		return true;
+	if (kloom_guest_take_signals(guest, &current->blocked) &&
+	    data_race(sigisemptyset(&current->pending.signal)))
+		return true;
+	kloom_guest_give_signals(guest);
+	return false;
+}
+
 void kloom_guest_put_on(struct kloom_guest *guest)
 {
-	struct kloom_identity *identity = &guest->identity;
+	const struct kloom_guest_state *state = &guest->state;
 
-	if (unlikely(current_cred() != identity->rights))
-		commit_creds((struct cred *)get_cred(identity->rights));
-	current->sas_ss_sp = identity->signal_stack;
-	current->sas_ss_size = identity->signal_stack_size;
-	current->sas_ss_flags = identity->signal_stack_flags;
-	kloom_robust_list(current) = identity->robust_list;
-	current->clear_child_tid = identity->exit_word;
+	if (unlikely(current_cred() != state->rights))
+		commit_creds((struct cred *)get_cred(state->rights));
+	kloom_load_signal_stack(state);
+	kloom_robust_list(current) = state->robust_list;
+	current->clear_child_tid = state->exit_word;
 
 	mutex_lock(&guest->lock);
-	kloom_context_load(&guest->context);
+	kloom_context_load(&guest->stopped->context);
 	memcpy(current->comm, guest->name, sizeof(guest->name));
-	sigprocmask(SIG_SETMASK, &identity->blocked, NULL);
-	give_signals_to_thread(guest);
+	sigprocmask(SIG_SETMASK, &guest->identity.blocked, NULL);
+	kloom_guest_give_signals(guest);
 	WRITE_ONCE(guest->thread, current);
 	mutex_unlock(&guest->lock);
 	if (unlikely(READ_ONCE(guest->pinned)))
 		wake_up_all(&guest->host->changes);
 }
 
-static void save_identity(struct kloom_identity *identity)
+static void save_state(struct kloom_guest_state *state)
 {
-	identity->blocked = current->blocked;
-	identity->signal_stack = current->sas_ss_sp;
-	identity->signal_stack_size = current->sas_ss_size;
-	identity->signal_stack_flags = current->sas_ss_flags;
-	identity->robust_list = kloom_robust_list(current);
-	identity->exit_word = current->clear_child_tid;
+	kloom_save_signal_stack(state);
+	state->robust_list = kloom_robust_list(current);
+	state->exit_word = current->clear_child_tid;
 	kloom_robust_list(current) = NULL;
 	current->clear_child_tid = NULL;
-	if (unlikely(current_cred() != identity->rights)) {
-		put_cred(identity->rights);
-		identity->rights = get_current_cred();
+	if (unlikely(current_cred() != state->rights)) {
+		put_cred(state->rights);
+		state->rights = get_current_cred();
 	}
 }
 
@@ -271,13 +357,14 @@ bool kloom_guest_take_off(struct kloom_guest *guest)
 	bool leaves;
 
 	mutex_lock(&guest->lock);
-	leaves = !guest->pinned && take_signals_from_thread(guest);
+	leaves = !guest->pinned && take_all_signals(guest);
 	if (likely(leaves)) {
 		WRITE_ONCE(guest->thread, NULL);
 		if (unlikely(memcmp(guest->name, current->comm, sizeof(guest->name))))
 			kloom_guest_rename(guest, current->comm);
-		save_identity(&guest->identity);
-		kloom_context_save(&guest->context);
+		guest->identity.blocked = current->blocked;
+		save_state(&guest->state);
+		kloom_context_save(&guest->stopped->context);
 	}
 	mutex_unlock(&guest->lock);
 	return leaves;
@@ -288,7 +375,8 @@ void kloom_guest_kick(struct kloom_guest *guest)
 {
 	lockdep_assert_held(&guest->lock);
 	if (guest->task)
-		kloom_task_signal_id(guest->runtime, guest->task, KLOOM_EVENT_READY, NULL);
+		kloom_task_signal_id(guest->runtime, guest->task,
+				     guest->is_native ? KLOOM_EVENT_SIGNAL : KLOOM_EVENT_READY, NULL);
 }
 
 /* For the guest that is on the calling thread. It does not sleep. */
@@ -297,14 +385,33 @@ void kloom_guest_pin_self(struct kloom_guest *guest, unsigned int cause)
 	if (!READ_ONCE(guest->pinned))
 		WRITE_ONCE(guest->cause, cause);
 	WRITE_ONCE(guest->pinned, true);
+	WRITE_ONCE(guest->identity.needs_care, true);
 }
 
-/* Gives the id of the thread that is now the guest's for good; or -ESRCH, or -EINTR. */
+static bool holds_executor_of(const struct kloom_runtime *runtime)
+{
+	bool holds;
+
+	preempt_disable();
+	holds = kloom_this_carrier() && kloom_this_carrier()->runtime == runtime;
+	preempt_enable();
+	return holds;
+}
+
+/*
+ * Gives the id of the thread that is now the guest's for good; or -ESRCH, or -EINTR. A cooperative
+ * task cannot wait here for another to run, and gets -EDEADLK.
+ */
 pid_t kloom_guest_pin(struct kloom_guest *guest, unsigned int cause)
 {
 	pid_t id;
 
-	mutex_lock(&guest->lock);
+	kloom_guest_lock(guest);
+	if (!guest->thread && guest->task && !kloom_rq_preempts(&guest->runtime->executors->rq) &&
+	    holds_executor_of(guest->runtime)) {
+		mutex_unlock(&guest->lock);
+		return -EDEADLK;
+	}
 	kloom_guest_pin_self(guest, cause);
 	if (!guest->thread)
 		kloom_guest_kick(guest);
@@ -339,16 +446,22 @@ static int queue_signal(struct kloom_guest *guest, const struct kernel_siginfo *
 	return 0;
 }
 
-/* For a thread of the same process. The two signals that no thread can refuse need not wait. */
+/*
+ * For a thread of the same process. The two signals that no thread can refuse need not wait. A native
+ * guest has the rights of whichever thread it is on, so setuid() is to pass it over.
+ */
 int kloom_guest_signal(struct kloom_guest *guest, struct kernel_siginfo *info)
 {
 	int error;
 
-	mutex_lock(&guest->lock);
-	if (guest->ended)
+	kloom_guest_lock(guest);
+	if (guest->ended ||
+	    (guest->is_native && info->si_signo == READ_ONCE(guest->host->library.thread_signal)))
 		error = -ESRCH;
-	else if (guest->thread || sig_kernel_only(info->si_signo))
-		error = send_sig_info(info->si_signo, info, guest->thread ?: current);
+	else if (guest->thread == current || sig_kernel_only(info->si_signo))
+		error = send_sig_info(info->si_signo, info, current);
+	else if (guest->thread && !guest->is_on_errand && !guest->is_waiting)
+		error = send_sig_info(info->si_signo, info, guest->thread);
 	else
 		error = queue_signal(guest, info);
 	mutex_unlock(&guest->lock);
@@ -367,16 +480,18 @@ u64 kloom_guest_cpu_time(struct kloom_guest *guest)
 void kloom_guest_get_name(const struct kloom_guest *guest, char name[TASK_COMM_LEN])
 {
 	lockdep_assert_held(&guest->lock);
-	strscpy_pad(name, guest->thread ? guest->thread->comm : guest->name, TASK_COMM_LEN);
+	strscpy_pad(name, guest->thread && !guest->is_native ? guest->thread->comm : guest->name,
+		    TASK_COMM_LEN);
 }
 
 /* The last byte of a name is always zero, so those who read it meanwhile find its end. */
 void kloom_guest_rename(struct kloom_guest *guest, const char name[TASK_COMM_LEN])
 {
 	lockdep_assert_held(&guest->lock);
+	guest->is_named = true;
 	memcpy(guest->name, name, TASK_COMM_LEN - 1);
 	if (guest->thread)
-		memcpy(guest->thread->comm, name, TASK_COMM_LEN - 1);
-	if (guest->task && trace_kloom_rename_enabled())
+		memcpy(guest->thread->comm, guest->name, TASK_COMM_LEN - 1);
+	if (guest->task && !guest->is_native && trace_kloom_rename_enabled())
 		kloom_trace_name(guest->runtime, guest->task, guest->name, false);
 }

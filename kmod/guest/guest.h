@@ -6,9 +6,8 @@
 #include "guest/context.h"
 #include "guest/host.h"
 
-/* What Linux keeps for a thread, and a carrier takes on for as long as it runs a guest. */
-struct kloom_identity {
-	sigset_t blocked;
+/* What else Linux keeps for a thread. A native guest has only the list and the word. */
+struct kloom_guest_state {
 	unsigned long signal_stack;
 	size_t signal_stack_size;
 	unsigned int signal_stack_flags;
@@ -17,30 +16,44 @@ struct kloom_identity {
 	const struct cred *rights;
 };
 
+/* A pthread that has been stopped, in a call or anywhere else. */
+struct kloom_stopped {
+	struct kloom_context context;
+	struct kloom_waiting waiting;
+};
+
 /*
  * A pthread without a kernel thread of its own making. As a task it goes from carrier to carrier.
- * Once it has been promoted it keeps one, which has left the crew. The pthread holds a reference
- * until it ends, and so does whoever has looked it up. It is freed after a grace period.
+ * Once it has been promoted it keeps one, which has left the crew. A native one is instead a task of
+ * the program's own runtime, and holds its host. The pthread holds a reference until it ends, and so
+ * does whoever has looked it up. It is freed after a grace period.
  */
 struct kloom_guest {
 	/* These belong to the thread that it is on, or else to the lock. */
-	struct kloom_context context;
 	struct kloom_identity identity;
-	struct kloom_waiting waiting;
+	struct kloom_guest_state state;
 
 	pid_t id;
+	struct hlist_node by_id;
 	u32 __user *id_word; /* where clone put it */
 	u32 family;
-	struct kloom_host *host; /* only to be compared, once the pthread may have ended */
+	bool is_native;
+	bool inherits_mask; /* for a native one, as are the next two */
+	bool blocks; /* it goes on no errands */
+	bool has_own_thread; /* that is, it is pinned and the thread has its robust list */
+	struct kloom_host *host; /* unless it is native, only to be compared once it may have ended */
 
 	struct mutex lock; /* guards this group */
-	struct task_struct *thread; /* that it is on, or NULL */
+	struct task_struct *thread; /* that it is on, or NULL; read it under kloom_guest_lock() */
 	struct kloom_runtime *runtime; /* and its task's id there, unless it is promoted */
 	u64 task;
 	s64 cpu_offset; /* to the time of that task, or of its thread */
-	char name[TASK_COMM_LEN]; /* while it is on no thread */
-	struct list_head signals; /* the same: those that were sent to it alone */
+	char name[TASK_COMM_LEN]; /* while it is on no thread, or if it is native */
+	bool is_named;
+	struct list_head signals; /* those that were sent to it alone, and that no thread has */
 	unsigned int nr_signals;
+	/* In either case a native one's signals wait here, though it may be on a thread. */
+	bool is_on_errand, is_waiting;
 	bool ended;
 	/* It is never to leave its present or next thread. That thread may set these without the lock. */
 	bool pinned;
@@ -48,6 +61,7 @@ struct kloom_guest {
 
 	struct kref refs;
 	struct rcu_head rcu;
+	struct kloom_stopped stopped[]; /* one, unless it is native */
 };
 
 static inline bool kloom_may_be_guest_id(pid_t id)
@@ -61,9 +75,26 @@ static inline struct sighand_struct *kloom_own_handlers(void)
 	return rcu_dereference_protected(current->sighand, true);
 }
 
+static inline void kloom_save_signal_stack(struct kloom_guest_state *state)
+{
+	state->signal_stack = current->sas_ss_sp;
+	state->signal_stack_size = current->sas_ss_size;
+	state->signal_stack_flags = current->sas_ss_flags;
+}
+
+static inline void kloom_load_signal_stack(const struct kloom_guest_state *state)
+{
+	current->sas_ss_sp = state->signal_stack;
+	current->sas_ss_size = state->signal_stack_size;
+	current->sas_ss_flags = state->signal_stack_flags;
+}
+
 /* Gives a child of the calling thread, which has an id but is not yet a task. */
 struct kloom_guest *kloom_guest_new(struct kloom_host *host, unsigned long sp,
 				    unsigned long thread_pointer, int __user *exit_word);
+/* The caller has a second reference to a native one, for its task. */
+struct kloom_guest *kloom_guest_new_native(struct kloom_host *host, unsigned long thread_pointer,
+					   int __user *exit_word);
 struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id);
 void kloom_guest_end(struct kloom_guest *guest);
 void kloom_guest_put(struct kloom_guest *guest);
@@ -73,6 +104,7 @@ void kloom_guests_exit(void);
 int kloom_guest_enlist(struct kloom_guest *guest, struct kloom_carrier *creator);
 void kloom_guest_delist(struct kloom_host *host, u64 task);
 
+void kloom_guest_lock(struct kloom_guest *guest);
 void kloom_guest_put_on(struct kloom_guest *guest);
 bool kloom_guest_take_off(struct kloom_guest *guest);
 void kloom_guest_pin_self(struct kloom_guest *guest, unsigned int cause);
@@ -81,6 +113,9 @@ int kloom_guest_signal(struct kloom_guest *guest, struct kernel_siginfo *info);
 
 /* These need guest->lock. */
 void kloom_guest_kick(struct kloom_guest *guest);
+void kloom_guest_give_signals(struct kloom_guest *guest);
+bool kloom_guest_take_signals(struct kloom_guest *guest, const sigset_t *signals);
+bool kloom_guest_has_due_signal(const struct kloom_guest *guest);
 void kloom_guest_discard_signal(struct kloom_guest *guest, int signal);
 u64 kloom_guest_cpu_time(struct kloom_guest *guest);
 void kloom_guest_get_name(const struct kloom_guest *guest, char name[TASK_COMM_LEN]);

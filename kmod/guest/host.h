@@ -45,6 +45,8 @@ struct kloom_host {
 	bool epoll_needs_thread;
 	bool has_kept_signals; /* some guest has had one waiting for it */
 	struct kloom_library library; /* zeros unless it serves the native API's tasks */
+	pid_t model; /* the thread that said so, which their carriers are like; in the first namespace */
+	char thread_name[TASK_COMM_LEN]; /* of that thread */
 	unsigned long notices;
 
 	struct mutex lock; /* guards this group, though the probe reads some of it as a hint */
@@ -97,7 +99,7 @@ static __always_inline struct kloom_host *kloom_host_of(const struct mm_struct *
 static inline bool kloom_has_guests(const struct kloom_host *host)
 {
 	/* A thread that has learnt of a guest has also seen it counted. */
-	return data_race(host->nr_guests);
+	return data_race(host->nr_guests || host->library.end);
 }
 
 struct kloom_host *kloom_host_join(struct mm_struct *mm, struct file *file,

@@ -145,25 +145,3 @@ bool kloom_member_is_like_crew(const struct kloom_member *member)
 	rcu_read_unlock();
 	return alike;
 }
-
-/*
- * The caller's carrier, if it is running a task of the native API that has its own thread-local
- * storage, and the call is not the library's own.
- */
-struct kloom_carrier *kloom_native_carrier(const struct kloom_host *host)
-{
-	unsigned long address = instruction_pointer(current_pt_regs());
-	unsigned long end = READ_ONCE(host->library.end);
-	struct kloom_carrier *carrier;
-
-	if (!end || (address >= READ_ONCE(host->library.start) && address < end))
-		return NULL;
-	preempt_disable();
-	carrier = kloom_this_carrier();
-	if (carrier && (carrier->runtime->mm != current->mm || carrier->ask_to_stop ||
-			!kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) || !carrier->task ||
-			carrier->home_thread_pointer == kloom_thread_pointer() || !kloom_context_fits()))
-		carrier = NULL;
-	preempt_enable();
-	return carrier;
-}

@@ -54,6 +54,14 @@ struct kloom_member {
 	enum kloom_verdict redoes;
 	sigset_t own_mask;
 
+	/* From the clone for a native guest until that has spawned itself. See guest/birth.c. */
+	struct kloom_guest *newborn;
+	struct pt_regs parent_regs;
+	unsigned long parent_thread_pointer;
+
+	struct kloom_guest_state before_sigreturn; /* only its signal stack */
+	bool leaves; /* once this call has been served */
+
 	struct kloom_waiting waiting; /* unless a guest is on it */
 	struct kloom_manager_state manager;
 	struct rcu_head rcu;
@@ -73,7 +81,6 @@ struct kloom_member *kloom_member_new(struct kloom_host *host);
 void kloom_member_ask(struct kloom_member *member, unsigned int todo);
 void kloom_member_amend(struct kloom_member *member, struct pt_regs *regs);
 bool kloom_member_is_like_crew(const struct kloom_member *member);
-struct kloom_carrier *kloom_native_carrier(const struct kloom_host *host);
 
 void kloom_member_free(struct kloom_member *member);
 void kloom_member_conclude(struct kloom_member *member, const struct kloom_call *call, long result);

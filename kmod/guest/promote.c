@@ -107,8 +107,12 @@ void kloom_retire(struct kloom_member *member)
 {
 	struct kloom_guest *guest = member->guest;
 	struct kloom_host *host = member->host;
-	int __user *exit_word = member->exit_word ?: guest ? guest->identity.exit_word : NULL;
+	int __user *exit_word = member->exit_word ?: guest ? guest->state.exit_word : NULL;
 
+	if (member->newborn) {
+		kloom_guest_end(member->newborn);
+		kloom_guest_put(member->newborn);
+	}
 	if (member->role == KLOOM_ROLE_CARRIER)
 		kloom_carrier_leave();
 	mutex_lock(&host->lock);

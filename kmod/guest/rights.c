@@ -25,7 +25,8 @@ static bool have_same_groups(const struct group_info *one, const struct group_in
  * After setuid each thread has a struct of its own, with the same in it. What a security module keeps
  * there cannot be compared.
  */
-static bool are_same(const struct kloom_host *host, const struct cred *one, const struct cred *other)
+bool kloom_rights_are_same(const struct kloom_host *host, const struct cred *one,
+			   const struct cred *other)
 {
 	if (one == other || READ_ONCE(host->is_confined))
 		return one == other;
@@ -49,7 +50,7 @@ void kloom_rights_adopt(struct kloom_host *host)
 	rcu_read_lock();
 	do {
 		rights = rcu_dereference(host->idle_rights);
-		if (are_same(host, rights, current_cred()))
+		if (kloom_rights_are_same(host, rights, current_cred()))
 			rights = NULL;
 	} while (rights && !get_cred_rcu(rights));
 	rcu_read_unlock();
@@ -66,8 +67,8 @@ static bool some_lag_behind(const struct kloom_host *host)
 	rcu_read_lock();
 	list_for_each_entry(member, &host->crew, in_crew)
 		lags |= !READ_ONCE(member->guest) &&
-			!are_same(host, __task_cred(member->thread),
-				  rcu_dereference(host->idle_rights));
+			!kloom_rights_are_same(host, __task_cred(member->thread),
+					       rcu_dereference(host->idle_rights));
 	rcu_read_unlock();
 	return lags;
 }

@@ -75,7 +75,7 @@ void kloom_run_guests(struct kloom_member *member)
 			}
 		}
 		guest = carrier->task->guest;
-		waiting = &guest->waiting;
+		waiting = &guest->stopped->waiting;
 		kloom_wait_end(carrier->task);
 		kloom_task_forget(carrier->task, KLOOM_EVENT_READY);
 		WRITE_ONCE(member->guest, guest);
@@ -101,7 +101,7 @@ static long become_task_again(struct kloom_member *member)
 long kloom_run_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
 	struct kloom_guest *guest = member->guest;
-	struct kloom_waiting *waiting = guest ? &guest->waiting : &member->waiting;
+	struct kloom_waiting *waiting = guest ? &guest->stopped->waiting : &member->waiting;
 
 	if (likely(kloom_carries_guest(member))) {
 		waiting->waker = (struct kloom_waker){ guest->runtime, guest->task };

@@ -6,6 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "base/compat.h"
+#include "runtime/identity.h"
 #include "runtime/users.h"
 #include "sched/executor.h"
 #include "sched/tick.h"
@@ -136,6 +137,17 @@ static void free_after_interrupts(struct rcu_head *rcu)
 	kfree(runtime);
 }
 
+/* Whoever sends a signal to one of these wakes its task, and so may start a tick. */
+static void drop_identities(struct kloom_runtime *runtime)
+{
+	for (u32 slot = 0; kloom_task_next(&runtime->tasks, &slot); slot++) {
+		struct kloom_task *task = kloom_task_in(&runtime->tasks, slot);
+
+		if (task->identity)
+			kloom_identity_drop(runtime, task);
+	}
+}
+
 /* With no carrier left, nothing arms a timer, makes a watch or ends a task again. */
 static void runtime_free(struct kref *refs)
 {
@@ -143,6 +155,8 @@ static void runtime_free(struct kref *refs)
 
 	cancel_delayed_work_sync(&runtime->tasks.sweep);
 	cancel_delayed_work_sync(&runtime->watches.sweep);
+	if (runtime->identity_ops)
+		drop_identities(runtime);
 	kloom_watches_shut_all(&runtime->watches);
 	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
 		hrtimer_cancel(&runtime->executors[i].tick);

@@ -50,6 +50,8 @@ struct kloom_runtime {
 	bool ready;
 	ktime_t clock_offset; /* of the time namespace */
 
+	const struct kloom_identity_ops *identity_ops; /* once a task has had an identity */
+
 	struct kloom_classes classes;
 	struct kloom_tasks tasks;
 

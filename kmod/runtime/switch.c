@@ -10,6 +10,7 @@
 #include <linux/task_work.h>
 
 #include "base/compat.h"
+#include "runtime/identity.h"
 #include "runtime/switch.h"
 #include "sched/balance.h"
 #include "sched/census.h"
@@ -20,14 +21,24 @@
 #include "sched/wake.h"
 #include "wait/resume.h"
 
-static __always_inline void save_stack(struct kloom_task *task)
+static __always_inline void leave_task(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	task->sp = current_pt_regs()->sp;
+	kloom_identity_take_off(carrier);
 }
 
-static __always_inline long return_to(unsigned long sp, long result)
+static __always_inline long return_to(struct kloom_carrier *carrier, struct kloom_task *task,
+				      long result)
 {
-	current_pt_regs()->sp = sp;
+	current_pt_regs()->sp = task->sp;
+	kloom_identity_put_on(carrier, task->identity);
+	return result;
+}
+
+static noinline long go_home(struct kloom_carrier *carrier, long result)
+{
+	current_pt_regs()->sp = carrier->home_sp;
+	kloom_identity_be_at_home(carrier);
 	return result;
 }
 
@@ -90,6 +101,7 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
+	kloom_identity_be_at_home(carrier);
 
 	/* The last fput() of a file is put off until user mode, and a peer may be waiting for it. */
 	if (task_work_pending(current) || signal_pending(current)) {
@@ -305,24 +317,26 @@ static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 		else if (!carrier->task)
 			result = find_task(carrier);
 		if (unlikely(result))
-			return return_to(carrier->home_sp, result);
+			return go_home(carrier, result);
 
 		task = carrier->task;
 		if (task->wait == KLOOM_WAITS_NOT)
-			return return_to(task->sp, task->result);
+			return return_to(carrier, task, task->result);
 		if (unlikely(task->wait & KLOOM_WAITS_ABANDONED)) {
+			if (task->identity)
+				kloom_identity_drop(carrier->runtime, task);
 			kloom_wait_finish(task);
 			end_task(carrier, task, 0, false);
 		} else {
 			result = kloom_wait_resume(task);
 			if (likely(result != -EAGAIN))
-				return return_to(task->sp, result);
+				return return_to(carrier, task, result);
 			suspend(carrier, task, 0, false);
 		}
 
 		cond_resched();
 		if (unlikely(signal_pending(current)) && !carrier->kept)
-			return return_to(carrier->home_sp, wait_as_spare(carrier));
+			return go_home(carrier, wait_as_spare(carrier));
 	}
 }
 
@@ -367,7 +381,7 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason wh
 {
 	struct kloom_task *task = carrier->task;
 
-	save_stack(task);
+	leave_task(carrier, task);
 	task->result = result;
 	WRITE_ONCE(task->usage.stopped_in_call, why == KLOOM_STOPPED);
 	raw_spin_lock_irq(&carrier->executor->lock);
@@ -381,7 +395,7 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 	struct kloom_task *task = carrier->task, *next;
 	struct kloom_entity *entity;
 
-	save_stack(task);
+	leave_task(carrier, task);
 	task->result = 0;
 	raw_spin_lock_irq(&executor->lock);
 	give_up(carrier, task);
@@ -397,7 +411,7 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 
 	if (unlikely(next->wait != KLOOM_WAITS_NOT))
 		return schedule_task(carrier);
-	return return_to(next->sp, next->result);
+	return return_to(carrier, next, next->result);
 }
 
 /* A tick may be charging the task just now, and then this is off by what it charges. */
@@ -415,7 +429,7 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 	struct kloom_task *task = carrier->task;
 
 	if (result == -EAGAIN) {
-		save_stack(task);
+		leave_task(carrier, task);
 		suspend(carrier, task, 0, true);
 		return __schedule_task(carrier);
 	}
@@ -438,7 +452,7 @@ long kloom_switch_after_wait(struct kloom_carrier *carrier, long result)
 		kloom_mailbox_deliver(carrier->executor);
 		return kloom_switch_after(carrier, result);
 	}
-	save_stack(task);
+	leave_task(carrier, task);
 	suspend(carrier, task, kloom_mailbox_take(carrier->executor), true);
 	return __schedule_task(carrier);
 }
@@ -449,19 +463,43 @@ long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *chi
 	return requeue(carrier, KLOOM_EAGER, 0, child);
 }
 
-long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner)
+static noinline long retire(struct kloom_carrier *carrier)
 {
-	struct kloom_task *task = carrier->task;
-	bool bound = task->bound;
-
-	end_task(carrier, task, joiner, !bound);
-	if (likely(!bound))
-		return __schedule_task(carrier);
-
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
 	kloom_seek_work(carrier->runtime);
-	return return_to(carrier->home_sp, KLOOM_RUN_RETIRE);
+	return go_home(carrier, KLOOM_RUN_RETIRE);
+}
+
+/* The thread retires, and the task goes on as the first on another. */
+long kloom_switch_move(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = carrier->executor;
+	struct kloom_task *task = carrier->task;
+
+	if (task->bound || task->identity)
+		return -EINVAL;
+	leave_task(carrier, task);
+	task->result = 0;
+	raw_spin_lock_irq(&executor->lock);
+	give_up(carrier, task);
+	kloom_enqueue(executor, task, KLOOM_EAGER);
+	raw_spin_unlock_irq(&executor->lock);
+	return retire(carrier);
+}
+
+long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner)
+{
+	struct kloom_task *task = carrier->task;
+	bool bound;
+
+	if (task->identity) {
+		carrier->runtime->identity_ops->exit(carrier);
+		kloom_identity_drop(carrier->runtime, task);
+	}
+	bound = task->bound;
+	end_task(carrier, task, joiner, !bound);
+	return likely(!bound) ? __schedule_task(carrier) : retire(carrier);
 }
 
 long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
@@ -474,7 +512,6 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 		return -EFAULT;
 	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
-	carrier->home_thread_pointer = kloom_thread_pointer();
 	/* It was sent home to move to its executor's CPU. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);

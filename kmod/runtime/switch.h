@@ -11,6 +11,7 @@ long kloom_switch_yield(struct kloom_carrier *carrier);
 long kloom_switch_after(struct kloom_carrier *carrier, long result);
 long kloom_switch_after_wait(struct kloom_carrier *carrier, long result);
 long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *child);
+long kloom_switch_move(struct kloom_carrier *carrier);
 long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner);
 long kloom_switch_preempt(struct kloom_carrier *carrier);
 

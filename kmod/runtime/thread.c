@@ -6,6 +6,7 @@
 
 #include "base/compat.h"
 #include "base/work.h"
+#include "runtime/identity.h"
 #include "runtime/thread.h"
 #include "sched/census.h"
 #include "sched/handoff.h"
@@ -33,6 +34,8 @@ static void abandon_kept_task(struct kloom_carrier *carrier)
 
 static void end_running_task(struct kloom_executor *executor, struct kloom_task *task)
 {
+	if (task->identity)
+		kloom_identity_drop(executor->runtime, task);
 	kloom_wait_finish(task);
 	raw_spin_lock_irq(&executor->lock);
 	trace_kloom_exit(executor, task);
@@ -47,14 +50,17 @@ static void dismiss(struct kloom_carrier *carrier)
 	struct kloom_runtime *runtime = carrier->runtime;
 
 	irq_work_sync(&carrier->handoff);
+	if (carrier->wears)
+		runtime->identity_ops->end(carrier->wears);
 	if (carrier->kept)
 		abandon_kept_task(carrier);
 	kloom_executor_release(carrier);
 	if (carrier->task)
 		end_running_task(carrier->executor, carrier->task);
 
-	kloom_spares_dismiss(&runtime->spares);
+	kloom_spares_dismiss(carrier);
 	kloom_runtime_break_cycles(runtime);
+	put_cred(carrier->rights);
 	put_task_struct(carrier->thread);
 	/* hand_off() can run on two CPUs at once, and the sync waited for only one of them. */
 	kfree_rcu(carrier, rcu);

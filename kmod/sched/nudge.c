@@ -91,10 +91,11 @@ static void ask_to_stop(struct kloom_carrier *carrier)
 					   !masked && send_signal_if_safe(signal, nudges);
 
 	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
-	if (masked || nudges >= NUDGES_BEFORE_HAND_OFF)
+	if (nudges >= NUDGES_BEFORE_HAND_OFF)
 		take_executor_from(carrier);
 
-	if (sent || masked || nudges == QUICK_NUDGES)
+	/* glibc blocks all signals for a moment, as it makes or ends a pthread. */
+	if (sent || (masked && nudges >= NUDGES_BEFORE_HAND_OFF) || nudges == QUICK_NUDGES)
 		kloom_poke_after(SLOW_RETRY);
 	else
 		kloom_poke_after(nudges < NUDGES_BEFORE_HAND_OFF ? FIRST_RETRY << nudges : QUICK_RETRY);

@@ -23,9 +23,14 @@ static bool all_have_arrived(const struct kloom_spares *spares)
 	return spares->arrivals >= spares->manager_started;
 }
 
+static bool have_room(const struct kloom_spares *spares)
+{
+	return spares->nr_carriers - spares->nr_tied < spares->max_carriers;
+}
+
 static bool are_short(const struct kloom_spares *spares)
 {
-	return spares->count < spares->min && spares->nr_carriers < spares->max_carriers;
+	return spares->count < spares->min && have_room(spares);
 }
 
 bool kloom_spares_look_short(const struct kloom_spares *spares)
@@ -71,7 +76,7 @@ int kloom_spares_admit(struct kloom_spares *spares)
 	int error = -EAGAIN;
 
 	raw_spin_lock_irq(&spares->lock);
-	if (spares->nr_carriers < spares->max_carriers) {
+	if (have_room(spares)) {
 		spares->nr_carriers++;
 		error = 0;
 	}
@@ -79,10 +84,34 @@ int kloom_spares_admit(struct kloom_spares *spares)
 	return error;
 }
 
-void kloom_spares_dismiss(struct kloom_spares *spares)
+/*
+ * Binds the carrier's task for good. No spawn could have refused that, so it must not count against
+ * the limit, or such tasks could take every thread. A manager that was at the limit hears of it.
+ */
+void kloom_carrier_tie(struct kloom_carrier *carrier)
 {
+	struct kloom_spares *spares = &carrier->runtime->spares;
+	bool was_full;
+
+	carrier->task->bound = true;
+	if (carrier->is_tied)
+		return;
+	carrier->is_tied = true;
+	raw_spin_lock_irq(&spares->lock);
+	was_full = !have_room(spares) || !spares->manager_takes_demand;
+	spares->nr_tied++;
+	raw_spin_unlock_irq(&spares->lock);
+	if (was_full)
+		kloom_manager_notify(spares);
+}
+
+void kloom_spares_dismiss(const struct kloom_carrier *carrier)
+{
+	struct kloom_spares *spares = &carrier->runtime->spares;
+
 	raw_spin_lock_irq(&spares->lock);
 	spares->nr_carriers--;
+	spares->nr_tied -= carrier->is_tied;
 	if (in_demand(spares))
 		wake_manager(spares);
 	raw_spin_unlock_irq(&spares->lock);

@@ -24,6 +24,7 @@ struct kloom_spares {
 	struct list_head list; /* the last to arrive comes first, so that the others can retire */
 	unsigned int count; /* read without the lock too */
 	unsigned int nr_carriers;
+	unsigned int nr_tied; /* of those: max_carriers is about the others */
 	u64 arrivals; /* carriers that ever became spare */
 	unsigned int pauses; /* for a new one, since the last arrived */
 	bool finished;
@@ -39,7 +40,8 @@ void kloom_spares_finish(struct kloom_spares *spares);
 
 bool kloom_spares_look_short(const struct kloom_spares *spares);
 int kloom_spares_admit(struct kloom_spares *spares);
-void kloom_spares_dismiss(struct kloom_spares *spares);
+void kloom_spares_dismiss(const struct kloom_carrier *carrier);
+void kloom_carrier_tie(struct kloom_carrier *carrier);
 void kloom_spares_recall(struct kloom_spares *spares);
 
 void kloom_spare_offer(struct kloom_carrier *carrier);

@@ -41,8 +41,8 @@ static long attempt(struct kloom_task *task)
 						kloom_receive_attempt(task);
 }
 
-/* Of a deadline and a cancel, the one that came first counts. */
-long kloom_wait_reason_to_give_up(const struct kloom_task *task)
+/* Of a deadline and a cancel, the one that came first counts. A signal only has the task wait anew. */
+long kloom_wait_reason_to_give_up(struct kloom_task *task)
 {
 	unsigned int events = task->heeds & kloom_task_events(task);
 
@@ -50,7 +50,12 @@ long kloom_wait_reason_to_give_up(const struct kloom_task *task)
 		return -EOWNERDEAD;
 	if ((events & KLOOM_EVENT_CANCEL) && task->woken_by != KLOOM_EVENT_TIMEOUT)
 		return -ECANCELED;
-	return events & KLOOM_EVENT_TIMEOUT ? -ETIME : -EAGAIN;
+	if (events & KLOOM_EVENT_TIMEOUT)
+		return -ETIME;
+	if (!(events & KLOOM_EVENT_SIGNAL))
+		return -EAGAIN;
+	kloom_task_forget(task, KLOOM_EVENT_SIGNAL);
+	return -EINTR;
 }
 
 long __kloom_wait_resume(struct kloom_task *task)

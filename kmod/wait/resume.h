@@ -5,11 +5,9 @@
 
 #include "wait/wait.h"
 
-#define KLOOM_INTERRUPTIONS (KLOOM_EVENT_CANCEL | KLOOM_EVENT_KILL)
-
 void kloom_wait_hold_up(struct kloom_task *task);
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait);
-long kloom_wait_reason_to_give_up(const struct kloom_task *task);
+long kloom_wait_reason_to_give_up(struct kloom_task *task);
 long __kloom_wait_resume(struct kloom_task *task);
 
 static __always_inline long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait)

@@ -8,8 +8,6 @@
 #include "sched/executor.h"
 #include "wait/wait.h"
 
-#define INTERRUPTIONS (KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)
-
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
 static struct socket *socket_of(const struct file *file)
 {
@@ -146,7 +144,7 @@ static __always_inline void describe(struct kloom_task *task,
 static __always_inline long begin_wait(struct kloom_task *task,
 				       const struct kloom_ioc_transfer *transfer)
 {
-	return kloom_wait_begin(task, (transfer->flags & INTERRUPTIONS) | KLOOM_EVENT_READY,
+	return kloom_wait_begin(task, (transfer->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
 				transfer->deadline);
 }
 
@@ -207,7 +205,8 @@ static long receive_from(struct kloom_task *task, struct file *file,
 
 static __always_inline bool is_plain(const struct kloom_ioc_transfer *transfer)
 {
-	return !transfer->reserved && !(transfer->flags & ~(INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY));
+	return !transfer->reserved &&
+	       !(transfer->flags & ~(KLOOM_INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY));
 }
 
 static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)

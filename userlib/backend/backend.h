@@ -50,14 +50,14 @@ struct kloom__upcalls {
 	void (*task_main)(void);
 	/* Ends the calling task as killed. It does not return. */
 	void (*die)(void);
+	/* Goes on with the end of the calling task, after end_pthread. It does not return. */
+	void (*end)(void *result);
 	/* The task's thread is exiting under it. Called there, as a plain thread. */
 	void (*abandoned)(struct kloom__task *task);
 	/* The task has ended, and the back end is done with its record. */
 	void (*reap)(struct kloom__task *task);
 	/* The record in id's slot, or NULL. */
 	struct kloom__task *(*find)(kloom_task_t id);
-	/* Runs work for one task at a time. The others wait as tasks, and cannot be interrupted. */
-	void (*in_turn)(void (*work)(void *data), void *data);
 	/*
 	 * For one plain thread, if the back end likes. Gives back some of the records that have been
 	 * free since it last gave false. True if there are more.
@@ -78,21 +78,19 @@ struct kloom__backend {
 	int (*stats)(struct kloom_stats *stats);
 
 	/* A size of 0 is the default. Only a stack that was never run on is put back. */
-	int (*get_stack)(struct kloom__stack *stack, size_t size);
-	/* For KLOOM_OWN_TLS. NULL where every task has that anyway. */
-	int (*get_own_stack)(struct kloom__stack *stack, size_t size);
+	int (*get_stack)(struct kloom__stack *stack, size_t size, bool has_own_tls);
 	void (*put_stack)(const struct kloom__stack *stack);
 	/*
 	 * A task that ended on the caller's thread, if nothing else refers to it and its stack is one
 	 * that get_stack could give. The stack and the reference pass to the caller. May be NULL.
 	 */
-	struct kloom__task *(*take_ended)(size_t stack_size);
+	struct kloom__task *(*take_ended)(size_t stack_size, bool has_own_tls);
 	/* Sets a thread aside for a bound task. -EAGAIN if none would be left for the others. */
 	int (*reserve_thread)(void);
 	void (*release_thread)(void);
 
-	/* Only a task may ask for eager, which runs the new one first. It binds one that has binds. */
-	int (*spawn)(struct kloom__task *task, uint32_t family, bool eager);
+	/* The flags are a kloom_attr's. Only a task may ask for KLOOM_EAGER. */
+	int (*spawn)(struct kloom__task *task, uint32_t family, unsigned int flags);
 	/* These two are hints, safe in a signal handler, and harmless with a stale id. */
 	void (*wake)(kloom_task_t id);
 	void (*interrupt)(kloom_task_t id, uint32_t flag);
@@ -111,13 +109,15 @@ struct kloom__backend {
 
 	/* These may come back on another thread, and give -EOWNERDEAD for a kill. */
 	long (*yield)(void);
-	/* How many descriptors are ready, 0 for a wake, -ETIME or -ECANCELED. */
+	/* How many descriptors are ready, 0 for a wake, -ETIME or -ECANCELED; or -EINTR, to call again. */
 	long (*wait)(const struct kloom__wait_args *args);
 	/* A count. -ENOTSOCK leaves the descriptor to the caller, and -EINTR means call again. */
 	long (*receive)(const struct kloom__transfer_args *args);
 	long (*send)(const struct kloom__transfer_args *args);
 	/* A send and then a receive. -EINPROGRESS if not all was sent. */
 	long (*exchange)(struct kloom__exchange_args *args);
+	/* For a task that has ends_as_pthread. It clears that, and goes on in an upcall. */
+	void (*end_pthread)(struct kloom__task *task, void *result);
 	/* Wakes joiner, unless it is 0. It returns only in a process that has no such task. */
 	void (*exit)(struct kloom__task *task, kloom_task_t joiner);
 };
@@ -143,7 +143,7 @@ static inline int kloom__suspend(const struct kloom__task *task, uint32_t flags,
 {
 	struct kloom__wait_args args = { deadline, fds, nr_fds, flags | kloom__wait_flags(task) };
 
-	return (int)kloom__backend->wait(&args);
+	return (int)kloom__restarting(kloom__backend->wait(&args));
 }
 
 #endif /* KLOOM_BACKEND_H */

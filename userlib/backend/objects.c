@@ -14,7 +14,6 @@ struct range {
 	uintptr_t start, end;
 };
 
-/* The build moves all of the library's code to one section, and the linker marks its ends. */
 enum {
 	KLOOM,
 	LIBC,

@@ -19,7 +19,7 @@ size_t kloom__objects_tls_size(void);
 bool kloom__is_system_code(uintptr_t pc);
 bool kloom__is_library_code(uintptr_t pc);
 
-/* The library's own code. */
+/* The build moves all of the library's code to one section, and the linker marks its ends. */
 extern const char __start_kloom_text[] __attribute__((visibility("hidden")));
 extern const char __stop_kloom_text[] __attribute__((visibility("hidden")));
 

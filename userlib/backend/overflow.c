@@ -7,11 +7,15 @@
 #include "overflow.h"
 #include "userlib/base/thread.h"
 
+size_t kloom__storage_room;
+
 static bool is_in_guard(const struct kloom__task *task, uintptr_t address)
 {
 	uintptr_t bottom = (uintptr_t)task->stack.top - task->stack.size;
 
-	return address < bottom && address >= bottom - KLOOM__GUARD_SIZE;
+	return address < bottom &&
+	       bottom - address <=
+		       (task->has_own_tls ? KLOOM__GUARD_SIZE : KLOOM__SMALL_GUARD_SIZE);
 }
 
 static void report(const struct kloom__task *task)
@@ -25,7 +29,8 @@ static void report(const struct kloom__task *task)
 	length = snprintf(message, sizeof(message),
 			  "kloom: stack overflow in task \"%s\" (%#" PRIx64 "), whose stack is %zu "
 			  "KiB; raise stack_size in its kloom_attr or in kloom_config\n",
-			  name, task->id, task->stack.size >> 10);
+			  name, task->id,
+			  (task->stack.size - (task->has_own_tls ? kloom__storage_room : 0)) >> 10);
 	kloom__syscall(SYS_write, STDERR_FILENO, message, length);
 }
 
@@ -45,7 +50,7 @@ static void handle_fault(int number, siginfo_t *info, void *context)
 
 	/* It is delivered on return, so a core dump shows the faulting code and the fault. */
 	signal(number, SIG_DFL);
-	kloom__syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info);
+	kloom__syscall(SYS_rt_tgsigqueueinfo, getpid(), kloom__syscall(SYS_gettid), number, info);
 }
 
 struct kloom__handler kloom__overflow_handler = { .signal = SIGSEGV, .handle = handle_fault };

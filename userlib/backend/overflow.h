@@ -5,6 +5,9 @@
 
 #include "userlib/base/handler.h"
 
+/* How much of its stack a task with its own storage has on top of what it asked for. */
+extern size_t kloom__storage_room __attribute__((visibility("hidden")));
+
 extern struct kloom__handler kloom__overflow_handler;
 
 #endif /* KLOOM_OVERFLOW_H */

@@ -96,6 +96,9 @@ static inline void kloom__set_thread_pointer(char *pointer)
 		kloom__syscall6(SYS_arch_prctl, arch_set_fs, (long)pointer, 0, 0, 0, 0);
 }
 
+/* Has the calling function save those that the ABI asks it to keep, of which there are none. */
+#define kloom__forget_vector_registers() ((void)0)
+
 static inline void kloom__relax(void)
 {
 	__asm__ volatile("pause");
@@ -219,6 +222,9 @@ static inline void kloom__set_thread_pointer(char *pointer)
 {
 	__asm__ volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
 }
+
+#define kloom__forget_vector_registers() \
+	__asm__ volatile("" ::: "d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15")
 
 static inline void kloom__relax(void)
 {

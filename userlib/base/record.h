@@ -3,6 +3,7 @@
 #ifndef KLOOM_RECORD_H
 #define KLOOM_RECORD_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "arch.h"
@@ -23,7 +24,10 @@ struct kloom__lock {
 
 #define KLOOM__LINE_SIZE 64
 #define KLOOM__STACK_MAX ((size_t)1 << 30)
-#define KLOOM__GUARD_SIZE ((size_t)64 << 10)
+
+/* No frame of up to 1 MiB steps over the first. The second saves a shared task's page tables. */
+#define KLOOM__GUARD_SIZE ((size_t)1088 << 10)
+#define KLOOM__SMALL_GUARD_SIZE ((size_t)64 << 10)
 
 struct kloom__stack {
 	char *top;
@@ -88,8 +92,14 @@ struct kloom__task {
 	uint32_t select_phase;
 	volatile uint16_t locks_held; /* the signal handler reads this one, and sets the next */
 	volatile bool preemption_put_off;
+	bool has_own_tls; /* it was spawned without KLOOM_SHARED_TLS */
+	bool is_pthread; /* the back end has had glibc make one for it */
+	bool ends_as_pthread; /* and glibc has yet to end that */
 	struct kloom__hook *hooks;
-	void *fake_stack; /* AddressSanitizer's, while the task does not run */
+	union { /* under a sanitizer, no task is a pthread */
+		pthread_t pthread;
+		void *fake_stack; /* AddressSanitizer's, while the task does not run */
+	};
 };
 
 static inline bool kloom__is_plain(const struct kloom__task *task)

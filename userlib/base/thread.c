@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The state that is a thread's in libc, but has to follow a task. */
+#include <signal.h>
 #include <sys/auxv.h>
 
 #include "thread.h"
@@ -22,6 +23,17 @@ __attribute__((constructor)) static void note_capabilities(void)
 void kloom__thread_prepare(void)
 {
 	kloom__thread.errno_at = &errno;
+}
+
+/* Only a task with a mask of its own passes that on. SIGURG is the library's. */
+uint64_t kloom__mask_for_child(void)
+{
+	const struct kloom__task *parent = kloom__current();
+	uint64_t blocked = 0;
+
+	if (parent && parent->has_own_tls)
+		kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, KLOOM__SIGSET_SIZE);
+	return blocked & ~(1ULL << (SIGURG - 1));
 }
 
 struct kloom__task *kloom__plain_thread(void)

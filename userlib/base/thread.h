@@ -7,12 +7,13 @@
 
 /* A function that uses this must not wait. What belongs to a carrier is not here, but in that. */
 struct kloom__thread {
-	/* The stub knows where these two are. */
+	/* The stub knows where these three are. */
 	struct kloom__task *current;
 	int *errno_at;
+	bool is_used; /* some task has run with this storage, and has left */
 
-	/* While a task runs with this as its own storage: its carrier's thread pointer. */
-	char *_Atomic home;
+	bool is_of_task; /* and not of a thread */
+	struct kloom_birth *volatile birth; /* the module reads it at each clone */
 
 	struct kloom__task plain;
 };
@@ -21,10 +22,8 @@ extern __thread struct kloom__thread kloom__thread __attribute__((tls_model("ini
 
 void kloom__thread_prepare(void);
 
-static inline struct kloom__thread *kloom__thread_at(char *thread_pointer)
-{
-	return (struct kloom__thread *)(thread_pointer + kloom__thread_offset());
-}
+/* The signals that a new task is to block, besides those that all do. */
+uint64_t kloom__mask_for_child(void);
 
 /* NULL in a thread that is not running a task. */
 static inline struct kloom__task *kloom__current(void)

@@ -8,17 +8,22 @@
 #include "userlib/backend/backend.h"
 #include "userlib/base/race.h"
 
-/* Gives a task to wake, or 0. */
-static kloom_task_t run_hooks(struct kloom__task *task)
+static void run_hooks_but_farewell(struct kloom__task *task)
 {
-	struct kloom__farewell *farewell;
-
 	while (task->hooks && task->hooks->run) {
 		struct kloom__hook *hook = task->hooks;
 
 		task->hooks = hook->next;
 		hook->run(hook, task);
 	}
+}
+
+/* Gives a task to wake, or 0. */
+static kloom_task_t run_hooks(struct kloom__task *task)
+{
+	struct kloom__farewell *farewell;
+
+	run_hooks_but_farewell(task);
 	if (task->shares)
 		kloom__share_abandon(task);
 	farewell = kloom__farewell_of(task);
@@ -49,11 +54,22 @@ __attribute__((always_inline)) static inline _Noreturn void end(struct kloom__ta
 	if (kloom__flags(task) & KLOOM__FORKED)
 		exit(0);
 
+	/* The hooks come first, since they may use the thread-locals that glibc is about to destroy. */
+	if (task->ends_as_pthread) {
+		task->interruptible = KLOOM__FORKED;
+		run_hooks_but_farewell(task);
+		kloom__backend->end_pthread(task, result);
+	}
 	waiter = wind_up(task, result);
 	kloom__backend->exit(task, waiter);
 
 	/* This is a fork that libc did not hear of. */
 	_Exit(127);
+}
+
+_Noreturn void kloom__end(void *result)
+{
+	end(kloom__current(), result);
 }
 
 _Noreturn void kloom__die(void)

@@ -86,6 +86,7 @@ static inline struct kloom__farewell *kloom__farewell_of(const struct kloom__tas
 
 /* Upcalls: see backend.h. */
 _Noreturn void kloom__task_main(void);
+_Noreturn void kloom__end(void *result);
 void kloom__task_abandon(struct kloom__task *task);
 
 #endif /* KLOOM_END_H */

@@ -19,13 +19,20 @@ unsigned int kloom__flags_for_all;
 
 static bool attr_is_valid(const struct kloom_attr *attr)
 {
-	return !(attr->flags & ~(KLOOM_EAGER | KLOOM_BOUND | KLOOM_OWN_TLS)) &&
+	return !(attr->flags & ~(KLOOM_EAGER | KLOOM_BOUND | KLOOM__TLS_FLAGS)) &&
+	       (attr->flags & KLOOM__TLS_FLAGS) != KLOOM__TLS_FLAGS &&
 	       attr->stack_size <= KLOOM__STACK_MAX &&
 	       (!attr->class_id || kloom__class_from(attr->class_id) >= 0) &&
 	       kloom__all_zero(attr->reserved, sizeof(attr->reserved));
 }
 
-static inline void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr)
+static inline unsigned int flags_of(const struct kloom_attr *attr)
+{
+	return attr->flags | (attr->flags & KLOOM__TLS_FLAGS ? 0 : kloom__flags_for_all);
+}
+
+static inline void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr,
+			   unsigned int flags)
 {
 	const struct kloom__task *parent = kloom__current();
 
@@ -39,6 +46,8 @@ static inline void fill_in(struct kloom__task *task, bool joinable, const struct
 	task->unlisted_reads = 0;
 	task->shields = 0;
 	task->binds = !!(attr->flags & KLOOM_BOUND);
+	task->has_own_tls = !(flags & KLOOM_SHARED_TLS);
+	task->is_pthread = task->ends_as_pthread = false;
 	task->hooks = NULL;
 	task->waits_on = NULL;
 	task->name[0] = '\0';
@@ -55,12 +64,8 @@ static __attribute__((noinline)) int assemble(struct kloom__task **task, unsigne
 					      size_t stack_size)
 {
 	struct kloom__stack stack;
-	int error;
+	int error = kloom__backend->get_stack(&stack, stack_size, !(flags & KLOOM_SHARED_TLS));
 
-	if (flags & KLOOM_OWN_TLS && kloom__backend->get_own_stack)
-		error = kloom__backend->get_own_stack(&stack, stack_size);
-	else
-		error = kloom__backend->get_stack(&stack, stack_size);
 	if (error)
 		return error;
 	error = flags & KLOOM_BOUND ? kloom__backend->reserve_thread() : 0;
@@ -85,9 +90,9 @@ static inline struct kloom__task *recycle(unsigned int flags, size_t stack_size)
 {
 	struct kloom__task *task;
 
-	if (flags & (KLOOM_OWN_TLS | KLOOM_BOUND) || !kloom__backend->take_ended)
+	if (flags & KLOOM_BOUND || !kloom__backend->take_ended)
 		return NULL;
-	task = kloom__backend->take_ended(stack_size);
+	task = kloom__backend->take_ended(stack_size, !(flags & KLOOM_SHARED_TLS));
 	if (task)
 		kloom__slot_renew(task);
 	return task;
@@ -103,7 +108,7 @@ __attribute__((always_inline)) static inline int make(struct kloom__task **made,
 	if (!fn || (attr && !attr_is_valid(attr)))
 		return -EINVAL;
 	attr = attr ?: &default_attr;
-	flags = attr->flags | kloom__flags_for_all;
+	flags = flags_of(attr);
 	task = recycle(flags, attr->stack_size);
 	if (!task) {
 		int error = assemble(made, flags, attr->stack_size);
@@ -114,7 +119,7 @@ __attribute__((always_inline)) static inline int make(struct kloom__task **made,
 	}
 	task->fn = fn;
 	task->value = arg;
-	fill_in(task, joinable, attr);
+	fill_in(task, joinable, attr, flags);
 	*made = task;
 	return 0;
 }
@@ -149,8 +154,9 @@ int kloom__task_inherit(struct kloom__task *task)
 static inline int start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
 {
 	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
-	bool eager = attr && (attr->flags & KLOOM_EAGER) && kloom__current();
-	int error = kloom__backend->spawn(task, kloom__hash(code, 32), eager);
+	unsigned int flags = attr ? flags_of(attr) & ~(kloom__current() ? 0 : KLOOM_EAGER) :
+				    kloom__flags_for_all;
+	int error = kloom__backend->spawn(task, kloom__hash(code, 32), flags);
 
 	if (error)
 		discard(task);

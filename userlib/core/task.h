@@ -5,7 +5,9 @@
 
 #include "userlib/base/record.h"
 
-/* Of struct kloom_attr, and set for a whole run. */
+#define KLOOM__TLS_FLAGS (KLOOM_OWN_TLS | KLOOM_SHARED_TLS)
+
+/* KLOOM_OWN_TLS, KLOOM_SHARED_TLS or 0: for the tasks of a run whose attributes have neither. */
 extern unsigned int kloom__flags_for_all __attribute__((visibility("hidden")));
 
 /*

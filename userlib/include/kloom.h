@@ -5,8 +5,8 @@
  * A call gives 0 or a count, or a negative errno. It leaves errno alone, never gives -EINTR and
  * never raises SIGPIPE. Times are nanoseconds on kloom_now()'s clock.
  *
- * A call marked "Waits" may come back on another thread, unless the task is bound. It gives -ETIME
- * at its deadline, though a deadline in the past tries once, and -ECANCELED in a cancelled task.
+ * A call marked "Waits" gives -ETIME at its deadline, though a deadline in the past tries once, and
+ * -ECANCELED in a cancelled task. With KLOOM_SHARED_TLS it may come back on another thread.
  * Work that was done during the wait wins over both. A wait for a lock with no deadline ignores a
  * cancel: see kloom/sync.h.
  *
@@ -46,7 +46,7 @@ extern "C" {
 #define KLOOM_MILLISECOND INT64_C(1000000)
 #define KLOOM_SECOND INT64_C(1000000000)
 
-/* Compilers reuse the address of libc's errno across a call, and a task may change thread in one. */
+/* Compilers reuse the address of libc's errno across a call, and a shared task may change thread in one. */
 KLOOM_API int *kloom_errno_location(void);
 #undef errno
 #define errno (*kloom_errno_location())
@@ -60,7 +60,14 @@ typedef uint32_t kloom_class_t;
 
 #define KLOOM_COOPERATIVE (1U << 0) /* no preemption and no hand-off */
 #define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
-#define KLOOM_OWN_TLS (1U << 10) /* for every task; see struct kloom_attr */
+
+/*
+ * At most one of these, here or in a struct kloom_attr, which overrides the runtime's. By default a
+ * task is a pthread without a kernel thread. A shared one is lighter, but has the thread-locals and
+ * all else of whichever thread it is on.
+ */
+#define KLOOM_OWN_TLS (1U << 10)
+#define KLOOM_SHARED_TLS (1U << 11)
 
 /* At most one of these. KLOOM_BACKEND=device, threads or auto in the environment overrides them. */
 #define KLOOM_BACKEND_THREADS (1U << 5) /* a thread for each task, and no module */
@@ -113,7 +120,6 @@ KLOOM_API int kloom_stats(struct kloom_stats *stats);
 
 #define KLOOM_EAGER (1U << 2) /* runs at once; the spawner goes on at its first wait or yield */
 #define KLOOM_BOUND (1U << 3) /* starts as after kloom_bind() */
-/* With KLOOM_OWN_TLS it has thread-locals, keys and a pthread_self() of its own, as a thread has. */
 
 #define KLOOM_NAME_MAX 31
 
@@ -127,8 +133,7 @@ struct kloom_attr {
 
 /*
  * Any thread, while the runtime runs. Sets *task before fn starts; with task NULL it is detached.
- * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL, -ENOMEM, and -EOPNOTSUPP
- * if this libc allows no KLOOM_OWN_TLS.
+ * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL and -ENOMEM.
  */
 KLOOM_API int kloom_spawn(kloom_task_t *task, const struct kloom_attr *attr, kloom_fn fn,
 			  void *arg);
@@ -145,7 +150,7 @@ KLOOM_API int kloom_detach(kloom_task_t task);
 /* 0 outside a task. */
 KLOOM_API kloom_task_t kloom_self(void);
 
-/* Lets other tasks run, and may come back on another thread. Gives 0 even when cancelled. */
+/* Lets other tasks run, as a wait does. Gives 0 even when cancelled. */
 KLOOM_API int kloom_yield(void);
 
 /* Any thread, and signal handlers. The task's present and later waits give -ECANCELED. -ESRCH. */

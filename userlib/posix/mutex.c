@@ -6,10 +6,10 @@
  * locks that the pthread holds have its own.
  */
 #include <pthread.h>
+#include <stdbool.h>
 
 #include "host.h"
 #include "libc.h"
-#include "native.h"
 #include "userlib/backend/device/bell.h"
 
 /* Bits of a mutex's kind. They are part of glibc's ABI, as processes share them. */
@@ -61,7 +61,7 @@ static void give_back(const struct loan *loan)
 	{                                                                                \
 		struct loan loan __attribute__((cleanup(give_back))) = borrow_real_id(); \
                                                                                          \
-		return is_native_task() ? ENOTSUP : LIBC(function)(__VA_ARGS__);         \
+		return LIBC(function)(__VA_ARGS__);                                      \
 	}                                                                                \
 	EXPORTED int function parameters                                                 \
 	{                                                                                \

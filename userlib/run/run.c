@@ -13,22 +13,13 @@
 #include "userlib/io/lookup.h"
 #include "userlib/sync/mutex.h"
 
-static struct kloom_mutex turn;
-
-static void in_turn(void (*work)(void *data), void *data)
-{
-	kloom_mutex_enter(&turn);
-	work(data);
-	kloom_mutex_unlock(&turn);
-}
-
 static const struct kloom__upcalls upcalls = {
 	.task_main = kloom__task_main,
 	.die = kloom__die,
+	.end = kloom__end,
 	.abandoned = kloom__task_abandon,
 	.reap = kloom__slot_put,
 	.find = kloom__task_find,
-	.in_turn = in_turn,
 	.trim = kloom__slots_trim,
 };
 
@@ -65,7 +56,8 @@ static int watch_for_forks(void)
 static bool config_is_valid(const struct kloom_config *config)
 {
 	return !(config->flags &
-		 ~(KLOOM_COOPERATIVE | KLOOM_PIN | KLOOM_OWN_TLS | KLOOM__BACKEND_FLAGS)) &&
+		 ~(KLOOM_COOPERATIVE | KLOOM_PIN | KLOOM__TLS_FLAGS | KLOOM__BACKEND_FLAGS)) &&
+	       (config->flags & KLOOM__TLS_FLAGS) != KLOOM__TLS_FLAGS &&
 	       (config->flags & KLOOM__BACKEND_FLAGS) != KLOOM__BACKEND_FLAGS &&
 	       config->slice >= 0 && config->stack_size <= KLOOM__STACK_MAX &&
 	       kloom__all_zero(config->reserved, sizeof(config->reserved));
@@ -97,10 +89,9 @@ static int start(const struct kloom_config *config)
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots, kloom__count_executors());
-	kloom__flags_for_all = config->flags & KLOOM_OWN_TLS;
+	kloom__flags_for_all = config->flags & KLOOM__TLS_FLAGS;
 	kloom__mutex_order_is_strict = config->flags & KLOOM_COOPERATIVE;
 	kloom__classes_init();
-	turn = (struct kloom_mutex){ 0 };
 	return 0;
 }
 

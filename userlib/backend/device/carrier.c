@@ -7,7 +7,8 @@
 #include <sys/mman.h>
 
 #include "carrier.h"
-#include "husks.h"
+#include "own_tls.h"
+#include "stack.h"
 #include "stub.h"
 #include "sys.h"
 #include "userlib/backend/objects.h"
@@ -47,12 +48,14 @@ void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__
 
 	carrier->ended = task;
 	if (previous) {
-		kloom__device_put_stack(&previous->stack);
+		if (previous->is_pthread)
+			kloom__pthread_join(previous);
+		kloom__stack_put(&previous->stack);
 		kloom__upcalls->reap(previous);
 	}
 }
 
-/* Also reached by pthread_exit() in a task, which ends that task as though it was killed. */
+/* Also reached by pthread_exit() in a task that is no pthread, which ends that task as though it was killed. */
 static void leave(void *data)
 {
 	struct kloom__task *task = kloom__thread.current;
@@ -107,6 +110,7 @@ static __attribute__((noinline)) void prepare_thread(struct home *home)
 {
 	sigset_t urgent;
 
+	home->carrier->thread_pointer = kloom__thread_pointer();
 	home->carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
 	kloom__thread_prepare();
 	/* Or the first preemption would fault these pages in, while a woken task waits. */
@@ -186,19 +190,19 @@ static struct kloom__carrier *get_carrier(void)
 int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 {
 	size_t thread_locals = kloom__objects_tls_size();
-	size_t size =
-		(HOME_STACK_SIZE + thread_locals + KLOOM__GUARD_SIZE - 1) & -KLOOM__GUARD_SIZE;
+	size_t size = (HOME_STACK_SIZE + thread_locals + KLOOM__SMALL_GUARD_SIZE - 1) &
+		      -KLOOM__SMALL_GUARD_SIZE;
 	struct kloom__carrier *carrier = get_carrier();
 	int error = -EAGAIN;
 
 	if (!carrier)
 		return -ENOMEM;
 	carrier->on_leave = on_leave;
-	carrier->stack_size = KLOOM__GUARD_SIZE + size;
+	carrier->stack_size = KLOOM__SMALL_GUARD_SIZE + size;
 	carrier->stack = mmap(NULL, carrier->stack_size, PROT_NONE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 	if (carrier->stack != MAP_FAILED &&
-	    !mprotect(carrier->stack + KLOOM__GUARD_SIZE, size, PROT_READ | PROT_WRITE))
+	    !mprotect(carrier->stack + KLOOM__SMALL_GUARD_SIZE, size, PROT_READ | PROT_WRITE))
 		error = start_on_own_stack(carrier, thread_locals);
 	if (error)
 		kloom__carrier_put(carrier);

@@ -17,6 +17,7 @@ struct kloom__carrier {
 
 	struct kloom__carrier *older; /* among all that were made */
 	_Atomic pid_t tid; /* 0 unless its thread is serving */
+	char *thread_pointer; /* of that thread itself */
 
 	/* The thread's own. */
 	struct kloom__task *ended; /* its stack is in use until this thread switches away */

@@ -4,13 +4,15 @@
 
 #include "carrier.h"
 #include "device.h"
-#include "husks.h"
+#include "host.h"
 #include "idle.h"
-#include "layer.h"
 #include "lifetime.h"
 #include "mailbox.h"
 #include "manager.h"
 #include "preempt.h"
+#include "own_tls.h"
+#include "setxid.h"
+#include "stack.h"
 #include "switch.h"
 #include "sys.h"
 #include "userlib/backend/alarm.h"
@@ -53,14 +55,14 @@ static void prepare_process(const struct kloom_config *config)
 	/* The child of a plain thread's fork has its parent's. */
 	kloom__carriers_free();
 	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
-	kloom__husks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
+	kloom__lifetimes_init(config->flags & KLOOM_COOPERATIVE);
 	/* A hold could upset the cooperative order. */
 	kloom__idle_init(!(config->flags & KLOOM_COOPERATIVE));
 	kloom__preempt_now = kloom__preempt_overdue;
 	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
-	kloom__layer_meet();
+	kloom__host_prepare(!(config->flags & KLOOM_SHARED_TLS));
 	kloom__handler_install(&kloom__overflow_handler);
 	kloom__handler_install(&kloom__preempt_handler);
 }
@@ -80,8 +82,8 @@ static void device_close(void)
 {
 	remove_handlers();
 	kloom__carriers_free();
-	if (kloom__husks_destroy())
-		kloom__stacks_destroy();
+	kloom__stacks_destroy();
+	kloom__host_leave();
 	kloom__mailboxes_unmap();
 	kloom__device_close();
 }
@@ -95,8 +97,10 @@ static int start_carriers(const struct kloom_ioc_setup *setup)
 		device_stop();
 		kloom__manager_run();
 		device_close();
+		return error;
 	}
-	return error;
+	kloom__setxid_wrap();
+	return 0;
 }
 
 static int device_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
@@ -128,7 +132,6 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 
 static void device_after_fork(void)
 {
-	kloom__thread.home = NULL;
 	kloom__mailboxes_unmap();
 	kloom__device_close();
 	remove_handlers();
@@ -213,8 +216,7 @@ const struct kloom__backend kloom__device_backend = {
 	.after_fork = device_after_fork,
 	.stats = device_stats,
 	.get_stack = kloom__device_get_stack,
-	.get_own_stack = kloom__device_get_own_stack,
-	.put_stack = kloom__device_put_stack,
+	.put_stack = kloom__stack_put,
 	.take_ended = kloom__device_take_ended,
 	.reserve_thread = kloom__manager_bind,
 	.release_thread = kloom__manager_unbind,
@@ -231,5 +233,6 @@ const struct kloom__backend kloom__device_backend = {
 	.receive = kloom__switch_receive,
 	.send = kloom__switch_send,
 	.exchange = kloom__switch_exchange,
+	.end_pthread = kloom__pthread_end,
 	.exit = kloom__device_exit,
 };

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * libc's waits in a task with its own storage. The module has caught the system call and holds its
+ * libc's waits in a task that is a pthread. The module has caught the system call and holds its
  * registers. The task waits here as it would for anything, and the module then returns from the call.
  */
 #include "bell.h"
 #include "errand.h"
+#include "host.h"
 #include "switch.h"
 #include "sys.h"
 
@@ -13,22 +14,24 @@ const int *kloom__bell;
 /* Not in a coroutine, in a handler that has its own stack, or where the library has called libc. */
 static bool may_switch(const struct kloom__task *task)
 {
-	return kloom__thread.home && !task->locks_held && !(kloom__flags(task) & KLOOM__ENDED) &&
+	return !task->locks_held && !(kloom__flags(task) & KLOOM__ENDED) &&
 	       (uintptr_t)task->stack.top - (uintptr_t)__builtin_frame_address(0) <
 		       task->stack.size;
 }
 
-/* Any other error has the call block its thread. */
+/* 0 has the module look again, for a signal too. Most errors have the call block its thread. */
 static long await_event(bool may_fail)
 {
 	const struct kloom__task *task = kloom__current();
 	struct kloom__wait_args args = { .deadline = KLOOM_NEVER, .flags = KLOOM_WAIT_CALL };
+	long result;
 
 	if (!may_switch(task))
 		return -EBUSY;
-	if (may_fail)
+	if (may_fail && kloom__has_layer())
 		args.flags |= kloom__wait_flags(task);
-	return kloom__switch_wait(&args);
+	result = kloom__switch_wait(&args);
+	return result == -EINTR ? 0 : result;
 }
 
 /* The ring comes back only if the call has to wait on, or has been dropped for a kill. */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The layer's, or NULL. */
+/* See host.c. */
 extern const int *kloom__bell __attribute__((visibility("hidden")));
 
 /* In errand-*.S: where the module sends a task whose call has to wait, and what that calls. */

@@ -8,6 +8,7 @@
 
 #include "exceptions.h"
 #include "userlib/backend/objects.h"
+#include "userlib/base/lock.h"
 
 typedef struct kloom__in_flight *accessor(void);
 
@@ -60,28 +61,63 @@ static void *find_export(const struct link_map *object, const char *name)
 	return NULL;
 }
 
+struct survey {
+	accessor *found;
+	bool is_partial;
+};
+
 /* Stops at a new one. _dl_find_object() does not know an object that is yet to be relocated. */
 static int survey_object(struct dl_phdr_info *object, size_t size, void *result)
 {
 	struct dl_find_object loaded;
-	accessor **found = result;
+	struct survey *survey = result;
 
 	(void)size;
-	if (!object->dlpi_tls_modid || _dl_find_object((void *)object->dlpi_phdr, &loaded))
+	if (!object->dlpi_tls_modid)
 		return false;
-	*found = find_export(loaded.dlfo_link_map, "__cxa_get_globals");
-	return *found && add_runtime(*found);
+	if (_dl_find_object((void *)object->dlpi_phdr, &loaded)) {
+		survey->is_partial = true;
+		return false;
+	}
+	survey->found = find_export(loaded.dlfo_link_map, "__cxa_get_globals");
+	return survey->found && add_runtime(survey->found);
+}
+
+static int read_loads(struct dl_phdr_info *object, size_t size, void *loads)
+{
+	(void)size;
+	*(uint64_t *)loads = object->dlpi_adds;
+	return true;
+}
+
+/* Those who met on the loader's lock would each sleep there, and take a thread. */
+static uint64_t count_loads(void)
+{
+	struct kloom__task *caller = kloom__caller();
+	struct kloom__lock *lock = kloom__lock_of(runtimes);
+	uint64_t loads = 0;
+
+	kloom__lock(lock, caller);
+	dl_iterate_phdr(read_loads, &loads);
+	kloom__unlock(lock, caller);
+	return loads;
 }
 
 void kloom__exceptions_survey(void)
 {
+	static _Atomic uint64_t surveyed = UINT64_MAX;
+	uint64_t loads = count_loads();
 	int saved_errno = errno;
-	accessor *found;
+	struct survey survey = { 0 };
 
+	if (loads == surveyed)
+		return;
 	if (__cxa_get_globals)
 		add_runtime(__cxa_get_globals);
-	while (dl_iterate_phdr(survey_object, &found))
-		kloom__objects_pin(found);
+	while (dl_iterate_phdr(survey_object, &survey))
+		kloom__objects_pin(survey.found);
+	if (!survey.is_partial)
+		surveyed = loads;
 	errno = saved_errno;
 }
 

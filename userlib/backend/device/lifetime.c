@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* A task's stack, its first frame and its last switch. */
 #include "carrier.h"
-#include "glibc.h"
-#include "husks.h"
+#include "host.h"
 #include "lifetime.h"
+#include "own_tls.h"
+#include "stack.h"
 #include "stub.h"
 #include "switch.h"
 #include "sys.h"
 
 /* perf's copy of a stack lacks the last word, and on arm64 the last 64 bytes as well. */
 #define STACK_HEADROOM 80
+
+static bool runs_cooperatively;
 
 /* The stack of the task that ended here last is free by now, and likely still in the cache. */
 static inline void reap_last_task(void)
@@ -20,60 +23,88 @@ static inline void reap_last_task(void)
 		kloom__carrier_replace_ended(caller->carrier, NULL);
 }
 
-struct kloom__task *kloom__device_take_ended(size_t stack_size)
+void kloom__lifetimes_init(bool is_cooperative)
+{
+	runs_cooperatively = is_cooperative;
+}
+
+struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls)
 {
 	const struct kloom__task *caller = kloom__current();
 	struct kloom__task *ended = caller ? caller->carrier->ended : NULL;
 
-	if (!ended || ended->references != 1 || !kloom__stack_suits(&ended->stack, stack_size))
+	if (!ended || ended->references != 1 ||
+	    !kloom__stack_suits(&ended->stack, stack_size, has_own_tls))
 		return NULL;
 	caller->carrier->ended = NULL;
+	if (ended->is_pthread)
+		kloom__pthread_join(ended);
 	return ended;
 }
 
-int kloom__device_get_stack(struct kloom__stack *stack, size_t size)
+int kloom__device_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls)
 {
 	reap_last_task();
-	return kloom__stack_get(stack, size);
+	return kloom__stack_get(stack, size, has_own_tls);
 }
 
-int kloom__device_get_own_stack(struct kloom__stack *stack, size_t size)
-{
-	int error = kloom__glibc_check();
-
-	if (error)
-		return error;
-	kloom__glibc_wrap_setxid();
-	kloom__switch_expect_own_tls();
-	reap_last_task();
-	return kloom__husks_get(stack, size);
-}
-
-int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager)
+static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
 	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
-	struct kloom_ioc_spawn spawn = {
-		.id = task->id,
-		.sp = (uintptr_t)frame,
-		.cookie = (uintptr_t)task,
-		.name = (uintptr_t)task->name,
-		.class_id = task->own_class,
-		.family = family,
-	};
-	int error;
 
 	*frame = (struct kloom__frame){ .task = task, .resume = kloom__task_entry };
 	kloom__frame_inherit_floating_point(frame);
 	task->sp = frame;
+	spawn->sp = (uintptr_t)frame;
 	if (kloom__sanitized)
 		kloom__sanitizer_set_aside(task);
+	return spawn->flags & KLOOM_SPAWN_EAGER ?
+		       (int)kloom__switch((uintptr_t)spawn, KLOOM_IOC_SPAWN) :
+		       kloom__request(KLOOM_IOC_SPAWN, (uintptr_t)spawn);
+}
 
-	if (eager) {
-		spawn.flags = KLOOM_SPAWN_EAGER;
-		error = (int)kloom__switch((uintptr_t)&spawn, KLOOM_IOC_SPAWN);
-	} else {
-		error = kloom__request(KLOOM_IOC_SPAWN, (uintptr_t)&spawn);
-	}
+/* It takes a new carrier's pthread for its own: see entry.c. */
+static int spawn_for_thread(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
+{
+	*kloom__first_mask_of(task) = kloom__mask_for_child();
+	return spawn_with_frame(task, spawn);
+}
+
+/*
+ * A robust lock that another process shares needs the id of a real thread. The layer sees to that;
+ * without it, KLOOM_BOUND is the way to ask.
+ */
+static __attribute__((noinline)) int spawn_with_own_tls(struct kloom__task *task,
+							struct kloom_ioc_spawn *spawn,
+							unsigned int flags)
+{
+	int error;
+
+	if (!kloom__host_is_ready() || (flags & KLOOM_BOUND && !kloom__has_layer()))
+		return spawn_for_thread(task, spawn);
+	task->is_pthread = task->ends_as_pthread = true;
+	spawn->flags |= KLOOM_SPAWN_PTHREAD;
+	if (runs_cooperatively && !(flags & KLOOM_OWN_TLS && kloom__has_layer()))
+		spawn->flags |= KLOOM_SPAWN_BLOCKS;
+	error = kloom__pthread_spawn(task, spawn);
+	if (!error && flags & KLOOM_EAGER)
+		kloom__switch(0, KLOOM_IOC_START);
+	return error;
+}
+
+int kloom__device_spawn(struct kloom__task *task, uint32_t family, unsigned int flags)
+{
+	struct kloom_ioc_spawn spawn = {
+		.id = task->id,
+		.cookie = (uintptr_t)task,
+		.flags = flags & KLOOM_EAGER ? KLOOM_SPAWN_EAGER : 0,
+		.name = (uintptr_t)task->name,
+		.class_id = task->own_class,
+		.family = family,
+	};
+	int error = task->has_own_tls ? spawn_with_own_tls(task, &spawn, flags) :
+					spawn_with_frame(task, &spawn);
+
 	return error == -ESHUTDOWN ? -EPERM : error;
 }
 

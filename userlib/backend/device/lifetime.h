@@ -5,10 +5,17 @@
 
 #include "userlib/base/record.h"
 
-struct kloom__task *kloom__device_take_ended(size_t stack_size);
-int kloom__device_get_stack(struct kloom__stack *stack, size_t size);
-int kloom__device_get_own_stack(struct kloom__stack *stack, size_t size);
-int kloom__device_spawn(struct kloom__task *task, uint32_t family, bool eager);
+/* For a task that is to take a thread: the signals that it blocks there. It lies above the first frame. */
+static inline uint64_t *kloom__first_mask_of(const struct kloom__task *task)
+{
+	return (uint64_t *)task->stack.top - 1;
+}
+
+void kloom__lifetimes_init(bool is_cooperative);
+
+struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls);
+int kloom__device_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls);
+int kloom__device_spawn(struct kloom__task *task, uint32_t family, unsigned int flags);
 void kloom__device_exit(struct kloom__task *task, kloom_task_t joiner);
 
 #endif /* KLOOM_LIFETIME_H */

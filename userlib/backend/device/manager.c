@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "carrier.h"
-#include "husks.h"
 #include "idle.h"
 #include "manager.h"
+#include "stack.h"
 #include "sys.h"
 
 #define FIRST_RETRY KLOOM_MILLISECOND
@@ -198,9 +198,8 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 static void trim_stacks(int64_t now)
 {
 	if (now >= manager.next_trim)
-		manager.next_trim = kloom__husks_trim() || kloom__stacks_trim() ? now : KLOOM_NEVER;
-	if (manager.next_trim == KLOOM_NEVER &&
-	    (kloom__husks_need_trim() || kloom__stacks_need_trim()))
+		manager.next_trim = kloom__stacks_trim() ? now : KLOOM_NEVER;
+	if (manager.next_trim == KLOOM_NEVER && kloom__stacks_need_trim())
 		manager.next_trim = now + TRIM_PERIOD;
 }
 
@@ -256,6 +255,16 @@ static void meet_demand(int64_t now)
 	manager.last_start = kloom_now();
 }
 
+/* Those that are tied to a task do not count. */
+static bool has_room_for_thread(void)
+{
+	struct kloom_ioc_stats stats = { 0 };
+
+	if (manager.threads >= manager.max_threads)
+		kloom__request(KLOOM_IOC_STATS, (uintptr_t)&stats);
+	return manager.threads < manager.max_threads + stats.tied;
+}
+
 static bool binds_need_thread(void)
 {
 	unsigned int bound = manager.bound;
@@ -284,7 +293,7 @@ void kloom__manager_run(void)
 		bool may_start;
 
 		join_leavers(false);
-		may_start = manager.threads < manager.max_threads && now >= manager.starting.until;
+		may_start = has_room_for_thread() && now >= manager.starting.until;
 		if (may_start && (news == KLOOM_MANAGE_DEMAND || binds_need_thread())) {
 			meet_demand(now);
 			news = 0;

@@ -1,63 +1,171 @@
 // SPDX-License-Identifier: MIT
-/* A task finds its husk as a new thread would, and leaves it so for the next. */
-#include <dlfcn.h>
-#include <locale.h>
-#include <netdb.h>
-#include <resolv.h>
+/*
+ * The life of a task that is a pthread. The module answers the clone of pthread_create() by running
+ * the child at once, on the spawner's thread, until that has spawned itself. At the other end it
+ * turns the pthread's exit into a call of the library, so a joiner finds all destructors run.
+ */
+#include <unistd.h>
 
-#include "glibc.h"
-#include "husk.h"
 #include "own_tls.h"
+#include "stub.h"
 #include "sys.h"
+#include "userlib/base/lock.h"
 
-static void move_out(struct kloom__hook *hook, struct kloom__task *task)
+/* Lies on the spawner's stack. */
+struct birth {
+	struct kloom_birth asked;
+	struct kloom__task *task;
+	struct kloom_ioc_spawn *spawn;
+	int error;
+};
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+	void *way_out[5]; /* into the function that glibc called */
+	void *result;
+	bool was_unwound;
+	bool has_ended;
+} self;
+
+/* By pthread_exit() or pthread_cancel(). In the child of a fork it is a thread, which glibc ends. */
+static void end_unwound(void *task)
 {
-	struct kloom__husk *husk = kloom__container(hook, struct kloom__husk, ending);
-
-	(void)task;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-	__pthread_unregister_cancel(&husk->unwinding);
-	/* The second call frees the message, which may take an allocator's own thread-locals. */
-	while (dlerror())
-		;
-	kloom__glibc_run_destructors();
-	husk->spoilt |= _res.options;
-	kloom__husk_renew(husk);
+	if (kloom__is_forked(task))
+		return;
+	self.was_unwound = true;
+	kloom__upcalls->die();
 }
 
-/* Not inlined, since the compiler does not know that the thread pointer has changed. */
-static _Noreturn __attribute__((noinline)) void move_in(struct kloom__task *task,
-							struct kloom__husk *husk)
+/* It comes back when the task first runs, and the birth is long gone by then. */
+static bool spawn_self(struct birth *birth)
 {
-	uselocale(LC_GLOBAL_LOCALE);
-	errno = h_errno = 0;
-	husk->ending.run = move_out;
-	husk->ending.next = task->hooks;
-	task->hooks = &husk->ending;
+	long error;
 
-	/* pthread_exit() and pthread_cancel() unwind the stack as far as here. */
-	if (!__sigsetjmp_cancel(husk->unwinding.__cancel_jmp_buf, 0)) {
-		__pthread_register_cancel(&husk->unwinding);
-		kloom__upcalls->task_main();
+	kloom__thread_prepare();
+	kloom__thread.is_of_task = true;
+	kloom__thread.current = birth->task;
+	birth->task->pthread = pthread_self();
+	error = kloom__switch_from_task((uintptr_t)birth->spawn, KLOOM_IOC_SPAWN);
+	if (error) {
+		kloom__thread.current = NULL;
+		birth->error = (int)error;
 	}
-	/* In the child of a fork it is a thread, which glibc ends. */
-	if (!kloom__thread.home)
-		__pthread_unwind_next(&husk->unwinding);
-	kloom__upcalls->die();
+	return !error;
+}
+
+static void *run_pthread(void *data)
+{
+	struct birth *birth = data;
+
+	/* Without an id, the module has let the clone make a thread. */
+	if (!birth->asked.id || !spawn_self(birth))
+		return NULL;
+	pthread_cleanup_push(end_unwound, kloom__current());
+	if (!__builtin_setjmp(self.way_out))
+		kloom__task_entry();
+	pthread_cleanup_pop(false);
+	return NULL;
+}
+
+/* The child leaves glibc's functions without returning, so it restores none of their registers. */
+static __attribute__((noinline)) int create(pthread_t *thread, struct birth *birth)
+{
+	pthread_attr_t attr;
+	int error = pthread_attr_init(&attr);
+
+	error = error ?:
+			pthread_attr_setstack(&attr, (void *)birth->asked.stack,
+					      birth->asked.stack_size);
+	kloom__thread.birth = &birth->asked;
+	error = error ?: pthread_create(thread, &attr, run_pthread, birth);
+	kloom__thread.birth = NULL;
+	pthread_attr_destroy(&attr);
+	kloom__forget_vector_registers();
+	return -error;
+}
+
+int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
+{
+	static struct kloom__carrier no_carrier;
+	struct birth birth = {
+		.asked.stack = (uintptr_t)task->stack.top - task->stack.size,
+		.asked.stack_size = task->stack.size,
+		.task = task,
+		.spawn = spawn,
+	};
+	int saved_errno = errno, error;
+	pthread_t thread;
+
+	/* The stub goes by this for a descriptor. */
+	task->carrier = kloom__likely_carrier() ?: &no_carrier;
+	error = create(&thread, &birth);
+	if (!error && (!birth.asked.id || birth.error)) {
+		pthread_join(thread, NULL);
+		error = birth.error ?: -EOPNOTSUPP;
+	}
+	errno = saved_errno;
+	return error;
+}
+
+/* A killed task runs no destructor. But glibc frees a detached pthread only on its way out. */
+_Noreturn void kloom__pthread_end(struct kloom__task *task, void *result)
+{
+	bool is_killed = kloom__flags(task) & KLOOM__DIED && !self.was_unwound;
+	bool is_leaving = self.has_ended;
+
+	self.result = result;
+	self.has_ended = true;
+	if (!is_leaving && (!is_killed || pthread_join(task->pthread, NULL) == EINVAL))
+		__builtin_longjmp(self.way_out, 1);
+	/* Through libc, since the library's own calls are not caught. */
+	for (;;)
+		syscall(SYS_exit, 0);
+}
+
+/* Where a lock has passed priorities on, the module has put the thread's id in its word. */
+static void release_robust_lock(_Atomic uint32_t *word, pid_t id)
+{
+	uint32_t value = *word;
+	pid_t owner = (pid_t)(value & FUTEX_TID_MASK);
+
+	if (owner != id && owner != kloom__syscall(SYS_gettid))
+		return;
+	while (!atomic_compare_exchange_weak(word, &value,
+					     (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
+		;
+	kloom__syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+/* As Linux does for a thread that ends. The lowest bit of a link is a flag. */
+static void release_robust_locks(struct robust_list_head *head, pid_t id)
+{
+	uintptr_t entry = (uintptr_t)head->list.next & ~1UL;
+
+	for (int left = ROBUST_LIST_LIMIT; left && entry != (uintptr_t)head; left--) {
+		uintptr_t next = (uintptr_t)((struct robust_list *)entry)->next & ~1UL;
+
+		release_robust_lock((_Atomic uint32_t *)(entry + head->futex_offset), id);
+		entry = next;
+	}
+}
+
+/* A task that makes a bare exit ends as though it was killed. */
+_Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
+{
+	if (robust)
+		release_robust_locks(robust, id);
+	kloom__current()->ends_as_pthread = false;
+	if (!self.has_ended)
+		kloom__upcalls->die();
+	kloom__upcalls->end(self.result);
 	__builtin_unreachable();
 }
 
-_Noreturn void kloom__own_tls_begin(struct kloom__task *task)
+/* glibc calls free() under a lock that the manager needs, so the caller must keep its thread. */
+void kloom__pthread_join(struct kloom__task *task)
 {
-	struct kloom__husk *husk = kloom__husk_of(&task->stack);
-	struct kloom__thread *own = kloom__thread_at(husk->thread_pointer);
+	struct kloom__task *caller = kloom__caller();
 
-	kloom__husk_assign(husk, task);
-	/* libc's waits leave a cancel to the module, which missed any before the spawn. */
-	if (kloom__flags(task) & KLOOM__CANCELLED)
-		kloom__backend->interrupt(task->id, KLOOM__CANCELLED);
-	own->current = task;
-	own->home = kloom__thread_pointer();
-	kloom__set_thread_pointer(husk->thread_pointer);
-	move_in(task, husk);
+	caller->locks_held++;
+	pthread_tryjoin_np(task->pthread, NULL);
+	kloom__allow_preemption(caller);
 }

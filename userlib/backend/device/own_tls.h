@@ -1,11 +1,24 @@
 /* SPDX-License-Identifier: MIT */
-/* A task's life in a husk. */
+/* A task that is a pthread: glibc makes it and ends it, and no kernel thread does either. */
 #ifndef KLOOM_OWN_TLS_H
 #define KLOOM_OWN_TLS_H
 
+#include <linux/futex.h>
+
+#include "uapi/kloom.h"
 #include "userlib/base/record.h"
 
-/* Moves the calling task into its husk, and runs it. */
-_Noreturn void kloom__own_tls_begin(struct kloom__task *task);
+/* Makes the spawn as the new pthread. An eager one is left for KLOOM_IOC_START. */
+int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn);
+
+/* For the task itself. Once glibc is done with it, it goes on in the upcall end. */
+_Noreturn void kloom__pthread_end(struct kloom__task *task, void *result);
+
+/* After the task's last switch, and before its stack is used again. */
+void kloom__pthread_join(struct kloom__task *task);
+
+/* In switch-*.S: where the module sends the pthread in place of exit, and what that calls. */
+void kloom__exit_entry(void);
+_Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id);
 
 #endif /* KLOOM_OWN_TLS_H */

@@ -13,6 +13,8 @@
 
 #include "stack.h"
 #include "sys.h"
+#include "userlib/backend/objects.h"
+#include "userlib/backend/overflow.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/bitmap.h"
 #include "userlib/base/pool.h"
@@ -24,7 +26,11 @@
 #define LEAST_HOLE ((size_t)4 << 20) /* is sure to cover a page table */
 #define MAX_PIECES 8192 /* of the 65,530 mappings that a process may have */
 #define TRIM_BATCH 1024
-#define NR_POOLS 32 /* the default size, then one for each power of two */
+#define NR_SIZES 32 /* the default, then one for each power of two */
+#define NR_POOLS (2 * NR_SIZES) /* for shared tasks, then for those with their own storage */
+
+/* What glibc takes from a pthread's stack, besides the thread-locals. */
+#define CONTROL_BLOCK_ROOM ((size_t)8 << 10)
 
 /* An item of a pool is a stack's top. Until it is used, one of these may say what it was. */
 #define WAS_COLD 1UL
@@ -54,7 +60,7 @@ struct warm {
 };
 
 struct kloom__stacks {
-	size_t size;
+	size_t size, guard;
 	struct kloom__pool free; /* its lock guards the rest, and the rows */
 	struct warm *warm;
 	size_t nr_warm;
@@ -63,7 +69,7 @@ struct kloom__stacks {
 	size_t nr_stacks; /* that are mapped */
 };
 
-size_t kloom__default_stack_size;
+struct kloom__stacks *kloom__default_stacks[2];
 
 static struct kloom__stacks pools[NR_POOLS];
 static atomic_bool trim_wanted;
@@ -71,14 +77,16 @@ static atomic_int nr_pieces; /* that the rows are in */
 
 static size_t stride(const struct kloom__stacks *pool)
 {
-	return KLOOM__GUARD_SIZE + pool->size;
+	return pool->guard + pool->size;
 }
 
-static struct kloom__stacks *pool_for(size_t size)
+struct kloom__stacks *kloom__stacks_for(size_t size, bool has_own_tls)
 {
+	struct kloom__stacks *first = kloom__default_stacks[has_own_tls];
+
 	if (!size || size == pools[0].size)
-		return pools;
-	return &pools[64 - __builtin_clzll((size < pools[1].size ? pools[1].size : size) - 1)];
+		return first;
+	return &first[64 - __builtin_clzll(MAX(size, pools[1].size) - 1)];
 }
 
 static bool unmap(const struct row *row, unsigned int from, unsigned int to)
@@ -123,8 +131,7 @@ static struct row *row_new(struct kloom__stacks *pool, size_t count)
 	count = count < FIRST_ROW_STACKS ? FIRST_ROW_STACKS : count;
 	count = count > MAX_ROW_STACKS ? MAX_ROW_STACKS : count;
 	count = count > MAX_ROW_BYTES / stride(pool) ? MAX_ROW_BYTES / stride(pool) : count;
-	while ((base = kloom__device_map_stacks(pool->size, KLOOM__GUARD_SIZE,
-						count * stride(pool))) < 0)
+	while ((base = kloom__device_map_stacks(pool->size, pool->guard, count * stride(pool))) < 0)
 		if (!(count /= 2))
 			return NULL;
 
@@ -234,15 +241,25 @@ void kloom__stacks_init(size_t default_size)
 	struct kloom__cache *caches = kloom__caches_new(NR_POOLS * executors);
 	size_t page = sysconf(_SC_PAGESIZE), least = 4 * page;
 
-	kloom__default_stack_size = MAX(least, roundup(default_size, page));
-	for (size_t i = 0; i < NR_POOLS; i++)
+	kloom__storage_room = roundup(kloom__objects_tls_size() + CONTROL_BLOCK_ROOM, page);
+	for (size_t i = 0; i < NR_POOLS; i++) {
+		size_t size = MAX(least, i % NR_SIZES ? (size_t)1 << i % NR_SIZES :
+							roundup(default_size, page));
+		bool is_shared = i < NR_SIZES;
+
 		pools[i] = (struct kloom__stacks){
-			.size = i ? MAX(least, (size_t)1 << i) : kloom__default_stack_size,
+			.size = is_shared ?
+					size :
+					MAX(size + kloom__storage_room, (size_t)PTHREAD_STACK_MIN),
+			.guard = is_shared ? KLOOM__SMALL_GUARD_SIZE : KLOOM__GUARD_SIZE,
 			.free.caches = caches ? caches + i * executors : NULL,
 			.free.nr_caches = caches ? executors : 0,
 			.free.take = take_stack,
 			.free.give = give_stack,
 		};
+	}
+	kloom__default_stacks[false] = pools;
+	kloom__default_stacks[true] = pools + NR_SIZES;
 	trim_wanted = false;
 	nr_pieces = 0;
 }
@@ -279,9 +296,9 @@ static __attribute__((noinline)) uintptr_t grow_and_get(struct kloom__stacks *po
 	return kloom__pool_get_any(&pool->free);
 }
 
-int kloom__stack_get(struct kloom__stack *stack, size_t size)
+int kloom__stack_get(struct kloom__stack *stack, size_t size, bool has_own_tls)
 {
-	struct kloom__stacks *pool = pool_for(size);
+	struct kloom__stacks *pool = kloom__stacks_for(size, has_own_tls);
 	uintptr_t item = kloom__pool_get(&pool->free) ?: grow_and_get(pool);
 
 	*stack = (struct kloom__stack){ TOP_OF(item), pool->size, pool };

@@ -5,19 +5,24 @@
 
 #include "userlib/base/record.h"
 
-extern size_t kloom__default_stack_size __attribute__((visibility("hidden")));
+/* Of the default size, by whether the task has its own storage. */
+extern struct kloom__stacks *kloom__default_stacks[2] __attribute__((visibility("hidden")));
 
 void kloom__stacks_init(size_t default_size);
 void kloom__stacks_destroy(void);
 
-/* A size of 0 is the default. */
-int kloom__stack_get(struct kloom__stack *stack, size_t size);
+/* A size of 0 is the default. A task's own storage comes on top of it. */
+int kloom__stack_get(struct kloom__stack *stack, size_t size, bool has_own_tls);
 void kloom__stack_put(const struct kloom__stack *stack);
 
-/* Whether it is just what kloom__stack_get() would give. A size that needs rounding never is. */
-static inline bool kloom__stack_suits(const struct kloom__stack *stack, size_t size)
+struct kloom__stacks *kloom__stacks_for(size_t size, bool has_own_tls);
+
+/* Whether it is just what kloom__stack_get() would give. */
+static inline bool kloom__stack_suits(const struct kloom__stack *stack, size_t size,
+				      bool has_own_tls)
 {
-	return stack->pool && stack->size == (size ?: kloom__default_stack_size);
+	return stack->pool ==
+	       (size ? kloom__stacks_for(size, has_own_tls) : kloom__default_stacks[has_own_tls]);
 }
 
 /* For the manager. Takes the executors' free stacks from them, so that a trim sees those too. */

@@ -7,6 +7,7 @@
 
 #define KLOOM__RECORD_CARRIER 88
 #define KLOOM__CARRIER_EXECUTOR 0
+#define KLOOM__THREAD_IS_USED 16
 
 #ifndef __ASSEMBLER__
 struct kloom__carrier;
@@ -16,7 +17,7 @@ long kloom__switch_from_task(uintptr_t argument, unsigned long request);
 long kloom__switch_from_home(uintptr_t argument, unsigned long request,
 			     struct kloom__carrier *carrier);
 
-/* Where a new task's frame resumes, and what that calls. */
+/* Where a new task's frame resumes, or what its pthread calls; and what that calls. */
 void kloom__task_entry(void);
 void kloom__task_begin(void);
 #endif

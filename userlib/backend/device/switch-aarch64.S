@@ -2,7 +2,8 @@
 /*
  * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
  * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
- * arrives, and is stored there before that record becomes the current one.
+ * arrives, and is stored there before that record becomes the current one. The module may change
+ * the thread pointer along with the stack pointer.
  */
 #include <sys/syscall.h>
 
@@ -37,11 +38,11 @@ kloom__switch_from_task:
 	save	d12, d13, 128
 	save	d14, d15, 144
 
-	/* Only the stack pointer changes in the ioctl, so x1 to x4 and x9 to x15 stay right. */
+	/* No other register changes in the ioctl, so x1 to x5 and x12 to x15 stay right. */
 	mrs	x9, tpidr_el0
-	adrp	x10, :gottprel:kloom__thread
-	ldr	x10, [x10, #:gottprel_lo12:kloom__thread]
-	add	x9, x9, x10
+	adrp	x5, :gottprel:kloom__thread
+	ldr	x5, [x5, #:gottprel_lo12:kloom__thread]
+	add	x9, x9, x5
 	ldp	x10, x11, [x9]
 	mrs	x12, fpsr
 	mrs	x13, fpcr
@@ -54,6 +55,8 @@ kloom__switch_from_task:
 	adrp	x0, kloom__device
 	ldr	w0, [x0, #:lo12:kloom__device]
 	cbz	x10, 2f
+	mov	w14, #1
+	strb	w14, [x9, #KLOOM__THREAD_IS_USED]
 	ldr	x15, [x10, #KLOOM__RECORD_CARRIER]
 	mov	x14, sp
 	str	x14, [x10, #KLOOM__RECORD_SP]
@@ -69,6 +72,9 @@ kloom__switch_from_task:
 	.globl	kloom__switched
 	.hidden	kloom__switched
 kloom__switched:
+	mrs	x9, tpidr_el0
+	add	x9, x9, x5
+	ldr	x11, [x9, #8]
 	ldp	x10, x14, [sp, #176]
 	cbz	x10, 4f
 	str	x15, [x10, #KLOOM__RECORD_CARRIER]
@@ -127,7 +133,15 @@ kloom_task_root:
 	.globl	kloom__task_entry
 	.hidden	kloom__task_entry
 kloom__task_entry:
+	mov	x29, #0
 	bl	kloom__task_begin
+	brk	#0
+
+	.globl	kloom__exit_entry
+	.hidden	kloom__exit_entry
+kloom__exit_entry:
+	mov	x29, #0
+	bl	kloom__pthread_exited
 	brk	#0
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root

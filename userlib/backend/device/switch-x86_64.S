@@ -2,7 +2,8 @@
 /*
  * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
  * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
- * arrives, and is stored there before that record becomes the current one.
+ * arrives, and is stored there before that record becomes the current one. The module may change
+ * the thread pointer along with the stack pointer.
  */
 #include <sys/syscall.h>
 
@@ -56,6 +57,7 @@ kloom__switch_from_task:
 	.cfi_startproc
 	mov	kloom__thread@gottpoff(%rip), %r8
 	mov	%fs:(%r8), %rcx
+	movb	$1, %fs:KLOOM__THREAD_IS_USED(%r8)
 	mov	KLOOM__RECORD_CARRIER(%rcx), %r9
 	mov	%rdi, %rdx
 	mov	KLOOM__CARRIER_EXECUTOR(%r9), %eax
@@ -68,8 +70,9 @@ kloom__switch_from_task:
 	save	%r14
 	save	%r15
 
-	/* Only the stack pointer changes in the ioctl, so rbx and r8 to r10 stay right. */
+	/* No other register changes in the ioctl, so r8 to r10 and r12 stay right. */
 	mov	%fs:8(%r8), %rbx
+	mov	%rcx, %r12
 
 	pushq	%fs:(%r8)
 	.cfi_adjust_cfa_offset 8
@@ -94,6 +97,7 @@ kloom__switched:
 	jne	3f
 	.cfi_remember_state
 2:	mov	24(%rsp), %ecx
+	mov	%fs:8(%r8), %rbx
 	mov	%ecx, (%rbx)
 	add	$32, %rsp
 	.cfi_adjust_cfa_offset -32
@@ -107,7 +111,7 @@ kloom__switched:
 
 	/* After a switch, the request in the registers is another task's. */
 	.cfi_restore_state
-4:	cmp	%rcx, %fs:(%r8)
+4:	cmp	%rcx, %r12
 	je	6f
 	mov	$-1, %edi
 6:	arrive
@@ -146,7 +150,16 @@ kloom_task_root:
 	.globl	kloom__task_entry
 	.hidden	kloom__task_entry
 kloom__task_entry:
+	and	$-16, %rsp
+	xor	%ebp, %ebp
 	call	kloom__task_begin
+	ud2
+
+	.globl	kloom__exit_entry
+	.hidden	kloom__exit_entry
+kloom__exit_entry:
+	xor	%ebp, %ebp
+	call	kloom__pthread_exited
 	ud2
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root

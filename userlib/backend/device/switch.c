@@ -1,61 +1,47 @@
 // SPDX-License-Identifier: MIT
 /*
- * The way into the stub. Most programs go straight there, but a C++ runtime and a sanitizer have
- * state to switch as well. The first may come by dlopen() at any time, which nothing reports. But it
- * has thread-locals, and the loader counts those. Tasks with their own thread-local storage take the
- * long way too.
+ * The way into the stub. Most switches go straight there. But a sanitizer has state to switch as
+ * well, and so has a C++ runtime if the task shares its thread's storage. That may come by dlopen()
+ * at any time, which nothing reports.
  */
+#include <dlfcn.h>
+#include <link.h>
+
 #include "carrier.h"
 #include "exceptions.h"
-#include "glibc.h"
 #include "sanitizer.h"
 #include "stub.h"
 #include "switch.h"
 #include "sys.h"
+#include "userlib/backend/objects.h"
 
-static _Atomic uint64_t first_unsurveyed;
+/* The last object that the program began with. Whatever is loaded later follows it. */
+static const struct link_map *last_of_program;
 
-/* From this generation on, a switch takes the long way. */
+/* A switch takes the long way if that object's link is at least this, which is 1 or 0. */
 static _Atomic uint64_t first_indirect;
 
-/* An unknown generation wraps to 0, so that every switch surveys. */
-static void survey(void)
+__attribute__((constructor(101))) static void find_last_of_program(void)
 {
-	uint64_t next = *kloom__tls_generation + 1, first;
+	struct dl_find_object found;
 
-	kloom__exceptions_survey();
-	first_unsurveyed = next;
-	first = kloom__sanitized || kloom__exceptions_exist() ? 0 : next;
-	/* It is 0 for good once any thread has found a reason, whatever surveys are under way. */
-	for (uint64_t now = first_indirect; now;)
-		if (atomic_compare_exchange_weak(&first_indirect, &now, first))
-			break;
+	_dl_find_object(&last_of_program, &found);
+	for (last_of_program = found.dlfo_link_map; last_of_program->l_next;)
+		last_of_program = last_of_program->l_next;
+	/* If the library itself came by dlopen(), that one could go again. */
+	if (last_of_program != found.dlfo_link_map)
+		kloom__objects_pin(last_of_program->l_ld);
+}
+
+static inline uintptr_t later_objects(void)
+{
+	return (uintptr_t)__atomic_load_n(&last_of_program->l_next, __ATOMIC_RELAXED);
 }
 
 void kloom__switch_prepare(void)
 {
-	first_indirect = 1;
-	survey();
-}
-
-void kloom__switch_expect_own_tls(void)
-{
-	if (first_indirect)
-		first_indirect = 0;
-}
-
-/* The stub, and any signal handler meanwhile, has the carrier's storage. */
-static long switch_from_own_tls(char *own, uintptr_t argument, unsigned long request)
-{
-	struct kloom__thread *thread = kloom__thread_at(own);
-	long result;
-
-	kloom__set_thread_pointer(thread->home);
-	thread->home = NULL;
-	result = kloom__switch_from_task(argument, request);
-	atomic_store_explicit(&thread->home, kloom__thread_pointer(), memory_order_release);
-	kloom__set_thread_pointer(own);
-	return result;
+	kloom__exceptions_survey();
+	first_indirect = !kloom__sanitized && !kloom__exceptions_exist();
 }
 
 __attribute__((noinline)) static long switch_sanitized(uintptr_t argument, unsigned long request)
@@ -71,14 +57,11 @@ __attribute__((noinline)) static long switch_sanitized(uintptr_t argument, unsig
 
 __attribute__((noinline)) static long switch_indirectly(uintptr_t argument, unsigned long request)
 {
-	char *thread_pointer = kloom__thread_pointer();
 	struct kloom__exceptions exceptions;
 	long result;
 
-	if (kloom__thread_at(thread_pointer)->home)
-		return switch_from_own_tls(thread_pointer, argument, request);
-	if (*kloom__tls_generation >= first_unsurveyed)
-		survey();
+	if (later_objects() && !kloom__current()->has_own_tls)
+		kloom__exceptions_survey();
 	kloom__exceptions_set_aside(&exceptions);
 	result = kloom__sanitized ? switch_sanitized(argument, request) :
 				    kloom__switch_from_task(argument, request);
@@ -110,9 +93,12 @@ static inline long enter_stub(uintptr_t argument, unsigned long request)
 {
 	uint64_t limit = atomic_load_explicit(&first_indirect, memory_order_relaxed);
 
-	if (__builtin_expect(*kloom__tls_generation >= limit, 0))
-		return followed ? switch_debugged(argument, request) :
-				  switch_indirectly(argument, request);
+	if (__builtin_expect(later_objects() >= limit, 0)) {
+		if (followed)
+			return switch_debugged(argument, request);
+		if (!kloom__thread.is_of_task)
+			return switch_indirectly(argument, request);
+	}
 	return kloom__switch_from_task(argument, request);
 }
 

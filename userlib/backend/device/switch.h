@@ -8,9 +8,6 @@
 /* A run calls this first. */
 void kloom__switch_prepare(void);
 
-/* Before the first task with its own thread-local storage starts. */
-void kloom__switch_expect_own_tls(void);
-
 long kloom__switch(uintptr_t argument, unsigned long request);
 
 /* Operations of the seam. */

@@ -136,8 +136,9 @@ static void await_first_wait(struct kloom__worker *worker, atomic_uint *released
 	kloom__after(released);
 }
 
-int kloom__threads_spawn(struct kloom__task *task, uint32_t family, bool eager)
+int kloom__threads_spawn(struct kloom__task *task, uint32_t family, unsigned int flags)
 {
+	bool eager = flags & KLOOM_EAGER;
 	struct kloom__worker *worker;
 	atomic_uint released = false;
 	int error = count_task_in();

@@ -10,7 +10,7 @@ void kloom__threads_manager_init(unsigned int max_tasks, int64_t patience);
 void kloom__threads_run(void);
 void kloom__threads_stop(void);
 
-int kloom__threads_spawn(struct kloom__task *task, uint32_t family, bool eager);
+int kloom__threads_spawn(struct kloom__task *task, uint32_t family, unsigned int flags);
 
 /* Fills in the counts of tasks and threads. */
 void kloom__threads_count(struct kloom_stats *stats);

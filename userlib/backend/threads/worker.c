@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "userlib/backend/objects.h"
+#include "userlib/backend/overflow.h"
 #include "userlib/base/alloc.h"
 #include "userlib/base/futex.h"
 #include "userlib/base/lock.h"
@@ -51,6 +52,7 @@ void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls
 		.default_stack = MAX(least, roundup(stack_size, page)),
 		.thread_room = roundup(FIRST_FRAMES_SIZE + kloom__objects_tls_size(), page),
 	};
+	kloom__storage_room = 0;
 	pthread_sigmask(SIG_BLOCK, NULL, &workers.mask);
 	sigdelset(&workers.mask, SIGURG);
 }
@@ -79,11 +81,12 @@ static size_t mapping_size(size_t stack_size)
 	return KLOOM__GUARD_SIZE + stack_size + workers.thread_room + SIGNAL_STACK_SIZE;
 }
 
-int kloom__worker_get_stack(struct kloom__stack *stack, size_t size)
+int kloom__worker_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls)
 {
 	int saved_errno = errno, error = -ENOMEM;
 	char *base;
 
+	(void)has_own_tls;
 	size = rounded(size);
 	base = mmap(NULL, mapping_size(size), PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
@@ -129,6 +132,7 @@ struct kloom__worker *kloom__worker_get(struct kloom__task *task)
 	worker->stack = task->stack;
 	kloom__frame_inherit_floating_point(&worker->floating_point);
 	task->worker = worker;
+	worker->blocked = task->has_own_tls ? kloom__mask_for_child() : 0;
 	return worker;
 }
 
@@ -255,14 +259,16 @@ int kloom__worker_start(struct kloom__worker *worker)
 {
 	const struct kloom__stack *stack = &worker->stack;
 	int saved_errno = errno, error;
+	sigset_t mask = workers.mask;
 	pthread_attr_t attr;
 
+	mask.__val[0] |= worker->blocked;
 	error = pthread_attr_init(&attr);
 	if (error)
 		return -error;
 	error = pthread_attr_setstack(&attr, stack->top - stack->size,
 				      stack->size + workers.thread_room);
-	error = error ?: pthread_attr_setsigmask_np(&attr, &workers.mask);
+	error = error ?: pthread_attr_setsigmask_np(&attr, &mask);
 	error = error ?: create_patiently(&attr, worker);
 	pthread_attr_destroy(&attr);
 	errno = saved_errno;

@@ -29,6 +29,7 @@ struct kloom__worker {
 	struct kloom__task *task;
 	struct kloom__stack stack;
 	struct kloom__frame floating_point;
+	uint64_t blocked; /* the signals that it inherits from its spawner */
 	void (*on_end)(void); /* of its task, before a joiner is woken */
 	void (*on_leave)(struct kloom__worker *worker); /* the thread's last step */
 	pthread_t thread;
@@ -40,7 +41,7 @@ struct kloom__worker {
 void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls);
 void kloom__workers_free(void);
 
-int kloom__worker_get_stack(struct kloom__stack *stack, size_t size);
+int kloom__worker_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls);
 void kloom__worker_put_stack(const struct kloom__stack *stack);
 
 /* For a task that has its stack. NULL for want of memory. */

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Giving a thread the thread pointer and the signal mask of the task that it is about to run. */
+#include "runtime/identity.h"
+
+static noinline void remember_home(struct kloom_carrier *carrier)
+{
+	carrier->home.thread_pointer = kloom_thread_pointer();
+	carrier->home.key_rights = kloom_key_rights();
+	carrier->home.blocked = current->blocked;
+	kloom_carrier_note_rights(carrier);
+}
+
+static noinline void change_mask_and_keys(struct kloom_identity *identity)
+{
+	sigprocmask(SIG_SETMASK, &identity->blocked, NULL);
+	kloom_set_key_rights(identity->key_rights);
+}
+
+static __always_inline void load(struct kloom_identity *identity)
+{
+	kloom_set_thread_pointer(identity->thread_pointer);
+	if (unlikely(current->blocked.sig[0] != identity->blocked.sig[0] ||
+		     kloom_key_rights() != identity->key_rights))
+		change_mask_and_keys(identity);
+}
+
+void __kloom_identity_put_on(struct kloom_carrier *carrier, struct kloom_identity *identity)
+{
+	if (unlikely(!identity)) {
+		carrier->is_disguised = false;
+		load(&carrier->home);
+		return;
+	}
+	if (unlikely(!carrier->is_disguised)) {
+		carrier->is_disguised = true;
+		remember_home(carrier);
+	}
+	load(identity);
+	carrier->wears = identity;
+	/* Pairs with the barrier in kloom_guest_lock(). */
+	xchg(&identity->worn_by, current);
+	if (unlikely(READ_ONCE(identity->needs_care)))
+		carrier->runtime->identity_ops->put_on(carrier);
+}
+
+/* For the owner of a task that is a pthread, before it is freed. No carrier may wear it. */
+void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task)
+{
+	struct kloom_identity *identity = task->identity;
+
+	task->identity = NULL;
+	runtime->identity_ops->end(identity);
+	runtime->identity_ops->release(identity);
+}

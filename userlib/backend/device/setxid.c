@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Credentials belong to threads. setuid() signals each pthread and waits for it to answer, so the
+ * module tells it that a task is not there, and a carrier answers for itself whatever it is running.
+ */
+#include "setxid.h"
+#include "sys.h"
+#include "userlib/base/handler.h"
+
+/* The kernel's struct sigaction, since libc refuses this signal. */
+struct action {
+	void (*handle)(int signal, siginfo_t *info, void *context);
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+static struct action libcs;
+
+static void handle_as_carrier(int signal, siginfo_t *info, void *context)
+{
+	const struct kloom__carrier *carrier = kloom__carrier_find();
+	char *own = kloom__thread_pointer();
+
+	kloom__set_thread_pointer(carrier ? carrier->thread_pointer : own);
+	libcs.handle(signal, info, context);
+	kloom__set_thread_pointer(own);
+}
+
+static void wrap(void)
+{
+	struct action action;
+	sigset_t others;
+
+	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, NULL, &libcs, KLOOM__SIGSET_SIZE);
+	kloom__asynchronous_signals(&others);
+	action = libcs;
+	action.handle = handle_as_carrier;
+	/* As the handler that preempts has them. */
+	action.flags |= SA_ONSTACK | SA_NODEFER | SA_RESTART;
+	action.mask = others.__val[0];
+	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, &action, NULL, KLOOM__SIGSET_SIZE);
+}
+
+void kloom__setxid_wrap(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, wrap);
+}
