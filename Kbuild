@@ -7,7 +7,8 @@ kloom-y := $(addprefix kmod/device/, main.o ioctl.o inspect.o stack.o mailboxes.
 kloom-y += $(addprefix kmod/dispatch/, probe.o screen.o serve.o names.o own.o filter.o table.o)
 kloom-y += $(addprefix kmod/guest/, create.o birth.o run.o promote.o manager.o crew.o errand.o \
 	native.o rights.o signal.o member.o guest.o host.o context.o)
-kloom-y += $(addprefix kmod/call/, futex.o transfer.o poll.o ready.o sleep.o waiting.o hooks.o)
+kloom-y += $(addprefix kmod/call/, owned.o futex.o transfer.o poll.o ready.o sleep.o waiting.o \
+	hooks.o)
 kloom-y += $(addprefix kmod/runtime/, thread.o runtime.o users.o switch.o identity.o)
 kloom-y += $(addprefix kmod/wait/, resume.o poll.o transfer.o wait.o hold.o watch.o timer.o)
 kloom-y += $(addprefix kmod/sched/, class.o handoff.o nudge.o tick.o pause.o mailbox.o wake.o \

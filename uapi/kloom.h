@@ -199,8 +199,6 @@ struct kloom_ioc_stats {
 	__u64 preemptions;
 	__u64 shortages;
 	__u64 queued_time;
-	__u32 tied; /* the runtime's carriers that stay with a task for good */
-	__u32 reserved;
 };
 
 #define KLOOM_DELAY_BUCKETS 28
@@ -337,6 +335,7 @@ struct kloom_library {
 struct kloom_birth {
 	__u64 stack;
 	__u64 stack_size;
+	__u64 blocked; /* the signals that the task begins with blocked, besides the library's */
 	__s32 id; /* out: the pthread's */
 	__u32 reserved;
 };
@@ -422,6 +421,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
+#define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* gives how many carriers stay with a task for good */
 #define KLOOM_IOC_HOST _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_host)
 
 /* For a task. */

@@ -143,6 +143,15 @@ static __always_inline void kloom_set_thread_pointer(unsigned long pointer)
 #endif
 }
 
+static __always_inline void kloom_set_carrier_register(unsigned long value)
+{
+#ifdef CONFIG_X86_64
+	current_pt_regs()->r9 = value;
+#else
+	current_pt_regs()->regs[15] = value;
+#endif
+}
+
 /* What the thread may do with the pages of each memory protection key. */
 static __always_inline unsigned long kloom_key_rights(void)
 {

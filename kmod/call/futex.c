@@ -37,10 +37,12 @@ struct kloom_futexes *kloom_futexes_new(void)
 
 	if (!futexes)
 		return NULL;
+	futexes->has_errands = false;
 	futexes->linux_has_waiters = get_nr_threads(current) > 1;
 	for (unsigned int i = 0; i < ARRAY_SIZE(futexes->buckets); i++) {
 		spin_lock_init(&futexes->buckets[i].lock);
 		INIT_LIST_HEAD(&futexes->buckets[i].waiters);
+		atomic_set(&futexes->buckets[i].nr_stalled, 0);
 	}
 	return futexes;
 }
@@ -138,6 +140,26 @@ bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_cal
 	return false;
 }
 
+/*
+ * A task that is woken for a lock passes the wake on only once it has a thread. The threads that wait
+ * behind it may be all there are, and the manager among them, so one of those wakes too, for nothing.
+ */
+static void choose_stalled(struct kloom_futex_bucket *bucket, struct target target,
+			   struct list_head *chosen)
+{
+	struct kloom_futex_waiter *waiter = list_first_entry(chosen, typeof(*waiter), link);
+
+	if (READ_ONCE(waiter->is_stalled))
+		return;
+	list_for_each_entry_reverse(waiter, &bucket->waiters, link) {
+		if (waiter->key == target.key && READ_ONCE(waiter->is_stalled)) {
+			WRITE_ONCE(waiter->woken, true);
+			list_move_tail(&waiter->link, chosen);
+			return;
+		}
+	}
+}
+
 /* Moves waiters to a list of the caller's, which the bucket's lock guards too. */
 static int choose(struct kloom_futex_bucket *bucket, struct target target, struct list_head *chosen)
 {
@@ -154,6 +176,8 @@ static int choose(struct kloom_futex_bucket *bucket, struct target target, struc
 			count++;
 		}
 	}
+	if (count && unlikely(atomic_read(&bucket->nr_stalled)))
+		choose_stalled(bucket, target, chosen);
 	return count;
 }
 
@@ -207,10 +231,10 @@ long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_
 	spin_lock(&bucket->lock);
 	if (target.most <= 1) {
 		target.most = 1;
-		if (choose(bucket, target, &chosen)) {
-			wake_first(&chosen);
+		if (choose(bucket, target, &chosen))
 			result = 1;
-		}
+		while (!list_empty(&chosen))
+			wake_first(&chosen);
 	} else if (!list_empty(&bucket->waiters)) {
 		result = KLOOM_PARK;
 	}
@@ -476,7 +500,7 @@ static long interrupt(struct kloom_waiting *waiting)
 	return KLOOM_REAL;
 }
 
-static long block(struct kloom_waiting *waiting)
+static long sleep_on_thread(struct kloom_waiting *waiting)
 {
 	bool expired;
 
@@ -490,6 +514,26 @@ static long block(struct kloom_waiting *waiting)
 	}
 	__set_current_state(TASK_RUNNING);
 	return give_up(waiting, expired ? -ETIME : interrupt(waiting));
+}
+
+/* A wake may have gone to a task before the mark was there, so the word is read once more. */
+static long block(struct kloom_waiting *waiting)
+{
+	const struct kloom_call *call = &waiting->call;
+	struct kloom_futex_bucket *bucket;
+	long result;
+
+	if (!READ_ONCE(waiting->futexes->has_errands) || !kloom_is_wait_for_lock(call->nr, call->args))
+		return sleep_on_thread(waiting);
+	bucket = bucket_of(waiting->futexes, key_of(call->args[0], call->args[1]));
+	spin_lock(&bucket->lock);
+	WRITE_ONCE(waiting->futex.is_stalled, true);
+	atomic_inc(&bucket->nr_stalled);
+	result = check_unchanged(bucket, bucket, kloom_call_pointer(call, 0), call->args[2]);
+	spin_unlock(&bucket->lock);
+	result = result ? give_up(waiting, result) : sleep_on_thread(waiting);
+	atomic_dec(&bucket->nr_stalled);
+	return result;
 }
 
 const struct kloom_waiting_ops kloom_futex_waits = {

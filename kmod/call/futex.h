@@ -11,10 +11,12 @@
 struct kloom_futex_bucket {
 	spinlock_t lock; /* of two, the one at the lower address comes first */
 	struct list_head waiters;
+	atomic_t nr_stalled; /* waiters with that mark, which hashed here when they got it */
 };
 
 /* One process's waits on words in its private memory. Tasks and threads wait here alike. */
 struct kloom_futexes {
+	bool has_errands; /* its waiters may be tasks of the native API */
 	bool linux_has_waiters; /* it may have, so wakes that are left over go to it as well */
 	struct kloom_futex_bucket buckets[1 << KLOOM_FUTEX_HASH_BITS];
 };

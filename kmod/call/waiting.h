@@ -36,6 +36,7 @@ struct kloom_futex_waiter {
 	unsigned long key;
 	u32 bits;
 	bool woken;
+	bool is_stalled; /* it blocks a thread for a lock, beside errands; see call/futex.c */
 };
 
 struct kloom_transfer_state {

@@ -40,7 +40,6 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	raw_spin_lock_irq(&runtime->spares.lock);
 	stats->carriers = runtime->spares.nr_carriers;
 	stats->spares = runtime->spares.count;
-	stats->tied = runtime->spares.nr_tied;
 	raw_spin_unlock_irq(&runtime->spares.lock);
 
 	if (chosen != KLOOM_ALL_EXECUTORS) {

@@ -427,6 +427,13 @@ HANDLER(ioctl_tie)
 	return 0;
 }
 
+HANDLER(ioctl_tied)
+{
+	const struct kloom_runtime *runtime = file->private_data;
+
+	return READ_ONCE(runtime->spares.nr_tied);
+}
+
 HANDLER(ioctl_move)
 {
 	return kloom_switch_move(carrier);
@@ -485,6 +492,7 @@ static const struct request requests[] = {
 	REQUEST(PROBE, ioctl_probe, MEMBER),
 	REQUEST(CLONE, ioctl_clone, MEMBER, .takes_nothing = true),
 	REQUEST(RUN_AND_TELL, ioctl_run, MEMBER),
+	REQUEST(TIED, ioctl_tied, MEMBER, .takes_nothing = true),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

@@ -57,6 +57,9 @@ static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_
 		return 0;
 	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && guest == member->guest))
 		real = thread_like(guest);
+	/* A signal for the thread would not end an errand. */
+	if (kind == KLOOM_NEEDS_THREAD && (member->call.nr == __NR_timer_create || member->call.nr == __NR_fcntl))
+		WRITE_ONCE(guest->blocks, true);
 	real = real ?: kloom_guest_pin(guest, member->call.nr);
 	kloom_guest_put(guest);
 	if (real > 0 && *id)

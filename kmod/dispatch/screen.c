@@ -263,6 +263,9 @@ static long decide_for_native(struct caught *caught)
 	case KLOOM_USES_THREAD_CLOCK:
 		return decide(caught);
 	}
+	if (caught->call.nr == __NR_tgkill &&
+	    (u32)caught->call.args[2] == READ_ONCE(caught->host->library.thread_signal))
+		caught->guest->is_signalling_all = true;
 	if (needs_own_thread(caught))
 		kloom_native_pin_self(caught->guest);
 	/* In all else it is the thread that makes the call. */
@@ -278,11 +281,13 @@ static long decide_in_native_host(struct caught *caught)
 		answer = kloom_birth_answer(caught->member, &caught->call);
 	if (answer != KLOOM_REAL)
 		return answer;
+	caught->guest = kloom_native_caller(caught->host);
 	if (caught->rule.kind == KLOOM_CHANGES_RIGHTS) {
+		if (caught->guest)
+			caught->guest->is_signalling_all = false;
 		kloom_native_pin_if_rights_differ();
 		return FOLLOW_UP;
 	}
-	caught->guest = kloom_native_caller(caught->host);
 	return caught->guest ? decide_for_native(caught) : decide(caught);
 }
 

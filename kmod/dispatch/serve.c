@@ -3,6 +3,7 @@
 #include <linux/fdtable.h>
 #include <linux/sched/signal.h>
 
+#include "call/owned.h"
 #include "dispatch/caught.h"
 #include "dispatch/filter.h"
 #include "dispatch/names.h"
@@ -100,6 +101,32 @@ static long answer_bell(struct kloom_member *member)
 	return -EINVAL;
 }
 
+static bool is_native_id(const struct kloom_host *host, pid_t id)
+{
+	struct kloom_guest *guest = kloom_guest_find(host, id);
+	bool is_native = guest && guest->is_native;
+
+	if (guest)
+		kloom_guest_put(guest);
+	return is_native;
+}
+
+/* The libc layer lends a pthread its thread's id for such a call, so the id is read where glibc has it. */
+static long serve_owned_lock(struct kloom_member *member)
+{
+	const struct kloom_guest *guest = kloom_native_caller(member->host);
+	u32 __user *word = kloom_call_pointer(&member->call, 0);
+	u32 caller = task_pid_vnr(current), value;
+	long result;
+
+	if (member->guest || (guest && get_user(caller, guest->id_word)) || get_user(value, word) ||
+	    !(is_native_id(member->host, caller) || is_native_id(member->host, value & FUTEX_TID_MASK)) ||
+	    !IS_ALIGNED((unsigned long)word, sizeof(*word)) || !kloom_word_is_private(word))
+		return kloom_translate_lock(member);
+	result = kloom_owned_lock_try(member->host->futexes, &member->call, caller);
+	return result == KLOOM_PARK ? serve_wait(member, &kloom_owned_lock_waits) : result;
+}
+
 static long serve_futex(struct kloom_member *member)
 {
 	struct kloom_call *call = &member->call;
@@ -107,7 +134,7 @@ static long serve_futex(struct kloom_member *member)
 	if (kloom_rings_bell(member->host, call))
 		return answer_bell(member);
 	if (kloom_futex_has_owner(call))
-		return kloom_translate_lock(member);
+		return serve_owned_lock(member);
 	if (kloom_futex_waits_for_wake(call))
 		return serve_wait(member, &kloom_futex_waits);
 	return kloom_futex_wake(member->host->futexes, call);
@@ -146,6 +173,9 @@ static long serve_call(struct kloom_member *member)
 
 static void follow_up_futex(struct kloom_member *member, long result)
 {
+	if (kloom_futex_command(&member->call) == FUTEX_UNLOCK_PI && !result &&
+	    READ_ONCE(member->host->library.end))
+		kloom_owned_lock_wake(member->host->futexes, &member->call);
 	if (member->amended.addend)
 		kloom_call_return(&member->call, max(result, 0L) + member->amended.addend);
 	else if (result == -ESRCH && kloom_lock_has_changed_hands(member))

@@ -25,14 +25,14 @@ bool kloom_birth_may_be_asked(const struct kloom_host *host)
 }
 
 /* The allocator that pthread_create() calls may make a thread of its own, on another stack. */
-static struct kloom_birth __user *find_birth(const struct kloom_host *host, unsigned long sp)
+static struct kloom_birth __user *find_birth(const struct kloom_host *host, unsigned long sp,
+					     struct kloom_birth *birth)
 {
-	struct kloom_birth birth;
 	u64 address;
 
 	if (!READ_ONCE(host->library.end) || get_user(address, birth_word(host)) ||
-	    copy_from_user(&birth, u64_to_user_ptr(address), sizeof(birth)) ||
-	    sp - birth.stack > birth.stack_size)
+	    copy_from_user(birth, u64_to_user_ptr(address), sizeof(*birth)) ||
+	    sp - birth->stack > birth->stack_size)
 		return NULL;
 	return u64_to_user_ptr(address);
 }
@@ -40,8 +40,8 @@ static struct kloom_birth __user *find_birth(const struct kloom_host *host, unsi
 /* KLOOM_REAL if the clone is not the library's. */
 long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthread *pthread)
 {
-	struct kloom_birth __user *birth = find_birth(member->host, pthread->sp);
-	const struct kloom_guest *parent = kloom_native_caller(member->host);
+	struct kloom_birth asked;
+	struct kloom_birth __user *birth = find_birth(member->host, pthread->sp, &asked);
 	struct pt_regs *regs = current_pt_regs();
 	struct kloom_guest *guest;
 
@@ -53,7 +53,7 @@ long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthre
 	if (!guest)
 		return -ENOMEM;
 	guest->id_word = (u32 __user *)pthread->id_word;
-	guest->inherits_mask = parent;
+	siginitset(&guest->identity.blocked, asked.blocked | READ_ONCE(member->host->library.blocked));
 	if (put_user(guest->id, pthread->id_word) || put_user(guest->id, &birth->id)) {
 		kloom_guest_end(guest);
 		kloom_guest_put(guest);
@@ -108,9 +108,6 @@ static void attach(struct kloom_guest *guest, struct kloom_runtime *runtime, str
 {
 	sigset_t *blocked = &guest->identity.blocked;
 
-	siginitset(blocked, READ_ONCE(guest->host->library.blocked));
-	if (guest->inherits_mask)
-		sigorsets(blocked, blocked, &current->blocked);
 	sigdelsetmask(blocked, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigdelset(blocked, runtime->preempt_signal);
 	guest->blocks = spawn->flags & KLOOM_SPAWN_BLOCKS;
@@ -125,13 +122,11 @@ static void attach(struct kloom_guest *guest, struct kloom_runtime *runtime, str
 }
 
 static long spawn_newborn(struct kloom_member *member, struct kloom_runtime *runtime,
-			  struct kloom_carrier *spawner, const struct kloom_ioc_spawn *spawn)
+			  struct kloom_carrier *spawner, struct kloom_task *task,
+			  const struct kloom_ioc_spawn *spawn)
 {
-	struct kloom_task *task = kloom_task_new(&runtime->tasks, spawn);
 	pid_t id = member->newborn->id;
 
-	if (IS_ERR(task))
-		return PTR_ERR(task);
 	task->executor = spawner ? spawner->executor :
 				   &runtime->executors[task->slot % runtime->nr_executors];
 	attach(member->newborn, runtime, task, spawn);
@@ -147,16 +142,26 @@ long kloom_birth_spawn(struct kloom_runtime *runtime, struct kloom_carrier *spaw
 		       struct kloom_ioc_spawn *spawn)
 {
 	struct kloom_member *member = kloom_member_of(current);
+	struct kloom_task *task;
 	long result;
 
 	if (!member || !member->newborn || member->host->mm != current->mm)
 		return -EPERM;
+	if (spawner && spawner->eager_child)
+		return -EBUSY;
 	spawn->sp = current_pt_regs()->sp;
+	task = kloom_task_new(&runtime->tasks, spawn);
+	if (IS_ERR(task))
+		return PTR_ERR(task);
 	if (spawner)
-		return spawner->eager_child ? -EBUSY : spawn_newborn(member, runtime, spawner, spawn);
-	if (!kloom_census_get(runtime))
+		return spawn_newborn(member, runtime, spawner, task, spawn);
+
+	/* Nothing may fail between these two, or the put would finish a runtime that has no task yet. */
+	if (!kloom_census_get(runtime)) {
+		kloom_task_free(task);
 		return -ESHUTDOWN;
-	result = spawn_newborn(member, runtime, NULL, spawn);
+	}
+	result = spawn_newborn(member, runtime, NULL, task, spawn);
 	kloom_census_put(runtime, 1);
 	return result;
 }

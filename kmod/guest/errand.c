@@ -4,7 +4,6 @@
  * registers are set aside, and the task goes to a function of the library's. That waits in the
  * usual way, and then asks for the call to go on.
  */
-#include "call/kinds.h"
 #include "guest/errand.h"
 #include "guest/native.h"
 
@@ -62,6 +61,16 @@ static bool may_leave_call(const struct kloom_host *host, const struct kloom_car
 	return false;
 }
 
+static void tell_policy_of_lock(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = carrier->executor;
+
+	raw_spin_lock_irq(&executor->lock);
+	kloom_rq_hold_up(&executor->rq, &carrier->task->entity);
+	kloom_executor_lend_to_likely_holder(executor);
+	raw_spin_unlock_irq(&executor->lock);
+}
+
 /* -ENOMEM leaves the call as it was. */
 long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
@@ -83,9 +92,11 @@ long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_
 		return conclude(member, errand, ops->block(&errand->waiting));
 	}
 
+	if (kloom_is_wait_for_lock(member->call.nr, member->call.args))
+		tell_policy_of_lock(carrier);
 	kloom_context_save(&errand->context);
 	xa_store(&host->errands, token, errand, GFP_KERNEL_ACCOUNT);
-	call_library(host, token, ops != &kloom_futex_waits);
+	call_library(host, token, member->call.nr != __NR_futex);
 	return KLOOM_DONE;
 }
 

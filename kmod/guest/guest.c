@@ -157,7 +157,7 @@ static void free_signal(struct kloom_guest *guest, struct kept_signal *signal)
 }
 
 /* With 0, all of them. */
-void kloom_guest_discard_signal(struct kloom_guest *guest, int number)
+static void discard_signal(struct kloom_guest *guest, int number)
 {
 	struct kept_signal *signal, *next;
 
@@ -165,6 +165,39 @@ void kloom_guest_discard_signal(struct kloom_guest *guest, int number)
 	list_for_each_entry_safe(signal, next, &guest->signals, link)
 		if (!number || signal->info.si_signo == number)
 			free_signal(guest, signal);
+}
+
+/* Of the host's guests in a bucket that keep a signal, the one whose id is next after this one. */
+static struct kloom_guest *next_with_signals(const struct kloom_host *host, unsigned int bucket, pid_t after)
+{
+	struct kloom_guest *guest, *next = NULL;
+
+	spin_lock(&guests_lock);
+	hlist_for_each_entry(guest, &guests[bucket], by_id)
+		if (guest->host == host && data_race(guest->nr_signals) && guest->id > after &&
+		    (!next || guest->id < next->id))
+			next = guest;
+	if (next)
+		kref_get(&next->refs);
+	spin_unlock(&guests_lock);
+	return next;
+}
+
+void kloom_guests_discard_signal(const struct kloom_host *host, int number)
+{
+	for (unsigned int bucket = 0; bucket < ARRAY_SIZE(guests); bucket++) {
+		struct kloom_guest *guest;
+		pid_t id = 0;
+
+		while (!hlist_empty(&guests[bucket]) && (guest = next_with_signals(host, bucket, id))) {
+			id = guest->id;
+			mutex_lock(&guest->lock);
+			discard_signal(guest, number);
+			mutex_unlock(&guest->lock);
+			kloom_guest_put(guest);
+		}
+		cond_resched();
+	}
 }
 
 /* For a guest that is on the calling thread, or on none. It drops the pthread's own reference. */
@@ -179,7 +212,7 @@ void kloom_guest_end(struct kloom_guest *guest)
 	WRITE_ONCE(guest->ended, true);
 	guest->thread = NULL;
 	guest->task = 0;
-	kloom_guest_discard_signal(guest, 0);
+	discard_signal(guest, 0);
 	mutex_unlock(&guest->lock);
 	if (READ_ONCE(guest->pinned))
 		wake_up_all(&guest->host->changes);

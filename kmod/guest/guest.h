@@ -38,8 +38,8 @@ struct kloom_guest {
 	u32 __user *id_word; /* where clone put it */
 	u32 family;
 	bool is_native;
-	bool inherits_mask; /* for a native one, as are the next two */
-	bool blocks; /* it goes on no errands */
+	bool blocks; /* it goes on no errands; this and the next two are for a native one */
+	bool is_signalling_all; /* in setuid(), with a lock that the manager needs to make a thread */
 	bool has_own_thread; /* that is, it is pinned and the thread has its robust list */
 	struct kloom_host *host; /* unless it is native, only to be compared once it may have ended */
 
@@ -98,6 +98,7 @@ struct kloom_guest *kloom_guest_new_native(struct kloom_host *host, unsigned lon
 struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id);
 void kloom_guest_end(struct kloom_guest *guest);
 void kloom_guest_put(struct kloom_guest *guest);
+void kloom_guests_discard_signal(const struct kloom_host *host, int number);
 void kloom_guests_exit(void);
 
 /* These two need host->lock. */
@@ -116,7 +117,6 @@ void kloom_guest_kick(struct kloom_guest *guest);
 void kloom_guest_give_signals(struct kloom_guest *guest);
 bool kloom_guest_take_signals(struct kloom_guest *guest, const sigset_t *signals);
 bool kloom_guest_has_due_signal(const struct kloom_guest *guest);
-void kloom_guest_discard_signal(struct kloom_guest *guest, int signal);
 u64 kloom_guest_cpu_time(struct kloom_guest *guest);
 void kloom_guest_get_name(const struct kloom_guest *guest, char name[TASK_COMM_LEN]);
 void kloom_guest_rename(struct kloom_guest *guest, const char name[TASK_COMM_LEN]);

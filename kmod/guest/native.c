@@ -32,6 +32,7 @@ int kloom_native_serve(struct kloom_host *host, const struct kloom_library *libr
 		error = kloom_host_provide_futexes(host);
 	if (!error) {
 		WRITE_ONCE(host->makes_guests, false);
+		WRITE_ONCE(host->futexes->has_errands, true);
 		memcpy(host->thread_name, current->comm, sizeof(host->thread_name) - 1);
 		WRITE_ONCE(host->model, task_pid_nr(current));
 		data_race(host->library = *library);
@@ -72,15 +73,16 @@ struct kloom_guest *kloom_native_caller(const struct kloom_host *host)
 
 /*
  * The caller's carrier, if its call may wait as an errand. With a thread for good, that is worth it
- * only for the sake of a cancel: signals for that thread do not end an errand.
+ * only for the sake of a cancel. A handler's errand would use up the wake of the one that it interrupted.
  */
 struct kloom_carrier *kloom_native_carrier_for_errand(const struct kloom_host *host)
 {
 	const struct kloom_guest *guest = kloom_native_caller(host);
 	struct kloom_carrier *carrier = guest ? kloom_native_carrier() : NULL;
 
-	if (!carrier || guest->blocks || !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
-	    carrier->eager_child || !kloom_context_fits())
+	if (!carrier || READ_ONCE(guest->blocks) || guest->is_on_errand || guest->is_signalling_all ||
+	    !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) || carrier->eager_child ||
+	    !kloom_context_fits())
 		return NULL;
 	if (READ_ONCE(guest->pinned) && !(READ_ONCE(host->library.flags) & KLOOM_LIBRARY_CANCELS))
 		return NULL;

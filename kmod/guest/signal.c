@@ -117,22 +117,13 @@ bool kloom_signals_route(struct kloom_host *host)
 /* After a sigaction. Linux has done the same for the threads. */
 void kloom_signals_discard_if_ignored(struct kloom_host *host, int number)
 {
-	struct kloom_guest *guest;
-	unsigned long slot, index;
 	__sighandler_t handler;
+	unsigned long index;
 
 	if (number < 1 || number > _NSIG)
 		return;
 	index = array_index_nospec(number - 1, _NSIG);
 	handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
-	if (handler != SIG_IGN && (handler != SIG_DFL || !sig_kernel_ignore(number)))
-		return;
-	mutex_lock(&host->lock);
-	xa_for_each(&host->tasks, slot, guest) {
-		mutex_lock(&guest->lock);
-		kloom_guest_discard_signal(guest, number);
-		mutex_unlock(&guest->lock);
-		cond_resched();
-	}
-	mutex_unlock(&host->lock);
+	if (handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number)))
+		kloom_guests_discard_signal(host, number);
 }

@@ -26,6 +26,8 @@ static __always_inline void load(struct kloom_identity *identity)
 
 void __kloom_identity_put_on(struct kloom_carrier *carrier, struct kloom_identity *identity)
 {
+	/* The library passes this on from task to task, but a handler may have moved a pthread meanwhile. */
+	kloom_set_carrier_register((unsigned long)carrier->tell_at);
 	if (unlikely(!identity)) {
 		carrier->is_disguised = false;
 		load(&carrier->home);

@@ -328,9 +328,12 @@ static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 			kloom_wait_finish(task);
 			end_task(carrier, task, 0, false);
 		} else {
+			/* First, since the task's protection keys decide what may be copied. */
+			return_to(carrier, task, 0);
 			result = kloom_wait_resume(task);
 			if (likely(result != -EAGAIN))
-				return return_to(carrier, task, result);
+				return result;
+			leave_task(carrier, task);
 			suspend(carrier, task, 0, false);
 		}
 

@@ -162,8 +162,8 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 		kloom_executor_find_holder(executor);
 }
 
-/* A lock that a thread has to sleep for is most likely held by the task that was preempted last. */
-static void lend_to_likely_holder(struct kloom_executor *executor)
+/* A lock of libc's that a task has to wait for is most likely held by the task that was preempted last. */
+void kloom_executor_lend_to_likely_holder(struct kloom_executor *executor)
 {
 	struct kloom_carrier *last;
 
@@ -187,7 +187,7 @@ void kloom_executor_hand_off(struct kloom_executor *executor)
 		kloom_charge(holder, task);
 	}
 	if (kloom_carrier_is(holder, KLOOM_CARRIER_BLOCKED) && READ_ONCE(holder->waits_for_lock))
-		lend_to_likely_holder(executor);
+		kloom_executor_lend_to_likely_holder(executor);
 	trace_kloom_handoff(executor, task);
 	executor->handoffs++;
 	kloom_executor_step_aside(executor, holder);

@@ -55,6 +55,7 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 void kloom_executor_hand_off(struct kloom_executor *executor);
 
 /* These need it. */
+void kloom_executor_lend_to_likely_holder(struct kloom_executor *executor);
 void kloom_executor_find_holder(struct kloom_executor *executor);
 bool kloom_executor_give_to_spare(struct kloom_executor *executor);
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier);

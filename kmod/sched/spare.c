@@ -99,7 +99,7 @@ void kloom_carrier_tie(struct kloom_carrier *carrier)
 	carrier->is_tied = true;
 	raw_spin_lock_irq(&spares->lock);
 	was_full = !have_room(spares) || !spares->manager_takes_demand;
-	spares->nr_tied++;
+	WRITE_ONCE(spares->nr_tied, spares->nr_tied + 1);
 	raw_spin_unlock_irq(&spares->lock);
 	if (was_full)
 		kloom_manager_notify(spares);
@@ -111,7 +111,7 @@ void kloom_spares_dismiss(const struct kloom_carrier *carrier)
 
 	raw_spin_lock_irq(&spares->lock);
 	spares->nr_carriers--;
-	spares->nr_tied -= carrier->is_tied;
+	WRITE_ONCE(spares->nr_tied, spares->nr_tied - carrier->is_tied);
 	if (in_demand(spares))
 		wake_manager(spares);
 	raw_spin_unlock_irq(&spares->lock);

@@ -7,12 +7,13 @@
 
 /* A function that uses this must not wait. What belongs to a carrier is not here, but in that. */
 struct kloom__thread {
-	/* The stub knows where these three are. */
+	/* The stub knows where these five are. */
 	struct kloom__task *current;
 	int *errno_at;
 	bool is_used; /* some task has run with this storage, and has left */
+	volatile bool is_switching; /* the current record may not have its carrier */
+	char *stack_top; /* if this storage is a task's: below it, and below libc's frames */
 
-	bool is_of_task; /* and not of a thread */
 	struct kloom_birth *volatile birth; /* the module reads it at each clone */
 
 	struct kloom__task plain;

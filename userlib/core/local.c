@@ -252,6 +252,6 @@ int kloom_stack_bounds(void **low, size_t *size)
 	if (!low || !size)
 		return -EINVAL;
 	*low = task->stack.top - task->stack.size;
-	*size = task->stack.size;
+	*size = (kloom__thread.stack_top ?: task->stack.top) - (char *)*low;
 	return 0;
 }

@@ -42,17 +42,23 @@ struct kloom__carrier *kloom__carrier_find(void)
 	return carrier;
 }
 
+void kloom__carrier_reap(struct kloom__task *ended)
+{
+	if (!ended)
+		return;
+	if (ended->is_pthread)
+		kloom__pthread_join(ended);
+	kloom__stack_put(&ended->stack);
+	kloom__upcalls->reap(ended);
+}
+
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task)
 {
 	struct kloom__task *previous = carrier->ended;
 
 	carrier->ended = task;
-	if (previous) {
-		if (previous->is_pthread)
-			kloom__pthread_join(previous);
-		kloom__stack_put(&previous->stack);
-		kloom__upcalls->reap(previous);
-	}
+	if (previous)
+		kloom__carrier_reap(previous);
 }
 
 /* Also reached by pthread_exit() in a task that is no pthread, which ends that task as though it was killed. */

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "sanitizer.h"
+#include "userlib/base/lock.h"
 
 /*
  * Made by the manager. Once that has joined the thread, the struct waits for the next one, so a
@@ -41,7 +42,26 @@ void kloom__carriers_free(void);
 /* The calling thread's, or NULL. For a signal handler, which may have interrupted a switch. */
 struct kloom__carrier *kloom__carrier_find(void);
 
-/* Frees what the last task that ended on this carrier left, and keeps task, or NULL, instead. */
+/* Frees what a task that has ended left, unless that is NULL. A pthread may change thread in this. */
+void kloom__carrier_reap(struct kloom__task *ended);
+
+/* Reaps the last task that ended on this carrier, and keeps task, or NULL, instead. */
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task);
+
+/* That last task, or NULL. Meanwhile the caller holds a lock, so that no handler's wait moves it. */
+static inline struct kloom__task *kloom__carrier_take_ended(struct kloom__task *caller)
+{
+	struct kloom__task *ended;
+
+	if (!caller || kloom__thread.is_switching)
+		return NULL;
+	caller->locks_held++;
+	atomic_signal_fence(memory_order_seq_cst);
+	ended = caller->carrier->ended;
+	caller->carrier->ended = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
+	kloom__allow_preemption(caller);
+	return ended;
+}
 
 #endif /* KLOOM_CARRIER_H */

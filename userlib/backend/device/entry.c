@@ -9,6 +9,10 @@
 
 _Static_assert(offsetof(struct kloom__task, carrier) == KLOOM__RECORD_CARRIER, "for the stub");
 _Static_assert(offsetof(struct kloom__thread, is_used) == KLOOM__THREAD_IS_USED, "for the stub");
+_Static_assert(offsetof(struct kloom__thread, is_switching) == KLOOM__THREAD_IS_SWITCHING,
+	       "for the stub");
+_Static_assert(offsetof(struct kloom__thread, stack_top) == KLOOM__THREAD_STACK_TOP,
+	       "for the stub");
 _Static_assert(offsetof(struct kloom__carrier, executor) == KLOOM__CARRIER_EXECUTOR,
 	       "for the stub");
 _Static_assert(KLOOM__CARRIER_EXECUTOR == 0, "for kloom__executor_of()");

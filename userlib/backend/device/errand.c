@@ -11,10 +11,14 @@
 
 const int *kloom__bell;
 
-/* Not in a coroutine, in a handler that has its own stack, or where the library has called libc. */
+/*
+ * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
+ * Nor under one of the library's locks.
+ */
 static bool may_switch(const struct kloom__task *task)
 {
-	return !task->locks_held && !(kloom__flags(task) & KLOOM__ENDED) &&
+	return !task->locks_held && !kloom__thread.is_switching &&
+	       !(kloom__flags(task) & KLOOM__ENDED) &&
 	       (uintptr_t)task->stack.top - (uintptr_t)__builtin_frame_address(0) <
 		       task->stack.size;
 }
@@ -22,19 +26,27 @@ static bool may_switch(const struct kloom__task *task)
 /* 0 has the module look again, for a signal too. Most errors have the call block its thread. */
 static long await_event(bool may_fail)
 {
-	const struct kloom__task *task = kloom__current();
+	struct kloom__task *task = kloom__current();
 	struct kloom__wait_args args = { .deadline = KLOOM_NEVER, .flags = KLOOM_WAIT_CALL };
-	long result;
+	long result = -ECANCELED;
 
 	if (!may_switch(task))
 		return -EBUSY;
 	if (may_fail && kloom__has_layer())
 		args.flags |= kloom__wait_flags(task);
-	result = kloom__switch_wait(&args);
-	return result == -EINTR ? 0 : result;
+	/* The module has not heard of what came before the spawn. */
+	if (!(kloom__flags(task) & args.flags & (KLOOM__CANCELLED | KLOOM__KILLED)))
+		result = kloom__switch_wait(&args);
+	if (result != -ECANCELED && result != -EOWNERDEAD)
+		return result == -EINTR ? 0 : result;
+
+	/* libc may hold a lock, so a kill too only has the call fail. The task ends later, as killed. */
+	if (kloom__pending(task) & KLOOM__KILLED)
+		atomic_fetch_or(&task->state, KLOOM__DIED);
+	return -ECANCELED;
 }
 
-/* The ring comes back only if the call has to wait on, or has been dropped for a kill. */
+/* The ring comes back only if the call has to wait on, or if the module has no record of it. */
 void kloom__errand_run(uint32_t token, bool may_fail)
 {
 	while (kloom__ring(kloom__bell, KLOOM_RING_RESUME, token, await_event(may_fail)) == -EAGAIN)

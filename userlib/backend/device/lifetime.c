@@ -14,38 +14,25 @@
 
 static bool runs_cooperatively;
 
-/* The stack of the task that ended here last is free by now, and likely still in the cache. */
-static inline void reap_last_task(void)
-{
-	const struct kloom__task *caller = kloom__current();
-
-	if (caller && caller->carrier->ended)
-		kloom__carrier_replace_ended(caller->carrier, NULL);
-}
-
 void kloom__lifetimes_init(bool is_cooperative)
 {
 	runs_cooperatively = is_cooperative;
 }
 
+/* The stack of the task that ended here last is free by now, and likely still in the cache. */
 struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls)
 {
-	const struct kloom__task *caller = kloom__current();
-	struct kloom__task *ended = caller ? caller->carrier->ended : NULL;
+	struct kloom__task *ended = kloom__carrier_take_ended(kloom__current());
 
-	if (!ended || ended->references != 1 ||
-	    !kloom__stack_suits(&ended->stack, stack_size, has_own_tls))
+	if (!ended)
 		return NULL;
-	caller->carrier->ended = NULL;
+	if (ended->references != 1 || !kloom__stack_suits(&ended->stack, stack_size, has_own_tls)) {
+		kloom__carrier_reap(ended);
+		return NULL;
+	}
 	if (ended->is_pthread)
 		kloom__pthread_join(ended);
 	return ended;
-}
-
-int kloom__device_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls)
-{
-	reap_last_task();
-	return kloom__stack_get(stack, size, has_own_tls);
 }
 
 static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_spawn *spawn)

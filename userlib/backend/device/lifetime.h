@@ -14,7 +14,6 @@ static inline uint64_t *kloom__first_mask_of(const struct kloom__task *task)
 void kloom__lifetimes_init(bool is_cooperative);
 
 struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls);
-int kloom__device_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls);
 int kloom__device_spawn(struct kloom__task *task, uint32_t family, unsigned int flags);
 void kloom__device_exit(struct kloom__task *task, kloom_task_t joiner);
 

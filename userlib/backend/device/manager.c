@@ -258,11 +258,8 @@ static void meet_demand(int64_t now)
 /* Those that are tied to a task do not count. */
 static bool has_room_for_thread(void)
 {
-	struct kloom_ioc_stats stats = { 0 };
-
-	if (manager.threads >= manager.max_threads)
-		kloom__request(KLOOM_IOC_STATS, (uintptr_t)&stats);
-	return manager.threads < manager.max_threads + stats.tied;
+	return manager.threads < manager.max_threads ||
+	       (int)(manager.threads - manager.max_threads) < kloom__request(KLOOM_IOC_TIED, 0);
 }
 
 static bool binds_need_thread(void)

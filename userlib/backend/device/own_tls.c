@@ -4,12 +4,13 @@
  * the child at once, on the spawner's thread, until that has spawned itself. At the other end it
  * turns the pthread's exit into a call of the library, so a joiner finds all destructors run.
  */
+#include <limits.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "own_tls.h"
 #include "stub.h"
 #include "sys.h"
-#include "userlib/base/lock.h"
 
 /* Lies on the spawner's stack. */
 struct birth {
@@ -41,7 +42,6 @@ static bool spawn_self(struct birth *birth)
 	long error;
 
 	kloom__thread_prepare();
-	kloom__thread.is_of_task = true;
 	kloom__thread.current = birth->task;
 	birth->task->pthread = pthread_self();
 	error = kloom__switch_from_task((uintptr_t)birth->spawn, KLOOM_IOC_SPAWN);
@@ -59,6 +59,7 @@ static void *run_pthread(void *data)
 	/* Without an id, the module has let the clone make a thread. */
 	if (!birth->asked.id || !spawn_self(birth))
 		return NULL;
+	kloom__thread.stack_top = __builtin_frame_address(0);
 	pthread_cleanup_push(end_unwound, kloom__current());
 	if (!__builtin_setjmp(self.way_out))
 		kloom__task_entry();
@@ -71,7 +72,11 @@ static __attribute__((noinline)) int create(pthread_t *thread, struct birth *bir
 {
 	pthread_attr_t attr;
 	int error = pthread_attr_init(&attr);
+	sigset_t all;
 
+	/* Until it is a task, a signal that reached it would be the spawner's. */
+	sigfillset(&all);
+	error = error ?: pthread_attr_setsigmask_np(&attr, &all);
 	error = error ?:
 			pthread_attr_setstack(&attr, (void *)birth->asked.stack,
 					      birth->asked.stack_size);
@@ -80,7 +85,8 @@ static __attribute__((noinline)) int create(pthread_t *thread, struct birth *bir
 	kloom__thread.birth = NULL;
 	pthread_attr_destroy(&attr);
 	kloom__forget_vector_registers();
-	return -error;
+	/* Threads are not what it can run out of here. */
+	return error == EAGAIN ? -ENOMEM : -error;
 }
 
 int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
@@ -89,6 +95,7 @@ int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn
 	struct birth birth = {
 		.asked.stack = (uintptr_t)task->stack.top - task->stack.size,
 		.asked.stack_size = task->stack.size,
+		.asked.blocked = kloom__mask_for_child(),
 		.task = task,
 		.spawn = spawn,
 	};
@@ -121,7 +128,7 @@ _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result)
 		syscall(SYS_exit, 0);
 }
 
-/* Where a lock has passed priorities on, the module has put the thread's id in its word. */
+/* Where a lock in shared memory has passed priorities on, the module has put the thread's id in its word. */
 static void release_robust_lock(_Atomic uint32_t *word, pid_t id)
 {
 	uint32_t value = *word;
@@ -132,7 +139,7 @@ static void release_robust_lock(_Atomic uint32_t *word, pid_t id)
 	while (!atomic_compare_exchange_weak(word, &value,
 					     (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED))
 		;
-	kloom__syscall(SYS_futex, word, FUTEX_WAKE, 1);
+	kloom__syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
 /* As Linux does for a thread that ends. The lowest bit of a link is a flag. */
@@ -153,6 +160,12 @@ _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 {
 	if (robust)
 		release_robust_locks(robust, id);
+	/* A handler that unwound it from the stub has left the wrong one in its record. */
+	if (kloom__thread.is_switching)
+		kloom__current()->carrier = kloom__carrier_find();
+	kloom__thread.is_switching = false;
+	/* Later, a lock of glibc's would cost it its thread. */
+	kloom__carrier_reap(kloom__carrier_take_ended(kloom__current()));
 	kloom__current()->ends_as_pthread = false;
 	if (!self.has_ended)
 		kloom__upcalls->die();
@@ -160,12 +173,8 @@ _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 	__builtin_unreachable();
 }
 
-/* glibc calls free() under a lock that the manager needs, so the caller must keep its thread. */
+/* Not pthread_join(), which is a cancellation point. */
 void kloom__pthread_join(struct kloom__task *task)
 {
-	struct kloom__task *caller = kloom__caller();
-
-	caller->locks_held++;
 	pthread_tryjoin_np(task->pthread, NULL);
-	kloom__allow_preemption(caller);
 }

@@ -44,7 +44,7 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 	caller->preemption_put_off = false;
 	kloom__asynchronous_signals(&others);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, KLOOM__SIGSET_SIZE);
-	park(caller->carrier);
+	park(kloom__carrier_find());
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
 }
 

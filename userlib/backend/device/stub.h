@@ -8,6 +8,8 @@
 #define KLOOM__RECORD_CARRIER 88
 #define KLOOM__CARRIER_EXECUTOR 0
 #define KLOOM__THREAD_IS_USED 16
+#define KLOOM__THREAD_IS_SWITCHING 17
+#define KLOOM__THREAD_STACK_TOP 24
 
 #ifndef __ASSEMBLER__
 struct kloom__carrier;

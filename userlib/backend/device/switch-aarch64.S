@@ -3,7 +3,7 @@
  * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
  * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
  * arrives, and is stored there before that record becomes the current one. The module may change
- * the thread pointer along with the stack pointer.
+ * the thread pointer along with the stack pointer, and then sets that register itself.
  */
 #include <sys/syscall.h>
 
@@ -23,9 +23,12 @@
 	.type	kloom__switch_from_task, %function
 	.p2align 4
 kloom__switch_from_home:
-kloom__switch_from_task:
 	.cfi_startproc
-	sub	sp, sp, #FRAME_SIZE
+	mov	x6, #0
+	b	5f
+kloom__switch_from_task:
+	mov	x6, #-1
+5:	sub	sp, sp, #FRAME_SIZE
 	.cfi_def_cfa_offset FRAME_SIZE
 	save	x29, x30, 0
 	save	x19, x20, 16
@@ -44,6 +47,7 @@ kloom__switch_from_task:
 	ldr	x5, [x5, #:gottprel_lo12:kloom__thread]
 	add	x9, x9, x5
 	ldp	x10, x11, [x9]
+	and	x10, x10, x6
 	mrs	x12, fpsr
 	mrs	x13, fpcr
 
@@ -55,8 +59,8 @@ kloom__switch_from_task:
 	adrp	x0, kloom__device
 	ldr	w0, [x0, #:lo12:kloom__device]
 	cbz	x10, 2f
-	mov	w14, #1
-	strb	w14, [x9, #KLOOM__THREAD_IS_USED]
+	mov	w14, #0x101
+	strh	w14, [x9, #KLOOM__THREAD_IS_USED]	/* and is_switching */
 	ldr	x15, [x10, #KLOOM__RECORD_CARRIER]
 	mov	x14, sp
 	str	x14, [x10, #KLOOM__RECORD_SP]
@@ -76,10 +80,15 @@ kloom__switched:
 	add	x9, x9, x5
 	ldr	x11, [x9, #8]
 	ldp	x10, x14, [sp, #176]
-	cbz	x10, 4f
-	str	x15, [x10, #KLOOM__RECORD_CARRIER]
+	cbnz	x10, 6f
+	/* A thread that is tied to a pthread comes home with that one's storage, which stays as it is. */
+	ldr	x6, [x9, #KLOOM__THREAD_STACK_TOP]
+	cbz	x6, 4f
+	b	7f
+6:	str	x15, [x10, #KLOOM__RECORD_CARRIER]
 4:	str	x10, [x9]
-	str	w14, [x11]
+	strb	wzr, [x9, #KLOOM__THREAD_IS_SWITCHING]
+7:	str	w14, [x11]
 	/* Writing these is slow on many cores, and they seldom differ. */
 	ldp	x14, x15, [sp, #192]
 	cmp	x13, x14

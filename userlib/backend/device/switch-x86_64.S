@@ -3,7 +3,7 @@
  * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
  * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
  * arrives, and is stored there before that record becomes the current one. The module may change
- * the thread pointer along with the stack pointer.
+ * the thread pointer along with the stack pointer, and then sets that register itself.
  */
 #include <sys/syscall.h>
 
@@ -21,17 +21,27 @@
 	.cfi_restore \register
 .endm
 
-/* Makes the record in rcx the current one. Home has none. */
+/*
+ * Makes the record in rcx the current one. Home has none, but a thread that is tied to a pthread
+ * comes home with that one's storage, which must stay as it is.
+ */
 .macro	arrive
-	jrcxz	5f
+	jrcxz	8f
 	mov	%r9, KLOOM__RECORD_CARRIER(%rcx)
 5:	mov	%rcx, %fs:(%r8)
-	restore	%r15
+	movb	$0, %fs:KLOOM__THREAD_IS_SWITCHING(%r8)
+7:	restore	%r15
 	restore	%r14
 	restore	%r13
 	restore	%r12
 	restore	%rbx
 	restore	%rbp
+.endm
+
+.macro	arrive_at_home
+8:	cmpq	$0, %fs:KLOOM__THREAD_STACK_TOP(%r8)
+	je	5b
+	jmp	7b
 .endm
 
 	.text
@@ -41,7 +51,7 @@
 kloom__switch_from_home:
 	.cfi_startproc
 	mov	kloom__thread@gottpoff(%rip), %r8
-	lea	-128(%rsp), %rcx		/* no record, so the store below goes to unused stack */
+	xor	%ecx, %ecx
 	mov	%rdx, %r9
 	mov	%rdi, %rdx
 	mov	kloom__device(%rip), %edi
@@ -57,7 +67,7 @@ kloom__switch_from_task:
 	.cfi_startproc
 	mov	kloom__thread@gottpoff(%rip), %r8
 	mov	%fs:(%r8), %rcx
-	movb	$1, %fs:KLOOM__THREAD_IS_USED(%r8)
+	movw	$0x101, %fs:KLOOM__THREAD_IS_USED(%r8)	/* and is_switching */
 	mov	KLOOM__RECORD_CARRIER(%rcx), %r9
 	mov	%rdi, %rdx
 	mov	KLOOM__CARRIER_EXECUTOR(%r9), %eax
@@ -74,7 +84,7 @@ kloom__switch_from_task:
 	mov	%fs:8(%r8), %rbx
 	mov	%rcx, %r12
 
-	pushq	%fs:(%r8)
+	push	%rcx
 	.cfi_adjust_cfa_offset 8
 	sub	$32, %rsp
 	.cfi_adjust_cfa_offset 32
@@ -84,9 +94,10 @@ kloom__switch_from_task:
 	fnstsw	22(%rsp)
 	stmxcsr	16(%rsp)
 	mov	20(%rsp), %r10d
+	jrcxz	9f
 	mov	%rsp, KLOOM__RECORD_SP(%rcx)
 
-	mov	$SYS_ioctl, %eax
+9:	mov	$SYS_ioctl, %eax
 	syscall
 
 	.globl	kloom__switched
@@ -109,11 +120,14 @@ kloom__switched:
 	arrive
 	ret
 
-	/* After a switch, the request in the registers is another task's. */
 	.cfi_restore_state
+	arrive_at_home
+
+	/* After a switch, the request in the registers is another task's. */
 4:	cmp	%rcx, %r12
 	je	6f
 	mov	$-1, %edi
+	.cfi_remember_state
 6:	arrive
 	save	%rax
 	save	%rsi
@@ -128,6 +142,9 @@ kloom__switched:
 	restore	%rax
 	jnz	kloom__switch_from_task
 	ret
+
+	.cfi_restore_state
+	arrive_at_home
 
 	/* The x87 status can be loaded only with the whole environment, which is slow. */
 	.cfi_restore_state

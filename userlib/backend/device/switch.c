@@ -96,7 +96,7 @@ static inline long enter_stub(uintptr_t argument, unsigned long request)
 	if (__builtin_expect(later_objects() >= limit, 0)) {
 		if (followed)
 			return switch_debugged(argument, request);
-		if (!kloom__thread.is_of_task)
+		if (!kloom__thread.stack_top)
 			return switch_indirectly(argument, request);
 	}
 	return kloom__switch_from_task(argument, request);

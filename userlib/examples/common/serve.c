@@ -118,8 +118,7 @@ static void *run_server(void *signals)
 	must(kloom_group_spawn(tasks, &attr, take_clients, NULL, KLOOM_NEVER));
 	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
 
-	/* A second signal finds this thread open to it, and ends the process. */
-	must(kloom_bind());
+	/* A second signal finds this task open to it, and ends the process. */
 	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
 	error = kloom_group_drain(tasks, kloom_now() + server->grace);
 	if (error)

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Priority-inheriting locks that a task of the native API holds or wants. Linux knows no task's id, and
+ * glibc tells recursion by the id in the word. So these are served as plain locks, in the futex
+ * table. Between two threads the same lock is still Linux's.
+ */
+#include "call/kinds.h"
+#include "call/owned.h"
+
+/* Linux tells only its own waiters that a thread has died with a robust lock. */
+#define LOOK_PERIOD NSEC_PER_SEC
+
+/* All wake, since the next owner would not know that others wait. */
+void kloom_owned_lock_wake(struct kloom_futexes *futexes, const struct kloom_call *call)
+{
+	struct kloom_call wake = { __NR_futex, { call->args[0], FUTEX_WAKE, INT_MAX } };
+
+	kloom_futex_wake(futexes, &wake);
+}
+
+static void turn_into_wait(struct kloom_call *call, u32 value)
+{
+	bool is_realtime = kloom_futex_command(call) == FUTEX_LOCK_PI || call->args[1] & FUTEX_CLOCK_REALTIME;
+
+	call->args[1] = FUTEX_WAIT_BITSET | (is_realtime ? FUTEX_CLOCK_REALTIME : 0);
+	call->args[2] = value;
+	call->args[5] = FUTEX_BITSET_MATCH_ANY;
+}
+
+/* With KLOOM_PARK, the call has become a plain wait. */
+long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call, pid_t caller)
+{
+	u32 __user *word = kloom_call_pointer(call, 0);
+	int command = kloom_futex_command(call), error;
+	u32 value, owner, new;
+
+	if (get_user(value, word))
+		return -EFAULT;
+	owner = value & FUTEX_TID_MASK;
+	if ((owner == caller) != (command == FUTEX_UNLOCK_PI))
+		return owner == caller ? -EDEADLK : -EPERM;
+	if (owner && command == FUTEX_TRYLOCK_PI)
+		return -EAGAIN;
+
+	new = owner == caller ? 0 : value | (owner ? FUTEX_WAITERS : caller);
+	error = kloom_word_exchange(word, value, new);
+	if (error)
+		return error == -EAGAIN ? KLOOM_RETRY : error;
+	if (!new)
+		kloom_owned_lock_wake(futexes, call);
+	if (!new || !owner)
+		return 0;
+	turn_into_wait(call, new);
+	return KLOOM_PARK;
+}
+
+/* Whatever else ends the wait, the program's own call is made again. */
+static long conclude(const struct kloom_waiting *waiting, long result)
+{
+	if (result == KLOOM_PARK || result == -EFAULT || (result == -ETIMEDOUT && waiting->call.args[3]))
+		return result;
+	return result == KLOOM_REAL ? -EINVAL : KLOOM_RETRY;
+}
+
+static long begin(struct kloom_waiting *waiting)
+{
+	if (!waiting->call.args[3])
+		kloom_waiting_limit(waiting, LOOK_PERIOD);
+	return conclude(waiting, kloom_futex_waits.begin(waiting));
+}
+
+static long resume(struct kloom_waiting *waiting)
+{
+	return conclude(waiting, kloom_futex_waits.resume(waiting));
+}
+
+static long give_up(struct kloom_waiting *waiting, int error)
+{
+	return conclude(waiting, kloom_futex_waits.give_up(waiting, error));
+}
+
+static long block(struct kloom_waiting *waiting)
+{
+	return conclude(waiting, kloom_futex_waits.block(waiting));
+}
+
+static void end(struct kloom_waiting *waiting)
+{
+	kloom_futex_waits.end(waiting);
+}
+
+const struct kloom_waiting_ops kloom_owned_lock_waits = {
+	.begin = begin,
+	.resume = resume,
+	.give_up = give_up,
+	.block = block,
+	.end = end,
+};
