@@ -13,6 +13,7 @@ selftest-libs-openssl := -lssl -lcrypto
 selftest-libs-sqlite := -lsqlite3
 selftest-libs-task_state := -lm
 selftest-flags-races := -fsanitize=thread
+selftest-flags-static_link := -static
 selftest-flags-programs/exiting := -fsanitize=address
 selftest-flags-programs/sanitized := -fsanitize=address
 selftest-flags-programs/stepped := -O0 -g

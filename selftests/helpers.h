@@ -69,6 +69,12 @@ static inline bool on_threads(void)
 	return backend && !strcmp(backend, "threads");
 }
 
+/* Whether run() asks for KLOOM_SHARED_TLS. */
+static inline bool tasks_are_shared(void)
+{
+	return env_number("KLOOM_TEST_SHARED", 0);
+}
+
 /* Only there may a case load modules, or use what belongs to the whole machine. */
 static inline bool in_guest(void)
 {
@@ -137,6 +143,18 @@ static inline void nap(void)
 	kloom_unshield();
 }
 
+/* As usleep() would in a shared task. It leaves errno alone. */
+static inline void block_thread(long microseconds)
+{
+	struct timespec time = { microseconds * USEC / SEC, microseconds * USEC % SEC };
+	int saved_errno = errno;
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigtimedwait(&none, NULL, &time);
+	errno = saved_errno;
+}
+
 /* Tasks */
 
 /* Tasks run one at a time, in a known order: after a yield, all others have reached a wait. */
@@ -170,9 +188,13 @@ static inline intptr_t as_int(const void *pointer)
 /* Runs @fn as the first task, and gives its result. */
 static inline void *run(const struct kloom_config *config, kloom_fn fn, void *arg)
 {
+	struct kloom_config chosen = config ? *config : (struct kloom_config){ .flags = 0 };
 	void *result;
-	int error = kloom_run(config, fn, arg, &result);
+	int error;
 
+	if (tasks_are_shared() && !(chosen.flags & KLOOM_OWN_TLS))
+		chosen.flags |= KLOOM_SHARED_TLS;
+	error = kloom_run(&chosen, fn, arg, &result);
 	if (error)
 		FAIL("kloom_run: %s", kloom_strerror(error));
 	return result;
@@ -426,6 +448,15 @@ static inline void be_root_of_own_world(void)
 static inline int count_threads(void)
 {
 	return (int)read_field("/proc/self/status", "Threads:");
+}
+
+/* The id of the kernel thread that the caller is on, which gettid() does not tell a task. */
+static inline pid_t real_thread(void)
+{
+	char path[64] = "";
+
+	CHECK_SYS(readlink("/proc/thread-self", path, sizeof(path) - 1));
+	return (pid_t)strtol(strrchr(path, '/') + 1, NULL, 10);
 }
 
 static inline int count_cpus(void)

@@ -11,9 +11,9 @@ static _Atomic pid_t reserved_thread;
 static void *avoid_reserved_thread(void *index)
 {
 	while (!released) {
-		CHECK_NE(gettid(), reserved_thread);
+		CHECK_NE(real_thread(), reserved_thread);
 		if (as_int(index) % 2)
-			usleep(200);
+			block_thread(200);
 		CHECK_OK(kloom_sleep(500 * USEC * slowdown()));
 	}
 	return NULL;
@@ -21,18 +21,18 @@ static void *avoid_reserved_thread(void *index)
 
 static void check_waits_keep_the_thread(void)
 {
-	pid_t thread = gettid();
+	pid_t thread = real_thread();
 	int fds[2];
 
 	unix_pair(fds);
 	reserved_thread = thread;
 	for (int i = 0; i < scaled(20); i++) {
 		CHECK_OK(kloom_yield());
-		CHECK_EQ(gettid(), thread);
+		CHECK_EQ(real_thread(), thread);
 		CHECK_EQ(read_byte(fds[0], kloom_now() + MSEC), -ETIME);
-		CHECK_EQ(gettid(), thread);
+		CHECK_EQ(real_thread(), thread);
 		join(spawn_eager(give_back, NULL));
-		CHECK_EQ(gettid(), thread);
+		CHECK_EQ(real_thread(), thread);
 	}
 	reserved_thread = 0;
 }
@@ -81,7 +81,7 @@ TASK_TEST(task_can_start_bound, TWO_EXECUTORS)
 static void *report_thread(void *unused)
 {
 	(void)unused;
-	return as_ptr(gettid());
+	return as_ptr(real_thread());
 }
 
 TASK_TEST(task_that_ends_bound_takes_its_thread_along, ONE_EXECUTOR)
@@ -144,7 +144,7 @@ static void *check_namespace(void *home)
 {
 	for (int i = 0; i < 3; i++) {
 		CHECK_EQ(network_namespace(), home);
-		usleep(2000);
+		block_thread(2000);
 		CHECK_OK(kloom_yield());
 	}
 	return NULL;
@@ -210,7 +210,7 @@ static void spin_in_handler(int signal)
 
 static void *await_byte_on_reserved_thread(void *fd)
 {
-	reserved_thread = gettid();
+	reserved_thread = real_thread();
 	return await_byte(fd);
 }
 

@@ -55,7 +55,8 @@ static void *keep_to_own_stack(void *size)
 	char *low;
 
 	CHECK_OK(kloom_stack_bounds((void **)&low, &actual));
-	CHECK_EQ(actual, as_int(size) ?: 256 * KIB);
+	/* What is left of the room for its thread-locals comes on top. */
+	CHECK_LT(actual - (as_int(size) ?: 256 * KIB), 16 * KIB);
 	CHECK_LT((size_t)((const volatile char *)&mine - low), actual);
 	CHECK_OK(kloom_yield());
 	CHECK_EQ(mine, kloom_self());
@@ -112,6 +113,11 @@ static void *measure_room(void *unused)
 
 static void *measure_room_when_asked(void *asked)
 {
+	/* A default task takes a little from malloc, whose arena for this thread has to be mapped. */
+	void *volatile memory = malloc(1);
+
+	free(memory);
+	released = true;
 	AWAIT(*(atomic_bool *)asked);
 	return measure_room(NULL);
 }
@@ -125,6 +131,7 @@ TASK_TEST(a_spawn_finds_every_free_stack_when_no_more_can_be_mapped, STEPWISE)
 	if (on_threads())
 		skip("threads keep no free stacks");
 	thread = start_thread(measure_room_when_asked, &asked);
+	AWAIT(released);
 	join(spawn_with(SMALL, give_back, NULL));
 	CHECK_SYS(setrlimit(RLIMIT_AS, &(struct rlimit){ 0, RLIM_INFINITY }));
 	measure_room(NULL);

@@ -14,10 +14,10 @@ static bool needs_more(int round)
 	return round < 8 || (!on_threads() && moves < 20);
 }
 
-/* Waits in each way in turn. The plain sleep shuffles the threads. */
+/* Waits in each way in turn. A thread that blocks shuffles the others. */
 static void wait_somehow(int round)
 {
-	pid_t thread = gettid();
+	pid_t thread = real_thread();
 
 	switch (round % 4) {
 	case 0:
@@ -30,10 +30,10 @@ static void wait_somehow(int round)
 		join(spawn_eager(give_back, NULL));
 		break;
 	default:
-		usleep(50);
-		CHECK_EQ(gettid(), thread);
+		block_thread(50);
+		CHECK_EQ(real_thread(), thread);
 	}
-	moves += gettid() != thread;
+	moves += real_thread() != thread;
 }
 
 static void *keep_errno(void *index)
@@ -107,21 +107,22 @@ TASK_TEST(failing_calls_leave_errno_alone, DEFAULT_CONFIG)
 static void *stay_on_thread(void *index)
 {
 	static __thread intptr_t owner;
-	pid_t thread = gettid();
+	pid_t thread = real_thread();
 
 	owner = as_int(index);
 	for (int i = 0; i < 10; i++) {
 		compute(2 * SHORT_SLICE);
-		usleep(100);
+		block_thread(100);
 		CHECK_OK(kloom_spawn(NULL, NULL, give_back, NULL));
 		CHECK(!kloom_cancelled());
-		CHECK_EQ(gettid(), thread);
+		CHECK_EQ(real_thread(), thread);
 		CHECK_EQ(*(volatile intptr_t *)&owner, index);
 	}
 	return NULL;
 }
 
-TASK_TEST(task_keeps_its_thread_until_it_waits, TWO_EXECUTORS, .slice = SHORT_SLICE)
+TASK_TEST(a_shared_task_keeps_its_thread_until_it_waits, TWO_EXECUTORS, .slice = SHORT_SLICE,
+	  .flags = KLOOM_SHARED_TLS)
 {
 	join_all(spawn_many(TASKS, stay_on_thread), TASKS);
 	CHECK(on_threads() || stats().handoffs > 0);

@@ -7,12 +7,12 @@
 static void *report_thread(void *unused)
 {
 	(void)unused;
-	return as_ptr(gettid());
+	return as_ptr(real_thread());
 }
 
 TASK_TEST(unbind_gives_the_thread_back, ONE_COOPERATIVE)
 {
-	pid_t thread = gettid();
+	pid_t thread = real_thread();
 
 	CHECK_OK(kloom_bind());
 	CHECK_NE(join(spawn_eager(report_thread, NULL)), thread);
@@ -60,7 +60,7 @@ static void use_each_lock(void)
 static void *use_each_lock_for_long(void *unused)
 {
 	CHECK_OK(kloom_bind());
-	users_thread = gettid();
+	users_thread = real_thread();
 	while (!released)
 		use_each_lock();
 	return unused;

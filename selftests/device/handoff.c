@@ -99,7 +99,7 @@ TASK_TEST(page_fault_inside_a_transfer, HANDOFF_ONLY)
 
 static void *block_then_spin(void *fd)
 {
-	get_byte((int)as_int(fd));
+	CHECK_EQ(preadv2((int)as_int(fd), &(struct iovec){ &(char){ 0 }, 1 }, 1, -1, 0), 1);
 	return spin(NULL);
 }
 
@@ -121,7 +121,7 @@ TASK_TEST(tasks_that_wake_without_an_executor_take_turns, ONE_EXECUTOR, .slice =
 
 static void *sleep_in_libc(void *unused)
 {
-	usleep(50 * 1000);
+	block_thread(50 * 1000);
 	return give_back(unused);
 }
 

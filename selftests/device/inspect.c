@@ -68,7 +68,7 @@ TASK_TEST(a_newer_callers_fields_are_zeroed, ONE_COOPERATIVE)
 static void *sleep_bound(void *unused)
 {
 	CHECK_OK(kloom_bind());
-	started = gettid();
+	started = real_thread();
 	(void)kloom_sleep_until(KLOOM_NEVER);
 	return unused;
 }
@@ -78,7 +78,7 @@ TASK_TEST(each_state_is_told_apart, ONE_COOPERATIVE)
 	kloom_task_t task = spawn(sleep_bound, NULL);
 
 	CHECK_EQ(look_at(kloom_self()).state, KLOOM_STATE_RUNNING);
-	CHECK_EQ(look_at(kloom_self()).tid, gettid());
+	CHECK_EQ(look_at(kloom_self()).tid, real_thread());
 	CHECK_EQ(look_at(kloom_self()).sp, 0);
 	CHECK_EQ(look_at(task).state, KLOOM_STATE_QUEUED);
 	CHECK_EQ(look_at(task).switches, 0);
@@ -109,7 +109,7 @@ TASK_TEST(time_goes_to_the_right_account, ONE_COOPERATIVE)
 
 	/* Neither a blocking call nor a wait counts as running. */
 	before = look_at(kloom_self()).cpu_time;
-	usleep(4 * TICKS / 1000);
+	block_thread(4 * TICKS / 1000);
 	CHECK_OK(kloom_sleep(4 * TICKS));
 	CHECK_LT(look_at(kloom_self()).cpu_time - before, 3 * TICKS);
 	CHECK_OK(kloom_cancel(waiter));
@@ -154,7 +154,7 @@ static void *yield_wait_and_end(void *unused)
 {
 	kloom_yield();
 	kloom_bind();
-	usleep(1);
+	block_thread(1);
 	(void)kloom_sleep(1000);
 	return unused;
 }

@@ -308,7 +308,7 @@ static void signal_victim(int flags)
 /* Nearly all of its time is spent in the library, and much of that in the list of waiters. */
 static void *wait_again_and_again(void *unused)
 {
-	victims_thread = gettid();
+	victims_thread = real_thread();
 	while (kloom_sem_acquire(&permits, 1) == -ETIME)
 		;
 	return unused;
@@ -316,7 +316,7 @@ static void *wait_again_and_again(void *unused)
 
 static void *block_in_libc(void *fd)
 {
-	victims_thread = gettid();
+	victims_thread = real_thread();
 	return as_ptr(getc(fdopen((int)as_int(fd), "r")));
 }
 
@@ -359,7 +359,7 @@ TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
 
 static void *spin_on_known_thread(void *unused)
 {
-	victims_thread = gettid();
+	victims_thread = real_thread();
 	return spin(unused);
 }
 

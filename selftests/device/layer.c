@@ -2,9 +2,9 @@
 /*
  * A kloom program that links libkloom-posix: cancels and deadlines reach the waits of libraries.
  * quick: 6.1/1 6.12/2
+ * tasks: default
  */
 #include <curl/curl.h>
-#include <link.h>
 #include <openssl/ssl.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -125,13 +125,13 @@ static void *read_a_byte(void *unused)
 	return as_ptr(read(pipes[0], &byte, 1));
 }
 
-TASK_TEST(any_other_task_waits_on_in_libc, TWO_EXECUTORS)
+TASK_TEST(a_shared_task_waits_on_in_libc, TWO_EXECUTORS)
 {
 	kloom_task_t plain, own;
 
 	CHECK_SYS(pipe(pipes));
-	plain = spawn(read_a_byte, NULL);
-	own = spawn_with(OWN, read_a_byte, NULL);
+	plain = spawn_with(ATTR(.flags = KLOOM_SHARED_TLS), read_a_byte, NULL);
+	own = spawn(read_a_byte, NULL);
 	CHECK_OK(kloom_cancel(plain));
 	CHECK_OK(kloom_cancel(own));
 	CHECK_EQ(join(own), -1);
@@ -150,25 +150,39 @@ static void *sleep_shielded(void *unused)
 	return unused;
 }
 
-TASK_TEST(a_shield_holds_and_a_kill_does_not_return, ONE_EXECUTOR)
+TASK_TEST(a_shield_holds_and_a_kill_ends_the_wait, ONE_EXECUTOR)
 {
 	kloom_task_t task;
 
-	join(spawn_with(OWN, sleep_shielded, NULL));
+	join(spawn(sleep_shielded, NULL));
 	CHECK_SYS(pipe(pipes));
-	task = spawn_with(ATTR(.flags = KLOOM_OWN_TLS | KLOOM_EAGER), read_a_byte, NULL);
+	task = spawn_with(ATTR(.flags = KLOOM_EAGER), read_a_byte, NULL);
 	CHECK_OK(kloom_kill(task));
 	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
 }
 
-TASK_TEST(a_mutex_that_needs_a_thread_is_refused, .flags = KLOOM_OWN_TLS)
+static void *exit_with_lock(void *lock)
 {
+	CHECK_OK(pthread_mutex_lock(lock));
+	nap();
+	_exit(0);
+}
+
+TEST(a_robust_mutex_may_be_shared_with_another_process)
+{
+	pthread_mutex_t *lock = shared_memory(sizeof(*lock));
 	pthread_mutexattr_t attr;
+	pid_t child;
 
 	CHECK_OK(pthread_mutexattr_init(&attr));
-	CHECK_OK(pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT));
-	CHECK_OK(pthread_mutex_init(&mutex, &attr));
-	CHECK_EQ(pthread_mutex_lock(&mutex), ENOTSUP);
+	CHECK_OK(pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST));
+	CHECK_OK(pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED));
+	CHECK_OK(pthread_mutex_init(lock, &attr));
+	child = fork_child();
+	if (!child)
+		run(NULL, exit_with_lock, lock);
+	CHECK_OK(wait_child(child));
+	CHECK_EQ(pthread_mutex_trylock(lock), EOWNERDEAD);
 }
 
 static atomic_int failures;
@@ -240,38 +254,38 @@ TASK_TEST(so_does_its_deadline, ONE_EXECUTOR)
 	struct kloom_group *group;
 
 	CHECK_OK(kloom_group_new(&group, &(struct kloom_group_config){ .deadline = soon() }));
-	if (kloom_group_spawn(group, OWN, sleep_an_hour, NULL, KLOOM_NEVER) == -ECANCELED)
+	if (kloom_group_spawn(group, NULL, sleep_an_hour, NULL, KLOOM_NEVER) == -ECANCELED)
 		failures++;
 	CHECK_EQ(kloom_group_wait(group, patience()), -ETIME);
 	CHECK_EQ(failures, 1);
 }
 
-static int cancel_slowly(struct dl_phdr_info *object, size_t size, void *group)
+static void *cancel_until_released(void *group)
 {
-	(void)object;
-	(void)size;
-	usleep(50000);
-	CHECK_OK(kloom_group_cancel(group));
-	return true;
-}
-
-/* Making a task's storage waits for the loader, so this holds a spawn up. */
-static void *cancel_inside_loader(void *group)
-{
-	dl_iterate_phdr(cancel_slowly, group);
+	while (!released)
+		CHECK_OK(kloom_group_cancel(*(struct kloom_group * _Atomic *)group));
 	return NULL;
 }
 
 TASK_TEST(so_does_a_cancel_during_the_spawn, ONE_EXECUTOR)
 {
+	static struct kloom_group *_Atomic newest;
 	struct kloom_group *group;
+	pthread_t thread;
 
 	CHECK_OK(kloom_group_new(&group, NULL));
-	spawn_eager(cancel_inside_loader, group);
-	if (kloom_group_spawn(group, OWN, sleep_an_hour, NULL, KLOOM_NEVER) == -ECANCELED)
-		failures++;
-	CHECK_EQ(kloom_group_wait(group, patience()), -ECANCELED);
-	CHECK_EQ(failures, 1);
+	newest = group;
+	thread = start_thread(cancel_until_released, &newest);
+	for (int i = 1; i <= 100; i++) {
+		CHECK_OK(kloom_group_new(&group, NULL));
+		newest = group;
+		if (kloom_group_spawn(group, NULL, sleep_an_hour, NULL, KLOOM_NEVER) == -ECANCELED)
+			failures++;
+		CHECK_EQ(kloom_group_wait(group, patience()), -ECANCELED);
+		CHECK_EQ(failures, i);
+	}
+	released = true;
+	join_thread(thread);
 }
 
 TEST_HARNESS_MAIN

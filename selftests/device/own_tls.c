@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Tasks with their own thread-local storage. */
+/*
+ * Thread-local storage, which a task has by default, and the end of the pthread that holds it.
+ * tasks: default
+ */
 #include <dlfcn.h>
-#include <link.h>
 #include <locale.h>
 #include <malloc.h>
 #include <resolv.h>
@@ -11,23 +13,24 @@
 #include "lib/tasks.h"
 
 #define TASKS 40
-#define ALL_OWN .executors = 2, .flags = KLOOM_OWN_TLS
 #define OWN ATTR(.flags = KLOOM_OWN_TLS)
+#define SHARED ATTR(.flags = KLOOM_SHARED_TLS)
 
 static __thread intptr_t initialised = 42, zeroed;
 static atomic_int moves;
 
-/* The plain sleep shuffles the threads. */
+/* A thread that blocks shuffles the others. */
 static void move_about(void)
 {
-	pid_t thread = gettid();
+	pid_t thread = real_thread();
 
 	CHECK_OK(kloom_yield());
 	/* Not usleep(), which sets errno if setgid() interrupts it. */
 	clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 50 * USEC }, NULL);
 	CHECK_OK(kloom_sleep(50 * USEC));
+	block_thread(50);
 	join(spawn_eager(give_back, NULL));
-	moves += gettid() != thread;
+	moves += real_thread() != thread;
 }
 
 static void *keep_state(void *index)
@@ -57,10 +60,23 @@ static void *keep_state(void *index)
 	return NULL;
 }
 
-TASK_TEST(storage_follows_the_task_and_is_fresh_for_the_next, ALL_OWN)
+TASK_TEST(storage_follows_the_task_and_is_fresh_for_the_next, TWO_EXECUTORS)
 {
 	for (int round = 0; round < 3; round++)
 		join_all(spawn_many(TASKS, keep_state), TASKS);
+}
+
+/* The library has its calls caught by mapping a page that nobody may touch. */
+static bool is_probed(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool found = false;
+	char line[256];
+
+	while (fgets(line, sizeof(line), maps))
+		found |= strstr(line, " ---p ") && strstr(line, "/dev/kloom");
+	fclose(maps);
+	return found;
 }
 
 static void *add_one(void *unused)
@@ -69,12 +85,35 @@ static void *add_one(void *unused)
 	return as_ptr(++zeroed);
 }
 
-TASK_TEST(only_tasks_with_the_flag_have_it, ONE_COOPERATIVE)
+TASK_TEST(shared_tasks_have_their_threads, ONE_COOPERATIVE)
+{
+	CHECK_EQ(join(spawn_with(SHARED, add_one, NULL)), 1);
+	CHECK_EQ(join(spawn(add_one, NULL)), 1);
+	CHECK_EQ(join(spawn_with(SHARED, add_one, NULL)), 2);
+	CHECK_EQ(join(spawn_with(ATTR(.flags = KLOOM_BOUND), add_one, NULL)), 1);
+	CHECK_EQ(kloom_spawn(NULL, ATTR(.flags = KLOOM_OWN_TLS | KLOOM_SHARED_TLS), add_one, NULL),
+		 -EINVAL);
+	CHECK_EQ(zeroed, 0);
+}
+
+static void *override_default(void *unused)
 {
 	CHECK_EQ(join(spawn(add_one, NULL)), 1);
-	CHECK_EQ(join(spawn_with(OWN, add_one, NULL)), 1);
 	CHECK_EQ(join(spawn(add_one, NULL)), 2);
-	CHECK_EQ(join(spawn_with(ATTR(.flags = KLOOM_OWN_TLS | KLOOM_BOUND), add_one, NULL)), 1);
+	CHECK(!is_probed());
+	CHECK_EQ(join(spawn_with(OWN, add_one, NULL)), 1);
+	CHECK(is_probed());
+	return unused;
+}
+
+TEST(a_runtime_of_shared_tasks_is_no_host_until_one_has_its_own)
+{
+	CHECK_EQ(kloom_run(CONFIG(.flags = KLOOM_OWN_TLS | KLOOM_SHARED_TLS), add_one, NULL, NULL),
+		 -EINVAL);
+	run(CONFIG(.executors = 1, .flags = KLOOM_COOPERATIVE | KLOOM_SHARED_TLS), override_default,
+	    NULL);
+	CHECK(!is_probed());
+	await_module_unused();
 }
 
 static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -87,7 +126,7 @@ static void *meddle(void *unused)
 	return unused;
 }
 
-TASK_TEST(a_mutex_knows_its_owner, ALL_OWN)
+TASK_TEST(a_mutex_knows_its_owner, TWO_EXECUTORS)
 {
 	CHECK_OK(pthread_mutex_lock(&recursive));
 	CHECK_OK(pthread_mutex_lock(&checking));
@@ -133,7 +172,7 @@ static void *set_keys(void *how)
 	return NULL;
 }
 
-TASK_TEST(destructors_run_in_the_task_however_it_ends, ALL_OWN)
+TASK_TEST(destructors_run_in_the_task_unless_it_is_killed, TWO_EXECUTORS)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		CHECK_OK(pthread_key_create(&keys[i], destroy_slowly));
@@ -141,8 +180,41 @@ TASK_TEST(destructors_run_in_the_task_however_it_ends, ALL_OWN)
 		destroyed = 0;
 		CHECK_EQ(kloom_join(spawn(set_keys, as_ptr(round % 3)), NULL, patience()),
 			 round % 3 == RETURNS ? 0 : -EOWNERDEAD);
-		CHECK_EQ(destroyed, ARRAY_SIZE(keys) - 1 + PTHREAD_DESTRUCTOR_ITERATIONS);
+		CHECK_EQ(destroyed, round % 3 == IS_KILLED ?
+					    0 :
+					    ARRAY_SIZE(keys) - 1 + PTHREAD_DESTRUCTOR_ITERATIONS);
 	}
+}
+
+static void *detach_and_end(void *how)
+{
+	CHECK_OK(pthread_detach(pthread_self()));
+	if (as_int(how) == IS_KILLED)
+		CHECK_OK(kloom_kill(kloom_self()));
+	CHECK_OK(kloom_yield());
+	return NULL;
+}
+
+static void *kill_self(void *unused)
+{
+	CHECK_OK(kloom_kill(kloom_self()));
+	CHECK_OK(kloom_yield());
+	return unused;
+}
+
+/* glibc would keep a little of each, and setgid() would walk its list into a stack that is in use. */
+TASK_TEST(glibc_forgets_a_task_however_it_ends, TWO_EXECUTORS)
+{
+	size_t before = mallinfo2().uordblks;
+
+	for (int i = 0; i < 200; i++) {
+		join(spawn(detach_and_end, as_ptr(RETURNS)));
+		CHECK_EQ(kloom_join(spawn(detach_and_end, as_ptr(IS_KILLED)), NULL, patience()),
+			 -EOWNERDEAD);
+		CHECK_EQ(kloom_join(spawn(kill_self, NULL), NULL, patience()), -EOWNERDEAD);
+	}
+	CHECK_SYS(setgid(7));
+	CHECK_LT(mallinfo2().uordblks, before + 200 * 200);
 }
 
 static void *plugin;
@@ -169,7 +241,7 @@ static void *use_plugin(void *index)
 	return NULL;
 }
 
-TASK_TEST(a_library_that_is_loaded_later_gets_storage, ALL_OWN)
+TASK_TEST(a_library_that_is_loaded_later_gets_storage, TWO_EXECUTORS)
 {
 	for (int round = 1; round <= 3; round++) {
 		kloom_task_t *tasks = spawn_many(TASKS, use_plugin);
@@ -193,7 +265,7 @@ static void *wait_with_memory(void *unused)
 	return unused;
 }
 
-TASK_TEST(waiting_takes_no_thread_and_the_memory_comes_back, ALL_OWN)
+TASK_TEST(waiting_takes_no_thread_and_the_memory_comes_back, TWO_EXECUTORS)
 {
 	int count = scaled(1000) + 100;
 	size_t before = mallinfo2().uordblks;
@@ -205,39 +277,6 @@ TASK_TEST(waiting_takes_no_thread_and_the_memory_comes_back, ALL_OWN)
 		CHECK_OK(kloom_sem_release(&loaded));
 	join_all(tasks, count);
 	AWAIT(mallinfo2().uordblks < before + count * (size_t)1000);
-}
-
-#define CROWD 100
-
-static atomic_int ending;
-
-static void *end_when_released(void *unused)
-{
-	CHECK_OK(kloom_sem_acquire(&loaded, patience()));
-	ending++;
-	return unused;
-}
-
-static int release_crowd(struct dl_phdr_info *object, size_t size, void *threads)
-{
-	(void)object;
-	(void)size;
-	for (int i = 0; i < CROWD; i++)
-		CHECK_OK(kloom_sem_release(&loaded));
-	while (ending < CROWD)
-		usleep(1000);
-	*(int *)threads = count_threads();
-	return true;
-}
-
-TASK_TEST(nor_does_ending_while_the_loader_is_busy, ALL_OWN)
-{
-	kloom_task_t *tasks = spawn_many(CROWD, end_when_released);
-	int threads;
-
-	dl_iterate_phdr(release_crowd, &threads);
-	join_all(tasks, CROWD);
-	CHECK_LT(threads, CROWD / 2);
 }
 
 static atomic_bool changed;
@@ -257,7 +296,7 @@ static void *make_tasks_until_changed(void *unused)
 	return unused;
 }
 
-TASK_TEST(setgid_reaches_every_thread, ALL_OWN)
+TASK_TEST(setgid_reaches_every_thread, TWO_EXECUTORS)
 {
 	kloom_task_t *spinners = spawn_many(3, spin_until_changed);
 	kloom_task_t maker = spawn(make_tasks_until_changed, NULL);
@@ -271,7 +310,24 @@ TASK_TEST(setgid_reaches_every_thread, ALL_OWN)
 	join(maker);
 }
 
-TASK_TEST(the_child_of_a_fork_keeps_it, ALL_OWN)
+static void *tell_group(void *unused)
+{
+	(void)unused;
+	return as_ptr(getgid());
+}
+
+TASK_TEST(nor_does_it_wait_for_a_task_that_has_not_begun_or_take_a_thread, ONE_COOPERATIVE)
+{
+	kloom_task_t task = spawn(tell_group, NULL);
+	pid_t thread = real_thread();
+
+	CHECK_SYS(setgid(7));
+	CHECK_EQ(join(task), 7);
+	CHECK_EQ(stats().threads, 2);
+	CHECK_EQ(real_thread(), thread);
+}
+
+TASK_TEST(the_child_of_a_fork_keeps_it, TWO_EXECUTORS)
 {
 	pid_t child;
 	int status;
@@ -287,7 +343,7 @@ TASK_TEST(the_child_of_a_fork_keeps_it, ALL_OWN)
 TEST(a_second_run_starts_afresh)
 {
 	for (int round = 0; round < 3; round++)
-		CHECK_EQ(as_int(run(CONFIG(ALL_OWN), add_one, NULL)), 1);
+		CHECK_EQ(as_int(run(CONFIG(TWO_EXECUTORS), add_one, NULL)), 1);
 	/* Linux lets a join return before the thread has left /proc. */
 	AWAIT(count_threads() == 1);
 }

@@ -98,7 +98,7 @@ TEST_F(cgroup, throttled_runtime_makes_no_interrupts)
 
 	before = timer_interrupts();
 	start = clock_ns(CLOCK_MONOTONIC);
-	usleep(500 * slice / USEC);
+	block_thread(500 * slice / USEC);
 	CHECK_LT(timer_interrupts() - before, (clock_ns(CLOCK_MONOTONIC) - start) / slice / 2);
 	write_file(CGROUP "/cpu.max", "max");
 }

@@ -160,7 +160,7 @@ static void jump_out(int signal)
 static void *spin_until_signal(void *unused)
 {
 	if (!sigsetjmp(way_out, 1)) {
-		spinning_thread = gettid();
+		spinning_thread = real_thread();
 		spin(unused);
 	}
 	/* It is still a task like any other: it can be preempted, and can wait. */

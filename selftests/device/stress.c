@@ -60,7 +60,10 @@ static void *run_until_ending(void *ending)
 
 static void pause_randomly(void)
 {
-	usleep(random_below(&seed, 3000) * slowdown());
+	if (random_below(&seed, 2))
+		usleep(random_below(&seed, 3000) * slowdown());
+	else
+		block_thread(random_below(&seed, 3000) * slowdown());
 }
 
 static pid_t pick_thread(pid_t victim)

@@ -84,7 +84,7 @@ TASK_TEST(preempted_task_runs_though_all_other_threads_wait_for_its_lock, ONE_EX
 
 static void *block_and_compute(void *max_threads)
 {
-	usleep(1000);
+	block_thread(1000);
 	compute(2 * MSEC);
 	tick(1);
 	check_cap((int)as_int(max_threads));
@@ -111,7 +111,7 @@ CGROUP_FIXTURE(pids, "+pids");
 
 static void *sleep_in_libc(void *unused)
 {
-	CHECK_SYS(usleep(5000));
+	block_thread(5000);
 	return unused;
 }
 

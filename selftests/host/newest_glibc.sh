@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# What relies on glibc's insides also works with the one of Debian unstable.
+# What relies on how glibc makes and ends a pthread also works with the one of Debian unstable.
 # kernels: 6.12
 # slow: 1800
 
@@ -26,7 +26,7 @@ passes() {
 }
 
 tasks_have_their_own_storage() {
-	passes build/selftests/{own_tls,layer}
+	passes build/selftests/{own_tls,layer,as_pthread,libc_waits}
 }
 
 pthreads_run_as_tasks() {

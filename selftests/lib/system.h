@@ -123,7 +123,7 @@ static inline long count_sleeps_of_others(void)
 	long sleeps = 0;
 
 	for (int i = 0; i < count; i++) {
-		if (threads[i] == gettid())
+		if (threads[i] == real_thread())
 			continue;
 		if (thread_state(threads[i]) != 'S')
 			return -1;

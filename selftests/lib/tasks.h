@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_TASKS_H
 #define SELFTESTS_TASKS_H
 
+#include <sys/uio.h>
+
 #include "helpers.h"
 
 /* The shortest slice there is, for tests that want many preemptions. */
@@ -53,13 +55,13 @@ static inline void *await_connection(void *listener)
 	return as_ptr(kloom_accept((int)as_int(listener), NULL, NULL, KLOOM_NEVER));
 }
 
-/* Blocks its thread in a plain read(). */
+/* Blocks its thread, by a kind of read that is no task's wait. */
 static inline void *block_for_byte(void *fd)
 {
 	char byte;
 
 	started++;
-	byte = get_byte((int)as_int(fd));
+	CHECK_EQ(preadv2((int)as_int(fd), &(struct iovec){ &byte, 1 }, 1, -1, 0), 1);
 	finished++;
 	return as_ptr(byte);
 }

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "kloom.h"
@@ -50,7 +51,7 @@ KEPT static void *block(void *unused)
 {
 	char byte;
 
-	CHECK_SYS(read(idle[0], &byte, 1));
+	CHECK_SYS(preadv2(idle[0], &(struct iovec){ &byte, 1 }, 1, -1, 0));
 	return unused;
 }
 

@@ -43,7 +43,8 @@ static void *move_about(void *unused)
 
 int main(void)
 {
-	const struct kloom_config config = { .executors = 1, .flags = KLOOM_COOPERATIVE };
+	const struct kloom_config config = { .executors = 1,
+					     .flags = KLOOM_COOPERATIVE | KLOOM_SHARED_TLS };
 
 	CHECK_OK(kloom_chan_new(&chan, 0, 0));
 	CHECK_OK(kloom_run(&config, move_about, NULL, NULL));

@@ -96,7 +96,7 @@ def libpq(tasks: bool) -> Figures:
     status = DATA / "postmaster.pid"
     server.wait_until(lambda: status.exists() and "ready" in status.read_text())
     client = subprocess.run([BUILT / "pq_deadline", f"host=127.0.0.1 port={PORT} user=postgres",
-                             "own-tls" if tasks else "plain"],
+                             "default" if tasks else "shared"],
                             stdout=subprocess.PIPE, text=True, check=False)
     server.check(client.returncode == 0, f"pq_deadline ended with status {client.returncode}")
     return numbers(client.stdout)

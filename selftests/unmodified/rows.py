@@ -133,7 +133,7 @@ ROWS = {
     "varnish": daemon(partial(daemons.varnish), "varnish", COMPLAINTS),
     "chrony-plain": daemon(partial(daemons.chrony, 0), "chrony"),
     "chrony-seccomp": daemon(partial(daemons.chrony, 1), "chrony"),
-    # Its native side is tasks too, but without KLOOM_OWN_TLS.
+    # Its native side is tasks too, but with KLOOM_SHARED_TLS.
     "libpq": Row(
         partial(debian.libpq),
         (Figure("milliseconds", "milliseconds until all are back", most=400),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * pq_deadline CONNINFO plain|own-tls: 16 tasks each wait in libpq for a query of 3 s, in a group
- * with a deadline of 200 ms. The layer reaches only those that have KLOOM_OWN_TLS.
+ * pq_deadline CONNINFO shared|default: 16 tasks each wait in libpq for a query of 3 s, in a group
+ * with a deadline of 200 ms. The layer reaches only those without KLOOM_SHARED_TLS.
  */
 #include <err.h>
 #include <errno.h>
@@ -76,8 +76,8 @@ int main(int argc, char **argv)
 	int error;
 
 	if (argc != 3)
-		errx(2, "usage: pq_deadline CONNINFO plain|own-tls");
-	attr.flags = strcmp(argv[2], "plain") ? KLOOM_OWN_TLS : 0;
+		errx(2, "usage: pq_deadline CONNINFO shared|default");
+	attr.flags = strcmp(argv[2], "shared") ? 0 : KLOOM_SHARED_TLS;
 	for (int i = 0; i < QUERIES; i++) {
 		connections[i] = PQconnectdb(argv[1]);
 		if (query(connections[i], "select pg_sleep(0)"))

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A task's plain waits in libc hold no thread.
+ * tasks: default
+ */
+#include <semaphore.h>
+
+#include "lib/system.h"
+#include "lib/tasks.h"
+
+#define FEW_THREADS ONE_EXECUTOR, .max_threads = 2
+#define CROWD 60
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static sem_t semaphore;
+static int fds[2];
+
+static void *wait_in_libc(void *index)
+{
+	started++;
+	if (as_int(index) % 5 == 0) {
+		CHECK_OK(pthread_mutex_lock(&mutex));
+		CHECK_OK(pthread_mutex_unlock(&mutex));
+	} else if (as_int(index) % 5 == 1) {
+		CHECK_SYS(sem_wait(&semaphore));
+	} else if (as_int(index) % 5 == 2) {
+		CHECK_EQ(poll(&(struct pollfd){ fds[0], POLLIN, 0 }, 1, -1), 1);
+	} else if (as_int(index) % 5 == 3) {
+		CHECK_EQ(recv(fds[0], &(char){ 0 }, 1, MSG_PEEK), 1);
+	} else {
+		while (!released)
+			CHECK_SYS(usleep(20000 * slowdown()));
+	}
+	finished++;
+	return NULL;
+}
+
+/* With so few threads, waits that held one would stop the case. */
+TASK_TEST(a_crowd_waits_on_two_threads_and_no_cancel_or_kill_reaches_it, FEW_THREADS)
+{
+	kloom_task_t *tasks;
+
+	unix_pair(fds);
+	CHECK_SYS(sem_init(&semaphore, false, 0));
+	CHECK_OK(pthread_mutex_lock(&mutex));
+	tasks = spawn_many(CROWD, wait_in_libc);
+	AWAIT(started == CROWD);
+	cancel_all(tasks, CROWD);
+	CHECK_OK(kloom_kill(tasks[2]));
+	CHECK_EQ(kloom_join(tasks[2], NULL, soon()), -ETIME);
+	CHECK_EQ(finished, 0);
+
+	released = true;
+	CHECK_OK(pthread_mutex_unlock(&mutex));
+	put_byte(fds[1], 'x');
+	for (int i = 0; i < CROWD; i++)
+		CHECK_SYS(sem_post(&semaphore));
+	AWAIT(finished >= CROWD - 1);
+}
+
+TASK_TEST(in_a_cooperative_runtime_they_block_the_executor, ONE_COOPERATIVE)
+{
+	kloom_task_t other = spawn(give_back, NULL);
+
+	CHECK_SYS(usleep(5000));
+	CHECK_EQ(finished, 0);
+	join(other);
+}
+
+static void *lock_once(void *unused)
+{
+	started++;
+	CHECK_OK(pthread_mutex_lock(&mutex));
+	CHECK_OK(pthread_mutex_unlock(&mutex));
+	return unused;
+}
+
+static void *unlock_after_all_have_begun(void *unused)
+{
+	CHECK_OK(pthread_mutex_lock(&mutex));
+	released = true;
+	AWAIT(started == 2);
+	nap();
+	CHECK_OK(pthread_mutex_unlock(&mutex));
+	return unused;
+}
+
+/* The task that is first in line can run only once the shared one has left the only thread. */
+TASK_TEST(a_thread_does_not_wait_for_a_lock_behind_a_task_that_needs_it, ONE_EXECUTOR,
+	  .max_threads = 1)
+{
+	pthread_t holder = start_thread(unlock_after_all_have_begun, NULL);
+	kloom_task_t first;
+
+	AWAIT(released);
+	first = spawn_eager(lock_once, NULL);
+	join(spawn_with(ATTR(.flags = KLOOM_SHARED_TLS), lock_once, NULL));
+	join(first);
+	join_thread(holder);
+}
+
+static void *_Atomic seen_stack;
+
+static void read_in_handler(int signal)
+{
+	stack_t stack;
+
+	(void)signal;
+	started++;
+	get_byte(fds[0]);
+	CHECK_SYS(sigaltstack(NULL, &stack));
+	seen_stack = stack.ss_sp;
+}
+
+static void *raise_and_compare(void *unused)
+{
+	stack_t stack;
+
+	CHECK_OK(raise(SIGUSR1));
+	CHECK_SYS(sigaltstack(NULL, &stack));
+	CHECK_EQ(stack.ss_sp, seen_stack);
+	return unused;
+}
+
+/* The binding keeps the thread on which the handler began. No preemption moves the task after it. */
+TASK_TEST(a_handler_that_changes_thread_leaves_the_signal_stack_alone, ONE_EXECUTOR)
+{
+	kloom_task_t task;
+
+	unix_pair(fds);
+	signal(SIGUSR1, read_in_handler);
+	task = spawn_eager(raise_and_compare, NULL);
+	AWAIT(started);
+	CHECK_OK(kloom_bind());
+	put_byte(fds[1], 'x');
+	join(task);
+}
+
+static void *tell_real_id(void *unused)
+{
+	(void)unused;
+	return as_ptr(thread_state(gettid()));
+}
+
+TASK_TEST(pthread_create_still_makes_a_thread, ONE_COOPERATIVE)
+{
+	CHECK_EQ(join_thread(start_thread(tell_real_id, NULL)), 'R');
+}
+
+TEST_HARNESS_MAIN
