@@ -40,7 +40,7 @@ static void *lock_mutex(void *mutex)
 	return give_back(NULL);
 }
 
-TASK_TEST(pthread_mutex, HANDOFF_ONLY)
+TASK_TEST(pthread_mutex_in_a_shared_task, HANDOFF_ONLY, .flags = KLOOM_SHARED_TLS)
 {
 	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 	kloom_task_t task;

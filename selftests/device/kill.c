@@ -289,7 +289,7 @@ TASK_TEST(frees_the_stack, ONE_COOPERATIVE)
 }
 
 static struct kloom_sem permits;
-static _Atomic pid_t victims_thread;
+static _Atomic pid_t victims_id, victims_thread;
 
 static void spin_in_handler(int signal)
 {
@@ -297,18 +297,24 @@ static void spin_in_handler(int signal)
 }
 
 /* Without SA_ONSTACK the handler runs on the task's own stack. */
+static void be_victim(void)
+{
+	victims_id = gettid();
+	victims_thread = real_thread();
+}
+
 static void signal_victim(int flags)
 {
 	struct sigaction action = { .sa_handler = spin_in_handler, .sa_flags = flags };
 
 	CHECK_SYS(sigaction(SIGUSR1, &action, NULL));
-	CHECK_SYS(tgkill(getpid(), victims_thread, SIGUSR1));
+	CHECK_SYS(tgkill(getpid(), victims_id, SIGUSR1));
 }
 
 /* Nearly all of its time is spent in the library, and much of that in the list of waiters. */
 static void *wait_again_and_again(void *unused)
 {
-	victims_thread = real_thread();
+	be_victim();
 	while (kloom_sem_acquire(&permits, 1) == -ETIME)
 		;
 	return unused;
@@ -316,7 +322,7 @@ static void *wait_again_and_again(void *unused)
 
 static void *block_in_libc(void *fd)
 {
-	victims_thread = real_thread();
+	be_victim();
 	return as_ptr(getc(fdopen((int)as_int(fd), "r")));
 }
 
@@ -345,7 +351,7 @@ TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
 
 	unix_pair(fds);
 	task = spawn(block_in_libc, as_ptr(fds[0]));
-	AWAIT(victims_thread && stats().handoffs && count_threads_in_state(getpid(), 'R') == 1);
+	AWAIT(victims_thread && !stats().queued && count_threads_in_state(getpid(), 'R') == 1);
 	signal_victim(0);
 	AWAIT(started);
 	CHECK_OK(kloom_kill(task));
@@ -359,7 +365,7 @@ TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
 
 static void *spin_on_known_thread(void *unused)
 {
-	victims_thread = real_thread();
+	be_victim();
 	return spin(unused);
 }
 

@@ -31,14 +31,14 @@ static bool some_handler_blocks_nothing(void)
 
 /*
  * Whether the code at inner runs in a handler that will return to outer. Each frame that the kernel
- * pushes names the thread's signal stack. One whose handler has returned may linger in a buffer,
+ * pushes names the signal stack of the carrier that a pthread was on then. One whose handler has returned may linger in a buffer,
  * but then the mask is back to what it saved.
  */
 static bool returns_to(const ucontext_t *inner, const ucontext_t *outer, const char *top)
 {
 	uintptr_t sp = kloom__context_sp(outer);
 
-	return outer->uc_stack.ss_sp == inner->uc_stack.ss_sp &&
+	return (outer->uc_stack.ss_sp == inner->uc_stack.ss_sp || kloom__thread.stack_top) &&
 	       outer->uc_stack.ss_size == inner->uc_stack.ss_size && sp > (uintptr_t)outer &&
 	       sp < (uintptr_t)top &&
 	       (mask_of(outer) != mask_of(inner) || some_handler_blocks_nothing());

@@ -62,7 +62,7 @@ static void *run_pthread(void *data)
 	kloom__thread.stack_top = __builtin_frame_address(0);
 	pthread_cleanup_push(end_unwound, kloom__current());
 	if (!__builtin_setjmp(self.way_out))
-		kloom__task_entry();
+		kloom__pthread_entry();
 	pthread_cleanup_pop(false);
 	return NULL;
 }

@@ -19,7 +19,8 @@ long kloom__switch_from_task(uintptr_t argument, unsigned long request);
 long kloom__switch_from_home(uintptr_t argument, unsigned long request,
 			     struct kloom__carrier *carrier);
 
-/* Where a new task's frame resumes, or what its pthread calls; and what that calls. */
+/* What a new task's pthread calls, or else where its frame resumes; and what both call. */
+void kloom__pthread_entry(void);
 void kloom__task_entry(void);
 void kloom__task_begin(void);
 #endif
