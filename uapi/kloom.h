@@ -346,7 +346,7 @@ struct kloom_birth {
 #define KLOOM_RING_SERVE_TASKS 2 /* takes a const struct kloom_library * */
 #define KLOOM_RING_RESUME 3 /* takes a token, and the result of the wait or another error */
 #define KLOOM_RING_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
-#define KLOOM_RING_LEAVE 5 /* the calling thread no longer keeps the process a host */
+#define KLOOM_RING_LEAVE 5 /* a thread no longer keeps the process a host between calls */
 
 /* A pthread that is made as a task has an id in this range, which no other on the machine has. */
 #define KLOOM_FIRST_PTHREAD_ID (1 << 27)

@@ -90,6 +90,8 @@ static long screen_own(const struct caught *caught)
 {
 	if (caught->guest)
 		return caught->call.nr == __NR_gettid ? caught->guest->id : SERVE;
+	if (READ_ONCE(caught->host->is_closing) && caught->rule.kind != KLOOM_EXITS)
+		return LET_THROUGH;
 	return caught->futexes ? KEEP_RECORD : LET_THROUGH;
 }
 

@@ -70,12 +70,12 @@ static long take_thread(struct kloom_member *member, u64 __user *id_word)
 	return put_user((uintptr_t)guest->id_word, id_word) ?: task_pid_vnr(current);
 }
 
-static long let_thread_leave(struct kloom_member *member)
+/* Pthreads that are tasks of a crew need their host for as long as the process lives. */
+static long begin_closing(struct kloom_host *host)
 {
-	if (member->guest || member->newborn || member->role != KLOOM_ROLE_PROGRAM ||
-	    member == READ_ONCE(member->host->starter))
+	if (host->settings.flags & KLOOM_HOST_PTHREADS)
 		return -EPERM;
-	member->leaves = true;
+	WRITE_ONCE(host->is_closing, true);
 	return 0;
 }
 
@@ -96,7 +96,7 @@ static long answer_bell(struct kloom_member *member)
 	case KLOOM_RING_TAKE_THREAD:
 		return take_thread(member, kloom_call_pointer(&member->call, 4));
 	case KLOOM_RING_LEAVE:
-		return let_thread_leave(member);
+		return begin_closing(member->host);
 	}
 	return -EINVAL;
 }
@@ -264,6 +264,6 @@ void kloom_serve(struct callback_head *work)
 
 	if (kloom_carries_guest(member) && unlikely(kloom_must_stop(member->carrier)) && !is_early)
 		kloom_run_preempt(member);
-	else if (unlikely(member->leaves))
+	else if (unlikely(READ_ONCE(member->host->is_closing)) && !member->newborn && !member->redoes)
 		kloom_member_free(member);
 }

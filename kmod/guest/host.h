@@ -42,6 +42,7 @@ struct kloom_host {
 	/* The probe reads these without the lock. */
 	struct kloom_futexes *futexes; /* from when the first task is near */
 	bool makes_guests;
+	bool is_closing; /* its threads keep no record between calls, so that it can end */
 	bool epoll_needs_thread;
 	bool has_kept_signals; /* some guest has had one waiting for it */
 	struct kloom_library library; /* zeros unless it serves the native API's tasks */

@@ -60,7 +60,6 @@ struct kloom_member {
 	unsigned long parent_thread_pointer;
 
 	struct kloom_guest_state before_sigreturn; /* only its signal stack */
-	bool leaves; /* once this call has been served */
 
 	struct kloom_waiting waiting; /* unless a guest is on it */
 	struct kloom_manager_state manager;

@@ -32,6 +32,7 @@ int kloom_native_serve(struct kloom_host *host, const struct kloom_library *libr
 		error = kloom_host_provide_futexes(host);
 	if (!error) {
 		WRITE_ONCE(host->makes_guests, false);
+		WRITE_ONCE(host->is_closing, false);
 		WRITE_ONCE(host->futexes->has_errands, true);
 		memcpy(host->thread_name, current->comm, sizeof(host->thread_name) - 1);
 		WRITE_ONCE(host->model, task_pid_nr(current));

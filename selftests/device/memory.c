@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Memory comes back after a burst, and what is given back can be had again. */
 /* quick: 6.12/2 debug/2 */
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -93,7 +94,10 @@ static bool map_into_the_hole(void)
 	return guest == in_a_hole;
 }
 
-/* A survivor keeps a page each of stack, page table and records, and a block of the module's. */
+/*
+ * A survivor keeps a page each of stack, page table and records, and a block of the module's. A pthread
+ * adds another of stack, and pages of malloc's and of a slab. malloc keeps its free pages until it is asked.
+ */
 static void *leave_survivors(void *unused)
 {
 	long before = memory_in_use();
@@ -110,7 +114,8 @@ static void *leave_survivors(void *unused)
 	for (int i = 0; i < BURST; i++)
 		if (i % 100)
 			join(tasks[i]);
-	AWAIT(memory_in_use() - before < MIB + BURST / 100 * 36 * KIB);
+	AWAIT((malloc_trim(0), memory_in_use()) - before <
+	      MIB + BURST / 100 * (tasks_are_shared() ? 36 : 56) * KIB);
 
 	AWAIT(map_into_the_hole());
 	*guest = 'x';

@@ -50,7 +50,7 @@ static void *pass_through_mutex(void *unused)
 }
 
 TASK_TEST(bound_task_runs_though_all_other_threads_wait_for_its_lock, ONE_EXECUTOR,
-	  .max_threads = 4)
+	  .max_threads = 4, .flags = KLOOM_SHARED_TLS)
 {
 	kloom_task_t *tasks;
 
@@ -76,7 +76,7 @@ static void *compute_under_mutex(void *unused)
 }
 
 TASK_TEST(preempted_task_runs_though_all_other_threads_wait_for_its_lock, ONE_EXECUTOR,
-	  .max_threads = 3)
+	  .max_threads = 3, .flags = KLOOM_SHARED_TLS)
 {
 	join_all(spawn_many(20, compute_under_mutex), 20);
 	CHECK_GT(stats().thread_shortages, 0);

@@ -115,7 +115,7 @@ void kloom__host_prepare(bool at_once)
 		ask();
 }
 
-/* The process stays a host while some other thread that has had a call served lives. */
+/* The process stays a host until each other thread that has had a call served ends, or has another. */
 void kloom__host_leave(void)
 {
 	if (!host.page)
