@@ -43,6 +43,7 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_stats, preemptions, 56, 8);
 	FIELD(kloom_ioc_stats, shortages, 64, 8);
 	FIELD(kloom_ioc_stats, queued_time, 72, 8);
+	FIELD(kloom_ioc_stats, tied, 80, 4);
 }
 
 TEST(structs_of_a_task_keep_their_layout)
@@ -140,6 +141,16 @@ TEST(structs_of_a_host_keep_their_layout)
 	FIELD(kloom_library, start, 0, 8);
 	FIELD(kloom_library, end, 8, 8);
 	FIELD(kloom_library, errand_entry, 16, 8);
+	FIELD(kloom_library, exit_entry, 24, 8);
+	FIELD(kloom_library, birth_offset, 32, 8);
+	FIELD(kloom_library, blocked, 40, 8);
+	FIELD(kloom_library, thread_signal, 48, 4);
+	FIELD(kloom_library, flags, 52, 4);
+
+	FIELD(kloom_birth, stack, 0, 8);
+	FIELD(kloom_birth, stack_size, 8, 8);
+	FIELD(kloom_birth, id, 16, 4);
+	FIELD(kloom_birth, reserved, 20, 4);
 
 	FIELD(kloom_tally, pthreads, 0, 4);
 	FIELD(kloom_tally, as_tasks, 4, 4);
@@ -167,7 +178,8 @@ TEST(requests_keep_their_numbers)
 {
 	CHECK_EQ(WITH_SIZE(KLOOM_IOC_VERSION, KLOOM_VERSION_SIZE_VER0), 0x8020bd00);
 	CHECK_EQ(KLOOM_IOC_VERSION, 0x8028bd00);
-	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
+	CHECK_EQ(WITH_SIZE(KLOOM_IOC_STATS, KLOOM_STATS_SIZE_VER0), 0xc050bd01);
+	CHECK_EQ(KLOOM_IOC_STATS, 0xc058bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
@@ -197,6 +209,9 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_EXIT, 0xbd25);
 	CHECK_EQ(KLOOM_IOC_BIND, 0xbd26);
 	CHECK_EQ(KLOOM_IOC_PREEMPT, 0xbd27);
+	CHECK_EQ(KLOOM_IOC_START, 0xbd28);
+	CHECK_EQ(KLOOM_IOC_TIE, 0xbd29);
+	CHECK_EQ(KLOOM_IOC_MOVE, 0xbd2a);
 	CHECK_EQ(KLOOM_IOC_HOLD, 0xc020bd30);
 	CHECK_EQ(KLOOM_IOC_RELEASE, 0xbd31);
 	CHECK_EQ(KLOOM_IOC_PROBE, 0xbd32);
@@ -229,6 +244,8 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_SETUP_PIN, 2);
 	CHECK_EQ(KLOOM_SLOT_BITS, 24);
 	CHECK_EQ(KLOOM_SPAWN_EAGER, 1);
+	CHECK_EQ(KLOOM_SPAWN_PTHREAD, 2);
+	CHECK_EQ(KLOOM_SPAWN_BLOCKS, 4);
 	CHECK_EQ(KLOOM_WAIT_WAKE, 1);
 	CHECK_EQ(KLOOM_WAIT_CANCEL, 2);
 	CHECK_EQ(KLOOM_WAIT_KILL, 4);
@@ -266,6 +283,8 @@ TEST(constants_of_a_host_keep_their_values)
 	CHECK_EQ(KLOOM_RING_SERVE_TASKS, 2);
 	CHECK_EQ(KLOOM_RING_RESUME, 3);
 	CHECK_EQ(KLOOM_RING_TAKE_THREAD, 4);
+	CHECK_EQ(KLOOM_RING_LEAVE, 5);
+	CHECK_EQ(KLOOM_LIBRARY_CANCELS, 1);
 	CHECK_EQ(KLOOM_FIRST_PTHREAD_ID, 0x8000000);
 	CHECK_EQ(KLOOM_LAST_PTHREAD_ID, 0xfffffff);
 	CHECK_EQ(KLOOM_CAUSE_OTHER_CALL, 507);
@@ -303,6 +322,8 @@ static size_t first_size_of(unsigned int request)
 {
 	if (request == KLOOM_IOC_VERSION)
 		return KLOOM_VERSION_SIZE_VER0;
+	if (request == KLOOM_IOC_STATS)
+		return KLOOM_STATS_SIZE_VER0;
 	if (request == KLOOM_IOC_SETUP)
 		return KLOOM_SETUP_SIZE_VER0;
 	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);

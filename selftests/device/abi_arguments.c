@@ -55,7 +55,8 @@ TEST(unused_argument_must_be_zero)
 {
 	static const unsigned int requests[] = {
 		KLOOM_IOC_NOTIFY, KLOOM_IOC_RUN,     KLOOM_IOC_LEAVE, KLOOM_IOC_FINISH,
-		KLOOM_IOC_YIELD,  KLOOM_IOC_PREEMPT, KLOOM_IOC_CLONE,
+		KLOOM_IOC_YIELD,  KLOOM_IOC_PREEMPT, KLOOM_IOC_CLONE, KLOOM_IOC_START,
+		KLOOM_IOC_TIE,	  KLOOM_IOC_MOVE,
 	};
 	int device = raw_task();
 
@@ -135,6 +136,8 @@ TEST(spawn_checks_each_argument)
 	int device = raw_task();
 
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .flags = 1U << 31)), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .flags = KLOOM_SPAWN_BLOCKS)),
+		 -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .reserved = 1)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .class_id = 1)), -EINVAL);
 	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .class_id = 256)), -EINVAL);

@@ -53,6 +53,9 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(EXIT, TASK, 0),
 		REQUEST(BIND, TASK, 1),
 		REQUEST(PREEMPT, TASK, 0),
+		REQUEST(START, TASK, 0),
+		REQUEST(TIE, TASK, 0),
+		REQUEST(MOVE, TASK, 0),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
@@ -113,7 +116,41 @@ TEST(from_a_task)
 	CHECK_EQ(raw(device, KLOOM_IOC_RUN, 0), -EBUSY);
 	CHECK_EQ(raw(device, KLOOM_IOC_FINISH, 0), -EBUSY);
 	CHECK_OK(raw(device, KLOOM_IOC_PREEMPT, 0));
+	CHECK_EQ(raw(device, KLOOM_IOC_START, 0), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK, .flags = KLOOM_SPAWN_PTHREAD)),
+		 -EPERM);
 	check_unharmed(device);
+}
+
+TEST(from_a_task_that_is_bound_or_tied)
+{
+	int device = raw_task();
+
+	CHECK_OK(raw(device, KLOOM_IOC_BIND, 1));
+	CHECK_EQ(raw(device, KLOOM_IOC_MOVE, 0), -EINVAL);
+	CHECK_OK(raw(device, KLOOM_IOC_TIE, 0));
+	CHECK_OK(raw(device, KLOOM_IOC_BIND, 0));
+	CHECK_EQ(raw(device, KLOOM_IOC_MOVE, 0), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_EXIT, 0), KLOOM_RUN_RETIRE);
+}
+
+static void *run_moved_task(void *device)
+{
+	CHECK_OK(raw(as_int(device), KLOOM_IOC_RUN, 0));
+	CHECK_EQ(raw_switched_to, FIRST_TASK);
+	CHECK_OK(raw(as_int(device), KLOOM_IOC_LEAVE, 0));
+	return NULL;
+}
+
+TEST(from_a_carrier_whose_task_has_moved)
+{
+	int device = raw_task();
+
+	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));
+	CHECK_EQ(raw_ioctl(device, KLOOM_IOC_MOVE, 0, FIRST_TASK), KLOOM_RUN_RETIRE);
+	check_refusals(device, CARRIER, -EPERM);
+	CHECK_EQ(raw_stats(device).queued, 2);
+	join_thread(start_thread(run_moved_task, as_ptr(device)));
 }
 
 TEST(from_a_task_of_another_runtime)
@@ -282,7 +319,7 @@ TEST(as_a_32_bit_call)
 	const int ioctl_32 = 54;
 	int device = raw_task();
 
-	for (unsigned int request = KLOOM_IOC_NOTIFY; request <= KLOOM_IOC_PREEMPT; request++) {
+	for (unsigned int request = KLOOM_IOC_NOTIFY; request <= KLOOM_IOC_MOVE; request++) {
 		int result = ioctl_32;
 
 		__asm__ volatile("int $0x80"

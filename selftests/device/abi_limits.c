@@ -44,6 +44,29 @@ TEST(carriers_are_limited)
 	CHECK_EQ(join_thread(start_thread(try_to_carry, as_ptr(device))), KLOOM_RUN_RETIRE);
 }
 
+static void *carry_beside_tied(void *device)
+{
+	raw_become((int)as_int(device), SECOND_TASK);
+	CHECK_EQ(join_thread(start_thread(try_to_carry, device)), -EAGAIN);
+	return as_ptr(raw(as_int(device), KLOOM_IOC_LEAVE, 0));
+}
+
+TEST(tied_carrier_is_counted_apart_from_the_limit)
+{
+	int device = raw_runtime(SETUP(.executors = 2, .max_carriers = 1));
+
+	raw_become(device, FIRST_TASK);
+	CHECK_OK(raw(device, KLOOM_IOC_BIND, 1));
+	CHECK_EQ(raw_stats(device).tied, 0);
+	CHECK_EQ(join_thread(start_thread(try_to_carry, as_ptr(device))), -EAGAIN);
+	CHECK_OK(raw(device, KLOOM_IOC_TIE, 0));
+	CHECK_OK(raw(device, KLOOM_IOC_TIE, 0));
+	CHECK_EQ(raw_stats(device).tied, 1);
+	CHECK_OK(join_thread(start_thread(carry_beside_tied, as_ptr(device))));
+	CHECK_OK(raw(device, KLOOM_IOC_LEAVE, 0));
+	CHECK_EQ(raw_stats(device).tied, 0);
+}
+
 /* Entries that are all passed over, in memory that exists already. */
 static struct kloom_ioc_wait idle_poll(uint32_t count)
 {

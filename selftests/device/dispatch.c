@@ -46,11 +46,6 @@ static void end_echo(struct echo echo)
 	join_thread(echo.thread);
 }
 
-static bool is_task_id(pid_t id)
-{
-	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
-}
-
 static bool makes_tasks(void)
 {
 	struct echo echo = start_echo();
@@ -135,6 +130,14 @@ TEST(host_checks_each_argument)
 	CHECK(!is_caught());
 }
 
+TEST(host_without_pthreads_needs_only_a_bell)
+{
+	CHECK_EQ(raw(raw_open(), KLOOM_IOC_HOST, HOST(.flags = 0, .bell = 0)), -EINVAL);
+	become_host(&(struct kloom_ioc_host){ .bell = (uintptr_t)&bell });
+	CHECK(is_caught());
+	CHECK(!makes_tasks());
+}
+
 static long map_with(int device, size_t pages, int access, int flags)
 {
 	return or_errno(
@@ -156,9 +159,25 @@ TEST(mapping_checks_each_argument)
 
 	CHECK_GT(map_host_page(device), 0);
 	CHECK(is_caught());
-	CHECK_EQ(map_host_page(device), -EBUSY);
-	CHECK_OK(raw(other, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(other, KLOOM_IOC_HOST, HOST(.quota = 1)));
 	CHECK_EQ(map_host_page(other), -EBUSY);
+}
+
+TEST(host_lasts_until_the_last_of_its_like_mappings_goes)
+{
+	int device = raw_open();
+	void *pages[3] = { become_host(HOST()) };
+
+	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	pages[1] = as_ptr(map_host_page(device));
+	pages[2] = as_ptr(map_host_page(device));
+	close(device);
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+		CHECK(is_caught());
+		CHECK_SYS(munmap(pages[i], getpagesize()));
+	}
+	CHECK(!is_caught());
+	await_module_unused();
 }
 
 TEST(another_address_space_cannot_use_the_descriptor_to_ask)
@@ -332,22 +351,22 @@ TEST(wait_for_a_call_checks_each_argument)
 		 -ECANCELED);
 }
 
-static void *ring_out_of_turn(void *resume_error)
+static void *ring_out_of_turn(void *unused)
 {
 	CHECK_EQ(ring(KLOOM_RING_HELLO, 0, 0), 1);
-	CHECK_EQ(ring(KLOOM_RING_TAKE_THREAD + 1, 0, 0), -EINVAL);
+	CHECK_EQ(ring(KLOOM_RING_LEAVE + 1, 0, 0), -EINVAL);
 	CHECK_EQ(ring(1L << 32, 0, 0), -EINVAL);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), resume_error);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, UINT64_MAX, 0), resume_error);
+	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
+	CHECK_EQ(ring(KLOOM_RING_RESUME, UINT64_MAX, 0), -EPERM);
 	CHECK_EQ(ring(KLOOM_RING_REPORT, 0, 0), -EPERM);
-	return NULL;
+	return unused;
 }
 
 TEST(rings_out_of_turn_are_refused)
 {
 	become_host(HOST());
-	ring_out_of_turn(as_ptr(-ESRCH));
-	join_thread(start_thread(ring_out_of_turn, as_ptr(-EPERM)));
+	ring_out_of_turn(NULL);
+	join_thread(start_thread(ring_out_of_turn, NULL));
 	CHECK(makes_tasks());
 }
 
@@ -384,15 +403,9 @@ static void (*on_errand)(unsigned long token);
 
 ERRAND_ENTRY static void enter_errand(unsigned long token, bool may_fail)
 {
-	leave_errand_storage();
 	CHECK(may_fail);
 	on_errand(token);
 	FAIL("the call did not go on");
-}
-
-static long serve_tasks(const void *library)
-{
-	return ring(KLOOM_RING_SERVE_TASKS, (uintptr_t)library, 0);
 }
 
 TEST(ring_for_native_tasks_checks_each_argument)
@@ -401,11 +414,17 @@ TEST(ring_for_native_tasks_checks_each_argument)
 	CHECK_EQ(serve_tasks(NULL), -EFAULT);
 	CHECK_EQ(serve_tasks((void *)KERNEL_ADDRESS), -EFAULT);
 	CHECK_EQ(serve_tasks(edge_of_memory() - sizeof(struct kloom_library) + 1), -EFAULT);
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .end = 1)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .end = (uintptr_t)library_call)), -EINVAL);
 	CHECK_EQ(serve_tasks(LIBRARY(KERNEL_ADDRESS)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .exit_entry = KERNEL_ADDRESS)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .thread_signal = 65)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .flags = 2)), -EINVAL);
 	CHECK(makes_tasks());
 	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
 	CHECK(!makes_tasks());
+	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .start = 1)), -EBUSY);
+	CHECK_OK(serve_tasks(
+		LIBRARY(enter_errand, .thread_signal = 64, .flags = KLOOM_LIBRARY_CANCELS)));
 }
 
 /* Gives the result of a task's read from an empty socket. */
@@ -417,13 +436,15 @@ static long read_with_errand(void (*errand)(unsigned long token))
 	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
 	on_errand = errand;
 	unix_pair(errand_fds);
-	errand_device = raw_task();
-	return call_on_errand_storage(SYS_read, (long[6]){ errand_fds[0], (long)&byte, 1 });
+	errand_device = raw_runtime(SETUP());
+	become_born(errand_device, 0);
+	return or_errno(syscall(SYS_read, errand_fds[0], &byte, 1));
 }
 
 static void resume_when_ready(unsigned long token)
 {
 	CHECK_EQ(ring(KLOOM_RING_RESUME, token + 1, 0), -ESRCH);
+	CHECK_EQ(ring(KLOOM_RING_RESUME, UINT64_MAX, 0), -ESRCH);
 	CHECK_EQ(ring(KLOOM_RING_RESUME, token, 0), -EAGAIN);
 	put_byte(errand_fds[1], 'x');
 	CHECK_OK(raw(errand_device, KLOOM_IOC_WAIT,
@@ -491,7 +512,7 @@ TEST(thread_of_a_host_can_carry_for_a_runtime)
 	int device = raw_runtime(SETUP()), tries = 0;
 
 	become_host(HOST());
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -ESRCH);
+	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(FIRST_TASK)));
 	while (raw_ioctl(device, KLOOM_IOC_RUN, 0, 0) == -EINTR)
 		CHECK_LT(++tries, 100);
@@ -581,6 +602,31 @@ TEST(unmapping_an_unused_page_ends_it)
 	CHECK(makes_tasks());
 }
 
+static void *try_to_leave(void *unused)
+{
+	CHECK_EQ(ring(KLOOM_RING_LEAVE, 0, 0), -EPERM);
+	return unused;
+}
+
+TEST(pthread_that_was_made_as_a_task_cannot_leave)
+{
+	become_host(HOST());
+	join_thread(start_thread(try_to_leave, NULL));
+}
+
+TEST(thread_with_a_record_keeps_it_going_until_it_leaves)
+{
+	void *page = become_host(HOST());
+
+	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
+	CHECK_SYS(munmap(page, getpagesize()));
+	CHECK(is_caught());
+	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	CHECK(!is_caught());
+	await_module_unused();
+}
+
 TEST(pthreads_outlive_the_page)
 {
 	void *page = become_host(HOST());
@@ -623,7 +669,7 @@ static void *check_only_looks(void *descriptor)
 			known += result == -EPERM;
 		}
 	}
-	CHECK_GE(known, 28);
+	CHECK_GE(known, 31);
 	CHECK_EQ(map_host_page(visitor), -ENODEV);
 	CHECK_OK(raw(visitor, KLOOM_IOC_VERSION, &(struct kloom_ioc_version){ 0 }));
 	CHECK_OK(raw(visitor, KLOOM_IOC_CLASS, CLASS()));

@@ -58,9 +58,9 @@ TEST(module_without_classes_is_refused)
 	CHECK_EQ(run_on(KLOOM_ABI, raw_version().features & ~KLOOM_FEATURE_CLASSES), -EPROTO);
 }
 
-TEST(module_without_dispatch_is_accepted)
+TEST(module_without_dispatch_is_refused)
 {
-	CHECK_OK(run_on(KLOOM_ABI, raw_version().features & ~KLOOM_FEATURE_DISPATCH));
+	CHECK_EQ(run_on(KLOOM_ABI, raw_version().features & ~KLOOM_FEATURE_DISPATCH), -EPROTO);
 }
 
 TEST(later_module_with_more_features_is_accepted)

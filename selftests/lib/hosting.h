@@ -8,20 +8,22 @@
 
 #include "lib/raw.h"
 
-#ifdef __x86_64__
-#include <asm/prctl.h>
-#endif
-
 __attribute__((used)) static int bell;
 
 _Static_assert(FUTEX_WAKE_PRIVATE == 129 && KLOOM_RING_REPORT == 1, "for the assembler");
 
 void thread_entry(void) __attribute__((visibility("hidden")));
 
+/* This is all of the library's code, so every other call of a task's is caught. */
+long library_call(long first, long second, long third, long nr)
+	__attribute__((visibility("hidden")));
+void library_end(void) __attribute__((visibility("hidden")));
+
 #ifdef __x86_64__
 __asm__(".pushsection .text\n"
 	"thread_entry: syscall; mov %rax, %r8; lea bell(%rip), %rdi; mov $129, %esi\n"
 	"xor %edx, %edx; mov $1, %r10d; mov $202, %eax; syscall; ud2\n"
+	"library_call: mov %rcx, %rax; syscall; ret; library_end:\n"
 	".popsection");
 
 /* The module enters such a function with no return address on the stack. */
@@ -30,6 +32,7 @@ __asm__(".pushsection .text\n"
 __asm__(".pushsection .text; .balign 4\n"
 	"thread_entry: svc #0; mov x4, x0; adrp x0, bell; add x0, x0, #:lo12:bell; mov x1, #129\n"
 	"mov x2, #0; mov x3, #1; mov x8, #98; svc #0; brk #0\n"
+	"library_call: mov x8, x3; svc #0; ret; library_end:\n"
 	".popsection");
 
 #define ERRAND_ENTRY __attribute__((noreturn))
@@ -46,20 +49,33 @@ static const struct clone_args crew_clone_args = {
 				   .flags = KLOOM_HOST_PTHREADS,              \
 				   __VA_ARGS__ })
 
-/* No code lies in this range, so every call of a task's is caught. */
-#define LIBRARY(entry, ...)       \
-	(&(struct kloom_library){ \
-		.start = 1, .end = 2, .errand_entry = (uintptr_t)(entry), __VA_ARGS__ })
+#define LIBRARY(entry, ...)                                           \
+	(&(struct kloom_library){ .start = (uintptr_t)library_call,   \
+				  .end = (uintptr_t)library_end,      \
+				  .errand_entry = (uintptr_t)(entry), \
+				  .birth_offset = birth_offset(),     \
+				  __VA_ARGS__ })
 
-/* These give a negative errno. */
-static inline long or_errno(long result)
+/* These give a negative errno. This one is not inlined, since errno moves with a switch. */
+__attribute__((noinline, unused)) static long or_errno(long result)
 {
+	__asm__ volatile("" : : : "memory");
 	return result == -1 ? -errno : result;
 }
 
 static inline long ring(long request, uintptr_t first, long second)
 {
 	return or_errno(syscall(SYS_futex, &bell, FUTEX_WAKE_PRIVATE, 0, request, first, second));
+}
+
+static inline long serve_tasks(const void *library)
+{
+	return ring(KLOOM_RING_SERVE_TASKS, (uintptr_t)library, 0);
+}
+
+static inline bool is_task_id(pid_t id)
+{
+	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
 }
 
 static inline long map_host_page(int device)
@@ -108,42 +124,81 @@ static inline void *get_thread_pointer(void)
 	return pointer;
 }
 
-static inline void set_thread_pointer(void *pointer)
+static __thread const void *asked_birth;
+
+/* None of the functions that use that variable is inlined, for the same reason as or_errno(). */
+__attribute__((noinline, unused)) static long birth_offset(void)
 {
-#ifdef __x86_64__
-	syscall(SYS_arch_prctl, ARCH_SET_FS, pointer);
-#else
-	__asm__ volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
-#endif
+	return (long)((uintptr_t)&asked_birth - (uintptr_t)get_thread_pointer());
 }
 
-static __thread void *own_thread_pointer;
+#define BIRTH_STACK_SIZE (256 << 10)
 
-/* Neither this nor the next is inlined, since the compiler takes the thread pointer for constant. */
-__attribute__((noinline, unused)) static long call_from_there(void *own, long nr, const long *args)
+/* It lies below its stack, and is never freed. */
+struct birth {
+	struct kloom_birth asked;
+	pthread_t thread;
+	int device;
+	struct kloom_ioc_spawn spawn;
+};
+
+static inline struct birth *new_birth(int device, uint64_t task, uint32_t flags)
 {
-	own_thread_pointer = own;
-	return or_errno(syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]));
+	size_t page = getpagesize();
+	struct birth *birth = CHECK_SYS(mmap(NULL, page + BIRTH_STACK_SIZE, PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+	birth->asked.stack = (uintptr_t)birth + page;
+	birth->asked.stack_size = BIRTH_STACK_SIZE;
+	birth->device = device;
+	birth->spawn = *SPAWN(task, .flags = KLOOM_SPAWN_PTHREAD | flags);
+	return birth;
 }
 
-/* An errand's entry calls this first. The module puts the other pointer back when the call goes on. */
-__attribute__((noinline, unused)) static void leave_errand_storage(void)
+/* Makes a pthread on the birth's stack, while the module is shown @asked. Gives pthread's error. */
+__attribute__((noinline, unused)) static int create_with(struct birth *birth, const void *asked,
+							 void *(*child)(void *))
 {
-	set_thread_pointer(own_thread_pointer);
+	pthread_attr_t attributes;
+	int error;
+
+	CHECK_OK(pthread_attr_init(&attributes));
+	CHECK_OK(pthread_attr_setstack(&attributes, (char *)birth + getpagesize(),
+				       BIRTH_STACK_SIZE));
+	asked_birth = asked;
+	error = pthread_create(&birth->thread, &attributes, child, birth);
+	asked_birth = NULL;
+	pthread_attr_destroy(&attributes);
+	return error;
 }
 
-/* Only a task with thread-local storage of its own is sent on errands, so this call gets some. */
-static inline long call_on_errand_storage(long nr, const long args[6])
+/* For the child. It comes back only with an error, since whoever runs the task goes straight on. */
+static inline void *spawn_self(void *data)
 {
-	void *storage[1024] __attribute__((aligned(64))) = { 0 };
-	void **middle = &storage[ARRAY_SIZE(storage) / 2], *own = get_thread_pointer();
-	long result;
+	struct birth *birth = data;
 
-	*middle = middle;
-	set_thread_pointer(middle);
-	result = call_from_there(own, nr, args);
-	set_thread_pointer(own);
-	return result;
+	return as_ptr(raw_ioctl(birth->device, KLOOM_IOC_SPAWN, (uintptr_t)&birth->spawn,
+				birth->spawn.sp));
+}
+
+static inline struct birth *give_birth(int device, uint64_t task, uint32_t flags)
+{
+	struct birth *birth = new_birth(device, task, flags);
+
+	CHECK_OK(create_with(birth, birth, spawn_self));
+	CHECK(is_task_id(birth->asked.id));
+	CHECK_EQ(pthread_tryjoin_np(birth->thread, NULL), EBUSY);
+	return birth;
+}
+
+/* The calling thread becomes a carrier, and runs FIRST_TASK, which is born for that. */
+static inline struct birth *become_born(int device, uint32_t flags)
+{
+	struct birth *birth = give_birth(device, FIRST_TASK, flags);
+
+	CHECK_OK(raw(device, KLOOM_IOC_RUN, 0));
+	CHECK_EQ(raw_switched_to, FIRST_TASK);
+	return birth;
 }
 
 #endif

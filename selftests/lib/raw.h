@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The device without the library. A switch changes nothing but the stack pointer, and raw() puts
- * that back. So the caller goes straight on, as whichever task the module chose, and needs no
- * stacks. A signal handler must use SA_ONSTACK.
+ * The device without the library. A switch changes the stack pointer, and raw() puts that back. So
+ * the caller goes straight on, as whichever task the module chose, and needs no stacks. A signal
+ * handler must use SA_ONSTACK.
  */
 #ifndef SELFTESTS_RAW_H
 #define SELFTESTS_RAW_H
@@ -14,8 +14,17 @@
 #include "lib/system.h"
 #include "uapi/kloom.h"
 
+/* A task that was born brings its thread pointer, which the compiler takes for constant. */
+__attribute__((noinline, unused)) static uint64_t *raw_last_switch(void)
+{
+	static __thread uint64_t sp;
+
+	__asm__ volatile("" : : : "memory");
+	return &sp;
+}
+
 /* The stack pointer that the last raw() came back with, or 0 if that was the one it went in with. */
-static __thread uint64_t raw_switched_to;
+#define raw_switched_to (*raw_last_switch())
 
 /* Goes in with @sp, unless that is 0. */
 static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument, uint64_t sp)
@@ -47,7 +56,10 @@ static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument,
 	return fd;
 }
 
-/* Work that a tick puts off until user mode can send a carrier home at any time, to run again. */
+/*
+ * Work that a tick puts off until user mode can send a carrier home at any time, to run again. A task
+ * that expects EINTR for itself must use raw_ioctl().
+ */
 static inline long raw_request(long fd, unsigned long request, uintptr_t argument)
 {
 	for (;; request = KLOOM_IOC_RUN, argument = 0) {
