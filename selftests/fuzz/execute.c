@@ -10,7 +10,7 @@ __thread unsigned int dice;
 
 static const struct program *program;
 static atomic_uint next_step, nr_threads;
-static _Atomic pid_t threads[MAX_THREADS];
+static _Atomic pid_t threads[MAX_THREADS], born_ids[MAX_THREADS];
 static __thread bool thread_ends;
 static bool is_child;
 
@@ -21,12 +21,16 @@ static void *work(void *index)
 	char signal_stack[SIGNAL_STACK_SIZE];
 	unsigned int step;
 
-	CHECK_SYS(sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = SIGNAL_STACK_SIZE },
-			      NULL));
+	/* A signal stack would give each of the library's tasks a thread. */
+	if (!role.uses_library)
+		CHECK_SYS(sigaltstack(
+			&(stack_t){ .ss_sp = signal_stack, .ss_size = SIGNAL_STACK_SIZE }, NULL));
 	threads[as_int(index)] = gettid();
 	coverage_follow_thread(as_int(index));
 	while (!thread_ends && (step = next_step++) < program->length)
 		take_step(program->steps[step]);
+	if (role.uses_library && !one_in(4))
+		return NULL;
 	/* With no LEAVE, and with the signal stack still in scope. */
 	syscall(SYS_exit, 0);
 	return NULL;
@@ -37,7 +41,10 @@ static bool add_thread(void)
 	unsigned int index = nr_threads++;
 	pthread_t thread;
 
-	return index < MAX_THREADS && !pthread_create(&thread, NULL, work, as_ptr(index));
+	if (index >= MAX_THREADS)
+		return false;
+	return role.uses_library ? spawn_worker(work, as_ptr(index)) :
+				   !pthread_create(&thread, NULL, work, as_ptr(index));
 }
 
 static void replace_thread(void)
@@ -59,11 +66,18 @@ static void block(void)
 	usleep(ONE_OF(1, 100, 500) * slowdown());
 }
 
+void note_born_id(pid_t id)
+{
+	born_ids[id % MAX_THREADS] = id;
+}
+
 /* One that has not started yet has an id that names nobody, as 0 would name the caller's group. */
 pid_t pick_thread(void)
 {
 	pid_t id = threads[below(one_in(4) ? MAX_THREADS : MAX_THREADS / 2)];
 
+	if (role.serves_native_tasks && !one_in(4))
+		id = one_in(4) ? gettid() : born_ids[below(MAX_THREADS)];
 	return id ?: KLOOM_LAST_PTHREAD_ID;
 }
 
@@ -174,11 +188,20 @@ static void take_step_of_host(void)
 	draw(thread_actions, draw(file_actions, ticket));
 }
 
+void take_any_request(void)
+{
+	draw(request_actions, (int)below(total_weight(request_actions)));
+}
+
 static void take_step(unsigned int seed)
 {
 	int ticket;
 
 	dice = seed;
+	if (role.uses_library && one_in(3)) {
+		draw(library_actions, (int)below(total_weight(library_actions)));
+		return;
+	}
 	/* A pthread that carries for a runtime keeps its thread, so few of them make requests. */
 	if (role.is_host && !one_in(role.serves_native_tasks ? 2 : 60)) {
 		take_step_of_host();
@@ -193,7 +216,7 @@ static void take_step(unsigned int seed)
 static void take_own_steps_and_exit(void)
 {
 	for (int i = 0; i < 10; i++)
-		draw(request_actions, (int)below(total_weight(request_actions)));
+		take_any_request();
 	_exit(0);
 }
 
@@ -265,7 +288,7 @@ void execute(const struct program *chosen)
 	map_mailboxes();
 	for (int i = 0; i < NR_FILES; i += 2)
 		open_file(FIRST_FILE + i);
-	for (int i = 0; i < 6; i++)
+	for (int i = 0; i < 6 && !role.serves_native_tasks; i++)
 		spawn_task();
 	if (role.is_host)
 		be_host();

@@ -32,6 +32,7 @@ struct program {
 struct role {
 	bool is_host;
 	bool serves_native_tasks; /* in place of making its pthreads tasks */
+	bool uses_library; /* its steps are taken by the library's default tasks */
 	bool is_reckless; /* it does what may crash or hang it, so only the kernel is judged */
 };
 
@@ -73,6 +74,8 @@ unsigned int coverage_edges(void);
 void execute(const struct program *program) __attribute__((noreturn));
 void execute_after_exec(void) __attribute__((noreturn));
 pid_t pick_thread(void);
+void note_born_id(pid_t id);
+void take_any_request(void);
 
 /* files.c */
 extern const struct action file_actions[];
@@ -87,6 +90,7 @@ extern const struct action host_actions[];
 extern struct role role;
 struct role role_of(const struct program *program);
 void start_hosting(void);
+void bear_task(void);
 long make_call(long nr, const long args[6]);
 void keep_visiting(void) __attribute__((noreturn));
 void trace_briefly(void) __attribute__((noreturn));
@@ -96,14 +100,23 @@ void trace_briefly(void) __attribute__((noreturn));
 #define CALL_WITH_SIX(nr, a, b, c, d, e, f, ...) \
 	make_call(nr, (long[6]){ (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f) })
 
+/* library.c */
+extern const struct action library_actions[];
+void start_library(void);
+bool spawn_worker(kloom_fn work, void *index);
+
 /* requests.c */
 extern const struct action request_actions[];
 void open_runtime(int fd);
 void map_mailboxes(void);
 void answer_preemption(int signal);
 void spawn_task(void);
+void spawn_newborn(void);
+void start_child(void);
+void end_task(void);
 void become_task(void);
 void wait_for_call(void);
 bool is_task(void);
+uint64_t current_task(void);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Programs whose system calls are caught: their page, their rings and errands, and their visitors. */
+/* Programs whose system calls are caught: their page, their rings, births and errands, and their visitors. */
 #include <setjmp.h>
 #include <sys/ptrace.h>
 
@@ -17,12 +17,13 @@ static __thread jmp_buf *errand_exit;
 
 struct role role_of(const struct program *program)
 {
-	unsigned int state = ~program->seed, lot = (unsigned int)rand_r(&state) % 8;
+	unsigned int state = ~program->seed, lot = (unsigned int)rand_r(&state) % 16;
 
 	return (struct role){
-		.is_host = lot >= 3,
-		.serves_native_tasks = lot == 3,
-		.is_reckless = lot >= 3 && rand_r(&state) % 4 == 0,
+		.is_host = lot >= 6,
+		.serves_native_tasks = lot >= 6 && lot < 9,
+		.uses_library = lot >= 9 && lot < 11,
+		.is_reckless = lot >= 6 && rand_r(&state) % 4 == 0,
 	};
 }
 
@@ -48,6 +49,9 @@ static void ask_to_be_host(int device)
 		*HOST(.executors = ONE_OF(0, 1, 1, 2, 5), .quota = below(3),
 		      .tally = ONE_OF(0, (intptr_t)tally, (intptr_t)tally, (intptr_t)ARENA, -4096));
 
+	/* These are the same each time, so that a second mapping is taken. */
+	if (role.serves_native_tasks && !one_in(3))
+		settings = (struct kloom_ioc_host){ .bell = (uintptr_t)&bell };
 	if (role.is_reckless && one_in(4))
 		spoil(&settings);
 	raw(device, KLOOM_IOC_HOST, &settings);
@@ -55,44 +59,67 @@ static void ask_to_be_host(int device)
 		KLOOM_HOST_OFFSET);
 }
 
-/* Its wait may make the thread another task. It resumes its own call all the same. */
-__attribute__((noinline, noreturn)) static void run_errand(unsigned long token)
+/*
+ * The wait may make the thread another task. To resume the call would then give it thread-locals that
+ * are in use elsewhere. Only make_call() can do without its call, so the others block the thread.
+ */
+ERRAND_ENTRY static void enter_errand(unsigned long token)
 {
-	long result;
+	jmp_buf *dropped = errand_exit;
+	uint64_t task = current_task();
+	long outcome;
 
+	errand_exit = NULL;
+	if (!dropped)
+		FAIL("a resume gave %ld", ring(KLOOM_RING_RESUME, token, -EBUSY));
 	do {
 		if (!one_in(4))
 			wait_for_call();
 		if (one_in(30))
 			break;
-		result = ring(KLOOM_RING_RESUME, token,
-			      ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY, -EOWNERDEAD));
-	} while (result == -EAGAIN);
-	longjmp(*errand_exit, 1);
+		outcome = ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY, -EOWNERDEAD);
+		if (current_task() != task && !role.is_reckless)
+			outcome = -EOWNERDEAD;
+	} while (ring(KLOOM_RING_RESUME, token, outcome) == -EAGAIN);
+	longjmp(*dropped, 1);
 }
 
-ERRAND_ENTRY static void enter_errand(unsigned long token)
+/* The thread ends too, as the caller meant it to, with whichever task it has by then. */
+ERRAND_ENTRY static void enter_exit(void)
 {
-	leave_errand_storage();
-	run_errand(token);
+	if (one_in(2))
+		end_task();
+	for (;;)
+		library_call(0, 0, 0, SYS_exit);
 }
 
-/* The answer to a preemption needs the thread's own storage, so it has to wait meanwhile. */
+static void offer_library(void)
+{
+	struct kloom_library library = *LIBRARY(
+		enter_errand, .exit_entry = (uintptr_t)enter_exit,
+		.blocked = ONE_OF(0, 0, 0, 1 << (SIGCHLD - 1), ~(INT64_C(1) << (SIGWINCH - 1))),
+		.thread_signal = ONE_OF(0, SIGCHLD, 33, 64),
+		.flags = one_in(2) ? KLOOM_LIBRARY_CANCELS : 0);
+
+	if (role.is_reckless && one_in(4)) {
+		uint64_t bad = ONE_OF(0, 1, 65, NOWHERE, INT64_MIN, -4096, -1);
+
+		memcpy((char *)&library + below(sizeof(library) / sizeof(bad)) * sizeof(bad), &bad,
+		       sizeof(bad));
+	}
+	serve_tasks(&library);
+}
+
 static long try_as_errand(long nr, const long args[6])
 {
-	volatile long result = -EINTR;
-	sigset_t preemptions, mask;
 	jmp_buf dropped;
+	long result;
 
-	sigemptyset(&preemptions);
-	sigaddset(&preemptions, SIGURG);
-	sigaddset(&preemptions, SIGRTMAX);
-	pthread_sigmask(SIG_BLOCK, &preemptions, &mask);
+	if (setjmp(dropped))
+		return -EINTR;
 	errand_exit = &dropped;
-	if (!setjmp(dropped))
-		result = call_on_errand_storage(nr, args);
+	result = or_errno(syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]));
 	errand_exit = NULL;
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return result;
 }
 
@@ -116,10 +143,51 @@ void start_hosting(void)
 
 	first_process = getpid();
 	tally = shared_memory(getpagesize());
-	ask_to_be_host(device);
+	if (role.uses_library)
+		start_library();
+	else
+		ask_to_be_host(device);
 	close(device);
 	if (role.serves_native_tasks)
-		ring(KLOOM_RING_SERVE_TASKS, (uintptr_t)LIBRARY(enter_errand), 0);
+		offer_library();
+}
+
+static void *be_born(void *data)
+{
+	const struct birth *birth = data;
+
+	/* The clone has made a thread. */
+	if (!birth->asked.id)
+		return NULL;
+	dice = (unsigned int)birth->spawn.cookie;
+	note_born_id(birth->asked.id);
+	while (role.is_reckless && one_in(4))
+		take_any_request();
+	spawn_newborn();
+	return NULL;
+}
+
+/* An eager child may be left waiting for its start. */
+void bear_task(void)
+{
+	struct birth *birth = new_birth(-1, 0, 0);
+
+	birth->spawn.cookie = below(INT_MAX);
+	if (one_in(30))
+		birth->asked.stack_size = ONE_OF(0, 1, -1);
+	create_with(birth, role.is_reckless && one_in(10) ? (void *)pick_buffer() : birth, be_born);
+	if (!one_in(8))
+		start_child();
+}
+
+/* Perhaps by a pthread that was made as a task, in a host whose crew is running. */
+static void bear_out_of_turn(void)
+{
+	if (!role.is_reckless)
+		return;
+	if (one_in(2))
+		offer_library();
+	bear_task();
 }
 
 static void change_page(void)
@@ -153,7 +221,8 @@ static void ring_bell(void)
 {
 	switch (below(role.is_reckless ? 8 : 3)) {
 	case 0:
-		ring(ONE_OF(KLOOM_RING_HELLO, KLOOM_RING_TAKE_THREAD + 1, -1), pick_buffer(), 0);
+		ring(ONE_OF(KLOOM_RING_HELLO, KLOOM_RING_LEAVE, KLOOM_RING_LEAVE + 1, -1),
+		     pick_buffer(), 0);
 		break;
 	case 1:
 		ring(KLOOM_RING_RESUME, ONE_OF(-1, INT_MAX, 1L << 32), 0);
@@ -162,8 +231,10 @@ static void ring_bell(void)
 		ring(KLOOM_RING_TAKE_THREAD, pick_buffer(), 0);
 		break;
 	case 3:
-		ring(KLOOM_RING_SERVE_TASKS,
-		     one_in(2) ? pick_buffer() : (uintptr_t)LIBRARY(enter_errand), 0);
+		if (one_in(3))
+			ring(KLOOM_RING_SERVE_TASKS, pick_buffer(), 0);
+		else
+			offer_library();
 		break;
 	case 4 ... 5:
 		ring(KLOOM_RING_RESUME, below(3), ONE_OF(0, 1, -ECANCELED, -EOWNERDEAD));
@@ -245,8 +316,6 @@ void trace_briefly(void)
 }
 
 const struct action host_actions[] = {
-	{ 6, change_page },
-	{ 8, ring_bell },
-	{ 14, pay_visit },
-	{ 0, NULL },
+	{ 6, change_page },	 { 8, ring_bell }, { 14, pay_visit },
+	{ 3, bear_out_of_turn }, { 0, NULL },
 };

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Requests with arguments that are mostly valid. Each task's stack pointer is a number of its own,
- * so a thread knows which task it has become, and that no other thread is that task too.
+ * so a thread knows which task it has become, and that no other thread is that task too. A task
+ * that was born has its own thread-locals, so those here may be others after each request.
  */
 #include "fuzz.h"
 
@@ -18,18 +19,14 @@ bool is_task(void)
 	return self != HOME;
 }
 
-static long request(int device, unsigned int number, uintptr_t argument)
+uint64_t current_task(void)
 {
-	long result;
+	return self;
+}
 
-	if (one_in(60))
-		number ^= (unsigned int)ONE_OF(IOC_IN, IOC_OUT, 1 << IOCSIZE_SHIFT,
-					       8 << IOCSIZE_SHIFT);
-	if (one_in(60))
-		argument = ONE_OF(0, 1, -8, INT64_MIN);
-
-	running[self] = false;
-	result = raw_ioctl(device, number, argument, self);
+/* Neither this nor its caller is inlined, since the compiler takes the thread pointer for constant. */
+__attribute__((noinline)) static void check_return(int device, unsigned int number, long result)
+{
 	if (raw_switched_to) {
 		self = raw_switched_to;
 		carried_device = device;
@@ -41,6 +38,21 @@ static long request(int device, unsigned int number, uintptr_t argument)
 		FAIL("request %#x resumed a task that is running", number);
 	if (result <= -FIRST_KERNEL_ERRNO)
 		FAIL("request %#x gave %ld", number, result);
+}
+
+__attribute__((noinline)) static long request(int device, unsigned int number, uintptr_t argument)
+{
+	long result;
+
+	if (one_in(60))
+		number ^= (unsigned int)ONE_OF(IOC_IN, IOC_OUT, 1 << IOCSIZE_SHIFT,
+					       8 << IOCSIZE_SHIFT);
+	if (one_in(60))
+		argument = ONE_OF(0, 1, -8, INT64_MIN);
+
+	running[self] = false;
+	result = raw_ioctl(device, number, argument, self);
+	check_return(device, number, result);
 	return result;
 }
 
@@ -131,16 +143,44 @@ static void start_over(void)
 		set_up(pick_device());
 }
 
+static void spawn_with_flags(unsigned int task, uint32_t flags)
+{
+	REQUEST(SPAWN, SPAWN(pick_id(), .sp = task, .name = pick_buffer(), .flags = flags,
+			     .reserved = one_in(50), .class_id = one_in(8) ? pick_class() : 0,
+			     .family = below(3)));
+}
+
 void spawn_task(void)
+{
+	unsigned int task;
+
+	if (role.serves_native_tasks && !one_in(4)) {
+		bear_task();
+		return;
+	}
+	task = nr_tasks++;
+	if (task < MAX_TASKS)
+		spawn_with_flags(task, is_task() ? flags_from(KLOOM_SPAWN_EAGER) : one_in(20));
+}
+
+/* For the child in a birth. It comes back only if all its tries fail. */
+void spawn_newborn(void)
 {
 	unsigned int task = nr_tasks++;
 
-	if (task < MAX_TASKS)
-		REQUEST(SPAWN,
-			SPAWN(pick_id(), .sp = task, .name = pick_buffer(),
-			      .flags = is_task() ? flags_from(KLOOM_SPAWN_EAGER) : one_in(20),
-			      .reserved = one_in(50), .class_id = one_in(8) ? pick_class() : 0,
-			      .family = below(3)));
+	if (task >= MAX_TASKS)
+		return;
+	self = task;
+	for (unsigned int tries = below(8); tries; tries--)
+		spawn_with_flags(
+			task,
+			KLOOM_SPAWN_PTHREAD |
+				flags_from(one_in(2) ? KLOOM_SPAWN_EAGER | KLOOM_SPAWN_BLOCKS : 0));
+}
+
+void start_child(void)
+{
+	REQUEST(START, 0);
 }
 
 static void carry(void)
@@ -296,7 +336,7 @@ static void transfer(void)
 		REQUEST(RECEIVE, &exchange.receive);
 }
 
-static void end_task(void)
+void end_task(void)
 {
 	become_task();
 	REQUEST(EXIT, one_in(2) ? pick_id() : 0);
@@ -308,6 +348,12 @@ static void bind_task(void)
 	REQUEST(BIND, ONE_OF(0, 0, 1, 1, 1, 2));
 }
 
+static void tie_or_move(void)
+{
+	become_task();
+	request(pick_device(), one_in(3) ? KLOOM_IOC_TIE : KLOOM_IOC_MOVE, 0);
+}
+
 static void preempt(void)
 {
 	become_task();
@@ -315,15 +361,10 @@ static void preempt(void)
 }
 
 const struct action request_actions[] = {
-	{ 1, start_over },	{ 50, spawn_task },
-	{ 8, carry },		{ 5, leave },
-	{ 70, signal_task },	{ 6, close_file },
-	{ 8, manage },		{ 10, look },
-	{ 30, yield },		{ 35, wait_for_events },
-	{ 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },	{ 14, bind_task },
-	{ 6, preempt },		{ 45, use_classes },
-	{ 20, hold_task },	{ 45, post_wake },
-	{ 2, map_mailboxes },	{ 1, clone_device },
-	{ 3, wait_for_call },	{ 0, NULL },
+	{ 1, start_over },    { 50, spawn_task },      { 8, carry },	       { 5, leave },
+	{ 70, signal_task },  { 6, close_file },       { 8, manage },	       { 10, look },
+	{ 30, yield },	      { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },     { 14, bind_task },       { 6, preempt },	       { 45, use_classes },
+	{ 20, hold_task },    { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
+	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 0, NULL },
 };

@@ -3,7 +3,8 @@
  * Usage: soak SECONDS
  *
  * One runtime carries the mixed load throughout, while others start, run it and return or are
- * killed. Then the cgroup of them all must hold no more than it did after a first, short round.
+ * killed. Half of those have shared tasks. Then the cgroup of them all must hold no more than it did
+ * after a first, short round.
  */
 #include "lib/load.h"
 
@@ -12,11 +13,12 @@
 
 static unsigned int seed;
 
-static pid_t start_load(struct load *counters)
+static pid_t start_load(struct load *counters, unsigned int flags)
 {
 	const struct kloom_config config = {
 		.executors = 1 + random_below(&seed, 4),
 		.slice = SHORT_SLICE * slowdown(),
+		.flags = flags,
 	};
 	pid_t child;
 
@@ -34,11 +36,11 @@ static pid_t start_load(struct load *counters)
 static int soak(struct load counters[2], int64_t duration)
 {
 	int64_t end = clock_ns(CLOCK_MONOTONIC) + duration;
-	pid_t resident = start_load(&counters[0]);
+	pid_t resident = start_load(&counters[0], 0);
 	int count = 0;
 
-	while (count < 2 || clock_ns(CLOCK_MONOTONIC) < end) {
-		pid_t visitor = start_load(&counters[1]);
+	while (count < 4 || clock_ns(CLOCK_MONOTONIC) < end) {
+		pid_t visitor = start_load(&counters[1], count & 2 ? KLOOM_SHARED_TLS : 0);
 
 		if (count++ % 2) {
 			CHECK_SYS(kill(visitor, SIGKILL));
