@@ -10,6 +10,8 @@
  * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
  * the sleeper keeps its thread, where a signal handler may compute until the waker has finished.
  * With MAIL the waker may leave its wake in the first executor's mailbox, and then wait, spin or block.
+ * With RARE the sleeper is a pthread that must handle a signal, and may be tied at any wait, and the
+ * waker may move to another thread.
  * A lost wake-up or a deadlock leaves a task unfinished.
  */
 #define CARRIERS 2
@@ -21,6 +23,7 @@
 #define WAKE 1
 #define CANCEL 2
 #define TIMEOUT 4
+#define SIGNAL 8
 
 #define CLOSED 0
 #define EMPTY 1
@@ -37,6 +40,10 @@ bit favourite;		/* goes first if both are queued; any order is tried */
 byte held[CARRIERS];	/* carrier->executor */
 bool spare[CARRIERS];
 bool given[CARRIERS];	/* the task that it keeps may run */
+
+/* Of the sleeper as a pthread. Its signal is pending for a thread, or kept for it, or handled. */
+bool guest_locked, worn, needs_care, pending, kept, handled;
+bool tied, moved;
 
 hidden byte c, next;
 
@@ -215,7 +222,7 @@ inline suspend_bound()
 inline suspend()
 {
 	if
-	:: BOUND && task == SLEEPER -> suspend_bound()
+	:: (BOUND || tied) && task == SLEEPER -> suspend_bound()
 	:: else ->
 		d_step {
 			task_suspend();
@@ -306,10 +313,81 @@ inline post_and_wait()
 	fi
 }
 
+inline put_on()
+{
+	worn = true;
+	if
+	:: needs_care -> d_step { !guest_locked -> pending = pending || kept; kept = false; needs_care = false }
+	:: else
+	fi
+}
+
+inline take_off()
+{
+	worn = false;
+	if
+	:: needs_care || pending ->
+		d_step {
+			!guest_locked -> kept = kept || pending;
+			pending = false;
+			needs_care = kept;
+#ifndef BREAK_REMINDER
+			events[task] = events[task] | (kept -> SIGNAL : 0)
+#endif
+		}
+	:: else
+	fi
+}
+
+/* A signal ends one wait, and the sleeper then waits for whatever it still lacks. */
+inline run_pthread()
+{
+	d_step { started[task] = true; events[task] = events[task] & ~SIGNAL }
+	put_on();
+	d_step {
+		handled = handled || pending;
+		pending = false;
+		heeds[task] = (events[task] & WAKE -> SIGNAL : WAKE | SIGNAL)
+	}
+	if
+	:: handled && heeds[task] == SIGNAL -> finished[task] = true; task = NONE
+	:: else ->
+		if
+		:: tied = true
+		:: skip
+		fi;
+		take_off();
+		suspend()
+	fi
+}
+
+/* The thread retires, and a new one takes its place as a spare. */
+inline move()
+{
+	d_step {
+		moved = true;
+		running[task] = false;
+		queued[held[me]] = queued[held[me]] | (1 << task);
+		task = NONE
+	}
+#ifndef BREAK_RETIREMENT
+	release();
+#endif
+	seek_work();
+	spare[me] = true;
+	seek_work();
+end_as_new_spare:
+	!spare[me]
+}
+
 inline run_task()
 {
 	if
-	:: !started[task] && task == SLEEPER ->
+#if RARE
+	:: task == SLEEPER -> run_pthread()
+	:: !started[task] && task == WAKER && !moved -> move()
+#endif
+	:: !RARE && !started[task] && task == SLEEPER ->
 		d_step { started[task] = true; heeds[task] = WAKE | TIMEOUT }
 		if
 		:: deadline_set = true
@@ -416,6 +494,20 @@ end_unused:
 	submit_if_owned(SLEEPER)
 }
 
+/* As kloom_guest_signal(), which never makes a switch wait unless that sees needs_care. */
+proctype signaller()
+{
+	byte index;
+	bool flag;
+
+	d_step { guest_locked = true; needs_care = true }
+	if
+	:: worn -> pending = true
+	:: else -> kept = true; signal(SLEEPER, SIGNAL)
+	fi;
+	guest_locked = false
+}
+
 /* One tick opens the mailbox, having armed the next. That one comes, whatever else happens. */
 proctype ticks()
 {
@@ -464,10 +556,12 @@ init
 #if MAIL
 		run ticks();
 #endif
-#if !MAIL || EXECUTORS == 1
+#if RARE
+		run signaller();
+#elif !MAIL || EXECUTORS == 1
 		run timer();
 #endif
-#if !MAIL && EXECUTORS == 1
+#if !RARE && !MAIL && EXECUTORS == 1
 		run manager();
 #endif
 		index = 0
