@@ -43,7 +43,6 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_stats, preemptions, 56, 8);
 	FIELD(kloom_ioc_stats, shortages, 64, 8);
 	FIELD(kloom_ioc_stats, queued_time, 72, 8);
-	FIELD(kloom_ioc_stats, tied, 80, 4);
 }
 
 TEST(structs_of_a_task_keep_their_layout)
@@ -149,8 +148,9 @@ TEST(structs_of_a_host_keep_their_layout)
 
 	FIELD(kloom_birth, stack, 0, 8);
 	FIELD(kloom_birth, stack_size, 8, 8);
-	FIELD(kloom_birth, id, 16, 4);
-	FIELD(kloom_birth, reserved, 20, 4);
+	FIELD(kloom_birth, blocked, 16, 8);
+	FIELD(kloom_birth, id, 24, 4);
+	FIELD(kloom_birth, reserved, 28, 4);
 
 	FIELD(kloom_tally, pthreads, 0, 4);
 	FIELD(kloom_tally, as_tasks, 4, 4);
@@ -178,8 +178,7 @@ TEST(requests_keep_their_numbers)
 {
 	CHECK_EQ(WITH_SIZE(KLOOM_IOC_VERSION, KLOOM_VERSION_SIZE_VER0), 0x8020bd00);
 	CHECK_EQ(KLOOM_IOC_VERSION, 0x8028bd00);
-	CHECK_EQ(WITH_SIZE(KLOOM_IOC_STATS, KLOOM_STATS_SIZE_VER0), 0xc050bd01);
-	CHECK_EQ(KLOOM_IOC_STATS, 0xc058bd01);
+	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
@@ -217,6 +216,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_PROBE, 0xbd32);
 	CHECK_EQ(KLOOM_IOC_CLONE, 0xbd33);
 	CHECK_EQ(KLOOM_IOC_RUN_AND_TELL, 0xbd34);
+	CHECK_EQ(KLOOM_IOC_TIED, 0xbd35);
 	CHECK_EQ(KLOOM_IOC_HOST, 0x4030bd38);
 }
 
@@ -322,8 +322,6 @@ static size_t first_size_of(unsigned int request)
 {
 	if (request == KLOOM_IOC_VERSION)
 		return KLOOM_VERSION_SIZE_VER0;
-	if (request == KLOOM_IOC_STATS)
-		return KLOOM_STATS_SIZE_VER0;
 	if (request == KLOOM_IOC_SETUP)
 		return KLOOM_SETUP_SIZE_VER0;
 	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);

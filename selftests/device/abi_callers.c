@@ -43,6 +43,7 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(PROBE, THREAD, &device),
 		REQUEST(CLONE, THREAD, 0),
 		REQUEST(RUN_AND_TELL, THREAD, &(uint32_t){ 0 }),
+		REQUEST(TIED, THREAD, 0),
 		REQUEST(LEAVE, CARRIER, 0),
 		REQUEST(SPAWN, TASK, SPAWN(TASK_ID(1, 9), .flags = KLOOM_SPAWN_EAGER)),
 		REQUEST(YIELD, TASK, 0),

@@ -57,14 +57,14 @@ TEST(tied_carrier_is_counted_apart_from_the_limit)
 
 	raw_become(device, FIRST_TASK);
 	CHECK_OK(raw(device, KLOOM_IOC_BIND, 1));
-	CHECK_EQ(raw_stats(device).tied, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 0);
 	CHECK_EQ(join_thread(start_thread(try_to_carry, as_ptr(device))), -EAGAIN);
 	CHECK_OK(raw(device, KLOOM_IOC_TIE, 0));
 	CHECK_OK(raw(device, KLOOM_IOC_TIE, 0));
-	CHECK_EQ(raw_stats(device).tied, 1);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 1);
 	CHECK_OK(join_thread(start_thread(carry_beside_tied, as_ptr(device))));
 	CHECK_OK(raw(device, KLOOM_IOC_LEAVE, 0));
-	CHECK_EQ(raw_stats(device).tied, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 0);
 }
 
 /* Entries that are all passed over, in memory that exists already. */

@@ -29,11 +29,6 @@ static void start_with(const struct kloom_library *library)
 
 #define START(...) start_with(LIBRARY(enter_errand, __VA_ARGS__))
 
-static pid_t real_thread(void)
-{
-	return (pid_t)library_call(0, 0, 0, SYS_gettid);
-}
-
 /* Each task yields with its id for a stack pointer, so that it can be told later. */
 static void yield(uint64_t from, uint64_t to)
 {
@@ -129,11 +124,11 @@ static void *act_out_of_turn(void *data)
 	struct birth *nested = new_birth(device, SECOND_TASK, 0);
 
 	CHECK_EQ(create_with(nested, nested, spawn_self), EAGAIN);
-	CHECK_EQ(ring(KLOOM_RING_LEAVE, 0, 0), -EPERM);
+	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
 	return spawn_self(data);
 }
 
-TEST(child_can_neither_give_birth_nor_leave)
+TEST(child_cannot_give_birth_and_outlasts_a_leave)
 {
 	struct birth *birth;
 
@@ -216,24 +211,26 @@ static uint64_t change_mask(int how, uint64_t signals)
 	return mask;
 }
 
-TEST(mask_is_the_librarys_and_that_of_a_parent_that_was_born)
+TEST(mask_is_the_librarys_and_the_births)
 {
 	const uint64_t first = BIT_OF(SIGINT), of_thread = BIT_OF(SIGHUP), added = BIT_OF(SIGUSR2);
+	struct birth *birth;
 
 	START(.blocked = first);
 	change_mask(SIG_SETMASK, of_thread);
 	become_born(device, 0);
 	CHECK_EQ(change_mask(SIG_BLOCK, added), first | added);
-	give_birth(device, SECOND_TASK, 0);
+	birth = new_birth(device, SECOND_TASK, 0);
+	birth->asked.blocked = BIT_OF(SIGTERM) | BIT_OF(SIGKILL) | BIT_OF(SIGURG);
+	CHECK_OK(create_with(birth, birth, spawn_self));
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(THIRD_TASK)));
 	yield(FIRST_TASK, SECOND_TASK);
-	CHECK_EQ(change_mask(SIG_BLOCK, 0), first | added);
-	change_mask(SIG_UNBLOCK, added);
+	CHECK_EQ(change_mask(SIG_BLOCK, 0), first | BIT_OF(SIGTERM));
 	yield(SECOND_TASK, THIRD_TASK);
 	CHECK_EQ(change_mask(SIG_BLOCK, 0), of_thread);
 	yield(THIRD_TASK, FIRST_TASK);
 	CHECK_EQ(change_mask(SIG_BLOCK, 0), first | added);
-	CHECK_EQ(raw_stats(device).tied, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 0);
 }
 
 static volatile pid_t handled_by;
@@ -323,10 +320,10 @@ TEST(change_to_the_thread_ties_the_task_unless_the_library_makes_it)
 	become_born(device, 0);
 	CHECK_OK(library_call(PRIO_PROCESS, 0, 1, SYS_setpriority));
 	yield(FIRST_TASK, FIRST_TASK);
-	CHECK_EQ(raw_stats(device).tied, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 0);
 	CHECK_SYS(setpriority(PRIO_PROCESS, 0, 2));
 	CHECK_OK(raw(device, KLOOM_IOC_YIELD, 0));
-	CHECK_EQ(raw_stats(device).tied, 1);
+	CHECK_EQ(raw(device, KLOOM_IOC_TIED, 0), 1);
 
 	CHECK_OK(raw(device, KLOOM_IOC_BIND, 0));
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));

@@ -608,17 +608,20 @@ static void *try_to_leave(void *unused)
 	return unused;
 }
 
-TEST(pthread_that_was_made_as_a_task_cannot_leave)
+TEST(host_whose_pthreads_are_tasks_cannot_leave)
 {
 	become_host(HOST());
+	try_to_leave(NULL);
 	join_thread(start_thread(try_to_leave, NULL));
 }
 
 TEST(thread_with_a_record_keeps_it_going_until_it_leaves)
 {
-	void *page = become_host(HOST());
+	void *page = become_host(HOST(.flags = 0));
 
 	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	/* This takes the leave back. */
+	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
 	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
 	CHECK_SYS(munmap(page, getpagesize()));
 	CHECK(is_caught());
@@ -669,7 +672,7 @@ static void *check_only_looks(void *descriptor)
 			known += result == -EPERM;
 		}
 	}
-	CHECK_GE(known, 31);
+	CHECK_GE(known, 32);
 	CHECK_EQ(map_host_page(visitor), -ENODEV);
 	CHECK_OK(raw(visitor, KLOOM_IOC_VERSION, &(struct kloom_ioc_version){ 0 }));
 	CHECK_OK(raw(visitor, KLOOM_IOC_CLASS, CLASS()));

@@ -173,6 +173,7 @@ void bear_task(void)
 	struct birth *birth = new_birth(-1, 0, 0);
 
 	birth->spawn.cookie = below(INT_MAX);
+	birth->asked.blocked = ONE_OF(0, 0, 0, 1 << (SIGCHLD - 1), ~(INT64_C(1) << (SIGWINCH - 1)));
 	if (one_in(30))
 		birth->asked.stack_size = ONE_OF(0, 1, -1);
 	create_with(birth, role.is_reckless && one_in(10) ? (void *)pick_buffer() : birth, be_born);

@@ -262,6 +262,7 @@ static void look(void)
 	REQUEST(VERSION, pick_buffer());
 	REQUEST(RENAME, (&(struct kloom_ioc_rename){ pick_id(), pick_buffer() }));
 	REQUEST(STATS, STATS(.executor = executor));
+	REQUEST(TIED, 0);
 	REQUEST(DELAYS, DELAYS(.class_id = pick_class()));
 	REQUEST(TASKS, TASKS(.entries = pick_buffer(), .entry_size = ONE_OF(0, 104, 104, 104, 4096),
 			     .nr_entries = ONE_OF(1, 30, -1), .slot = ONE_OF(0, 0, 9, -1)));

@@ -26,7 +26,7 @@ __attribute__((noinline, unused)) static uint64_t *raw_last_switch(void)
 /* The stack pointer that the last raw() came back with, or 0 if that was the one it went in with. */
 #define raw_switched_to (*raw_last_switch())
 
-/* Goes in with @sp, unless that is 0. */
+/* Goes in with @sp, unless that is 0. A switch to or from a task that was born sets r9 or x15. */
 static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument, uint64_t sp)
 {
 	uint64_t own, after = sp;
@@ -38,7 +38,7 @@ static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument,
 			 "syscall; mov %%rsp, %2; mov %1, %%rsp"
 			 : "+a"(result), "=&r"(own), "+&r"(after)
 			 : "D"(fd), "S"(request), "d"(argument)
-			 : "rcx", "r11", "memory");
+			 : "rcx", "r9", "r11", "memory");
 #else
 	register long number __asm__("x8") = SYS_ioctl;
 	register long result __asm__("x0") = fd;
@@ -49,7 +49,7 @@ static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument,
 			 "1: svc #0; mov %2, sp; mov sp, %1"
 			 : "+r"(result), "=&r"(own), "+&r"(after)
 			 : "r"(number), "r"(second), "r"(third)
-			 : "memory");
+			 : "x15", "memory");
 #endif
 	fd = result;
 	raw_switched_to = after == (sp ?: own) ? 0 : after;

@@ -342,8 +342,8 @@ inline take_off()
 /* A signal ends one wait, and the sleeper then waits for whatever it still lacks. */
 inline run_pthread()
 {
-	d_step { started[task] = true; events[task] = events[task] & ~SIGNAL }
 	put_on();
+	d_step { started[task] = true; events[task] = events[task] & ~SIGNAL }
 	d_step {
 		handled = handled || pending;
 		pending = false;
