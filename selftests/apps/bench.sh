@@ -17,7 +17,8 @@ every_workload_runs_and_is_reported() {
 	mapfile -t jobs < <(PYTHONPATH=$bench "${python[@]}" -c 'import rows
 jobs = {(row.method, row.workload, runtime): f"{row.name}:{runtime}" for row in rows.ROWS[::-1]
         for runtime in row.runtimes if runtime in rows.OURS}
-print(*jobs.values(), "spawn:threads", "load-nap:threads", "echo-100:epoll", sep="\n")')
+print(*jobs.values(), "spawn:threads", "burst:threads", "load-nap:threads", "echo-100:epoll",
+      sep="\n")')
 	# The scale rows are reported only in a mode of their own.
 	"${python[@]}" "$bench/measure.py" --small icount "${jobs[@]}" |
 		sed '/"row": "scale-/s/"icount"/"scaling"/' | tee lines
@@ -25,6 +26,7 @@ print(*jobs.values(), "spawn:threads", "load-nap:threads", "echo-100:epoll", sep
 	echo "{\"versions\": {}, \"results\": [$(paste -sd , lines)]}" >run.json
 	"${python[@]}" "$bench/main.py" --report run.json --output . >table
 	grep -E '^\| +\| epoll +\| +[0-9,]+ \| +[0-9.]+ \| +[0-9.]+ \|' table
+	grep -A1 -E '^\| Spawn in a first burst [^|]+\| kloom +\|' table | grep -F '| kloom, shared '
 	grep -E '^\| New connection [^|]+\| kloom +\| +[0-9.,]+ \|' table
 	grep -E '^\| A mutex, by kloom_mutex_enter +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
 	grep -E '^\| [0-9,]+ tasks that end +\| kloom +(\| +-?[0-9.,]+ ){3}\|$' table

@@ -7,20 +7,21 @@ from xml.sax.saxutils import escape
 from rows import NAMES, OURS, ROW_CALLED, Results
 from tables import number
 
-# The file's name, the row, the figure and the title. That of a cost follows its unit.
+# The file's name, the rows, the figure and the title. That of a cost follows its unit.
 CHARTS = (
     ("echo", "echo-100", "cost", "64-byte TCP round trip"),
     ("yield", "yield-2", "cost", "yield"),
     ("lateness", "late-spin-4", "p99_us",
      "Microseconds that a 1 ms sleep is late beside 4 spinning tasks, p99"),
     ("mixed", "mixed", "p99_us", "Microseconds for a quick HTTP request beside 50 ms ones, p99"),
-    ("parked", "parked", "bytes", "Bytes for each of 1,000,000 parked tasks"),
+    ("parked", "parked-100000 parked-1000000", "bytes",
+     "Bytes for each parked task: 100,000 default ones, 1,000,000 of the rest"),
 )
 
 UNITS = {"instructions": "Instructions", "ns": "Nanoseconds"}
 EMULATED = "One emulated CPU, at one instruction per nanosecond"
 
-WIDTH, TOP, STEP, LEFT, LONGEST = 640, 58, 26, 130, 430
+WIDTH, TOP, STEP, LEFT, LONGEST = 640, 58, 26, 170, 400
 
 
 def bar(index: int, runtime: str, value: float, greatest: float) -> str:
@@ -48,13 +49,16 @@ def chart(title: str, cpu: str, values: list[tuple[float, str]]) -> str:
 
 
 def render(results: Results) -> Iterator[tuple[str, str]]:
-    for name, row, figure, title in CHARTS:
+    for name, rows, figure, title in CHARTS:
         mode = "icount"
         if figure == "cost":
             mode, figure = results.main_cost()
             title = f"{UNITS[figure]} per {title}"
         cpu = f"One CPU of {results.hardware['host']['cpu']}" if mode == "wall" else EMULATED
+        # A runtime that is in several of the rows has one bar, from the last of them.
+        row_of = {runtime: row for row in rows.split() for runtime in ROW_CALLED[row].runtimes
+                  if results.get(mode, row, runtime)}
         values = [(results.figure(mode, row, runtime, figure), runtime)
-                  for runtime in ROW_CALLED[row].runtimes if results.get(mode, row, runtime)]
+                  for runtime, row in row_of.items()]
         if values:
             yield name, chart(title, cpu, values)

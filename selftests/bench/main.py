@@ -124,12 +124,17 @@ def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> b
     return guest.returncode == 0
 
 
+def is_still_measured(result: Result) -> bool:
+    row = ROW_CALLED.get(result["row"])
+    return row is not None and result["runtime"] in row.runtimes
+
+
 def merge(runs: list[Result]) -> Result:
     """A figure of an older peer keeps its version. Wall times of another machine are dropped."""
     newest = {name: text for run in runs for name, text in run["versions"].items()}
     results = []
     for run in runs:
-        for result in run["results"]:
+        for result in filter(is_still_measured, run["results"]):
             package = PACKAGES.get(result["runtime"])
             if run["versions"].get(package) not in (None, newest.get(package)):
                 result.setdefault("version", run["versions"][package])

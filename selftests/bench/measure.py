@@ -18,7 +18,7 @@ from pathlib import Path
 
 import machine
 import sharing
-from rows import EXECUTORS, MODES, ROWS, SHARING_LOG, Result, Row
+from rows import EXCHANGING, EXECUTORS, MODES, ROWS, SHARED, SHARING_LOG, Result, Row
 
 HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
@@ -57,9 +57,10 @@ class Job:
         return self.programs / self.row.program_of(self.runtime)
 
     def command(self, laps: int = 1, tracepoint: int = 0) -> list[str]:
-        workload = "exchange" if self.runtime == "exchange" else self.row.workload
+        workload = "exchange" if self.runtime in EXCHANGING else self.row.workload
+        kind = ["--shared"] if self.runtime in SHARED else []
         numbers = (self.row.size, self.row.operations, laps, tracepoint)
-        return [str(self.program), workload, *map(str, numbers)]
+        return [str(self.program), *kind, workload, *map(str, numbers)]
 
     def run(self, laps: int = 1, tracepoint: int = 0) -> Numbers:
         return parse(subprocess.check_output(self.command(laps, tracepoint), text=True))

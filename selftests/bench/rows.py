@@ -19,10 +19,15 @@ MODES = {
 }
 EXECUTORS = (1, 2, 4, 8)
 
-# "exchange" is kloom's program, with kloom_exchange() in place of a write and a read.
-OURS = ("kloom", "exchange")
+# Default tasks, and those of a runtime with KLOOM_SHARED_TLS.
+KINDS = ("kloom", "shared")
+# The same two, with kloom_exchange() in place of a write and a read.
+EXCHANGING = ("exchange", "exchange-shared")
+OURS = KINDS + EXCHANGING
+SHARED = ("shared", "exchange-shared")
 PEERS = ("go", "tokio", "libuv", "st", "threads", "epoll", "io_uring")
-NAMES = {"exchange": "kloom_exchange", "go": "Go", "st": "State Threads"}
+NAMES = {"shared": "kloom, shared", "exchange": "kloom_exchange",
+         "exchange-shared": "kloom_exchange, shared", "go": "Go", "st": "State Threads"}
 
 # The package whose version a peer's figures depend on.
 PACKAGES = {"go": "go", "tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
@@ -56,8 +61,9 @@ class Row:
         return replace(self, size=min(self.size, 10), operations=min(self.operations, 20))
 
 
-TASKS = ("kloom", "go", "tokio")
-SERVERS = TASKS + ("libuv", "st", "threads")
+TASKS = KINDS + ("go", "tokio")
+SERVERS = ("go", "tokio", "libuv", "st", "threads")
+MILLIONS = ("shared", "go", "tokio")
 COUNTED = ("icount",)
 
 
@@ -78,12 +84,22 @@ def echo(connections: int, runtimes: tuple[str, ...]) -> Row:
 
 def scale(workload: str, title: str, operations: int) -> Row:
     return Row(f"scale-{workload}", title, "scaling", workload, max(EXECUTORS), operations,
-               ("kloom",), ("scaling",), megabytes=1024, our_program="scaling")
+               KINDS, ("scaling",), megabytes=1024, our_program="scaling")
 
 
-def kept(workload: str, count: int, what: str) -> Row:
-    return Row(f"kept-{workload}", f"{count:,} {what}", "kept", workload, count, 10_000, ("kloom",),
-               COUNTED, our_program="memory")
+def tree(leaves: int, runtimes: tuple[str, ...], megabytes: int) -> Row:
+    return Row(f"tree-{leaves}", f"Leaf of a spawn tree with {leaves:,}", "once", "tree", leaves, 1,
+               runtimes, megabytes=megabytes)
+
+
+def parked(tasks: int, runtimes: tuple[str, ...], megabytes: int) -> Row:
+    return Row(f"parked-{tasks}", f"{tasks:,} parked tasks", "memory", "parked", tasks, 0, runtimes,
+               COUNTED, megabytes=megabytes)
+
+
+def kept(workload: str, count: int, what: str, runtimes: tuple[str, ...] = KINDS) -> Row:
+    return Row(f"kept-{workload}-{count}", f"{count:,} {what}", "kept", workload, count, 10_000,
+               runtimes, COUNTED, our_program="memory")
 
 
 def late(workload: str, count: int, what: str, peers: tuple[str, ...] = ()) -> Row:
@@ -102,7 +118,7 @@ def convoy(name: str, lock: str, peers: tuple[str, ...] = ("go", "threads")) -> 
 
 
 def contend(name: str, lock: str, peers: tuple[str, ...] = ("go", "threads")) -> Row:
-    return load(f"contend-{name}", lock, 32, 640_000, "contention", peers)
+    return replace(load(f"contend-{name}", lock, 32, 640_000, "contention"), runtimes=KINDS + peers)
 
 
 ROWS = (
@@ -112,33 +128,38 @@ ROWS = (
     Row("channel", "Message in a rendezvous ping-pong", "laps", "channel", 2, 30_000,
         TASKS + ("st", "threads")),
     Row("cond", "Turn by a mutex and a condition variable", "laps", "cond", 2, 30_000,
-        ("kloom", "go", "threads")),
+        KINDS + ("go", "threads")),
     timers(1000),
     timers(10_000),
     echo(100, OURS + PEERS),
     echo(1000, OURS + ("go", "epoll")),
     # Debian's State Threads lacks epoll, and its select() stops at 1,024 descriptors.
     echo(10_000, OURS + tuple(peer for peer in PEERS if peer != "st")),
-    Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1, SERVERS),
+    Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1,
+        KINDS + SERVERS),
     Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,
-        SERVERS, COUNTED),
+        ("kloom",) + SERVERS, COUNTED),
     Row("spawn", "Spawn and join", "laps", "tree", 1, 5000, TASKS + ("st", "threads")),
     Row("member", "A group's member, from spawn to end", "laps", "member", 1, 5000,
-        ("kloom", "go")),
-    Row("tree", "Leaf of a spawn tree with 1,000,000", "once", "tree", 1_000_000, 1, TASKS,
-        megabytes=8192),
-    Row("parked", "1,000,000 parked tasks", "memory", "parked", 1_000_000, 0, TASKS, COUNTED,
-        megabytes=8192),
-    kept("burst", 200_000, "tasks that end"),
-    kept("survive", 200_000, "tasks, of which 1 in 100 stays"),
+        KINDS + ("go",)),
+    Row("burst", "Spawn in a first burst of 5,000 that park", "once", "burst", 5000, 1,
+        KINDS + ("threads",)),
+    tree(100_000, KINDS, 4096),
+    tree(1_000_000, MILLIONS, 8192),
+    parked(100_000, KINDS, 4096),
+    parked(1_000_000, MILLIONS, 8192),
+    kept("burst", 100_000, "tasks that end"),
+    kept("burst", 200_000, "tasks that end", ("shared",)),
+    kept("survive", 100_000, "tasks, of which 1 in 100 stays"),
+    kept("survive", 200_000, "tasks, of which 1 in 100 stays", ("shared",)),
     kept("dirty", 3000, "idle tasks that once used 64 KiB of stack"),
     kept("fds", 20_000, "sockets that get a plain close()"),
     late("spin", 1, "spinning task", ("go", "threads")),
     late("spin", 4, "spinning tasks", ("go", "threads")),
     late("spin", 12, "spinning tasks", ("go", "threads")),
     late("batch", 10_000, "tasks of five slices each, spawned at once"),
-    late("read", 4, "tasks blocked in read()"),
-    late("mutex", 4, "tasks blocked on a pthread mutex"),
+    late("read", 4, "tasks waiting in plain read()"),
+    late("mutex", 4, "tasks waiting for a pthread mutex"),
     late("fault", 4, "tasks blocked in userfaultfd faults"),
     late("woken", 1, "task that I/O woke, and that then spins"),
     late("flood", 1, "task reading a socket that is never empty"),
@@ -164,9 +185,9 @@ ROWS = (
     Row("load-weights", "3 classes, over their weights' due", "shares", "load-weights", 32, 6000,
         ("kloom",), ("icount", "icount-6.1", "parallel")),
     Row("lone", "10,000 rounds of arithmetic in a lone task", "laps", "compute", 1, 500,
-        ("kloom", "threads"), ("icount", "icount-6.1")),
+        KINDS + ("threads",), ("icount", "icount-6.1")),
     Row("speedup", "8 computing tasks, on 2 CPUs against 1", "speedup", "compute", 8, 5000,
-        ("kloom", "go", "threads"), ("parallel",)),
+        KINDS + ("go", "threads"), ("parallel",)),
     scale("yield", "Yield", 5000),
     scale("channel", "Message in a ping-pong", 4000),
     scale("timers", "The same with a deadline", 4000),

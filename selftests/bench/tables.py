@@ -44,7 +44,7 @@ def cost_cells(results: Results, row: Row, runtime: str) -> dict[str, str]:
     """The main figure comes first, and has the ratio: on hardware that is wall time."""
     counted, timed = (results.get(mode, row.name, runtime) for mode in ("icount", "wall"))
     mode, name = results.main_cost()
-    theirs, ours = (results.get(mode, row.name, who) for who in (runtime, "kloom"))
+    theirs, ours = (results.get(mode, row.name, who) for who in (runtime, row.runtimes[0]))
     ratio = {"Over kloom's": f"{theirs[name] / ours[name]:.2f}" if theirs and ours else ""}
     instructions = {"Instructions": cell(counted, "instructions")}
     entries = {"Kernel entries": f"{counted['entries']:.2f}" if "entries" in counted else ""}
@@ -83,9 +83,11 @@ def loads(results: Results, mode: str, kernel: str) -> Table:
 
 
 def shared_lines(results: Results) -> Table:
+    """Those of default tasks. The other kind's are only in the JSON, since most lines are alike."""
     table = [["Shared in", "Whose, and the main users", "Lines", "Takes", "Other fetches"]]
-    for row, runtime, (title, _) in lines_of(results, "scaling"):
-        for group in results.get("scaling", row.name, runtime).get("lines", ()):
+    for row in ROWS:
+        title = row.title
+        for group in results.get("scaling", row.name, "kloom").get("lines", ()):
             whose = "kloom's" if group["ours"] else "Linux's"
             table.append([title, f"{whose}: `{group['users']}`", str(group["count"]),
                           number(group["takes"]), number(group["reads"])])

@@ -69,6 +69,25 @@ figures_of_an_older_peer_keep_its_version() {
 	grep -F '| Go | 3,000 |' table
 }
 
+ratios_are_over_default_tasks_where_a_row_has_them() {
+	run_of go1 "$(result icount spawn shared '"instructions": 3000')" \
+		"$(result icount spawn kloom '"instructions": 12000')" \
+		"$(result icount tree-1000000 shared '"instructions": 4000')" \
+		"$(result icount tree-1000000 go '"instructions": 6000')" >run.json
+	report run.json
+	grep -A1 -F '| Spawn and join | kloom | 12,000 | 1.00 |' table |
+		grep -F '| kloom, shared | 3,000 | 0.25 |'
+	grep -F '| Go | 6,000 | 1.50 |' table
+}
+
+results_that_are_no_longer_measured_are_dropped() {
+	run_of go1 "$(result icount spawn kloom '"instructions": 12000')" \
+		"$(result icount bygone kloom '"instructions": 1')" \
+		"$(result icount tree-1000000 kloom '"instructions": 1')" >run.json
+	report run.json
+	expect "$(grep -c '"row"' results.json)" 1
+}
+
 only_the_tables_of_the_manual_are_refreshed() {
 	in_python <<-'END'
 		import manual
@@ -110,4 +129,6 @@ a_few_early_answers_do_not_hide_starvation() {
 
 run_cases instructions_lead_under_emulation wall_time_leads_on_hardware \
 	figures_of_an_older_peer_keep_its_version only_the_tables_of_the_manual_are_refreshed \
+	ratios_are_over_default_tasks_where_a_row_has_them \
+	results_that_are_no_longer_measured_are_dropped \
 	shared_lines_go_to_their_owners a_few_early_answers_do_not_hide_starvation

@@ -5,6 +5,7 @@
 
 #include <kloom.h>
 
+#include "kind.h"
 #include "load/workloads.h"
 #include "meter.h"
 #include "stalls.h"
@@ -279,6 +280,27 @@ static void parked(void)
 	announce("parked", arrived);
 }
 
+static struct kloom_waitgroup starting;
+
+static void *allocate_and_park(void *unused)
+{
+	allocate_once();
+	MUST(kloom_waitgroup_done(&starting));
+	MUST(kloom_chan_recv(gate, NULL, KLOOM_NEVER));
+	return unused;
+}
+
+/* No task has ended yet, so none of these finds a stack or a record to use again. */
+static void burst(void)
+{
+	MUST(kloom_chan_new(&gate, 0, 0));
+	MUST(kloom_waitgroup_add(&starting, size));
+	meter_start();
+	start_many(allocate_and_park);
+	MUST(kloom_waitgroup_wait(&starting, KLOOM_NEVER));
+	meter_tick();
+}
+
 static void compute(void)
 {
 	meter_start();
@@ -316,6 +338,7 @@ static const struct workload workloads[] = {
 	{ "tree", tree },
 	{ "member", member },
 	{ "parked", parked },
+	{ "burst", burst },
 	{ "compute", compute },
 	{ "shares", shares },
 	{ "late-spin", late_beside_spinners },
@@ -338,12 +361,13 @@ static void *first_task(void *workload)
 
 int main(int argc, char **argv)
 {
+	const struct kloom_config config = { .flags = take_kind(&argc, argv) };
 	const struct workload *workload = choose_workload(argc, argv, workloads);
 	int error;
 
 	if (workload->run == late_beside_resolvers)
 		silence_name_server();
-	error = kloom_run(NULL, first_task, (void *)workload, NULL);
+	error = kloom_run(&config, first_task, (void *)workload, NULL);
 	fprintf(stderr, "%s: %s\n", argv[0], kloom_strerror(error));
 	return 1;
 }

@@ -10,6 +10,7 @@
 
 #include <kloom.h>
 
+#include "kind.h"
 #include "meter.h"
 
 #define ONE_SURVIVES_IN 100
@@ -141,8 +142,9 @@ static void *first_task(void *workload)
 
 int main(int argc, char **argv)
 {
-	int error =
-		kloom_run(NULL, first_task, (void *)choose_workload(argc, argv, workloads), NULL);
+	const struct kloom_config config = { .flags = take_kind(&argc, argv) };
+	const struct workload *workload = choose_workload(argc, argv, workloads);
+	int error = kloom_run(&config, first_task, (void *)workload, NULL);
 
 	fprintf(stderr, "%s: %s\n", argv[0], kloom_strerror(error));
 	return 1;

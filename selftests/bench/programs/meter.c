@@ -164,6 +164,14 @@ void *compute_and_tick(void *unused)
 	return unused;
 }
 
+void allocate_once(void)
+{
+	void *volatile bytes = malloc(100);
+
+	REQUIRE(bytes);
+	free(bytes);
+}
+
 static int tcp_socket(void)
 {
 	int fd = MUST(socket(AF_INET, SOCK_STREAM, 0));

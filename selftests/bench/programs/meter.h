@@ -71,6 +71,9 @@ __attribute__((noreturn)) void measure_lateness(void (*sleep_1ms)(void));
 void *spin(void *unused);
 void *compute_and_tick(void *unused);
 
+/* A thread's first malloc() sets up its cache, which is part of what a new one costs. */
+void allocate_once(void);
+
 /* Gives the descriptors of @size TCP connections: a client at each even index, then its server. */
 int *connect_pairs(void);
 

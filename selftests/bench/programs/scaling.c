@@ -10,6 +10,7 @@
 #include <kloom.h>
 
 #include "../plugin/marks.h"
+#include "kind.h"
 #include "meter.h"
 
 #define MAX_EXECUTORS 64
@@ -260,9 +261,12 @@ static void *first_task(void *workload)
 
 int main(int argc, char **argv)
 {
+	const unsigned int flags = take_kind(&argc, argv);
 	const struct workload *workload = choose_workload(argc, argv, workloads);
 	/* Emulated CPUs share one clock. This leaves each as many instructions in a slice as ever. */
-	struct kloom_config config = { .executors = size, .slice = size * MILLISECOND };
+	struct kloom_config config = { .executors = size,
+				       .slice = size * MILLISECOND,
+				       .flags = flags };
 	cpu_set_t cpus;
 	int error;
 

@@ -147,6 +147,24 @@ static void tree(void)
 		REQUIRE(!pthread_join(start(leaf, 1), NULL));
 }
 
+static void *allocate_and_park(void *unused)
+{
+	static atomic_long arrived;
+
+	allocate_once();
+	if (++arrived == size)
+		meter_tick();
+	for (;;)
+		pause();
+	return unused;
+}
+
+static void burst(void)
+{
+	meter_start();
+	start_many(allocate_and_park);
+}
+
 static void compute(void)
 {
 	meter_start();
@@ -165,11 +183,17 @@ static void late_beside_spinners(void)
 }
 
 static const struct workload workloads[] = {
-	{ "yield", yield },	{ "channel", cond },
-	{ "cond", cond },	{ "echo", echo },
-	{ "http", http },	{ "tree", tree },
-	{ "compute", compute }, { "late-spin", late_beside_spinners },
-	LOAD_WORKLOADS,		{ 0 },
+	{ "yield", yield },
+	{ "channel", cond },
+	{ "cond", cond },
+	{ "echo", echo },
+	{ "http", http },
+	{ "tree", tree },
+	{ "compute", compute },
+	{ "late-spin", late_beside_spinners },
+	{ "burst", burst },
+	LOAD_WORKLOADS,
+	{ 0 },
 };
 
 int main(int argc, char **argv)
