@@ -17,6 +17,8 @@ FILE_COUNTERS = {"fdget", "fdget_raw", "__fget_light", "__fget_files", "fput"}
 
 # A group of lines is listed if it passes on this often in an operation.
 WORTH_LISTING = 0.001
+# The spawn of a default task has hundreds of such groups.
+MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -88,4 +90,4 @@ def figures(log: str, symbols: Symbols, operations: int) -> Result:
             "our_reads": sum(group["reads"] for group in listed if group["ours"]),
             "linux_takes": sum(group["takes"] for group in listed if not group["ours"]),
             "lines": [group for group in listed
-                      if group["takes"] + group["reads"] >= WORTH_LISTING]}
+                      if group["takes"] + group["reads"] >= WORTH_LISTING][:MOST_LISTED]}

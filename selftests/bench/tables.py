@@ -83,7 +83,7 @@ def loads(results: Results, mode: str, kernel: str) -> Table:
 
 
 def shared_lines(results: Results) -> Table:
-    """Those of default tasks. The other kind's are only in the JSON, since most lines are alike."""
+    """Those of default tasks. The lines of shared tasks are only in the JSON."""
     table = [["Shared in", "Whose, and the main users", "Lines", "Takes", "Other fetches"]]
     for row in ROWS:
         title = row.title
