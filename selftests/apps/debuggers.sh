@@ -10,6 +10,7 @@
 sanitized=$top/build/selftests/programs/sanitized
 stepped=$top/build/selftests/programs/stepped
 exiting=$top/build/selftests/programs/exiting
+notice='kloom: each task without KLOOM_SHARED_TLS takes a thread: a sanitizer follows each thread'
 
 # Leaves a line for each task in the file tasks.
 run_gdb() {
@@ -91,7 +92,7 @@ the_sanitizer_makes_no_false_report() {
 		for mode in sound exit; do
 			ASAN_OPTIONS=detect_stack_use_after_return=$fake_stacks "$sanitized" $mode 2>err ||
 				fail "$mode: $(<err)"
-			expect "$(<err)" ''
+			expect "$(<err)" "$notice"
 		done
 	done
 }
@@ -102,7 +103,7 @@ what_tasks_hold_at_exit_is_no_leak() {
 	for fake_stacks in 0 1; do
 		export ASAN_OPTIONS=symbolize=0:detect_stack_use_after_return=$fake_stacks
 		for mode in waits spawns preempted; do
-			expect "$mode $(status_of "$exiting" $mode) $(<err)" "$mode 0 "
+			expect "$mode $(status_of "$exiting" $mode) $(<err)" "$mode 0 $notice"
 		done
 	done
 }

@@ -141,9 +141,11 @@ def find_threads(tasks: dict[int, Task]) -> dict[int, gdb.InferiorThread]:
     by_stack = sorted(tasks.values(), key=lambda task: task.stack.start)
     threads = {}
     for thread in gdb.selected_inferior().threads():
-        thread.switch()
-        if task := task_on_thread(by_stack):
-            threads[task.id] = thread
+        # glibc lists a task among its pthreads, so gdb may know of threads that have no registers.
+        with suppress(gdb.error):
+            thread.switch()
+            if task := task_on_thread(by_stack):
+                threads[task.id] = thread
     return threads
 
 
