@@ -492,7 +492,7 @@ TASK_TEST(pthread_cancel_unwinds_it, DEFAULT_CONFIG)
 static void *find_own_frame(void *unused)
 {
 	pthread_attr_t attr;
-	size_t size;
+	size_t size = 0;
 	char *low;
 
 	CHECK_OK(pthread_getattr_np(pthread_self(), &attr));

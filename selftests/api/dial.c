@@ -257,10 +257,19 @@ static void *resolve_silent_name(void *index)
 	return as_ptr(kloom_resolve(name, NET(.family = AF_INET), &found, 1, KLOOM_NEVER));
 }
 
+/* The runtime may make a spare thread at any time. */
+static int count_other_threads(void)
+{
+	struct kloom_stats stats = { 0 };
+
+	CHECK_OK(kloom_stats(&stats));
+	return count_threads() - (int)stats.threads;
+}
+
 /* There are more of them than may have threads, and each would hang for longer than the case. */
 NET_TEST(abandoned_lookups_make_way_and_stay_bounded, STEPWISE)
 {
-	int threads = count_threads(), descriptors = count_descriptors();
+	int threads = count_other_threads(), descriptors = count_descriptors();
 
 	for (int i = 0; i < 400; i++) {
 		kloom_task_t task = spawn(resolve_silent_name, as_ptr(i));
@@ -270,7 +279,8 @@ NET_TEST(abandoned_lookups_make_way_and_stay_bounded, STEPWISE)
 		CHECK_NE(kloom_join(task, NULL, patience()), -ETIME);
 	}
 	CHECK_EQ(resolve_known_name(NULL), 1);
-	AWAIT(count_threads() <= threads + 128 && count_descriptors() <= descriptors + 128);
+	AWAIT(count_other_threads() <= threads + 128);
+	AWAIT(count_descriptors() <= descriptors + 128);
 }
 
 NET_TEST(bad_names_and_options_are_refused, STEPWISE)

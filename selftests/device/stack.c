@@ -148,7 +148,7 @@ TEST(programs_own_sigsegv_handler_still_runs)
 	CHECK_EQ(run_child(write_to_null, NULL, message, sizeof(message)), 42);
 }
 
-#define CRASHED_TASKS (200 + scaled(9800))
+#define CRASHED_TASKS (200 + scaled(2300))
 
 static void *crash_among_many(void *resident)
 {

@@ -3,6 +3,7 @@
  * Usage: culprits stuck | calm COUNT | busy | overflow
  * Faults for the tools to find. The first two print a line once all is in place, and never end.
  */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -138,8 +139,11 @@ KEPT static void *spin_until_preempted(void *unused)
 static void *busy(void *unused)
 {
 	kloom_task_t other = start(ODD_NAME, work_in_turns, (void *)5);
+	sigset_t none;
 
-	usleep(20000);
+	/* The module does not serve this wait, so it blocks the thread. */
+	sigemptyset(&none);
+	sigtimedwait(&none, NULL, &(struct timespec){ .tv_nsec = 20 * KLOOM_MILLISECOND });
 	start("spinner", spin_until_preempted, NULL);
 	start("rival", spin_until_preempted, NULL);
 	(void)kloom_join(other, NULL, KLOOM_NEVER);
