@@ -174,6 +174,7 @@ static struct kloom_guest *next_with_signals(const struct kloom_host *host, unsi
 
 	spin_lock(&guests_lock);
 	hlist_for_each_entry(guest, &guests[bucket], by_id)
+		/* A signal that is being sent just now may as well have come later. */
 		if (guest->host == host && data_race(guest->nr_signals) && guest->id > after &&
 		    (!next || guest->id < next->id))
 			next = guest;
@@ -344,6 +345,7 @@ static bool take_all_signals(struct kloom_guest *guest)
 	if (likely(data_race(sigisemptyset(&current->pending.signal))))
 		return true;
 	if (kloom_guest_take_signals(guest, &current->blocked) &&
+	    /* A stale answer is as good as that of a moment before. */
 	    data_race(sigisemptyset(&current->pending.signal)))
 		return true;
 	kloom_guest_give_signals(guest);

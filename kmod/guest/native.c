@@ -36,6 +36,7 @@ int kloom_native_serve(struct kloom_host *host, const struct kloom_library *libr
 		WRITE_ONCE(host->futexes->has_errands, true);
 		memcpy(host->thread_name, current->comm, sizeof(host->thread_name) - 1);
 		WRITE_ONCE(host->model, task_pid_nr(current));
+		/* A run sets the same values again, while calls of the last may still read them. */
 		data_race(host->library = *library);
 	}
 	mutex_unlock(&host->lock);

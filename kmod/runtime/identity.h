@@ -28,9 +28,10 @@ static inline void kloom_identity_be_at_home(struct kloom_carrier *carrier)
 		kloom_identity_put_on(carrier, NULL);
 }
 
-/* Whether the task has left something in the thread. A signal that comes later finds no wearer. */
+/* Whether the task has left something in the thread. */
 static __always_inline bool kloom_identity_has_left_marks(const struct kloom_carrier *carrier)
 {
+	/* A signal that comes later finds no wearer. */
 	return data_race(current->pending.signal.sig[0]) || current_cred() != carrier->rights ||
 	       current->blocked.sig[0] != carrier->wears->blocked.sig[0];
 }

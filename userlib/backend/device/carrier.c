@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 
 #include "carrier.h"
-#include "own_tls.h"
 #include "stack.h"
 #include "stub.h"
 #include "sys.h"
@@ -40,6 +39,12 @@ struct kloom__carrier *kloom__carrier_find(void)
 	for (carrier = newest; carrier && carrier->tid != tid; carrier = carrier->older)
 		;
 	return carrier;
+}
+
+/* Not pthread_join(), which is a cancellation point. */
+void kloom__pthread_join(struct kloom__task *task)
+{
+	pthread_tryjoin_np(task->pthread, NULL);
 }
 
 void kloom__carrier_reap(struct kloom__task *ended)

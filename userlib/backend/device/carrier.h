@@ -45,6 +45,9 @@ struct kloom__carrier *kloom__carrier_find(void);
 /* Frees what a task that has ended left, unless that is NULL. A pthread may change thread in this. */
 void kloom__carrier_reap(struct kloom__task *ended);
 
+/* After the task's last switch, and before its stack is used again. */
+void kloom__pthread_join(struct kloom__task *task);
+
 /* Reaps the last task that ended on this carrier, and keeps task, or NULL, instead. */
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task);
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A new task's first steps. */
 #include "carrier.h"
-#include "lifetime.h"
 #include "sanitizer.h"
 #include "stub.h"
-#include "switch.h"
 #include "sys.h"
 
 _Static_assert(offsetof(struct kloom__task, carrier) == KLOOM__RECORD_CARRIER, "for the stub");
@@ -17,22 +15,7 @@ _Static_assert(offsetof(struct kloom__carrier, executor) == KLOOM__CARRIER_EXECU
 	       "for the stub");
 _Static_assert(KLOOM__CARRIER_EXECUTOR == 0, "for kloom__executor_of()");
 
-/* Not inlined, since the caller changes thread between two calls. */
-static __attribute__((noinline)) bool thread_is_used(void)
-{
-	__asm__ volatile("" ::: "memory");
-	return kloom__thread.is_used;
-}
-
-/* For a task that is to have a pthread's state, and is no pthread itself. */
-static __attribute__((noinline)) void take_new_thread(const struct kloom__task *task)
-{
-	while (thread_is_used())
-		kloom__switch(0, KLOOM_IOC_MOVE);
-	kloom__request(KLOOM_IOC_TIE, 0);
-	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, kloom__first_mask_of(task), NULL,
-		       KLOOM__SIGSET_SIZE);
-}
+void (*_Atomic kloom__take_new_thread)(const struct kloom__task *task);
 
 /* Ends in a tail call, so that it shows in no backtrace. */
 void kloom__task_begin(void)
@@ -42,7 +25,7 @@ void kloom__task_begin(void)
 	if (kloom__sanitized)
 		kloom__sanitizer_enter(task);
 	if (task->has_own_tls && !task->is_pthread)
-		take_new_thread(task);
+		kloom__take_new_thread(task);
 	else if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
 	kloom__upcalls->task_main();

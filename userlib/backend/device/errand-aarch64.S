@@ -22,4 +22,17 @@ kloom__errand_entry:
 	.cfi_endproc
 	.size	kloom__errand_entry, . - kloom__errand_entry
 
+/* And this in place of a pthread's exit. */
+	.globl	kloom__exit_entry
+	.hidden	kloom__exit_entry
+	.type	kloom__exit_entry, %function
+kloom__exit_entry:
+	.cfi_startproc
+	.cfi_undefined x30
+	mov	x29, #0
+	bl	kloom__pthread_exited
+	brk	#0
+	.cfi_endproc
+	.size	kloom__exit_entry, . - kloom__exit_entry
+
 	.section .note.GNU-stack, "", %progbits

@@ -5,11 +5,11 @@
  */
 #include "bell.h"
 #include "errand.h"
-#include "host.h"
 #include "switch.h"
 #include "sys.h"
 
 const int *kloom__bell;
+bool kloom__has_layer;
 
 /*
  * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
@@ -32,7 +32,7 @@ static long await_event(bool may_fail)
 
 	if (!may_switch(task))
 		return -EBUSY;
-	if (may_fail && kloom__has_layer())
+	if (may_fail && kloom__has_layer)
 		args.flags |= kloom__wait_flags(task);
 	/* The module has not heard of what came before the spawn. */
 	if (!(kloom__flags(task) & args.flags & (KLOOM__CANCELLED | KLOOM__KILLED)))

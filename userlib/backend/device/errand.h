@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* See host.c. */
+/* host.c sets these. The layer is libkloom-posix. */
 extern const int *kloom__bell __attribute__((visibility("hidden")));
+extern bool kloom__has_layer __attribute__((visibility("hidden")));
 
 /* In errand-*.S: where the module sends a task whose call has to wait, and what that calls. */
 void kloom__errand_entry(void);

@@ -29,11 +29,6 @@ static struct {
 	uint64_t blocked;
 } host;
 
-bool kloom__has_layer(void)
-{
-	return kloom__posix_bell;
-}
-
 static long map_page(void)
 {
 	const struct kloom_ioc_host settings = { .bell = (uintptr_t)kloom__bell };
@@ -60,7 +55,7 @@ static const char *become_host(void)
 			kloom__thread_offset() + (long)offsetof(struct kloom__thread, birth),
 		.blocked = host.blocked,
 		.thread_signal = KLOOM__SIGSETXID,
-		.flags = kloom__has_layer() ? KLOOM_LIBRARY_CANCELS : 0,
+		.flags = kloom__has_layer ? KLOOM_LIBRARY_CANCELS : 0,
 	};
 	long result;
 
@@ -109,7 +104,8 @@ void kloom__host_prepare(bool at_once)
 	host = (__typeof__(host)){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &host.blocked, KLOOM__SIGSET_SIZE);
 	host.blocked &= ~(1ULL << (SIGURG - 1));
-	kloom__bell = kloom__has_layer() ? kloom__posix_bell() : &own_bell;
+	kloom__has_layer = kloom__posix_bell;
+	kloom__bell = kloom__has_layer ? kloom__posix_bell() : &own_bell;
 	/* Under kloom run, the carriers would otherwise be made as tasks. */
 	if (at_once || kloom__ring(kloom__bell, KLOOM_RING_HELLO, 0, 0) == 1)
 		ask();

@@ -12,7 +12,4 @@ void kloom__host_leave(void);
 /* Whether calls are caught from now on. If they cannot be, stderr is told so once. */
 bool kloom__host_is_ready(void);
 
-/* Whether the program has libkloom-posix. */
-bool kloom__has_layer(void);
-
 #endif /* KLOOM_HOST_H */

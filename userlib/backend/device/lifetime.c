@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A task's stack, its first frame and its last switch. */
 #include "carrier.h"
+#include "errand.h"
 #include "host.h"
 #include "lifetime.h"
 #include "own_tls.h"
@@ -35,6 +36,23 @@ struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls
 	return ended;
 }
 
+/* Not inlined, since the caller changes thread between two calls. */
+static __attribute__((noinline)) bool thread_is_used(void)
+{
+	__asm__ volatile("" ::: "memory");
+	return kloom__thread.is_used;
+}
+
+/* For a task that is to have a pthread's state, and is no pthread itself. */
+static __attribute__((noinline)) void take_new_thread(const struct kloom__task *task)
+{
+	while (thread_is_used())
+		kloom__switch(0, KLOOM_IOC_MOVE);
+	kloom__request(KLOOM_IOC_TIE, 0);
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, kloom__first_mask_of(task), NULL,
+		       KLOOM__SIGSET_SIZE);
+}
+
 static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
 	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
@@ -50,9 +68,10 @@ static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_sp
 		       kloom__request(KLOOM_IOC_SPAWN, (uintptr_t)spawn);
 }
 
-/* It takes a new carrier's pthread for its own: see entry.c. */
+/* It takes a new carrier's pthread for its own, as it begins. */
 static int spawn_for_thread(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
+	kloom__take_new_thread = take_new_thread;
 	*kloom__first_mask_of(task) = kloom__mask_for_child();
 	return spawn_with_frame(task, spawn);
 }
@@ -67,11 +86,11 @@ static __attribute__((noinline)) int spawn_with_own_tls(struct kloom__task *task
 {
 	int error;
 
-	if (!kloom__host_is_ready() || (flags & KLOOM_BOUND && !kloom__has_layer()))
+	if (!kloom__host_is_ready() || (flags & KLOOM_BOUND && !kloom__has_layer))
 		return spawn_for_thread(task, spawn);
 	task->is_pthread = task->ends_as_pthread = true;
 	spawn->flags |= KLOOM_SPAWN_PTHREAD;
-	if (runs_cooperatively && !(flags & KLOOM_OWN_TLS && kloom__has_layer()))
+	if (runs_cooperatively && !(flags & KLOOM_OWN_TLS && kloom__has_layer))
 		spawn->flags |= KLOOM_SPAWN_BLOCKS;
 	error = kloom__pthread_spawn(task, spawn);
 	if (!error && flags & KLOOM_EAGER)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Every carrier is this thread's child, so none inherits what a task did to its own thread. */
+#include <malloc.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
@@ -42,6 +43,7 @@ static struct {
 	struct backoff starting, joining;
 	int64_t last_start;
 	int64_t next_trim;
+	bool trims_many; /* stacks: more than one batch */
 	int64_t next_round; /* KLOOM_NEVER while the runtime is idle */
 	unsigned int quiet_rounds;
 	struct kloom_ioc_stats seen; /* at the end of the last round */
@@ -197,8 +199,16 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 
 static void trim_stacks(int64_t now)
 {
-	if (now >= manager.next_trim)
-		manager.next_trim = kloom__stacks_trim() ? now : KLOOM_NEVER;
+	if (now >= manager.next_trim && kloom__stacks_trim()) {
+		manager.next_trim = now;
+		manager.trims_many = true;
+	} else if (now >= manager.next_trim) {
+		/* glibc has freed a block for each pthread, and by itself gives back only the top of its heap. */
+		if (manager.trims_many)
+			malloc_trim(0);
+		manager.next_trim = KLOOM_NEVER;
+		manager.trims_many = false;
+	}
 	if (manager.next_trim == KLOOM_NEVER && kloom__stacks_need_trim())
 		manager.next_trim = now + TRIM_PERIOD;
 }

@@ -172,9 +172,3 @@ _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 	kloom__upcalls->end(self.result);
 	__builtin_unreachable();
 }
-
-/* Not pthread_join(), which is a cancellation point. */
-void kloom__pthread_join(struct kloom__task *task)
-{
-	pthread_tryjoin_np(task->pthread, NULL);
-}

@@ -14,10 +14,7 @@ int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn
 /* For the task itself. Once glibc is done with it, it goes on in the upcall end. */
 _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result);
 
-/* After the task's last switch, and before its stack is used again. */
-void kloom__pthread_join(struct kloom__task *task);
-
-/* In switch-*.S: where the module sends the pthread in place of exit, and what that calls. */
+/* In errand-*.S: where the module sends the pthread in place of exit, and what that calls. */
 void kloom__exit_entry(void);
 _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id);
 

@@ -13,6 +13,7 @@
 
 #ifndef __ASSEMBLER__
 struct kloom__carrier;
+struct kloom__task;
 
 /* With the request second, it is already in the register where the ioctl wants it. */
 long kloom__switch_from_task(uintptr_t argument, unsigned long request);
@@ -23,6 +24,9 @@ long kloom__switch_from_home(uintptr_t argument, unsigned long request,
 void kloom__pthread_entry(void);
 void kloom__task_entry(void);
 void kloom__task_begin(void);
+
+/* It switches, so it lies above the stub. The spawn of a task that needs it sets this. */
+extern void (*_Atomic kloom__take_new_thread)(const struct kloom__task *task);
 #endif
 
 #endif /* KLOOM_STUB_H */

@@ -145,13 +145,6 @@ kloom__pthread_entry:
 kloom__task_entry:
 	bl	kloom__task_begin
 	brk	#0
-
-	.globl	kloom__exit_entry
-	.hidden	kloom__exit_entry
-kloom__exit_entry:
-	mov	x29, #0
-	bl	kloom__pthread_exited
-	brk	#0
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root
 

@@ -171,13 +171,6 @@ kloom__pthread_entry:
 kloom__task_entry:
 	call	kloom__task_begin
 	ud2
-
-	.globl	kloom__exit_entry
-	.hidden	kloom__exit_entry
-kloom__exit_entry:
-	xor	%ebp, %ebp
-	call	kloom__pthread_exited
-	ud2
 	.cfi_endproc
 	.size	kloom_task_root, . - kloom_task_root
 
