@@ -33,8 +33,9 @@ TASK_TEST(ends_a_loop_that_has_an_executor_to_itself, TWO_EXECUTORS)
 }
 
 /* The kernel leaves a thread with such registers, for one instruction, to resume a timed sleep. */
-static void *die_as_if_about_to_restart(void *unused)
+static void *die_as_if_about_to_restart(void *start)
 {
+	*(int64_t *)start = kloom_now();
 	CHECK_OK(kloom_kill(kloom_self()));
 #ifdef __x86_64__
 	asm volatile("movl $1, (%1); jmp ." : : "a"(SYS_restart_syscall), "r"(&started));
@@ -44,16 +45,21 @@ static void *die_as_if_about_to_restart(void *unused)
 		     : "i"(SYS_restart_syscall), "r"(&started)
 		     : "x8");
 #endif
-	return unused;
+	return NULL;
 }
 
-TASK_TEST(reaches_a_loop_whose_registers_look_like_a_restart, ONE_EXECUTOR,
+/* SIGURG would make that sleep fail, so it is held back for 64 nudges, 50 us or more apart. */
+TASK_TEST(is_held_back_from_a_call_that_may_be_restarting, ONE_EXECUTOR,
 	  .slice = SHORT_SLICE * slowdown())
 {
 	for (int reached = 0; reached < 20; reached += !!started) {
+		int64_t start;
+
 		started = 0;
-		CHECK_EQ(kloom_join(spawn(die_as_if_about_to_restart, NULL), NULL, patience()),
+		CHECK_EQ(kloom_join(spawn(die_as_if_about_to_restart, &start), NULL, patience()),
 			 -EOWNERDEAD);
+		if (started)
+			CHECK_GE(kloom_now() - start, 2 * MSEC);
 	}
 }
 

@@ -17,8 +17,7 @@ static void *sleep_in_line(void *index)
 	return as_ptr(kloom_sleep_until(first_deadline + as_int(index) * SPACING));
 }
 
-/* Otherwise the interrupts of preemption would be counted too. */
-TASK_TEST(interrupts_leave_a_rest_between_them, ONE_COOPERATIVE)
+TASK_TEST(interrupts_leave_a_rest_between_them, ONE_EXECUTOR)
 {
 	kloom_task_t *tasks;
 	long before;
