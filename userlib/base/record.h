@@ -95,7 +95,10 @@ struct kloom__task {
 	bool has_own_tls; /* it was spawned without KLOOM_SHARED_TLS */
 	bool is_pthread; /* the back end has had glibc make one for it */
 	bool ends_as_pthread; /* and glibc has yet to end that */
-	struct kloom__hook *hooks;
+	union {
+		struct kloom__hook *hooks;
+		struct kloom__task *next_unreaped; /* once it has ended */
+	};
 	union { /* under a sanitizer, no task is a pthread */
 		pthread_t pthread;
 		void *fake_stack; /* AddressSanitizer's, while the task does not run */

@@ -47,10 +47,46 @@ void kloom__pthread_join(struct kloom__task *task)
 	pthread_tryjoin_np(task->pthread, NULL);
 }
 
+static struct kloom__task *_Atomic unreaped;
+
+static void leave_to_manager(struct kloom__task *ended)
+{
+	struct kloom__task *next = unreaped;
+
+	do
+		ended->next_unreaped = next;
+	while (!atomic_compare_exchange_weak(&unreaped, &next, ended));
+	if (!next)
+		kloom__notify_manager();
+}
+
+void kloom__carriers_forget(void)
+{
+	unreaped = NULL;
+}
+
+void kloom__carriers_reap_rest(void)
+{
+	for (struct kloom__task *ended = atomic_exchange(&unreaped, NULL), *next; ended;
+	     ended = next) {
+		next = ended->next_unreaped;
+		ended->hooks = NULL;
+		kloom__carrier_reap(ended);
+	}
+}
+
 void kloom__carrier_reap(struct kloom__task *ended)
 {
+	const struct kloom__task *caller = kloom__current();
+
 	if (!ended)
 		return;
+	/* A join calls free(), which would give a killed task a cache that glibc never takes back. */
+	if (ended->is_pthread && caller && caller->is_pthread &&
+	    (kloom__flags(caller) & KLOOM__DIED)) {
+		leave_to_manager(ended);
+		return;
+	}
 	if (ended->is_pthread)
 		kloom__pthread_join(ended);
 	kloom__stack_put(&ended->stack);

@@ -48,6 +48,10 @@ void kloom__carrier_reap(struct kloom__task *ended);
 /* After the task's last switch, and before its stack is used again. */
 void kloom__pthread_join(struct kloom__task *task);
 
+/* For the manager: the ended tasks that killed ones have left to it. After a fork they are gone. */
+void kloom__carriers_reap_rest(void);
+void kloom__carriers_forget(void);
+
 /* Reaps the last task that ended on this carrier, and keeps task, or NULL, instead. */
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task);
 

@@ -132,6 +132,7 @@ static int device_open(const struct kloom_config *config, const struct kloom__up
 
 static void device_after_fork(void)
 {
+	kloom__carriers_forget();
 	kloom__mailboxes_unmap();
 	kloom__device_close();
 	remove_handlers();

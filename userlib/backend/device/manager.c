@@ -300,6 +300,7 @@ void kloom__manager_run(void)
 		bool may_start;
 
 		join_leavers(false);
+		kloom__carriers_reap_rest();
 		may_start = has_room_for_thread() && now >= manager.starting.until;
 		if (may_start && (news == KLOOM_MANAGE_DEMAND || binds_need_thread())) {
 			meet_demand(now);
@@ -313,4 +314,5 @@ void kloom__manager_run(void)
 	manager.finished = true;
 	announce_change();
 	await_all_exits();
+	kloom__carriers_reap_rest();
 }
