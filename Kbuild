@@ -9,11 +9,11 @@ kloom-y += $(addprefix kmod/guest/, create.o birth.o run.o promote.o manager.o c
 	native.o rights.o signal.o member.o guest.o host.o context.o)
 kloom-y += $(addprefix kmod/call/, owned.o futex.o transfer.o poll.o ready.o sleep.o waiting.o \
 	hooks.o)
-kloom-y += $(addprefix kmod/runtime/, thread.o runtime.o users.o switch.o identity.o)
+kloom-y += $(addprefix kmod/runtime/, thread.o runtime.o users.o switch.o stop.o identity.o)
 kloom-y += $(addprefix kmod/wait/, resume.o poll.o transfer.o wait.o hold.o watch.o timer.o)
-kloom-y += $(addprefix kmod/sched/, class.o handoff.o nudge.o tick.o pause.o mailbox.o wake.o \
+kloom-y += $(addprefix kmod/sched/, class.o handoff.o nudge.o tick.o mailbox.o wake.o \
 	balance.o executor.o census.o delay.o spare.o poke.o trace.o)
-kloom-y += $(addprefix kmod/policy/, fair.o class.o family.o)
+kloom-y += $(addprefix kmod/policy/, levels.o classes.o guess.o)
 kloom-y += $(addprefix kmod/base/, task.o carrier.o work.o)
 
 ccflags-y := -I$(src) -I$(src)/kmod

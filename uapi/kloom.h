@@ -318,12 +318,18 @@ struct kloom_ioc_host {
 	__u32 reserved;
 };
 
+/* The kinds of errand. */
+#define KLOOM_ERRAND_WAITS 0
+#define KLOOM_ERRAND_MAY_FAIL 1 /* waits, in a call that can give ECANCELED */
+#define KLOOM_ERRAND_PREEMPTED 2
+#define KLOOM_ERRAND_YIELDS 3
+
 #define KLOOM_LIBRARY_CANCELS (1 << 0) /* it ends errands for a cancel */
 
 /* For tasks of the native API that are pthreads. */
 struct kloom_library {
 	__u64 start, end; /* of its code, whose calls are the thread's and not the task's */
-	__u64 errand_entry; /* takes a token, whether the call may fail, its sp and its pc */
+	__u64 errand_entry; /* takes a token, the kind of errand, and the task's sp and pc */
 	__u64 exit_entry; /* in place of exit: takes the pthread's robust list and its id */
 	__s64 birth_offset; /* from the thread pointer to a struct kloom_birth *, or to a 0 */
 	__u64 blocked; /* the signals that the runtime's threads block */
@@ -436,5 +442,6 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_START _IO(KLOOM_IOC_TYPE, 0x28)
 #define KLOOM_IOC_TIE _IO(KLOOM_IOC_TYPE, 0x29)
 #define KLOOM_IOC_MOVE _IO(KLOOM_IOC_TYPE, 0x2a)
+#define KLOOM_IOC_GIVE_WAY _IO(KLOOM_IOC_TYPE, 0x2b)
 
 #endif /* _UAPI_KLOOM_H */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A carrier's state. */
+/* A carrier's state, and its task work. */
 #include <linux/bits.h>
 #include <linux/bug.h>
+#include <linux/module.h>
+#include <linux/slab.h>
 
 #include "base/carrier.h"
+#include "base/compat.h"
 
 #define FROM(state) BIT(KLOOM_CARRIER_##state)
 
@@ -26,4 +29,23 @@ void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state
 	/* Pairs with the acquire in kloom_spare_sleep(). */
 	smp_store_release(&carrier->state, state);
 	barrier();
+}
+
+/* For the calling or interrupted thread, while it has the runtime's address space. */
+void kloom_carrier_ask_to_stop(struct kloom_carrier *carrier)
+{
+	if (carrier->ask_to_stop) {
+		carrier->ask_to_stop();
+	} else if (!xchg(&carrier->stop_is_queued, true)) {
+		__module_get(THIS_MODULE);
+		refcount_inc(&carrier->refs);
+		kloom_add_own_task_work(&carrier->stop);
+	}
+}
+
+/* hand_off() can run on two CPUs at once, and a dismissal waits for only one of them. */
+void kloom_carrier_put(struct kloom_carrier *carrier)
+{
+	if (refcount_dec_and_test(&carrier->refs))
+		kfree_rcu(carrier, rcu);
 }

@@ -55,15 +55,12 @@ struct kloom_carrier {
 	struct kloom_identity home; /* while it is disguised: the thread's own */
 	const struct cred *rights; /* held: those that it had then */
 	struct kloom_task *eager_child; /* a pthread that KLOOM_IOC_START is to run */
-	void (*ask_to_stop)(void); /* in place of the signal, if its tasks can leave it anywhere */
+	struct callback_head stop; /* see runtime/stop.c */
+	bool stop_is_queued;
+	void (*ask_to_stop)(void); /* in place of that, for a crew's carrier */
 	u32 __user *tell_at; /* where it is told its executor's index, or NULL */
 	u32 told;
 	struct kloom_task *kept; /* while it is BOUND or PREEMPTED */
-	/* Set by whoever gives that task back. */
-	bool stands_in; /* it goes on for want of a spare */
-	bool unhurried; /* it can wait for a thread that is being made */
-	bool patient; /* and for any other thread that wants the CPU */
-	bool crowded; /* one has wanted it since before the last tick */
 
 	/* Under executor->lock. */
 	s64 charged; /* on its clock: up to when its task has been */
@@ -78,6 +75,7 @@ struct kloom_carrier {
 	struct irq_work handoff;
 	struct irq_work lost;
 	struct work_struct dismissal;
+	refcount_t refs; /* the second is the task work's, which holds the module too */
 	struct rcu_head rcu;
 };
 
@@ -121,6 +119,8 @@ static inline void kloom_carrier_note_rights(struct kloom_carrier *carrier)
 	}
 }
 
+void kloom_carrier_ask_to_stop(struct kloom_carrier *carrier);
+void kloom_carrier_put(struct kloom_carrier *carrier);
 void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state);
 
 static inline bool kloom_carrier_is(const struct kloom_carrier *carrier,

@@ -13,7 +13,6 @@
 #include <linux/uio.h>
 #include <linux/uprobes.h>
 #include <linux/unistd.h>
-#include <linux/sched/stat.h>
 #include <linux/version.h>
 #include <linux/sched/signal.h>
 #include <linux/task_work.h>
@@ -201,6 +200,24 @@ static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
 #endif
 }
 
+#ifdef CONFIG_X86_64
+#define KLOOM_CALL_INSTRUCTION 0x050f
+#define KLOOM_CALL_INSTRUCTION_SIZE 2
+#else
+#define KLOOM_CALL_INSTRUCTION 0xd4000001
+#define KLOOM_CALL_INSTRUCTION_SIZE 4
+#endif
+
+/* Task work also runs inside some calls. This errs on the side of yes. */
+static inline bool kloom_regs_in_call(const struct pt_regs *regs)
+{
+#ifdef CONFIG_X86_64
+	return (int)regs->orig_ax != -1 && -regs->ax == ENOSYS;
+#else
+	return in_syscall(regs) && regs->regs[0] == regs->orig_x0;
+#endif
+}
+
 static inline bool kloom_has_used_io_uring(void)
 {
 #ifdef CONFIG_IO_URING
@@ -257,15 +274,6 @@ static inline bool kloom_has_shadow_stack(void)
 #else
 	return false;
 #endif
-}
-
-/*
- * Whether another thread may have been waiting for this CPU for long. Before EEVDF, Linux favours
- * a thread that has just woken, and with tasks that take turns there always is one.
- */
-static inline bool kloom_may_starve_thread(void)
-{
-	return LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0) && !single_task_running();
 }
 
 #endif /* _KLOOM_COMPAT_H */

@@ -27,7 +27,6 @@ struct kloom_usage {
 	};
 	u8 stands_for; /* so many delays, while it is queued; see sched/delay.c */
 	u8 thread_state; /* enum kloom_thread_state */
-	bool stopped_in_call; /* the last time that it had to, with no need of a signal */
 } __packed __aligned(4);
 
 /* Field by field, since the compiler would clear the whole with a slow loop. */
@@ -43,7 +42,6 @@ static inline void kloom_usage_init(struct kloom_usage *usage)
 	usage->thread = 0;
 	usage->stands_for = 0;
 	usage->thread_state = KLOOM_THREAD_ON_CPU;
-	usage->stopped_in_call = false;
 }
 
 static __always_inline void kloom_usage_stop(struct kloom_usage *usage)

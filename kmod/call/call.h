@@ -28,9 +28,6 @@ enum kloom_verdict {
 
 #ifdef CONFIG_X86_64
 
-#define KLOOM_CALL_INSTRUCTION 0x050f
-#define KLOOM_CALL_INSTRUCTION_SIZE 2
-
 static inline void kloom_regs_get_args(const struct pt_regs *regs, unsigned long *args)
 {
 	args[0] = regs->di;
@@ -74,18 +71,12 @@ static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned 
 	kloom_regs_set_args(regs, args);
 }
 
-/* Task work also runs inside some calls. This errs on the side of yes. */
-static inline bool kloom_regs_in_call(const struct pt_regs *regs)
-{
-	return (int)regs->orig_ax != -1 && -regs->ax == ENOSYS;
-}
-
 /* The first arguments of a function are in the same registers as those of a call. */
 static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsigned long *args)
 {
 	kloom_regs_set_args(regs, args);
 	regs->cx = args[3];
-	regs->flags &= ~X86_EFLAGS_DF;
+	regs->flags &= ~(X86_EFLAGS_DF | X86_EFLAGS_AC);
 }
 
 static inline void kloom_regs_restore(struct pt_regs *regs, const struct pt_regs *earlier)
@@ -94,9 +85,6 @@ static inline void kloom_regs_restore(struct pt_regs *regs, const struct pt_regs
 }
 
 #else
-
-#define KLOOM_CALL_INSTRUCTION 0xd4000001
-#define KLOOM_CALL_INSTRUCTION_SIZE 4
 
 static inline void kloom_regs_get_args(const struct pt_regs *regs, unsigned long *args)
 {
@@ -138,14 +126,10 @@ static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned 
 		regs->regs[0] = result;
 }
 
-static inline bool kloom_regs_in_call(const struct pt_regs *regs)
-{
-	return in_syscall(regs) && regs->regs[0] == regs->orig_x0;
-}
-
 static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsigned long *args)
 {
 	kloom_regs_set_args(regs, args);
+	regs->pstate &= ~PSR_BTYPE_MASK;
 }
 
 static inline void kloom_regs_restore(struct pt_regs *regs, const struct pt_regs *earlier)

@@ -434,6 +434,11 @@ HANDLER(ioctl_tied)
 	return READ_ONCE(runtime->spares.nr_tied);
 }
 
+HANDLER(ioctl_give_way)
+{
+	return kloom_switch_preempt_without_thread(carrier);
+}
+
 HANDLER(ioctl_move)
 {
 	return kloom_switch_move(carrier);
@@ -503,6 +508,7 @@ static const struct request requests[] = {
 	REQUEST(PREEMPT, ioctl_preempt, CARRIER, .takes_nothing = true),
 	REQUEST(START, ioctl_start, TASK, .takes_nothing = true),
 	REQUEST(TIE, ioctl_tie, TASK, .takes_nothing = true),
+	REQUEST(GIVE_WAY, ioctl_give_way, TASK, .takes_nothing = true),
 	REQUEST(MOVE, ioctl_move, TASK, .takes_nothing = true),
 };
 

@@ -133,11 +133,8 @@ void kloom_dispatch_exit(void)
 {
 	cancel_delayed_work_sync(&unregistering);
 	unregister_if_unused(NULL);
-	if (ever_registered) {
+	if (ever_registered)
 		tracepoint_synchronize_unregister();
-		/* The last task work of a member may have been preempted on its way out. */
-		synchronize_rcu_tasks();
-	}
 	kloom_guests_exit();
 	kloom_contexts_exit();
 }

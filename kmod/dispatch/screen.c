@@ -66,8 +66,11 @@ static long screen_futex(const struct caught *caught)
 /* With no other task to run, it is the other threads that should have a turn. */
 static long screen_yield(const struct caught *caught)
 {
-	const struct kloom_carrier *carrier = caught->guest ? caught->member->carrier : NULL;
+	const struct kloom_carrier *carrier = NULL;
 
+	if (caught->guest)
+		carrier = caught->guest->is_native ? kloom_native_carrier_for_errand(caught->host) :
+						     caught->member->carrier;
 	return carrier && READ_ONCE(carrier->executor->rq.nr_queued) ? SERVE : LET_THROUGH;
 }
 
@@ -260,7 +263,7 @@ static long decide_for_native(struct caught *caught)
 		if (kloom_carrier_is(kloom_native_carrier(), KLOOM_CARRIER_RUNNING))
 			kloom_native_leave(caught->guest);
 		return LET_THROUGH;
-	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_USES_FUTEX:
+	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_YIELDS:
 	case KLOOM_IS_OF_THE_TASK:
 	case KLOOM_USES_THREAD_CLOCK:
 		return decide(caught);

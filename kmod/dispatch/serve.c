@@ -19,6 +19,7 @@
 #include "guest/rights.h"
 #include "guest/run.h"
 #include "guest/signal.h"
+#include "runtime/stop.h"
 
 static long serve_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
@@ -154,7 +155,7 @@ static long serve_call(struct kloom_member *member)
 	case KLOOM_USES_FUTEX:
 		return serve_futex(member);
 	case KLOOM_YIELDS:
-		return kloom_run_yield(member);
+		return member->guest ? kloom_run_yield(member) : kloom_errand_yield(member);
 	case KLOOM_CLONES:
 		return kloom_create(member);
 	case KLOOM_EXITS:
@@ -227,19 +228,19 @@ static bool follow_up(struct kloom_member *member)
 	return only_tried && !result;
 }
 
-/*
- * Linux also runs task work as it looks for a signal, when it may already have decided whether the
- * call is to be restarted. The flag is then still set. For a tracer it does so before any decision.
- */
-static bool is_looking_for_signal(void)
+/* Not after a ring, or a task that has put its preemption off would never get any further. */
+static void stop_native_if_due(void)
 {
-	return test_thread_flag(TIF_NOTIFY_RESUME) && !current->ptrace;
+	struct kloom_carrier *carrier = kloom_native_carrier();
+
+	if (carrier && carrier->wears)
+		kloom_stop_if_due(carrier);
 }
 
 void kloom_serve(struct callback_head *work)
 {
 	struct kloom_member *member = container_of(work, struct kloom_member, work);
-	bool is_early = is_looking_for_signal();
+	bool is_early = kloom_is_looking_for_signal();
 	unsigned int todo = atomic_xchg(&member->todo, 0);
 
 	if (unlikely(current->flags & PF_EXITING || current->mm != member->host->mm)) {
@@ -266,4 +267,6 @@ void kloom_serve(struct callback_head *work)
 		kloom_run_preempt(member);
 	else if (unlikely(READ_ONCE(member->host->is_closing)) && !member->newborn && !member->redoes)
 		kloom_member_free(member);
+	else if (!member->guest && !is_early && !kloom_rings_bell(member->host, &member->call))
+		stop_native_if_due();
 }

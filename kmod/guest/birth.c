@@ -6,6 +6,7 @@
  * as setuid() would.
  */
 #include "guest/birth.h"
+#include "guest/errand.h"
 #include "guest/native.h"
 #include "sched/census.h"
 #include "sched/wake.h"
@@ -52,6 +53,8 @@ long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthre
 	guest = kloom_guest_new_native(member->host, pthread->thread_pointer, pthread->exit_word);
 	if (!guest)
 		return -ENOMEM;
+	guest->stack = asked.stack;
+	guest->stack_size = asked.stack_size;
 	guest->id_word = (u32 __user *)pthread->id_word;
 	siginitset(&guest->identity.blocked, asked.blocked | READ_ONCE(member->host->library.blocked));
 	if (put_user(guest->id, pthread->id_word) || put_user(guest->id, &birth->id)) {
@@ -112,8 +115,11 @@ static void attach(struct kloom_guest *guest, struct kloom_runtime *runtime, str
 	sigdelset(blocked, runtime->preempt_signal);
 	guest->blocks = spawn->flags & KLOOM_SPAWN_BLOCKS;
 
-	if (unlikely(!READ_ONCE(runtime->identity_ops)))
+	if (unlikely(READ_ONCE(runtime->identity_ops) != &kloom_native_ops ||
+		     READ_ONCE(runtime->send_to_library) != kloom_errand_interrupt)) {
 		WRITE_ONCE(runtime->identity_ops, &kloom_native_ops);
+		WRITE_ONCE(runtime->send_to_library, kloom_errand_interrupt);
+	}
 	task->identity = &guest->identity;
 	mutex_lock(&guest->lock);
 	guest->runtime = runtime;

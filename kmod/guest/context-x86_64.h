@@ -3,6 +3,7 @@
  * The body of context.c. The floating-point state is too large to copy at each switch, so the thread
  * is pointed at the context's own buffer, as KVM does for its guests.
  */
+#include <linux/instrumented.h>
 #include <asm/fpu/api.h>
 
 static struct kmem_cache *fpstates;
@@ -22,10 +23,21 @@ static struct fpu *flush_fpu(void)
 	return fpu;
 }
 
+/* The CPU decides the size. By words, which is as quick as memcpy() and much quicker in an emulator. */
+static void copy_registers(struct fpstate *to, const struct fpstate *from)
+{
+	const void *source = &from->regs;
+	size_t words = state_size / sizeof(u64);
+	void *target = &to->regs;
+
+	instrument_write(target, state_size);
+	asm volatile("rep movsq" : "+D"(target), "+S"(source), "+c"(words) : : "memory");
+}
+
 static void copy_fpstate(struct fpstate *to, const struct fpstate *from)
 {
 	memcpy(to, from, offsetof(struct fpstate, regs));
-	unsafe_memcpy(&to->regs, &from->regs, state_size, "the CPU decides the size");
+	copy_registers(to, from);
 }
 
 /* A return from a signal handler copies into the buffer, and ptrace out of it. */
@@ -137,8 +149,7 @@ void kloom_context_keep(struct kloom_context *context)
 void kloom_context_restore(struct kloom_context *context)
 {
 	load_integers(context);
-	unsafe_memcpy(&flush_fpu()->fpstate->regs, &context->fpstate->regs, state_size,
-		      "the CPU decides the size");
+	copy_registers(flush_fpu()->fpstate, context->fpstate);
 }
 
 void kloom_context_describe(const struct kloom_context *context, u64 *registers)

@@ -495,7 +495,7 @@ int kloom_guest_signal(struct kloom_guest *guest, struct kernel_siginfo *info)
 		error = -ESRCH;
 	else if (guest->thread == current || sig_kernel_only(info->si_signo))
 		error = send_sig_info(info->si_signo, info, current);
-	else if (guest->thread && !guest->is_on_errand && !guest->is_waiting)
+	else if (guest->thread && !guest->errand && !guest->is_waiting)
 		error = send_sig_info(info->si_signo, info, guest->thread);
 	else
 		error = queue_signal(guest, info);

@@ -37,6 +37,8 @@ struct kloom_guest {
 	struct hlist_node by_id;
 	u32 __user *id_word; /* where clone put it */
 	u32 family;
+	u32 errands; /* the token of the last */
+	unsigned long stack, stack_size; /* of a native one */
 	bool is_native;
 	bool blocks; /* it goes on no errands; this and the next two are for a native one */
 	bool is_signalling_all; /* in setuid(), with a lock that the manager needs to make a thread */
@@ -53,7 +55,8 @@ struct kloom_guest {
 	struct list_head signals; /* those that were sent to it alone, and that no thread has */
 	unsigned int nr_signals;
 	/* In either case a native one's signals wait here, though it may be on a thread. */
-	bool is_on_errand, is_waiting;
+	struct kloom_errand *errand; /* only to be compared, except by a member that wears it */
+	bool is_waiting;
 	bool ended;
 	/* It is never to leave its present or next thread. That thread may set these without the lock. */
 	bool pinned;

@@ -25,7 +25,8 @@ static struct kloom_host *host_new(struct mm_struct *mm, const struct kloom_ioc_
 	mutex_init(&host->lock);
 	INIT_LIST_HEAD(&host->crew);
 	xa_init_flags(&host->tasks, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
-	xa_init_flags(&host->errands, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	spin_lock_init(&host->errands_lock);
+	INIT_LIST_HEAD(&host->errands);
 	init_waitqueue_head(&host->changes);
 	refcount_set(&host->users, 1);
 	kref_init(&host->refs);
@@ -91,12 +92,10 @@ void kloom_host_put(struct kloom_host *host)
 /* The members have taken the guests with them. A runtime is left only if its start was cut short. */
 static void let_go_of_all(struct kloom_host *host)
 {
-	struct kloom_errand *errand;
-	unsigned long index;
+	struct kloom_errand *errand, *next;
 
-	xa_for_each(&host->errands, index, errand)
-		kloom_errand_free(errand);
-	xa_destroy(&host->errands);
+	list_for_each_entry_safe(errand, next, &host->errands, link)
+		kloom_errand_abandon(errand);
 	xa_destroy(&host->tasks);
 
 	if (host->runtime) {
@@ -132,7 +131,7 @@ void kloom_host_leave(struct kloom_host *host, bool holds_mmap_lock)
 	spin_lock(&hosts_lock);
 	hlist_del_rcu(&host->by_mm);
 	spin_unlock(&hosts_lock);
-	if (holds_mmap_lock && (host->runtime || !xa_empty(&host->errands))) {
+	if (holds_mmap_lock && (host->runtime || !list_empty(&host->errands))) {
 		INIT_WORK(&host->ending, let_go_later);
 		queue_work(kloom_workqueue, &host->ending);
 	} else {

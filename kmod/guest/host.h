@@ -74,7 +74,8 @@ struct kloom_host {
 	wait_queue_head_t changes; /* of the crew, or a guest that was pinned has got a thread */
 	wait_queue_entry_t signal_hook; /* the manager's */
 	wait_queue_head_t *signal_queue; /* that it is on, or NULL */
-	struct xarray errands;
+	spinlock_t errands_lock; /* guards the next, and is only ever held alone */
+	struct list_head errands;
 
 	struct file *file; /* holds the module, and keeps the probe registered */
 	refcount_t users;

@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "guest/errand.h"
 #include "guest/member.h"
 
 static DEFINE_HASHTABLE(members, 12);
@@ -56,6 +57,7 @@ void kloom_member_free(struct kloom_member *member)
 	spin_unlock(&members_lock);
 	if (member->runtime)
 		kloom_runtime_put(member->runtime);
+	kloom_errand_free(member->spare_errand);
 	kfree_rcu(member, rcu);
 	kloom_host_leave(host, false);
 }

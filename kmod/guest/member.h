@@ -59,6 +59,7 @@ struct kloom_member {
 	struct pt_regs parent_regs;
 	unsigned long parent_thread_pointer;
 
+	struct kloom_errand *spare_errand;
 	struct kloom_guest_state before_sigreturn; /* only its signal stack */
 
 	struct kloom_waiting waiting; /* unless a guest is on it */

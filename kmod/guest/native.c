@@ -82,7 +82,7 @@ struct kloom_carrier *kloom_native_carrier_for_errand(const struct kloom_host *h
 	const struct kloom_guest *guest = kloom_native_caller(host);
 	struct kloom_carrier *carrier = guest ? kloom_native_carrier() : NULL;
 
-	if (!carrier || READ_ONCE(guest->blocks) || guest->is_on_errand || guest->is_signalling_all ||
+	if (!carrier || READ_ONCE(guest->blocks) || guest->errand || guest->is_signalling_all ||
 	    !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) || carrier->eager_child ||
 	    !kloom_context_fits())
 		return NULL;
@@ -164,7 +164,7 @@ static void put_on(struct kloom_carrier *carrier)
 	guest->is_waiting = false;
 	if (guest->is_named)
 		memcpy(current->comm, guest->name, sizeof(guest->name));
-	if (!guest->is_on_errand)
+	if (!guest->errand)
 		kloom_guest_give_signals(guest);
 	if (guest->pinned) {
 		give_robust_list(guest);

@@ -10,6 +10,7 @@
 #include "guest/promote.h"
 #include "guest/rights.h"
 #include "guest/run.h"
+#include "runtime/stop.h"
 #include "runtime/switch.h"
 #include "wait/wait.h"
 
@@ -126,34 +127,14 @@ long kloom_run_yield(struct kloom_member *member)
 	return KLOOM_DONE;
 }
 
-/* After a stop, a timed sleep goes on by a second call, which finds its state in the thread. */
-static bool is_about_to_restart(struct pt_regs *regs)
-{
-	u32 instruction = 0;
-
-	return kloom_next_syscall(regs) == __NR_restart_syscall &&
-	       !copy_from_user(&instruction, (const void __user *)instruction_pointer(regs),
-			       KLOOM_CALL_INSTRUCTION_SIZE) &&
-	       instruction == KLOOM_CALL_INSTRUCTION;
-}
-
-/* If not, the nudges go on, and a later one finds a better moment. */
-static bool has_all_in_registers(const struct kloom_member *member)
-{
-	struct pt_regs *regs = current_pt_regs();
-
-	return !member->redoes && !kloom_regs_in_call(regs) && !test_restore_sigmask() &&
-	       current_cred() == current_real_cred() && !is_about_to_restart(regs);
-}
-
-/* For a carrier that has a guest on it, and is on its way to user mode. */
+/* For a carrier that has a guest on it, and is on its way to user mode. A later nudge may do better. */
 void kloom_run_preempt(struct kloom_member *member)
 {
 	/* A tracer may only be taking a look, and a guest that computes would never give the thread back. */
 	if (kloom_thread_is_traced() && !READ_ONCE(member->guest->pinned))
 		return;
 	promote_if_tied(member);
-	if (member->carrier && has_all_in_registers(member) &&
+	if (member->carrier && !member->redoes && kloom_is_between_calls() &&
 	    kloom_switch_is_due(member->carrier) && take_off(member)) {
 		kloom_switch_give_way(member->carrier, false);
 		kloom_run_guests(member);

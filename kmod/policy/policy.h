@@ -11,9 +11,9 @@
 
 #include <linux/hash.h>
 
-#include "policy/class.h"
-#include "policy/fair.h"
+#include "policy/classes.h"
 #include "policy/fifo.h"
+#include "policy/levels.h"
 
 /* Bounds the time for which two run queues are locked. */
 #define KLOOM_MOVE_BATCH 32
@@ -25,7 +25,7 @@ static inline void kloom_rq_init(struct kloom_rq *rq, bool cooperative, s64 slic
 	rq->cooperative = cooperative;
 	rq->serving = &rq->default_class;
 	kloom_class_add(rq, 0, &rq->default_class, default_weight);
-	kloom_fair_init(rq, slice);
+	kloom_levels_init(rq, slice);
 }
 
 /* class is the caller's, and must last as long as rq. */
@@ -61,7 +61,7 @@ static __always_inline void kloom_rq_enqueue(struct kloom_rq *rq, struct kloom_e
 	if (unlikely(rq->cooperative))
 		kloom_fifo_enqueue(rq, entity, why);
 	else
-		kloom_fair_enqueue(rq, entity, why);
+		kloom_levels_enqueue(rq, entity, why);
 }
 
 /* For one that is to go elsewhere. */
@@ -70,6 +70,8 @@ static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *en
 	kloom_queue_remove(rq, entity);
 	if (rq->borrower == entity)
 		rq->borrower = NULL;
+	if (rq->likely_holder == entity)
+		rq->likely_holder = NULL;
 }
 
 /* A queued task, and where it is. */
@@ -85,9 +87,9 @@ static __always_inline struct kloom_pick kloom_rq_peek(struct kloom_rq *rq)
 
 	if (unlikely(rq->cooperative))
 		return (struct kloom_pick){ kloom_fifo_peek(rq) };
-	queue = kloom_fair_only_queue(rq);
+	queue = kloom_levels_only_queue(rq);
 	if (unlikely(!queue))
-		return (struct kloom_pick){ kloom_fair_choose(rq) };
+		return (struct kloom_pick){ kloom_levels_choose(rq) };
 	return (struct kloom_pick){ kloom_queue_head(queue), queue };
 }
 
@@ -98,6 +100,8 @@ static __always_inline void kloom_rq_count_start(struct kloom_rq *rq, struct klo
 	rq->switches++;
 	rq->running = entity;
 	rq->loan_ends = 0;
+	if (unlikely(rq->likely_holder == entity))
+		rq->likely_holder = NULL;
 }
 
 /* Takes a queued task out, to run. If it was peeked at, nothing may have changed since. */
@@ -112,8 +116,10 @@ static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_pic
 	}
 	WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
 	kloom_queue_remove(rq, entity);
-	if (rq->borrower == entity)
-		kloom_fair_start_loan(rq, entity);
+	if (rq->borrower == entity) {
+		rq->borrower = NULL;
+		rq->loan_ends = entity->burst + rq->loan_length;
+	}
 }
 
 /* For the running task, or for one that runs on without the executor. */
@@ -121,15 +127,15 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 					    s64 time)
 {
 	entity->burst += time;
-	if (likely(rq->running == entity))
-		kloom_fair_charge(rq->serving, entity->level, time);
+	kloom_levels_charge(likely(rq->running == entity) ? rq->serving : rq->classes[entity->counted_in],
+			    entity->level, time);
 }
 
 /* It has waited, yielded or blocked, and has been charged. */
 static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (likely(!rq->cooperative))
-		kloom_fair_end_burst(rq, entity);
+		kloom_levels_end_burst(rq, entity);
 }
 
 /* It has ended, so only its family has anything to learn. */
@@ -140,14 +146,10 @@ static __always_inline void kloom_rq_end_last_burst(struct kloom_rq *rq,
 		kloom_rq_end_burst(rq, entity);
 }
 
-/*
- * Its wait is for a lock, and it will be queued afterwards. Unless it is known to be light, the
- * burst will then not end: a lock would cut every burst short, and make heavy tasks look light.
- */
+/* Its wait is for a lock, and it will be queued afterwards. */
 static inline void kloom_rq_hold_up(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	entity->held_up = !rq->cooperative &&
-			  (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_GROWN_UP);
+	entity->wants_lock = !rq->cooperative;
 }
 
 /* Whichever task was running no longer has the executor. */
@@ -161,7 +163,7 @@ static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_entity *ent
 {
 	rq->running = entity;
 	if (entity) {
-		entity->held_up = false;
+		entity->wants_lock = false;
 		rq->loan_ends = 0;
 		WRITE_ONCE(rq->serving, rq->classes[entity->counted_in]);
 	}
@@ -178,7 +180,7 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 	struct kloom_entity *next = kloom_queue_first(class, KLOOM_LEVEL_NEW);
 
 	if (unlikely(!rq->nr_queued || rq->nr_queued != class->queues[KLOOM_LEVEL_NEW].length ||
-		     yielding->level > KLOOM_LEVEL_NEW || yielding->held_up || rq->borrower ||
+		     yielding->level > KLOOM_LEVEL_NEW || yielding->wants_lock || rq->borrower ||
 		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_is_watched(rq, next)))
 		return NULL;
 	return next;
@@ -203,7 +205,7 @@ static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
 {
 	const struct kloom_class_rq *class = rq->serving;
 
-	return !rq->nr_queued && !rq->cooperative && !woken->held_up &&
+	return !rq->nr_queued && !rq->cooperative && !woken->wants_lock &&
 	       READ_ONCE(woken->class) == woken->counted_in &&
 	       rq->classes[woken->counted_in] == class && rq->busy_classes == class->bit &&
 	       !kloom_is_watched(rq, woken);
@@ -212,7 +214,7 @@ static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
 /* Starts it, as if it had been queued and picked. */
 static __always_inline void kloom_rq_skip_queue(struct kloom_rq *rq, struct kloom_entity *woken)
 {
-	kloom_fair_catch_up(rq->serving, &rq->serving->queues[woken->level]);
+	kloom_levels_catch_up(rq->serving, &rq->serving->queues[woken->level]);
 	kloom_rq_count_start(rq, woken);
 }
 
@@ -255,58 +257,47 @@ static inline void kloom_rq_reclass(struct kloom_rq *rq, struct kloom_entity *en
 		WRITE_ONCE(rq->serving, rq->classes[class]);
 	} else {
 		kloom_queue_remove(rq, entity);
-		kloom_fair_enqueue(rq, entity, KLOOM_MOVED);
+		kloom_levels_enqueue(rq, entity, KLOOM_MOVED);
 	}
 }
 
-/* A queued task seems to hold a lock that another wants. True if it will go next, for a moment. */
-static inline bool kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity)
+/*
+ * A queued task seems to hold a lock that another wants; with NULL, one that the policy picks. Gives
+ * how soon a tick is needed if that task will go next, for a moment; or else 0.
+ */
+static inline s64 kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	return !rq->cooperative && kloom_fair_lend(rq, entity);
-}
-
-/* Whether a task would hardly notice a short delay. */
-static inline bool kloom_entity_is_patient(const struct kloom_entity *entity)
-{
-	return entity->level == KLOOM_LEVEL_SPENT;
-}
-
-/* Whether the running task is heavy enough to wait a moment for the sake of light ones. */
-static inline bool kloom_rq_is_unhurried(const struct kloom_rq *rq)
-{
-	return rq->running->level >= KLOOM_LEVEL_MEDIUM && !rq->loan_ends;
+	return rq->cooperative ? 0 : kloom_levels_lend(rq, entity ?: kloom_guess_holder(rq));
 }
 
 /* Preempting. The running task must have been charged up to now. */
 
-/* Whether a task that was just queued makes it worth asking kloom_rq_patience(). */
+/*
+ * Whether a task that was just queued makes it worth asking kloom_rq_patience(). A spawner runs on,
+ * since its children may each hold it up for as long as it takes to measure them.
+ */
 static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
-						  const struct kloom_entity *queued)
+						  const struct kloom_entity *queued, enum kloom_reason why)
 {
 	const struct kloom_entity *running = rq->running;
 
-	return running &&
-	       (queued->level < running->level || queued->counted_in != running->counted_in) &&
-	       rq->classes[queued->counted_in]->queues[queued->level].length == 1 &&
-	       !rq->cooperative;
+	if (why == KLOOM_CHILD || !running || rq->cooperative)
+		return false;
+	return rq->loan_ends ||
+	       ((queued->level < running->level || queued->counted_in != running->counted_in) &&
+		rq->classes[queued->counted_in]->queues[queued->level].length == 1);
 }
 
 /* How soon to ask again, by a tick; or 0 if the running task should stop. */
 static inline s64 kloom_rq_patience(struct kloom_rq *rq)
 {
-	return rq->cooperative ? rq->slice : kloom_fair_patience(rq);
+	rq->unjudged = rq->slice;
+	return rq->cooperative ? rq->period : kloom_levels_patience(rq);
 }
 
-/* The same, for a tick. After a 0 the next one is due in a slice. */
-static inline s64 kloom_rq_tick(struct kloom_rq *rq, bool threads_short)
+static inline struct kloom_tick kloom_rq_tick(struct kloom_rq *rq)
 {
-	return kloom_fair_tick(rq, threads_short);
-}
-
-/* For an executor that has a new holder: how soon it needs a tick, or 0 if the usual one will do. */
-static inline s64 kloom_rq_early_tick(const struct kloom_rq *rq)
-{
-	return kloom_fair_early_tick(rq);
+	return kloom_levels_tick(rq);
 }
 
 /* Whether the same task has been running since the last tick. */

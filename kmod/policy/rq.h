@@ -10,6 +10,11 @@
 #define KLOOM_MAX_CLASSES 64 /* the bits of a word */
 #define KLOOM_NR_FAMILIES 64 /* that one run queue can be watching */
 #define KLOOM_MAX_SPAWNS 255 /* that are counted in one burst */
+#define KLOOM_GROWN_UP 3 /* bursts, after which a task's own record can be trusted */
+#define KLOOM_PRICE_SHIFT 8 /* a level that has the CPU to itself pays 1 << this */
+
+/* How long a task that is back from a blocking call may run on without the executor. */
+#define KLOOM_GRACE 50000
 
 /* Why a task is being queued. */
 enum kloom_reason {
@@ -27,21 +32,14 @@ enum kloom_reason {
 /* A burst is the CPU time that a task uses from one wait, yield or blocking call to the next. */
 enum kloom_level {
 	KLOOM_LEVEL_EAGER, /* last in, first out */
-	KLOOM_LEVEL_TINY, /* its bursts take less than 1/32 of a slice */
-	KLOOM_LEVEL_SMALL, /* 1/8 */
+	KLOOM_LEVEL_TINY, /* its bursts take less than 1/32 of a period */
+	KLOOM_LEVEL_SMALL, /* 1/8 of a slice */
 	KLOOM_LEVEL_NEW, /* has had none, or has just yielded */
 	KLOOM_LEVEL_MEDIUM, /* 1/2 */
 	KLOOM_LEVEL_LARGE, /* 2 slices */
-	KLOOM_LEVEL_LONG, /* more, so it is likely to need a thread */
-	KLOOM_LEVEL_SPENT, /* is in the middle of a long burst */
+	KLOOM_LEVEL_LONG, /* more; these take turns of a slice */
 	KLOOM_NR_LEVELS,
 };
-
-/* Heavy levels pay double for their time, so each gets half as much as a light one. */
-static inline unsigned int kloom_level_price(unsigned int level)
-{
-	return level >= KLOOM_LEVEL_LARGE ? 2 : 1;
-}
 
 /* A task, to the policy. */
 struct kloom_entity {
@@ -55,11 +53,11 @@ struct kloom_entity {
 	u8 usual : 3; /* the level at which its next burst will begin */
 	u8 age : 2; /* bursts, up to KLOOM_GROWN_UP */
 	u8 overran : 1; /* this burst has outgrown its level */
-	u8 held_up : 1; /* by a lock, in the middle of its turn */
-	u8 spawner : 1; /* its level is heavy, but its last burst went on spawns */
+	u8 wants_lock : 1; /* it has waited for one, and has not been queued since */
+	u8 spawner : 1; /* its last burst was long, but went on spawns */
+	u8 has_fallen : 1; /* to this level, and has not been queued on it yet */
+	u8 was_passed : 1; /* in its queue, by one that had fallen; or it is that one */
 	u8 struck : 1; /* its family has been blamed for this burst */
-	u8 fell : 1; /* to this level, and has not been queued on it yet */
-	u8 passed : 1; /* by one that fell, or is such a one; no other may go ahead of it */
 };
 
 struct kloom_queue {
@@ -81,7 +79,7 @@ struct kloom_class_rq {
 	struct kloom_queue queues[KLOOM_NR_LEVELS];
 };
 
-/* Tasks of one family and age, some of which have lately overrun and cost a thread. */
+/* Tasks of one family and age, some of which have lately overrun. */
 struct kloom_suspects {
 	u16 family;
 	u16 last_blamed; /* a hash, so that a slot is one word */
@@ -90,9 +88,15 @@ struct kloom_suspects {
 	u8 presumed; /* the others are not tried at any lighter level */
 };
 
+/* What a tick is to do. */
+struct kloom_tick {
+	bool stops; /* the running task */
+	s64 again; /* when the next is due */
+};
+
 /* The caller guards it with a lock. What is written with WRITE_ONCE() may be read without. */
 struct kloom_rq {
-	bool cooperative; /* chooses fifo.h over fair.h */
+	bool cooperative; /* chooses fifo.h over levels.h */
 	bool switches_often; /* so that a lone queued task is not worth moving */
 	unsigned int nr_queued;
 	u64 switches;
@@ -102,30 +106,30 @@ struct kloom_rq {
 	struct kloom_class_rq *classes[KLOOM_MAX_CLASSES];
 	struct kloom_class_rq default_class;
 
-	/* The rest is fair's. */
+	/* The rest is not for the cooperative order. */
 	u64 busy_classes; /* those that had tasks at the last choice */
-	s64 slice;
+	s64 slice; /* a long task's turn */
+	s64 period; /* of the tick: the same, but at most a millisecond */
 	s64 bounds[KLOOM_NR_LEVELS];
 	struct kloom_entity *borrower; /* is queued, and goes next */
+	bool borrower_was_first; /* in its queue */
+	s64 loan_length;
 	s64 loan_ends; /* at this burst of the running task; 0 if it has no loan */
-	u8 loans; /* in a row */
+	struct kloom_entity *likely_holder; /* the task that was preempted last, while it is queued */
+	const struct kloom_entity *made_way; /* the same, if it kept its place; only ever compared */
+	s64 made_way_at; /* its burst then */
 	u8 wary_ticks; /* that come early, after an overrun */
-	u8 contended_ticks; /* that are left since a loan was asked for */
+	s64 tick_length;
+	s64 unjudged; /* a tick that finds a slice here asks whether to stop the running task */
+	u64 switches_at_tick;
+
+	/* These are guess.c's. */
 	u8 forgiven; /* counts through the suspects */
-	bool tick_is_short;
-	bool threads_short;
 	bool nests; /* the running task's children go first; decided at nest_switches */
 	u32 nested;
 	u64 nest_switches;
-	u64 switches_at_tick;
 	struct kloom_suspects suspects[KLOOM_NR_FAMILIES];
 };
-
-/* One that has run for more than a moment may have a thread by now. */
-static inline bool kloom_has_begun(const struct kloom_rq *rq, const struct kloom_entity *entity)
-{
-	return entity->burst >= rq->bounds[KLOOM_LEVEL_TINY];
-}
 
 /*
  * Debian's kernels check a list's neighbours in a call, twice in each switch. These two check them in

@@ -50,7 +50,9 @@ struct kloom_runtime {
 	bool ready;
 	ktime_t clock_offset; /* of the time namespace */
 
-	const struct kloom_identity_ops *identity_ops; /* once a task has had an identity */
+	/* These two are set once a task has had an identity. */
+	const struct kloom_identity_ops *identity_ops;
+	int (*send_to_library)(struct kloom_carrier *carrier, unsigned int kind);
 
 	struct kloom_classes classes;
 	struct kloom_tasks tasks;

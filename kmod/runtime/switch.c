@@ -16,7 +16,6 @@
 #include "sched/census.h"
 #include "sched/mailbox.h"
 #include "sched/nudge.h"
-#include "sched/pause.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/resume.h"
@@ -167,8 +166,6 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	}
 	__set_current_state(TASK_RUNNING);
 
-	if (!result)
-		kloom_pause_for_others(carrier);
 	result = result ?: take_up_executor(carrier);
 	if (!result) {
 		carrier->kept = NULL;
@@ -214,7 +211,7 @@ static noinline void step_aside_and_unlock(struct kloom_executor *executor,
 	__releases(executor->lock)
 {
 	if (queued && executor->holder && executor->holder != carrier &&
-	    kloom_rq_may_make_way(&executor->rq, &queued->entity))
+	    kloom_rq_may_make_way(&executor->rq, &queued->entity, KLOOM_WOKEN))
 		kloom_make_way(executor);
 	kloom_executor_step_aside(executor, carrier);
 	raw_spin_unlock_irq(&executor->lock);
@@ -386,7 +383,6 @@ static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason wh
 
 	leave_task(carrier, task);
 	task->result = result;
-	WRITE_ONCE(task->usage.stopped_in_call, why == KLOOM_STOPPED);
 	raw_spin_lock_irq(&carrier->executor->lock);
 	give_up(carrier, task);
 	return queue_and_switch(carrier, task, why, child);
@@ -521,27 +517,42 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 	return schedule_task(carrier);
 }
 
-/* False if the task may as well run on. */
+/* For a carrier that has been asked to stop. Needs the lock. False if its task may as well run on. */
+static bool is_due(struct kloom_carrier *carrier)
+{
+	struct kloom_executor *executor = carrier->executor;
+
+	kloom_charge(carrier, carrier->task);
+	if (executor->holder != carrier || !kloom_rq_patience(&executor->rq))
+		return true;
+	WRITE_ONCE(executor->stop_wanted, false);
+	return false;
+}
+
+/* Needs the lock. Gives the reason for which the task is to be queued. */
+static enum kloom_reason count_preemption(struct kloom_carrier *carrier, struct kloom_task *task)
+{
+	struct kloom_executor *executor = carrier->executor;
+
+	executor->preemptions++;
+	task->usage.preemptions++;
+	trace_kloom_preempt(executor, task);
+	return executor->holder == carrier ? KLOOM_PREEMPTED : KLOOM_UNBLOCKED;
+}
+
 static bool queue_preempted(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
 	struct kloom_task *task = carrier->task;
-	bool holds;
 
 	raw_spin_lock_irq(&executor->lock);
-	kloom_charge(carrier, task);
-	holds = executor->holder == carrier;
-	if (holds && !executor->crowded && kloom_rq_patience(&executor->rq)) {
-		WRITE_ONCE(executor->stop_wanted, false);
+	if (!is_due(carrier)) {
 		raw_spin_unlock_irq(&executor->lock);
 		return false;
 	}
 	WRITE_ONCE(carrier->task, NULL);
 	keep(carrier, task, KLOOM_CARRIER_PREEMPTED);
-	kloom_enqueue(executor, task, holds ? KLOOM_PREEMPTED : KLOOM_UNBLOCKED);
-	executor->preemptions++;
-	task->usage.preemptions++;
-	trace_kloom_preempt(executor, task);
+	kloom_enqueue(executor, task, count_preemption(carrier, task));
 	step_aside_and_unlock(executor, carrier, task);
 	return true;
 }
@@ -578,23 +589,19 @@ void kloom_switch_park(struct kloom_carrier *carrier, bool for_lock)
 	task->wait = KLOOM_WAITS_PARKED;
 	kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
 	if (for_lock)
-		kloom_wait_hold_up(task);
+		kloom_wait_for_libc_lock(task);
 	suspend(carrier, task, 0, true);
 }
 
-/* For a carrier that has been asked to stop. False if its task may as well run on. */
 bool kloom_switch_is_due(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
-	bool is_due;
+	bool due;
 
 	raw_spin_lock_irq(&executor->lock);
-	kloom_charge(carrier, carrier->task);
-	is_due = executor->holder != carrier || !kloom_rq_patience(&executor->rq);
-	if (!is_due)
-		WRITE_ONCE(executor->stop_wanted, false);
+	due = is_due(carrier);
 	raw_spin_unlock_irq(&executor->lock);
-	return is_due;
+	return due;
 }
 
 /* Queues the task, which has either yielded or been preempted. */
@@ -608,14 +615,22 @@ void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields)
 	if (yields) {
 		give_up(carrier, task);
 	} else {
-		why = executor->holder == carrier ? KLOOM_PREEMPTED : KLOOM_UNBLOCKED;
 		kloom_charge(carrier, task);
-		executor->preemptions++;
-		task->usage.preemptions++;
-		trace_kloom_preempt(executor, task);
+		why = count_preemption(carrier, task);
 		let_go(carrier);
 	}
 	queue_and_unlock(carrier, task, why, NULL);
+}
+
+/* For a task that has all its registers in memory, as at a yield. */
+long kloom_switch_preempt_without_thread(struct kloom_carrier *carrier)
+{
+	if (!kloom_switch_is_due(carrier))
+		return 0;
+	leave_task(carrier, carrier->task);
+	carrier->task->result = 0;
+	kloom_switch_give_way(carrier, false);
+	return schedule_task(carrier);
 }
 
 void kloom_switch_end(struct kloom_carrier *carrier)

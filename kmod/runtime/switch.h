@@ -14,6 +14,7 @@ long kloom_switch_to_child(struct kloom_carrier *carrier, struct kloom_task *chi
 long kloom_switch_move(struct kloom_carrier *carrier);
 long kloom_switch_exit(struct kloom_carrier *carrier, u64 joiner);
 long kloom_switch_preempt(struct kloom_carrier *carrier);
+long kloom_switch_preempt_without_thread(struct kloom_carrier *carrier);
 
 /*
  * The same steps one by one, for a caller that switches all the registers itself. Those that give a

@@ -7,6 +7,7 @@
 #include "base/compat.h"
 #include "base/work.h"
 #include "runtime/identity.h"
+#include "runtime/stop.h"
 #include "runtime/thread.h"
 #include "sched/census.h"
 #include "sched/handoff.h"
@@ -62,8 +63,7 @@ static void dismiss(struct kloom_carrier *carrier)
 	kloom_runtime_break_cycles(runtime);
 	put_cred(carrier->rights);
 	put_task_struct(carrier->thread);
-	/* hand_off() can run on two CPUs at once, and the sync waited for only one of them. */
-	kfree_rcu(carrier, rcu);
+	kloom_carrier_put(carrier);
 	kloom_runtime_put(runtime);
 }
 
@@ -106,6 +106,8 @@ struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 	carrier->thread = get_task_struct(current);
 	carrier->executor = runtime->executors;
 	carrier->pinned_to = -1;
+	refcount_set(&carrier->refs, 1);
+	init_task_work(&carrier->stop, kloom_stop_task);
 	init_irq_work(&carrier->lost, queue_dismissal);
 	INIT_WORK(&carrier->dismissal, dismiss_lost);
 	kloom_handoff_start(carrier);
@@ -145,4 +147,6 @@ void kloom_carriers_exit(void)
 {
 	preempt_notifier_dec();
 	kloom_work_exit();
+	/* The last task work may have been preempted on its way out. */
+	synchronize_rcu_tasks();
 }

@@ -91,7 +91,7 @@ static void reclass(struct kloom_executor *executor, struct kloom_task *task, bo
 		return;
 	kloom_rq_reclass(&executor->rq, &task->entity);
 	if (queued && lends)
-		kloom_rq_lend(&executor->rq, &task->entity);
+		kloom_executor_lend(executor, task);
 	/* A lender that runs here is about to wait by itself. */
 	if (holder && !(lends && holder == kloom_this_carrier()))
 		kloom_executor_review(executor);

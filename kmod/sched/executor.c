@@ -64,29 +64,25 @@ void kloom_executor_start_ticking(struct kloom_executor *executor)
 	lockdep_assert_held(&executor->lock);
 	if (!executor->ticking && kloom_rq_preempts(&executor->rq)) {
 		WRITE_ONCE(executor->ticking, true);
-		kloom_executor_tick_after(executor, executor->rq.slice);
+		kloom_executor_tick_after(executor, executor->rq.period);
 	}
 }
 
 /* Setting the timer is dear, so one that is nearly soon enough stays. */
 static void tick_within(struct kloom_executor *executor, s64 delay)
 {
-	if (executor->ticking && delay < executor->rq.slice &&
+	if (executor->ticking && delay < executor->rq.period &&
 	    hrtimer_get_expires(&executor->tick) - ktime_get() > delay + delay / 4)
 		kloom_executor_tick_after(executor, delay);
 }
 
 static void hold(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
-	s64 early_tick = kloom_rq_early_tick(&executor->rq);
-
 	lockdep_assert_held(&executor->lock);
 	WRITE_ONCE(executor->holder, carrier);
 	WRITE_ONCE(executor->stop_wanted, false);
 	clear_bit(executor->index, executor->runtime->vacant);
 	kloom_executor_start_ticking(executor);
-	if (early_tick)
-		tick_within(executor, early_tick);
 }
 
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier)
@@ -115,11 +111,7 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	list_del_init(&carrier->link);
 	WRITE_ONCE(task->carrier, NULL);
 	WRITE_ONCE(carrier->executor, executor);
-	carrier->patient = kloom_entity_is_patient(&task->entity);
-	carrier->crowded = executor->crowded;
-	executor->crowded = false;
 	kloom_rq_start(&executor->rq, (struct kloom_pick){ &task->entity });
-	carrier->unhurried = kloom_rq_is_unhurried(&executor->rq);
 	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);
 	hold(executor, carrier);
@@ -141,7 +133,6 @@ void kloom_executor_find_holder(struct kloom_executor *executor)
 		if (list_empty(&executor->with_thread))
 			return;
 		next = list_first_entry(&executor->with_thread, struct kloom_carrier, link)->kept;
-		next->carrier->stands_in = true;
 	}
 	give_to_keeper(executor, next);
 }
@@ -162,15 +153,13 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 		kloom_executor_find_holder(executor);
 }
 
-/* A lock of libc's that a task has to wait for is most likely held by the task that was preempted last. */
-void kloom_executor_lend_to_likely_holder(struct kloom_executor *executor)
+/* For the queued holder of a lock that another task wants; with NULL, whichever is likely to be. */
+void kloom_executor_lend(struct kloom_executor *executor, struct kloom_task *holder)
 {
-	struct kloom_carrier *last;
+	s64 length = kloom_rq_lend(&executor->rq, holder ? &holder->entity : NULL);
 
-	if (list_empty(&executor->with_thread))
-		return;
-	last = list_last_entry(&executor->with_thread, struct kloom_carrier, link);
-	kloom_rq_lend(&executor->rq, &last->kept->entity);
+	if (length)
+		tick_within(executor, length);
 }
 
 /* Takes the executor from a holder that cannot use it, or will not stop. */
@@ -187,7 +176,7 @@ void kloom_executor_hand_off(struct kloom_executor *executor)
 		kloom_charge(holder, task);
 	}
 	if (kloom_carrier_is(holder, KLOOM_CARRIER_BLOCKED) && READ_ONCE(holder->waits_for_lock))
-		kloom_executor_lend_to_likely_holder(executor);
+		kloom_executor_lend(executor, NULL);
 	trace_kloom_handoff(executor, task);
 	executor->handoffs++;
 	kloom_executor_step_aside(executor, holder);
@@ -214,9 +203,6 @@ void kloom_executor_ask_to_stop(struct kloom_executor *executor)
 	WRITE_ONCE(executor->stop_wanted, true);
 	/* Pairs with the scheduler's: a holder that moves from this CPU finds the flag set. */
 	smp_mb();
-	/* One that has yet to go back to its task may be in a pause. */
-	if (kloom_carrier_is(holder, KLOOM_CARRIER_PREEMPTED))
-		wake_up_process(holder->thread);
 	kloom_poke(task_cpu(holder->thread));
 }
 

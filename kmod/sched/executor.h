@@ -29,8 +29,6 @@ struct kloom_executor {
 	struct list_head with_thread; /* the carriers that queued tasks keep */
 	struct hrtimer tick;
 	unsigned int ticks;
-	unsigned int watchful_ticks;
-	bool crowded; /* at the last tick, another thread was kept from the CPU */
 	u64 steals;
 	u64 handoffs;
 	u64 preemptions;
@@ -55,7 +53,7 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 void kloom_executor_hand_off(struct kloom_executor *executor);
 
 /* These need it. */
-void kloom_executor_lend_to_likely_holder(struct kloom_executor *executor);
+void kloom_executor_lend(struct kloom_executor *executor, struct kloom_task *holder);
 void kloom_executor_find_holder(struct kloom_executor *executor);
 bool kloom_executor_give_to_spare(struct kloom_executor *executor);
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier);

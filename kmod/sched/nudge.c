@@ -1,58 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Getting a running carrier to stop. A nudge is an interrupt on its CPU. One that finds it in user
- * mode sends a signal, which is then delivered before any system call could be interrupted by it.
- * Nudges repeat until it stops, and if that takes long it loses the executor anyway.
+ * Getting a running carrier to stop. A nudge is a timer interrupt on its CPU, which asks once more
+ * for its task work. Nudges repeat until it stops, and if that takes long it loses the executor anyway.
  *
  * A nudge acts on whichever carrier it interrupts, so nothing here refers to one that may be gone.
  */
-#include <linux/sched/signal.h>
-#include <linux/unistd.h>
-#include <asm/irq_regs.h>
-
-#include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/nudge.h"
 #include "sched/poke.h"
 
-#define GRACE (50 * NSEC_PER_USEC) /* to run without an executor */
-#define FOR_NEXT_CALL (5 * NSEC_PER_USEC)
 #define FIRST_RETRY (15 * NSEC_PER_USEC)
-#define QUICK_RETRY (80 * NSEC_PER_USEC)
 #define SLOW_RETRY NSEC_PER_MSEC
-#define NUDGES_BEFORE_HAND_OFF 2
-#define QUICK_NUDGES 64
+#define NUDGES_BEFORE_HAND_OFF 3
 
-/*
- * After a stop, a timed sleep goes on by way of user mode, and the return from a handler there would
- * make it fail. A loop may hold the same number, so this is believed only for a while.
- */
-static bool may_be_restarting(const struct pt_regs *regs, unsigned int nudges)
+static bool has_been_nudged_enough(const struct kloom_carrier *carrier)
 {
-	return kloom_next_syscall(regs) == __NR_restart_syscall && nudges < QUICK_NUDGES;
+	return READ_ONCE(carrier->nudges) >= NUDGES_BEFORE_HAND_OFF;
 }
 
-static bool send_signal_if_safe(int signal, unsigned int nudges)
+/* For the calling or interrupted thread's carrier, which has yet to stop. */
+void kloom_nudge_again(const struct kloom_carrier *carrier)
 {
-	struct pt_regs *regs = get_irq_regs();
-	struct kernel_siginfo info;
-
-	if (!regs || !user_mode(regs) || may_be_restarting(regs, nudges))
-		return false;
-	clear_siginfo(&info);
-	info.si_signo = signal;
-	info.si_code = SI_KERNEL;
-	info.si_errno = KLOOM_PREEMPT_MARK;
-	return !send_sig_info(signal, &info, current);
-}
-
-/* The work runs at the next return to user mode. True if that is now. */
-static bool ask_by_task_work(const struct kloom_carrier *carrier)
-{
-	struct pt_regs *regs = get_irq_regs();
-
-	carrier->ask_to_stop();
-	return regs && user_mode(regs);
+	preempt_disable();
+	kloom_poke_after(has_been_nudged_enough(carrier) ? SLOW_RETRY :
+								 FIRST_RETRY << READ_ONCE(carrier->nudges));
+	preempt_enable();
 }
 
 /* After that no tick charges its task, so the nudges do. */
@@ -72,33 +44,14 @@ static void take_executor_from(struct kloom_carrier *carrier)
 		kloom_seek_work(carrier->runtime);
 }
 
-/* A task that stopped in a call last time may be about to make another, which costs no thread. */
-static bool waits_for_next_call(struct kloom_task *task)
+static void insist(struct kloom_carrier *carrier)
 {
-	if (!task || !READ_ONCE(task->usage.stopped_in_call))
-		return false;
-	WRITE_ONCE(task->usage.stopped_in_call, false);
-	kloom_poke_after(FOR_NEXT_CALL);
-	return true;
-}
-
-static void ask_to_stop(struct kloom_carrier *carrier)
-{
-	unsigned int nudges = READ_ONCE(carrier->nudges);
-	int signal = carrier->runtime->preempt_signal;
-	bool masked = !carrier->ask_to_stop && sigismember(&current->blocked, signal);
-	bool sent = carrier->ask_to_stop ? ask_by_task_work(carrier) :
-					   !masked && send_signal_if_safe(signal, nudges);
-
-	WRITE_ONCE(carrier->nudges, min(nudges + 1, (unsigned int)QUICK_NUDGES));
-	if (nudges >= NUDGES_BEFORE_HAND_OFF)
+	kloom_carrier_ask_to_stop(carrier);
+	if (has_been_nudged_enough(carrier))
 		take_executor_from(carrier);
-
-	/* glibc blocks all signals for a moment, as it makes or ends a pthread. */
-	if (sent || (masked && nudges >= NUDGES_BEFORE_HAND_OFF) || nudges == QUICK_NUDGES)
-		kloom_poke_after(SLOW_RETRY);
 	else
-		kloom_poke_after(nudges < NUDGES_BEFORE_HAND_OFF ? FIRST_RETRY << nudges : QUICK_RETRY);
+		WRITE_ONCE(carrier->nudges, carrier->nudges + 1);
+	kloom_nudge_again(carrier);
 }
 
 /* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */
@@ -112,7 +65,6 @@ static void fetch_tick(struct kloom_executor *executor)
 	raw_spin_unlock(&executor->lock);
 }
 
-/* Only a timer's interrupt is sure to record the registers that it interrupted. */
 enum hrtimer_restart kloom_nudge(struct hrtimer *timer)
 {
 	struct kloom_carrier *carrier = kloom_this_carrier();
@@ -122,12 +74,10 @@ enum hrtimer_restart kloom_nudge(struct hrtimer *timer)
 	    current->mm != carrier->runtime->mm)
 		return HRTIMER_NORESTART;
 
-	if (!kloom_must_stop(carrier)) {
-		if (READ_ONCE(carrier->executor->tick_elsewhere))
-			fetch_tick(carrier->executor);
-	} else if (!waits_for_next_call(READ_ONCE(carrier->task))) {
-		ask_to_stop(carrier);
-	}
+	if (kloom_must_stop(carrier))
+		insist(carrier);
+	else if (READ_ONCE(carrier->executor->tick_elsewhere))
+		fetch_tick(carrier->executor);
 	return HRTIMER_NORESTART;
 }
 
@@ -136,5 +86,5 @@ void kloom_nudge_if_due(struct kloom_carrier *carrier)
 {
 	lockdep_assert_preemption_disabled();
 	if (kloom_must_stop(carrier))
-		kloom_poke_after(GRACE);
+		kloom_poke_after(KLOOM_GRACE);
 }

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Having a CPU take a timer interrupt, in which it nudges whichever carrier it runs. */
+/* Reaching whichever carrier a CPU runs: at once, or by a timer interrupt in which it is nudged. */
 #include <linux/smp.h>
+#include <asm/irq_regs.h>
 
-#include "base/carrier.h"
 #include "base/compat.h"
+#include "sched/executor.h"
 #include "sched/poke.h"
+
+/* Most system calls are over by then. */
+#define TIME_FOR_CALL (100 * NSEC_PER_USEC)
 
 struct nudger {
 	struct hrtimer timer;
@@ -19,11 +23,30 @@ void kloom_poke_after(ktime_t delay)
 	hrtimer_start(&this_cpu_ptr(&nudgers)->timer, delay, HRTIMER_MODE_REL_PINNED);
 }
 
-/* With no carrier here, this may be a CPU that is going offline and takes no timers. */
+static bool will_soon_be_in_user_mode(void)
+{
+	return in_task() || (get_irq_regs() && user_mode(get_irq_regs()));
+}
+
+/*
+ * With no carrier here, this may be a CPU that is going offline and takes no timers. Setting one is
+ * dear, so the first try goes without where it can, and the tick sees whether that was enough.
+ */
 static void nudge_this_cpu(void)
 {
-	if (kloom_this_carrier())
+	struct kloom_carrier *carrier = kloom_this_carrier();
+
+	if (!carrier)
+		return;
+	if (READ_ONCE(carrier->nudges) || !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
+	    current->mm != carrier->runtime->mm || !kloom_must_stop(carrier)) {
 		kloom_poke_after(0);
+		return;
+	}
+	WRITE_ONCE(carrier->nudges, 1);
+	kloom_carrier_ask_to_stop(carrier);
+	if (!will_soon_be_in_user_mode())
+		kloom_poke_after(TIME_FOR_CALL);
 }
 
 static void poked(void *data)

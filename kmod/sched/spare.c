@@ -7,14 +7,10 @@
 
 #define RETIRE_AFTER (3 * HZ)
 
-/* The system may refuse a thread, so a few pauses for one must do. */
-#define MAX_PAUSES 16
-
 void kloom_spares_init(struct kloom_spares *spares)
 {
 	raw_spin_lock_init(&spares->lock);
 	INIT_LIST_HEAD(&spares->list);
-	init_waitqueue_head(&spares->pausing);
 }
 
 /* Threads on their way are not yet counted, so the manager hears nothing until they are here. */
@@ -31,12 +27,6 @@ static bool have_room(const struct kloom_spares *spares)
 static bool are_short(const struct kloom_spares *spares)
 {
 	return spares->count < spares->min && have_room(spares);
-}
-
-bool kloom_spares_look_short(const struct kloom_spares *spares)
-{
-	/* A hint, for which the lock is not worth taking. */
-	return data_race(are_short(spares));
 }
 
 static bool in_demand(const struct kloom_spares *spares)
@@ -143,12 +133,9 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
 		spares->arrivals++;
-		spares->pauses = 0;
 		wake_manager(spares);
 	}
 	raw_spin_unlock_irq(&spares->lock);
-	if (wq_has_sleeper(&spares->pausing))
-		wake_up(&spares->pausing);
 }
 
 /* The spare that last had the executor comes first: it is likely still on that CPU. */
@@ -215,30 +202,6 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 	}
 	__set_current_state(TASK_RUNNING);
 	return stop_being_spare(carrier, !patience);
-}
-
-/*
- * Whether to pause for a new thread: the number of spares now, or -1 for no. With none left, the
- * manager is told, since it may be biding its time.
- */
-int kloom_spares_ask_pause(struct kloom_spares *spares)
-{
-	int count = -1;
-
-	if (!kloom_spares_look_short(spares))
-		return count;
-	raw_spin_lock_irq(&spares->lock);
-	if (are_short(spares) && spares->pauses < MAX_PAUSES &&
-	    (!spares->count || !all_have_arrived(spares))) {
-		spares->pauses++;
-		count = spares->count;
-		if (all_have_arrived(spares)) {
-			spares->notified = true;
-			wake_manager(spares);
-		}
-	}
-	raw_spin_unlock_irq(&spares->lock);
-	return count;
 }
 
 void kloom_manager_notify(struct kloom_spares *spares)

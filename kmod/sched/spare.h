@@ -5,7 +5,6 @@
 #include <linux/ktime.h>
 #include <linux/list.h>
 #include <linux/spinlock.h>
-#include <linux/wait.h>
 
 struct kloom_carrier;
 struct kloom_executor;
@@ -18,15 +17,12 @@ struct kloom_spares {
 	unsigned int min; /* below this many, the manager is asked for another */
 	unsigned int kept; /* above this many, they retire after a while */
 
-	wait_queue_head_t pausing; /* carriers that leave the CPU to a thread that is being made */
-
 	raw_spinlock_t lock; /* guards the rest */
 	struct list_head list; /* the last to arrive comes first, so that the others can retire */
 	unsigned int count; /* read without the lock too */
 	unsigned int nr_carriers;
 	unsigned int nr_tied; /* of those: max_carriers is about the others */
 	u64 arrivals; /* carriers that ever became spare */
-	unsigned int pauses; /* for a new one, since the last arrived */
 	bool finished;
 	bool notify_at_work; /* when a spare is next given an executor */
 	bool notified;
@@ -38,7 +34,6 @@ struct kloom_spares {
 void kloom_spares_init(struct kloom_spares *spares);
 void kloom_spares_finish(struct kloom_spares *spares);
 
-bool kloom_spares_look_short(const struct kloom_spares *spares);
 int kloom_spares_admit(struct kloom_spares *spares);
 void kloom_spares_dismiss(const struct kloom_carrier *carrier);
 void kloom_carrier_tie(struct kloom_carrier *carrier);
@@ -46,7 +41,6 @@ void kloom_spares_recall(struct kloom_spares *spares);
 
 void kloom_spare_offer(struct kloom_carrier *carrier);
 int kloom_spare_sleep(struct kloom_carrier *carrier);
-int kloom_spares_ask_pause(struct kloom_spares *spares);
 struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor);
 
 int kloom_manager_wait(struct kloom_spares *spares, u64 started, bool takes_demand,

@@ -6,8 +6,6 @@
 #include "sched/poke.h"
 #include "sched/tick.h"
 
-#define WATCHFUL_TICKS 8
-
 /* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
 static bool runs_killed_task(const struct kloom_carrier *carrier)
 {
@@ -28,44 +26,26 @@ static bool is_out_of_reach(const struct kloom_carrier *carrier)
 	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
 }
 
-/*
- * A thread that is kept from the CPU may be back from a blocking call, with a light task, or be the
- * spare that the next one needs. So a task that can wait stops for it, and for a while the ticks
- * look twice as often.
- */
-static void look_for_crowding(struct kloom_executor *executor)
-{
-	const struct kloom_rq *rq = &executor->rq;
-	bool has_spare = READ_ONCE(executor->runtime->spares.count);
-
-	executor->crowded = kloom_may_starve_thread() && rq->nr_queued && rq->running &&
-			    (kloom_entity_is_patient(rq->running) ||
-			     (!has_spare && kloom_rq_is_unhurried(rq)));
-	if (executor->crowded)
-		executor->watchful_ticks = WATCHFUL_TICKS;
-	else if (executor->watchful_ticks)
-		executor->watchful_ticks--;
-}
-
 /* Gives the time until the next tick. */
 static s64 review(struct kloom_executor *executor)
 {
 	struct kloom_carrier *holder = executor->holder;
 	bool stood_still = kloom_rq_has_not_switched(&executor->rq);
-	s64 patience;
+	struct kloom_tick verdict;
 
 	kloom_charge_if_running(holder);
-	patience = kloom_rq_tick(&executor->rq, kloom_spares_look_short(&executor->runtime->spares));
-	look_for_crowding(executor);
+	verdict = kloom_rq_tick(&executor->rq);
 	if (stood_still && is_out_of_reach(holder)) {
 		kloom_executor_hand_off(executor);
-	} else if (!patience || executor->crowded || runs_killed_task(holder)) {
+	} else if (executor->stop_wanted) {
+		kloom_poke(task_cpu(holder->thread));
+	} else if (verdict.stops || runs_killed_task(holder)) {
 		kloom_executor_ask_to_stop(executor);
 	} else if (task_cpu(holder->thread) != smp_processor_id()) {
 		WRITE_ONCE(executor->tick_elsewhere, true);
 		kloom_poke(task_cpu(holder->thread));
 	}
-	return min(patience ?: S64_MAX, executor->rq.slice >> !!executor->watchful_ticks);
+	return verdict.again;
 }
 
 /*

@@ -23,10 +23,7 @@ noinline void kloom_make_way(struct kloom_executor *executor)
 		kloom_executor_review(executor);
 }
 
-/*
- * Queues a task that the caller owns, on the task's executor, with interrupts off. A task that
- * wakes others runs on to the tick, or a producer would be preempted for each item.
- */
+/* Queues a task that the caller owns, on the task's executor, with interrupts off. */
 static __always_inline void __submit(struct kloom_task *task, enum kloom_reason why)
 {
 	struct kloom_executor *executor = task->executor;
@@ -37,11 +34,13 @@ static __always_inline void __submit(struct kloom_task *task, enum kloom_reason 
 	if (why == KLOOM_NEW)
 		kloom_census_add(executor);
 	trace_kloom_ready(executor, task);
-	kloom_enqueue(executor, task, why == KLOOM_NEW && is_own_doing(executor) ? KLOOM_CHILD : why);
+	if (why == KLOOM_NEW && is_own_doing(executor))
+		why = KLOOM_CHILD;
+	kloom_enqueue(executor, task, why);
 	was_vacant = !executor->holder;
 	if (was_vacant)
 		kloom_executor_find_holder(executor);
-	else if (!is_own_doing(executor) && kloom_rq_may_make_way(&executor->rq, &task->entity))
+	else if (kloom_rq_may_make_way(&executor->rq, &task->entity, why))
 		kloom_make_way(executor);
 	raw_spin_unlock(&executor->lock);
 

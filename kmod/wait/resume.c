@@ -12,6 +12,17 @@ void kloom_wait_hold_up(struct kloom_task *task)
 	raw_spin_unlock_irq(&executor->lock);
 }
 
+/* Nothing names the holder of such a lock. */
+void kloom_wait_for_libc_lock(struct kloom_task *task)
+{
+	struct kloom_executor *executor = task->executor;
+
+	raw_spin_lock_irq(&executor->lock);
+	kloom_rq_hold_up(&executor->rq, &task->entity);
+	kloom_executor_lend(executor, NULL);
+	raw_spin_unlock_irq(&executor->lock);
+}
+
 /* What a caught call waits for sends the task KLOOM_EVENT_READY. */
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {

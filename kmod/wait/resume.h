@@ -6,6 +6,7 @@
 #include "wait/wait.h"
 
 void kloom_wait_hold_up(struct kloom_task *task);
+void kloom_wait_for_libc_lock(struct kloom_task *task);
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_wait_reason_to_give_up(struct kloom_task *task);
 long __kloom_wait_resume(struct kloom_task *task);

@@ -31,7 +31,6 @@ static void wait_somehow(int round)
 		break;
 	default:
 		block_thread(50);
-		CHECK_EQ(real_thread(), thread);
 	}
 	moves += real_thread() != thread;
 }

@@ -25,7 +25,7 @@ gdb_shows_the_tasks_of_a_live_process() {
 	expect_line tasks '"alice": parked, mutex .* "bob" \|.* lock_both kloom__task_main kloom_task_root$'
 	expect_line tasks '"main": parked, join .* "alice" \|.* stuck '
 	expect_line tasks '"blocker": on thread .* block kloom__task_main kloom_task_root$'
-	expect_line tasks '"spinner": on thread .* spin kloom__task_main kloom_task_root$'
+	expect_line tasks '"spinner": (on thread|parked) .* spin kloom__task_main kloom_task_root$'
 	expect "$(grep -c '"crowd": parked, recv .* receive ' tasks)" 10
 	expect_line out 'answer = 42'
 	await deadlock_has_formed

@@ -25,7 +25,7 @@ ps_says_what_each_task_waits_for() {
 	expect_line out ' napper +waiting .* sleep, 5[0-9]m[0-9]+s left$'
 	expect_line out ' crowd +waiting .* recv on channel 0x'
 	expect_line out ' blocker +blocked .* on thread [0-9]+$'
-	expect_line out ' spinner +(running|preempted) .* batch[?]\[2J *$'
+	expect_line out ' spinner +(running|queued|preempted) .* batch[?]\[2J *$'
 	grep -qF " $odd_name " out
 
 	"$kloom" ps --json "$pid" >out
@@ -108,7 +108,7 @@ dump_finds_the_deadlock_and_each_backtrace() {
 	# One that runs may be on its way into the handler that preempts it, or out of it.
 	expect_line stacks '^(spinner|rival) '
 	expect "$(grep -E '^(spinner|rival) ' stacks |
-		grep -vE ' (running.*|preempted) spin kloom__task_main kloom_task_root$')" ''
+		grep -vE ' (running.*|queued|preempted) spin kloom__task_main kloom_task_root$')" ''
 	expect "$(grep -c '^State:.*stop' "/proc/$pid/status")" 0
 
 	expect "$(status_of "$kloom" dump "$pid")" 1

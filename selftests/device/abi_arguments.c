@@ -56,7 +56,7 @@ TEST(unused_argument_must_be_zero)
 	static const unsigned int requests[] = {
 		KLOOM_IOC_NOTIFY, KLOOM_IOC_RUN,     KLOOM_IOC_LEAVE, KLOOM_IOC_FINISH,
 		KLOOM_IOC_YIELD,  KLOOM_IOC_PREEMPT, KLOOM_IOC_CLONE, KLOOM_IOC_START,
-		KLOOM_IOC_TIE,	  KLOOM_IOC_MOVE,    KLOOM_IOC_TIED,
+		KLOOM_IOC_TIE,	  KLOOM_IOC_MOVE,    KLOOM_IOC_TIED,  KLOOM_IOC_GIVE_WAY,
 	};
 	int device = raw_task();
 

@@ -57,6 +57,7 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(START, TASK, 0),
 		REQUEST(TIE, TASK, 0),
 		REQUEST(MOVE, TASK, 0),
+		REQUEST(GIVE_WAY, TASK, 0),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
@@ -320,7 +321,7 @@ TEST(as_a_32_bit_call)
 	const int ioctl_32 = 54;
 	int device = raw_task();
 
-	for (unsigned int request = KLOOM_IOC_NOTIFY; request <= KLOOM_IOC_MOVE; request++) {
+	for (unsigned int request = KLOOM_IOC_NOTIFY; request <= KLOOM_IOC_GIVE_WAY; request++) {
 		int result = ioctl_32;
 
 		__asm__ volatile("int $0x80"

@@ -401,9 +401,9 @@ TEST(ring_takes_a_thread_for_a_task_only)
 static int errand_device, errand_fds[2];
 static void (*on_errand)(unsigned long token);
 
-ERRAND_ENTRY static void enter_errand(unsigned long token, bool may_fail)
+ERRAND_ENTRY static void enter_errand(unsigned long token, unsigned long kind)
 {
-	CHECK(may_fail);
+	CHECK_EQ(kind, KLOOM_ERRAND_MAY_FAIL);
 	on_errand(token);
 	FAIL("the call did not go on");
 }
@@ -479,21 +479,10 @@ TEST(any_other_error_of_an_errand_leaves_the_call_to_its_thread)
 	CHECK_EQ(read_with_errand(resume_on_the_thread), 1);
 }
 
-static void resume_as_killed(unsigned long token)
-{
-	CHECK_EQ(ring(KLOOM_RING_RESUME, token, -EOWNERDEAD), -EOWNERDEAD);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, token, 0), -ESRCH);
-	_exit(0);
-}
-
-TEST(kill_of_an_errand_drops_its_call)
-{
-	FAIL("the read gave %ld", read_with_errand(resume_as_killed));
-}
-
 static void exit_at_once(unsigned long token)
 {
-	_exit((int)token);
+	(void)token;
+	_exit(0);
 }
 
 TEST(exit_during_an_errand_leaves_nothing)

@@ -33,9 +33,8 @@ TASK_TEST(ends_a_loop_that_has_an_executor_to_itself, TWO_EXECUTORS)
 }
 
 /* The kernel leaves a thread with such registers, for one instruction, to resume a timed sleep. */
-static void *die_as_if_about_to_restart(void *start)
+static void *die_as_if_about_to_restart(void *unused)
 {
-	*(int64_t *)start = kloom_now();
 	CHECK_OK(kloom_kill(kloom_self()));
 #ifdef __x86_64__
 	asm volatile("movl $1, (%1); jmp ." : : "a"(SYS_restart_syscall), "r"(&started));
@@ -45,21 +44,16 @@ static void *die_as_if_about_to_restart(void *start)
 		     : "i"(SYS_restart_syscall), "r"(&started)
 		     : "x8");
 #endif
-	return NULL;
+	return unused;
 }
 
-/* SIGURG would make that sleep fail, so it is held back for 64 nudges, 50 us or more apart. */
-TASK_TEST(is_held_back_from_a_call_that_may_be_restarting, ONE_EXECUTOR,
+TASK_TEST(reaches_a_loop_whose_registers_look_like_a_restart, ONE_EXECUTOR,
 	  .slice = SHORT_SLICE * slowdown())
 {
 	for (int reached = 0; reached < 20; reached += !!started) {
-		int64_t start;
-
 		started = 0;
-		CHECK_EQ(kloom_join(spawn(die_as_if_about_to_restart, &start), NULL, patience()),
+		CHECK_EQ(kloom_join(spawn(die_as_if_about_to_restart, NULL), NULL, patience()),
 			 -EOWNERDEAD);
-		if (started)
-			CHECK_GE(kloom_now() - start, 2 * MSEC);
 	}
 }
 

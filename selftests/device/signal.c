@@ -150,7 +150,7 @@ TEST(handlers_neither_interrupt_waits_nor_harm_stacks)
 }
 
 static sigjmp_buf way_out;
-static _Atomic pid_t spinning_thread;
+static _Atomic pid_t spinning_thread, spinning_id;
 
 static void jump_out(int signal)
 {
@@ -161,6 +161,7 @@ static void *spin_until_signal(void *unused)
 {
 	if (!sigsetjmp(way_out, 1)) {
 		spinning_thread = real_thread();
+		spinning_id = gettid();
 		spin(unused);
 	}
 	/* It is still a task like any other: it can be preempted, and can wait. */
@@ -170,7 +171,7 @@ static void *spin_until_signal(void *unused)
 	return as_ptr(kloom_sleep(MSEC));
 }
 
-TASK_TEST(handler_may_jump_out_of_a_preempted_task, ONE_EXECUTOR)
+TASK_TEST(handler_may_jump_out_of_a_preempted_shared_task, ONE_EXECUTOR, .flags = KLOOM_SHARED_TLS)
 {
 	signal(SIGUSR1, jump_out);
 	for (int i = 1; i <= 3; i++) {
@@ -178,6 +179,18 @@ TASK_TEST(handler_may_jump_out_of_a_preempted_task, ONE_EXECUTOR)
 
 		AWAIT(started == i && thread_state(spinning_thread) == 'S');
 		CHECK_SYS(tgkill(getpid(), spinning_thread, SIGUSR1));
+		CHECK_OK(join(task));
+	}
+}
+
+TASK_TEST(handler_may_jump_out_of_a_preempted_default_task, ONE_EXECUTOR, .flags = KLOOM_OWN_TLS)
+{
+	signal(SIGUSR1, jump_out);
+	for (int i = 1; i <= 3; i++) {
+		kloom_task_t task = spawn(spin_until_signal, NULL);
+
+		AWAIT(started == i);
+		CHECK_SYS(tgkill(getpid(), spinning_id, SIGUSR1));
 		CHECK_OK(join(task));
 	}
 }

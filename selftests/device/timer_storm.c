@@ -17,7 +17,8 @@ static void *sleep_in_line(void *index)
 	return as_ptr(kloom_sleep_until(first_deadline + as_int(index) * SPACING));
 }
 
-TASK_TEST(interrupts_leave_a_rest_between_them, ONE_EXECUTOR)
+/* Otherwise the interrupts of preemption would be counted too. */
+TASK_TEST(interrupts_leave_a_rest_between_them, ONE_COOPERATIVE)
 {
 	kloom_task_t *tasks;
 	long before;

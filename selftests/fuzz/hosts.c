@@ -63,23 +63,23 @@ static void ask_to_be_host(int device)
  * The wait may make the thread another task. To resume the call would then give it thread-locals that
  * are in use elsewhere. Only make_call() can do without its call, so the others block the thread.
  */
-ERRAND_ENTRY static void enter_errand(unsigned long token)
+ERRAND_ENTRY static void enter_errand(unsigned long token, unsigned long kind)
 {
 	jmp_buf *dropped = errand_exit;
 	uint64_t task = current_task();
 	long outcome;
 
+	if (kind >= KLOOM_ERRAND_PREEMPTED)
+		FAIL("a resume gave %ld", ring(KLOOM_RING_RESUME, token, ONE_OF(0, 0, -ECANCELED)));
 	errand_exit = NULL;
 	if (!dropped)
 		FAIL("a resume gave %ld", ring(KLOOM_RING_RESUME, token, -EBUSY));
 	do {
 		if (!one_in(4))
 			wait_for_call();
-		if (one_in(30))
+		if (one_in(30) || (current_task() != task && !role.is_reckless))
 			break;
-		outcome = ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY, -EOWNERDEAD);
-		if (current_task() != task && !role.is_reckless)
-			outcome = -EOWNERDEAD;
+		outcome = ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY);
 	} while (ring(KLOOM_RING_RESUME, token, outcome) == -EAGAIN);
 	longjmp(*dropped, 1);
 }
@@ -238,7 +238,7 @@ static void ring_bell(void)
 			offer_library();
 		break;
 	case 4 ... 5:
-		ring(KLOOM_RING_RESUME, below(3), ONE_OF(0, 1, -ECANCELED, -EOWNERDEAD));
+		ring(KLOOM_RING_RESUME, below(3), ONE_OF(0, 1, -ECANCELED));
 		break;
 	default:
 		ring(KLOOM_RING_REPORT, ONE_OF(0, 1, -EAGAIN), 0);

@@ -352,7 +352,8 @@ static void bind_task(void)
 static void tie_or_move(void)
 {
 	become_task();
-	request(pick_device(), one_in(3) ? KLOOM_IOC_TIE : KLOOM_IOC_MOVE, 0);
+	request(pick_device(),
+		ONE_OF(KLOOM_IOC_TIE, KLOOM_IOC_MOVE, KLOOM_IOC_MOVE, KLOOM_IOC_GIVE_WAY), 0);
 }
 
 static void preempt(void)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Many tasks of five slices each, spawned at once, need few threads and let a ticker run. */
+/* Many default tasks of five slices each, spawned at once, need few threads and let a ticker run. */
 #ifndef SELFTESTS_COMPUTING_H
 #define SELFTESTS_COMPUTING_H
 
@@ -12,7 +12,7 @@
 static inline void *compute_five_slices(void *unused)
 {
 	compute(5 * ROOMY_SLICE);
-	CHECK_LE(stats().threads, 64);
+	CHECK_LE(stats().threads, 8);
 	return give_back(unused);
 }
 
@@ -43,7 +43,8 @@ static inline void *tick_beside_computing_tasks(void *how_many)
 
 static inline void check_computing_tasks(int count)
 {
-	run(CONFIG(ONE_EXECUTOR, .slice = ROOMY_SLICE), tick_beside_computing_tasks, as_ptr(count));
+	run(CONFIG(ONE_EXECUTOR, .slice = ROOMY_SLICE, .flags = KLOOM_OWN_TLS),
+	    tick_beside_computing_tasks, as_ptr(count));
 }
 
 #endif /* SELFTESTS_COMPUTING_H */

@@ -10,6 +10,7 @@
  * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
  * the sleeper keeps its thread, where a signal handler may compute until the waker has finished.
  * With MAIL the waker may leave its wake in the first executor's mailbox, and then wait, spin or block.
+ * With neither, it may be preempted with no thread, also on its way back from blocking.
  * With RARE the sleeper is a pthread that must handle a signal, and may be tied at any wait, and the
  * waker may move to another thread.
  * A lost wake-up or a deadlock leaves a task unfinished.
@@ -254,13 +255,40 @@ inline preempt()
 	wait_for_kept_task()
 }
 
+/* The waker has done nothing yet, so whichever thread takes it begins again. */
+inline give_way()
+{
+#ifndef BREAK_LEAVE
+	d_step { running[task] = false; started[task] = false }
+#endif
+	d_step {
+		queued[held[me]] = queued[held[me]] | (1 << task);
+		favourite = 1 - task;
+		flag = holder[held[me]] != me;
+		if
+		:: flag -> step_aside()
+		:: else
+		fi
+	}
+#ifdef BREAK_LEAVE
+	d_step { running[task] = false; started[task] = false }
+#endif
+	task = NONE;
+	if
+	:: flag -> flag = false; seek_work()
+	:: else
+	fi
+}
+
+#define IS_DUE (holder[held[me]] != me || queued[held[me]])
+
 /* The signal may come late, when the reason for it has gone. */
 inline spin_until(condition)
 {
 	do
 	:: condition -> break
 #ifndef BREAK_PREEMPT
-	:: holder[held[me]] != me || queued[held[me]] -> preempt()
+	:: IS_DUE -> preempt()
 #endif
 	od
 }
@@ -399,13 +427,20 @@ inline run_task()
 		if
 		:: true -> block_until(started[SLEEPER])
 		:: true -> spin_until(started[SLEEPER])
+#if !BOUND && !MAIL && !defined(BREAK_PREEMPT)
+		:: IS_DUE -> give_way()
+#endif
 		fi;
 		if
+#if !BOUND && !MAIL
+		:: task == NONE
+		:: task != NONE && IS_DUE -> give_way()
+#endif
 #if MAIL
 		:: d_step { mailbox == EMPTY -> mailbox = FULL }
 			post_and_wait()
 #endif
-		:: true -> signal(SLEEPER, WAKE); suspend()
+		:: task != NONE -> signal(SLEEPER, WAKE); suspend()
 		fi
 	:: else ->
 		assert(events[task] & heeds[task]);

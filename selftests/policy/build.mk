@@ -2,6 +2,7 @@
 # NAME.c becomes build/selftests/policy/NAME, with the module's own policy in it. It needs no VM.
 
 policy-objects := $(call objects,$(wildcard kmod/policy/*.c selftests/policy/lib/*.c))
+policy-guesses := $(call objects,kmod/policy/guess.c)
 policy-sources := $(wildcard selftests/policy/*.c)
 policy-tests := $(policy-sources:%.c=build/%)
 
@@ -15,7 +16,8 @@ $(policy-objects) $(call objects,$(policy-sources)): \
 	private cppflags += -Ikmod -isystem $(policy-headers) -fno-strict-aliasing \
 	-Wno-missing-field-initializers
 
-$(policy-tests): build/%: build/obj/%.c.o $(policy-objects)
+$(filter-out %/unguessed,$(policy-tests)): $(policy-guesses)
+$(policy-tests): build/%: build/obj/%.c.o $(filter-out $(policy-guesses),$(policy-objects))
 	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $^
 
 selftests: $(policy-tests)

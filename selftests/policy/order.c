@@ -138,21 +138,37 @@ TEST(tasks_that_wake_together_run_in_the_order_of_their_bursts)
 	CHECK_STREQ(drain(rq), "hcfegbda");
 }
 
-TEST(a_borrower_goes_next_but_only_a_few_in_a_row)
+TEST(a_borrower_goes_next_until_it_is_a_turn_ahead)
 {
 	struct kloom_rq *rq = &world_new(false)->rq;
-	int loans = 0;
+	struct kloom_entity *borrower = with_bursts_of(rq, 1, 5 * MSEC);
+	s64 lent = 0;
 
-	QUEUE(rq, KLOOM_NEW, KLOOM_NEW);
-	while (loans < 100 && kloom_rq_lend(rq, &entities[1])) {
-		CHECK_EQ(kloom_rq_peek(rq).entity, &entities[1]);
+	kloom_rq_enqueue(rq, fresh(0), KLOOM_NEW);
+	kloom_rq_charge(rq, borrower, 5 * MSEC);
+	kloom_rq_enqueue(rq, borrower, KLOOM_PREEMPTED);
+	for (s64 loan; lent < SEC && (loan = kloom_rq_lend(rq, borrower)); lent += loan) {
+		CHECK_EQ(kloom_rq_peek(rq).entity, borrower);
 		kloom_rq_start(rq, kloom_rq_peek(rq));
-		kloom_rq_enqueue(rq, &entities[1], KLOOM_YIELDED);
+		kloom_rq_charge(rq, borrower, loan);
+		CHECK_EQ(kloom_rq_patience(rq), 0);
+		kloom_rq_enqueue(rq, borrower, KLOOM_PREEMPTED);
 		kloom_rq_stop(rq);
-		loans++;
 	}
-	CHECK_EQ(loans, 4);
+	CHECK_EQ(lent, 2 * SLICE);
 	CHECK_STREQ(drain(rq), "ab");
+}
+
+TEST(a_lock_with_no_known_holder_lends_to_the_task_that_was_preempted_last)
+{
+	struct kloom_rq *rq = &world_new(false)->rq;
+
+	CHECK_EQ(kloom_rq_lend(rq, NULL), 0);
+	kloom_rq_enqueue(rq, fresh(0), KLOOM_NEW);
+	kloom_rq_enqueue(rq, with_bursts_of(rq, 1, 5 * MSEC), KLOOM_PREEMPTED);
+	kloom_rq_enqueue(rq, with_bursts_of(rq, 2, 5 * MSEC), KLOOM_PREEMPTED);
+	CHECK_GT(kloom_rq_lend(rq, NULL), 0);
+	CHECK_STREQ(drain(rq), "cab");
 }
 
 TEST(a_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
@@ -168,16 +184,6 @@ TEST(a_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
 		kloom_rq_enqueue(rq, &entities[i], KLOOM_UNBLOCKED);
 	}
 	CHECK_STREQ(drain(rq), "cab");
-}
-
-TEST(a_heavy_task_that_keeps_a_thread_does_not_wait_behind_a_backlog)
-{
-	struct kloom_rq *rq = &world_new(false)->rq;
-
-	for (int i = 0; i < 9; i++)
-		kloom_rq_enqueue(rq, with_bursts_of(rq, i, 3 * MSEC),
-				 i < 8 ? KLOOM_WOKEN : KLOOM_UNBLOCKED);
-	CHECK_STREQ(drain(rq), "iabcdefgh");
 }
 
 TEST(a_trade_is_offered_only_where_it_equals_a_yield)

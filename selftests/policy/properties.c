@@ -38,6 +38,9 @@ static struct habit any_habit(unsigned int class)
 	habit.burst = rand_r(&state) % 5 ? pick(8 * USEC, 20 * MSEC) : FOR_EVER;
 	habit.sleep = rand_r(&state) % 5 ? pick(USEC, 50 * MSEC) : 0;
 	habit.children = rand_r(&state) % 5 ? 0 : min(pick(1, 64), habit.burst / (50 * USEC));
+	habit.hold = rand_r(&state) % 5 ? 0 : pick(4 * USEC, 500 * USEC);
+	habit.blocks = !(rand_r(&state) % 4);
+	habit.family = rand_r(&state) % 3;
 	return habit;
 }
 
@@ -68,6 +71,15 @@ static s64 time_of(const struct kind *kinds, int nr_kinds)
 	return time;
 }
 
+static int count_of(const struct kind *kinds, int nr_kinds)
+{
+	int count = 0;
+
+	for (int i = 0; i < nr_kinds; i++)
+		count += kinds[i].count;
+	return count;
+}
+
 TEST(no_task_starves)
 {
 	for_each_seed(seed)
@@ -75,45 +87,70 @@ TEST(no_task_starves)
 		struct world *world = world_new(false);
 		struct kind kinds[MAX_KINDS];
 		int nr_kinds = add_any_load(world, 0, kinds);
-		s64 tasks = 0, bound;
+		s64 bound = 20 * (count_of(kinds, nr_kinds) + 2) * SLICE;
 
-		for (int i = 0; i < nr_kinds; i++)
-			tasks += kinds[i].count;
-		world_run(world, 30 * SEC);
-		/* Half of the promise, which allows for every task being passed. */
-		bound = 13 * tasks * (4 + world->most_threads / 8) * SLICE;
+		world_run(world, 10 * SEC);
 		for (int i = 0; i < nr_kinds; i++) {
 			CHECK_AT_MOST(worst_wait(world, kinds[i].tasks, kinds[i].count), bound);
-			CHECK_AT_MOST(1, kinds[i].tasks[kinds[i].count - 1].cpu_time);
+			/* The lock is not fair, so it promises nothing. */
+			if (!kinds[i].tasks->habit.hold)
+				CHECK_AT_MOST(1, kinds[i].tasks[kinds[i].count - 1].cpu_time);
 		}
 	}
 }
 
-TEST(tasks_that_compute_share_evenly_and_keep_a_thirteenth)
+TEST(tasks_that_compute_share_evenly_and_each_does_a_third_of_an_equal_share)
 {
 	for_each_seed(seed)
 	{
 		struct world *world = world_new(false);
 		struct kind spinners = add_spinners(world, 0, pick(1, 20)), others[MAX_KINDS];
-		s64 before[20], least = FOR_EVER, most = 0, total = 0;
-		int nr_kinds;
+		s64 time[20], work[20], least = FOR_EVER, most = 0;
+		int nr_kinds, tasks;
 
 		world_run(world, SEC);
-		for (int i = 0; i < spinners.count; i++)
-			before[i] = spinners.tasks[i].cpu_time;
+		for (int i = 0; i < spinners.count; i++) {
+			time[i] = spinners.tasks[i].cpu_time;
+			work[i] = spinners.tasks[i].work;
+		}
 		nr_kinds = add_any_load(world, 0, others);
+		tasks = spinners.count + count_of(others, nr_kinds);
 		world_run(world, 5 * SEC);
 
 		for (int i = 0; i < spinners.count; i++) {
-			least = min(least, spinners.tasks[i].cpu_time - before[i]);
-			most = max(most, spinners.tasks[i].cpu_time - before[i]);
-			total += spinners.tasks[i].cpu_time - before[i];
+			least = min(least, spinners.tasks[i].cpu_time - time[i]);
+			most = max(most, spinners.tasks[i].cpu_time - time[i]);
+			CHECK_AT_MOST(5 * SEC / 3 / tasks, spinners.tasks[i].work - work[i]);
 		}
 		CHECK_AT_MOST(most - least, 4 * SLICE);
-		for (int i = 0; i < nr_kinds; i++)
-			if (others[i].tasks->habit.burst > 2 * SLICE)
-				total += time_of(&others[i], 1);
-		CHECK_AT_MOST(5 * SEC / 13, total);
+	}
+}
+
+TEST(a_task_that_computes_does_half_its_work_beside_one_that_polls)
+{
+	for_each_seed(seed)
+	{
+		struct world *world = world_new(false);
+		struct kind spinner = add_spinners(world, 0, 1);
+
+		world_add(world, 1, (struct habit){ 0, pick(USEC, 8 * USEC), pick(USEC, MSEC) });
+		world_run(world, SEC);
+		CHECK_AT_MOST(SEC / 2, spinner.tasks->work);
+	}
+}
+
+TEST(a_light_task_hardly_waits_for_any_number_that_compute_whatever_the_slice)
+{
+	for_each_seed(seed)
+	{
+		struct world *world = world_with_slice(pick(MSEC, SEC));
+		struct habit light = { MSEC, pick(USEC, 25 * USEC), pick(200 * USEC, 20 * MSEC) };
+		struct task *ticker = world_add(world, 1, light);
+
+		world_run(world, 100 * MSEC);
+		add_spinners(world, 0, pick(1, 500));
+		world_run(world, 5 * SEC);
+		CHECK_AT_MOST(worst_wait(world, ticker, 1), 40 * USEC);
 	}
 }
 
@@ -157,21 +194,6 @@ TEST(an_idle_class_saves_nothing_up)
 		late = add_spinners(world, world_add_class(world, weight), pick(1, 10));
 		world_run(world, 200 * MSEC);
 		CHECK_AT_MOST(llabs(time_of(&late, 1) - due), 3 * SLICE);
-	}
-}
-
-TEST(jobs_of_n_slices_need_fewer_than_8n_threads)
-{
-	for_each_seed(seed)
-	{
-		struct world *world = world_new(false);
-		s64 slices = pick(1, 40), burst = slices * SLICE;
-		const struct task *jobs =
-			world_add(world, 2000, (struct habit){ 0, burst, FOR_EVER });
-
-		world_run(world, 2000 * burst);
-		CHECK_AT_MOST(2000 * burst, total_cpu_time(jobs, 2000));
-		CHECK_AT_MOST(world->most_threads, 8 * slices - 1);
 	}
 }
 

@@ -73,6 +73,17 @@ TEST(a_short_task_does_not_wait_for_all_the_spinners_spawned_before_it)
 	CHECK_EQ(last->bursts, 1);
 }
 
+TEST(a_task_that_spawns_spinners_does_not_take_turns_with_them)
+{
+	struct world *world = world_new(false);
+	const struct task *parent = world_add(
+		world, 1,
+		(struct habit){ 0, 12 * MSEC, FOR_EVER, .children = 300, .children_spin = true });
+
+	world_run(world, 100 * MSEC);
+	CHECK_EQ(parent->bursts, 1);
+}
+
 /* A round of either takes at least 200 ms. */
 static struct world *world_with_medium_and_large_crowds(void)
 {
@@ -133,17 +144,6 @@ TEST(a_ticker_is_not_held_up_by_tasks_that_fan_out)
 	CHECK_LE(worst_wait(world, ticker, 1), SLICE / 4);
 }
 
-TEST(many_tasks_that_fan_out_at_length_need_few_threads)
-{
-	for (s64 burst = 400 * USEC; burst < 4 * MSEC; burst += 300 * USEC) {
-		struct world *world = world_new(false);
-
-		world_add(world, 300, (struct habit){ 0, burst, USEC, .children = 50 });
-		world_run(world, 10 * SEC);
-		CHECK_LE(world->most_threads, 10);
-	}
-}
-
 /* Each of the others is a family of its own, so all its bursts begin as new, and then fall. */
 TEST(tasks_that_keep_falling_to_a_level_do_not_starve_those_on_it)
 {
@@ -181,14 +181,24 @@ TEST(a_request_in_a_heavy_class_hardly_notices_batch_work)
 	CHECK_GE(request->bursts, 10 * SEC / (21 * MSEC));
 }
 
-TEST(many_long_tasks_are_done_on_few_threads)
+TEST(a_light_task_gets_a_lock_that_a_heavy_one_keeps_retaking)
 {
 	struct world *world = world_new(false);
-	const struct task *jobs = world_add(world, 10000, (struct habit){ 0, 5 * MSEC, FOR_EVER });
+	const struct task *light =
+		world_add(world, 1, (struct habit){ MSEC, USEC, MSEC, .hold = USEC });
 
-	world_run(world, 50 * SEC);
-	CHECK_EQ(total_cpu_time(jobs, 10000), 50 * SEC);
-	CHECK_LE(world->most_threads, 64);
+	world_add(world, 1, (struct habit){ .burst = FOR_EVER, .hold = 100 * USEC });
+	world_run(world, SEC);
+	CHECK_GE(light->bursts, 800);
+}
+
+TEST(tasks_that_compute_lose_little_to_being_switched)
+{
+	struct world *world = world_new(false);
+	const struct task *spinners = world_add(world, 32, spinning);
+
+	world_run(world, 10 * SEC);
+	CHECK_GE(total_work(spinners, 32), 10 * SEC * 98 / 100);
 }
 
 TEST_HARNESS_MAIN

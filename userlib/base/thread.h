@@ -15,6 +15,7 @@ struct kloom__thread {
 	char *stack_top; /* if this storage is a task's: below it, and below libc's frames */
 
 	struct kloom_birth *volatile birth; /* the module reads it at each clone */
+	volatile bool is_joining; /* a pthread, under a lock of glibc's */
 
 	struct kloom__task plain;
 };

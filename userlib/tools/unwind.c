@@ -230,11 +230,12 @@ static void walk(struct unwinder *unwinder, struct backtrace *backtrace)
 
 void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace)
 {
-	bool is_in_handler = task->kernel.state == KLOOM_STATE_PREEMPTED && !task->pthread_id;
+	bool may_be_preempted = task->kernel.state == KLOOM_STATE_PREEMPTED ||
+				task->kernel.state == KLOOM_STATE_QUEUED;
 
 	unwinder->task = task;
-	/* The library preempts in its handler: start at the frame behind the signal's. */
-	unwinder->signal_frames = is_in_handler ? 2 : 0;
+	/* The library preempts in a handler, or in an errand that looks like one: start behind that. */
+	unwinder->signal_frames = may_be_preempted && !task->pthread_id ? 2 : 0;
 	unwinder->goes_on = false;
 	walk(unwinder, backtrace);
 }

@@ -6,14 +6,24 @@
 
 #define LEAST_TICK (20 * USEC)
 
-struct world *world_new(bool cooperative)
+static struct world *make_world(bool cooperative, s64 slice)
 {
 	struct world *world = calloc(1, sizeof(*world));
 
 	CHECK(world);
-	kloom_rq_init(&world->rq, cooperative, SLICE, 100);
+	kloom_rq_init(&world->rq, cooperative, slice, 100);
 	world->next_tick = FOR_EVER;
 	return world;
+}
+
+struct world *world_new(bool cooperative)
+{
+	return make_world(cooperative, SLICE);
+}
+
+struct world *world_with_slice(s64 slice)
+{
+	return make_world(false, slice);
 }
 
 unsigned int world_add_class(struct world *world, unsigned int weight)
@@ -44,17 +54,17 @@ static void init_task(struct task *task, struct habit habit, u32 family)
 	task->left = habit.light_bursts ? USEC : habit.burst;
 }
 
-static void spawn_child(struct world *world, struct task *parent)
+static void spawn_child(struct world *world, struct task *parent, s64 burst)
 {
 	struct task *child = calloc(1, sizeof(*child));
 
 	CHECK(child);
-	init_task(child, (struct habit){ 0, USEC, FOR_EVER, parent->habit.class }, 0);
+	init_task(child, (struct habit){ 0, burst, FOR_EVER, parent->habit.class }, 0);
 	child->parent = parent;
 	enqueue(world, child, KLOOM_CHILD);
 }
 
-static void run_next(struct world *world, bool new_holder)
+static void run_next(struct world *world)
 {
 	struct kloom_pick pick;
 	struct task *task;
@@ -68,23 +78,16 @@ static void run_next(struct world *world, bool new_holder)
 	kloom_rq_start(&world->rq, pick);
 	task->worst_wait = max(task->worst_wait, world->now - task->queued_at);
 	task->queued = false;
-	new_holder |= task->has_thread;
-	world->threads -= task->has_thread;
-	for (int i = 0; i < task->habit.children && !task->has_thread; i++)
-		spawn_child(world, task);
-	task->has_thread = false;
 	world->running = task;
 	if (kloom_rq_preempts(&world->rq))
-		tick_within(world, (new_holder ? kloom_rq_early_tick(&world->rq) : 0) ?: SLICE);
+		tick_within(world, world->rq.period);
 }
 
 static void preempt(struct world *world)
 {
-	world->running->has_thread = true;
-	world->threads++;
-	world->most_threads = max(world->most_threads, world->threads);
+	world->running->left_of_switch += SWITCH_COST;
 	enqueue(world, world->running, KLOOM_PREEMPTED);
-	run_next(world, true);
+	run_next(world);
 }
 
 static void submit(struct world *world, struct task *task, enum kloom_reason why)
@@ -93,8 +96,8 @@ static void submit(struct world *world, struct task *task, enum kloom_reason why
 
 	enqueue(world, task, why);
 	if (!world->running) {
-		run_next(world, true);
-	} else if (kloom_rq_may_make_way(&world->rq, &task->entity)) {
+		run_next(world);
+	} else if (kloom_rq_may_make_way(&world->rq, &task->entity, why)) {
 		patience = kloom_rq_patience(&world->rq);
 		if (patience)
 			tick_within(world, patience);
@@ -103,15 +106,43 @@ static void submit(struct world *world, struct task *task, enum kloom_reason why
 	}
 }
 
-static void sleep_until(struct world *world, struct task *task, s64 due)
+static void line_up(struct task **link, struct task *task, s64 due)
 {
-	struct task **link = &world->sleepers;
-
 	while (*link && (*link)->due <= due)
-		link = &(*link)->next_sleeper;
+		link = &(*link)->next;
 	task->due = due;
-	task->next_sleeper = *link;
+	task->next = *link;
 	*link = task;
+}
+
+/* It is a lock of libc's: nothing names its holder, and whoever comes first gets it. */
+static void lock_or_wait(struct world *world, struct task *task)
+{
+	s64 loan;
+
+	if (!world->lock_holder) {
+		world->lock_holder = task;
+		task->left_of_hold = min(task->habit.hold, task->left);
+		return;
+	}
+	kloom_rq_hold_up(&world->rq, &task->entity);
+	loan = kloom_rq_lend(&world->rq, NULL);
+	if (loan)
+		tick_within(world, loan);
+	kloom_rq_end_burst(&world->rq, &task->entity);
+	line_up(&world->lock_waiters, task, world->now);
+	run_next(world);
+}
+
+static void unlock(struct world *world)
+{
+	struct task *waiter = world->lock_waiters;
+
+	world->lock_holder = NULL;
+	if (waiter) {
+		world->lock_waiters = waiter->next;
+		submit(world, waiter, KLOOM_WOKEN);
+	}
 }
 
 struct task *world_add(struct world *world, int count, struct habit habit)
@@ -121,9 +152,9 @@ struct task *world_add(struct world *world, int count, struct habit habit)
 	CHECK(tasks);
 	world->families++;
 	for (int i = 0; i < count; i++) {
-		init_task(&tasks[i], habit, world->families);
+		init_task(&tasks[i], habit, habit.family ?: ~world->families);
 		if (habit.start)
-			sleep_until(world, &tasks[i], world->now + habit.start);
+			line_up(&world->sleepers, &tasks[i], world->now + habit.start);
 		else
 			submit(world, &tasks[i], KLOOM_NEW);
 	}
@@ -142,15 +173,15 @@ static void end_burst(struct world *world, struct task *task)
 	if (!task->habit.sleep)
 		enqueue(world, task, KLOOM_YIELDED);
 	else if (task->habit.sleep != FOR_EVER)
-		sleep_until(world, task, world->now + task->habit.sleep);
+		line_up(&world->sleepers, task, world->now + task->habit.sleep);
 	else if (task->parent)
 		free(task);
-	run_next(world, false);
+	run_next(world);
 }
 
 static void tick(struct world *world)
 {
-	s64 patience;
+	struct kloom_tick verdict;
 
 	world->ticks++;
 	world->next_tick = FOR_EVER;
@@ -158,10 +189,46 @@ static void tick(struct world *world)
 		kloom_rq_stop_ticking(&world->rq);
 		return;
 	}
-	patience = kloom_rq_tick(&world->rq, false);
-	tick_within(world, patience ?: SLICE);
-	if (!patience)
+	verdict = kloom_rq_tick(&world->rq);
+	tick_within(world, verdict.again);
+	if (verdict.stops)
 		preempt(world);
+}
+
+static void spawn_children(struct world *world, struct task *task, s64 work)
+{
+	s64 every = task->habit.burst / task->habit.children;
+
+	for (s64 n = (task->left + work) / every - task->left / every; n; n--)
+		spawn_child(world, task, task->habit.children_spin ? FOR_EVER : USEC);
+}
+
+/* Gives how much of the time it used, which is less if it has come to the end of something. */
+static s64 run_for(struct world *world, struct task *task, s64 time)
+{
+	struct task *owner = task->parent ?: task;
+	bool holds = world->lock_holder == task;
+
+	if (task->left_of_switch) {
+		time = min(time, task->left_of_switch);
+		task->left_of_switch -= time;
+	} else {
+		time = min(time, holds ? task->left_of_hold : task->left);
+		task->left -= time;
+		if (task->habit.children)
+			spawn_children(world, task, time);
+		task->left_of_hold -= holds ? time : 0;
+		owner->work += time;
+	}
+	owner->cpu_time += time;
+	kloom_rq_charge(&world->rq, &task->entity, time);
+	return time;
+}
+
+static bool needs_lock(const struct world *world, const struct task *task)
+{
+	return task->habit.hold && task->left && !task->left_of_switch &&
+	       world->lock_holder != task;
 }
 
 void world_run(struct world *world, s64 duration)
@@ -172,25 +239,36 @@ void world_run(struct world *world, s64 duration)
 		struct task *running = world->running, *sleeper = world->sleepers;
 		s64 next = min(end, world->next_tick);
 
+		if (running && needs_lock(world, running)) {
+			lock_or_wait(world, running);
+			continue;
+		}
 		if (sleeper)
 			next = min(next, sleeper->due);
-		if (running) {
-			next = min(next, world->now + running->left);
-			running->left -= next - world->now;
-			(running->parent ?: running)->cpu_time += next - world->now;
-			kloom_rq_charge(&world->rq, &running->entity, next - world->now);
-		}
-		world->now = next;
+		world->now =
+			running ? world->now + run_for(world, running, next - world->now) : next;
 
-		if (running && !running->left) {
+		if (running && world->lock_holder == running && !running->left_of_hold) {
+			unlock(world);
+		} else if (running && !running->left && !running->left_of_switch) {
 			end_burst(world, running);
-		} else if (sleeper && sleeper->due == next) {
-			world->sleepers = sleeper->next_sleeper;
-			submit(world, sleeper, KLOOM_WOKEN);
-		} else if (next == world->next_tick) {
+		} else if (sleeper && sleeper->due == world->now) {
+			world->sleepers = sleeper->next;
+			submit(world, sleeper,
+			       sleeper->habit.blocks ? KLOOM_UNBLOCKED : KLOOM_WOKEN);
+		} else if (world->now == world->next_tick) {
 			tick(world);
 		}
 	}
+}
+
+s64 total_work(const struct task *tasks, int count)
+{
+	s64 total = 0;
+
+	for (int i = 0; i < count; i++)
+		total += tasks[i].work;
+	return total;
 }
 
 s64 total_cpu_time(const struct task *tasks, int count)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One executor in simulated time. It treats the policy as kmod/sched/ does; a switch is free. */
+/* One executor in simulated time. It treats the policy as kmod/sched/ does. */
 #ifndef SELFTESTS_WORLD_H
 #define SELFTESTS_WORLD_H
 
@@ -11,6 +11,9 @@
 #define SLICE MSEC
 #define FOR_EVER (1000000 * SEC)
 
+/* What a preemption costs the task, as in an emulator. Other switches are free. */
+#define SWITCH_COST (10 * USEC)
+
 /* What a task does, again and again. */
 struct habit {
 	s64 start; /* if not 0, it sleeps that long first */
@@ -18,40 +21,46 @@ struct habit {
 	s64 sleep; /* 0 is a yield, and FOR_EVER its end */
 	unsigned int class;
 	int light_bursts; /* that it has first */
-	int children; /* that it spawns as each burst begins; they end at once */
+	int children; /* that it spawns in the course of each burst */
+	bool children_spin; /* if not, they end at once */
+	s64 hold; /* if not 0, it works under the world's lock, and retakes that this often */
+	bool blocks; /* its sleeps are blocking calls */
+	unsigned int family; /* if not 0; otherwise the tasks that are added together are one */
 };
 
 struct task {
 	struct kloom_entity entity;
 	struct habit habit;
 	struct task *parent; /* if it is such a child, whose time counts as the parent's */
-	s64 left, due, queued_at;
-	bool queued, has_thread;
+	s64 left, left_of_hold, left_of_switch, due, queued_at;
+	bool queued;
 
 	/* What it got. */
 	s64 cpu_time;
-	s64 worst_wait;
+	s64 work; /* the same, less the cost of being switched */
+	s64 worst_wait; /* in the queue */
 	long bursts;
-	struct task *next_sleeper;
+	struct task *next; /* of the sleepers, or of those who want the lock */
 };
 
 struct world {
 	struct kloom_rq rq;
 	s64 now, next_tick;
 	struct task *running, *sleepers;
-	int threads, most_threads; /* that preempted tasks keep */
+	struct task *lock_holder, *lock_waiters;
 	unsigned int added_classes, families;
 	long ticks;
 };
 
 struct world *world_new(bool cooperative);
+struct world *world_with_slice(s64 slice);
 unsigned int world_add_class(struct world *world, unsigned int weight);
 
-/* The tasks of one call are one family. */
 struct task *world_add(struct world *world, int count, struct habit habit);
 void world_run(struct world *world, s64 duration);
 
 s64 total_cpu_time(const struct task *tasks, int count);
+s64 total_work(const struct task *tasks, int count);
 
 /* A wait that is not over yet counts too. */
 s64 worst_wait(const struct world *world, const struct task *tasks, int count);

@@ -44,7 +44,9 @@ struct kloom__carrier *kloom__carrier_find(void)
 /* Not pthread_join(), which is a cancellation point. */
 void kloom__pthread_join(struct kloom__task *task)
 {
+	kloom__thread.is_joining = true;
 	pthread_tryjoin_np(task->pthread, NULL);
+	kloom__thread.is_joining = false;
 }
 
 static struct kloom__task *_Atomic unreaped;

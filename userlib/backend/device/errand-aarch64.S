@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The module enters this with the call's stack pointer and the address after it as the last two
+ * The module enters this with the task's stack pointer and next instruction as the last two
  * arguments. They and the link register are put where an unwinder is told to look.
  */
 	.text
@@ -9,6 +9,7 @@
 	.type	kloom__errand_entry, %function
 kloom__errand_entry:
 	.cfi_startproc
+	.cfi_signal_frame
 	.cfi_return_column 32
 	.cfi_def_cfa x2, 0
 	.cfi_register 32, x3

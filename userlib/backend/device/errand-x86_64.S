@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The module enters this below the red zone, with the call's stack pointer and the address after it
+ * The module enters this below the red zone, with the task's stack pointer and next instruction
  * as the last two arguments. They are put where an unwinder is told to look.
  */
 	.text
@@ -9,12 +9,14 @@
 	.type	kloom__errand_entry, @function
 kloom__errand_entry:
 	.cfi_startproc
+	.cfi_signal_frame
 	.cfi_def_cfa %rdx, 0
 	.cfi_register %rip, %rcx
 	push	%rcx
 	push	%rdx
 	.cfi_escape 0x0f, 3, 0x77, 0, 0x06	/* the frame begins at [rsp] */
 	.cfi_escape 0x10, 16, 2, 0x77, 8	/* rip is at rsp + 8 */
+	fninit		/* the next task expects an empty x87 stack */
 	call	kloom__errand_run
 	ud2
 	.cfi_endproc

@@ -2,26 +2,16 @@
 /*
  * libc's waits in a task that is a pthread. The module has caught the system call and holds its
  * registers. The task waits here as it would for anything, and the module then returns from the call.
+ * A preemption comes here in the same way.
  */
 #include "bell.h"
 #include "errand.h"
+#include "preempt.h"
 #include "switch.h"
 #include "sys.h"
 
 const int *kloom__bell;
 bool kloom__has_layer;
-
-/*
- * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
- * Nor under one of the library's locks.
- */
-static bool may_switch(const struct kloom__task *task)
-{
-	return !task->locks_held && !kloom__thread.is_switching &&
-	       !(kloom__flags(task) & KLOOM__ENDED) &&
-	       (uintptr_t)task->stack.top - (uintptr_t)__builtin_frame_address(0) <
-		       task->stack.size;
-}
 
 /* 0 has the module look again, for a signal too. Most errors have the call block its thread. */
 static long await_event(bool may_fail)
@@ -30,7 +20,7 @@ static long await_event(bool may_fail)
 	struct kloom__wait_args args = { .deadline = KLOOM_NEVER, .flags = KLOOM_WAIT_CALL };
 	long result = -ECANCELED;
 
-	if (!may_switch(task))
+	if (!kloom__may_change_thread(task))
 		return -EBUSY;
 	if (may_fail && kloom__has_layer)
 		args.flags |= kloom__wait_flags(task);
@@ -46,10 +36,25 @@ static long await_event(bool may_fail)
 	return -ECANCELED;
 }
 
-/* The ring comes back only if the call has to wait on, or if the module has no record of it. */
-void kloom__errand_run(uint32_t token, bool may_fail)
+static long take_turn(unsigned int kind)
 {
-	while (kloom__ring(kloom__bell, KLOOM_RING_RESUME, token, await_event(may_fail)) == -EAGAIN)
+	struct kloom__task *task = kloom__current();
+
+	if (kind != KLOOM_ERRAND_PREEMPTED && kind != KLOOM_ERRAND_YIELDS)
+		return await_event(kind == KLOOM_ERRAND_MAY_FAIL);
+	if (kind == KLOOM_ERRAND_YIELDS)
+		return kloom__may_change_thread(task) ? kloom__switch_yield() : 0;
+	if (task->locks_held)
+		task->preemption_put_off = true;
+	else
+		kloom__preempt_overdue(task);
+	return 0;
+}
+
+/* The ring comes back only if the call has to wait on, or if the module has no record of it. */
+void kloom__errand_run(uint32_t token, unsigned int kind)
+{
+	while (kloom__ring(kloom__bell, KLOOM_RING_RESUME, token, take_turn(kind)) == -EAGAIN)
 		;
 	kloom__upcalls->die();
 	__builtin_unreachable();

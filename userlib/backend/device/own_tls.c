@@ -164,11 +164,11 @@ _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 	if (kloom__thread.is_switching)
 		kloom__current()->carrier = kloom__carrier_find();
 	kloom__thread.is_switching = false;
-	/* Later, a lock of glibc's would cost it its thread. */
-	kloom__carrier_reap(kloom__carrier_take_ended(kloom__current()));
 	kloom__current()->ends_as_pthread = false;
 	if (!self.has_ended)
 		kloom__upcalls->die();
+	/* Later, a lock of glibc's would cost it its thread. */
+	kloom__carrier_reap(kloom__carrier_take_ended(kloom__current()));
 	kloom__upcalls->end(self.result);
 	__builtin_unreachable();
 }

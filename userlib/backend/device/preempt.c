@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The task's side of preemption: it parks in the handler of SIGURG, and keeps its thread. */
+/* The task's side of preemption. A pthread is queued as at a yield, and any other parks with its thread. */
 #include "carrier.h"
 #include "kill.h"
 #include "preempt.h"
+#include "switch.h"
 #include "sys.h"
 #include "userlib/backend/alarm.h"
 #include "userlib/base/cpus.h"
@@ -37,11 +38,30 @@ static void park(struct kloom__carrier *carrier)
 	}
 }
 
+/*
+ * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
+ * Nor under one of the library's locks.
+ */
+bool kloom__may_change_thread(const struct kloom__task *caller)
+{
+	return kloom__thread.stack_top && !caller->locks_held && !kloom__thread.is_switching &&
+	       !(kloom__flags(caller) & KLOOM__ENDED) &&
+	       (uintptr_t)caller->stack.top - (uintptr_t)__builtin_frame_address(0) <
+		       caller->stack.size;
+}
+
 void kloom__preempt_overdue(struct kloom__task *caller)
 {
 	sigset_t others, mask;
 
 	caller->preemption_put_off = false;
+	/* The manager needs the locks that making or joining a pthread takes, so their holder keeps its thread. */
+	if (kloom__may_change_thread(caller) && !kloom__thread.birth && !kloom__thread.is_joining) {
+		atomic_store_explicit(&caller->stalled, true, memory_order_relaxed);
+		kloom__switch(0, KLOOM_IOC_GIVE_WAY);
+		atomic_store_explicit(&caller->stalled, false, memory_order_relaxed);
+		return;
+	}
 	kloom__asynchronous_signals(&others);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, KLOOM__SIGSET_SIZE);
 	park(kloom__carrier_find());

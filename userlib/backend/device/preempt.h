@@ -8,6 +8,9 @@
 
 extern struct kloom__handler kloom__preempt_handler;
 
+/* Whether the caller may switch wherever it is, and not only in a wait of its own. */
+bool kloom__may_change_thread(const struct kloom__task *caller);
+
 /* For kloom__preempt_now. */
 void kloom__preempt_overdue(struct kloom__task *caller);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Classes share the CPU by weight: the one whose next turn would end first in virtual time goes. */
-#include "policy/class.h"
+#include "policy/classes.h"
 
 /* Over the weight. At the greatest weight, rounding then errs by less than 1%. */
 #define UNIT_PRICE BIT(20)
@@ -22,7 +22,7 @@ void kloom_class_add(struct kloom_rq *rq, unsigned int id, struct kloom_class_rq
 	for (int level = 0; level < KLOOM_NR_LEVELS; level++) {
 		INIT_LIST_HEAD(&class->queues[level].entities);
 		class->queues[level].bit = BIT(level);
-		class->queues[level].price = kloom_level_price(level);
+		class->queues[level].price = BIT(KLOOM_PRICE_SHIFT);
 	}
 	WRITE_ONCE(rq->classes[id], class);
 }
@@ -45,7 +45,7 @@ static u64 mean_time(const struct kloom_rq *rq)
 	return base + sum / weights * KLOOM_MAX_CLASSES;
 }
 
-static void admit(struct kloom_rq *rq, u64 newcomers)
+static void let_in(struct kloom_rq *rq, u64 newcomers)
 {
 	u64 mean = mean_time(rq);
 
@@ -72,7 +72,7 @@ struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq)
 	struct kloom_class_rq *best = rq->classes[__ffs(busy)];
 
 	if (busy & ~rq->busy_classes)
-		admit(rq, busy & ~rq->busy_classes);
+		let_in(rq, busy & ~rq->busy_classes);
 	rq->busy_classes = busy;
 	for_each_id(id, rest, busy & (busy - 1))
 		if ((s64)(turn_ends(rq, rq->classes[id]) - turn_ends(rq, best)) < 0)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef _KLOOM_POLICY_CLASS_H
-#define _KLOOM_POLICY_CLASS_H
+#ifndef _KLOOM_POLICY_CLASSES_H
+#define _KLOOM_POLICY_CLASSES_H
 
 #include "policy/rq.h"
 
@@ -17,4 +17,4 @@ static inline unsigned int kloom_class_levels(const struct kloom_rq *rq,
 	return class->levels | (rq->running && class == rq->serving ? BIT(rq->running->level) : 0);
 }
 
-#endif /* _KLOOM_POLICY_CLASS_H */
+#endif /* _KLOOM_POLICY_CLASSES_H */

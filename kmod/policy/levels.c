@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The default policy within a class. A task's level is the measured length of its bursts. The lightest
+ * level goes first, for as long as it is not too far ahead of the others in virtual time. Half of the
+ * CPU is shared evenly between the levels that want it, and half between their tasks.
+ */
+#include "policy/levels.h"
+
+/* A tiny task is served as promptly with a longer slice as with this one. */
+#define LONGEST_PERIOD 1000000LL
+
+/* A burst may be this many times its level's bound before it falls, so that noise costs it nothing. */
+#define OVERRUN 2
+
+/* In slices of virtual time: how far a level may be ahead of the one that is furthest behind. */
+#define CREDIT 2
+
+/* A task that has just begun, or has just made way, runs for this part of a period before it does again. */
+#define LEAST_RUNS_PER_PERIOD 25
+
+/* A loan is enough to leave a short critical section. */
+#define LOANS_PER_PERIOD 20
+
+/* After an overrun, so many ticks come as soon as the next task could overrun too. */
+#define WARY_TICKS 2
+
+void kloom_levels_init(struct kloom_rq *rq, s64 slice)
+{
+	rq->slice = slice;
+	rq->period = min(slice, LONGEST_PERIOD);
+	rq->tick_length = rq->period;
+	rq->bounds[KLOOM_LEVEL_EAGER] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_TINY] = rq->period / 32;
+	rq->bounds[KLOOM_LEVEL_SMALL] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_NEW] = slice / 8;
+	rq->bounds[KLOOM_LEVEL_MEDIUM] = slice / 2;
+	rq->bounds[KLOOM_LEVEL_LARGE] = 2 * slice;
+	rq->bounds[KLOOM_LEVEL_LONG] = 2 * slice;
+	rq->busy_classes = BIT(0);
+	kloom_guess_init(rq);
+}
+
+/* Measuring */
+
+/* A lock would cut every burst short, and make heavy tasks look light. */
+static bool is_held_up(const struct kloom_entity *entity)
+{
+	return entity->wants_lock &&
+	       (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_GROWN_UP);
+}
+
+/* The usual level goes half way to each burst's, so that one odd burst does a task little harm. */
+void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	unsigned int measured = KLOOM_LEVEL_TINY, level;
+
+	if (is_held_up(entity))
+		return;
+	while (measured < KLOOM_LEVEL_LONG && entity->burst >= rq->bounds[measured])
+		measured++;
+	/* A first burst is often spent in setting up, so it is given the benefit of the doubt. */
+	level = (entity->usual + measured + (entity->age && measured > entity->usual)) / 2;
+	if (level == KLOOM_LEVEL_NEW)
+		level = measured > level ? KLOOM_LEVEL_MEDIUM : KLOOM_LEVEL_SMALL;
+	entity->usual = level;
+	entity->level = level;
+	kloom_guess_learn(rq, entity, measured);
+	if (entity->age < KLOOM_GROWN_UP) {
+		entity->age++;
+		entity->family++;
+	}
+	entity->spawns = 0;
+	entity->overran = false;
+	entity->was_passed = false;
+	entity->burst = 0;
+}
+
+/* The burst at which a task falls from its level, or at which a long one's turn is over. */
+static s64 limit_of(const struct kloom_rq *rq, unsigned int level)
+{
+	if (level == KLOOM_LEVEL_TINY)
+		return OVERRUN * rq->slice / 32;
+	return OVERRUN * rq->bounds[level] + (level == KLOOM_LEVEL_LONG ? rq->slice : 0);
+}
+
+static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	while (entity->level < KLOOM_LEVEL_LONG && entity->burst >= limit_of(rq, entity->level)) {
+		if (entity->level < KLOOM_LEVEL_MEDIUM)
+			rq->wary_ticks = WARY_TICKS;
+		entity->level += entity->level == KLOOM_LEVEL_SMALL ? 2 : 1;
+		entity->overran = true;
+		entity->has_fallen = true;
+	}
+}
+
+/* Choosing */
+
+/* The inverse of the level's share. */
+static void set_price(const struct kloom_rq *rq, struct kloom_class_rq *class, unsigned int level,
+		      unsigned int levels)
+{
+	bool runs = rq->running && class == rq->serving;
+	u64 own = class->queues[level].length + (runs && rq->running->level == level);
+	u64 tasks = runs, nr_levels = 0;
+
+	for (; levels; levels &= levels - 1, nr_levels++)
+		tasks += class->queues[__ffs(levels)].length;
+	class->queues[level].price =
+		(2 * tasks * nr_levels << KLOOM_PRICE_SHIFT) / (own * nr_levels + tasks);
+}
+
+/* A level saves nothing up while it has no tasks. */
+static void advance_least_time(struct kloom_class_rq *class, unsigned int levels)
+{
+	s64 least = LLONG_MAX;
+
+	for (; levels; levels &= levels - 1) {
+		struct kloom_queue *queue = &class->queues[__ffs(levels)];
+
+		queue->time = max(queue->time, class->least_time);
+		least = min(least, queue->time);
+	}
+	class->least_time = least;
+}
+
+/* The one that is furthest behind is always within its credit. */
+static unsigned int choose_level(struct kloom_rq *rq, struct kloom_class_rq *class)
+{
+	unsigned int doubted = kloom_guess_sort(rq, class), levels = kloom_class_levels(rq, class);
+	unsigned int within = 0, level;
+
+	advance_least_time(class, levels);
+	for (unsigned int rest = levels; rest; rest &= rest - 1)
+		if (class->queues[__ffs(rest)].time - class->least_time <= CREDIT * rq->slice)
+			within |= BIT(__ffs(rest));
+	level = __ffs(within & ~doubted ?: within);
+	set_price(rq, class, level, levels);
+	if (doubted)
+		rq->wary_ticks = WARY_TICKS;
+	return level;
+}
+
+/* Some task must be queued, and none running. */
+struct kloom_entity *kloom_levels_choose(struct kloom_rq *rq)
+{
+	struct kloom_class_rq *class = kloom_class_choose(rq);
+
+	return rq->borrower ?: kloom_queue_first(class, choose_level(rq, class));
+}
+
+/* Preempting */
+
+/* A tick that comes a little early should not need another. */
+static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *entity)
+{
+	s64 rest = limit_of(rq, entity->level) - entity->burst;
+
+	return entity->level == KLOOM_LEVEL_LONG && rest < rq->slice / 16 ? 0 : rest;
+}
+
+/* Whoever had the lock is done with it, so it has no further claim to run on. */
+static void end_claims(struct kloom_rq *rq)
+{
+	rq->made_way = NULL;
+	if (rq->loan_ends)
+		rq->loan_ends = 1;
+}
+
+/* A task that has fallen goes ahead of those that have yet to begin, but only one for each of them. */
+static bool passes_first(struct kloom_entity *fallen, const struct kloom_queue *queue)
+{
+	if (!queue->length)
+		return true;
+	if (kloom_queue_head(queue)->was_passed)
+		return false;
+	kloom_queue_head(queue)->was_passed = true;
+	fallen->was_passed = true;
+	return true;
+}
+
+/*
+ * For a task that may be in the middle of a burst. One that only makes way for another, or has waited
+ * for a lock, keeps its place. What a turn overshot, the next lacks, and so it is with a loan.
+ */
+void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum kloom_reason why)
+{
+	bool was_on_loan = why == KLOOM_PREEMPTED && rq->loan_ends;
+	bool keeps_place = why == KLOOM_PREEMPTED ? !was_on_loan || rq->borrower_was_first :
+						    is_held_up(entity);
+	unsigned int class = READ_ONCE(entity->class);
+
+	if (entity->wants_lock)
+		end_claims(rq);
+	entity->wants_lock = false;
+	fall_if_overrun(rq, entity);
+	if (entity->overran)
+		kloom_guess_blame(rq, entity);
+	if (entity->has_fallen && kloom_guess_is_spawning(rq, entity)) {
+		kloom_levels_learn(rq, entity);
+		keeps_place = false;
+	}
+	if (!was_on_loan && !rest_of_turn(rq, entity)) {
+		entity->burst = min(entity->burst, limit_of(rq, entity->level) + 2 * rq->slice) -
+				rq->slice;
+		keeps_place = false;
+	}
+	if (!keeps_place || entity->has_fallen)
+		entity->was_passed = false;
+	if (keeps_place && entity->has_fallen)
+		keeps_place = passes_first(entity, &rq->classes[class]->queues[entity->level]);
+	entity->has_fallen = false;
+
+	if (why == KLOOM_PREEMPTED) {
+		rq->likely_holder = entity;
+		rq->made_way = keeps_place ? entity : NULL;
+		rq->made_way_at = entity->burst;
+	}
+	kloom_queue_add(rq, entity, class,
+			entity->burst ? entity->level : kloom_guess_level(rq, entity, class), keeps_place);
+}
+
+/* Or the cost of being switched could take all of a task's share. */
+static s64 rest_of_least_run(const struct kloom_rq *rq)
+{
+	const struct kloom_entity *running = rq->running;
+	s64 since = running->burst, to_finish = min(rq->slice / 4, rq->period);
+
+	/* One that is known to be light will soon be done, which costs less than a preemption. */
+	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_GROWN_UP && since < to_finish)
+		return to_finish - since;
+	if (running == rq->made_way && since >= rq->made_way_at)
+		since -= rq->made_way_at;
+	else if (running->level >= KLOOM_LEVEL_MEDIUM)
+		return 0;
+	return max(rq->period / LEAST_RUNS_PER_PERIOD - since, 0LL);
+}
+
+/* How long the running task may go on before this should be asked again. 0: it should stop now. */
+s64 kloom_levels_patience(struct kloom_rq *rq)
+{
+	struct kloom_entity *running = rq->running;
+	struct kloom_class_rq *class;
+	unsigned int level;
+	s64 rest;
+
+	if (!running)
+		return rq->period;
+	fall_if_overrun(rq, running);
+	class = kloom_class_choose(rq);
+	level = choose_level(rq, class);
+	if (!rq->nr_queued)
+		return rq->period;
+	if (rq->loan_ends)
+		return max(rq->loan_ends - running->burst, 0LL);
+	if (rq->borrower || class != rq->serving || level < running->level)
+		return rest_of_least_run(rq);
+
+	rest = rest_of_turn(rq, running);
+	if (!rest && level == running->level && !class->queues[level].length)
+		return rq->period;
+	return min(rest, rq->period);
+}
+
+/* While light tasks come and go by themselves, one tick in a period will do. */
+struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
+{
+	s64 switches = rq->switches - rq->switches_at_tick, patience = rq->period, again = rq->period;
+	bool runs_light;
+
+	rq->switches_at_tick = rq->switches;
+	rq->wary_ticks -= !!rq->wary_ticks;
+	kloom_guess_tick(rq);
+	/* The extra ticks within a long slice are for a task that has stopped switching. */
+	rq->unjudged += rq->period;
+	if (switches <= 1 || rq->unjudged >= rq->slice) {
+		rq->unjudged = 0;
+		patience = kloom_levels_patience(rq);
+	}
+	runs_light = !rq->running || rq->running->level < KLOOM_LEVEL_MEDIUM;
+	/* With so many, a queued task waits less than it takes to wake a thread for it. */
+	WRITE_ONCE(rq->switches_often, runs_light && switches > 1 && switches * (rq->period / 8) >= rq->tick_length && (!rq->running || rq->running->burst < rq->period / 4));
+
+	if (patience && (!runs_light || !switches || rq->loan_ends))
+		again = patience;
+	if (rq->wary_ticks && rq->nr_queued)
+		again = min(again, limit_of(rq, KLOOM_LEVEL_NEW));
+	if (again < rq->period)
+		rq->unjudged = rq->slice;
+	rq->tick_length = again;
+	return (struct kloom_tick){ .stops = !patience, .again = again };
+}
+
+/* Lending */
+
+/* Gives how long the loan lasts, or 0 if the task is a whole turn ahead already. */
+s64 kloom_levels_lend(struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	if (!entity || entity->burst >= limit_of(rq, KLOOM_LEVEL_LONG) + rq->slice)
+		return 0;
+	rq->unjudged = rq->slice;
+	rq->borrower = entity;
+	rq->borrower_was_first =
+		entity == kloom_queue_first(rq->classes[entity->counted_in], entity->level);
+	rq->loan_length = rq->period / LOANS_PER_PERIOD;
+	return rq->loan_length;
+}

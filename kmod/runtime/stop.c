@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Stopping a task on its way back to user mode, from an interrupt or from any system call. The call is
+ * over by then, so it cannot see EINTR. A pthread is sent to the library, which queues it with no
+ * thread. Any other task gets a signal, and keeps its thread.
+ */
+#include <linux/module.h>
+#include <linux/sched/signal.h>
+
+#include "base/compat.h"
+#include "runtime/stop.h"
+#include "sched/nudge.h"
+#include "sched/executor.h"
+
+/*
+ * Linux also runs task work as it looks for a signal, when it may already have decided whether the
+ * call is to be restarted. The flag is then still set. For a tracer it does so before any decision.
+ */
+bool kloom_is_looking_for_signal(void)
+{
+	return test_thread_flag(TIF_NOTIFY_RESUME) && !current->ptrace;
+}
+
+/* After a stop, a timed sleep goes on by a second call, which finds its state in the thread. */
+static bool is_about_to_restart(struct pt_regs *regs)
+{
+	long result = syscall_get_return_value(current, regs);
+	u32 instruction = 0;
+
+	if (syscall_get_nr(current, regs) != -1 && result <= -ERESTARTSYS &&
+	    result >= -ERESTART_RESTARTBLOCK)
+		return true;
+	return kloom_next_syscall(regs) == __NR_restart_syscall &&
+	       !copy_from_user(&instruction, (const void __user *)instruction_pointer(regs),
+			       KLOOM_CALL_INSTRUCTION_SIZE) &&
+	       instruction == KLOOM_CALL_INSTRUCTION;
+}
+
+/* Whether the thread has nothing of a system call left in it. */
+bool kloom_is_between_calls(void)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	return !kloom_regs_in_call(regs) && !test_restore_sigmask() &&
+	       current_cred() == current_real_cred() && !is_about_to_restart(regs);
+}
+
+static bool send_signal(int number)
+{
+	struct kernel_siginfo info;
+
+	if (sigismember(&current->blocked, number))
+		return false;
+	clear_siginfo(&info);
+	info.si_signo = number;
+	info.si_code = SI_KERNEL;
+	info.si_errno = KLOOM_PREEMPT_MARK;
+	return !send_sig_info(number, &info, current);
+}
+
+/* In the middle of the library's switch any task keeps its thread, and it may be about to wait anyway. */
+static bool is_worth_a_moment(const struct kloom_carrier *carrier)
+{
+	return syscall_get_nr(current, current_pt_regs()) == __NR_ioctl && READ_ONCE(carrier->nudges) <= 1;
+}
+
+/* Only the signal's handler can tell whether a kill may strike here. */
+static bool try_to_stop(struct kloom_carrier *carrier)
+{
+	struct kloom_runtime *runtime = carrier->runtime;
+
+	if (!kloom_is_between_calls() || is_worth_a_moment(carrier))
+		return false;
+	if (carrier->wears && !(kloom_task_events(carrier->task) & KLOOM_EVENT_KILL)) {
+		int error = runtime->send_to_library(carrier, KLOOM_ERRAND_PREEMPTED);
+
+		if (!error || error == -EAGAIN)
+			return !error;
+	}
+	return send_signal(runtime->preempt_signal);
+}
+
+static bool is_due(const struct kloom_carrier *carrier)
+{
+	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task && kloom_must_stop(carrier);
+}
+
+/* For other task work, which may have been in the way of the carrier's own. */
+void kloom_stop_if_due(struct kloom_carrier *carrier)
+{
+	if (unlikely(is_due(carrier)))
+		try_to_stop(carrier);
+}
+
+void kloom_stop_task(struct callback_head *work)
+{
+	struct kloom_carrier *carrier = container_of(work, struct kloom_carrier, stop);
+	bool is_ours;
+
+	WRITE_ONCE(carrier->stop_is_queued, false);
+	preempt_disable();
+	is_ours = kloom_this_carrier() == carrier && carrier->runtime->mm == current->mm;
+	preempt_enable();
+	if (is_ours && is_due(carrier) && (kloom_is_looking_for_signal() || !try_to_stop(carrier)))
+		kloom_nudge_again(carrier);
+	kloom_carrier_put(carrier);
+	module_put(THIS_MODULE);
+}
