@@ -49,6 +49,7 @@ struct kloom_carrier {
 	int pinned_to; /* an executor's index, or -1 */
 	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
+	unsigned long switch_ip; /* where every switch returns to */
 	struct kloom_identity *wears; /* that of its task, or of the one that it is tied to */
 	bool is_disguised; /* it has the thread pointer and the mask of some task */
 	bool is_tied; /* to its task, until both end */

@@ -71,6 +71,7 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 	}
 	entity->spawns = 0;
 	entity->overran = false;
+	entity->has_fallen = false;
 	entity->was_passed = false;
 	entity->burst = 0;
 }
@@ -249,11 +250,13 @@ s64 kloom_levels_patience(struct kloom_rq *rq)
 	fall_if_overrun(rq, running);
 	class = kloom_class_choose(rq);
 	level = choose_level(rq, class);
+	if (class == rq->serving && level == running->level && !class->queues[level].length)
+		running->has_fallen = false;
 	if (!rq->nr_queued)
 		return rq->period;
 	if (rq->loan_ends)
 		return max(rq->loan_ends - running->burst, 0LL);
-	if (rq->borrower || class != rq->serving || level < running->level)
+	if (rq->borrower || class != rq->serving || level < running->level || running->has_fallen)
 		return rest_of_least_run(rq);
 
 	rest = rest_of_turn(rq, running);

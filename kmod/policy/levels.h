@@ -69,12 +69,14 @@ static __always_inline struct kloom_queue *kloom_levels_only_queue(struct kloom_
 	return queue;
 }
 
-static __always_inline void kloom_levels_charge(struct kloom_class_rq *class, unsigned int level,
-						s64 time)
+/* A level pays only for its own turns, or a stream of tasks that fall to it would keep it in debt. */
+static __always_inline void kloom_levels_charge(struct kloom_class_rq *class,
+						const struct kloom_entity *entity, s64 time)
 {
-	struct kloom_queue *queue = &class->queues[level];
+	struct kloom_queue *queue = &class->queues[entity->level];
 
-	queue->time += time * queue->price >> KLOOM_PRICE_SHIFT;
+	if (likely(!entity->has_fallen))
+		queue->time += time * queue->price >> KLOOM_PRICE_SHIFT;
 	class->time += (u64)time * class->price;
 }
 

@@ -128,7 +128,7 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 {
 	entity->burst += time;
 	kloom_levels_charge(likely(rq->running == entity) ? rq->serving : rq->classes[entity->counted_in],
-			    entity->level, time);
+			    entity, time);
 }
 
 /* It has waited, yielded or blocked, and has been charged. */

@@ -58,10 +58,10 @@ static bool send_signal(int number)
 	return !send_sig_info(number, &info, current);
 }
 
-/* In the middle of the library's switch any task keeps its thread, and it may be about to wait anyway. */
-static bool is_worth_a_moment(const struct kloom_carrier *carrier)
+/* Any task would keep its thread there, and it is a few instructions from a better place. */
+static bool is_arriving(const struct kloom_carrier *carrier)
 {
-	return syscall_get_nr(current, current_pt_regs()) == __NR_ioctl && READ_ONCE(carrier->nudges) <= 1;
+	return instruction_pointer(current_pt_regs()) == carrier->switch_ip;
 }
 
 /* Only the signal's handler can tell whether a kill may strike here. */
@@ -69,7 +69,7 @@ static bool try_to_stop(struct kloom_carrier *carrier)
 {
 	struct kloom_runtime *runtime = carrier->runtime;
 
-	if (!kloom_is_between_calls() || is_worth_a_moment(carrier))
+	if (!kloom_is_between_calls() || is_arriving(carrier))
 		return false;
 	if (carrier->wears && !(kloom_task_events(carrier->task) & KLOOM_EVENT_KILL)) {
 		int error = runtime->send_to_library(carrier, KLOOM_ERRAND_PREEMPTED);

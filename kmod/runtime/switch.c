@@ -511,6 +511,7 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 		return -EFAULT;
 	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
+	carrier->switch_ip = instruction_pointer(current_pt_regs());
 	/* It was sent home to move to its executor's CPU. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);

@@ -99,6 +99,22 @@ TEST(no_task_starves)
 	}
 }
 
+TEST(a_level_does_not_pay_for_tasks_that_fall_to_it_and_are_slow_to_stop)
+{
+	for_each_seed(seed)
+	{
+		struct world *world = world_new(false);
+		struct task *medium = world_add(world, 1, (struct habit){ 0, 300 * USEC, MSEC });
+		struct habit falling = { .burst = FOR_EVER, .stop_time = pick(MSEC, 4 * MSEC) };
+
+		world_run(world, 100 * MSEC);
+		for (int i = 0; i < 300; i++)
+			world_add(world, 1, falling);
+		world_run(world, 2 * SEC);
+		CHECK_AT_MOST(worst_wait(world, medium, 1), 20 * (SLICE + falling.stop_time));
+	}
+}
+
 TEST(tasks_that_compute_share_evenly_and_each_does_a_third_of_an_equal_share)
 {
 	for_each_seed(seed)

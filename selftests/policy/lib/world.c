@@ -83,8 +83,11 @@ static void run_next(struct world *world)
 		tick_within(world, world->rq.period);
 }
 
+static s64 run_for(struct world *world, struct task *task, s64 time);
+
 static void preempt(struct world *world)
 {
+	world->now += run_for(world, world->running, world->running->habit.stop_time);
 	world->running->left_of_switch += SWITCH_COST;
 	enqueue(world, world->running, KLOOM_PREEMPTED);
 	run_next(world);
@@ -245,6 +248,7 @@ void world_run(struct world *world, s64 duration)
 		}
 		if (sleeper)
 			next = min(next, sleeper->due);
+		next = max(next, world->now);
 		world->now =
 			running ? world->now + run_for(world, running, next - world->now) : next;
 
@@ -252,11 +256,11 @@ void world_run(struct world *world, s64 duration)
 			unlock(world);
 		} else if (running && !running->left && !running->left_of_switch) {
 			end_burst(world, running);
-		} else if (sleeper && sleeper->due == world->now) {
+		} else if (sleeper && sleeper->due <= world->now) {
 			world->sleepers = sleeper->next;
 			submit(world, sleeper,
 			       sleeper->habit.blocks ? KLOOM_UNBLOCKED : KLOOM_WOKEN);
-		} else if (world->now == world->next_tick) {
+		} else if (world->next_tick <= world->now) {
 			tick(world);
 		}
 	}

@@ -24,6 +24,7 @@ struct habit {
 	int children; /* that it spawns in the course of each burst */
 	bool children_spin; /* if not, they end at once */
 	s64 hold; /* if not 0, it works under the world's lock, and retakes that this often */
+	s64 stop_time; /* for which it runs on when it is told to stop, as in a long system call */
 	bool blocks; /* its sleeps are blocking calls */
 	unsigned int family; /* if not 0; otherwise the tasks that are added together are one */
 };

@@ -225,7 +225,6 @@ static struct kloom__carrier *get_carrier(void)
 	if (carrier) {
 		unused = carrier->next;
 		carrier->refusal = 0;
-		carrier->parking = carrier->must_park = false;
 		return carrier;
 	}
 	carrier = aligned_alloc(_Alignof(struct kloom__carrier), sizeof(*carrier));

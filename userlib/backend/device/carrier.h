@@ -22,7 +22,6 @@ struct kloom__carrier {
 
 	/* The thread's own. */
 	struct kloom__task *ended; /* its stack is in use until this thread switches away */
-	volatile bool parking, must_park; /* shared with the handler that preempts */
 	struct kloom__sanitizer_home sanitizer;
 	int refusal; /* from the module, if it would not have the thread */
 

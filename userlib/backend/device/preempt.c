@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The task's side of preemption. A pthread is queued as at a yield, and any other parks with its thread. */
-#include "carrier.h"
 #include "kill.h"
 #include "preempt.h"
 #include "switch.h"
@@ -8,7 +7,8 @@
 #include "userlib/backend/alarm.h"
 #include "userlib/base/cpus.h"
 
-static void wait_for_executor(void)
+/* Other signals must be blocked, since a handler that jumped away would leave the task queued. */
+static void park(void)
 {
 	struct kloom__task *task = kloom__current();
 	int result;
@@ -20,22 +20,6 @@ static void wait_for_executor(void)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
 	if (task)
 		atomic_store_explicit(&task->stalled, false, memory_order_relaxed);
-}
-
-/*
- * Other signals are blocked, since a handler that jumped away would leave the task queued.
- * A task is often preempted again just as it resumes. The outer call then waits once more, or
- * handlers would pile up on the signal stack.
- */
-static void park(struct kloom__carrier *carrier)
-{
-	carrier->must_park = true;
-	while (carrier->must_park && !carrier->parking) {
-		carrier->parking = true;
-		carrier->must_park = false;
-		wait_for_executor();
-		carrier->parking = false;
-	}
 }
 
 /*
@@ -64,14 +48,13 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 	}
 	kloom__asynchronous_signals(&others);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, KLOOM__SIGSET_SIZE);
-	park(kloom__carrier_find());
+	park();
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
 }
 
 static bool preempt_if_asked(const siginfo_t *info, void *context)
 {
 	struct kloom__task *task = kloom__current();
-	struct kloom__carrier *carrier;
 
 	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK)
 		return kloom__alarm_rang(info, context);
@@ -81,9 +64,7 @@ static bool preempt_if_asked(const siginfo_t *info, void *context)
 		task->preemption_put_off = true;
 		return true;
 	}
-	carrier = kloom__carrier_find();
-	if (carrier)
-		park(carrier);
+	park();
 	if (task && (kloom__pending(task) & KLOOM__KILLED))
 		kloom__kill_if_safe(task, context);
 	return true;
@@ -96,10 +77,10 @@ static void handle_urgent(int number, siginfo_t *info, void *context)
 		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
 }
 
-/* Were it masked in the handler, the module would take that for a task that cannot be stopped. */
+/* It is masked in its own handler, or on a slow machine each nudge would add one to the signal stack. */
 struct kloom__handler kloom__preempt_handler = {
 	.signal = SIGURG,
-	.flags = SA_NODEFER | SA_RESTART,
+	.flags = SA_RESTART,
 	.blocks_others = true,
 	.handle = handle_urgent,
 };
