@@ -12,6 +12,9 @@
 /* A burst may be this many times its level's bound before it falls, so that noise costs it nothing. */
 #define OVERRUN 2
 
+/* A burst of this many slices is as long as any, so it is not counted further. */
+#define MAX_TURNS 4
+
 /* In slices of virtual time: how far a level may be ahead of the one that is furthest behind. */
 #define CREDIT 2
 
@@ -73,15 +76,16 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 	entity->overran = false;
 	entity->has_fallen = false;
 	entity->was_passed = false;
+	entity->turns = 0;
 	entity->burst = 0;
 }
 
-/* The burst at which a task falls from its level, or at which a long one's turn is over. */
+/* The burst at which a task falls from its level. */
 static s64 limit_of(const struct kloom_rq *rq, unsigned int level)
 {
 	if (level == KLOOM_LEVEL_TINY)
 		return OVERRUN * rq->slice / 32;
-	return OVERRUN * rq->bounds[level] + (level == KLOOM_LEVEL_LONG ? rq->slice : 0);
+	return OVERRUN * rq->bounds[level];
 }
 
 static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
@@ -92,6 +96,7 @@ static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 		entity->level += entity->level == KLOOM_LEVEL_SMALL ? 2 : 1;
 		entity->overran = true;
 		entity->has_fallen = true;
+		entity->turns = entity->level == KLOOM_LEVEL_LONG ? MAX_TURNS : 0;
 	}
 }
 
@@ -155,9 +160,21 @@ struct kloom_entity *kloom_levels_choose(struct kloom_rq *rq)
 /* A tick that comes a little early should not need another. */
 static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *entity)
 {
-	s64 rest = limit_of(rq, entity->level) - entity->burst;
+	s64 rest = (entity->turns + 1) * rq->slice - entity->burst;
 
-	return entity->level == KLOOM_LEVEL_LONG && rest < rq->slice / 16 ? 0 : rest;
+	if (entity->level < KLOOM_LEVEL_LONG)
+		return limit_of(rq, entity->level) - entity->burst;
+	return rest < rq->slice / 16 ? 0 : rest;
+}
+
+static void count_turn(const struct kloom_rq *rq, struct kloom_entity *entity)
+{
+	if (entity->turns < MAX_TURNS && entity->burst < (MAX_TURNS + 1) * rq->slice) {
+		entity->turns++;
+		return;
+	}
+	entity->turns = MAX_TURNS;
+	entity->burst = min(entity->burst, (MAX_TURNS + 3) * rq->slice) - rq->slice;
 }
 
 /* Whoever had the lock is done with it, so it has no further claim to run on. */
@@ -202,8 +219,7 @@ void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum
 		keeps_place = false;
 	}
 	if (!was_on_loan && !rest_of_turn(rq, entity)) {
-		entity->burst = min(entity->burst, limit_of(rq, entity->level) + 2 * rq->slice) -
-				rq->slice;
+		count_turn(rq, entity);
 		keeps_place = false;
 	}
 	if (!keeps_place || entity->has_fallen)
@@ -299,7 +315,7 @@ struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 /* Gives how long the loan lasts, or 0 if the task is a whole turn ahead already. */
 s64 kloom_levels_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	if (!entity || entity->burst >= limit_of(rq, KLOOM_LEVEL_LONG) + rq->slice)
+	if (!entity || entity->burst >= (MAX_TURNS + 2) * rq->slice)
 		return 0;
 	rq->unjudged = rq->slice;
 	rq->borrower = entity;

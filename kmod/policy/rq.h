@@ -57,6 +57,7 @@ struct kloom_entity {
 	u8 spawner : 1; /* its last burst was long, but went on spawns */
 	u8 has_fallen : 1; /* to this level, and has not had a turn on it yet */
 	u8 was_passed : 1; /* in its queue, by one that had fallen; or it is that one */
+	u8 turns : 3; /* of a slice, that it has had in this burst, if it is long */
 	u8 struck : 1; /* its family has been blamed for this burst */
 };
 

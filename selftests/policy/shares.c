@@ -192,6 +192,17 @@ TEST(a_light_task_gets_a_lock_that_a_heavy_one_keeps_retaking)
 	CHECK_GE(light->bursts, 800);
 }
 
+TEST(a_light_task_that_is_taken_for_one_that_computes_waits_about_a_slice_for_each)
+{
+	struct world *world = world_new(false);
+	const struct task *napper;
+
+	world_add(world, 100, (struct habit){ .burst = FOR_EVER, .family = 1 });
+	napper = world_add(world, 1, (struct habit){ 0, 20 * USEC, 10 * MSEC, .family = 1 });
+	world_run(world, 2 * SEC);
+	CHECK_LE(worst_wait(world, napper, 1), 200 * SLICE);
+}
+
 TEST(tasks_that_compute_lose_little_to_being_switched)
 {
 	struct world *world = world_new(false);
