@@ -34,8 +34,8 @@ static long begin(struct kloom_waiting *waiting)
 	else if (call->nr == __NR_rt_sigsuspend)
 		parks = call->args[0] &&
 			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
-	/* Even a sleep of no time lets others run. */
-	waiting->expired = false;
+	/* Even a sleep of no time lets others run. But a ticker that is behind must be able to catch up. */
+	waiting->expired = index < 0 && !kloom_waiting_time_left(waiting);
 	return parks ? KLOOM_PARK : KLOOM_REAL;
 }
 

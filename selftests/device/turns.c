@@ -75,6 +75,15 @@ TASK_TEST(a_task_that_computes_gets_work_done_beside_four_that_poll, ONE_EXECUTO
 	release(pollers, 4);
 }
 
+TASK_TEST(a_sleep_until_a_time_that_has_passed_keeps_its_turn, ONE_EXECUTOR, .flags = KLOOM_OWN_TLS)
+{
+	uint64_t switches = look_at(kloom_self()).switches;
+
+	for (int i = 0; i < SAMPLES; i++)
+		CHECK_OK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){ .tv_nsec = 1 }, NULL));
+	CHECK_EQ(look_at(kloom_self()).switches, switches);
+}
+
 static pthread_mutex_t hogged = PTHREAD_MUTEX_INITIALIZER;
 
 static void *keep_retaking(void *unused)
