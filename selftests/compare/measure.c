@@ -16,7 +16,7 @@
 #include "board.h"
 #include "measure.h"
 
-/* The time that a child has to start, and again to end. */
+/* The time that a child has to end. It has none to start: the clock leaps while it waits for the host's files. */
 #define TIME_OUT (3 * SECOND)
 
 /* No kernel thread has an id above this, and every task has. */
@@ -157,9 +157,7 @@ const char *measure(const struct load *load, bool as_tasks, struct figures *figu
 		err(2, "cannot start a child");
 	close(ready[1]);
 
-	if (!readable_within(ready[0], TIME_OUT))
-		failure = "the process timed out in starting";
-	else if (read(ready[0], &byte, 1) != 1)
+	if (read(ready[0], &byte, 1) != 1)
 		failure = "the process ended in starting";
 	else
 		failure = observe(board, process, pidfd, as_tasks, figures);
