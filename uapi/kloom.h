@@ -34,6 +34,7 @@
 #define KLOOM_HOST_SIZE_VER0 48
 #define KLOOM_PTHREAD_SIZE_VER0 360
 #define KLOOM_PTHREADS_SIZE_VER0 2056
+#define KLOOM_STORAGE_SIZE_VER0 40
 
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
@@ -43,8 +44,9 @@
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
-#define KLOOM_FEATURE_DISPATCH (1 << 9) /* hosts, and tasks that are pthreads */
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
+#define KLOOM_FEATURE_DISPATCH (1 << 9) /* hosts, and tasks that are pthreads */
+#define KLOOM_FEATURE_STORAGE (1 << 10) /* KLOOM_IOC_STORAGE, KLOOM_TRANSFER_STORAGE */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -148,6 +150,8 @@ struct kloom_ioc_wait {
  * receive under a low-water mark, and for a send before the handshake.
  */
 #define KLOOM_TRANSFER_ORDINARY (1 << 6)
+/* A receive from what is no socket is a KLOOM_STORAGE_READ at the file's position. */
+#define KLOOM_TRANSFER_STORAGE (1 << 7)
 
 struct kloom_ioc_transfer {
 	__s64 deadline;
@@ -163,6 +167,26 @@ struct kloom_ioc_exchange {
 	__u32 send_size;
 	__s32 sent; /* out: a count or a negative errno */
 	struct kloom_ioc_transfer receive; /* stays last: an exchange grows only with it */
+};
+
+#define KLOOM_STORAGE_READ 0
+#define KLOOM_STORAGE_WRITE 1
+#define KLOOM_STORAGE_FETCH 2 /* a read into the page cache alone, so it has no buffer */
+#define KLOOM_STORAGE_SYNC 3 /* these two have no buffer, size or offset */
+#define KLOOM_STORAGE_SYNC_DATA 4
+
+#define KLOOM_STORAGE_VECTOR (1 << 5) /* the buffer is an array of so many struct iovec */
+#define KLOOM_STORAGE_POSITION (-1) /* as the offset of a read or a write: the file's own */
+
+/* -ENOTBLK means that nothing was done, and that the caller should make the system call. */
+struct kloom_ioc_storage {
+	__s64 deadline;
+	__u64 buffer;
+	__u32 size;
+	__s32 fd;
+	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL, KLOOM_STORAGE_VECTOR */
+	__u32 operation;
+	__s64 offset;
 };
 
 /* Results of KLOOM_IOC_RUN and KLOOM_IOC_PREEMPT, besides -EINTR: call again. */
@@ -226,6 +250,9 @@ struct kloom_ioc_delays {
 #define KLOOM_FOR_POLL 2
 #define KLOOM_FOR_RECEIVE 3
 #define KLOOM_FOR_SEND 4
+#define KLOOM_FOR_FILE_READ 5
+#define KLOOM_FOR_FILE_WRITE 6
+#define KLOOM_FOR_SYNC 7
 
 /* Times are nanoseconds. But for cpu_time, they go in steps of the kernel's tick. */
 struct kloom_ioc_task {
@@ -443,5 +470,6 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_TIE _IO(KLOOM_IOC_TYPE, 0x29)
 #define KLOOM_IOC_MOVE _IO(KLOOM_IOC_TYPE, 0x2a)
 #define KLOOM_IOC_GIVE_WAY _IO(KLOOM_IOC_TYPE, 0x2b)
+#define KLOOM_IOC_STORAGE _IOW(KLOOM_IOC_TYPE, 0x2c, struct kloom_ioc_storage)
 
 #endif /* _UAPI_KLOOM_H */

@@ -4,6 +4,7 @@
 #define _KLOOM_COMPAT_H
 
 #include <linux/file.h>
+#include <linux/fs.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/ptrace.h>
@@ -187,6 +188,16 @@ static inline int kloom_import_buffer(int direction, void __user *buffer, size_t
 		return -EFAULT;
 	iov_iter_ubuf(iter, direction, buffer, size);
 	return 0;
+#endif
+}
+
+/* Whether a buffered read of it can be told when a page has come. No other may get IOCB_WAITQ. */
+static inline bool kloom_file_tells_of_pages(const struct file *file)
+{
+#ifdef FOP_BUFFER_RASYNC
+	return file->f_op->fop_flags & FOP_BUFFER_RASYNC;
+#else
+	return file->f_mode & FMODE_BUF_RASYNC;
 #endif
 }
 

@@ -39,10 +39,11 @@
 enum kloom_wait_kind {
 	KLOOM_WAITS_NOT,
 	KLOOM_WAITS_PARKED,
-	KLOOM_WAITS_POLL,
 	KLOOM_WAITS_RECEIVE,
 	KLOOM_WAITS_SEND,
 	KLOOM_WAITS_TIMER_PHASE,
+	KLOOM_WAITS_POLL, /* from here on they have something to free */
+	KLOOM_WAITS_STORAGE,
 	KLOOM_WAITS_ABANDONED = 0x80, /* on top of one of the others */
 };
 
@@ -91,11 +92,12 @@ struct kloom_task {
 
 	union {
 		int result; /* of its ioctl, under KLOOM_WAITS_NOT */
-		u32 count; /* of what the buffer holds */
+		u32 count; /* of what the buffer holds; or the operation of a wait for storage */
 	};
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	union {
 		struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
+		struct kloom_request *request; /* of a wait for storage */
 		struct kloom_guest *guest; /* that the task is, in a runtime that has a host */
 		struct kloom_task *next_retired; /* in the first record of a block that is to go */
 	};

@@ -537,6 +537,7 @@ static long block(struct kloom_waiting *waiting)
 }
 
 const struct kloom_waiting_ops kloom_futex_waits = {
+	.cannot_fail = true,
 	.begin = begin,
 	.resume = resume,
 	.give_up = give_up,

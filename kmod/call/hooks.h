@@ -5,7 +5,7 @@
 #include <linux/net.h>
 #include <linux/poll.h>
 
-#include "call/waker.h"
+#include "sched/waker.h"
 
 /* A call's entry on one wait queue. The queue's lock guards it. */
 struct kloom_call_hook {

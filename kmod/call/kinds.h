@@ -13,7 +13,9 @@ extern const struct kloom_waiting_ops kloom_transfer_waits;
 extern const struct kloom_waiting_ops kloom_poll_waits;
 extern const struct kloom_waiting_ops kloom_socket_waits;
 extern const struct kloom_waiting_ops kloom_epoll_waits;
+extern const struct kloom_waiting_ops kloom_storage_waits;
 
+bool kloom_file_call_would_wait(const struct kloom_call *call, struct file *file);
 bool kloom_epoll_may_lose_events(const struct kloom_call *control);
 
 /* Files without an inode of their own can be told apart only by the name that they were given. */

@@ -90,6 +90,7 @@ static void end(struct kloom_waiting *waiting)
 }
 
 const struct kloom_waiting_ops kloom_owned_lock_waits = {
+	.cannot_fail = true,
 	.begin = begin,
 	.resume = resume,
 	.give_up = give_up,

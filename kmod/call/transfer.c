@@ -118,11 +118,16 @@ static bool file_would_wait(const struct kloom_call *call, struct file *file)
 	       ((sk && sends && may_not_fit(call, sk)) || !kloom_poll_file(file, events_of(call)));
 }
 
+static bool is_storage(const struct file *file)
+{
+	return S_ISREG(file_inode(file)->i_mode) || S_ISBLK(file_inode(file)->i_mode);
+}
+
 static bool would_wait(const struct kloom_call *call)
 {
 	struct fd fd = fdget(call->args[0]);
 	struct file *file = fd_file(fd);
-	bool waits = file && !S_ISREG(file_inode(file)->i_mode) && file_would_wait(call, file);
+	bool waits = file && (is_storage(file) ? kloom_file_call_would_wait : file_would_wait)(call, file);
 
 	fdput(fd);
 	return waits;
@@ -355,6 +360,11 @@ static long begin(struct kloom_waiting *waiting)
 	struct file *file = fget(call->args[0]);
 	struct socket *socket = file ? sock_from_file(file) : NULL;
 
+	if (file && unlikely(is_storage(file))) {
+		fput(file);
+		WRITE_ONCE(waiting->ops, &kloom_storage_waits);
+		return waiting->ops->begin(waiting);
+	}
 	*transfer = (struct kloom_transfer_state){ .flags = flags_of(call) };
 	waiting->file = file;
 	if (!file || !is_served(call, file, socket) || !import(waiting) ||

@@ -27,6 +27,8 @@ struct kloom_waiting_ops {
 	long (*block)(struct kloom_waiting *waiting);
 	/* Optional. It also runs as the process ends, in any thread. */
 	void (*end)(struct kloom_waiting *waiting);
+	/* No cancel may end it. */
+	bool cannot_fail;
 };
 
 struct kloom_futex_waiter {
@@ -57,7 +59,7 @@ struct kloom_poll_state {
 
 /* It belongs to whoever runs the caller. Wakers reach it only through the timer and the queues. */
 struct kloom_waiting {
-	const struct kloom_waiting_ops *ops; /* NULL between calls */
+	const struct kloom_waiting_ops *ops; /* NULL between calls; begin() may choose others */
 	struct kloom_call call;
 	struct kloom_waker waker;
 	struct kloom_futexes *futexes;
@@ -77,6 +79,7 @@ struct kloom_waiting {
 		struct kloom_futex_waiter futex;
 		struct kloom_transfer_state transfer;
 		struct kloom_poll_state poll;
+		struct kloom_request *request; /* to storage, or NULL */
 	};
 };
 

@@ -7,6 +7,7 @@
 #include "device/argument.h"
 #include "device/inspect.h"
 #include "sched/census.h"
+#include "storage/request.h"
 
 #define MAX_ENTRIES 4096
 
@@ -84,6 +85,13 @@ static pid_t callers_pid(pid_t global)
 }
 
 /* The task's owner changes it meanwhile, so this copies numbers and follows no pointer. */
+static unsigned int storage_wait_of(unsigned int operation)
+{
+	if (kloom_is_sync(operation))
+		return KLOOM_FOR_SYNC;
+	return operation == KLOOM_STORAGE_WRITE ? KLOOM_FOR_FILE_WRITE : KLOOM_FOR_FILE_READ;
+}
+
 static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task *task)
 {
 	switch (READ_ONCE(task->wait)) {
@@ -102,6 +110,10 @@ static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task 
 		break;
 	case KLOOM_WAITS_SEND:
 		entry->waits_for = KLOOM_FOR_SEND;
+		entry->nr_fds = 1;
+		break;
+	case KLOOM_WAITS_STORAGE:
+		entry->waits_for = storage_wait_of(READ_ONCE(task->count));
 		entry->nr_fds = 1;
 		break;
 	}

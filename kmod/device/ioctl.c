@@ -59,7 +59,8 @@ HANDLER(ioctl_version)
 		.abi = KLOOM_ABI,
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
 			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_ORDINARY,
+			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
+			    KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -408,6 +409,14 @@ HANDLER(ioctl_exchange)
 					  kloom_exchange(carrier->task, &exchange, &user->sent));
 }
 
+HANDLER(ioctl_storage)
+{
+	struct kloom_ioc_storage storage __uninitialized;
+
+	return copy_in(&storage, KLOOM_STORAGE_SIZE_VER0) ?:
+		       kloom_switch_after(carrier, kloom_wait_for_storage(carrier->task, &storage));
+}
+
 HANDLER(ioctl_exit)
 {
 	return kloom_switch_exit(carrier, argument);
@@ -503,6 +512,7 @@ static const struct request requests[] = {
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),
 	REQUEST(SEND, ioctl_send, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),
 	REQUEST(EXCHANGE, ioctl_exchange, TASK, .least_size = KLOOM_EXCHANGE_SIZE_VER0),
+	REQUEST(STORAGE, ioctl_storage, TASK, .least_size = KLOOM_STORAGE_SIZE_VER0),
 	REQUEST(EXIT, ioctl_exit, TASK),
 	REQUEST(BIND, ioctl_bind, TASK),
 	REQUEST(PREEMPT, ioctl_preempt, CARRIER, .takes_nothing = true),

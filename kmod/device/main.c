@@ -13,6 +13,7 @@
 #include "runtime/thread.h"
 #include "sched/nudge.h"
 #include "sched/poke.h"
+#include "storage/sync.h"
 
 static int kloom_open(struct inode *inode, struct file *file)
 {
@@ -98,9 +99,12 @@ static int __init kloom_init(void)
 	error = kloom_carriers_init();
 	if (error)
 		return error;
-	error = kloom_dispatch_init();
+	error = kloom_syncs_init();
 	if (error)
 		goto exit_carriers;
+	error = kloom_dispatch_init();
+	if (error)
+		goto exit_syncs;
 	error = misc_register(&kloom_device);
 	if (error)
 		goto exit_dispatch;
@@ -108,6 +112,8 @@ static int __init kloom_init(void)
 
 exit_dispatch:
 	kloom_dispatch_exit();
+exit_syncs:
+	kloom_syncs_exit();
 exit_carriers:
 	kloom_carriers_exit();
 	return error;
@@ -119,7 +125,9 @@ static void __exit kloom_exit(void)
 	misc_deregister(&kloom_device);
 	kloom_stacks_exit();
 	kloom_dispatch_exit();
+	kloom_syncs_exit();
 	kloom_carriers_exit();
+	kloom_requests_exit();
 	kloom_pokes_exit();
 	rcu_barrier();
 }

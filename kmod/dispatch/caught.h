@@ -36,6 +36,8 @@ static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule r
 		return &kloom_socket_waits;
 	case KLOOM_WAITS_IN_EPOLL:
 		return &kloom_epoll_waits;
+	case KLOOM_WAITS_ON_STORAGE:
+		return &kloom_storage_waits;
 	case KLOOM_SLEEPS:
 		return &kloom_sleep_waits;
 	}

@@ -103,12 +103,13 @@ long kloom_errand_begin(struct kloom_member *member, const struct kloom_waiting_
 	result = kloom_waiting_begin(&errand->waiting, ops, call);
 	if (result != KLOOM_PARK)
 		return conclude(member, errand, result);
+	ops = errand->waiting.ops;
 	if (!set_out(guest_on(carrier), errand))
 		return conclude(member, errand, ops->block(&errand->waiting));
 
 	if (kloom_is_wait_for_lock(call->nr, call->args))
 		kloom_wait_for_libc_lock(carrier->task);
-	call_library(guest_on(carrier), call->nr == __NR_futex ? KLOOM_ERRAND_WAITS : KLOOM_ERRAND_MAY_FAIL);
+	call_library(guest_on(carrier), ops->cannot_fail ? KLOOM_ERRAND_WAITS : KLOOM_ERRAND_MAY_FAIL);
 	return KLOOM_DONE;
 }
 

@@ -137,14 +137,16 @@ static void free_after_interrupts(struct rcu_head *rcu)
 	kfree(runtime);
 }
 
-/* Whoever sends a signal to one of these wakes its task, and so may start a tick. */
-static void drop_identities(struct kloom_runtime *runtime)
+/* A signal to a pthread, or an answer from storage, would wake its task, and so might start a tick. */
+static void cut_off_wakers(struct kloom_runtime *runtime)
 {
 	for (u32 slot = 0; kloom_task_next(&runtime->tasks, &slot); slot++) {
 		struct kloom_task *task = kloom_task_in(&runtime->tasks, slot);
 
 		if (task->identity)
 			kloom_identity_drop(runtime, task);
+		if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_STORAGE)
+			kloom_wait_finish(task);
 	}
 }
 
@@ -155,8 +157,7 @@ static void runtime_free(struct kref *refs)
 
 	cancel_delayed_work_sync(&runtime->tasks.sweep);
 	cancel_delayed_work_sync(&runtime->watches.sweep);
-	if (runtime->identity_ops)
-		drop_identities(runtime);
+	cut_off_wakers(runtime);
 	kloom_watches_shut_all(&runtime->watches);
 	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
 		hrtimer_cancel(&runtime->executors[i].tick);

@@ -46,6 +46,8 @@ static long attempt(struct kloom_task *task)
 	kloom_task_forget(task, KLOOM_EVENT_READY);
 	if (task->wait == KLOOM_WAITS_PARKED)
 		return 0;
+	if (task->wait == KLOOM_WAITS_STORAGE)
+		return kloom_storage_attempt(task);
 	if (task->wait == KLOOM_WAITS_POLL)
 		return kloom_poll_attempt(task);
 	return task->wait == KLOOM_WAITS_SEND ? kloom_send_attempt(task) :

@@ -206,7 +206,7 @@ static long receive_from(struct kloom_task *task, struct file *file,
 static __always_inline bool is_plain(const struct kloom_ioc_transfer *transfer)
 {
 	return !transfer->reserved &&
-	       !(transfer->flags & ~(KLOOM_INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY));
+	       !(transfer->flags & ~(KLOOM_INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY | KLOOM_TRANSFER_STORAGE));
 }
 
 static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)
@@ -276,12 +276,29 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }
 
+static long read_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_transfer *transfer)
+{
+	const struct kloom_ioc_storage read = {
+		.deadline = transfer->deadline,
+		.buffer = transfer->buffer,
+		.size = transfer->size,
+		.fd = transfer->fd,
+		.flags = transfer->flags & KLOOM_INTERRUPTIONS,
+		.operation = KLOOM_STORAGE_READ,
+		.offset = KLOOM_STORAGE_POSITION,
+	};
+
+	return kloom_wait_for_file(task, file, &read);
+}
+
 static noinline long receive_at_length(struct kloom_task *task, struct file *file,
 				       const struct kloom_ioc_transfer *transfer)
 {
-	long result = check(transfer, file) ? transfer_as_posix(task, file, transfer, false) :
-					      receive_from(task, file, transfer);
+	long result = check(transfer, file);
 
+	if (result == -ENOTSOCK && transfer->flags & KLOOM_TRANSFER_STORAGE)
+		return read_file(task, file, transfer);
+	result = result ? transfer_as_posix(task, file, transfer, false) : receive_from(task, file, transfer);
 	if (file)
 		fput(file);
 	return result;

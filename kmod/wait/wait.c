@@ -3,10 +3,15 @@
 #include <linux/slab.h>
 
 #include "sched/executor.h"
+#include "storage/request.h"
 #include "wait/wait.h"
 
 void kloom_wait_leave_all(struct kloom_task *task)
 {
+	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_STORAGE) {
+		kloom_request_end(task->request);
+		return;
+	}
 	for (u32 i = 0; i < task->count; i++) {
 		kloom_watch_leave(&task->waiters[i]);
 		cond_resched();

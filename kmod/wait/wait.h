@@ -10,6 +10,11 @@
 long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_poll_attempt(struct kloom_task *task);
 
+/* storage.c */
+long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_storage *asked);
+long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_storage *asked);
+long kloom_storage_attempt(struct kloom_task *task);
+
 /* transfer.c */
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer);
@@ -32,7 +37,7 @@ static __always_inline void kloom_wait_end(struct kloom_task *task)
 
 static __always_inline void kloom_wait_finish(struct kloom_task *task)
 {
-	if (unlikely((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_POLL))
+	if (unlikely((task->wait & ~KLOOM_WAITS_ABANDONED) >= KLOOM_WAITS_POLL))
 		kloom_wait_leave_all(task);
 	else if (task->waiter.watch)
 		kloom_watch_leave(&task->waiter);

@@ -99,10 +99,10 @@ static void open_udp(int fds[2])
 	CHECK_SYS(connect(fds[1], (struct sockaddr *)&address, sizeof(address)));
 }
 
-static void open_regular(int fds[2])
+/* A write to it is whole, as file.c checks. */
+static void open_regular_input(int fds[2])
 {
 	fds[0] = CHECK_SYS(memfd_create("in", 0));
-	fds[1] = CHECK_SYS(memfd_create("out", 0));
 	CHECK_SYS(ftruncate(fds[0], LOTS));
 }
 
@@ -165,7 +165,7 @@ FIXTURE_VARIANT_ADD(kind, unix_datagrams){ open_unix_datagrams, .record = 5000 }
 FIXTURE_VARIANT_ADD(kind, unix_records){ open_unix_records, .record = 5000 };
 FIXTURE_VARIANT_ADD(kind, tcp){ tcp_pair, .record = 100000 };
 FIXTURE_VARIANT_ADD(kind, udp){ .open = open_udp };
-FIXTURE_VARIANT_ADD(kind, regular){ open_regular, .endless = true };
+FIXTURE_VARIANT_ADD(kind, regular){ open_regular_input, .endless = true };
 FIXTURE_VARIANT_ADD(kind, zero_and_null){ open_zero_and_null, .endless = true };
 FIXTURE_VARIANT_ADD(kind, random){ open_random, .endless = true };
 FIXTURE_VARIANT_ADD(kind, roomy_unix){ open_roomy_unix, .endless = true };
@@ -214,7 +214,7 @@ static void check_endless_output(int fd)
 {
 	int file[2];
 
-	open_regular(file);
+	open_regular_input(file);
 	CHECK_STOPS(kloom_write_all(fd, bytes, LOTS, &done, 0));
 	CHECK_STOPS(kloom_writev_all(fd, parts, 2, &done, 0));
 	CHECK_STOPS(kloom_exchange(fd, bytes, LOTS, &done, bytes, 1, 0));

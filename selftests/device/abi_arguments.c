@@ -37,7 +37,7 @@ TEST(struct_must_be_in_the_callers_memory)
 		KLOOM_IOC_VERSION,   KLOOM_IOC_STATS,  KLOOM_IOC_SETUP,	  KLOOM_IOC_MANAGE,
 		KLOOM_IOC_SPAWN,     KLOOM_IOC_WAIT,   KLOOM_IOC_RECEIVE, KLOOM_IOC_SEND,
 		KLOOM_IOC_EXCHANGE,  KLOOM_IOC_TASKS,  KLOOM_IOC_CLASS,	  KLOOM_IOC_ADD_CLASS,
-		KLOOM_IOC_SET_CLASS, KLOOM_IOC_DELAYS, KLOOM_IOC_HOST,
+		KLOOM_IOC_SET_CLASS, KLOOM_IOC_DELAYS, KLOOM_IOC_HOST,	  KLOOM_IOC_STORAGE,
 	};
 	int device = raw_task();
 
@@ -380,6 +380,31 @@ TEST(exchange_checks_each_argument)
 	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[1])), -ETIME);
 	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[0], .receive.buffer = 0)), -EFAULT);
 	CHECK_EQ(raw(device, KLOOM_IOC_EXCHANGE, EXCHANGE(fds[0])), 1);
+}
+
+TEST(storage_checks_its_arguments)
+{
+	int device = raw_task(), fd = CHECK_SYS(memfd_create("file", 0));
+	const struct kloom_ioc_storage *invalid[] = {
+		STORAGE(fd, .flags = KLOOM_WAIT_WAKE),
+		STORAGE(fd, .offset = -2),
+		STORAGE(fd, .operation = KLOOM_STORAGE_SYNC_DATA + 1),
+		STORAGE(fd, .operation = KLOOM_STORAGE_FETCH, .offset = KLOOM_STORAGE_POSITION),
+		STORAGE(fd, .operation = KLOOM_STORAGE_FETCH, .flags = KLOOM_STORAGE_VECTOR),
+		STORAGE(fd, .operation = KLOOM_STORAGE_SYNC, .buffer = 1),
+		STORAGE(fd, .operation = KLOOM_STORAGE_SYNC, .size = 1),
+		STORAGE(fd, .operation = KLOOM_STORAGE_SYNC, .offset = 1),
+	};
+
+	CHECK_SYS(ftruncate(fd, 100));
+	for (size_t i = 0; i < ARRAY_SIZE(invalid); i++)
+		CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, invalid[i]), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(CLOSED_FD)), -EBADF);
+	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(device, .size = 1)), -ENOTBLK);
+	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(fd, .buffer = KERNEL_ADDRESS, .size = 1)),
+		 -ENOTBLK);
+	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(fd, .size = 1)), -EFAULT);
+	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, TRANSFER(fd, .flags = KLOOM_TRANSFER_STORAGE)), 1);
 }
 
 #define STACK (64 * KLOOM_STACK_UNIT)

@@ -51,6 +51,7 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(RECEIVE, TASK, TRANSFER(device)),
 		REQUEST(SEND, TASK, TRANSFER(device)),
 		REQUEST(EXCHANGE, TASK, EXCHANGE(device)),
+		REQUEST(STORAGE, TASK, STORAGE(device)),
 		REQUEST(EXIT, TASK, 0),
 		REQUEST(BIND, TASK, 1),
 		REQUEST(PREEMPT, TASK, 0),

@@ -147,6 +147,23 @@ static void move_bytes(void)
 	}
 }
 
+static void use_storage(void)
+{
+	struct iovec parts[2] = { { (void *)(pick_buffer() & -512),
+				    ONE_OF(0, 1, 512, 4096, 65536) },
+				  { (void *)(pick_buffer() & -512), ONE_OF(0, 512, 8192, -1) } };
+	int fd = pick_storage();
+
+	if (one_in(4))
+		make_call(ONE_OF(SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev),
+			  (long[6]){ fd, (long)parts, ONE_OF(0, 1, 2, 2, -1), pick_offset() });
+	else
+		make_call(ONE_OF(SYS_read, SYS_write, SYS_pread64, SYS_pread64, SYS_pwrite64,
+				 SYS_fsync, SYS_fdatasync),
+			  (long[6]){ fd, (long)parts->iov_base, (long)parts->iov_len,
+				     pick_offset() });
+}
+
 static void poll_files(void)
 {
 	struct pollfd fds[20];
@@ -434,21 +451,10 @@ void prepare_calls(void)
 }
 
 const struct action call_actions[] = {
-	{ 70, wait_on_word },
-	{ 80, wake_word },
-	{ 4, use_word_with_owner },
-	{ 90, move_bytes },
-	{ 35, poll_files },
-	{ 25, select_files },
-	{ 40, use_epoll },
-	{ 25, accept_or_connect },
-	{ 3, open_meeting_points },
-	{ 35, sleep_somehow },
-	{ 70, use_signals },
-	{ 25, ask_of_thread },
-	{ 8, tie_thread },
-	{ 4, prepare_for_exit },
-	{ 6, change_rights },
-	{ 2, install_filter },
-	{ 0, NULL },
+	{ 70, wait_on_word },	    { 80, wake_word },	   { 4, use_word_with_owner },
+	{ 90, move_bytes },	    { 35, use_storage },   { 35, poll_files },
+	{ 25, select_files },	    { 40, use_epoll },	   { 25, accept_or_connect },
+	{ 3, open_meeting_points }, { 35, sleep_somehow }, { 70, use_signals },
+	{ 25, ask_of_thread },	    { 8, tie_thread },	   { 4, prepare_for_exit },
+	{ 6, change_rights },	    { 2, install_filter }, { 0, NULL },
 };

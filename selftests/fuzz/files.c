@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The files that tasks wait on, and the memory that they name. Any call here may fail. */
 #include <linux/io_uring.h>
+#include <linux/loop.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -11,12 +12,16 @@
 #include "fuzz.h"
 #include "lib/changing.h"
 
+#define DISK_SIZE (1 << 20)
+
 #define CHANGING(name, module, ...) { __VA_ARGS__ },
 
 static const struct changing changings[] = { FOR_EACH_CHANGING(CHANGING) };
 
 /* The change that each pair of files has yet to go through, if any, by the client's number. */
 static const struct changing *_Atomic pending[NR_FILES];
+
+static char disk[32];
 
 int pick_device(void)
 {
@@ -104,6 +109,50 @@ static void open_unpollable(int fds[2])
 	fds[1] = open("/", O_PATH);
 }
 
+/* One device serves all programs. */
+void make_disk(void)
+{
+	struct loop_config config = { .info.lo_flags = LO_FLAGS_AUTOCLEAR };
+	int number;
+
+	CHECK_SYS(system("modprobe -q loop 2>/dev/null"));
+	config.fd = CHECK_SYS(memfd_create("disk", 0));
+	CHECK_SYS(ftruncate(config.fd, DISK_SIZE));
+	number = CHECK_SYS(ioctl(CHECK_SYS(open("/dev/loop-control", O_RDWR)), LOOP_CTL_GET_FREE));
+	snprintf(disk, sizeof(disk), "/dev/loop%d", number);
+	CHECK_SYS(ioctl(CHECK_SYS(open(disk, O_RDWR)), LOOP_CONFIGURE, &config));
+}
+
+static void open_disk(int fds[2])
+{
+	fds[0] = open(disk, O_RDWR);
+	fds[1] = open(disk, (int)ONE_OF(O_RDWR, O_RDWR, O_RDONLY, O_WRONLY | O_APPEND) | O_DIRECT);
+}
+
+/* Mostly the disk, with little of it in the cache. */
+int pick_storage(void)
+{
+	int fd = FIRST_FILE + NR_FILES - 1 - (int)below(2), fds[2];
+
+	if (one_in(8))
+		return pick_file();
+	if (lseek(fd, 0, SEEK_CUR) < 0 || one_in(20)) {
+		open_disk(fds);
+		for (int i = 0; i < 2; i++) {
+			dup2(fds[i], fd ^ i);
+			close(fds[i]);
+		}
+	}
+	if (one_in(3))
+		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	return fd;
+}
+
+int64_t pick_offset(void)
+{
+	return one_in(6) ? ONE_OF(-1, -1, -1, -2, 7, INT64_MAX) : below(DISK_SIZE / 512 + 2) * 512;
+}
+
 static void change_sockets(int client)
 {
 	const struct changing *how = atomic_exchange(&pending[client - FIRST_FILE], NULL);
@@ -116,8 +165,9 @@ static void change_sockets(int client)
 void open_file(int fd)
 {
 	static void (*const kinds[])(int fds[2]) = {
-		open_unix, open_unix,	  open_unix,   open_unix,    open_loopback, open_loopback,
-		open_pipe, open_terminal, open_events, open_process, open_pollers,  open_unpollable,
+		open_unix,     open_unix,	open_unix,     open_unix,   open_loopback,
+		open_loopback, open_pipe,	open_terminal, open_events, open_process,
+		open_pollers,  open_unpollable, open_disk,
 	};
 	const struct changing *how = one_in(4) ? &changings[below(ARRAY_SIZE(changings))] : NULL;
 	int fds[2] = { -1, -1 };
@@ -128,7 +178,7 @@ void open_file(int fd)
 	else
 		kinds[below(ARRAY_SIZE(kinds))](fds);
 	for (int i = 0; i < 2; i++) {
-		fcntl(fds[i], F_SETFL, O_NONBLOCK);
+		fcntl(fds[i], F_SETFL, O_NONBLOCK | (fcntl(fds[i], F_GETFL) & O_DIRECT));
 		setsockopt(fds[i], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int));
 		if (one_in(8))
 			setsockopt(fds[i], SOL_SOCKET, SO_RCVLOWAT, &(int){ 50 }, sizeof(int));

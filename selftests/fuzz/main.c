@@ -154,6 +154,7 @@ int main(int argc, char **argv)
 	dice = options.seed;
 	CHECK_SYS(prctl(PR_SET_CHILD_SUBREAPER, 1));
 	signal(SIGALRM, report_hang);
+	make_disk();
 	coverage_init();
 
 	for (count = 0; count < options.programs && seconds < options.seconds; count++) {

@@ -324,9 +324,10 @@ static void transfer(void)
 		.deadline = pick_deadline(),
 		.buffer = pick_buffer(),
 		.size = ONE_OF(0, 1, 1, 100, 2000, 2000, 70000, -1),
-		.fd = pick_file(),
-		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL | KLOOM_TRANSFER_ORDINARY |
-				    (one_in(2) ? KLOOM_TRANSFER_POSIX : 0)),
+		.fd = one_in(10) ? pick_storage() : pick_file(),
+		.flags =
+			flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL | KLOOM_TRANSFER_ORDINARY |
+				   KLOOM_TRANSFER_STORAGE | (one_in(2) ? KLOOM_TRANSFER_POSIX : 0)),
 		.reserved = one_in(50),
 	};
 	if (one_in(4))
@@ -335,6 +336,32 @@ static void transfer(void)
 		REQUEST(SEND, &exchange.receive);
 	else
 		REQUEST(RECEIVE, &exchange.receive);
+}
+
+static void use_storage(void)
+{
+	struct iovec parts[] = { { (void *)(pick_buffer() & -512), ONE_OF(0, 512, 8192) },
+				 { (void *)(pick_buffer() & -512), ONE_OF(1, 4096, 4096, -1) } };
+	struct kloom_ioc_storage storage = {
+		.operation = ONE_OF(0, 0, 0, 1, 1, 2, 3, 4, one_in(4) ? 5 : 0),
+		.flags = flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL),
+	};
+
+	become_task();
+	storage.deadline = pick_deadline();
+	storage.fd = pick_storage();
+	if (storage.operation <= KLOOM_STORAGE_FETCH || one_in(20)) {
+		storage.size = ONE_OF(0, 1, 512, 4096, 4096, 65536, -1);
+		storage.offset = pick_offset();
+	}
+	if (storage.operation < KLOOM_STORAGE_FETCH || one_in(20))
+		storage.buffer = pick_buffer() & (one_in(8) ? -1 : -512);
+	if (storage.buffer && one_in(4)) {
+		storage.flags |= KLOOM_STORAGE_VECTOR;
+		storage.buffer = (uintptr_t)parts;
+		storage.size = ONE_OF(0, 1, 2, 2, -1);
+	}
+	REQUEST(STORAGE, &storage);
 }
 
 void end_task(void)
@@ -368,5 +395,6 @@ const struct action request_actions[] = {
 	{ 30, yield },	      { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
 	{ 20, end_task },     { 14, bind_task },       { 6, preempt },	       { 45, use_classes },
 	{ 20, hold_task },    { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
-	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 0, NULL },
+	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 40, use_storage },
+	{ 0, NULL },
 };

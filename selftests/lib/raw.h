@@ -106,6 +106,7 @@ static inline long raw_request(long fd, unsigned long request, uintptr_t argumen
 #define TRANSFER(socket, ...)          \
 	(&(struct kloom_ioc_transfer){ \
 		.fd = (socket), .buffer = (uintptr_t)(char[1]){ 'x' }, .size = 1, __VA_ARGS__ })
+#define STORAGE(file, ...) (&(struct kloom_ioc_storage){ .fd = (file), __VA_ARGS__ })
 #define EXCHANGE(socket, ...)                                                    \
 	(&(struct kloom_ioc_exchange){ .send_buffer = (uintptr_t) "x",           \
 				       .send_size = 1,                           \

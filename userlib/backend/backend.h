@@ -16,6 +16,11 @@
 #define KLOOM__WAIT_EXCLUSIVE (1U << 3) /* in line with others that will use up the event */
 #define KLOOM__WAIT_LOCK (1U << 4) /* in the middle of its work */
 #define KLOOM__TRANSFER_ORDINARY (1U << 6) /* -ERANGE for a stream that needs more than one try */
+#define KLOOM__TRANSFER_STORAGE \
+	(1U << 7) /* a receive may read a file, as the storage operation does */
+
+#define KLOOM__STORAGE_VECTOR (1U << 5) /* the buffer is an array of so many struct iovec */
+#define KLOOM__FILE_POSITION (-1) /* as an offset */
 
 #define KLOOM__MAX_CLASSES 64
 #define KLOOM__DEFAULT_MAX_THREADS 10000
@@ -42,6 +47,24 @@ struct kloom__exchange_args {
 	uint32_t send_size;
 	int32_t sent; /* out: a count or an error */
 	struct kloom__transfer_args receive;
+};
+
+enum kloom__storage_operation {
+	KLOOM__READ,
+	KLOOM__WRITE,
+	KLOOM__FETCH, /* into the page cache */
+	KLOOM__SYNC,
+	KLOOM__SYNC_DATA,
+};
+
+struct kloom__storage_args {
+	int64_t deadline;
+	void *buffer;
+	uint32_t size;
+	int fd;
+	uint32_t flags; /* KLOOM__CANCELLED, KLOOM__KILLED, KLOOM__STORAGE_VECTOR */
+	uint32_t operation;
+	int64_t offset;
 };
 
 /* The only ways back up. */
@@ -111,9 +134,10 @@ struct kloom__backend {
 	long (*yield)(void);
 	/* How many descriptors are ready, 0 for a wake, -ETIME or -ECANCELED; or -EINTR, to call again. */
 	long (*wait)(const struct kloom__wait_args *args);
-	/* A count. -ENOTSOCK leaves the descriptor to the caller, and -EINTR means call again. */
+	/* A count. -ENOTSOCK and -ENOTBLK leave the file to the caller, and -EINTR means call again. */
 	long (*receive)(const struct kloom__transfer_args *args);
 	long (*send)(const struct kloom__transfer_args *args);
+	long (*storage)(const struct kloom__storage_args *args);
 	/* A send and then a receive. -EINPROGRESS if not all was sent. */
 	long (*exchange)(struct kloom__exchange_args *args);
 	/* For a task that has ends_as_pthread. It clears that, and goes on in an upcall. */

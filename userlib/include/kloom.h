@@ -188,7 +188,8 @@ KLOOM_WAIT_API int kloom_sleep_until(int64_t deadline);
 /*
  * Descriptors. They need no registration and keep their flags. Errors are the system call's.
  * A stream moves in steps of up to 1 MiB. A call that loops sees a cancel before each step, and its
- * deadline once it has moved 1 MiB or made 64 steps. SO_RCVTIMEO and SO_SNDTIMEO do not apply.
+ * deadline once it has moved 1 MiB or made 64 steps. But a write to storage is whole once it has
+ * begun. SO_RCVTIMEO and SO_SNDTIMEO do not apply.
  */
 
 /* Waits. Takes poll(2) bits and gives those that are ready, always with POLLHUP and POLLERR. */
@@ -231,6 +232,7 @@ KLOOM_API int kloom_close(int fd);
 
 #include "kloom/chan.h"
 #include "kloom/class.h"
+#include "kloom/file.h"
 #include "kloom/generator.h"
 #include "kloom/group.h"
 #include "kloom/local.h"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "direct.h"
+#include "kloom.h"
 #include "userlib/base/arch.h"
 
 bool kloom__is_direct(int fd)
@@ -28,8 +29,7 @@ char *kloom__alloc_block(void)
 ssize_t kloom__read_block(int fd, char *block, off_t offset, const char **bytes)
 {
 	ssize_t skipped = offset % KLOOM__BLOCK_SIZE;
-	ssize_t count = kloom__restarting(
-		kloom__syscall(SYS_pread64, fd, block, KLOOM__BLOCK_SIZE, offset - skipped));
+	ssize_t count = kloom_pread(fd, block, KLOOM__BLOCK_SIZE, offset - skipped, KLOOM_NEVER);
 
 	*bytes = block + skipped;
 	return count < 0 ? count : MAX(count - skipped, 0);

@@ -14,6 +14,7 @@
 #include "parts.h"
 #include "retry.h"
 #include "sigpipe.h"
+#include "storage.h"
 #include "userlib/backend/alarm.h"
 
 struct file_io {
@@ -130,25 +131,19 @@ static long attempt(struct kloom__io *io)
 	return -EAGAIN;
 }
 
-static bool is_storage(mode_t type)
+/* A write to storage is whole. Other devices may deal in records, as tapes and /dev/fuse do. */
+static bool moves_in_steps(const struct file_io *file, const struct stat *status)
 {
-	return S_ISREG(type) || S_ISBLK(type) || S_ISDIR(type);
-}
-
-/* Any other device may deal in records, as tapes and /dev/fuse do, and bounds those itself. */
-static bool is_byte_stream(const struct file_io *file, const struct stat *status)
-{
-	return is_storage(file->type) || S_ISFIFO(file->type) ||
+	if (kloom__is_storage_type(file->type))
+		return file->io.event == POLLIN;
+	return S_ISFIFO(file->type) ||
 	       (S_ISCHR(file->type) && major(status->st_rdev) == MEM_MAJOR) || is_terminal(file);
 }
 
-/*
- * Storage is always ready, and while it takes its time the executor is handed off. But a regular
- * file without a size may be a stream of the kernel's, such as /proc/kmsg.
- */
+/* Storage is always ready. But a regular file without a size may be a stream, as /proc/kmsg is. */
 static bool can_run_dry(const struct stat *status, short event)
 {
-	return !is_storage(status->st_mode) ||
+	return !kloom__is_storage_type(status->st_mode) ||
 	       (S_ISREG(status->st_mode) && !status->st_size && event == POLLIN);
 }
 
@@ -169,6 +164,25 @@ static void note_read(int fd, const struct iovec *part, size_t size)
 	} while (size);
 }
 
+/* Of writes, only a direct one waits for the disk. */
+static long ask_back_end(const struct file_io *file, long mode)
+{
+	bool reads = file->io.event == POLLIN;
+	struct kloom__storage_args args = {
+		.deadline = file->io.deadline,
+		.buffer = file->bytes.parts,
+		.size = file->bytes.count,
+		.fd = file->io.fd,
+		.flags = KLOOM__STORAGE_VECTOR,
+		.operation = reads ? KLOOM__READ : KLOOM__WRITE,
+		.offset = KLOOM__FILE_POSITION,
+	};
+
+	if (!kloom__is_storage_type(file->type) || (!reads && !(mode & O_DIRECT)))
+		return -ENOTBLK;
+	return kloom__storage_request(&args);
+}
+
 static ssize_t transfer(int fd, short event, const struct kloom__slice *all, bool vectored,
 			int64_t deadline)
 {
@@ -185,13 +199,15 @@ static ssize_t transfer(int fd, short event, const struct kloom__slice *all, boo
 	if (result)
 		return result;
 	file.type = status.st_mode & S_IFMT;
-	if (all->size > KLOOM__STEP_SIZE && is_byte_stream(&file, &status))
+	if (all->size > KLOOM__STEP_SIZE && moves_in_steps(&file, &status))
 		kloom__slice(&file.bytes, all->parts, all->count, 0, KLOOM__STEP_SIZE);
 	file.can_run_dry = all->size && can_run_dry(&status, event);
 	/* On storage the flag refuses what is not cached, and no poll tells when that changes. */
-	file.has_nowait = file.can_run_dry && !is_storage(file.type);
+	file.has_nowait = file.can_run_dry && !kloom__is_storage_type(file.type);
 	file.polls_first = file.can_run_dry && !(mode & O_NONBLOCK);
-	result = kloom__io_retry(&file.io, attempt);
+	result = ask_back_end(&file, mode);
+	if (result == -ENOTBLK)
+		result = kloom__io_retry(&file.io, attempt);
 	if (kloom__races_are_checked() && result >= 0 && event == POLLIN)
 		note_read(fd, all->parts, result);
 	return result;

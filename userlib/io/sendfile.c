@@ -8,6 +8,7 @@
 #include "direct.h"
 #include "retry.h"
 #include "sigpipe.h"
+#include "storage.h"
 
 /* What is still to be sent. */
 struct range {
@@ -15,6 +16,7 @@ struct range {
 	off_t offset;
 	size_t size;
 	size_t sent;
+	size_t fetched; /* of what is to be sent, this much should be in the page cache */
 	unsigned int steps;
 };
 
@@ -24,6 +26,7 @@ static int advance(struct range *range, size_t count, int64_t deadline)
 	range->offset += count;
 	range->size -= count;
 	range->sent += count;
+	range->fetched -= MIN(count, range->fetched);
 	return range->size && kloom__overdue(&range->steps, range->sent, deadline) ? -ETIME : 0;
 }
 
@@ -35,7 +38,7 @@ static ssize_t try_sendfile(int fd, void *arg)
 {
 	const struct range *range = arg;
 	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL);
-	size_t size = MIN(range->size, KLOOM__STEP_SIZE);
+	size_t size = range->fetched;
 	off_t offset = range->offset;
 	struct kloom__sigpipe before;
 	ssize_t count;
@@ -48,12 +51,31 @@ static ssize_t try_sendfile(int fd, void *arg)
 	return count;
 }
 
+/* sendfile() would wait for the disk on the thread. Whatever else is wrong, it will say. */
+static int fetch(struct range *range, int64_t deadline)
+{
+	struct kloom__storage_args args = {
+		.deadline = deadline,
+		.size = MIN(range->size, KLOOM__STEP_SIZE),
+		.fd = range->file,
+		.operation = KLOOM__FETCH,
+		.offset = range->offset,
+	};
+	long result = range->fetched			     ? 0 :
+		      kloom__task_may_wait(kloom__current()) ?:
+							       kloom__storage_request(&args);
+
+	range->fetched = range->fetched ?: args.size;
+	return result == -ETIME || result == -ECANCELED ? (int)result : 0;
+}
+
 static int send_directly(int fd, struct range *range, int64_t deadline)
 {
 	int error = 0;
 
 	while (!error && range->size) {
-		ssize_t count = kloom__attempt(try_sendfile, fd, range, POLLOUT, deadline);
+		ssize_t count = fetch(range, deadline) ?:
+					kloom__attempt(try_sendfile, fd, range, POLLOUT, deadline);
 
 		if (count <= 0)
 			return count ? count : -ENODATA;
@@ -79,14 +101,6 @@ static int send_buffer(int fd, const char *buffer, size_t size, struct range *ra
 	return error;
 }
 
-static ssize_t read_range(const struct range *range, char *block, const char **bytes)
-{
-	*bytes = block;
-	return kloom__restarting(kloom__syscall(SYS_pread64, range->file, block,
-						MIN(range->size, KLOOM__BLOCK_SIZE),
-						range->offset));
-}
-
 /* Either file may have O_DIRECT. */
 static int send_copy(int fd, struct range *range, int64_t deadline)
 {
@@ -94,8 +108,9 @@ static int send_copy(int fd, struct range *range, int64_t deadline)
 	int error = block ? 0 : -ENOMEM;
 
 	while (!error && range->size) {
-		const char *bytes;
-		ssize_t count = read_range(range, block, &bytes);
+		ssize_t count = kloom_pread(range->file, block, MIN(range->size, KLOOM__BLOCK_SIZE),
+					    range->offset, deadline);
+		const char *bytes = block;
 
 		if (count == -EINVAL && kloom__is_direct(range->file))
 			count = kloom__read_block(range->file, block, range->offset, &bytes);
@@ -121,11 +136,27 @@ static int send_range(int fd, struct range *range, int64_t deadline)
 	return error == -EINVAL ? send_copy(fd, range, deadline) : error;
 }
 
+/* Neither a deadline nor a cancel may tear a write to storage. */
+static int send_whole(int fd, struct range *range)
+{
+	int error = kloom__task_may_wait(kloom__current());
+
+	if (error)
+		return error;
+	kloom_shield();
+	error = send_range(fd, range, KLOOM_NEVER);
+	kloom_unshield();
+	return error;
+}
+
 int kloom_sendfile(int fd, int file, int64_t offset, size_t size, size_t *done, int64_t deadline)
 {
 	struct range range = { .file = file, .offset = offset, .size = size };
-	int error = offset < 0 ? -EINVAL : send_range(fd, &range, deadline);
+	int error = -EINVAL;
 
+	if (offset >= 0)
+		error = kloom__is_storage(fd) ? send_whole(fd, &range) :
+						send_range(fd, &range, deadline);
 	if (done)
 		*done = range.sent;
 	return error;

@@ -2,6 +2,7 @@
 /* The descriptor calls that the back end serves. */
 #include "file.h"
 #include "io.h"
+#include "storage.h"
 #include "userlib/backend/backend.h"
 #include "userlib/core/gate.h"
 
@@ -44,7 +45,7 @@ __attribute__((noinline)) static ssize_t after_error(ssize_t result, short event
 		result = transfer_once(event, transfer);
 	if (result == -ERANGE)
 		return transfer_as_message(event, transfer);
-	if (result != -ENOTSOCK)
+	if (result != -ENOTSOCK && result != -ENOTBLK)
 		return kloom__die_if_killed(result);
 	return kloom__file_transfer(transfer->fd, event, transfer->buffer, transfer->size,
 				    transfer->deadline);
@@ -78,7 +79,7 @@ static inline ssize_t transfer_bytes(short event, int fd, const void *buf, size_
 	ssize_t result;
 
 	if (__builtin_expect(task && !kloom__pending(task) && size <= KLOOM__STEP_SIZE, 1))
-		transfer.flags = transfer_flags(task);
+		transfer.flags = transfer_flags(task) | KLOOM__TRANSFER_STORAGE;
 	else if ((result = check_and_bound(&transfer)))
 		return result;
 	result = transfer_once(event, &transfer);
@@ -105,6 +106,12 @@ static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_
 		/* A device that takes nothing would be asked for ever. */
 		if (count <= 0)
 			return count ? (int)count : -EIO;
+		if (!*done && (size_t)count < size && kloom__is_storage(fd)) {
+			const struct iovec all = { (void *)buf, size };
+
+			*done = count;
+			return kloom__finish_write(fd, &all, 1, KLOOM__FILE_POSITION, done);
+		}
 		*done += count;
 		if (*done < size && kloom__overdue(&steps, *done, deadline))
 			return -ETIME;

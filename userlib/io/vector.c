@@ -3,6 +3,7 @@
 #include "file.h"
 #include "io.h"
 #include "parts.h"
+#include "storage.h"
 
 static ssize_t transfer_on_socket(int fd, short event, struct msghdr *message, int64_t deadline)
 {
@@ -64,6 +65,9 @@ int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done,
 		if (moved < 0)
 			return moved;
 		*done += moved;
+		if (*done == (size_t)moved && moved < kloom__parts_size(parts, count) && moved &&
+		    kloom__is_storage(fd))
+			return kloom__finish_write(fd, parts, count, KLOOM__FILE_POSITION, done);
 		for (begun += moved; count && begun >= parts->iov_len; parts++, count--)
 			begun -= parts->iov_len;
 		if (!count)

@@ -46,9 +46,10 @@ const char *wait_kind(const struct task *task)
 		[KLOOM__ON_GROUP] = "group",
 	};
 	static const char *const waits[] = {
-		[KLOOM_FOR_NOTHING] = "sleep", [KLOOM_FOR_WAKE] = "wake",
-		[KLOOM_FOR_POLL] = "poll",     [KLOOM_FOR_RECEIVE] = "read",
-		[KLOOM_FOR_SEND] = "write",
+		[KLOOM_FOR_NOTHING] = "sleep",	  [KLOOM_FOR_WAKE] = "wake",
+		[KLOOM_FOR_POLL] = "poll",	  [KLOOM_FOR_RECEIVE] = "read",
+		[KLOOM_FOR_SEND] = "write",	  [KLOOM_FOR_FILE_READ] = "read",
+		[KLOOM_FOR_FILE_WRITE] = "write", [KLOOM_FOR_SYNC] = "sync",
 	};
 
 	if (task->is_in_call)
@@ -57,7 +58,7 @@ const char *wait_kind(const struct task *task)
 		return "";
 	if (object_kind(task))
 		return objects[object_kind(task)];
-	return task->kernel.waits_for <= KLOOM_FOR_SEND ? waits[task->kernel.waits_for] : "unknown";
+	return task->kernel.waits_for <= KLOOM_FOR_SYNC ? waits[task->kernel.waits_for] : "unknown";
 }
 
 const char *blocked_in(const struct task *task)

@@ -117,7 +117,7 @@ static struct finding check_version(const struct utsname *system)
 				KLOOM_FEATURE_INSPECT | KLOOM_FEATURE_CLASSES |
 				KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS | KLOOM_FEATURE_HOLD |
 				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-				KLOOM_FEATURE_DISPATCH;
+				KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE;
 	struct kloom_ioc_version version = { 0 };
 	int device = open(DEVICE, O_RDWR | O_CLOEXEC);
 

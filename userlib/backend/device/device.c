@@ -233,6 +233,7 @@ const struct kloom__backend kloom__device_backend = {
 	.wait = kloom__switch_wait,
 	.receive = kloom__switch_receive,
 	.send = kloom__switch_send,
+	.storage = kloom__switch_storage,
 	.exchange = kloom__switch_exchange,
 	.end_pthread = kloom__pthread_end,
 	.exit = kloom__device_exit,

@@ -127,6 +127,11 @@ long kloom__switch_send(const struct kloom__transfer_args *args)
 	return enter_stub((uintptr_t)args, KLOOM_IOC_SEND);
 }
 
+long kloom__switch_storage(const struct kloom__storage_args *args)
+{
+	return enter_stub((uintptr_t)args, KLOOM_IOC_STORAGE);
+}
+
 long kloom__switch_exchange(struct kloom__exchange_args *args)
 {
 	return enter_stub((uintptr_t)args, KLOOM_IOC_EXCHANGE);

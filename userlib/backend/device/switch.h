@@ -15,6 +15,7 @@ long kloom__switch_yield(void);
 long kloom__switch_wait(const struct kloom__wait_args *args);
 long kloom__switch_receive(const struct kloom__transfer_args *args);
 long kloom__switch_send(const struct kloom__transfer_args *args);
+long kloom__switch_storage(const struct kloom__storage_args *args);
 long kloom__switch_exchange(struct kloom__exchange_args *args);
 
 #endif /* KLOOM_SWITCH_H */

@@ -146,6 +146,13 @@ static long threads_yield(void)
 	return kloom__syscall(SYS_sched_yield);
 }
 
+/* The task has a thread to block. */
+static long threads_storage(const struct kloom__storage_args *args)
+{
+	(void)args;
+	return -ENOTBLK;
+}
+
 static void threads_exit(struct kloom__task *task, kloom_task_t joiner)
 {
 	task->worker->on_end();
@@ -176,6 +183,7 @@ const struct kloom__backend kloom__threads_backend = {
 	.wait = kloom__threads_wait,
 	.receive = kloom__threads_receive,
 	.send = kloom__threads_send,
+	.storage = threads_storage,
 	.exchange = kloom__threads_exchange,
 	.exit = threads_exit,
 };

@@ -4,7 +4,7 @@
 
 #include "sched/wake.h"
 
-/* Whom the event that ends a call's wait must wake. Whoever waits keeps the runtime alive. */
+/* Whom the event that ends a wait must wake. Whoever waits keeps the runtime alive. */
 struct kloom_waker {
 	struct kloom_runtime *runtime;
 	u64 task;

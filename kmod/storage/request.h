@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A read, write or sync that waits for storage with no thread. Linux cannot take one back, so a
+ * request that its owner has given up lives on until the device answers.
+ */
+#ifndef _KLOOM_STORAGE_REQUEST_H
+#define _KLOOM_STORAGE_REQUEST_H
+
+#include <linux/pagemap.h>
+#include <linux/uio.h>
+
+#include "sched/waker.h"
+
+/* In place of a result: the waker will be told when it is worth trying again. */
+#define KLOOM_IN_FLIGHT (-EIOCBQUEUED)
+
+/* What a caller asks for. The fields are as in struct kloom_ioc_storage. */
+struct kloom_storage_call {
+	u32 operation;
+	bool is_vector;
+	void __user *buffer;
+	size_t size;
+	loff_t offset;
+};
+
+struct kloom_file_transfer {
+	struct kiocb iocb;
+	struct wait_page_queue page;
+	struct iov_iter rest;
+	struct iovec one_part, *parts; /* those are allocated, unless NULL */
+	loff_t start;
+	size_t done; /* by a buffered read; or as much as a direct transfer has moved the position */
+	int flags; /* for the kiocb, which each try may change */
+	bool moves_position;
+};
+
+struct kloom_request {
+	struct file *file; /* held */
+	u8 operation;
+	bool holds_module; /* from the first time that it is in flight */
+	bool is_concluded; /* its owner has seen the result */
+
+	spinlock_t lock; /* guards these four */
+	bool is_in_flight;
+	bool is_abandoned;
+	long result; /* of a direct transfer or a sync */
+	struct kloom_waker waker;
+
+	union {
+		struct kloom_file_transfer transfer;
+		struct list_head link; /* of a sync, under the lock in sync.c */
+	};
+	struct work_struct disposal;
+};
+
+/* This uses up the reference to the file, unless it gives NULL. */
+struct kloom_request *kloom_request_new(struct file *file, unsigned int operation,
+					const struct kloom_waker *waker);
+void kloom_request_end(struct kloom_request *request);
+
+/* For any context. The request may be gone afterwards. */
+void kloom_request_complete(struct kloom_request *request, long result);
+
+bool kloom_request_is_in_flight(struct kloom_request *request);
+int kloom_request_sleep(struct kloom_request *request);
+
+void kloom_requests_exit(void);
+
+static inline bool kloom_is_sync(unsigned int operation)
+{
+	return operation == KLOOM_STORAGE_SYNC || operation == KLOOM_STORAGE_SYNC_DATA;
+}
+
+#endif /* _KLOOM_STORAGE_REQUEST_H */

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Syncs. Linux can make one only on a thread, so a few of the kernel's workers make them all. Those who
+ * wait for one open file share the next sync that begins after they asked.
+ */
+#include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/hashtable.h>
+#include <linux/magic.h>
+#include <linux/slab.h>
+
+#include "storage/sync.h"
+
+/* For each runtime on each device, so that a slow disk holds up only those who use it. */
+#define MAX_WORKERS 8
+
+struct pool {
+	struct list_head link;
+	const struct kloom_runtime *runtime; /* only ever compared */
+	dev_t device;
+	unsigned int nr_working;
+	struct list_head waiting; /* files that lack a worker */
+	struct list_head unflushed; /* those of them whose data is not on its way yet */
+	struct work_struct flushing;
+	bool is_flushing;
+};
+
+/* It lasts for as long as it has requests, which hold the file. */
+struct synced_file {
+	struct hlist_node link;
+	struct file *file;
+	struct pool *pool;
+	struct list_head requests; /* for the next sync */
+	struct list_head in_waiting, in_unflushed;
+	struct work_struct work;
+};
+
+/* It guards all of the above. A sync takes far longer than anything that is done under it. */
+static DEFINE_MUTEX(syncs_lock);
+static DEFINE_HASHTABLE(synced_files, 10);
+static LIST_HEAD(pools);
+
+/* Not the module's other one, whose work must not wait for a disk. */
+static struct workqueue_struct *workers;
+
+/* No signal reaches a worker, so it is not lent to a file system that a user can keep from answering. */
+bool kloom_sync_is_served(const struct file *file)
+{
+	const struct super_block *sb = file->f_mapping->host->i_sb;
+
+	return file->f_op->fsync && file->f_op->fsync != noop_fsync && !(file->f_mode & FMODE_STREAM) &&
+	       (S_ISBLK(file_inode(file)->i_mode) || !special_file(file_inode(file)->i_mode)) &&
+	       sb->s_user_ns == &init_user_ns && sb->s_magic != FUSE_SUPER_MAGIC;
+}
+
+static void free_if_idle(struct pool *pool)
+{
+	if (pool->nr_working || pool->is_flushing)
+		return;
+	list_del(&pool->link);
+	kfree(pool);
+}
+
+/* With their data on its way together, the files that wait need only one commit of the journal. */
+static void flush_waiting_files(struct work_struct *work)
+{
+	struct pool *pool = container_of(work, struct pool, flushing);
+
+	mutex_lock(&syncs_lock);
+	while (!list_empty(&pool->unflushed)) {
+		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
+		struct file *file = get_file(next->file);
+
+		list_del_init(&next->in_unflushed);
+		mutex_unlock(&syncs_lock);
+		filemap_flush(file->f_mapping);
+		fput(file);
+		mutex_lock(&syncs_lock);
+	}
+	pool->is_flushing = false;
+	free_if_idle(pool);
+	mutex_unlock(&syncs_lock);
+}
+
+static void put_to_work(struct pool *pool)
+{
+	lockdep_assert_held(&syncs_lock);
+	while (pool->nr_working < MAX_WORKERS && !list_empty(&pool->waiting)) {
+		struct synced_file *next = list_first_entry(&pool->waiting, struct synced_file, in_waiting);
+
+		list_del(&next->in_waiting);
+		list_del(&next->in_unflushed);
+		pool->nr_working++;
+		queue_work(workers, &next->work);
+	}
+	if (!list_empty(&pool->unflushed) && !pool->is_flushing) {
+		pool->is_flushing = true;
+		queue_work(workers, &pool->flushing);
+	}
+}
+
+static void line_up(struct synced_file *synced)
+{
+	list_add_tail(&synced->in_waiting, &synced->pool->waiting);
+	list_add_tail(&synced->in_unflushed, &synced->pool->unflushed);
+}
+
+/* A stacked file system does not look for an error that was kept on its own file. */
+static int sync_now(struct file *file, bool only_data)
+{
+	const struct cred *own = override_creds(file->f_cred);
+	int error = vfs_fsync(file, only_data);
+	int kept = file_check_and_advance_wb_err(file);
+
+	revert_creds(own);
+	return error ?: kept;
+}
+
+static void sync_file(struct work_struct *work)
+{
+	struct synced_file *synced = container_of(work, struct synced_file, work);
+	struct kloom_request *request, *next;
+	struct pool *pool = synced->pool;
+	bool only_data = true;
+	LIST_HEAD(covered);
+	int error;
+
+	mutex_lock(&syncs_lock);
+	list_splice_init(&synced->requests, &covered);
+	mutex_unlock(&syncs_lock);
+	list_for_each_entry(request, &covered, link)
+		only_data &= request->operation == KLOOM_STORAGE_SYNC_DATA;
+	error = sync_now(synced->file, only_data);
+
+	mutex_lock(&syncs_lock);
+	/* What failed may have been written by those who asked since, and their sync would not say so. */
+	if (error)
+		list_splice_tail_init(&synced->requests, &covered);
+	list_for_each_entry_safe(request, next, &covered, link)
+		kloom_request_complete(request, error);
+	if (list_empty(&synced->requests)) {
+		hash_del(&synced->link);
+		kfree(synced);
+	} else {
+		line_up(synced);
+	}
+	pool->nr_working--;
+	put_to_work(pool);
+	free_if_idle(pool);
+	mutex_unlock(&syncs_lock);
+}
+
+static struct pool *pool_for(const struct kloom_request *request)
+{
+	const struct inode *inode = file_inode(request->file);
+	dev_t device = S_ISBLK(inode->i_mode) ? inode->i_rdev : inode->i_sb->s_dev;
+	struct pool *pool;
+
+	list_for_each_entry(pool, &pools, link)
+		if (pool->runtime == request->waker.runtime && pool->device == device)
+			return pool;
+	pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
+	if (!pool)
+		return NULL;
+	pool->runtime = request->waker.runtime;
+	pool->device = device;
+	INIT_LIST_HEAD(&pool->waiting);
+	INIT_LIST_HEAD(&pool->unflushed);
+	INIT_WORK(&pool->flushing, flush_waiting_files);
+	list_add(&pool->link, &pools);
+	return pool;
+}
+
+static struct synced_file *synced_file_for(const struct kloom_request *request)
+{
+	struct synced_file *synced;
+
+	hash_for_each_possible(synced_files, synced, link, (unsigned long)request->file)
+		if (synced->file == request->file)
+			return synced;
+	synced = kzalloc(sizeof(*synced), GFP_KERNEL_ACCOUNT);
+	if (synced)
+		synced->pool = pool_for(request);
+	if (!synced || !synced->pool) {
+		kfree(synced);
+		return NULL;
+	}
+	synced->file = request->file;
+	INIT_LIST_HEAD(&synced->requests);
+	INIT_WORK(&synced->work, sync_file);
+	hash_add(synced_files, &synced->link, (unsigned long)synced->file);
+	line_up(synced);
+	return synced;
+}
+
+/* Short of memory, the sync is left to the caller's thread. */
+long kloom_sync_begin(struct kloom_request *request)
+{
+	struct synced_file *synced;
+
+	mutex_lock(&syncs_lock);
+	synced = synced_file_for(request);
+	if (synced) {
+		request->is_in_flight = true;
+		list_add_tail(&request->link, &synced->requests);
+		put_to_work(synced->pool);
+	}
+	mutex_unlock(&syncs_lock);
+	return synced ? KLOOM_IN_FLIGHT : -ENOTBLK;
+}
+
+int __init kloom_syncs_init(void)
+{
+	workers = alloc_workqueue("kloom_sync", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	return workers ? 0 : -ENOMEM;
+}
+
+void kloom_syncs_exit(void)
+{
+	destroy_workqueue(workers);
+}

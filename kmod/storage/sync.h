@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef _KLOOM_STORAGE_SYNC_H
+#define _KLOOM_STORAGE_SYNC_H
+
+#include "storage/request.h"
+
+bool kloom_sync_is_served(const struct file *file);
+long kloom_sync_begin(struct kloom_request *request);
+
+int kloom_syncs_init(void);
+void kloom_syncs_exit(void);
+
+#endif /* _KLOOM_STORAGE_SYNC_H */

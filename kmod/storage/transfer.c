@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reads of files and block devices, and direct writes. A buffered read is told when the page that it
+ * lacks is unlocked, and then goes on; only its owner touches the buffer. In a direct transfer the
+ * device does, until it completes.
+ */
+#include <linux/fsnotify.h>
+#include <linux/sched/xacct.h>
+
+#include "base/compat.h"
+#include "storage/transfer.h"
+
+static bool is_direct(const struct file *file)
+{
+	return READ_ONCE(file->f_iocb_flags) & IOCB_DIRECT;
+}
+
+static loff_t size_of(const struct file *file)
+{
+	return i_size_read(file->f_mapping->host);
+}
+
+/* A read that cannot wait here is served all the same, on the thread, since that saves a kernel entry. */
+bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage_call *call)
+{
+	bool writes = call->operation == KLOOM_STORAGE_WRITE;
+	fmode_t needed = writes ? FMODE_WRITE | FMODE_PWRITE : FMODE_READ | FMODE_PREAD;
+	umode_t type = file_inode(file)->i_mode;
+
+	if ((!S_ISREG(type) && !S_ISBLK(type)) || (file->f_mode & needed) != needed)
+		return false;
+	if (writes)
+		return file->f_op->write_iter && is_direct(file) && !(file->f_flags & O_APPEND);
+	if (call->operation == KLOOM_STORAGE_FETCH)
+		return kloom_file_tells_of_pages(file) && !is_direct(file) && !IS_DAX(file_inode(file));
+	/* A regular file without a size may be a stream of the kernel's, such as /proc/kmsg. */
+	return file->f_op->read_iter && (kloom_file_tells_of_pages(file) || size_of(file));
+}
+
+/* Gives where the cached folio that has this byte ends, or 0. */
+static loff_t cached_until(struct file *file, loff_t position)
+{
+	struct folio *folio = filemap_get_folio(file->f_mapping, position >> PAGE_SHIFT);
+	loff_t end;
+
+	if (IS_ERR_OR_NULL(folio))
+		return 0;
+	end = folio_test_uptodate(folio) ? folio_pos(folio) + folio_size(folio) : 0;
+	folio_put(folio);
+	return end;
+}
+
+/* A guess from the first and the last page, or from the first of a vector. It does not sleep. */
+bool kloom_file_transfer_would_wait(struct file *file, const struct kloom_storage_call *call)
+{
+	/* A position that is changing just now makes it no more than a bad guess. */
+	loff_t start = call->offset < 0 ? data_race(file->f_pos) : call->offset;
+	loff_t size = size_of(file), cached;
+	size_t count = call->is_vector ? 1 : call->size;
+
+	if (is_direct(file))
+		return true;
+	if (!kloom_file_tells_of_pages(file) || start < 0 || start >= size)
+		return false;
+	count = min_t(u64, count, size - start);
+	cached = cached_until(file, start);
+	return !cached || (cached < start + count && !cached_until(file, start + count - 1));
+}
+
+static int page_unlocked(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
+{
+	struct kloom_request *request = container_of(entry, struct kloom_request, transfer.page.wait);
+
+	if (!wake_page_match(&request->transfer.page, key))
+		return 0;
+	list_del_init(&entry->entry);
+	kloom_request_complete(request, 0);
+	return 1;
+}
+
+/* The callback may come before the file returns. None comes for what ends at once. */
+static __always_inline long call_file(struct kloom_request *request, bool writes)
+{
+	struct kloom_file_transfer *transfer = &request->transfer;
+	const struct file_operations *ops = request->file->f_op;
+	long result;
+
+	transfer->iocb.ki_pos = transfer->start + transfer->done;
+	transfer->iocb.ki_flags = transfer->flags;
+	request->is_in_flight = true;
+	result = (writes ? ops->write_iter : ops->read_iter)(&transfer->iocb, &transfer->rest);
+	if (result != KLOOM_IN_FLIGHT)
+		request->is_in_flight = false;
+	return result;
+}
+
+/* Linux stops short at a page that is not there yet, and read(2) does not. */
+static __always_inline long read_on(struct kloom_request *request)
+{
+	struct kloom_file_transfer *transfer = &request->transfer;
+
+	for (;;) {
+		long count = call_file(request, false);
+		bool is_told = transfer->flags & IOCB_WAITQ;
+
+		if (count == KLOOM_IN_FLIGHT)
+			return count;
+		/* No callback would come, as after an error of the disk. Only a thread can wait then. */
+		if (unlikely(count == -EAGAIN) && is_told) {
+			transfer->flags &= ~IOCB_WAITQ;
+			continue;
+		}
+		if (count <= 0)
+			return (long)transfer->done ?: count;
+		transfer->done += count;
+		if (!iov_iter_count(&transfer->rest) || !is_told ||
+		    transfer->iocb.ki_pos >= size_of(request->file))
+			return transfer->done;
+	}
+}
+
+/*
+ * The position moves only when the whole read is done, so one that is given up has taken nothing.
+ * If another has moved it meanwhile, this one begins again from there.
+ */
+static long read_buffered(struct kloom_request *request)
+{
+	struct kloom_file_transfer *transfer = &request->transfer;
+	struct file *file = request->file;
+	long result;
+
+	if (transfer->moves_position && unlikely(file->f_pos != transfer->start)) {
+		iov_iter_revert(&transfer->rest, transfer->done);
+		transfer->done = 0;
+		transfer->start = file->f_pos;
+	}
+	result = read_on(request);
+	if (transfer->moves_position && result > 0)
+		file->f_pos = transfer->start + result;
+	return result;
+}
+
+static void allow_freezing(struct file *file)
+{
+	if (!S_ISREG(file_inode(file)->i_mode))
+		return;
+	__sb_writers_acquired(file_inode(file)->i_sb, SB_FREEZE_WRITE);
+	file_end_write(file);
+}
+
+/* Another thread will end this, which lockdep must be told. */
+static void prevent_freezing(struct file *file)
+{
+	if (!S_ISREG(file_inode(file)->i_mode))
+		return;
+	file_start_write(file);
+	__sb_writers_release(file_inode(file)->i_sb, SB_FREEZE_WRITE);
+}
+
+static void direct_completed(struct kiocb *iocb, long result)
+{
+	struct kloom_request *request = container_of(iocb, struct kloom_request, transfer.iocb);
+
+	if (request->operation == KLOOM_STORAGE_WRITE)
+		allow_freezing(request->file);
+	kloom_request_complete(request, result);
+}
+
+/* It cannot be made again, so it claims its range of the position at once. */
+static noinline long submit_direct(struct kloom_request *request)
+{
+	struct kloom_file_transfer *transfer = &request->transfer;
+	bool writes = request->operation == KLOOM_STORAGE_WRITE;
+	loff_t expected = iov_iter_count(&transfer->rest);
+	struct file *file = request->file;
+	long result;
+
+	transfer->iocb.ki_complete = direct_completed;
+	if (writes)
+		prevent_freezing(file);
+	else
+		expected = clamp(size_of(file) - transfer->start, 0LL, expected);
+	result = call_file(request, writes);
+	if (writes && result != KLOOM_IN_FLIGHT)
+		allow_freezing(file);
+	transfer->done = result == KLOOM_IN_FLIGHT ? expected : max(result, 0L);
+	if (transfer->moves_position)
+		file->f_pos = transfer->start + transfer->done;
+	return result;
+}
+
+/* What it claimed and did not move goes back, unless another has claimed what follows. */
+static long conclude_direct(struct kloom_request *request)
+{
+	const struct kloom_file_transfer *transfer = &request->transfer;
+	struct file *file = request->file;
+
+	if (transfer->moves_position && file->f_pos == transfer->start + transfer->done)
+		file->f_pos = transfer->start + max(request->result, 0L);
+	return request->result;
+}
+
+static __always_inline void lock_position(const struct kloom_request *request)
+{
+	if (request->transfer.moves_position && request->file->f_mode & FMODE_ATOMIC_POS)
+		mutex_lock(&request->file->f_pos_lock);
+}
+
+static __always_inline void unlock_position(const struct kloom_request *request)
+{
+	if (request->transfer.moves_position && request->file->f_mode & FMODE_ATOMIC_POS)
+		mutex_unlock(&request->file->f_pos_lock);
+}
+
+/* As the system call tells inotify, and counts for /proc/PID/io. */
+static __always_inline long report(const struct kloom_request *request, long result)
+{
+	if (result <= 0)
+		return result;
+	if (request->operation == KLOOM_STORAGE_READ) {
+		fsnotify_access(request->file);
+		add_rchar(current, result);
+		inc_syscr(current);
+	} else if (request->operation == KLOOM_STORAGE_WRITE) {
+		fsnotify_modify(request->file);
+		add_wchar(current, result);
+		inc_syscw(current);
+	}
+	return result;
+}
+
+static __always_inline bool import(struct kloom_file_transfer *transfer,
+				   const struct kloom_storage_call *call)
+{
+	int direction = call->operation == KLOOM_STORAGE_WRITE ? WRITE : READ;
+
+	transfer->parts = NULL;
+	if (unlikely(call->operation == KLOOM_STORAGE_FETCH)) {
+		iov_iter_discard(&transfer->rest, READ, min_t(size_t, call->size, MAX_RW_COUNT));
+		return true;
+	}
+	if (likely(!call->is_vector))
+		return call->size <= MAX_RW_COUNT &&
+		       !kloom_import_buffer(direction, call->buffer, call->size, &transfer->one_part,
+					    &transfer->rest);
+	transfer->parts = &transfer->one_part;
+	return import_iovec(direction, call->buffer, min_t(size_t, call->size, UINT_MAX), 1,
+			    &transfer->parts, &transfer->rest) >= 0;
+}
+
+/* -ENOTBLK leaves odd arguments to the system call, which knows what to say. */
+long kloom_file_transfer_begin(struct kloom_request *request, const struct kloom_storage_call *call)
+{
+	struct kloom_file_transfer *transfer = &request->transfer;
+	bool writes = call->operation == KLOOM_STORAGE_WRITE;
+	struct file *file = request->file;
+	long result;
+
+	if (unlikely(!import(transfer, call) || !iov_iter_count(&transfer->rest)))
+		return -ENOTBLK;
+	init_sync_kiocb(&transfer->iocb, file);
+	transfer->flags = transfer->iocb.ki_flags;
+	/* Another thread may have changed the file's flags since they were looked at. */
+	if (unlikely(call->operation != KLOOM_STORAGE_READ) &&
+	    (transfer->flags & (IOCB_DIRECT | (writes ? IOCB_APPEND : 0))) != (writes ? IOCB_DIRECT : 0))
+		return -ENOTBLK;
+	if (!(transfer->flags & IOCB_DIRECT) && kloom_file_tells_of_pages(file)) {
+		init_waitqueue_func_entry(&transfer->page.wait, page_unlocked);
+		INIT_LIST_HEAD(&transfer->page.wait.entry);
+		transfer->iocb.ki_waitq = &transfer->page;
+		transfer->flags |= IOCB_WAITQ;
+	}
+	transfer->moves_position = call->offset < 0;
+	transfer->done = 0;
+
+	lock_position(request);
+	transfer->start = transfer->moves_position ? file->f_pos : call->offset;
+	result = rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
+				iov_iter_count(&transfer->rest));
+	if (likely(!result))
+		result = transfer->flags & IOCB_DIRECT ? submit_direct(request) : read_buffered(request);
+	unlock_position(request);
+	return report(request, result);
+}
+
+/* For one that is no longer in flight. */
+long kloom_file_transfer_resume(struct kloom_request *request)
+{
+	long result;
+
+	lock_position(request);
+	result = request->transfer.flags & IOCB_DIRECT ? conclude_direct(request) : read_buffered(request);
+	unlock_position(request);
+	return report(request, result);
+}

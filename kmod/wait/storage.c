@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A task's wait for a read, a write or a sync of a file. */
+#include "sched/executor.h"
+#include "storage/storage.h"
+#include "wait/wait.h"
+
+/* To the switch -EAGAIN means a wait, and a restart would happen on whatever stack it returns to. */
+static long as_result(long result)
+{
+	if (likely(result >= 0))
+		return result;
+	if (result == -EAGAIN)
+		return -ENOTBLK;
+	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK ? -EINTR : result;
+}
+
+/* Uses up the reference to the file. */
+long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_storage *asked)
+{
+	const struct kloom_waker waker = { task->executor->runtime, kloom_task_id(task) };
+	const struct kloom_storage_call call = {
+		.operation = asked->operation,
+		.is_vector = asked->flags & KLOOM_STORAGE_VECTOR,
+		.buffer = u64_to_user_ptr(asked->buffer),
+		.size = asked->size,
+		.offset = asked->offset,
+	};
+	long result = kloom_storage_begin(&task->request, file, &call, &waker);
+
+	if (result != KLOOM_IN_FLIGHT)
+		return as_result(result);
+	task->wait = KLOOM_WAITS_STORAGE;
+	task->count = asked->operation;
+	task->waiter.fd = asked->fd;
+	if (kloom_storage_can_be_left(task->request))
+		return kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
+					asked->deadline);
+	task->heeds = KLOOM_EVENT_READY | KLOOM_EVENT_ABANDON;
+	return -EAGAIN;
+}
+
+static bool is_valid(const struct kloom_ioc_storage *asked)
+{
+	if (asked->flags & ~(KLOOM_INTERRUPTIONS | KLOOM_STORAGE_VECTOR))
+		return false;
+	if (asked->operation <= KLOOM_STORAGE_WRITE)
+		return asked->offset >= KLOOM_STORAGE_POSITION;
+	if (asked->buffer || asked->flags & KLOOM_STORAGE_VECTOR)
+		return false;
+	if (asked->operation == KLOOM_STORAGE_FETCH)
+		return asked->offset >= 0;
+	return kloom_is_sync(asked->operation) && !asked->size && !asked->offset;
+}
+
+long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_storage *asked)
+{
+	struct file *file;
+
+	if (unlikely(!is_valid(asked)))
+		return -EINVAL;
+	file = fget(asked->fd);
+	return likely(file) ? kloom_wait_for_file(task, file, asked) : -EBADF;
+}
+
+long kloom_storage_attempt(struct kloom_task *task)
+{
+	long result = kloom_storage_resume(task->request);
+
+	return result == KLOOM_IN_FLIGHT ? -EAGAIN : as_result(result);
+}
