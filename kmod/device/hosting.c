@@ -9,6 +9,7 @@
 #include "device/hosting.h"
 #include "dispatch/probe.h"
 #include "guest/host.h"
+#include "storage/request.h"
 
 static bool is_user_address(u64 address)
 {
@@ -65,6 +66,7 @@ static void mapping_opened(struct vm_area_struct *vma)
 
 static void mapping_closed(struct vm_area_struct *vma)
 {
+	kloom_requests_outlast(vma->vm_mm);
 	if (!IS_ERR(vma->vm_private_data))
 		kloom_host_leave(vma->vm_private_data, true);
 }

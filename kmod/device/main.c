@@ -38,10 +38,12 @@ static int kloom_flush(struct file *file, fl_owner_t files)
 		return 0;
 	if (file == runtime->file)
 		WRITE_ONCE(runtime->closed_by_owner, true);
-	if (current->mm != runtime->mm || current->in_execve)
+	if (current->mm != runtime->mm || current->in_execve) {
 		kloom_watches_shut_all(&runtime->watches);
-	else
+		kloom_requests_outlast(runtime->mm);
+	} else {
 		kloom_runtime_break_cycles(runtime);
+	}
 	return 0;
 }
 

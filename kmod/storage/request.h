@@ -6,6 +6,7 @@
 #ifndef _KLOOM_STORAGE_REQUEST_H
 #define _KLOOM_STORAGE_REQUEST_H
 
+#include <linux/list_bl.h>
 #include <linux/pagemap.h>
 #include <linux/uio.h>
 
@@ -27,17 +28,20 @@ struct kloom_file_transfer {
 	struct kiocb iocb;
 	struct wait_page_queue page;
 	struct iov_iter rest;
-	struct iovec one_part, *parts; /* those are allocated, unless NULL */
+	struct iovec one_part, *parts; /* those are allocated, unless they are that one */
 	loff_t start;
 	size_t done; /* by a buffered read; or as much as a direct transfer has moved the position */
 	int flags; /* for the kiocb, which each try may change */
 	bool moves_position;
+	bool is_pieced; /* from more than one try */
 };
 
 struct kloom_request {
-	struct file *file; /* held */
+	struct file *file; /* held; whoever exchanges it for NULL lets it go */
+	const struct mm_struct *mm; /* its owner's, once it has been in flight; only ever compared */
+	struct hlist_bl_node by_mm;
+	atomic_t *nr_abandoned; /* in which it counts, if it is */
 	u8 operation;
-	bool holds_module; /* from the first time that it is in flight */
 	bool is_concluded; /* its owner has seen the result */
 
 	spinlock_t lock; /* guards these four */
@@ -56,6 +60,7 @@ struct kloom_request {
 /* This uses up the reference to the file, unless it gives NULL. */
 struct kloom_request *kloom_request_new(struct file *file, unsigned int operation,
 					const struct kloom_waker *waker);
+void kloom_request_hold(struct kloom_request *request);
 void kloom_request_end(struct kloom_request *request);
 
 /* For any context. The request may be gone afterwards. */
@@ -64,6 +69,7 @@ void kloom_request_complete(struct kloom_request *request, long result);
 bool kloom_request_is_in_flight(struct kloom_request *request);
 int kloom_request_sleep(struct kloom_request *request);
 
+void kloom_requests_outlast(const struct mm_struct *mm);
 void kloom_requests_exit(void);
 
 static inline bool kloom_is_sync(unsigned int operation)

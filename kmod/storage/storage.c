@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A request, by its kind. */
 #include <linux/file.h>
-#include <linux/module.h>
 
 #include "storage/storage.h"
 #include "storage/sync.h"
@@ -37,9 +36,7 @@ long kloom_storage_begin(struct kloom_request **begun, struct file *file,
 		kloom_request_end(request);
 		return result;
 	}
-	/* Its owner may end while the module is being unloaded, which is too late for this. */
-	__module_get(THIS_MODULE);
-	request->holds_module = true;
+	kloom_request_hold(request);
 	*begun = request;
 	return result;
 }

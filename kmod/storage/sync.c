@@ -4,7 +4,6 @@
  * wait for one open file share the next sync that begins after they asked.
  */
 #include <linux/cred.h>
-#include <linux/file.h>
 #include <linux/hashtable.h>
 #include <linux/magic.h>
 #include <linux/slab.h>
@@ -13,6 +12,9 @@
 
 /* For each runtime on each device, so that a slow disk holds up only those who use it. */
 #define MAX_WORKERS 8
+
+/* So that no pool ever waits for another's workers. Beyond this, a sync blocks its caller's thread. */
+#define MAX_POOLS (WQ_MAX_ACTIVE / (MAX_WORKERS + 1))
 
 struct pool {
 	struct list_head link;
@@ -39,6 +41,7 @@ struct synced_file {
 static DEFINE_MUTEX(syncs_lock);
 static DEFINE_HASHTABLE(synced_files, 10);
 static LIST_HEAD(pools);
+static unsigned int nr_pools;
 
 /* Not the module's other one, whose work must not wait for a disk. */
 static struct workqueue_struct *workers;
@@ -58,28 +61,8 @@ static void free_if_idle(struct pool *pool)
 	if (pool->nr_working || pool->is_flushing)
 		return;
 	list_del(&pool->link);
+	nr_pools--;
 	kfree(pool);
-}
-
-/* With their data on its way together, the files that wait need only one commit of the journal. */
-static void flush_waiting_files(struct work_struct *work)
-{
-	struct pool *pool = container_of(work, struct pool, flushing);
-
-	mutex_lock(&syncs_lock);
-	while (!list_empty(&pool->unflushed)) {
-		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
-		struct file *file = get_file(next->file);
-
-		list_del_init(&next->in_unflushed);
-		mutex_unlock(&syncs_lock);
-		filemap_flush(file->f_mapping);
-		fput(file);
-		mutex_lock(&syncs_lock);
-	}
-	pool->is_flushing = false;
-	free_if_idle(pool);
-	mutex_unlock(&syncs_lock);
 }
 
 static void put_to_work(struct pool *pool)
@@ -97,6 +80,29 @@ static void put_to_work(struct pool *pool)
 		pool->is_flushing = true;
 		queue_work(workers, &pool->flushing);
 	}
+}
+
+/* With their data on its way together, the files that wait need only one commit of the journal. */
+static void flush_waiting_files(struct work_struct *work)
+{
+	struct pool *pool = container_of(work, struct pool, flushing);
+
+	mutex_lock(&syncs_lock);
+	while (!list_empty(&pool->unflushed)) {
+		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
+
+		/* Out of line it cannot be synced, so its requests go on holding the file. */
+		list_del_init(&next->in_unflushed);
+		list_del(&next->in_waiting);
+		mutex_unlock(&syncs_lock);
+		filemap_flush(next->file->f_mapping);
+		mutex_lock(&syncs_lock);
+		list_add_tail(&next->in_waiting, &pool->waiting);
+		put_to_work(pool);
+	}
+	pool->is_flushing = false;
+	free_if_idle(pool);
+	mutex_unlock(&syncs_lock);
 }
 
 static void line_up(struct synced_file *synced)
@@ -159,7 +165,7 @@ static struct pool *pool_for(const struct kloom_request *request)
 	list_for_each_entry(pool, &pools, link)
 		if (pool->runtime == request->waker.runtime && pool->device == device)
 			return pool;
-	pool = kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT);
+	pool = nr_pools < MAX_POOLS ? kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT) : NULL;
 	if (!pool)
 		return NULL;
 	pool->runtime = request->waker.runtime;
@@ -168,6 +174,7 @@ static struct pool *pool_for(const struct kloom_request *request)
 	INIT_LIST_HEAD(&pool->unflushed);
 	INIT_WORK(&pool->flushing, flush_waiting_files);
 	list_add(&pool->link, &pools);
+	nr_pools++;
 	return pool;
 }
 
@@ -193,7 +200,7 @@ static struct synced_file *synced_file_for(const struct kloom_request *request)
 	return synced;
 }
 
-/* Short of memory, the sync is left to the caller's thread. */
+/* Short of memory or of workers, the sync is left to the caller's thread. */
 long kloom_sync_begin(struct kloom_request *request)
 {
 	struct synced_file *synced;

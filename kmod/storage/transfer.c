@@ -5,6 +5,7 @@
  * device does, until it completes.
  */
 #include <linux/fsnotify.h>
+#include <linux/magic.h>
 #include <linux/sched/xacct.h>
 
 #include "base/compat.h"
@@ -28,6 +29,9 @@ bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage
 	umode_t type = file_inode(file)->i_mode;
 
 	if ((!S_ISREG(type) && !S_ISBLK(type)) || (file->f_mode & needed) != needed)
+		return false;
+	/* FUSE takes other paths for an asynchronous transfer: it trusts a cached size, and skips O_SYNC. */
+	if (file_inode(file)->i_sb->s_magic == FUSE_SUPER_MAGIC)
 		return false;
 	if (writes)
 		return file->f_op->write_iter && is_direct(file) && !(file->f_flags & O_APPEND);
@@ -112,11 +116,28 @@ static __always_inline long read_on(struct kloom_request *request)
 		}
 		if (count <= 0)
 			return (long)transfer->done ?: count;
+		transfer->is_pieced = transfer->done;
 		transfer->done += count;
 		if (!iov_iter_count(&transfer->rest) || !is_told ||
 		    transfer->iocb.ki_pos >= size_of(request->file))
 			return transfer->done;
 	}
+}
+
+static void start_again(struct kloom_file_transfer *transfer)
+{
+	iov_iter_revert(&transfer->rest, transfer->done);
+	transfer->done = 0;
+}
+
+/* XFS alone keeps a write from landing in the middle of a read. All of it should be cached by now. */
+static noinline long read_in_one_piece(struct kloom_request *request, long result)
+{
+	if (file_inode(request->file)->i_sb->s_magic != XFS_SUPER_MAGIC || request->operation != KLOOM_STORAGE_READ)
+		return result;
+	start_again(&request->transfer);
+	request->transfer.flags &= ~IOCB_WAITQ;
+	return read_on(request);
 }
 
 /*
@@ -130,11 +151,12 @@ static long read_buffered(struct kloom_request *request)
 	long result;
 
 	if (transfer->moves_position && unlikely(file->f_pos != transfer->start)) {
-		iov_iter_revert(&transfer->rest, transfer->done);
-		transfer->done = 0;
+		start_again(transfer);
 		transfer->start = file->f_pos;
 	}
 	result = read_on(request);
+	if (result > 0 && unlikely(transfer->is_pieced))
+		result = read_in_one_piece(request, result);
 	if (transfer->moves_position && result > 0)
 		file->f_pos = transfer->start + result;
 	return result;
@@ -176,10 +198,12 @@ static noinline long submit_direct(struct kloom_request *request)
 	long result;
 
 	transfer->iocb.ki_complete = direct_completed;
-	if (writes)
+	if (writes) {
+		transfer->flags |= IOCB_WRITE;
 		prevent_freezing(file);
-	else
+	} else {
 		expected = clamp(size_of(file) - transfer->start, 0LL, expected);
+	}
 	result = call_file(request, writes);
 	if (writes && result != KLOOM_IN_FLIGHT)
 		allow_freezing(file);
@@ -195,6 +219,10 @@ static long conclude_direct(struct kloom_request *request)
 	const struct kloom_file_transfer *transfer = &request->transfer;
 	struct file *file = request->file;
 
+	/* A block device drops what was cached meanwhile only after a synchronous write. */
+	if (S_ISBLK(file_inode(file)->i_mode) && transfer->flags & IOCB_WRITE && request->result > 0)
+		invalidate_inode_pages2_range(file->f_mapping, transfer->start >> PAGE_SHIFT,
+					      (transfer->start + request->result - 1) >> PAGE_SHIFT);
 	if (transfer->moves_position && file->f_pos == transfer->start + transfer->done)
 		file->f_pos = transfer->start + max(request->result, 0L);
 	return request->result;
@@ -234,7 +262,7 @@ static __always_inline bool import(struct kloom_file_transfer *transfer,
 {
 	int direction = call->operation == KLOOM_STORAGE_WRITE ? WRITE : READ;
 
-	transfer->parts = NULL;
+	transfer->parts = &transfer->one_part;
 	if (unlikely(call->operation == KLOOM_STORAGE_FETCH)) {
 		iov_iter_discard(&transfer->rest, READ, min_t(size_t, call->size, MAX_RW_COUNT));
 		return true;
@@ -243,7 +271,6 @@ static __always_inline bool import(struct kloom_file_transfer *transfer,
 		return call->size <= MAX_RW_COUNT &&
 		       !kloom_import_buffer(direction, call->buffer, call->size, &transfer->one_part,
 					    &transfer->rest);
-	transfer->parts = &transfer->one_part;
 	return import_iovec(direction, call->buffer, min_t(size_t, call->size, UINT_MAX), 1,
 			    &transfer->parts, &transfer->rest) >= 0;
 }

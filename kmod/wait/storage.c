@@ -32,11 +32,14 @@ long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struc
 	task->wait = KLOOM_WAITS_STORAGE;
 	task->count = asked->operation;
 	task->waiter.fd = asked->fd;
-	if (kloom_storage_can_be_left(task->request))
-		return kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
-					asked->deadline);
-	task->heeds = KLOOM_EVENT_READY | KLOOM_EVENT_ABANDON;
-	return -EAGAIN;
+	if (!kloom_storage_can_be_left(task->request))
+		result = kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
+	else
+		result = kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
+					  asked->deadline);
+	/* As in Linux, a handler waits. If each signal had a sync begin anew, it might never end. */
+	task->heeds &= ~KLOOM_EVENT_SIGNAL;
+	return result;
 }
 
 static bool is_valid(const struct kloom_ioc_storage *asked)

@@ -403,6 +403,9 @@ TEST(storage_checks_its_arguments)
 	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(device, .size = 1)), -ENOTBLK);
 	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(fd, .buffer = KERNEL_ADDRESS, .size = 1)),
 		 -ENOTBLK);
+	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE,
+		     STORAGE(fd, .size = 1, .flags = KLOOM_STORAGE_VECTOR)),
+		 -ENOTBLK);
 	CHECK_EQ(raw(device, KLOOM_IOC_STORAGE, STORAGE(fd, .size = 1)), -EFAULT);
 	CHECK_EQ(raw(device, KLOOM_IOC_RECEIVE, TRANSFER(fd, .flags = KLOOM_TRANSFER_STORAGE)), 1);
 }

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The cases of storage.c, on a file of each file system. The debug kernel has none of them.
 # kernels: 6.1 6.12
+# quick: 6.12/2
 # tasks: default
 
 # shellcheck source=selftests/lib/helpers.sh

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Waits for a disk that is slow, or fails. file_systems.sh runs these on files too. */
+#include <sys/file.h>
 #include <sys/param.h>
 
 #include "lib/disk.h"
@@ -12,11 +13,11 @@
 #define DISK_TEST(name) FIRST_TASK_OF(TEST(name), name, disk_make(), TWO_EXECUTORS)
 
 static _Alignas(BLOCK) char buffers[CROWD][BLOCK];
-static int fd, own_fds[CROWD];
+static int fd, own_fds[CROWD], gathered[2];
 
 static void skip_if_reads_block(void)
 {
-	if (disk_is_overlay())
+	if (disk_has(OVERLAYFS_SUPER_MAGIC))
 		skip("overlayfs does not tell when a page has come");
 }
 
@@ -167,13 +168,15 @@ DISK_TEST(direct_writes_hold_no_thread_and_leave_the_file_system_free_to_freeze)
 {
 	_Alignas(BLOCK) char block[BLOCK];
 
+	if (disk_has(BTRFS_SUPER_MAGIC))
+		skip("for its checksums, Btrfs writes through the cache and waits");
 	check_holds_no_thread(write_by_any_call, O_DIRECT);
 	for (int i = 0; i < CROWD; i++) {
 		CHECK_EQ(pread(fd, block, BLOCK, place_of(as_ptr(i))), BLOCK);
 		CHECK_OK(memcmp(block, buffers[i], BLOCK));
 	}
-	if (disk_folder() && !disk_is_overlay())
-		CHECK_OK(system("fsfreeze -f $KLOOM_TEST_DISK && fsfreeze -u $KLOOM_TEST_DISK"));
+	if (disk_folder())
+		CHECK_OK(system("cd $KLOOM_TEST_DISK/../disk && fsfreeze -f . && fsfreeze -u ."));
 }
 
 TEST(reads_under_kloom_run_hold_no_thread)
@@ -360,11 +363,13 @@ static void *wait_in_any_way(void *i)
 		       by_kloom_read(i);
 }
 
-static void *end_process_in_waits(void *unused)
+/* It locks the disk, and says when its tasks wait. */
+static void *wait_until_killed(void *fn)
 {
-	(void)unused;
-	free(gather(wait_in_any_way));
-	_exit(0);
+	CHECK_SYS(flock(fd, LOCK_EX));
+	free(gather((kloom_fn)fn));
+	put_byte(gathered[1], 'x');
+	return sleep_for_ever(NULL);
 }
 
 static void dirty(int file)
@@ -372,20 +377,43 @@ static void dirty(int file)
 	CHECK_EQ(pwrite(file, buffers[0], BLOCK, (BLOCKS - 1) * BLOCK), BLOCK);
 }
 
-TEST(a_process_ends_with_requests_in_flight_which_keep_the_module_loaded)
+static pid_t kill_in_waits(kloom_fn fn)
 {
 	pid_t child;
 
 	disk_make();
 	skip_if_reads_block();
-	open_all(0);
-	dirty(fd);
+	CHECK_SYS(pipe(gathered));
 	await_module_unused();
-	disk_hold();
 	child = fork_child();
-	if (!child)
-		run(CONFIG(TWO_EXECUTORS), end_process_in_waits, NULL);
-	CHECK_OK(wait_child(child));
+	if (!child) {
+		open_all(0);
+		dirty(fd);
+		disk_hold();
+		run(CONFIG(TWO_EXECUTORS), wait_until_killed, (void *)fn);
+	}
+	get_byte(gathered[0]);
+	CHECK_SYS(kill(child, SIGKILL));
+	return child;
+}
+
+TEST(a_process_ends_only_after_its_syncs_and_direct_transfers_and_leaves_no_lock)
+{
+	pid_t child = kill_in_waits(wait_in_any_way);
+	int file = disk_open(0);
+
+	usleep(100 * 1000);
+	CHECK_EQ(waitpid(child, NULL, WNOHANG), 0);
+	disk_release();
+	CHECK_EQ(wait_child(child), 128 + SIGKILL);
+	CHECK_SYS(flock(file, LOCK_EX | LOCK_NB));
+	await_module_unused();
+}
+
+TEST(a_process_ends_with_buffered_reads_in_flight_which_keep_only_the_module)
+{
+	CHECK_EQ(wait_child(kill_in_waits(by_kloom_pread)), 128 + SIGKILL);
+	CHECK_SYS(flock(disk_open(0), LOCK_EX | LOCK_NB));
 	CHECK_GE(module_users(), CROWD);
 	disk_release();
 	await_module_unused();

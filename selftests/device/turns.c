@@ -80,7 +80,8 @@ TASK_TEST(a_sleep_until_a_time_that_has_passed_keeps_its_turn, ONE_EXECUTOR, .fl
 	uint64_t switches = look_at(kloom_self()).switches;
 
 	for (int i = 0; i < SAMPLES; i++)
-		CHECK_OK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){ .tv_nsec = 1 }, NULL));
+		CHECK_OK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+					 &(struct timespec){ .tv_nsec = 1 }, NULL));
 	CHECK_EQ(look_at(kloom_self()).switches, switches);
 }
 

@@ -2,7 +2,7 @@
 /*
  * A disk that answers when the case lets it. It is a loop device over a file of FUSE, which takes no
  * driver that the debug kernel lacks. If KLOOM_TEST_DISK names a folder, it is a file in there instead,
- * on the device "disk" that file_systems.sh has made.
+ * over the device "gate" of disk.sh.
  */
 #ifndef SELFTESTS_DISK_H
 #define SELFTESTS_DISK_H
@@ -38,14 +38,14 @@ static inline void disk_hold(void)
 {
 	disk->is_held = true;
 	if (disk_folder())
-		CHECK_OK(system("dmsetup suspend --nolockfs --noflush --noudevsync disk"));
+		CHECK_OK(system("dmsetup suspend --nolockfs --noflush --noudevsync gate"));
 }
 
 static inline void disk_release(void)
 {
 	disk->is_held = false;
 	if (disk_folder())
-		CHECK_OK(system("dmsetup resume --nolockfs --noflush --noudevsync disk"));
+		CHECK_OK(system("dmsetup resume --nolockfs --noflush --noudevsync gate"));
 }
 
 /* Both take effect at the next release. With dm, @table is the variable that has the new one. */
@@ -53,12 +53,12 @@ static inline void disk_fail(const char *table)
 {
 	disk->fails = true;
 	if (disk_folder())
-		CHECK_OK(system(FORMAT("dmsetup reload disk --table \"$%s\"", table)));
+		CHECK_OK(system(FORMAT("dmsetup reload gate --table \"$%s\"", table)));
 }
 
 static inline void disk_mend(void)
 {
-	disk_fail("KLOOM_TEST_DELAY");
+	disk_fail("KLOOM_TEST_SOUND");
 	disk->fails = false;
 }
 
@@ -233,13 +233,12 @@ static inline void disk_make(void)
 	close(fd);
 }
 
-/* There a buffered read takes a thread. */
-static inline bool disk_is_overlay(void)
+static inline bool disk_has(long file_system)
 {
 	struct statfs status;
 
 	CHECK_SYS(statfs(disk->path, &status));
-	return status.f_type == OVERLAYFS_SUPER_MAGIC;
+	return status.f_type == file_system;
 }
 
 #endif
