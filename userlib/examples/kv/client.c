@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,21 +8,6 @@
 #define WORDS_MAX (1024 * 1024)
 #define COMMAND_MAX ((size_t)512 * 1024 * 1024)
 #define OUTPUT_BATCH 65536
-
-void *must_have(void *memory)
-{
-	if (!memory)
-		errx(1, "out of memory");
-	return memory;
-}
-
-sds append_bulk(sds output, sds bytes)
-{
-	if (!bytes)
-		return must_have(sdscat(output, "$-1\r\n"));
-	output = must_have(sdscatprintf(output, "$%zu\r\n", sdslen(bytes)));
-	return must_have(sdscat(must_have(sdscatsds(output, bytes)), "\r\n"));
-}
 
 int client_flush(struct client *client)
 {

@@ -8,6 +8,8 @@
 
 #include <kloom.h>
 
+#include "bytes.h"
+
 struct client {
 	int fd;
 	struct kloom_reader input;
@@ -25,11 +27,5 @@ int client_flush(struct client *client);
 
 #define reply(client, ...) \
 	((client)->output = must_have(sdscatprintf((client)->output, __VA_ARGS__)))
-
-/* Appends a bulk string, or nil for NULL. */
-sds append_bulk(sds output, sds bytes);
-
-/* Like Redis, kv gives up when memory runs out. */
-void *must_have(void *memory);
 
 #endif
