@@ -197,9 +197,188 @@ no_command_is_cut_short_by_a_stop_under_load() {
 	wait "$server"
 }
 
+# start_logging [WRAPPER...]
+start_logging() {
+	port=$(free_port)
+	start_server "$port" "$@" "$examples/kv" --log log "$port"
+}
+
+crash() {
+	kill -KILL "$server"
+	wait "$server" || true
+}
+
+a_restart_finds_what_was_written() {
+	start_logging
+	{ head -c 100000 /dev/urandom && printf '\0\r\n*1\r\n'; } >value
+	expect "$(cli -x set big <value)" OK
+	replies 'set a 1' 'set a x' 'incr a' 'set "" ""' 'set b 1' 'set c 1' 'del b no c' \
+		'set n 5' 'incr n' 'incr m' >/dev/null
+	crash
+	start_logging
+	expect "$(replies 'get a' 'get ""' 'get b' 'get c' 'get m' 'incr n')" \
+		'"x"|""|(nil)|(nil)|"1"|(integer) 7'
+	crash
+	start_logging
+	expect "$(cli get n) $(cli config get appendonly | tail -n 1)" '7 yes'
+	cli get big | head -c -1 | cmp - value
+}
+
+# The sleep is the time for which the server is down.
+keys_expire_on_time_across_a_restart() {
+	start_logging
+	session 'set gone 1' 'expire gone 2' 'incr gone' 'set kept 1' 'expire kept 2' 'set kept 2' \
+		'set longer 1' 'expire longer 2' 'expire longer 9999' \
+		'set anew 5' 'expire anew 0' 'incr anew' 'set later 1' 'expire later 4' >/dev/null
+	crash
+	sleep 2
+	start_logging
+	expect "$(replies 'get gone' 'get kept' 'get longer' 'get anew')" '(nil)|"2"|"1"|"1"'
+	await is_gone later
+}
+
+# pipeline: sends the lines of its input with no wait for replies, and prints those.
+pipeline() {
+	exec 3<>"/dev/tcp/127.0.0.1/$port"
+	cat <&0 >&3 &
+	cat <&3
+}
+
+# kill_under_load [NAME...]: two clients share a counter, a request at a time, and one for each NAME
+# pipelines keys of its own. Checks what a new server has.
+kill_under_load() {
+	local name count clients=()
+
+	for name; do
+		seq 1000000 | sed "s/.*/set $name& &/" | pipeline >"acks.$name" 2>/dev/null &
+		clients+=($!)
+	done
+	for name in 1 2; do
+		stdbuf -oL redis-cli -p "$port" -r 1000000 incr n >acks.$name 2>/dev/null &
+		clients+=($!)
+	done
+	for name in 1 2 "$@"; do
+		await test -s "acks.$name"
+	done
+	crash
+	wait "${clients[@]}" || true
+	start_logging
+	for name; do
+		count=$(grep -c OK "acks.$name")
+		((count < 1000000)) || fail "the load ended before the kill"
+		{ seq -f "get $name%.0f" "$count" && echo quit; } | pipeline | tr -d '\r' |
+			grep -v '^[$+]' | cmp - <(seq "$count")
+	done
+	# Each of the two may have had one more under way.
+	count=$(sort -n acks.[12] | tail -n 1)
+	expect_match "$(($(cli get n) - count))" '^[012]$'
+	rm acks.*
+}
+
+no_acknowledged_write_is_lost_to_a_kill_under_load() {
+	start_logging
+	kill_under_load
+	kill_under_load a b
+}
+
+# start_traced OPTION...: on threads, where a sync is a system call. The server is still $server.
+start_traced() {
+	start_logging env KLOOM_BACKEND=threads strace -D -f -qq -o trace "$@"
+}
+
+pipelined_writes_share_a_sync_that_precedes_their_replies() {
+	start_traced -e trace=pwrite64,fdatasync,write,sendto,sendmsg
+	expect "$(session 'set a 1' 'incr a' 'expire a 99' 'del a')" '+OK|:2|:1|:1'
+	await grep -q '"+OK' trace
+	expect "$(grep -oE 'pwrite64\(|fdatasync\(|"\+OK' trace | paste -sd ' ')" \
+		'pwrite64( fdatasync( "+OK'
+}
+
+# expect_no_acknowledgement MESSAGE: of a write that ends the server, whose key a was 1.
+expect_no_acknowledgement() {
+	local status=0
+
+	expect "$(session "set a $(printf %02000d 0)")" ''
+	wait "$server" || status=$?
+	expect_match "$status $(<errors)" "^1 .*$1"
+	start_logging
+	expect "$(cli get a)" 1
+}
+
+a_failed_write_or_sync_is_not_acknowledged() {
+	trap '' XFSZ
+	start_logging prlimit --fsize=1000 2>errors
+	expect "$(cli set a 1)" OK
+	expect_no_acknowledgement 'cannot write log: File too large'
+	crash
+	start_traced -e trace=fdatasync -e inject=fdatasync:error=EIO 2>errors
+	expect_no_acknowledgement 'cannot sync log: Input/output error'
+}
+
+# Leaves the file "whole", with three records of 56 bytes.
+make_log() {
+	start_logging
+	expect "$(session 'set a 1' 'set b 2' 'set c 3')" '+OK|+OK|+OK'
+	crash
+	mv log whole
+	expect "$(stat -c %s whole)" 168
+}
+
+a_torn_last_record_is_cut_off() {
+	local size
+
+	make_log
+	for size in 113 140 141 167; do
+		head -c $size whole >log
+		start_logging 2>errors
+		expect_match "$(stat -c %s log) $(<errors)" '^112 .*unfinished record.* 112'
+		expect "$(session 'get b' 'del c' 'set d 4')" '2|:0|+OK'
+		crash
+	done
+	start_logging
+	expect "$(cli get d)" 4
+}
+
+# expect_refusal MESSAGE [LOG]: a server does not start, and the file "log" stays as it is.
+expect_refusal() {
+	local status=0
+
+	cp log before
+	timeout "$patience" "$examples/kv" --log "${2-log}" "$(free_port)" 2>errors || status=$?
+	expect_match "$status $(<errors)" "^1 .*$1"
+	cmp log before
+}
+
+# The bytes are a record's start, size and checksum, a word's length, a value and a line's end.
+a_damaged_log_is_refused_and_left_alone() {
+	local offset
+
+	make_log
+	for offset in 0 56 58 75 106 109 111 165; do
+		{ head -c $offset whole && printf 9 && tail -c +$((offset + 2)) whole; } >log
+		expect_refusal "log is damaged at byte $((offset - offset % 56))\b"
+	done
+	echo notes >log
+	expect_refusal 'at byte 0, or is no log'
+	expect_refusal 'not a regular file' /dev/null
+	expect_refusal 'No such file' missing/log
+}
+
+a_second_server_on_a_log_is_refused() {
+	start_logging
+	expect "$(cli set a 1)" OK
+	expect_refusal 'log is in use'
+	expect "$(cli incr a)" 2
+}
+
 run_cases commands_answer_as_redis_does any_bytes_are_a_value keys_expire_unless_set_again \
 	subscribers_get_messages_in_order inline_commands_work_and_bad_input_is_refused \
 	a_subscriber_gets_pongs_as_arrays a_subscriber_may_not_use_other_commands \
 	a_subscriber_can_leave replies_do_not_overtake_messages \
 	redis_benchmark_runs redis_benchmark_runs_through_the_proxy \
-	a_blocking_sleep_delays_no_other_client no_command_is_cut_short_by_a_stop_under_load
+	a_blocking_sleep_delays_no_other_client no_command_is_cut_short_by_a_stop_under_load \
+	a_restart_finds_what_was_written keys_expire_on_time_across_a_restart \
+	no_acknowledged_write_is_lost_to_a_kill_under_load \
+	pipelined_writes_share_a_sync_that_precedes_their_replies \
+	a_failed_write_or_sync_is_not_acknowledged a_torn_last_record_is_cut_off \
+	a_damaged_log_is_refused_and_left_alone a_second_server_on_a_log_is_refused

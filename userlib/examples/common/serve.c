@@ -114,6 +114,8 @@ static void *run_server(void *signals)
 	const struct kloom_attr attr = { .name = "listener" };
 	int error;
 
+	if (server->start)
+		server->start();
 	must(kloom_group_new(&tasks, NULL));
 	must(kloom_group_spawn(tasks, &attr, take_clients, NULL, KLOOM_NEVER));
 	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));

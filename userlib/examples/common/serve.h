@@ -20,6 +20,7 @@
 
 struct server {
 	const char *where; /* a port of loopback, or any name for kloom_listen() */
+	void (*start)(void); /* if set, runs in a task before the server listens */
 	void (*serve)(int fd); /* must close it */
 	int64_t grace; /* from the signal until the connections that are left are cancelled */
 	struct kloom_config config;

@@ -4,6 +4,7 @@
 
 #include "../common/serve.h"
 #include "client.h"
+#include "log.h"
 
 #define WORDS_MAX (1024 * 1024)
 #define COMMAND_MAX ((size_t)512 * 1024 * 1024)
@@ -12,8 +13,10 @@
 int client_flush(struct client *client)
 {
 	size_t size = sdslen(client->output);
-	int error = size ? kloom_write_all(client->fd, client->output, size, NULL, KLOOM_NEVER) : 0;
+	int error;
 
+	log_commit(client->log_needed);
+	error = size ? kloom_write_all(client->fd, client->output, size, NULL, KLOOM_NEVER) : 0;
 	sdsclear(client->output);
 	return error;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A key-value server that Redis clients can talk to, with a task for each connection. */
+#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,13 @@
 
 #include "../common/serve.h"
 #include "commands.h"
+
+static const char usage[] =
+	"Usage: kv [--log FILE] [ADDRESS:]PORT\n"
+	"\n"
+	"  --log FILE  start from the writes in FILE, and add each new one before its reply\n";
+
+static const char *log_path;
 
 static bool is(sds word, const char *name)
 {
@@ -72,7 +80,8 @@ static void config(struct client *client, sds *args, int count)
 	else if (is(args[count - 1], "save"))
 		reply(client, "*2\r\n$4\r\nsave\r\n$0\r\n\r\n");
 	else if (is(args[count - 1], "appendonly"))
-		reply(client, "*2\r\n$10\r\nappendonly\r\n$2\r\nno\r\n");
+		reply(client, "*2\r\n$10\r\nappendonly\r\n%s\r\n",
+		      log_path ? "$3\r\nyes" : "$2\r\nno");
 	else
 		reply(client, "*0\r\n");
 }
@@ -150,12 +159,24 @@ static void serve(int fd)
 	kloom_close(fd);
 }
 
+static void start(void)
+{
+	if (log_path)
+		store_restore(log_path);
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 2 || argv[1][0] == '-') {
-		fputs("Usage: kv [ADDRESS:]PORT\n", stderr);
+	static const struct option options[] = { { "log", required_argument, NULL, 'l' }, { 0 } };
+	struct server server = { .start = start, .serve = serve, .grace = DEFAULT_GRACE };
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", options, NULL)) == 'l')
+		log_path = optarg;
+	if (option != -1 || argc - optind != 1) {
+		fputs(usage, stderr);
 		return 2;
 	}
-	serve_until_signal(
-		&(struct server){ .where = argv[1], .serve = serve, .grace = DEFAULT_GRACE });
+	server.where = argv[optind];
+	serve_until_signal(&server);
 }

@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* The keys. Tasks are cheap, so each key that expires has one that sleeps until then. */
+/*
+ * The keys. Tasks are cheap, so each key that expires has one that sleeps until then. A change is
+ * logged under the store's lock, so the log has the store's order.
+ */
+#include <err.h>
 #include <limits.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include "commands.h"
+#include "log.h"
 
 #define SECONDS_MAX (100LL * 366 * 24 * 3600)
 
 struct pair {
 	sds key, value;
-	int64_t expiry;
-	kloom_task_t reaper; /* 0 unless it expires */
+	int64_t expiry; /* 0 unless it expires */
+	kloom_task_t reaper; /* likewise, and 0 while the log is replayed */
 };
 
 static struct kloom_mutex lock;
@@ -30,6 +37,7 @@ static void persist(struct pair *pair)
 		kloom_detach(pair->reaper);
 	}
 	pair->reaper = 0;
+	pair->expiry = 0;
 }
 
 static void drop(struct pair *pair)
@@ -41,21 +49,45 @@ static void drop(struct pair *pair)
 	free(pair);
 }
 
-static struct pair *find(sds key)
+static struct pair *look_up(sds key)
 {
 	struct pair **found = tfind(&(struct pair){ .key = key }, &pairs, compare);
 
-	if (found && (*found)->reaper && (*found)->expiry <= kloom_now()) {
-		drop(*found);
+	return found ? *found : NULL;
+}
+
+/* The end of a key is logged too, so that a replay need not know when each record was made. */
+static struct pair *find(sds key)
+{
+	struct pair *pair = look_up(key);
+
+	if (pair && pair->reaper && pair->expiry <= kloom_now()) {
+		log_append("DEL", &key, 1);
+		drop(pair);
 		return NULL;
 	}
-	return found ? *found : NULL;
+	return pair;
+}
+
+/* Any reply may tell of a change, also of another client's, so it waits for all that came before. */
+static void unlock_for(struct client *client)
+{
+	client->log_needed = log_size();
+	kloom_mutex_unlock(&lock);
+}
+
+static int64_t wall_milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / KLOOM_MILLISECOND;
 }
 
 /* Takes @value over. */
 static struct pair *put(sds key, sds value)
 {
-	struct pair *pair = find(key);
+	struct pair *pair = look_up(key);
 
 	if (!pair) {
 		pair = must_have(calloc(1, sizeof(*pair)));
@@ -86,7 +118,8 @@ void store_set(struct client *client, sds *args, int count)
 	(void)count;
 	kloom_mutex_enter(&lock);
 	persist(put(args[0], sdsdup(args[1])));
-	kloom_mutex_unlock(&lock);
+	log_append("SET", args, 2);
+	unlock_for(client);
 	reply(client, "+OK\r\n");
 }
 
@@ -98,7 +131,7 @@ void store_get(struct client *client, sds *args, int count)
 	kloom_mutex_enter(&lock);
 	pair = find(args[0]);
 	client->output = append_bulk(client->output, pair ? pair->value : NULL);
-	kloom_mutex_unlock(&lock);
+	unlock_for(client);
 }
 
 void store_del(struct client *client, sds *args, int count)
@@ -114,7 +147,9 @@ void store_del(struct client *client, sds *args, int count)
 			deleted++;
 		}
 	}
-	kloom_mutex_unlock(&lock);
+	if (deleted)
+		log_append("DEL", args, count);
+	unlock_for(client);
 	reply(client, ":%d\r\n", deleted);
 }
 
@@ -125,10 +160,12 @@ static void increment(struct client *client, sds key)
 
 	if (pair && !parse_integer(client, pair->value, &number))
 		return;
-	if (number == LLONG_MAX)
+	if (number == LLONG_MAX) {
 		reply(client, "-ERR increment or decrement would overflow\r\n");
-	else
-		reply(client, ":%s\r\n", put(key, sdsfromlonglong(number + 1))->value);
+		return;
+	}
+	reply(client, ":%s\r\n", put(key, sdsfromlonglong(number + 1))->value);
+	log_append("INCR", &key, 1);
 }
 
 void store_incr(struct client *client, sds *args, int count)
@@ -136,7 +173,7 @@ void store_incr(struct client *client, sds *args, int count)
 	(void)count;
 	kloom_mutex_enter(&lock);
 	increment(client, args[0]);
-	kloom_mutex_unlock(&lock);
+	unlock_for(client);
 }
 
 /* Has a copy of the key and the time, since the pair may go first. */
@@ -154,10 +191,9 @@ static void *reap(void *arg)
 	return NULL;
 }
 
-static int expire(struct pair *pair, long long seconds)
+static int expire_at(struct pair *pair, int64_t expiry)
 {
 	struct pair *copy = must_have(malloc(sizeof(*copy)));
-	int64_t expiry = kloom_now() + (seconds > 0 ? seconds * KLOOM_SECOND : 0);
 	kloom_task_t reaper;
 	int error;
 
@@ -172,6 +208,19 @@ static int expire(struct pair *pair, long long seconds)
 	pair->expiry = expiry;
 	pair->reaper = reaper;
 	return 0;
+}
+
+/* The log has the time by the wall clock, since kloom_now() starts again at each boot. */
+static int expire(struct pair *pair, long long seconds)
+{
+	sds args[] = { pair->key,
+		       must_have(sdsfromlonglong(wall_milliseconds() + seconds * 1000)) };
+	int error = expire_at(pair, kloom_now() + seconds * KLOOM_SECOND);
+
+	if (!error)
+		log_append("PEXPIREAT", args, 2);
+	sdsfree(args[1]);
+	return error;
 }
 
 void store_expire(struct client *client, sds *args, int count)
@@ -189,10 +238,64 @@ void store_expire(struct client *client, sds *args, int count)
 	}
 	kloom_mutex_enter(&lock);
 	pair = find(args[0]);
-	error = pair ? expire(pair, seconds) : 0;
-	kloom_mutex_unlock(&lock);
+	error = pair ? expire(pair, MAX(seconds, 0)) : 0;
+	unlock_for(client);
 	if (error)
 		reply(client, "-ERR %s\r\n", strerror(-error));
 	else
 		reply(client, ":%d\r\n", pair != NULL);
+}
+
+static int64_t from_wall_clock(long long milliseconds)
+{
+	int64_t now = wall_milliseconds();
+
+	return kloom_now() +
+	       MIN(MAX(milliseconds, now) - now, SECONDS_MAX * 1000) * KLOOM_MILLISECOND;
+}
+
+/* No key expires meanwhile, since a later record may give it more time. */
+static bool replay(const char *name, sds *args, int count)
+{
+	struct pair *pair = look_up(args[0]);
+
+	if (!strcmp(name, "SET") && count == 2) {
+		persist(put(args[0], sdsdup(args[1])));
+	} else if (!strcmp(name, "INCR") && count == 1) {
+		long long number = pair ? strtoll(pair->value, NULL, 10) : 0;
+
+		if (number == LLONG_MAX)
+			return false;
+		put(args[0], sdsfromlonglong(number + 1));
+	} else if (!strcmp(name, "PEXPIREAT") && count == 2 && pair) {
+		pair->expiry = from_wall_clock(strtoll(args[1], NULL, 10));
+	} else if (!strcmp(name, "DEL")) {
+		for (int i = 0; i < count; i++)
+			if ((pair = look_up(args[i])))
+				drop(pair);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void start_reaper(const void *node, VISIT visit, int depth)
+{
+	struct pair *pair = *(struct pair *const *)node;
+	int error;
+
+	(void)depth;
+	if (!pair->expiry || (visit != postorder && visit != leaf))
+		return;
+	error = expire_at(pair, pair->expiry);
+	if (error)
+		errx(1, "cannot restore the keys that expire: %s", kloom_strerror(error));
+}
+
+void store_restore(const char *path)
+{
+	kloom_mutex_enter(&lock);
+	log_open(path, replay);
+	twalk(pairs, start_reaper);
+	kloom_mutex_unlock(&lock);
 }
