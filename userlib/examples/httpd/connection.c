@@ -116,15 +116,21 @@ static int send_file(const struct connection *c, const struct file *file)
 {
 	char reply[MAX_HEAD + (file->size > SMALL_FILE ? 0 : file->size)];
 	size_t size = format_head(c, reply, HTTP_STATUS_OK, file->type, file->size);
+	int64_t deadline;
+	ssize_t count;
 
 	size = put_validators(reply + size, file) - reply;
 	if (c->head_only)
 		return send_all(c, reply, size);
 	if (file->size > SMALL_FILE)
 		return send_all(c, reply, size) ?: send_large_body(c, file);
-	if (read(file->fd, reply + size, file->size) != file->size)
+	deadline = next_deadline(c);
+	count = kloom_pread(file->fd, reply + size, file->size, 0, deadline);
+	if (count == -ETIME)
+		return send_error(c, HTTP_STATUS_SERVICE_UNAVAILABLE);
+	if (count != file->size)
 		return send_error(c, HTTP_STATUS_INTERNAL_SERVER_ERROR);
-	return send_all(c, reply, size + file->size);
+	return kloom_write_all(c->fd, reply, size + file->size, NULL, deadline);
 }
 
 /* @path is a part of the URL, whose query follows it. */
@@ -137,7 +143,7 @@ static int send_path(const struct connection *c, const char *path, int path_size
 
 	memcpy(name, path, path_size);
 	name[path_size] = '\0';
-	status = file_open(&file, c->site->root, name);
+	status = file_open(&file, c->site->root, name, c->site->timeout);
 	if (status == HTTP_STATUS_MOVED_PERMANENTLY)
 		return send_redirect(c, path, path_size);
 	if (status != HTTP_STATUS_OK)

@@ -6,7 +6,7 @@
 
 struct site {
 	int root;
-	int64_t timeout; /* for a whole request to arrive, and for each part of a reply to leave */
+	int64_t timeout; /* for a whole request to arrive, and for each part of a reply to be read and leave */
 };
 
 /* Answers the requests on the socket @fd until its end or the server's, then closes it. */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* From a URL's path to an open file. These are plain calls: a slow disk holds up one task only. */
+/*
+ * From a URL's path to an open file. An open that goes to the disk holds a thread, as a read does
+ * not, so only a few tasks at a time may make one.
+ */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,10 +17,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <kloom.h>
+
 #include "files.h"
 
 #define INDEX "index.html"
 #define READING (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) /* a FIFO must not block the open */
+#define SLOW_OPENS 8
+
+static struct kloom_sem slow_opens;
 
 static const char *media_type(const char *path)
 {
@@ -72,9 +80,11 @@ static enum http_status status_of(int error)
 	case EACCES:
 		return HTTP_STATUS_FORBIDDEN;
 	case EAGAIN:
+	case ECANCELED:
 	case EMFILE:
 	case ENFILE:
 	case ENOMEM:
+	case ETIME:
 		return HTTP_STATUS_SERVICE_UNAVAILABLE;
 	case EIO:
 		return HTTP_STATUS_INTERNAL_SERVER_ERROR;
@@ -118,32 +128,50 @@ static int open_by_steps(int root, const char *name)
 		fd = strcmp(step, "..") ? openat(directory, *step ? step : ".", flags) : -1;
 		close(directory);
 	}
-	return fd;
+	return fd < 0 ? -errno : fd;
 }
 
 /* The kernel refuses every way out, by ".." or by a link. Valgrind does not pass that call on. */
-static int open_inside(int root, const char *name)
+static int open_inside(int root, const char *name, uint64_t resolve)
 {
 	static atomic_bool lacks_openat2;
+	struct open_how how = { READING, 0, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS | resolve };
+	int fd;
 
-	if (!lacks_openat2) {
-		struct open_how how = { READING, 0, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
-		int fd = (int)syscall(SYS_openat2, root, name, &how, sizeof(how));
-
-		if (fd >= 0 || errno != ENOSYS)
-			return fd;
+	if (lacks_openat2)
+		return -ENOSYS;
+	fd = (int)syscall(SYS_openat2, root, name, &how, sizeof(how));
+	if (fd >= 0)
+		return fd;
+	if (errno == ENOSYS)
 		lacks_openat2 = true;
-	}
-	return open_by_steps(root, name);
+	return -errno;
 }
 
-static enum http_status open_beneath(struct file *file, int root, const char *name)
+/* Gives a descriptor or a negative errno. Before Linux 5.12, RESOLVE_CACHED is invalid. */
+static int open_in_turn(int root, const char *name, int64_t timeout)
+{
+	int error, fd = open_inside(root, name, RESOLVE_CACHED);
+
+	if (fd != -EAGAIN && fd != -EINVAL && fd != -ENOSYS)
+		return fd;
+	error = kloom_sem_acquire(&slow_opens, kloom_now() + timeout);
+	if (error)
+		return error;
+	fd = open_inside(root, name, 0);
+	if (fd == -ENOSYS)
+		fd = open_by_steps(root, name);
+	kloom_sem_release(&slow_opens);
+	return fd;
+}
+
+static enum http_status open_beneath(struct file *file, int root, const char *name, int64_t timeout)
 {
 	struct stat info = { 0 };
 
-	file->fd = open_inside(root, name);
+	file->fd = open_in_turn(root, name, timeout);
 	if (file->fd < 0)
-		return status_of(errno);
+		return status_of(-file->fd);
 	if (fstat(file->fd, &info) || !S_ISREG(info.st_mode)) {
 		close(file->fd);
 		return S_ISDIR(info.st_mode) ? HTTP_STATUS_MOVED_PERMANENTLY :
@@ -155,22 +183,28 @@ static enum http_status open_beneath(struct file *file, int root, const char *na
 	return HTTP_STATUS_OK;
 }
 
-static enum http_status open_index(struct file *file, int root, const char *directory)
+static enum http_status open_index(struct file *file, int root, const char *directory,
+				   int64_t timeout)
 {
 	char name[strlen(directory) + sizeof(INDEX)];
 	enum http_status status;
 
 	strcpy(stpcpy(name, directory), INDEX);
-	status = open_beneath(file, root, name);
+	status = open_beneath(file, root, name, timeout);
 	return status == HTTP_STATUS_MOVED_PERMANENTLY ? HTTP_STATUS_NOT_FOUND : status;
 }
 
-enum http_status file_open(struct file *file, int root, char *path)
+void files_init(void)
+{
+	kloom_sem_init(&slow_opens, SLOW_OPENS);
+}
+
+enum http_status file_open(struct file *file, int root, char *path, int64_t timeout)
 {
 	if (!unescape(path))
 		return HTTP_STATUS_BAD_REQUEST;
 	path += strspn(path, "/");
 	if (!*path || path[strlen(path) - 1] == '/')
-		return open_index(file, root, path);
-	return open_beneath(file, root, path);
+		return open_index(file, root, path, timeout);
+	return open_beneath(file, root, path, timeout);
 }

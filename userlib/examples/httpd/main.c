@@ -10,6 +10,7 @@
 
 #include "../common/serve.h"
 #include "connection.h"
+#include "files.h"
 
 static const char usage[] =
 	"Usage: httpd [OPTION]... PORT DIR\n"
@@ -19,7 +20,7 @@ static const char usage[] =
 	"  --address HOST     listen there, not on 127.0.0.1\n"
 	"  --executors N      use N CPUs, not all\n"
 	"  --grace SECONDS    give those requests so long, not 20\n"
-	"  --timeout SECONDS  drop a client that is idle for so long, not for 60\n";
+	"  --timeout SECONDS  wait so long for an idle client or a read from disk, not 60\n";
 
 static struct site site = { .timeout = 60 * KLOOM_SECOND };
 static struct server server = { .grace = DEFAULT_GRACE };
@@ -103,6 +104,7 @@ int main(int argc, char **argv)
 	if (asprintf(&name, strchr(address, ':') ? "[%s]:%ld" : "%s:%ld", address, port) < 0)
 		err(1, "cannot listen");
 	server.where = name;
+	server.start = files_init;
 	server.serve = serve;
 	serve_until_signal(&server);
 }
