@@ -10,6 +10,9 @@
 #define CROWD 48
 #define FEW_THREADS 16
 
+/* Syncs come last in a mixed crowd, since on Btrfs they have a lock that direct reads need. */
+#define FIRST_TO_SYNC 36
+
 #define DISK_TEST(name) FIRST_TASK_OF(TEST(name), name, disk_make(), TWO_EXECUTORS)
 
 static _Alignas(BLOCK) char buffers[CROWD][BLOCK];
@@ -119,13 +122,16 @@ static void open_all(int flags)
 	}
 }
 
-/* The disk must be held. */
+/* The disk must be held. They begin in order. */
 static kloom_task_t *gather(kloom_fn fn)
 {
-	kloom_task_t *tasks = spawn_many(CROWD, fn);
+	kloom_task_t *tasks = calloc(CROWD, sizeof(*tasks));
 
-	for (int i = 0; i < CROWD; i++)
+	CHECK(tasks);
+	for (int i = 0; i < CROWD; i++) {
+		tasks[i] = spawn(fn, as_ptr(i));
 		await_waiting(tasks[i]);
+	}
 	return tasks;
 }
 
@@ -247,9 +253,10 @@ DISK_TEST(a_read_that_is_cached_in_part_is_whole)
 static void *read_onto_stack(void *rest)
 {
 	_Alignas(BLOCK) char block[BLOCK];
+	off_t offset = rest ? BLOCK : 8 * BLOCK;
 
-	CHECK_EQ(kloom_pread(fd, block, BLOCK, BLOCK, soon()), BLOCK);
-	check_from(block, BLOCK, BLOCK);
+	CHECK_EQ(kloom_pread(fd, block, BLOCK, offset, soon()), BLOCK);
+	check_from(block, offset, BLOCK);
 	finished++;
 	return as_ptr(kloom_sleep(as_int(rest)));
 }
@@ -354,7 +361,7 @@ static void *sync_by_any_call(void *i)
 
 static void *wait_in_any_way(void *i)
 {
-	if (as_int(i) % 3 == 2)
+	if (as_int(i) >= FIRST_TO_SYNC)
 		return sync_by_any_call(i);
 	if (as_int(i) % 3)
 		CHECK_SYS(fcntl(own_fds[as_int(i)], F_SETFL, O_DIRECT));
@@ -463,9 +470,9 @@ static pthread_t signalled[CROWD];
 static void *wait_and_be_signalled(void *i)
 {
 	signalled[as_int(i)] = pthread_self();
-	return as_int(i) % 3 == 2 ? sync_by_any_call(i) :
-	       as_int(i) % 2	  ? by_plain_calls(i) :
-				    by_kloom_read(i);
+	return as_int(i) >= FIRST_TO_SYNC ? sync_by_any_call(i) :
+	       as_int(i) % 2		  ? by_plain_calls(i) :
+					    by_kloom_read(i);
 }
 
 DISK_TEST(a_signal_fails_no_wait_for_storage)
@@ -579,7 +586,7 @@ DISK_TEST(the_error_of_a_sync_that_was_given_up_goes_to_the_next)
 	disk_hold();
 	CHECK_EQ(kloom_fsync(fd, soon()), -ETIME);
 	AWAIT(kernel_is_syncing());
-	disk_fail(NULL);
+	disk_fail("KLOOM_TEST_FLAKEY");
 	disk_release();
 	AWAIT(!kernel_is_syncing());
 	disk_mend();
