@@ -31,6 +31,10 @@ print(*jobs.values(), "spawn:threads", "burst:threads", "load-nap:threads", "ech
 	grep -E '^\| A mutex, by kloom_mutex_enter +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
 	grep -E '^\| [0-9,]+ tasks that end +\| kloom +(\| +-?[0-9.,]+ ){3}\|$' table
 	grep -E '^\| Message in a ping-pong +\| kloom +\| +[0-9,]+ \|$' table
+	grep -E '^\| Cached +\| kloom +\| +-?[0-9.,]+ \| +[0-9]+ \|$' table
+	grep -E '^\| 1,000 readers +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
+	grep -E '^\| A sync +\| kloom +\| +[0-9.,]+ \|$' table
+	grep -E '^\| 1,000 tasks, one file +\| kloom +(\| +[0-9.,]+ ){3}\|$' table
 	# The last column: fewer than 200 mappings.
 	grep -E '^\| [0-9,]+ parked tasks +\| kloom +\|[^|]+\| +1?[0-9]{1,2} \|$' table
 	"${python[@]}" -c 'import xml.dom.minidom as dom; dom.parse("echo.svg")'

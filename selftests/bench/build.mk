@@ -11,6 +11,8 @@ bench-loads := $(filter-out $(bench-dir)/load/on_%,$(wildcard $(bench-dir)/load/
 
 $(eval $(call program,build/bench/kloom,$(bench-loads) \
 	$(addprefix $(bench-dir)/,kloom.c stalls.c meter.c load/on_kloom.c)))
+$(eval $(call program,build/bench/files, \
+	$(addprefix $(bench-dir)/,files.c meter.c load/files.c load/load.c load/on_kloom.c)))
 $(eval $(call program,build/bench/memory,$(bench-dir)/memory.c $(bench-dir)/meter.c))
 # At a fixed address, so that the addresses in the plugin's log are those of its symbols.
 $(eval $(call program,build/bench/scaling,$(bench-dir)/scaling.c $(bench-dir)/meter.c,,-no-pie))
@@ -48,7 +50,7 @@ build/bench/tokio:
 		--config 'source.debian.directory="/usr/share/cargo/registry"' && \
 		cp $@-crate/target/release/tokio $@
 
-test-programs: $(addprefix build/bench/,kloom memory scaling threads epoll)
+test-programs: $(addprefix build/bench/,kloom files memory scaling threads epoll)
 
 .PHONY: bench
 bench: ## Measure kloom and its peers in VMs, and write tables and charts to build/bench/

@@ -12,13 +12,16 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
+import disk
 import machine
 import sharing
-from rows import EXCHANGING, EXECUTORS, MODES, ROWS, SHARED, SHARING_LOG, Result, Row
+from rows import (EXCHANGING, EXECUTORS, MODES, OTHER_CALLS, OURS, ROWS, SHARED, SHARING_LOG, Result,
+                  Row)
 
 HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
@@ -59,8 +62,9 @@ class Job:
     def command(self, laps: int = 1, tracepoint: int = 0) -> list[str]:
         workload = "exchange" if self.runtime in EXCHANGING else self.row.workload
         kind = ["--shared"] if self.runtime in SHARED else []
+        calls = [f"--{self.runtime}"] if self.runtime in OTHER_CALLS else []
         numbers = (self.row.size, self.row.operations, laps, tracepoint)
-        return [str(self.program), *kind, workload, *map(str, numbers)]
+        return [str(self.program), *kind, *calls, workload, *map(str, numbers)]
 
     def run(self, laps: int = 1, tracepoint: int = 0) -> Numbers:
         return parse(subprocess.check_output(self.command(laps, tracepoint), text=True))
@@ -242,10 +246,69 @@ def mixed(job: Job) -> Result:
             "slow_per_s": 1e6 * slow["requests"] / slow["duration_us"]}
 
 
+def sync_workers() -> int:
+    """Linux puts a plus and the queue's name after that of a worker who is busy."""
+    count = 0
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/comm", "rb", buffering=0) as name:
+            count += b"+kloom_sync" in name.read()
+    return count
+
+
+def most_threads(job: Job, with_workers: bool = False) -> Result:
+    """Looking costs time, so it has a run of its own. That comes first, and warms the program."""
+    threads, workers = [], []
+    disk.reset(job.row.disk_ms)
+    with subprocess.Popen(job.command(), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            threads.append(int(Path(f"/proc/{process.pid}/stat").read_text().split()[19]))
+            if with_workers:
+                workers.append(sync_workers())
+            time.sleep(0.01)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return {name: max(counts) for name, counts in (("threads", threads), ("workers", workers))
+            if counts}
+
+
+def run_on_disk(job: Job) -> Numbers:
+    disk.reset(job.row.disk_ms)
+    return job.run()
+
+
+def busy(job: Job) -> int:
+    """The program looks for itself, since its exec and its exit wait for the host's files."""
+    before, after = run_on_disk(job)["busy"]
+    return after - before
+
+
+def reads(job: Job) -> Result:
+    """What a longer run adds to a shorter one, which leaves out making and ending the tasks."""
+    longer = replace(job, row=replace(job.row, operations=3 * job.row.operations))
+    return most_threads(longer) | {
+        "instructions": (busy(longer) - busy(job)) / (2 * job.row.operations)}
+
+
+def appends(job: Job) -> Result:
+    return most_threads(job, job.runtime in OURS) | {"ms": run_on_disk(job)["lap"][0] / 1e6}
+
+
+def slow_reads(job: Job) -> Result:
+    result = most_threads(job)
+    numbers = run_on_disk(job)
+    return result | {"max_ms": max(numbers["late"]) / 1e6, "reads": numbers["work"][0]}
+
+
+def giving_up(job: Job) -> Result:
+    """The first run warms the program."""
+    run_on_disk(job)
+    return {"ms": run_on_disk(job)["lap"][0] / 1e6}
+
+
 METHODS: dict[str, Callable[[Job], Result]] = {
     method.__name__: method
     for method in (laps, once, lateness, load, listener, contention, shares, memory, kept, scaling,
-                   speedup, http, mixed)
+                   speedup, http, mixed, reads, appends, slow_reads, giving_up)
 }
 
 
@@ -260,6 +323,13 @@ def measure(job: Job) -> Result:
         return {"error": str(error)}
 
 
+def on_their_disks(jobs: list[Job]) -> Iterator[Job]:
+    """Neighbours share a disk, since one takes long to make."""
+    for latency, neighbours in groupby(jobs, lambda job: job.row.disk_ms):
+        with disk.mounted(latency, megabytes=1 if jobs[0].small else 64):
+            yield from neighbours
+
+
 def main(arguments: list[str]) -> int:
     small = arguments[0] == "--small"
     mode, *names = arguments[small:]
@@ -270,13 +340,14 @@ def main(arguments: list[str]) -> int:
     with tempfile.TemporaryDirectory() as programs:
         for program in {"threads"} | {rows[row].program_of(runtime) for row, runtime in pairs}:
             shutil.copy(BUILT / program, programs)
-        for row, runtime in pairs:
-            job = Job(rows[row], runtime, mode, small, Path(programs))
+        jobs = [Job(rows[row], runtime, mode, small, Path(programs)) for row, runtime in pairs]
+        for job in on_their_disks(jobs):
             result = measure(job)
             failed |= "error" in result
             if mode == "wall" and machine.is_kvm_guest():
                 result["hardware"] = {"guest": machine.describe()}
-            where = {"mode": mode, "kernel": os.uname().release, "row": row, "runtime": runtime}
+            where = {"mode": mode, "kernel": os.uname().release, "row": job.row.name,
+                     "runtime": job.runtime}
             print(json.dumps(where | result), flush=True)
     return int(failed)
 

@@ -18,16 +18,21 @@ MODES = {
     "scaling": f"--icount --cpus 8 --plugin build/bench/sharing.so,log={SHARING_LOG}",
 }
 EXECUTORS = (1, 2, 4, 8)
+QUICK_DISK_MS = 2
 
 # Default tasks, and those of a runtime with KLOOM_SHARED_TLS.
 KINDS = ("kloom", "shared")
 # The same two, with kloom_exchange() in place of a write and a read.
 EXCHANGING = ("exchange", "exchange-shared")
-OURS = KINDS + EXCHANGING
+ECHOING = KINDS + EXCHANGING
+# Default tasks that use files by libc's calls, and by kloom_read().
+OTHER_CALLS = ("plain", "read")
+OURS = ECHOING + OTHER_CALLS
 SHARED = ("shared", "exchange-shared")
 PEERS = ("go", "tokio", "libuv", "st", "threads", "epoll", "io_uring")
 NAMES = {"shared": "kloom, shared", "exchange": "kloom_exchange",
-         "exchange-shared": "kloom_exchange, shared", "go": "Go", "st": "State Threads"}
+         "exchange-shared": "kloom_exchange, shared", "plain": "kloom, plain calls",
+         "read": "kloom_read", "go": "Go", "st": "State Threads"}
 
 # The package whose version a peer's figures depend on.
 PACKAGES = {"go": "go", "tokio": "librust-tokio-dev", "libuv": "libuv1-dev", "st": "libst-dev",
@@ -47,6 +52,7 @@ class Row:
     warm_up_laps: int = 1
     megabytes: int = 4096  # that its guest needs
     our_program: str = "kloom"
+    disk_ms: int = 0  # the latency of its disk, if it has one
 
     def program_of(self, runtime: str) -> str:
         return self.our_program if runtime in OURS else runtime
@@ -58,13 +64,15 @@ class Row:
 
     def shrunk(self) -> "Row":
         """Just enough to see that it runs."""
-        return replace(self, size=min(self.size, 10), operations=min(self.operations, 20))
+        return replace(self, size=min(self.size, 10), operations=min(self.operations, 20),
+                       disk_ms=min(self.disk_ms, 60))
 
 
 TASKS = KINDS + ("go", "tokio")
 SERVERS = ("go", "tokio", "libuv", "st", "threads")
 MILLIONS = ("shared", "go", "tokio")
 COUNTED = ("icount",)
+FILE_USERS = ("kloom", "plain", "go", "tokio", "threads", "io_uring")
 
 
 def yielding(tasks: int) -> Row:
@@ -121,6 +129,17 @@ def contend(name: str, lock: str, peers: tuple[str, ...] = ("go", "threads")) ->
     return replace(load(f"contend-{name}", lock, 32, 640_000, "contention"), runtimes=KINDS + peers)
 
 
+def file(name: str, title: str, method: str, size: int, operations: int,
+         disk_ms: int = QUICK_DISK_MS, runtimes: tuple[str, ...] = FILE_USERS) -> Row:
+    return Row(f"file-{name}", title, method, f"file-{name}", size, operations, runtimes, COUNTED,
+               megabytes=2048, our_program="files", disk_ms=disk_ms)
+
+
+def deadline(name: str, title: str) -> Row:
+    return file(f"deadline-{name}", title, "giving_up", 1, 1, 2000,
+                ("kloom", "go", "tokio", "io_uring"))
+
+
 ROWS = (
     Row("yield-2", "Yield between two tasks", "laps", "yield", 2, 50_000, TASKS + ("threads",)),
     yielding(1000),
@@ -131,10 +150,10 @@ ROWS = (
         KINDS + ("go", "threads")),
     timers(1000),
     timers(10_000),
-    echo(100, OURS + PEERS),
-    echo(1000, OURS + ("go", "epoll")),
+    echo(100, ECHOING + PEERS),
+    echo(1000, ECHOING + ("go", "epoll")),
     # Debian's State Threads lacks epoll, and its select() stops at 1,024 descriptors.
-    echo(10_000, OURS + tuple(peer for peer in PEERS if peer != "st")),
+    echo(10_000, ECHOING + tuple(peer for peer in PEERS if peer != "st")),
     Row("http", "HTTP request under wrk, 100 connections", "http", "http", 100, 1,
         KINDS + SERVERS),
     Row("mixed", "Quick HTTP requests beside ones that compute for 50 ms", "mixed", "http", 4, 2,
@@ -195,6 +214,14 @@ ROWS = (
     scale("spawn", "Spawn and join", 2000),
     scale("member", "A group's member", 2000),
     scale("counter", "Control: one counter for all", 5000),
+    file("cold", "Not cached, 512 at a time", "reads", 512, 4096),
+    file("direct", "O_DIRECT, 32 at a time", "reads", 32, 4096),
+    file("cached", "Cached", "reads", 1, 10_000, runtimes=("kloom", "read") + FILE_USERS[1:]),
+    file("append-one", "1,000 tasks, one file", "appends", 1000, 3),
+    file("append-own", "1,000 tasks, a file each", "appends", 1000, 3),
+    file("slow", "1,000 readers", "slow_reads", 1000, 1800, 500),
+    deadline("read", "A buffered read"),
+    deadline("sync", "A sync"),
 )
 ROW_CALLED = {row.name: row for row in ROWS}
 

@@ -82,6 +82,18 @@ def loads(results: Results, mode: str, kernel: str) -> Table:
     return table
 
 
+def file_reads(results: Results) -> Table:
+    table = [["Read of 4 KiB", "Runtime", "Instructions", "Over io_uring's", "Over threads'",
+              "Threads"]]
+    for row, runtime, line in lines_of(results, "reads"):
+        result, *others = (results.get("icount", row.name, who)
+                           for who in (runtime, "io_uring", "threads"))
+        ratios = (f"{result['instructions'] / other['instructions']:.2f}" if other else ""
+                  for other in others)
+        table.append([*line, cell(result, "instructions"), *ratios, cell(result, "threads")])
+    return table
+
+
 def shared_lines(results: Results) -> Table:
     """Those of default tasks. The lines of shared tasks are only in the JSON."""
     table = [["Shared in", "Whose, and the main users", "Lines", "Takes", "Other fetches"]]
@@ -135,6 +147,13 @@ def render(versions: dict[str, str], results: Results) -> str:
                 ("Mappings", "icount", "mappings")),
         figures(results, "kept", "Memory after", ("Peak, MiB", "icount", "peak_mib"),
                 ("10 s later, MiB", "icount", "kept_mib"), ("KiB each", "icount", "kept_kib_each")),
+        file_reads(results),
+        figures(results, "slow_reads", "On a 500 ms disk", ("Threads", "icount", "threads"),
+                ("Ticker's worst, ms", "icount", "max_ms"), ("Reads done", "icount", "reads")),
+        figures(results, "giving_up", "With a 10 ms deadline, on a 2 s disk",
+                ("Back after, ms", "icount", "ms")),
+        figures(results, "appends", "Append and sync", ("Time, ms", "icount", "ms"),
+                ("Threads", "icount", "threads"), ("kloom's sync workers", "icount", "workers")),
         figures(results, "speedup", "Work", ("Speed-up", "parallel", "speedup")),
         figures(results, "scaling", "On each executor",
                 *((f"Instructions, {count}" if count == 1 else str(count), "scaling",

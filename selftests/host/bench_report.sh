@@ -80,6 +80,14 @@ ratios_are_over_default_tasks_where_a_row_has_them() {
 	grep -F '| Go | 6,000 | 1.50 |' table
 }
 
+reads_are_compared_with_io_uring_and_threads() {
+	run_of go1 "$(result icount file-cold kloom '"instructions": 3000, "threads": 4')" \
+		"$(result icount file-cold io_uring '"instructions": 2000, "threads": 1')" \
+		"$(result icount file-cold threads '"instructions": 6000, "threads": 513')" >run.json
+	report run.json
+	grep -F '| kloom | 3,000 | 1.50 | 0.50 | 4 |' table
+}
+
 results_that_are_no_longer_measured_are_dropped() {
 	run_of go1 "$(result icount spawn kloom '"instructions": 12000')" \
 		"$(result icount bygone kloom '"instructions": 1')" \
@@ -130,5 +138,5 @@ a_few_early_answers_do_not_hide_starvation() {
 run_cases instructions_lead_under_emulation wall_time_leads_on_hardware \
 	figures_of_an_older_peer_keep_its_version only_the_tables_of_the_manual_are_refreshed \
 	ratios_are_over_default_tasks_where_a_row_has_them \
-	results_that_are_no_longer_measured_are_dropped \
+	reads_are_compared_with_io_uring_and_threads results_that_are_no_longer_measured_are_dropped \
 	shared_lines_go_to_their_owners a_few_early_answers_do_not_hide_starvation

@@ -3,18 +3,25 @@
 #ifndef BENCH_KIND_H
 #define BENCH_KIND_H
 
+#include <stdbool.h>
 #include <string.h>
 
 #include <kloom.h>
 
-/* Gives the flags for kloom_config, and leaves the arguments as choose_workload() wants them. */
-static inline unsigned int take_kind(int *argc, char **argv)
+/* Removes @option if it comes first, which leaves the arguments as choose_workload() wants them. */
+static inline bool take_option(int *argc, char **argv, const char *option)
 {
-	if (*argc < 2 || strcmp(argv[1], "--shared") != 0)
-		return 0;
+	if (*argc < 2 || strcmp(argv[1], option) != 0)
+		return false;
 	--*argc;
 	memmove(&argv[1], &argv[2], *argc * sizeof(*argv));
-	return KLOOM_SHARED_TLS;
+	return true;
+}
+
+/* Gives the flags for kloom_config. */
+static inline unsigned int take_kind(int *argc, char **argv)
+{
+	return take_option(argc, argv, "--shared") ? KLOOM_SHARED_TLS : 0;
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "load/files.h"
 #include "load/workloads.h"
 #include "meter.h"
 
@@ -182,6 +183,7 @@ static void late_beside_spinners(void)
 	measure_lateness(sleep_1ms);
 }
 
+/* clang-format off */
 static const struct workload workloads[] = {
 	{ "yield", yield },
 	{ "channel", cond },
@@ -193,8 +195,10 @@ static const struct workload workloads[] = {
 	{ "late-spin", late_beside_spinners },
 	{ "burst", burst },
 	LOAD_WORKLOADS,
+	FILE_WORKLOADS,
 	{ 0 },
 };
+/* clang-format on */
 
 int main(int argc, char **argv)
 {

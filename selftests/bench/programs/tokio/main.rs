@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 //! The workloads on tokio's single-threaded scheduler, the faster of its two on one CPU.
 
+mod files;
 mod meter;
 
 use std::future::{pending, Future};
@@ -173,7 +174,7 @@ async fn run(workload: String, size: usize) {
         "http" => http(size).await.unwrap(),
         "tree" => tree(size).await,
         "parked" => parked(size).await,
-        _ => panic!("there is no workload {:?}", workload),
+        other => files::run(other, size).await,
     }
 }
 
