@@ -602,6 +602,8 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 		return ioctl_receive(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
 	if (number == KLOOM_IOC_SEND)
 		return ioctl_send(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
+	if (number == KLOOM_IOC_STORAGE)
+		return ioctl_storage(file, carrier, argument, sizeof(struct kloom_ioc_storage));
 
 	/* A task may make any request, and nearly always does so with a struct of our size. */
 	request = entry_for(number);

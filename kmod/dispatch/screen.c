@@ -43,7 +43,7 @@ static long screen_wait(const struct caught *caught)
 	bool is_epoll = caught->rule.kind == KLOOM_WAITS_IN_EPOLL;
 
 	if (!can_wait_as_task(caught) || (is_epoll && READ_ONCE(caught->host->epoll_needs_thread)) ||
-	    !kloom_waits_of(caught->rule)->would_wait(&caught->call))
+	    (caught->rule.kind != KLOOM_WAITS_ON_STORAGE && !kloom_waits_of(caught->rule)->would_wait(&caught->call)))
 		return LET_THROUGH;
 	return is_epoll && caught->call.nr != __NR_epoll_pwait2 ? TRY : SERVE;
 }
@@ -384,6 +384,9 @@ void kloom_screen(struct kloom_host *host, struct pt_regs *regs)
 		return;
 	}
 	if (caught.member && unlikely(caught.member->redoes) && finish_redo(&caught, regs))
+		return;
+	/* Most reads of files find their bytes in the cache, and then it does not matter who makes them. */
+	if (caught.rule.kind == KLOOM_WAITS_ON_STORAGE && !kloom_storage_waits.would_wait(&caught.call))
 		return;
 	caught.guest = caught.member ? caught.member->guest : NULL;
 	/* Pairs with the release in kloom_host_provide_futexes(). */

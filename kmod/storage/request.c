@@ -21,7 +21,7 @@
 /* By a hash of the user, who may be gone before the request is. */
 static atomic_t nr_abandoned[1 << USER_BITS];
 
-/* Allocating one would add a tenth to a read that finds its bytes in the cache. */
+/* Allocating one for each would make a direct read a good deal dearer. */
 static DEFINE_PER_CPU(struct kloom_request *, spare_request);
 
 /* The requests that have been in flight and still hold their files, by a hash of the address space. */
@@ -75,9 +75,7 @@ static void recycle(struct kloom_request *request)
 	if (!kloom_is_sync(request->operation) &&
 	    unlikely(request->transfer.parts != &request->transfer.one_part))
 		kfree(request->transfer.parts);
-	request = this_cpu_xchg(spare_request, request);
-	if (request)
-		kfree(request);
+	kfree(this_cpu_xchg(spare_request, request));
 }
 
 static void dispose(struct work_struct *work)

@@ -6,6 +6,7 @@
 #ifndef _KLOOM_STORAGE_REQUEST_H
 #define _KLOOM_STORAGE_REQUEST_H
 
+#include <linux/fs.h>
 #include <linux/list_bl.h>
 #include <linux/pagemap.h>
 #include <linux/uio.h>
@@ -19,6 +20,7 @@
 struct kloom_storage_call {
 	u32 operation;
 	bool is_vector;
+	bool is_permitted; /* security modules have been asked already */
 	void __user *buffer;
 	size_t size;
 	loff_t offset;

@@ -4,11 +4,9 @@
  * lacks is unlocked, and then goes on; only its owner touches the buffer. In a direct transfer the
  * device does, until it completes.
  */
-#include <linux/fsnotify.h>
 #include <linux/magic.h>
-#include <linux/sched/xacct.h>
 
-#include "base/compat.h"
+#include "storage/cached.h"
 #include "storage/transfer.h"
 
 static bool is_direct(const struct file *file)
@@ -228,27 +226,24 @@ static long conclude_direct(struct kloom_request *request)
 	return request->result;
 }
 
-static __always_inline void lock_position(const struct kloom_request *request)
+static void lock_position(const struct kloom_request *request)
 {
-	if (request->transfer.moves_position && request->file->f_mode & FMODE_ATOMIC_POS)
-		mutex_lock(&request->file->f_pos_lock);
+	if (request->transfer.moves_position)
+		kloom_lock_position(request->file);
 }
 
-static __always_inline void unlock_position(const struct kloom_request *request)
+static void unlock_position(const struct kloom_request *request)
 {
-	if (request->transfer.moves_position && request->file->f_mode & FMODE_ATOMIC_POS)
-		mutex_unlock(&request->file->f_pos_lock);
+	if (request->transfer.moves_position)
+		kloom_unlock_position(request->file);
 }
 
-/* As the system call tells inotify, and counts for /proc/PID/io. */
 static __always_inline long report(const struct kloom_request *request, long result)
 {
 	if (result <= 0)
 		return result;
 	if (request->operation == KLOOM_STORAGE_READ) {
-		fsnotify_access(request->file);
-		add_rchar(current, result);
-		inc_syscr(current);
+		kloom_report_read(request->file, result);
 	} else if (request->operation == KLOOM_STORAGE_WRITE) {
 		fsnotify_modify(request->file);
 		add_wchar(current, result);
@@ -302,8 +297,8 @@ long kloom_file_transfer_begin(struct kloom_request *request, const struct kloom
 
 	lock_position(request);
 	transfer->start = transfer->moves_position ? file->f_pos : call->offset;
-	result = rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
-				iov_iter_count(&transfer->rest));
+	result = call->is_permitted ? 0 : rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
+							 iov_iter_count(&transfer->rest));
 	if (likely(!result))
 		result = transfer->flags & IOCB_DIRECT ? submit_direct(request) : read_buffered(request);
 	unlock_position(request);

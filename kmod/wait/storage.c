@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A task's wait for a read, a write or a sync of a file. */
 #include "sched/executor.h"
+#include "storage/cached.h"
 #include "storage/storage.h"
 #include "wait/wait.h"
 
@@ -15,12 +16,14 @@ static long as_result(long result)
 }
 
 /* Uses up the reference to the file. */
-long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_storage *asked)
+static noinline long make_request(struct kloom_task *task, struct file *file,
+				  const struct kloom_ioc_storage *asked, bool is_permitted)
 {
 	const struct kloom_waker waker = { task->executor->runtime, kloom_task_id(task) };
 	const struct kloom_storage_call call = {
 		.operation = asked->operation,
 		.is_vector = asked->flags & KLOOM_STORAGE_VECTOR,
+		.is_permitted = is_permitted,
 		.buffer = u64_to_user_ptr(asked->buffer),
 		.size = asked->size,
 		.offset = asked->offset,
@@ -40,6 +43,37 @@ long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struc
 	/* As in Linux, a handler waits. If each signal had a sync begin anew, it might never end. */
 	task->heeds &= ~KLOOM_EVENT_SIGNAL;
 	return result;
+}
+
+/* Uses up the reference to the file. */
+static __always_inline long read_or_request(struct kloom_task *task, struct file *file,
+					    const struct kloom_ioc_storage *asked)
+{
+	long result;
+
+	if (!kloom_may_be_cached(file))
+		return make_request(task, file, asked, false);
+	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
+	if (!result)
+		return make_request(task, file, asked, true);
+	fput(file);
+	return as_result(result);
+}
+
+/* For a receive from what is no socket. Uses up the reference to the file. */
+long kloom_receive_from_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_transfer *transfer)
+{
+	const struct kloom_ioc_storage read = {
+		.deadline = transfer->deadline,
+		.buffer = transfer->buffer,
+		.size = transfer->size,
+		.fd = transfer->fd,
+		.flags = transfer->flags & KLOOM_INTERRUPTIONS,
+		.operation = KLOOM_STORAGE_READ,
+		.offset = KLOOM_STORAGE_POSITION,
+	};
+
+	return read_or_request(task, file, &read);
 }
 
 static bool is_valid(const struct kloom_ioc_storage *asked)
@@ -62,7 +96,11 @@ long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_stor
 	if (unlikely(!is_valid(asked)))
 		return -EINVAL;
 	file = fget(asked->fd);
-	return likely(file) ? kloom_wait_for_file(task, file, asked) : -EBADF;
+	if (unlikely(!file))
+		return -EBADF;
+	if (asked->operation == KLOOM_STORAGE_READ && !(asked->flags & KLOOM_STORAGE_VECTOR))
+		return read_or_request(task, file, asked);
+	return make_request(task, file, asked, false);
 }
 
 long kloom_storage_attempt(struct kloom_task *task)

@@ -276,29 +276,12 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }
 
-static long read_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_transfer *transfer)
-{
-	const struct kloom_ioc_storage read = {
-		.deadline = transfer->deadline,
-		.buffer = transfer->buffer,
-		.size = transfer->size,
-		.fd = transfer->fd,
-		.flags = transfer->flags & KLOOM_INTERRUPTIONS,
-		.operation = KLOOM_STORAGE_READ,
-		.offset = KLOOM_STORAGE_POSITION,
-	};
-
-	return kloom_wait_for_file(task, file, &read);
-}
-
 static noinline long receive_at_length(struct kloom_task *task, struct file *file,
 				       const struct kloom_ioc_transfer *transfer)
 {
-	long result = check(transfer, file);
+	long result = check(transfer, file) ? transfer_as_posix(task, file, transfer, false) :
+					      receive_from(task, file, transfer);
 
-	if (result == -ENOTSOCK && transfer->flags & KLOOM_TRANSFER_STORAGE)
-		return read_file(task, file, transfer);
-	result = result ? transfer_as_posix(task, file, transfer, false) : receive_from(task, file, transfer);
 	if (file)
 		fput(file);
 	return result;
@@ -327,7 +310,12 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
-	return receive(task, fget(transfer->fd), transfer);
+	struct file *file = fget(transfer->fd);
+
+	if (file && unlikely(!S_ISSOCK(file_inode(file)->i_mode)) &&
+	    transfer->flags & KLOOM_TRANSFER_STORAGE && is_plain(transfer))
+		return kloom_receive_from_file(task, file, transfer);
+	return receive(task, file, transfer);
 }
 
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)

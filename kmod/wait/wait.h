@@ -12,7 +12,8 @@ long kloom_poll_attempt(struct kloom_task *task);
 
 /* storage.c */
 long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_storage *asked);
-long kloom_wait_for_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_storage *asked);
+long kloom_receive_from_file(struct kloom_task *task, struct file *file,
+			     const struct kloom_ioc_transfer *transfer);
 long kloom_storage_attempt(struct kloom_task *task);
 
 /* transfer.c */

@@ -12,10 +12,15 @@ bool kloom__is_storage(int fd)
 	return kloom__is_storage_type(status.st_mode);
 }
 
+static inline long request(const struct kloom__task *task, struct kloom__storage_args *args)
+{
+	args->flags |= kloom__wait_flags(task);
+	return kloom__die_if_killed(kloom__restarting(kloom__backend->storage(args)));
+}
+
 long kloom__storage_request(struct kloom__storage_args *args)
 {
-	args->flags |= kloom__wait_flags(kloom__current());
-	return kloom__die_if_killed(kloom__restarting(kloom__backend->storage(args)));
+	return request(kloom__current(), args);
 }
 
 int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done)
@@ -40,11 +45,12 @@ int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t of
 /* number is that of the system call which does the same. */
 static inline long call(struct kloom__storage_args *args, long number)
 {
-	long result = kloom__task_may_wait(kloom__current());
+	struct kloom__task *task = kloom__current();
+	long result = kloom__task_may_wait(task);
 
 	if (result)
 		return result;
-	result = args->offset < 0 ? -EINVAL : kloom__storage_request(args);
+	result = args->offset < 0 ? -EINVAL : request(task, args);
 	if (result != -ENOTBLK)
 		return result;
 	return kloom__restarting(
