@@ -421,17 +421,22 @@ static s64 burst_so_far(const struct kloom_carrier *carrier)
 	       kloom_carrier_clock(carrier);
 }
 
+static noinline long suspend_and_switch(struct kloom_carrier *carrier)
+{
+	struct kloom_task *task = carrier->task;
+
+	leave_task(carrier, task);
+	suspend(carrier, task, 0, true);
+	return __schedule_task(carrier);
+}
+
 /* Ends an ioctl that may wait, for which -EAGAIN means that it has set up its wait. */
 long kloom_switch_after(struct kloom_carrier *carrier, long result)
 {
 	const struct kloom_rq *rq = &carrier->executor->rq;
-	struct kloom_task *task = carrier->task;
 
-	if (result == -EAGAIN) {
-		leave_task(carrier, task);
-		suspend(carrier, task, 0, true);
-		return __schedule_task(carrier);
-	}
+	if (result == -EAGAIN)
+		return suspend_and_switch(carrier);
 
 	/* A task whose calls never have to wait is stopped here, where it need not keep a thread. */
 	if (unlikely(kloom_must_stop(carrier)) ||

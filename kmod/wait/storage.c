@@ -45,23 +45,8 @@ static noinline long make_request(struct kloom_task *task, struct file *file,
 	return result;
 }
 
-/* Uses up the reference to the file. */
-static __always_inline long read_or_request(struct kloom_task *task, struct file *file,
-					    const struct kloom_ioc_storage *asked)
-{
-	long result;
-
-	if (!kloom_may_be_cached(file))
-		return make_request(task, file, asked, false);
-	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
-	if (!result)
-		return make_request(task, file, asked, true);
-	fput(file);
-	return as_result(result);
-}
-
-/* For a receive from what is no socket. Uses up the reference to the file. */
-long kloom_receive_from_file(struct kloom_task *task, struct file *file, const struct kloom_ioc_transfer *transfer)
+static noinline long request_as_read(struct kloom_task *task, struct file *file,
+				     const struct kloom_ioc_transfer *transfer, bool is_permitted)
 {
 	const struct kloom_ioc_storage read = {
 		.deadline = transfer->deadline,
@@ -73,7 +58,23 @@ long kloom_receive_from_file(struct kloom_task *task, struct file *file, const s
 		.offset = KLOOM_STORAGE_POSITION,
 	};
 
-	return read_or_request(task, file, &read);
+	return make_request(task, file, &read, is_permitted);
+}
+
+/* For a receive from what is no socket. Uses up the reference to the file. */
+long kloom_receive_from_file(struct kloom_task *task, struct file *file,
+			     const struct kloom_ioc_transfer *transfer)
+{
+	long result;
+
+	if (!kloom_may_be_cached(file))
+		return request_as_read(task, file, transfer, false);
+	result = kloom_read_cached(file, u64_to_user_ptr(transfer->buffer), transfer->size,
+				   KLOOM_STORAGE_POSITION);
+	if (!result)
+		return request_as_read(task, file, transfer, true);
+	fput(file);
+	return as_result(result);
 }
 
 static bool is_valid(const struct kloom_ioc_storage *asked)
@@ -92,15 +93,21 @@ static bool is_valid(const struct kloom_ioc_storage *asked)
 long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_storage *asked)
 {
 	struct file *file;
+	long result;
 
 	if (unlikely(!is_valid(asked)))
 		return -EINVAL;
 	file = fget(asked->fd);
 	if (unlikely(!file))
 		return -EBADF;
-	if (asked->operation == KLOOM_STORAGE_READ && !(asked->flags & KLOOM_STORAGE_VECTOR))
-		return read_or_request(task, file, asked);
-	return make_request(task, file, asked, false);
+	if (asked->operation != KLOOM_STORAGE_READ || asked->flags & KLOOM_STORAGE_VECTOR ||
+	    !kloom_may_be_cached(file))
+		return make_request(task, file, asked, false);
+	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
+	if (!result)
+		return make_request(task, file, asked, true);
+	fput(file);
+	return as_result(result);
 }
 
 long kloom_storage_attempt(struct kloom_task *task)

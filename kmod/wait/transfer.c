@@ -308,6 +308,12 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 	return begin_wait(task, transfer);
 }
 
+static noinline long receive_from_socket(struct kloom_task *task, struct file *file,
+					 const struct kloom_ioc_transfer *transfer)
+{
+	return receive(task, file, transfer);
+}
+
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
 	struct file *file = fget(transfer->fd);
@@ -315,7 +321,7 @@ long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *tra
 	if (file && unlikely(!S_ISSOCK(file_inode(file)->i_mode)) &&
 	    transfer->flags & KLOOM_TRANSFER_STORAGE && is_plain(transfer))
 		return kloom_receive_from_file(task, file, transfer);
-	return receive(task, file, transfer);
+	return receive_from_socket(task, file, transfer);
 }
 
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)

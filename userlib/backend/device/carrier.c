@@ -100,8 +100,7 @@ void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__
 	struct kloom__task *previous = carrier->ended;
 
 	carrier->ended = task;
-	if (previous)
-		kloom__carrier_reap(previous);
+	kloom__carrier_reap(previous);
 }
 
 /* Also reached by pthread_exit() in a task that is no pthread, which ends that task as though it was killed. */
