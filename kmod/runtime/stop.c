@@ -102,7 +102,7 @@ void kloom_stop_task(struct callback_head *work)
 	is_ours = kloom_this_carrier() == carrier && carrier->runtime->mm == current->mm;
 	preempt_enable();
 	if (is_ours && is_due(carrier) && (kloom_is_looking_for_signal() || !try_to_stop(carrier)))
-		kloom_nudge_again(carrier);
+		kloom_nudge_soon(carrier);
 	kloom_carrier_put(carrier);
 	module_put(THIS_MODULE);
 }

@@ -9,6 +9,7 @@
 #include "sched/nudge.h"
 #include "sched/poke.h"
 
+#define TIME_FOR_SWITCH (6 * NSEC_PER_USEC)
 #define FIRST_RETRY (15 * NSEC_PER_USEC)
 #define SLOW_RETRY NSEC_PER_MSEC
 #define NUDGES_BEFORE_HAND_OFF 3
@@ -24,6 +25,18 @@ void kloom_nudge_again(const struct kloom_carrier *carrier)
 	preempt_disable();
 	kloom_poke_after(has_been_nudged_enough(carrier) ? SLOW_RETRY :
 								 FIRST_RETRY << READ_ONCE(carrier->nudges));
+	preempt_enable();
+}
+
+/* For one that was caught in the middle of a switch, which is over in a moment. */
+void kloom_nudge_soon(const struct kloom_carrier *carrier)
+{
+	if (READ_ONCE(carrier->nudges) > 1) {
+		kloom_nudge_again(carrier);
+		return;
+	}
+	preempt_disable();
+	kloom_poke_after(TIME_FOR_SWITCH);
 	preempt_enable();
 }
 
