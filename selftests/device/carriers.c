@@ -44,7 +44,7 @@ static void pause_in_handler(int signal, siginfo_t *info, void *context)
 static bool pause_user(int count)
 {
 	if (started < count && users_thread && thread_state(users_thread) == 'S')
-		CHECK_SYS(tgkill(getpid(), users_thread, SIGURG));
+		CHECK_SYS(tgkill(getpid(), users_thread, SIGTRAP));
 	return started == count;
 }
 
@@ -66,7 +66,7 @@ static void *use_each_lock_for_long(void *unused)
 	return unused;
 }
 
-/* A preempted task takes no signal but SIGURG, whose handler keeps it from ever going on. */
+/* A preempted task takes no signal but those of faults. The handler of one keeps it from going on. */
 static void *use_locks_beside_a_stuck_user(void *unused)
 {
 	kloom_task_t user = spawn(use_each_lock_for_long, NULL);
@@ -88,7 +88,7 @@ TEST(a_preempted_user_holds_up_nobody_who_need_not_wait)
 	struct sigaction action = { .sa_sigaction = pause_in_handler, .sa_flags = SA_SIGINFO };
 
 	CHECK_SYS(pipe(pause_pipe));
-	CHECK_SYS(sigaction(SIGURG, &action, NULL));
+	CHECK_SYS(sigaction(SIGTRAP, &action, NULL));
 	kloom_sem_init(&sem, 2);
 	run(CONFIG(ONE_EXECUTOR), use_locks_beside_a_stuck_user, NULL);
 }

@@ -16,6 +16,7 @@ struct kloom__thread {
 
 	struct kloom_birth *volatile birth; /* the module reads it at each clone */
 	volatile bool is_joining; /* a pthread, under a lock of glibc's */
+	volatile bool is_forking; /* and so has all of malloc's locks */
 
 	struct kloom__task plain;
 };

@@ -30,6 +30,7 @@ static void forget_runtime_in_child(void)
 {
 	struct kloom__task *task = kloom__current();
 
+	kloom__thread.is_forking = false;
 	kloom__lookups_forget();
 	if (!running)
 		return;
@@ -43,11 +44,22 @@ static void forget_runtime_in_child(void)
 		running = false;
 }
 
+static void note_start_of_fork(void)
+{
+	kloom__thread.is_forking = true;
+}
+
+static void note_end_of_fork(void)
+{
+	kloom__thread.is_forking = false;
+}
+
 static int watch_for_forks(void)
 {
 	static bool watching;
 
-	if (!watching && pthread_atfork(NULL, NULL, forget_runtime_in_child))
+	if (!watching &&
+	    pthread_atfork(note_start_of_fork, note_end_of_fork, forget_runtime_in_child))
 		return -ENOMEM;
 	watching = true;
 	return 0;

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Every carrier is this thread's child, so none inherits what a task did to its own thread. */
-#include <malloc.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "carrier.h"
 #include "idle.h"
@@ -77,6 +78,18 @@ void kloom__manager_unbind(void)
 	announce_change();
 }
 
+/*
+ * Through libc, so that a default task holds no thread meanwhile. The manager may need a lock whose
+ * holder has none.
+ */
+static void await_change_as_task(unsigned int changes)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
+	errno = saved_errno;
+}
+
 /* The limit allows the thread, but the system may not, so this waits to see one. */
 int kloom__manager_bind(void)
 {
@@ -98,7 +111,7 @@ int kloom__manager_bind(void)
 			return manager.finished ? -EPERM : -EAGAIN;
 		}
 		kloom__notify_manager();
-		kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAIT_PRIVATE, changes, NULL);
+		await_change_as_task(changes);
 	}
 }
 
