@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # The example httpd under load, on two executors. By the host's clock, an emulated CPU would take a
-# whole slice for one accept.
-# vm: --icount --cpus 2
+# whole slice for one accept. So would one of two, which take turns on one clock.
+# vm: --icount
 # kernels: 6.12 debug
 
 # shellcheck source=selftests/lib/helpers.sh

@@ -108,6 +108,8 @@ static void read_in_handler(int signal)
 	(void)signal;
 	started++;
 	get_byte(fds[0]);
+	/* Or a preemption could move it once more. */
+	CHECK_OK(kloom_bind());
 	CHECK_SYS(sigaltstack(NULL, &stack));
 	seen_stack = stack.ss_sp;
 }
@@ -122,7 +124,7 @@ static void *raise_and_compare(void *unused)
 	return unused;
 }
 
-/* The binding keeps the thread on which the handler began. No preemption moves the task after it. */
+/* The binding keeps the thread on which the handler began. */
 TASK_TEST(a_handler_that_changes_thread_leaves_the_signal_stack_alone, ONE_EXECUTOR)
 {
 	kloom_task_t task;
