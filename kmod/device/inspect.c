@@ -84,7 +84,6 @@ static pid_t callers_pid(pid_t global)
 	return local;
 }
 
-/* The task's owner changes it meanwhile, so this copies numbers and follows no pointer. */
 static unsigned int storage_wait_of(unsigned int operation)
 {
 	if (kloom_is_sync(operation))
@@ -92,6 +91,7 @@ static unsigned int storage_wait_of(unsigned int operation)
 	return operation == KLOOM_STORAGE_WRITE ? KLOOM_FOR_FILE_WRITE : KLOOM_FOR_FILE_READ;
 }
 
+/* The task's owner changes it meanwhile, so this copies numbers and follows no pointer. */
 static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task *task)
 {
 	switch (READ_ONCE(task->wait)) {

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Every call that moves bytes, on storage that is open with O_DIRECT and insists on alignment. */
-#include <linux/loop.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "lib/system.h"
+#include "lib/loop.h"
 
 #define BLOCK 4096
 #define SIZE (3 << 20)
@@ -15,16 +13,11 @@ static int fd;
 
 static int open_loop_device(void)
 {
-	struct loop_config config = { .info.lo_flags = LO_FLAGS_AUTOCLEAR, .block_size = BLOCK };
-	int number, device;
+	int file = CHECK_SYS(memfd_create("disk", 0));
+	char path[LOOP_PATH_SIZE];
 
-	CHECK_SYS(system("modprobe -q loop 2>/dev/null"));
-	config.fd = CHECK_SYS(memfd_create("disk", 0));
-	CHECK_SYS(ftruncate(config.fd, SIZE));
-	number = CHECK_SYS(ioctl(CHECK_SYS(open("/dev/loop-control", O_RDWR)), LOOP_CTL_GET_FREE));
-	device = CHECK_SYS(open(FORMAT("/dev/loop%d", number), O_RDWR | O_DIRECT));
-	CHECK_SYS(ioctl(device, LOOP_CONFIGURE, &config));
-	return device;
+	CHECK_SYS(ftruncate(file, SIZE));
+	return attach_loop_device(path, file, BLOCK, O_DIRECT);
 }
 
 static void open_storage(void)

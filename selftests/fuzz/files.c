@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The files that tasks wait on, and the memory that they name. Any call here may fail. */
 #include <linux/io_uring.h>
-#include <linux/loop.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
@@ -11,6 +10,7 @@
 
 #include "fuzz.h"
 #include "lib/changing.h"
+#include "lib/loop.h"
 
 #define DISK_SIZE (1 << 20)
 
@@ -21,7 +21,7 @@ static const struct changing changings[] = { FOR_EACH_CHANGING(CHANGING) };
 /* The change that each pair of files has yet to go through, if any, by the client's number. */
 static const struct changing *_Atomic pending[NR_FILES];
 
-static char disk[32];
+static char disk[LOOP_PATH_SIZE];
 
 int pick_device(void)
 {
@@ -112,15 +112,10 @@ static void open_unpollable(int fds[2])
 /* One device serves all programs. */
 void make_disk(void)
 {
-	struct loop_config config = { .info.lo_flags = LO_FLAGS_AUTOCLEAR };
-	int number;
+	int file = CHECK_SYS(memfd_create("disk", 0));
 
-	CHECK_SYS(system("modprobe -q loop 2>/dev/null"));
-	config.fd = CHECK_SYS(memfd_create("disk", 0));
-	CHECK_SYS(ftruncate(config.fd, DISK_SIZE));
-	number = CHECK_SYS(ioctl(CHECK_SYS(open("/dev/loop-control", O_RDWR)), LOOP_CTL_GET_FREE));
-	snprintf(disk, sizeof(disk), "/dev/loop%d", number);
-	CHECK_SYS(ioctl(CHECK_SYS(open(disk, O_RDWR)), LOOP_CONFIGURE, &config));
+	CHECK_SYS(ftruncate(file, DISK_SIZE));
+	attach_loop_device(disk, file, 0, 0);
 }
 
 static void open_disk(int fds[2])

@@ -8,14 +8,12 @@
 #define SELFTESTS_DISK_H
 
 #include <linux/fuse.h>
-#include <linux/loop.h>
 #include <linux/magic.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
-#include "lib/system.h"
+#include "lib/loop.h"
 
 #define BLOCK 4096
 #define BLOCKS 512
@@ -157,15 +155,12 @@ static inline int open_fuse_file(void)
 
 static inline void make_loop_device(void)
 {
-	struct loop_config config = { .info.lo_flags = LO_FLAGS_AUTOCLEAR, .block_size = BLOCK };
-	int number;
+	int file;
 
-	CHECK_SYS(system("modprobe -qa loop fuse 2>/dev/null"));
-	config.fd = open_fuse_file();
-	number = CHECK_SYS(ioctl(CHECK_SYS(open("/dev/loop-control", O_RDWR)), LOOP_CTL_GET_FREE));
-	snprintf(disk->path, sizeof(disk->path), "/dev/loop%d", number);
-	CHECK_SYS(ioctl(CHECK_SYS(open(disk->path, O_RDWR)), LOOP_CONFIGURE, &config));
-	close(config.fd);
+	CHECK_SYS(system("modprobe -q fuse 2>/dev/null"));
+	file = open_fuse_file();
+	attach_loop_device(disk->path, file, BLOCK, 0);
+	close(file);
 }
 
 /* Each word of the disk begins as its own offset. */

@@ -61,11 +61,12 @@ static int fetch(struct range *range, int64_t deadline)
 		.operation = KLOOM__FETCH,
 		.offset = range->offset,
 	};
-	long result = range->fetched			     ? 0 :
-		      kloom__task_may_wait(kloom__current()) ?:
-							       kloom__storage_request(&args);
+	long result;
 
-	range->fetched = range->fetched ?: args.size;
+	if (range->fetched)
+		return 0;
+	range->fetched = args.size;
+	result = kloom__task_may_wait(kloom__current()) ?: kloom__storage_request(&args);
 	return result == -ETIME || result == -ECANCELED ? (int)result : 0;
 }
 
