@@ -155,7 +155,7 @@ static long screen_noted(const struct caught *caught)
 	case KLOOM_CONFINES:
 		return READ_ONCE(host->state) != KLOOM_CREW_NONE ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_SETS_HANDLER:
-		return call->args[1] && READ_ONCE(host->has_kept_signals) ? FOLLOW_UP : LET_THROUGH;
+		return call->args[1] && kloom_has_guests(host) ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_GIVES_ID:
 		return kloom_has_guests(host) ? FOLLOW_UP : LET_THROUGH;
 	case KLOOM_KEEPS_THREAD:

@@ -13,6 +13,7 @@
 struct kept_signal {
 	struct list_head link;
 	struct kernel_siginfo info;
+	bool was_ignored; /* when it was kept */
 };
 
 /* Locks that processes share name their owners by id, so no two guests on the machine have one. */
@@ -278,12 +279,53 @@ void kloom_guest_delist(struct kloom_host *host, u64 task)
 	kloom_tally_add(host, tasks, -1);
 }
 
+bool kloom_signal_is_ignored(int number)
+{
+	unsigned long index = array_index_nospec(number - 1, _NSIG);
+	__sighandler_t handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
+
+	return handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number));
+}
+
+/* Gives 0 if none of them is pending for the thread alone. */
+static int take_signal(const sigset_t *signals, struct kept_signal *signal)
+{
+	sigset_t others;
+	int number = 0;
+
+	spin_lock_irq(&kloom_own_handlers()->siglock);
+	sigandsets(&others, &current->pending.signal, signals);
+	if (!sigisemptyset(&others)) {
+		signotset(&others);
+		number = kloom_dequeue_signal(&others, &signal->info);
+	}
+	signal->was_ignored = number && kloom_signal_is_ignored(number);
+	spin_unlock_irq(&kloom_own_handlers()->siglock);
+	return number;
+}
+
+/*
+ * A sigaction() that ignores a signal discards it from the threads first, and from the guests
+ * afterwards. A signal that moves to a thread between those two steps has to be discarded here.
+ */
+static void give_signal(struct kept_signal *signal)
+{
+	int number = signal->info.si_signo;
+	sigset_t only;
+
+	send_sig_info(number, &signal->info, current);
+	if (signal->was_ignored || !kloom_signal_is_ignored(number))
+		return;
+	siginitset(&only, sigmask(number));
+	take_signal(&only, signal);
+}
+
 void kloom_guest_give_signals(struct kloom_guest *guest)
 {
 	struct kept_signal *signal, *next;
 
 	list_for_each_entry_safe(signal, next, &guest->signals, link) {
-		send_sig_info(signal->info.si_signo, &signal->info, current);
+		give_signal(signal);
 		free_signal(guest, signal);
 	}
 }
@@ -295,22 +337,6 @@ static void keep_signal(struct kloom_guest *guest, struct kept_signal *signal)
 	WRITE_ONCE(guest->host->has_kept_signals, true);
 }
 
-/* Gives 0 if none of them is pending for the thread alone. */
-static int take_signal(const sigset_t *signals, struct kernel_siginfo *info)
-{
-	sigset_t others;
-	int number = 0;
-
-	spin_lock_irq(&kloom_own_handlers()->siglock);
-	sigandsets(&others, &current->pending.signal, signals);
-	if (!sigisemptyset(&others)) {
-		signotset(&others);
-		number = kloom_dequeue_signal(&others, info);
-	}
-	spin_unlock_irq(&kloom_own_handlers()->siglock);
-	return number;
-}
-
 /* Moves those signals from the thread to the guest. False if there is no memory for that. */
 bool kloom_guest_take_signals(struct kloom_guest *guest, const sigset_t *signals)
 {
@@ -320,10 +346,10 @@ bool kloom_guest_take_signals(struct kloom_guest *guest, const sigset_t *signals
 
 		if (!signal)
 			return false;
-		if (take_signal(signals, &signal->info))
-			keep_signal(guest, signal);
-		else
-			kfree(signal);
+		/* It is counted first, so that a sigaction() which misses it in the thread looks here. */
+		keep_signal(guest, signal);
+		if (!take_signal(signals, signal))
+			free_signal(guest, signal);
 	}
 	return true;
 }
@@ -476,6 +502,7 @@ static int queue_signal(struct kloom_guest *guest, const struct kernel_siginfo *
 	if (!signal)
 		return -EAGAIN;
 	copy_siginfo(&signal->info, info);
+	signal->was_ignored = kloom_signal_is_ignored(info->si_signo);
 	keep_signal(guest, signal);
 	kloom_guest_kick(guest);
 	return 0;

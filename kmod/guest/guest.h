@@ -101,6 +101,7 @@ struct kloom_guest *kloom_guest_new_native(struct kloom_host *host, unsigned lon
 struct kloom_guest *kloom_guest_find(const struct kloom_host *host, pid_t id);
 void kloom_guest_end(struct kloom_guest *guest);
 void kloom_guest_put(struct kloom_guest *guest);
+bool kloom_signal_is_ignored(int number);
 void kloom_guests_discard_signal(const struct kloom_host *host, int number);
 void kloom_guests_exit(void);
 

@@ -117,13 +117,7 @@ bool kloom_signals_route(struct kloom_host *host)
 /* After a sigaction. Linux has done the same for the threads. */
 void kloom_signals_discard_if_ignored(struct kloom_host *host, int number)
 {
-	__sighandler_t handler;
-	unsigned long index;
-
-	if (number < 1 || number > _NSIG)
-		return;
-	index = array_index_nospec(number - 1, _NSIG);
-	handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
-	if (handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number)))
+	if (READ_ONCE(host->has_kept_signals) && number >= 1 && number <= _NSIG &&
+	    kloom_signal_is_ignored(number))
 		kloom_guests_discard_signal(host, number);
 }

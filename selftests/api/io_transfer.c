@@ -110,6 +110,32 @@ TASK_TEST_F(stream, readers_that_lose_a_byte_keep_their_deadline, .executors = 4
 	}
 }
 
+static void *fill_terminal_between_bursts(void *unused)
+{
+	static const char bytes[1 << 17];
+	unsigned int seed = random_seed(1) + (unsigned int)kloom_self();
+	int fds[2];
+
+	open_terminal(fds);
+	for (int round = 0; round < 100 / slowdown(); round++) {
+		int64_t end = kloom_now() + rand_r(&seed) % MSEC;
+
+		while (kloom_now() < end)
+			;
+		CHECK_SYS(tcflush(fds[0], TCIFLUSH));
+		CHECK_SYS(tcflush(fds[1], TCOFLUSH));
+		CHECK_LT(kloom_write(fds[1], bytes, sizeof(bytes), 0), (ssize_t)sizeof(bytes));
+	}
+	return unused;
+}
+
+/* The write blocks until a timer signals its thread, so the task must not move to another. */
+TASK_TEST(write_to_a_terminal_keeps_its_deadline_when_it_is_preempted, ONE_EXECUTOR,
+	  .slice = 200 * USEC)
+{
+	join_all(spawn_many(8, fill_terminal_between_bursts), 8);
+}
+
 static unsigned char *make_pattern(size_t size)
 {
 	unsigned char *pattern = malloc(size);

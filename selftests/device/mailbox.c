@@ -23,18 +23,25 @@ static void map_mailbox(int device)
 	CHECK_OK(try_to_map(device, sizeof(*mailbox), MAP_SHARED));
 }
 
-/* Leaves the caller as SECOND_TASK just after a tick, and FIRST_TASK waiting for a wake. */
-static int open_mailbox(void)
+/* Leaves the caller as SECOND_TASK, and FIRST_TASK waiting for a wake. */
+static int start_two_tasks(uint32_t flags)
 {
-	int device = raw_runtime(SETUP(.flags = 0, .slice = 4 * SLICE));
+	int device = raw_runtime(SETUP(.flags = flags, .slice = 4 * SLICE));
 
 	map_mailbox(device);
 	CHECK_EQ(mailbox->wake, KLOOM_MAILBOX_CLOSED);
 	raw_become(device, FIRST_TASK);
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));
 	CHECK_OK(raw_ioctl(device, KLOOM_IOC_WAIT, (uintptr_t)WAIT_FOR_WAKE, FIRST_TASK));
-	while (mailbox->wake != KLOOM_MAILBOX_EMPTY)
-		CHECK_OK(raw(device, KLOOM_IOC_YIELD, 0));
+	return device;
+}
+
+/* A cooperative runtime has no tick, so only a request can deliver what a test leaves there. */
+static int open_mailbox(void)
+{
+	int device = start_two_tasks(KLOOM_SETUP_COOPERATIVE);
+
+	mailbox->wake = KLOOM_MAILBOX_EMPTY;
 	return device;
 }
 
@@ -76,13 +83,11 @@ TEST(wait_switches_to_the_task_in_the_mailbox)
 {
 	int device = open_mailbox();
 	struct kloom_ioc_stats before = raw_stats(device);
-	int64_t start = clock_ns(CLOCK_MONOTONIC);
 
 	mailbox->wake = FIRST_TASK;
 	CHECK_OK(raw(device, KLOOM_IOC_WAIT, WAIT_FOR_WAKE));
 	CHECK_EQ(raw_switched_to, FIRST_TASK);
 	CHECK_EQ(mailbox->wake, KLOOM_MAILBOX_EMPTY);
-	CHECK_LT(clock_ns(CLOCK_MONOTONIC) - start, SLICE);
 	CHECK_EQ(raw_stats(device).switches, before.switches + 1);
 	CHECK_EQ(raw_stats(device).queued, 0);
 }
@@ -134,9 +139,11 @@ TEST(what_names_no_waiting_task_wakes_none)
 
 TEST(mailbox_closes_once_switches_are_rare)
 {
+	int device = start_two_tasks(0);
 	int64_t end;
 
-	open_mailbox();
+	while (mailbox->wake != KLOOM_MAILBOX_EMPTY)
+		CHECK_OK(raw(device, KLOOM_IOC_YIELD, 0));
 	for (end = kloom_now() + 12 * SLICE; kloom_now() < end;)
 		count_to(1000);
 	CHECK_EQ(mailbox->wake, KLOOM_MAILBOX_CLOSED);

@@ -10,6 +10,7 @@
 #include "objects.h"
 #include "userlib/base/arch.h"
 #include "userlib/base/futex.h"
+#include "userlib/base/thread.h"
 
 /* The signal's value is this mark and the number of the call. */
 #define MARK ((uintptr_t)0x6b6c6f6d << 32)
@@ -34,7 +35,7 @@ static int set_alarm(int *timer, long number, int64_t patience)
 	return error;
 }
 
-long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
+static long call_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
 {
 	const uint64_t signal = 1ULL << (SIGURG - 1);
 	uint64_t mask = 0;
@@ -50,6 +51,17 @@ long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, lo
 	kloom__syscall(SYS_timer_delete, timer);
 	if (mask & signal)
 		kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, KLOOM__SIGSET_SIZE);
+	return result;
+}
+
+/* The timer signals one thread. If a preemption moved the task to another, nothing would end the call. */
+long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
+{
+	long result;
+
+	kloom__thread.keeps_thread++;
+	result = call_with_alarm(patience, number, a, b, c, d);
+	kloom__thread.keeps_thread--;
 	return result;
 }
 

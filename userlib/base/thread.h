@@ -16,7 +16,7 @@ struct kloom__thread {
 
 	struct kloom_birth *volatile birth; /* the module reads it at each clone */
 	volatile bool is_joining; /* a pthread, under a lock of glibc's */
-	volatile bool is_forking; /* and so has all of malloc's locks */
+	volatile uint8_t keeps_thread; /* the depth of sections in which it may not move to another */
 
 	struct kloom__task plain;
 };

@@ -112,6 +112,27 @@ static bool refuses_nowait(long result)
 	return result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM || result == -EACCES;
 }
 
+static long call_with_alarm(const struct file_io *file)
+{
+	return file->polls_first ? call_if_ready(file) : call(file, &file->bytes);
+}
+
+/*
+ * A terminal gives up as soon as it sees a signal, and on a slow machine the alarm can ring before
+ * the call has got that far. Such a try has not been made, so it must not use up the deadline.
+ */
+static long call_terminal_again(const struct file_io *file)
+{
+	struct file_io slower = *file;
+	long result;
+
+	do {
+		slower.patience *= 4;
+		result = call_with_alarm(&slower);
+	} while (result == -EINTR && slower.patience < 16 * KLOOM__PATIENCE);
+	return result;
+}
+
 static long attempt(struct kloom__io *io)
 {
 	struct file_io *file = kloom__container(io, struct file_io, io);
@@ -123,7 +144,9 @@ static long attempt(struct kloom__io *io)
 			return result;
 		file->has_nowait = false;
 	}
-	result = file->polls_first ? call_if_ready(file) : call(file, &file->bytes);
+	result = call_with_alarm(file);
+	if (result == -EINTR && is_terminal(file))
+		result = call_terminal_again(file);
 	if (result != -EINTR)
 		return result;
 	if (file->patience < KLOOM_NEVER / 2 && needs_more_time(file))

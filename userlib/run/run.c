@@ -30,7 +30,7 @@ static void forget_runtime_in_child(void)
 {
 	struct kloom__task *task = kloom__current();
 
-	kloom__thread.is_forking = false;
+	kloom__thread.keeps_thread--;
 	kloom__lookups_forget();
 	if (!running)
 		return;
@@ -44,14 +44,15 @@ static void forget_runtime_in_child(void)
 		running = false;
 }
 
+/* It is about to take all of malloc's locks, without which no thread can be made for it. */
 static void note_start_of_fork(void)
 {
-	kloom__thread.is_forking = true;
+	kloom__thread.keeps_thread++;
 }
 
 static void note_end_of_fork(void)
 {
-	kloom__thread.is_forking = false;
+	kloom__thread.keeps_thread--;
 }
 
 static int watch_for_forks(void)

@@ -24,12 +24,12 @@ static void park(void)
 
 /*
  * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
- * Nor under one of the library's locks, or under those of a fork, without which no thread can be made.
+ * Nor under one of the library's locks, or in a section that needs the thread: a fork, or an alarm.
  */
 bool kloom__may_change_thread(const struct kloom__task *caller)
 {
 	return kloom__thread.stack_top && !caller->locks_held && !kloom__thread.is_switching &&
-	       !kloom__thread.is_forking && !(kloom__flags(caller) & KLOOM__ENDED) &&
+	       !kloom__thread.keeps_thread && !(kloom__flags(caller) & KLOOM__ENDED) &&
 	       (uintptr_t)caller->stack.top - (uintptr_t)__builtin_frame_address(0) <
 		       caller->stack.size;
 }
