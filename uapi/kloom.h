@@ -31,7 +31,7 @@
 #define KLOOM_DELAYS_SIZE_VER0 240
 #define KLOOM_RENAME_SIZE_VER0 16
 #define KLOOM_HOLD_SIZE_VER0 32
-#define KLOOM_HOST_SIZE_VER0 48
+#define KLOOM_INTERCEPT_SIZE_VER0 48
 #define KLOOM_PTHREAD_SIZE_VER0 360
 #define KLOOM_PTHREADS_SIZE_VER0 2056
 #define KLOOM_STORAGE_SIZE_VER0 40
@@ -45,7 +45,7 @@
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
-#define KLOOM_FEATURE_DISPATCH (1 << 9) /* hosts, and tasks that are pthreads */
+#define KLOOM_FEATURE_DISPATCH (1 << 9) /* processes, and tasks that are pthreads */
 #define KLOOM_FEATURE_STORAGE (1 << 10) /* KLOOM_IOC_STORAGE, KLOOM_TRANSFER_STORAGE */
 
 struct kloom_ioc_version {
@@ -82,7 +82,7 @@ struct kloom_ioc_setup {
 
 #define KLOOM_SPAWN_EAGER (1 << 0)
 #define KLOOM_SPAWN_PTHREAD (1 << 1) /* the caller is in its birth, and is itself the new task */
-#define KLOOM_SPAWN_BLOCKS (1 << 2) /* with that: it goes on no errands */
+#define KLOOM_SPAWN_BLOCKS (1 << 2) /* with that: it goes on no upcalls */
 
 #define KLOOM_NAME_SIZE 32
 
@@ -327,36 +327,36 @@ struct kloom_mailbox {
 	 (__u64)(guard) / KLOOM_GUARD_UNIT << KLOOM_GUARD_SHIFT)
 
 /*
- * After KLOOM_IOC_HOST, a private mapping of one page at this offset, with PROT_NONE, has the
+ * After KLOOM_IOC_INTERCEPT, a private mapping of one page at this offset, with PROT_NONE, has the
  * process's system calls caught.
  */
-#define KLOOM_HOST_OFFSET (1ULL << 30)
+#define KLOOM_INTERCEPT_OFFSET (1ULL << 30)
 
-#define KLOOM_HOST_PTHREADS (1 << 0) /* the clone that makes a pthread makes a task */
+#define KLOOM_INTERCEPT_PTHREADS (1 << 0) /* the clone that makes a pthread makes a task */
 
-struct kloom_ioc_host {
-	__u64 bell; /* a futex call on this address is a ring */
-	__u64 thread_entry; /* code: makes a system call, and rings KLOOM_RING_REPORT with its result */
+struct kloom_ioc_intercept {
+	__u64 doorbell; /* a futex call on this address is a ring */
+	__u64 thread_entry; /* code: makes a system call, and rings KLOOM_DOORBELL_REPORT with its result */
 	__u64 clone_args; /* const struct clone_args *, for a thread with no stack of its own */
-	__u64 tally; /* struct kloom_tally *, at the start of a page of shared memory; or 0 */
+	__u64 counters; /* struct kloom_counters *, at the start of a page of shared memory; or 0 */
 	__u32 flags;
 	__u32 executors; /* 0 for as many as the first pthread's maker has CPUs */
 	__u32 quota; /* in that case at most so many, unless this is 0 */
 	__u32 reserved;
 };
 
-/* The kinds of errand. */
-#define KLOOM_ERRAND_WAITS 0
-#define KLOOM_ERRAND_MAY_FAIL 1 /* waits, in a call that can give ECANCELED */
-#define KLOOM_ERRAND_PREEMPTED 2
-#define KLOOM_ERRAND_YIELDS 3
+/* The kinds of upcall. */
+#define KLOOM_UPCALL_WAITS 0
+#define KLOOM_UPCALL_MAY_FAIL 1 /* waits, in a call that can give ECANCELED */
+#define KLOOM_UPCALL_PREEMPTED 2
+#define KLOOM_UPCALL_YIELDS 3
 
-#define KLOOM_LIBRARY_CANCELS (1 << 0) /* it ends errands for a cancel */
+#define KLOOM_LIBRARY_CANCELS (1 << 0) /* it ends upcalls for a cancel */
 
 /* For tasks of the native API that are pthreads. */
 struct kloom_library {
 	__u64 start, end; /* of its code, whose calls are the thread's and not the task's */
-	__u64 errand_entry; /* takes a token, the kind of errand, and the task's sp and pc */
+	__u64 upcall_entry; /* takes a token, the kind of upcall, and the task's sp and pc */
 	__u64 exit_entry; /* in place of exit: takes the pthread's robust list and its id */
 	__s64 birth_offset; /* from the thread pointer to a struct kloom_birth *, or to a 0 */
 	__u64 blocked; /* the signals that the runtime's threads block */
@@ -373,13 +373,13 @@ struct kloom_birth {
 	__u32 reserved;
 };
 
-/* futex(bell, FUTEX_WAKE_PRIVATE, 0, request, first, second). One that is not caught gives 0. */
-#define KLOOM_RING_HELLO 0 /* gives 1 */
-#define KLOOM_RING_REPORT 1
-#define KLOOM_RING_SERVE_TASKS 2 /* takes a const struct kloom_library * */
-#define KLOOM_RING_RESUME 3 /* takes a token, and the result of the wait or another error */
-#define KLOOM_RING_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
-#define KLOOM_RING_LEAVE 5 /* a thread no longer keeps the process a host between calls */
+/* futex(doorbell, FUTEX_WAKE_PRIVATE, 0, request, first, second). One that is not caught gives 0. */
+#define KLOOM_DOORBELL_HELLO 0 /* gives 1 */
+#define KLOOM_DOORBELL_REPORT 1
+#define KLOOM_DOORBELL_SERVE_TASKS 2 /* takes a const struct kloom_library * */
+#define KLOOM_DOORBELL_RESUME 3 /* takes a token, and the result of the wait or another error */
+#define KLOOM_DOORBELL_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
+#define KLOOM_DOORBELL_LEAVE 5 /* a thread no longer keeps the process a process between calls */
 
 /* A pthread that is made as a task has an id in this range, which no other on the machine has. */
 #define KLOOM_FIRST_PTHREAD_ID (1 << 27)
@@ -393,16 +393,16 @@ struct kloom_birth {
 #define KLOOM_CAUSE_CREATOR 511 /* it was made as a thread, to inherit from the one that made it */
 #define KLOOM_NR_CAUSES 512
 
-#define KLOOM_TALLY_PROCESSES 64
+#define KLOOM_COUNTED_PROCESSES 64
 
 /* Totals of all the processes that name it. */
-struct kloom_tally {
+struct kloom_counters {
 	__u32 pthreads;
 	__u32 as_tasks;
 	__u32 tasks; /* now */
 	__u32 most_tasks;
 	__u32 nr_processes;
-	__s32 processes[KLOOM_TALLY_PROCESSES]; /* the latest that started a runtime */
+	__s32 processes[KLOOM_COUNTED_PROCESSES]; /* the latest that started a runtime */
 	__u32 promotions[KLOOM_NR_CAUSES];
 };
 
@@ -430,7 +430,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_TASKS _IOWR(KLOOM_IOC_TYPE, 0x02, struct kloom_ioc_tasks)
 #define KLOOM_IOC_CLASS _IOWR(KLOOM_IOC_TYPE, 0x03, struct kloom_ioc_class)
 #define KLOOM_IOC_DELAYS _IOWR(KLOOM_IOC_TYPE, 0x04, struct kloom_ioc_delays)
-#define KLOOM_IOC_VISIT _IO(KLOOM_IOC_TYPE, 0x05) /* takes a descriptor of /proc/PID/mem */
+#define KLOOM_IOC_ATTACH _IO(KLOOM_IOC_TYPE, 0x05) /* takes a descriptor of /proc/PID/mem */
 #define KLOOM_IOC_PTHREAD _IOWR(KLOOM_IOC_TYPE, 0x06, struct kloom_ioc_pthread)
 #define KLOOM_IOC_PTHREADS _IOR(KLOOM_IOC_TYPE, 0x07, struct kloom_ioc_pthreads)
 
@@ -455,7 +455,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
 #define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* gives how many carriers stay with a task for good */
-#define KLOOM_IOC_HOST _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_host)
+#define KLOOM_IOC_INTERCEPT _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_intercept)
 
 /* For a task. */
 #define KLOOM_IOC_YIELD _IO(KLOOM_IOC_TYPE, 0x20)

@@ -22,7 +22,7 @@ static const u8 may_follow[] = {
 	[KLOOM_CARRIER_PREEMPTED] = FROM(RUNNING),
 };
 
-/* Notifiers and nudges on the thread's CPU act on the state, so no access may move past this. */
+/* Notifiers and kicks on the thread's CPU act on the state, so no access may move past this. */
 void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state)
 {
 	WARN_ON_ONCE(!(may_follow[state] & BIT(READ_ONCE(carrier->state))));

@@ -47,14 +47,14 @@ struct kloom_carrier {
 	bool waits_for_lock; /* while it is BLOCKED */
 	s64 clock; /* see kloom_carrier_clock(), which others call too */
 	int pinned_to; /* an executor's index, or -1 */
-	unsigned int nudges; /* a hint for backing off, so races on it are harmless */
+	unsigned int kicks; /* a hint for backing off, so races on it are harmless */
 	unsigned long home_sp;
 	unsigned long switch_ip; /* where every switch returns to */
-	struct kloom_identity *wears; /* that of its task, or of the one that it is tied to */
-	bool is_disguised; /* it has the thread pointer and the mask of some task */
+	struct kloom_identity *identity; /* that of its task, or of the one that it is tied to */
+	bool has_task_identity; /* it has the thread pointer and the mask of some task */
 	bool is_tied; /* to its task, until both end */
 	struct kloom_identity home; /* while it is disguised: the thread's own */
-	const struct cred *rights; /* held: those that it had then */
+	const struct cred *creds; /* held: those that it had then */
 	struct kloom_task *eager_child; /* a pthread that KLOOM_IOC_START is to run */
 	struct callback_head stop; /* see runtime/stop.c */
 	bool stop_is_queued;
@@ -112,11 +112,11 @@ static inline void kloom_carrier_start_clock(struct kloom_carrier *carrier)
 	WRITE_ONCE(carrier->clock, max((s64)local_clock() - ~carrier->clock, 0LL));
 }
 
-static inline void kloom_carrier_note_rights(struct kloom_carrier *carrier)
+static inline void kloom_carrier_note_creds(struct kloom_carrier *carrier)
 {
-	if (unlikely(carrier->rights != current_cred())) {
-		put_cred(carrier->rights);
-		carrier->rights = get_current_cred();
+	if (unlikely(carrier->creds != current_cred())) {
+		put_cred(carrier->creds);
+		carrier->creds = get_current_cred();
 	}
 }
 

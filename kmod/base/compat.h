@@ -164,13 +164,13 @@ static __always_inline unsigned long kloom_key_rights(void)
 #endif
 }
 
-static inline void kloom_set_key_rights(unsigned long rights)
+static inline void kloom_set_key_rights(unsigned long creds)
 {
 #ifdef CONFIG_X86_64
-	write_pkru(rights);
+	write_pkru(creds);
 #elif defined(CONFIG_ARM64_POE)
 	if (system_supports_poe()) {
-		write_sysreg_s(rights, SYS_POR_EL0);
+		write_sysreg_s(creds, SYS_POR_EL0);
 		isb();
 	}
 #endif

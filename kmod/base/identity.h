@@ -16,14 +16,14 @@ struct kloom_identity {
 	 * A switch takes no lock. It exchanges the first of these and then reads the second, and
 	 * whoever else needs the first does the opposite.
 	 */
-	struct task_struct *worn_by;
-	bool needs_care;
+	struct task_struct *loaded_on;
+	bool needs_slow_path;
 };
 
 /* The rare part of a switch, which a higher layer knows. All of these may sleep. */
 struct kloom_identity_ops {
-	void (*put_on)(struct kloom_carrier *carrier);
-	void (*take_off)(struct kloom_carrier *carrier);
+	void (*load)(struct kloom_carrier *carrier);
+	void (*unload)(struct kloom_carrier *carrier);
 	/* The carrier's task is about to end. */
 	void (*exit)(struct kloom_carrier *carrier);
 	/* It will not run as that pthread again. This may be said more than once. */

@@ -9,17 +9,17 @@
 #define FEW_BLOCKS 16 /* are not worth a sweep */
 
 /* In the events of a free record whose block may be about to go. No id matches it. */
-#define RETIRING KLOOM_EVENT_ABANDON
+#define BEING_FREED KLOOM_EVENT_ABANDON
 
-/* Leaves every record of an empty block RETIRING, and any other block as it was. */
-static bool retire(struct kloom_task *block)
+/* Leaves every record of an empty block BEING_FREED, and any other block as it was. */
+static bool mark_if_empty(struct kloom_task *block)
 {
 	u32 marked = 0;
 
 	for (u32 i = 0; i < KLOOM_BLOCK_TASKS; i++)
 		if (atomic64_read(&block[i].events))
 			return false;
-	while (marked < KLOOM_BLOCK_TASKS && !atomic64_cmpxchg(&block[marked].events, 0, RETIRING))
+	while (marked < KLOOM_BLOCK_TASKS && !atomic64_cmpxchg(&block[marked].events, 0, BEING_FREED))
 		marked++;
 	if (marked == KLOOM_BLOCK_TASKS)
 		return true;
@@ -30,7 +30,7 @@ static bool retire(struct kloom_task *block)
 
 /* Moves the shelf's empty blocks to a list. */
 static void sweep_shelf(struct kloom_tasks *tasks, struct kloom_shelf *shelf,
-			struct kloom_task **retired)
+			struct kloom_task **to_free)
 {
 	for (unsigned int i = 0; i < KLOOM_SHELF_BLOCKS; i++) {
 		struct kloom_task *block = READ_ONCE(shelf->blocks[i]);
@@ -38,11 +38,11 @@ static void sweep_shelf(struct kloom_tasks *tasks, struct kloom_shelf *shelf,
 		if (!block)
 			continue;
 		spin_lock(&tasks->lock);
-		if (retire(block)) {
+		if (mark_if_empty(block)) {
 			WRITE_ONCE(shelf->blocks[i], NULL);
 			tasks->nr_blocks--;
-			block->next_retired = *retired;
-			*retired = block;
+			block->next_to_free = *to_free;
+			*to_free = block;
 		}
 		spin_unlock(&tasks->lock);
 		cond_resched();
@@ -51,20 +51,20 @@ static void sweep_shelf(struct kloom_tasks *tasks, struct kloom_shelf *shelf,
 
 static void free_empty_blocks(struct kloom_tasks *tasks)
 {
-	struct kloom_task *retired = NULL;
+	struct kloom_task *to_free = NULL;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(tasks->shelves); i++) {
 		struct kloom_shelf *shelf = READ_ONCE(tasks->shelves[i]);
 
 		if (shelf)
-			sweep_shelf(tasks, shelf, &retired);
+			sweep_shelf(tasks, shelf, &to_free);
 	}
-	if (retired)
+	if (to_free)
 		synchronize_rcu();
-	while (retired) {
-		struct kloom_task *block = retired;
+	while (to_free) {
+		struct kloom_task *block = to_free;
 
-		retired = block->next_retired;
+		to_free = block->next_to_free;
 		kvfree(block);
 		cond_resched();
 	}
@@ -104,7 +104,7 @@ static struct kloom_shelf *provide_shelf(struct kloom_tasks *tasks, u32 slot)
 	return READ_ONCE(*place);
 }
 
-/* Sees that the slot has a block. Taking the lock also waits out a retire() that is under way. */
+/* Sees that the slot has a block. Taking the lock also waits out a mark_if_empty() that is under way. */
 static noinline int provide_block(struct kloom_tasks *tasks, u32 slot)
 {
 	struct kloom_shelf *shelf = provide_shelf(tasks, array_index_nospec(slot, KLOOM_MAX_TASKS));
@@ -131,7 +131,7 @@ static noinline int provide_block(struct kloom_tasks *tasks, u32 slot)
 static __always_inline s64 try_slot(struct kloom_tasks *tasks, u32 slot, u64 generation,
 				    struct kloom_task **task)
 {
-	s64 found = RETIRING;
+	s64 found = BEING_FREED;
 
 	rcu_read_lock_sched();
 	*task = kloom_task_in(tasks, slot);
@@ -148,7 +148,7 @@ static noinline struct kloom_task *insist_on_slot(struct kloom_tasks *tasks, u32
 		struct kloom_task *task;
 		s64 found = try_slot(tasks, slot, generation, &task);
 
-		if (found != RETIRING)
+		if (found != BEING_FREED)
 			return found ? ERR_PTR(-EEXIST) : task;
 		if (provide_block(tasks, slot))
 			return ERR_PTR(-ENOMEM);

@@ -32,13 +32,13 @@
 #define KLOOM_AWAITED_SHIFT 8
 #define KLOOM_AWAITED_MASK (0xffULL << KLOOM_AWAITED_SHIFT)
 
-/* While a suspended task is held, what it awaits is shifted once more. See wait/hold.c. */
-#define KLOOM_HELD_MASK (KLOOM_AWAITED_MASK << KLOOM_AWAITED_SHIFT)
+/* While a suspended task is held, what it awaits is shifted once more. See wait/freeze.c. */
+#define KLOOM_FROZEN_MASK (KLOOM_AWAITED_MASK << KLOOM_AWAITED_SHIFT)
 
 /* What is left to do before the task goes back to user space. */
 enum kloom_wait_kind {
 	KLOOM_WAITS_NOT,
-	KLOOM_WAITS_PARKED,
+	KLOOM_WAITS_EVENT,
 	KLOOM_WAITS_RECEIVE,
 	KLOOM_WAITS_SEND,
 	KLOOM_WAITS_TIMER_PHASE,
@@ -83,7 +83,7 @@ struct kloom_task {
 	struct kloom_identity *identity; /* if it is a pthread, and the library switches it */
 	u32 slot;
 	u8 wait; /* enum kloom_wait_kind */
-	u8 heeds; /* the events that end this wait */
+	u8 wait_mask; /* the events that end this wait */
 	u8 woken_by;
 	bool bound;
 	u16 queued_on; /* 1 + the index of that executor, written under its lock; or 0 */
@@ -97,9 +97,9 @@ struct kloom_task {
 	void __user *buffer; /* the bytes of a transfer, or the array of a poll */
 	union {
 		struct kloom_waiter *waiters; /* of a poll; a single one is the next field */
-		struct kloom_request *request; /* of a wait for storage */
-		struct kloom_guest *guest; /* that the task is, in a runtime that has a host */
-		struct kloom_task *next_retired; /* in the first record of a block that is to go */
+		struct kloom_io *io; /* of a wait for storage */
+		struct kloom_pthread *pthread; /* that the task is, in a runtime that has a process */
+		struct kloom_task *next_to_free; /* in the first record of a block that is to go */
 	};
 	struct kloom_waiter waiter;
 
@@ -127,7 +127,7 @@ struct kloom_tasks {
 	spinlock_t lock; /* guards changes to the shelves' contents, and nr_blocks */
 	unsigned int nr_blocks;
 	struct delayed_work sweep;
-	atomic_t count ____cacheline_aligned; /* see sched/census.c; -1 once it takes no more */
+	atomic_t count ____cacheline_aligned; /* see sched/count.c; -1 once it takes no more */
 };
 
 void kloom_tasks_init(struct kloom_tasks *tasks);
@@ -195,15 +195,15 @@ static inline void kloom_task_remind(struct kloom_task *task, unsigned int event
 /* True gives the task up to its waker. False means an event came first: it is still ours. */
 static inline bool kloom_task_suspend(struct kloom_task *task)
 {
-	unsigned int heeds = task->heeds;
+	unsigned int wait_mask = task->wait_mask;
 	s64 old = atomic64_read(&task->events);
 
 	do {
-		if (unlikely(old & heeds)) {
-			task->woken_by = old & heeds;
+		if (unlikely(old & wait_mask)) {
+			task->woken_by = old & wait_mask;
 			return false;
 		}
-	} while (!atomic64_try_cmpxchg(&task->events, &old, old | heeds << KLOOM_AWAITED_SHIFT));
+	} while (!atomic64_try_cmpxchg(&task->events, &old, old | wait_mask << KLOOM_AWAITED_SHIFT));
 	return true;
 }
 

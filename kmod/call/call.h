@@ -17,7 +17,7 @@ struct kloom_call {
 
 /* What serving a call can give, besides its result. All lie below the kernel's errors. */
 enum kloom_verdict {
-	KLOOM_PARK = -4100, /* it has to wait */
+	KLOOM_MUST_WAIT = -4100, /* it has to wait */
 	KLOOM_REAL, /* Linux is to make it, with the arguments that it has now */
 	KLOOM_RETRY, /* it is to be caught again, and keeps its deadline */
 	KLOOM_DONE, /* the registers have been seen to */

@@ -37,7 +37,7 @@ struct kloom_futexes *kloom_futexes_new(void)
 
 	if (!futexes)
 		return NULL;
-	futexes->has_errands = false;
+	futexes->has_upcalls = false;
 	futexes->linux_has_waiters = get_nr_threads(current) > 1;
 	for (unsigned int i = 0; i < ARRAY_SIZE(futexes->buckets); i++) {
 		spin_lock_init(&futexes->buckets[i].lock);
@@ -236,7 +236,7 @@ long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_
 		while (!list_empty(&chosen))
 			wake_first(&chosen);
 	} else if (!list_empty(&bucket->waiters)) {
-		result = KLOOM_PARK;
+		result = KLOOM_MUST_WAIT;
 	}
 	spin_unlock(&bucket->lock);
 	return result;
@@ -448,12 +448,12 @@ static long begin(struct kloom_waiting *waiting)
 		list_add_tail(&waiter->link, &bucket->waiters);
 	}
 	spin_unlock(&bucket->lock);
-	return error ?: KLOOM_PARK;
+	return error ?: KLOOM_MUST_WAIT;
 }
 
 static long resume(struct kloom_waiting *waiting)
 {
-	return READ_ONCE(waiting->futex.woken) ? 0 : KLOOM_PARK;
+	return READ_ONCE(waiting->futex.woken) ? 0 : KLOOM_MUST_WAIT;
 }
 
 /* Afterwards no waker is using the waiter, and woken no longer changes. */
@@ -483,7 +483,7 @@ static long give_up(struct kloom_waiting *waiting, int error)
 
 /*
  * A call that has a time-out goes on only if no handler runs. If that is a length of time, only Linux
- * can keep what is left of it, so the call goes there. But Linux would not hear of a guest's end.
+ * can keep what is left of it, so the call goes there. But Linux would not hear of a pthread's end.
  */
 static long interrupt(struct kloom_waiting *waiting)
 {
@@ -523,7 +523,7 @@ static long block(struct kloom_waiting *waiting)
 	struct kloom_futex_bucket *bucket;
 	long result;
 
-	if (!READ_ONCE(waiting->futexes->has_errands) || !kloom_is_wait_for_lock(call->nr, call->args))
+	if (!READ_ONCE(waiting->futexes->has_upcalls) || !kloom_is_wait_for_lock(call->nr, call->args))
 		return sleep_on_thread(waiting);
 	bucket = bucket_of(waiting->futexes, key_of(call->args[0], call->args[1]));
 	spin_lock(&bucket->lock);

@@ -16,7 +16,7 @@ struct kloom_futex_bucket {
 
 /* One process's waits on words in its private memory. Tasks and threads wait here alike. */
 struct kloom_futexes {
-	bool has_errands; /* its waiters may be tasks of the native API */
+	bool has_upcalls; /* its waiters may be tasks of the native API */
 	bool linux_has_waiters; /* it may have, so wakes that are left over go to it as well */
 	struct kloom_futex_bucket buckets[1 << KLOOM_FUTEX_HASH_BITS];
 };
@@ -51,7 +51,7 @@ static inline bool kloom_futex_has_owner(const struct kloom_call *call)
 					  command == FUTEX_TRYLOCK_PI || command == FUTEX_UNLOCK_PI);
 }
 
-/* These two must not sleep. The first gives KLOOM_PARK for a wake that is left to the second. */
+/* These two must not sleep. The first gives KLOOM_MUST_WAIT for a wake that is left to the second. */
 long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_call *call);
 bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_call *call);
 

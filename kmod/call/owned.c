@@ -27,7 +27,7 @@ static void turn_into_wait(struct kloom_call *call, u32 value)
 	call->args[5] = FUTEX_BITSET_MATCH_ANY;
 }
 
-/* With KLOOM_PARK, the call has become a plain wait. */
+/* With KLOOM_MUST_WAIT, the call has become a plain wait. */
 long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call, pid_t caller)
 {
 	u32 __user *word = kloom_call_pointer(call, 0);
@@ -51,13 +51,13 @@ long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call
 	if (!new || !owner)
 		return 0;
 	turn_into_wait(call, new);
-	return KLOOM_PARK;
+	return KLOOM_MUST_WAIT;
 }
 
 /* Whatever else ends the wait, the program's own call is made again. */
 static long conclude(const struct kloom_waiting *waiting, long result)
 {
-	if (result == KLOOM_PARK || result == -EFAULT || (result == -ETIMEDOUT && waiting->call.args[3]))
+	if (result == KLOOM_MUST_WAIT || result == -EFAULT || (result == -ETIMEDOUT && waiting->call.args[3]))
 		return result;
 	return result == KLOOM_REAL ? -EINVAL : KLOOM_RETRY;
 }

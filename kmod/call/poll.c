@@ -251,7 +251,7 @@ static long scan(struct kloom_waiting *waiting, bool is_first)
 		if (i % 256 == 255)
 			cond_resched();
 	}
-	return nr_ready ? export(waiting, nr_ready) : KLOOM_PARK;
+	return nr_ready ? export(waiting, nr_ready) : KLOOM_MUST_WAIT;
 }
 
 static long begin(struct kloom_waiting *waiting)

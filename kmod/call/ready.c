@@ -33,7 +33,7 @@ static long make_real_call(struct kloom_waiting *waiting)
 static long go_ahead(struct kloom_waiting *waiting, __poll_t ready, bool may_retry)
 {
 	if (!ready)
-		return KLOOM_PARK;
+		return KLOOM_MUST_WAIT;
 	if (!may_retry || !kloom_fd_is_open_on(waiting->call.args[0], waiting->file))
 		return waiting->ops->block(waiting);
 	if (waiting->deadline != KTIME_MAX)

@@ -24,24 +24,24 @@ static long begin(struct kloom_waiting *waiting)
 {
 	const struct kloom_call *call = &waiting->call;
 	int index = duration_index(call);
-	bool parks = true;
+	bool waits = true;
 
 	if (index >= 0)
-		parks = kloom_waiting_read_limit(waiting, kloom_call_pointer(call, index));
+		waits = kloom_waiting_read_limit(waiting, kloom_call_pointer(call, index));
 	else if (call->nr == __NR_clock_nanosleep)
-		parks = kloom_waiting_read_deadline(waiting, kloom_call_pointer(call, 2),
+		waits = kloom_waiting_read_deadline(waiting, kloom_call_pointer(call, 2),
 						    call->args[0]);
 	else if (call->nr == __NR_rt_sigsuspend)
-		parks = call->args[0] &&
+		waits = call->args[0] &&
 			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
 	/* Even a sleep of no time lets others run. But a ticker that is behind must be able to catch up. */
 	waiting->expired = index < 0 && !kloom_waiting_time_left(waiting);
-	return parks ? KLOOM_PARK : KLOOM_REAL;
+	return waits ? KLOOM_MUST_WAIT : KLOOM_REAL;
 }
 
 static long resume(struct kloom_waiting *waiting)
 {
-	return KLOOM_PARK;
+	return KLOOM_MUST_WAIT;
 }
 
 static long give_up(struct kloom_waiting *waiting, int error)

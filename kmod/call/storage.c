@@ -57,7 +57,7 @@ static bool would_wait(const struct kloom_call *call)
 
 static long as_verdict(long result)
 {
-	return result == KLOOM_IN_FLIGHT ? KLOOM_PARK : result;
+	return result == KLOOM_IN_FLIGHT ? KLOOM_MUST_WAIT : result;
 }
 
 static long begin(struct kloom_waiting *waiting)
@@ -66,21 +66,21 @@ static long begin(struct kloom_waiting *waiting)
 	struct file *file = describe(&waiting->call, &asked) ? fget(waiting->call.args[0]) : NULL;
 	long result;
 
-	waiting->request = NULL;
+	waiting->io = NULL;
 	if (!file)
 		return KLOOM_REAL;
-	result = kloom_storage_begin(&waiting->request, file, &asked, &waiting->waker);
+	result = kloom_storage_begin(&waiting->io, file, &asked, &waiting->waker);
 	return result == -ENOTBLK ? KLOOM_REAL : as_verdict(result);
 }
 
 static long resume(struct kloom_waiting *waiting)
 {
-	return as_verdict(kloom_storage_resume(waiting->request));
+	return as_verdict(kloom_storage_resume(waiting->io));
 }
 
 static long block(struct kloom_waiting *waiting)
 {
-	return kloom_storage_block(waiting->request);
+	return kloom_storage_block(waiting->io);
 }
 
 static long give_up(struct kloom_waiting *waiting, int error)
@@ -90,8 +90,8 @@ static long give_up(struct kloom_waiting *waiting, int error)
 
 static void end(struct kloom_waiting *waiting)
 {
-	if (waiting->request)
-		kloom_request_end(waiting->request);
+	if (waiting->io)
+		kloom_io_end(waiting->io);
 }
 
 const struct kloom_waiting_ops kloom_storage_waits = {

@@ -282,7 +282,7 @@ static long resume_sending(struct kloom_waiting *waiting, struct socket *socket)
 		if (count != -EAGAIN && (count <= 0 || !iov_iter_count(&transfer->rest)))
 			return (long)transfer->done ?: count;
 		if (!is_ready(waiting))
-			return KLOOM_PARK;
+			return KLOOM_MUST_WAIT;
 		refusals = count == -EAGAIN ? refusals + 1 : 0;
 	}
 	return block(waiting);
@@ -326,22 +326,22 @@ static long resume(struct kloom_waiting *waiting)
 		if (result != -EAGAIN)
 			return result;
 	}
-	return is_ready(waiting) || pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_PARK;
+	return is_ready(waiting) || pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_MUST_WAIT;
 }
 
 static bool prepare_socket(struct kloom_waiting *waiting, const struct socket *socket)
 {
 	const struct kloom_call *call = &waiting->call;
 	struct kloom_transfer_state *transfer = &waiting->transfer;
-	long patience = writes(call) ? sock_sndtimeo(socket->sk, false) :
+	long timeout = writes(call) ? sock_sndtimeo(socket->sk, false) :
 				       sock_rcvtimeo(socket->sk, false);
 
-	kloom_waiting_limit_as_socket(waiting, patience);
+	kloom_waiting_limit_as_socket(waiting, timeout);
 	if (has_message(call) || has_address(call))
-		return patience;
+		return timeout;
 	if (writes(call) && socket->type == SOCK_SEQPACKET)
 		transfer->flags |= MSG_EOR;
-	return patience && !rw_verify_area(writes(call) ? WRITE : READ, waiting->file, NULL,
+	return timeout && !rw_verify_area(writes(call) ? WRITE : READ, waiting->file, NULL,
 					   iov_iter_count(&transfer->rest));
 }
 
@@ -376,12 +376,12 @@ static long begin(struct kloom_waiting *waiting)
 	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
 	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
 		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
-		return is_quiet(socket->sk) ? KLOOM_PARK : resume(waiting);
+		return is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);
 	}
 	/* A socket takes writes for some time after it has stopped polling as writable. */
 	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
 		return resume(waiting);
-	return pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_PARK;
+	return pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_MUST_WAIT;
 }
 
 static long give_up(struct kloom_waiting *waiting, int error)

@@ -20,7 +20,7 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
  */
 static long conclude(struct kloom_waiting *waiting, long result, bool expired)
 {
-	if (result != KLOOM_PARK)
+	if (result != KLOOM_MUST_WAIT)
 		return result;
 	if (expired)
 		return waiting->ops->give_up(waiting, -ETIME);
@@ -32,7 +32,7 @@ static long conclude(struct kloom_waiting *waiting, long result, bool expired)
 		hrtimer_start_range_ns(&waiting->timer, waiting->deadline, current->timer_slack_ns,
 				       HRTIMER_MODE_ABS);
 	}
-	return KLOOM_PARK;
+	return KLOOM_MUST_WAIT;
 }
 
 long kloom_waiting_begin(struct kloom_waiting *waiting, const struct kloom_waiting_ops *ops,

@@ -38,7 +38,7 @@ struct kloom_futex_waiter {
 	unsigned long key;
 	u32 bits;
 	bool woken;
-	bool is_stalled; /* it blocks a thread for a lock, beside errands; see call/futex.c */
+	bool is_stalled; /* it blocks a thread for a lock, beside upcalls; see call/futex.c */
 };
 
 struct kloom_transfer_state {
@@ -79,7 +79,7 @@ struct kloom_waiting {
 		struct kloom_futex_waiter futex;
 		struct kloom_transfer_state transfer;
 		struct kloom_poll_state poll;
-		struct kloom_request *request; /* to storage, or NULL */
+		struct kloom_io *io; /* to storage, or NULL */
 	};
 };
 

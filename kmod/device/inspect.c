@@ -6,8 +6,8 @@
 
 #include "device/argument.h"
 #include "device/inspect.h"
-#include "sched/census.h"
-#include "storage/request.h"
+#include "sched/count.h"
+#include "storage/io.h"
 
 #define MAX_ENTRIES 4096
 
@@ -36,7 +36,7 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	*stats = (struct kloom_ioc_stats){
 		.executor = chosen,
 		.executors = runtime->nr_executors,
-		.tasks = kloom_census_count(runtime),
+		.tasks = kloom_count_tasks(runtime),
 	};
 	raw_spin_lock_irq(&runtime->spares.lock);
 	stats->carriers = runtime->spares.nr_carriers;
@@ -95,8 +95,8 @@ static unsigned int storage_wait_of(unsigned int operation)
 static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task *task)
 {
 	switch (READ_ONCE(task->wait)) {
-	case KLOOM_WAITS_PARKED:
-		if (READ_ONCE(task->heeds) & KLOOM_EVENT_WAKE)
+	case KLOOM_WAITS_EVENT:
+		if (READ_ONCE(task->wait_mask) & KLOOM_EVENT_WAKE)
 			entry->waits_for = KLOOM_FOR_WAKE;
 		break;
 	case KLOOM_WAITS_POLL:
@@ -151,7 +151,7 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 		return;
 	}
 
-	if (atomic64_read(&task->events) & (KLOOM_AWAITED_MASK | KLOOM_HELD_MASK)) {
+	if (atomic64_read(&task->events) & (KLOOM_AWAITED_MASK | KLOOM_FROZEN_MASK)) {
 		entry->state = KLOOM_STATE_WAITING;
 		describe_wait(entry, task);
 	} else if (keeper && kloom_carrier_is(keeper, KLOOM_CARRIER_PREEMPTED)) {

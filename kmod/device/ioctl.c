@@ -7,27 +7,27 @@
 
 #include "base/compat.h"
 #include "device/argument.h"
-#include "device/hosting.h"
+#include "device/intercept.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
 #include "device/pthreads.h"
 #include "device/stack.h"
-#include "guest/birth.h"
+#include "pthread/birth.h"
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
-#include "sched/census.h"
+#include "sched/count.h"
 #include "sched/mailbox.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
-#include "wait/hold.h"
+#include "wait/freeze.h"
 #include "wait/resume.h"
 
 /* Each is also all that come before it. */
 enum caller {
 	HOLDER, /* of the descriptor */
 	OWNER, /* has the address space that opened it */
-	MEMBER, /* and the runtime has been set up */
+	READY_OWNER, /* and the runtime has been set up */
 	CARRIER,
 	TASK,
 };
@@ -111,32 +111,32 @@ HANDLER(ioctl_delays)
 	return kloom_inspect_delays(file->private_data, &delays) ?: copy_out(&delays);
 }
 
-static long visitor_ioctl(struct file *file, unsigned int number, unsigned long argument);
+static long attached_ioctl(struct file *file, unsigned int number, unsigned long argument);
 
-static int visitor_release(struct inode *inode, struct file *file)
+static int attached_release(struct inode *inode, struct file *file)
 {
-	kloom_visit_end(file->private_data);
+	kloom_detach(file->private_data);
 	return 0;
 }
 
-static const struct file_operations visitor_operations = {
+static const struct file_operations attached_operations = {
 	.owner = THIS_MODULE,
-	.release = visitor_release,
-	.unlocked_ioctl = visitor_ioctl,
+	.release = attached_release,
+	.unlocked_ioctl = attached_ioctl,
 	.show_fdinfo = kloom_inspect_fdinfo,
 };
 
-HANDLER(ioctl_visit)
+HANDLER(ioctl_attach)
 {
-	struct kloom_runtime *runtime = argument <= INT_MAX ? kloom_visit_begin(argument) :
+	struct kloom_runtime *runtime = argument <= INT_MAX ? kloom_attach(argument) :
 							      ERR_PTR(-EBADF);
 	int fd;
 
 	if (IS_ERR(runtime))
 		return PTR_ERR(runtime);
-	fd = anon_inode_getfd("[kloom]", &visitor_operations, runtime, O_RDWR | O_CLOEXEC);
+	fd = anon_inode_getfd("[kloom]", &attached_operations, runtime, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
-		kloom_visit_end(runtime);
+		kloom_detach(runtime);
 	return fd;
 }
 
@@ -161,12 +161,12 @@ HANDLER(ioctl_pthreads)
 	return error;
 }
 
-HANDLER(ioctl_host)
+HANDLER(ioctl_intercept)
 {
-	struct kloom_ioc_host settings;
+	struct kloom_ioc_intercept settings;
 
-	return copy_in(&settings, KLOOM_HOST_SIZE_VER0) ?:
-		       kloom_hosting_configure(file->private_data, &settings);
+	return copy_in(&settings, KLOOM_INTERCEPT_SIZE_VER0) ?:
+		       kloom_intercept_configure(file->private_data, &settings);
 }
 
 HANDLER(ioctl_setup)
@@ -191,7 +191,7 @@ HANDLER(ioctl_manage)
 		kloom_manager_notify_at_work(runtime);
 	return kloom_manager_wait(&runtime->spares, manage.started,
 				  !(manage.flags & KLOOM_MANAGE_NO_DEMAND),
-				  kloom_host_time(runtime, manage.deadline));
+				  kloom_kernel_time(runtime, manage.deadline));
 }
 
 HANDLER(ioctl_notify)
@@ -263,7 +263,7 @@ HANDLER(ioctl_spawn)
 		return PTR_ERR(task);
 
 	if (!runs_task(carrier))
-		return kloom_task_admit(runtime, task);
+		return kloom_task_place_from_outside(runtime, task);
 	if (spawn.flags & KLOOM_SPAWN_EAGER)
 		return kloom_switch_to_child(carrier, task);
 	kloom_task_place(task, carrier->executor);
@@ -304,7 +304,7 @@ HANDLER(ioctl_close)
 
 HANDLER(ioctl_finish)
 {
-	return kloom_census_finish(file->private_data);
+	return kloom_count_finish(file->private_data);
 }
 
 HANDLER(ioctl_add_class)
@@ -336,12 +336,12 @@ HANDLER(ioctl_hold)
 {
 	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_hold hold;
-	int held = copy_in(&hold, KLOOM_HOLD_SIZE_VER0) ?: kloom_hold_next(&runtime->tasks, &hold);
+	int held = copy_in(&hold, KLOOM_HOLD_SIZE_VER0) ?: kloom_freeze_next(&runtime->tasks, &hold);
 
 	if (held < 0 || !copy_out(&hold))
 		return held;
 	if (held)
-		kloom_hold_release(&runtime->tasks, hold.id);
+		kloom_thaw(&runtime->tasks, hold.id);
 	return -EFAULT;
 }
 
@@ -349,7 +349,7 @@ HANDLER(ioctl_release)
 {
 	struct kloom_runtime *runtime = file->private_data;
 
-	return kloom_hold_release(&runtime->tasks, argument);
+	return kloom_thaw(&runtime->tasks, argument);
 }
 
 HANDLER(ioctl_probe)
@@ -483,30 +483,30 @@ static const struct request requests[] = {
 	REQUEST(TASKS, ioctl_tasks, HOLDER, .least_size = KLOOM_TASKS_SIZE_VER0),
 	REQUEST(CLASS, ioctl_class, HOLDER, .least_size = KLOOM_CLASS_SIZE_VER0),
 	REQUEST(DELAYS, ioctl_delays, HOLDER, .least_size = KLOOM_DELAYS_SIZE_VER0),
-	REQUEST(VISIT, ioctl_visit, HOLDER),
+	REQUEST(ATTACH, ioctl_attach, HOLDER),
 	REQUEST(PTHREAD, ioctl_pthread, HOLDER, .least_size = KLOOM_PTHREAD_SIZE_VER0),
 	REQUEST(PTHREADS, ioctl_pthreads, HOLDER, .least_size = KLOOM_PTHREADS_SIZE_VER0),
-	REQUEST(HOST, ioctl_host, OWNER, .least_size = KLOOM_HOST_SIZE_VER0),
+	REQUEST(INTERCEPT, ioctl_intercept, OWNER, .least_size = KLOOM_INTERCEPT_SIZE_VER0),
 	REQUEST(SETUP, ioctl_setup, OWNER, .least_size = KLOOM_SETUP_SIZE_VER0),
-	REQUEST(MANAGE, ioctl_manage, MEMBER, .least_size = KLOOM_MANAGE_SIZE_VER0),
-	REQUEST(NOTIFY, ioctl_notify, MEMBER, .takes_nothing = true),
-	REQUEST(RUN, ioctl_run, MEMBER, .takes_nothing = true),
+	REQUEST(MANAGE, ioctl_manage, READY_OWNER, .least_size = KLOOM_MANAGE_SIZE_VER0),
+	REQUEST(NOTIFY, ioctl_notify, READY_OWNER, .takes_nothing = true),
+	REQUEST(RUN, ioctl_run, READY_OWNER, .takes_nothing = true),
 	REQUEST(LEAVE, ioctl_leave, CARRIER, .takes_nothing = true),
-	REQUEST(SPAWN, ioctl_spawn, MEMBER, .least_size = KLOOM_SPAWN_SIZE_VER0),
-	REQUEST(WAKE, ioctl_wake, MEMBER),
-	REQUEST(CANCEL, ioctl_cancel, MEMBER),
-	REQUEST(KILL, ioctl_kill, MEMBER),
-	REQUEST(CLOSE, ioctl_close, MEMBER),
-	REQUEST(FINISH, ioctl_finish, MEMBER, .takes_nothing = true),
-	REQUEST(ADD_CLASS, ioctl_add_class, MEMBER, .least_size = KLOOM_CLASS_SIZE_VER0),
-	REQUEST(SET_CLASS, ioctl_set_class, MEMBER, .least_size = KLOOM_SET_CLASS_SIZE_VER0),
-	REQUEST(RENAME, ioctl_rename, MEMBER, .least_size = KLOOM_RENAME_SIZE_VER0),
-	REQUEST(HOLD, ioctl_hold, MEMBER, .least_size = KLOOM_HOLD_SIZE_VER0),
-	REQUEST(RELEASE, ioctl_release, MEMBER),
-	REQUEST(PROBE, ioctl_probe, MEMBER),
-	REQUEST(CLONE, ioctl_clone, MEMBER, .takes_nothing = true),
-	REQUEST(RUN_AND_TELL, ioctl_run, MEMBER),
-	REQUEST(TIED, ioctl_tied, MEMBER, .takes_nothing = true),
+	REQUEST(SPAWN, ioctl_spawn, READY_OWNER, .least_size = KLOOM_SPAWN_SIZE_VER0),
+	REQUEST(WAKE, ioctl_wake, READY_OWNER),
+	REQUEST(CANCEL, ioctl_cancel, READY_OWNER),
+	REQUEST(KILL, ioctl_kill, READY_OWNER),
+	REQUEST(CLOSE, ioctl_close, READY_OWNER),
+	REQUEST(FINISH, ioctl_finish, READY_OWNER, .takes_nothing = true),
+	REQUEST(ADD_CLASS, ioctl_add_class, READY_OWNER, .least_size = KLOOM_CLASS_SIZE_VER0),
+	REQUEST(SET_CLASS, ioctl_set_class, READY_OWNER, .least_size = KLOOM_SET_CLASS_SIZE_VER0),
+	REQUEST(RENAME, ioctl_rename, READY_OWNER, .least_size = KLOOM_RENAME_SIZE_VER0),
+	REQUEST(HOLD, ioctl_hold, READY_OWNER, .least_size = KLOOM_HOLD_SIZE_VER0),
+	REQUEST(RELEASE, ioctl_release, READY_OWNER),
+	REQUEST(PROBE, ioctl_probe, READY_OWNER),
+	REQUEST(CLONE, ioctl_clone, READY_OWNER, .takes_nothing = true),
+	REQUEST(RUN_AND_TELL, ioctl_run, READY_OWNER),
+	REQUEST(TIED, ioctl_tied, READY_OWNER, .takes_nothing = true),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),
@@ -536,9 +536,9 @@ static enum caller rank_of(const struct kloom_runtime *runtime, const struct klo
 	if (carrier)
 		return runs_task(carrier) ? TASK : CARRIER;
 	/* Only the module may put tasks and carriers into the runtime of a process's pthreads. */
-	if (current->mm != runtime->mm || runtime->host)
+	if (current->mm != runtime->mm || runtime->process)
 		return HOLDER;
-	return kloom_runtime_is_ready(runtime) ? MEMBER : OWNER;
+	return kloom_runtime_is_ready(runtime) ? READY_OWNER : OWNER;
 }
 
 static noinline long check_and_handle(struct file *file, struct kloom_carrier *carrier,
@@ -557,7 +557,7 @@ static noinline long check_and_handle(struct file *file, struct kloom_carrier *c
 	return request->handle(file, carrier, argument, _IOC_SIZE(number));
 }
 
-static long visitor_ioctl(struct file *file, unsigned int number, unsigned long argument)
+static long attached_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
 	return check_and_handle(file, NULL, argument, number);
 }

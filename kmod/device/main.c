@@ -3,7 +3,7 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "device/hosting.h"
+#include "device/intercept.h"
 #include "device/inspect.h"
 #include "device/ioctl.h"
 #include "device/mailboxes.h"
@@ -11,8 +11,8 @@
 #include "dispatch/probe.h"
 #include "runtime/runtime.h"
 #include "runtime/thread.h"
-#include "sched/nudge.h"
-#include "sched/poke.h"
+#include "sched/preempt.h"
+#include "sched/kick.h"
 #include "storage/sync.h"
 
 static int kloom_open(struct inode *inode, struct file *file)
@@ -40,7 +40,7 @@ static int kloom_flush(struct file *file, fl_owner_t files)
 		WRITE_ONCE(runtime->closed_by_owner, true);
 	if (current->mm != runtime->mm || current->in_execve) {
 		kloom_watches_shut_all(&runtime->watches);
-		kloom_requests_outlast(runtime->mm);
+		kloom_io_drain(runtime->mm);
 	} else {
 		kloom_runtime_break_cycles(runtime);
 	}
@@ -56,7 +56,7 @@ static int kloom_release(struct inode *inode, struct file *file)
 		return 0;
 	}
 	kloom_watches_shut_all(&runtime->watches);
-	kloom_hosting_release(runtime);
+	kloom_intercept_release(runtime);
 	kloom_runtime_put(runtime);
 	return 0;
 }
@@ -70,8 +70,8 @@ static int kloom_mmap(struct file *file, struct vm_area_struct *vma)
 		return -ENODEV;
 	if (vma->vm_pgoff == KLOOM_MAILBOX_OFFSET >> PAGE_SHIFT)
 		return kloom_mailboxes_mmap(file, vma);
-	if (vma->vm_pgoff == KLOOM_HOST_OFFSET >> PAGE_SHIFT)
-		return kloom_hosting_mmap(file, vma);
+	if (vma->vm_pgoff == KLOOM_INTERCEPT_OFFSET >> PAGE_SHIFT)
+		return kloom_intercept_mmap(file, vma);
 	return kloom_stack_mmap(file, vma);
 }
 
@@ -97,7 +97,7 @@ static int __init kloom_init(void)
 {
 	int error;
 
-	kloom_pokes_init(kloom_nudge);
+	kloom_kicks_init(kloom_handle_kick);
 	error = kloom_carriers_init();
 	if (error)
 		return error;
@@ -129,8 +129,8 @@ static void __exit kloom_exit(void)
 	kloom_dispatch_exit();
 	kloom_syncs_exit();
 	kloom_carriers_exit();
-	kloom_requests_exit();
-	kloom_pokes_exit();
+	kloom_io_exit();
+	kloom_kicks_exit();
 	rcu_barrier();
 }
 module_exit(kloom_exit);

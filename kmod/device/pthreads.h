@@ -4,10 +4,10 @@
 
 #include "runtime/runtime.h"
 
-struct kloom_runtime *kloom_visit_begin(int memory_fd);
-void kloom_visit_end(struct kloom_runtime *runtime);
+struct kloom_runtime *kloom_attach(int memory_fd);
+void kloom_detach(struct kloom_runtime *runtime);
 
-int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthread *pthread);
+int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthread *answer);
 int kloom_inspect_pthreads(struct kloom_runtime *runtime, struct kloom_ioc_pthreads *pthreads);
 
 #endif /* _KLOOM_PTHREADS_H */

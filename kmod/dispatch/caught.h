@@ -5,7 +5,7 @@
 
 #include "call/kinds.h"
 #include "dispatch/table.h"
-#include "guest/host.h"
+#include "pthread/process.h"
 
 #define KLOOM_PROC "/proc/"
 
@@ -45,9 +45,9 @@ static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule r
 }
 
 /* The library asks things of the module by a call that needs no descriptor, and that filters allow. */
-static inline bool kloom_rings_bell(const struct kloom_host *host, const struct kloom_call *call)
+static inline bool kloom_rings_doorbell(const struct kloom_process *process, const struct kloom_call *call)
 {
-	return call->nr == __NR_futex && call->args[0] == host->settings.bell;
+	return call->nr == __NR_futex && call->args[0] == process->settings.doorbell;
 }
 
 #endif /* _KLOOM_CAUGHT_H */

@@ -7,7 +7,7 @@
 #include <linux/seccomp.h>
 
 #include "dispatch/filter.h"
-#include "guest/crew.h"
+#include "pthread/crew.h"
 
 struct machine {
 	const struct seccomp_data *data;
@@ -111,13 +111,13 @@ static u32 run(const struct sock_fprog *program, const struct seccomp_data *data
 	return SECCOMP_RET_ALLOW;
 }
 
-static bool allows(const struct kloom_host *host, const struct sock_fprog *program,
+static bool allows(const struct kloom_process *process, const struct sock_fprog *program,
 		   struct kloom_call call)
 {
 	struct seccomp_data data = {
 		.nr = call.nr,
 		.arch = syscall_get_arch(current),
-		.instruction_pointer = host->settings.thread_entry + KLOOM_CALL_INSTRUCTION_SIZE,
+		.instruction_pointer = process->settings.thread_entry + KLOOM_CALL_INSTRUCTION_SIZE,
 	};
 	u32 action;
 
@@ -131,21 +131,21 @@ int kloom_prepare_for_filter(struct kloom_member *member)
 {
 	const struct kloom_call *call = &member->call;
 	bool is_for_all = call->nr == __NR_seccomp && call->args[1] & SECCOMP_FILTER_FLAG_TSYNC;
-	struct kloom_host *host = member->host;
-	int error = kloom_crew_stop_if_idle(host);
-	bool reaches_crew = is_for_all && READ_ONCE(host->state) != KLOOM_CREW_NONE;
+	struct kloom_process *process = member->process;
+	int error = kloom_crew_stop_if_idle(process);
+	bool reaches_crew = is_for_all && READ_ONCE(process->state) != KLOOM_CREW_NONE;
 	struct sock_fprog program;
 
-	if (error || !(host->settings.flags & KLOOM_HOST_PTHREADS) ||
+	if (error || !(process->settings.flags & KLOOM_INTERCEPT_PTHREADS) ||
 	    copy_from_user(&program, kloom_call_pointer(call, 2), sizeof(program)) ||
 	    program.len > BPF_MAXINSNS)
 		return error;
-	if (allows(host, &program, kloom_crew_report_call(host)) &&
-	    allows(host, &program, (struct kloom_call){ __NR_exit }) &&
-	    (!reaches_crew || allows(host, &program, kloom_crew_clone_call(host))))
+	if (allows(process, &program, kloom_crew_report_call(process)) &&
+	    allows(process, &program, (struct kloom_call){ __NR_exit }) &&
+	    (!reaches_crew || allows(process, &program, kloom_crew_clone_call(process))))
 		return 0;
 
-	kloom_host_tell(host, KLOOM_NOTICE_FILTER);
-	WRITE_ONCE(host->makes_guests, false);
-	return reaches_crew ? kloom_crew_disband(host, call->nr) : 0;
+	kloom_process_tell(process, KLOOM_NOTICE_FILTER);
+	WRITE_ONCE(process->makes_tasks, false);
+	return reaches_crew ? kloom_crew_disband(process, call->nr) : 0;
 }

@@ -2,7 +2,7 @@
 #ifndef _KLOOM_FILTER_H
 #define _KLOOM_FILTER_H
 
-#include "guest/member.h"
+#include "pthread/member.h"
 
 /* Before the call that installs a seccomp filter. -EINTR if a signal comes first. */
 int kloom_prepare_for_filter(struct kloom_member *member);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The calls that name a thread. Linux does not know a guest's id, so the call is made with that of a
- * real thread. An id that is no guest's of this process is left for Linux to judge.
+ * The calls that name a thread. Linux does not know a pthread's id, so the call is made with that of a
+ * real thread. An id that is no pthread's of this process is left for Linux to judge.
  */
 #include <linux/capability.h>
 #include <linux/sched/signal.h>
@@ -9,59 +9,59 @@
 #include "dispatch/caught.h"
 #include "dispatch/names.h"
 #include "dispatch/own.h"
-#include "guest/native.h"
+#include "pthread/native.h"
 
 #define LONGEST_PATH 128
 
-static struct kloom_guest *find(const struct kloom_member *member, pid_t id)
+static struct kloom_pthread *find(const struct kloom_member *member, pid_t id)
 {
-	const struct kloom_guest *caller = id ? NULL : kloom_calling_guest(member);
+	const struct kloom_pthread *caller = id ? NULL : kloom_calling_pthread(member);
 
-	return kloom_guest_find(member->host, caller ? caller->id : id);
+	return kloom_pthread_find(member->process, caller ? caller->id : id);
 }
 
-static struct task_struct *manager_of(const struct kloom_guest *guest)
+static struct task_struct *manager_of(const struct kloom_pthread *pthread)
 {
 	struct task_struct *thread;
 
-	if (!guest->is_native)
-		return rcu_dereference(guest->host->manager);
-	thread = pid_task(find_pid_ns(READ_ONCE(guest->host->model), &init_pid_ns), PIDTYPE_PID);
+	if (!pthread->is_native)
+		return rcu_dereference(pthread->process->manager);
+	thread = pid_task(find_pid_ns(READ_ONCE(pthread->process->model), &init_pid_ns), PIDTYPE_PID);
 	return thread && same_thread_group(thread, current) ? thread : NULL;
 }
 
-/* The guest's own thread if it has one, or else the manager, which is like it; or 0. */
-static pid_t thread_like(struct kloom_guest *guest)
+/* The pthread's own thread if it has one, or else the manager, which is like it; or 0. */
+static pid_t thread_like(struct kloom_pthread *pthread)
 {
 	struct task_struct *thread;
 	pid_t id;
 
-	kloom_guest_lock(guest);
+	kloom_pthread_lock(pthread);
 	rcu_read_lock();
-	thread = guest->thread;
-	if (!thread || (guest->task && !guest->pinned && thread != current))
-		thread = guest->pinned ? NULL : manager_of(guest);
+	thread = pthread->thread;
+	if (!thread || (pthread->task && !pthread->needs_thread && thread != current))
+		thread = pthread->needs_thread ? NULL : manager_of(pthread);
 	id = thread ? task_pid_vnr(thread) : 0;
 	rcu_read_unlock();
-	mutex_unlock(&guest->lock);
+	mutex_unlock(&pthread->lock);
 	return id;
 }
 
 /* 0, or -EINTR. With KLOOM_NEEDS_THREAD, an id of 0 stays so, and the caller keeps its thread. */
 static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_kind kind)
 {
-	struct kloom_guest *guest = find(member, *id);
+	struct kloom_pthread *pthread = find(member, *id);
 	pid_t real = 0;
 
-	if (!guest)
+	if (!pthread)
 		return 0;
-	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && guest == member->guest))
-		real = thread_like(guest);
-	/* A signal for the thread would not end an errand. */
+	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && pthread == member->pthread))
+		real = thread_like(pthread);
+	/* A signal for the thread would not end an upcall. */
 	if (kind == KLOOM_NEEDS_THREAD && (member->call.nr == __NR_timer_create || member->call.nr == __NR_fcntl))
-		WRITE_ONCE(guest->blocks, true);
-	real = real ?: kloom_guest_pin(guest, member->call.nr);
-	kloom_guest_put(guest);
+		WRITE_ONCE(pthread->blocks, true);
+	real = real ?: kloom_pthread_require_thread(pthread, member->call.nr);
+	kloom_pthread_put(pthread);
 	if (real > 0 && *id)
 		*id = real;
 	return real == -EINTR ? real : 0;
@@ -81,7 +81,7 @@ static long translate_argument(struct kloom_member *member, struct kloom_rule ru
 	return verdict_after(error);
 }
 
-static int describe_signal(const struct kloom_member *member, const struct kloom_guest *guest,
+static int describe_signal(const struct kloom_member *member, const struct kloom_pthread *pthread,
 			   struct kernel_siginfo *info)
 {
 	clear_siginfo(info);
@@ -95,27 +95,27 @@ static int describe_signal(const struct kloom_member *member, const struct kloom
 		return -EFAULT;
 	/* A thread may pass a signal off as the kernel's or as kill's only to itself. */
 	if (info->si_code >= 0 || info->si_code == SI_TKILL)
-		return guest == kloom_calling_guest(member) ? 0 : -EPERM;
+		return pthread == kloom_calling_pthread(member) ? 0 : -EPERM;
 	return 0;
 }
 
 static long send_signal(struct kloom_member *member, unsigned int index)
 {
 	const unsigned long *args = member->call.args;
-	struct kloom_guest *guest = kloom_guest_find(member->host, args[index]);
+	struct kloom_pthread *pthread = kloom_pthread_find(member->process, args[index]);
 	int number = args[index + 1];
 	struct kernel_siginfo info;
 	long result = KLOOM_REAL;
 
-	if (!guest)
+	if (!pthread)
 		return result;
 	if (!index || (pid_t)args[0] == task_tgid_vnr(current)) {
-		result = describe_signal(member, guest, &info) ?: valid_signal(number) ? 0 : -EINVAL;
+		result = describe_signal(member, pthread, &info) ?: valid_signal(number) ? 0 : -EINVAL;
 		info.si_signo = number;
 		if (!result && number)
-			result = kloom_guest_signal(guest, &info);
+			result = kloom_pthread_signal(pthread, &info);
 	}
-	kloom_guest_put(guest);
+	kloom_pthread_put(pthread);
 	return result;
 }
 
@@ -133,18 +133,18 @@ static int translate_clock(struct kloom_member *member, enum kloom_call_kind kin
 static long use_clock(struct kloom_member *member)
 {
 	struct kloom_call *call = &member->call;
-	struct kloom_guest *guest;
+	struct kloom_pthread *pthread;
 	long result;
 
 	if (call->nr != __NR_clock_gettime)
 		return verdict_after(translate_clock(member, call->nr == __NR_clock_getres ?
 								     KLOOM_ASKS_OF_THREAD :
 								     KLOOM_NEEDS_THREAD));
-	guest = find(member, kloom_thread_of_clock(call->args[0]));
-	if (!guest)
+	pthread = find(member, kloom_thread_of_clock(call->args[0]));
+	if (!pthread)
 		return KLOOM_REAL;
-	result = kloom_read_clock(guest, call);
-	kloom_guest_put(guest);
+	result = kloom_read_clock(pthread, call);
+	kloom_pthread_put(pthread);
 	return result;
 }
 
@@ -152,7 +152,7 @@ static long use_clock(struct kloom_member *member)
 static int translate_field(struct kloom_member *member, unsigned int index, void *copy, size_t size,
 			   pid_t *field, enum kloom_call_kind kind)
 {
-	if (!kloom_may_be_guest_id(*field))
+	if (!kloom_may_be_pthread_id(*field))
 		return 0;
 	return translate_id(member, field, kind) ?:
 		       kloom_call_substitute(&member->call, index, copy, size);
@@ -183,7 +183,7 @@ static long translate_struct(struct kloom_member *member)
 			error = translate_field(member, 2, &owner, sizeof(owner), &owner.pid,
 						KLOOM_NEEDS_THREAD);
 	} else if (!copy_from_user(&header, kloom_call_pointer(call, 0), sizeof(header))) {
-		/* Credentials go with a guest, so only the thread that it is on has them. */
+		/* Credentials go with a pthread, so only the thread that it is on has them. */
 		error = translate_field(member, 0, &header, sizeof(header), &header.pid,
 					KLOOM_SETS_FOR_THREAD);
 	}
@@ -195,24 +195,24 @@ void kloom_translate_owner_back(struct kloom_member *member)
 {
 	struct f_owner_ex __user *to = kloom_call_pointer(&member->call, 2);
 	const struct kloom_member *owners;
-	const struct kloom_guest *guest;
+	const struct kloom_pthread *pthread;
 	struct f_owner_ex owner;
 
 	if (copy_from_user(&owner, to, sizeof(owner)) || owner.type != F_OWNER_TID)
 		return;
 	rcu_read_lock();
 	owners = kloom_member_of(pid_task(find_vpid(owner.pid), PIDTYPE_PID));
-	guest = owners && owners->host == member->host ? READ_ONCE(owners->guest) : NULL;
-	if (guest && READ_ONCE(guest->pinned))
-		owner.pid = guest->id;
+	pthread = owners && owners->process == member->process ? READ_ONCE(owners->pthread) : NULL;
+	if (pthread && READ_ONCE(pthread->needs_thread))
+		owner.pid = pthread->id;
 	rcu_read_unlock();
-	if (owner.pid == task_pid_vnr(current) && kloom_calling_guest(member))
-		owner.pid = kloom_calling_guest(member)->id;
+	if (owner.pid == task_pid_vnr(current) && kloom_calling_pthread(member))
+		owner.pid = kloom_calling_pthread(member)->id;
 	if (put_user(owner.pid, &to->pid))
 		kloom_call_return(&member->call, -EFAULT);
 }
 
-/* Gives the start of the first part of the path that may be a guest's id, or NULL. */
+/* Gives the start of the first part of the path that may be a pthread's id, or NULL. */
 static char *find_id_in(char *path, pid_t *id, char **rest)
 {
 	for (char *part = path; *part; part = *rest + strspn(*rest, "/")) {
@@ -220,7 +220,7 @@ static char *find_id_in(char *path, pid_t *id, char **rest)
 
 		*rest = strchrnul(part, '/');
 		if (sscanf(part, "%9d%n", id, &length) == 1 && part + length == *rest &&
-		    kloom_may_be_guest_id(*id))
+		    kloom_may_be_pthread_id(*id))
 			return part;
 	}
 	return NULL;
@@ -231,18 +231,18 @@ static long translate_path(struct kloom_member *member, unsigned int index)
 	char path[LONGEST_PATH], real[LONGEST_PATH], *start, *rest;
 	struct kloom_call *call = &member->call;
 	long result = strncpy_from_user(path, kloom_call_pointer(call, index), sizeof(path));
-	struct kloom_guest *guest;
+	struct kloom_pthread *pthread;
 	pid_t id;
 
 	if (result < 0 || result == sizeof(path) || !kloom_leads_into_proc(call, index, path))
 		return KLOOM_REAL;
 	start = find_id_in(path, &id, &rest);
-	guest = start ? kloom_guest_find(member->host, id) : NULL;
-	if (!guest)
+	pthread = start ? kloom_pthread_find(member->process, id) : NULL;
+	if (!pthread)
 		return KLOOM_REAL;
 
 	if (call->nr == __NR_openat && !strcmp(rest, "/comm")) {
-		result = kloom_open_name(guest, call->args[2]);
+		result = kloom_open_name(pthread, call->args[2]);
 	} else {
 		result = translate_id(member, &id, KLOOM_NEEDS_THREAD);
 		*start = '\0';
@@ -250,7 +250,7 @@ static long translate_path(struct kloom_member *member, unsigned int index)
 			kloom_call_substitute(call, index, real,
 					      scnprintf(real, sizeof(real), "%s%d%s", path, id, rest) + 1));
 	}
-	kloom_guest_put(guest);
+	kloom_pthread_put(pthread);
 	return result;
 }
 
@@ -269,14 +269,14 @@ long kloom_translate(struct kloom_member *member, struct kloom_rule rule)
 	return translate_argument(member, rule);
 }
 
-static struct kloom_guest *owner_of_lock(const struct kloom_member *member, u32 *value)
+static struct kloom_pthread *owner_of_lock(const struct kloom_member *member, u32 *value)
 {
 	u32 found;
 
 	if (get_user(found, (u32 __user *)kloom_call_pointer(&member->call, 0)))
 		return NULL;
 	*value = found;
-	return kloom_guest_find(member->host, found & FUTEX_TID_MASK);
+	return kloom_pthread_find(member->process, found & FUTEX_TID_MASK);
 }
 
 /*
@@ -285,17 +285,17 @@ static struct kloom_guest *owner_of_lock(const struct kloom_member *member, u32 
  */
 long kloom_translate_lock(struct kloom_member *member)
 {
-	struct kloom_guest *owner, *caller = kloom_calling_guest(member);
+	struct kloom_pthread *owner, *caller = kloom_calling_pthread(member);
 	pid_t thread;
 	u32 value;
 
 	if (caller)
-		kloom_guest_pin_self(caller, KLOOM_CAUSE_LOCK);
+		kloom_pthread_keep_thread(caller, KLOOM_CAUSE_LOCK);
 	owner = owner_of_lock(member, &value);
 	if (!owner)
 		return KLOOM_REAL;
-	thread = kloom_guest_pin(owner, KLOOM_CAUSE_LOCK);
-	kloom_guest_put(owner);
+	thread = kloom_pthread_require_thread(owner, KLOOM_CAUSE_LOCK);
+	kloom_pthread_put(owner);
 	if (thread == -EINTR ||
 	    (thread > 0 && kloom_word_exchange(kloom_call_pointer(&member->call, 0), value,
 					       (value & ~FUTEX_TID_MASK) | thread) == -EAGAIN))
@@ -303,16 +303,16 @@ long kloom_translate_lock(struct kloom_member *member)
 	return KLOOM_REAL;
 }
 
-/* After ESRCH: whether another guest took the lock between the translation and the real call. */
+/* After ESRCH: whether another pthread took the lock between the translation and the real call. */
 bool kloom_lock_has_changed_hands(struct kloom_member *member)
 {
-	struct kloom_guest *owner;
+	struct kloom_pthread *owner;
 	u32 value = FUTEX_TID_MASK;
 
 	if (!kloom_futex_has_owner(&member->call))
 		return false;
 	owner = owner_of_lock(member, &value);
 	if (owner)
-		kloom_guest_put(owner);
+		kloom_pthread_put(owner);
 	return owner || !(value & FUTEX_TID_MASK);
 }

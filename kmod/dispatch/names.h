@@ -3,7 +3,7 @@
 #define _KLOOM_NAMES_H
 
 #include "dispatch/table.h"
-#include "guest/member.h"
+#include "pthread/member.h"
 
 /* These serve member->call. */
 long kloom_translate(struct kloom_member *member, struct kloom_rule rule);

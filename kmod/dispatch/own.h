@@ -2,11 +2,11 @@
 #ifndef _KLOOM_OWN_H
 #define _KLOOM_OWN_H
 
-#include "guest/member.h"
+#include "pthread/member.h"
 
 long kloom_answer_from_record(struct kloom_member *member);
-long kloom_read_clock(struct kloom_guest *guest, struct kloom_call *call);
+long kloom_read_clock(struct kloom_pthread *pthread, struct kloom_call *call);
 void kloom_correct_clock(const struct kloom_call *call);
-long kloom_open_name(struct kloom_guest *guest, int flags);
+long kloom_open_name(struct kloom_pthread *pthread, int flags);
 
 #endif /* _KLOOM_OWN_H */

@@ -5,7 +5,7 @@
 
 #include "base/work.h"
 #include "dispatch/probe.h"
-#include "dispatch/screen.h"
+#include "dispatch/classify.h"
 #include "dispatch/serve.h"
 #include "dispatch/table.h"
 
@@ -34,21 +34,21 @@ static __always_inline bool is_plainly_harmless(const struct pt_regs *regs, long
 	return (u16)args[1] >> 4 == (u16)KLOOM_IOC_YIELD >> 4 || (u32)args[1] == KLOOM_IOC_SPAWN;
 }
 
-static noinline void screen_if_of_host(struct pt_regs *regs)
+static noinline void decide_if_of_process(struct pt_regs *regs)
 {
-	struct kloom_host *host;
+	struct kloom_process *process;
 
 	rcu_read_lock_sched_notrace();
-	host = kloom_host_of(current->mm);
-	if (unlikely(host))
-		kloom_screen(host, regs);
+	process = kloom_process_of(current->mm);
+	if (unlikely(process))
+		kloom_classify_call(process, regs);
 	rcu_read_unlock_sched_notrace();
 }
 
 static void call_entered(void *unused, struct pt_regs *regs, long nr)
 {
 	if (!is_plainly_harmless(regs, nr))
-		screen_if_of_host(regs);
+		decide_if_of_process(regs);
 }
 
 /* The exit runs the thread's task work after this, and before anyone can see that it has gone. */
@@ -135,6 +135,6 @@ void kloom_dispatch_exit(void)
 	unregister_if_unused(NULL);
 	if (ever_registered)
 		tracepoint_synchronize_unregister();
-	kloom_guests_exit();
+	kloom_pthreads_exit();
 	kloom_contexts_exit();
 }

@@ -9,145 +9,145 @@
 #include "dispatch/names.h"
 #include "dispatch/own.h"
 #include "dispatch/serve.h"
-#include "guest/birth.h"
-#include "guest/create.h"
-#include "guest/crew.h"
-#include "guest/errand.h"
-#include "guest/manager.h"
-#include "guest/native.h"
-#include "guest/promote.h"
-#include "guest/rights.h"
-#include "guest/run.h"
-#include "guest/signal.h"
+#include "pthread/birth.h"
+#include "pthread/create.h"
+#include "pthread/crew.h"
+#include "pthread/upcall.h"
+#include "pthread/manager.h"
+#include "pthread/native.h"
+#include "pthread/promote.h"
+#include "pthread/creds.h"
+#include "pthread/run.h"
+#include "pthread/signal.h"
 #include "runtime/stop.h"
 
 static long serve_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
-	if (!member->guest && READ_ONCE(member->host->library.end) &&
-	    kloom_errand_begin(member, ops) == KLOOM_DONE)
+	if (!member->pthread && READ_ONCE(member->process->library.end) &&
+	    kloom_upcall_begin(member, ops) == KLOOM_DONE)
 		return KLOOM_DONE;
 	return kloom_run_wait(member, ops);
 }
 
 static long take_report(struct kloom_member *member, long reported)
 {
-	struct kloom_host *host = member->host;
+	struct kloom_process *process = member->process;
 
-	if (member == READ_ONCE(host->starter)) {
+	if (member == READ_ONCE(process->starter)) {
 		kloom_crew_finish_starting(member, reported);
 		return KLOOM_DONE;
 	}
-	if (member->guest || (member->role == KLOOM_ROLE_PROGRAM && kloom_crew_welcome(member) == -EPERM))
+	if (member->pthread || (member->role == KLOOM_ROLE_PROGRAM && kloom_crew_welcome(member) == -EPERM))
 		return -EPERM;
 	if (member->role == KLOOM_ROLE_MANAGER)
 		kloom_manage(member, reported);
 	else if (member->role == KLOOM_ROLE_CARRIER && kloom_context_fits())
-		kloom_run_guests(member);
+		kloom_run_pthreads(member);
 	else
-		kloom_crew_send_home(host, true);
+		kloom_crew_send_home(process, true);
 	return KLOOM_DONE;
 }
 
-static long serve_native_tasks(struct kloom_host *host, const void __user *from)
+static long serve_native_tasks(struct kloom_process *process, const void __user *from)
 {
 	struct kloom_library library;
 
 	return copy_from_user(&library, from, sizeof(library)) ? -EFAULT :
-								 kloom_native_serve(host, &library);
+								 kloom_native_serve(process, &library);
 }
 
 static long take_thread(struct kloom_member *member, u64 __user *id_word)
 {
-	struct kloom_guest *guest = kloom_calling_guest(member);
+	struct kloom_pthread *pthread = kloom_calling_pthread(member);
 
-	if (!guest)
+	if (!pthread)
 		return 0;
-	if (guest->is_native)
-		kloom_native_pin_self(guest);
+	if (pthread->is_native)
+		kloom_native_keep_thread(pthread);
 	else
-		kloom_guest_pin_self(guest, KLOOM_CAUSE_LOCK);
+		kloom_pthread_keep_thread(pthread, KLOOM_CAUSE_LOCK);
 	if (member->carrier)
 		kloom_promote(member);
-	return put_user((uintptr_t)guest->id_word, id_word) ?: task_pid_vnr(current);
+	return put_user((uintptr_t)pthread->id_word, id_word) ?: task_pid_vnr(current);
 }
 
-/* Pthreads that are tasks of a crew need their host for as long as the process lives. */
-static long begin_closing(struct kloom_host *host)
+/* Pthreads that are tasks of a crew need their process for as long as the process lives. */
+static long begin_closing(struct kloom_process *process)
 {
-	if (host->settings.flags & KLOOM_HOST_PTHREADS)
+	if (process->settings.flags & KLOOM_INTERCEPT_PTHREADS)
 		return -EPERM;
-	WRITE_ONCE(host->is_closing, true);
+	WRITE_ONCE(process->is_closing, true);
 	return 0;
 }
 
-static long answer_bell(struct kloom_member *member)
+static long answer_doorbell(struct kloom_member *member)
 {
 	const unsigned long *args = member->call.args;
 
 	switch (args[3]) {
-	case KLOOM_RING_REPORT:
+	case KLOOM_DOORBELL_REPORT:
 		return take_report(member, args[4]);
-	case KLOOM_RING_SERVE_TASKS:
-		return serve_native_tasks(member->host, kloom_call_pointer(&member->call, 4));
-	case KLOOM_RING_RESUME:
+	case KLOOM_DOORBELL_SERVE_TASKS:
+		return serve_native_tasks(member->process, kloom_call_pointer(&member->call, 4));
+	case KLOOM_DOORBELL_RESUME:
 		/* Only a thread of the native API's has its registers in its own memory. */
-		if (member->guest || member->role != KLOOM_ROLE_PROGRAM)
+		if (member->pthread || member->role != KLOOM_ROLE_PROGRAM)
 			return -EPERM;
-		return kloom_errand_resume(member, args[4], args[5]);
-	case KLOOM_RING_TAKE_THREAD:
+		return kloom_upcall_resume(member, args[4], args[5]);
+	case KLOOM_DOORBELL_TAKE_THREAD:
 		return take_thread(member, kloom_call_pointer(&member->call, 4));
-	case KLOOM_RING_LEAVE:
-		return begin_closing(member->host);
+	case KLOOM_DOORBELL_LEAVE:
+		return begin_closing(member->process);
 	}
 	return -EINVAL;
 }
 
-static bool is_native_id(const struct kloom_host *host, pid_t id)
+static bool is_native_id(const struct kloom_process *process, pid_t id)
 {
-	struct kloom_guest *guest = kloom_guest_find(host, id);
-	bool is_native = guest && guest->is_native;
+	struct kloom_pthread *pthread = kloom_pthread_find(process, id);
+	bool is_native = pthread && pthread->is_native;
 
-	if (guest)
-		kloom_guest_put(guest);
+	if (pthread)
+		kloom_pthread_put(pthread);
 	return is_native;
 }
 
 /* The libc layer lends a pthread its thread's id for such a call, so the id is read where glibc has it. */
 static long serve_owned_lock(struct kloom_member *member)
 {
-	const struct kloom_guest *guest = kloom_native_caller(member->host);
+	const struct kloom_pthread *pthread = kloom_native_caller(member->process);
 	u32 __user *word = kloom_call_pointer(&member->call, 0);
 	u32 caller = task_pid_vnr(current), value;
 	long result;
 
-	if (member->guest || (guest && get_user(caller, guest->id_word)) || get_user(value, word) ||
-	    !(is_native_id(member->host, caller) || is_native_id(member->host, value & FUTEX_TID_MASK)) ||
+	if (member->pthread || (pthread && get_user(caller, pthread->id_word)) || get_user(value, word) ||
+	    !(is_native_id(member->process, caller) || is_native_id(member->process, value & FUTEX_TID_MASK)) ||
 	    !IS_ALIGNED((unsigned long)word, sizeof(*word)) || !kloom_word_is_private(word))
 		return kloom_translate_lock(member);
-	result = kloom_owned_lock_try(member->host->futexes, &member->call, caller);
-	return result == KLOOM_PARK ? serve_wait(member, &kloom_owned_lock_waits) : result;
+	result = kloom_owned_lock_try(member->process->futexes, &member->call, caller);
+	return result == KLOOM_MUST_WAIT ? serve_wait(member, &kloom_owned_lock_waits) : result;
 }
 
 static long serve_futex(struct kloom_member *member)
 {
 	struct kloom_call *call = &member->call;
 
-	if (kloom_rings_bell(member->host, call))
-		return answer_bell(member);
+	if (kloom_rings_doorbell(member->process, call))
+		return answer_doorbell(member);
 	if (kloom_futex_has_owner(call))
 		return serve_owned_lock(member);
 	if (kloom_futex_waits_for_wake(call))
 		return serve_wait(member, &kloom_futex_waits);
-	return kloom_futex_wake(member->host->futexes, call);
+	return kloom_futex_wake(member->process->futexes, call);
 }
 
 /* It may amend member->call, for a real call. */
 static long serve_call(struct kloom_member *member)
 {
 	struct kloom_rule rule = kloom_rule_for(&member->call);
-	struct kloom_host *host = member->host;
+	struct kloom_process *process = member->process;
 
-	if (kloom_carries_guest(member) && unlikely(kloom_is_tied(member)))
+	if (kloom_carries_pthread(member) && unlikely(kloom_must_promote(member)))
 		kloom_promote(member);
 	switch (rule.kind) {
 	case KLOOM_WAITS_IN_TRANSFER ... KLOOM_SLEEPS:
@@ -155,7 +155,7 @@ static long serve_call(struct kloom_member *member)
 	case KLOOM_USES_FUTEX:
 		return serve_futex(member);
 	case KLOOM_YIELDS:
-		return member->guest ? kloom_run_yield(member) : kloom_errand_yield(member);
+		return member->pthread ? kloom_run_yield(member) : kloom_upcall_yield(member);
 	case KLOOM_CLONES:
 		return kloom_create(member);
 	case KLOOM_EXITS:
@@ -167,16 +167,16 @@ static long serve_call(struct kloom_member *member)
 	case KLOOM_INSTALLS_FILTER:
 		return kloom_prepare_for_filter(member) ? KLOOM_RETRY : KLOOM_REAL;
 	case KLOOM_RESTRICTS_ALL_THREADS:
-		return kloom_crew_disband(host, member->call.nr) ? KLOOM_RETRY : KLOOM_REAL;
+		return kloom_crew_disband(process, member->call.nr) ? KLOOM_RETRY : KLOOM_REAL;
 	}
-	return kloom_crew_stop_if_idle(host) ? KLOOM_RETRY : KLOOM_REAL;
+	return kloom_crew_stop_if_idle(process) ? KLOOM_RETRY : KLOOM_REAL;
 }
 
 static void follow_up_futex(struct kloom_member *member, long result)
 {
 	if (kloom_futex_command(&member->call) == FUTEX_UNLOCK_PI && !result &&
-	    READ_ONCE(member->host->library.end))
-		kloom_owned_lock_wake(member->host->futexes, &member->call);
+	    READ_ONCE(member->process->library.end))
+		kloom_owned_lock_wake(member->process->futexes, &member->call);
 	if (member->amended.addend)
 		kloom_call_return(&member->call, max(result, 0L) + member->amended.addend);
 	else if (result == -ESRCH && kloom_lock_has_changed_hands(member))
@@ -187,23 +187,23 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 {
 	const struct kloom_call *call = &member->call;
 
-	if (kind == KLOOM_CHANGES_RIGHTS && !member->guest)
-		kloom_native_note_rights(member->host);
+	if (kind == KLOOM_CHANGES_CREDS && !member->pthread)
+		kloom_native_note_creds(member->process);
 
 	if (call->nr == __NR_rt_sigreturn)
 		kloom_load_signal_stack(&member->before_sigreturn);
 	else if (kind == KLOOM_USES_STATE)
-		kloom_native_note_name(member->host);
-	else if (kind == KLOOM_CHANGES_RIGHTS || kind == KLOOM_CONFINES ||
+		kloom_native_note_name(member->process);
+	else if (kind == KLOOM_CHANGES_CREDS || kind == KLOOM_CONFINES ||
 		 (kind == KLOOM_NAMES_IN_STRUCT && call->nr == __NR_capset))
-		kloom_rights_spread(member->host, kind == KLOOM_CONFINES);
+		kloom_creds_spread(member->process, kind == KLOOM_CONFINES);
 	else if (kind == KLOOM_SETS_HANDLER)
-		kloom_signals_discard_if_ignored(member->host, call->args[0]);
+		kloom_signals_discard_if_ignored(member->process, call->args[0]);
 	else if (kind == KLOOM_GIVES_ID && !result)
 		kloom_translate_owner_back(member);
 	else if (kind == KLOOM_USES_THREAD_CLOCK && !result)
 		kloom_correct_clock(&member->amended);
-	else if (kloom_carries_guest(member) && !kloom_may_be_task(member))
+	else if (kloom_carries_pthread(member) && !kloom_may_be_task(member))
 		kloom_promote(member);
 }
 
@@ -233,7 +233,7 @@ static void stop_native_if_due(void)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();
 
-	if (carrier && carrier->wears)
+	if (carrier && carrier->identity)
 		kloom_stop_if_due(carrier);
 }
 
@@ -243,9 +243,9 @@ void kloom_serve(struct callback_head *work)
 	bool is_early = kloom_is_looking_for_signal();
 	unsigned int todo = atomic_xchg(&member->todo, 0);
 
-	if (unlikely(current->flags & PF_EXITING || current->mm != member->host->mm)) {
+	if (unlikely(current->flags & PF_EXITING || current->mm != member->process->mm)) {
 		if (todo & KLOOM_TODO_EXIT || !(current->flags & PF_EXITING))
-			kloom_retire(member);
+			kloom_member_exit(member);
 		return;
 	}
 
@@ -263,10 +263,10 @@ void kloom_serve(struct callback_head *work)
 			kloom_member_conclude(member, &member->call, serve_call(member));
 	}
 
-	if (kloom_carries_guest(member) && unlikely(kloom_must_stop(member->carrier)) && !is_early)
+	if (kloom_carries_pthread(member) && unlikely(kloom_should_preempt(member->carrier)) && !is_early)
 		kloom_run_preempt(member);
-	else if (unlikely(READ_ONCE(member->host->is_closing)) && !member->newborn && !member->redoes)
+	else if (unlikely(READ_ONCE(member->process->is_closing)) && !member->newborn && !member->redoes)
 		kloom_member_free(member);
-	else if (!member->guest && !is_early && !kloom_rings_bell(member->host, &member->call))
+	else if (!member->pthread && !is_early && !kloom_rings_doorbell(member->process, &member->call))
 		stop_native_if_due();
 }

@@ -92,20 +92,20 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	RULE(capget, NAMES_IN_STRUCT),
 	RULE(capset, NAMES_IN_STRUCT),
 	RULE(timer_create, NAMES_IN_STRUCT),
-	RULE(execve, TIES),
-	RULE(ptrace, TIES),
-	RULE(execveat, TIES),
-	RULE(io_uring_register, TIES),
+	RULE(execve, LINKS_TO_THREAD),
+	RULE(ptrace, LINKS_TO_THREAD),
+	RULE(execveat, LINKS_TO_THREAD),
+	RULE(io_uring_register, LINKS_TO_THREAD),
 	RULE(personality, CHANGES_THREAD),
 	RULE(unshare, CHANGES_THREAD),
 	RULE(setns, CHANGES_THREAD),
-	RULE(setuid, CHANGES_RIGHTS),
-	RULE(setgid, CHANGES_RIGHTS),
-	RULE(setreuid, CHANGES_RIGHTS),
-	RULE(setregid, CHANGES_RIGHTS),
-	RULE(setgroups, CHANGES_RIGHTS),
-	RULE(setresuid, CHANGES_RIGHTS),
-	RULE(setresgid, CHANGES_RIGHTS),
+	RULE(setuid, CHANGES_CREDS),
+	RULE(setgid, CHANGES_CREDS),
+	RULE(setreuid, CHANGES_CREDS),
+	RULE(setregid, CHANGES_CREDS),
+	RULE(setgroups, CHANGES_CREDS),
+	RULE(setresuid, CHANGES_CREDS),
+	RULE(setresgid, CHANGES_CREDS),
 	RULE(rt_sigaction, SETS_HANDLER),
 	RULE(epoll_ctl, CHANGES_EPOLL),
 	RULE(io_uring_setup, WAITS_IN_LINUX),
@@ -174,8 +174,8 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	RULE(lstat, NAMES_IN_PATH, 0),
 	RULE(access, NAMES_IN_PATH, 0),
 	RULE(readlink, NAMES_IN_PATH, 0),
-	RULE(fork, TIES),
-	RULE(vfork, TIES),
+	RULE(fork, LINKS_TO_THREAD),
+	RULE(vfork, LINKS_TO_THREAD),
 	RULE(arch_prctl, DEPENDS),
 
 	H(pipe), H(dup2), H(alarm), H(getdents), H(rename), H(mkdir), H(rmdir), H(creat), H(link),
@@ -255,7 +255,7 @@ static enum kloom_call_kind kind_of_prctl(const struct kloom_call *call)
 	case PR_SET_SECUREBITS:
 	case PR_CAPBSET_DROP:
 	case PR_CAP_AMBIENT:
-		return KLOOM_CHANGES_RIGHTS;
+		return KLOOM_CHANGES_CREDS;
 	case PR_SET_NO_NEW_PRIVS:
 	case PR_SET_TIMERSLACK:
 		return KLOOM_CHANGES_THREAD;

@@ -15,7 +15,7 @@ enum kloom_call_kind {
 	KLOOM_UNKNOWN,
 	/* It is the same on any thread. If it blocks, it holds one for that long. */
 	KLOOM_HARMLESS,
-	/* It uses something that a crew's carriers take on with each guest, and others do not. */
+	/* It uses something that a crew's carriers take on with each pthread, and others do not. */
 	KLOOM_USES_STATE,
 
 	/* Waits. */
@@ -43,17 +43,17 @@ enum kloom_call_kind {
 	KLOOM_NAMES_IN_STRUCT,
 
 	/* After these the pthread keeps its thread for as long as that differs from a carrier. */
-	KLOOM_TIES, /* something to the thread: a child, a tracee or a ring */
+	KLOOM_LINKS_TO_THREAD, /* something to the thread: a child, a tracee or a ring */
 	KLOOM_KEEPS_THREAD, /* for good, though it changes nothing that a child inherits */
 	KLOOM_CHANGES_THREAD,
 	KLOOM_INSTALLS_FILTER,
 	KLOOM_RESTRICTS_ALL_THREADS,
 
 	/* The real call serves, but something has to be noted. */
-	KLOOM_CHANGES_RIGHTS,
+	KLOOM_CHANGES_CREDS,
 	KLOOM_CONFINES, /* the caller, by a security module */
 	KLOOM_SETS_HANDLER,
-	KLOOM_GIVES_ID, /* of a thread, which may be a guest's */
+	KLOOM_GIVES_ID, /* of a thread, which may be a pthread's */
 	KLOOM_CHANGES_EPOLL,
 	KLOOM_WAITS_IN_LINUX, /* on a futex, in a way that the module does not serve */
 

@@ -8,7 +8,7 @@
 #include "policy/guess.h"
 
 /* One or two in a row may be chance. */
-#define STRIKES 3
+#define OVERRUNS_TO_PRESUME 3
 
 /* Bounds the time with interrupts off. Sorting goes on at the next choice. */
 #define SORT_BATCH 512
@@ -16,15 +16,15 @@
 /* Below this, the stacks of a backlog are not worth giving up the order of spawns. */
 #define BACKLOG_TO_NEST 256
 
-static struct kloom_suspects *slot_of(struct kloom_rq *rq, const struct kloom_entity *entity)
+static struct kloom_family_record *slot_of(struct kloom_rq *rq, const struct kloom_entity *entity)
 {
-	return &rq->suspects[entity->family % KLOOM_NR_FAMILIES];
+	return &rq->families[entity->family % KLOOM_NR_FAMILIES];
 }
 
 /* No family that belongs in the slot has the number that this leaves there. */
 static void empty_slot(struct kloom_rq *rq, unsigned int slot)
 {
-	rq->suspects[slot].family = slot + 1;
+	rq->families[slot].family = slot + 1;
 }
 
 void kloom_guess_init(struct kloom_rq *rq)
@@ -34,26 +34,26 @@ void kloom_guess_init(struct kloom_rq *rq)
 }
 
 /* Each burst counts once, and one task's bursts in a row say nothing about the others. */
-void kloom_guess_blame(struct kloom_rq *rq, struct kloom_entity *entity)
+void kloom_guess_count_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 {
-	struct kloom_suspects *suspects = slot_of(rq, entity);
-	/* A spawner that overruns bears out its heavy record, which is not soon forgiven. */
+	struct kloom_family_record *record = slot_of(rq, entity);
+	/* A spawner that overruns bears out its heavy record, which is not soon next_to_expire. */
 	u8 least = entity->spawner ? KLOOM_LEVEL_LARGE : KLOOM_LEVEL_MEDIUM;
 	u8 level = clamp(entity->level, least, (u8)KLOOM_LEVEL_LONG);
 
-	if (entity->struck)
+	if (entity->overrun_is_counted)
 		return;
-	entity->struck = true;
-	if (!kloom_is_watched(rq, entity))
-		*suspects = (struct kloom_suspects){ .family = entity->family };
-	if (suspects->strikes && suspects->last_blamed == hash_ptr(entity, 16))
+	entity->overrun_is_counted = true;
+	if (!kloom_has_family_record(rq, entity))
+		*record = (struct kloom_family_record){ .family = entity->family };
+	if (record->overruns && record->last_counted == hash_ptr(entity, 16))
 		return;
-	suspects->last_blamed = hash_ptr(entity, 16);
-	suspects->least = suspects->strikes ? min(suspects->least, level) : level;
-	if (++suspects->strikes < STRIKES)
+	record->last_counted = hash_ptr(entity, 16);
+	record->least = record->overruns ? min(record->least, level) : level;
+	if (++record->overruns < OVERRUNS_TO_PRESUME)
 		return;
-	suspects->strikes = 0;
-	suspects->presumed = max(suspects->presumed, suspects->least);
+	record->overruns = 0;
+	record->presumed = max(record->presumed, record->least);
 }
 
 bool kloom_guess_is_spawning(const struct kloom_rq *rq, const struct kloom_entity *entity)
@@ -63,17 +63,17 @@ bool kloom_guess_is_spawning(const struct kloom_rq *rq, const struct kloom_entit
 
 void kloom_guess_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int measured)
 {
-	struct kloom_suspects *suspects = slot_of(rq, entity);
+	struct kloom_family_record *record = slot_of(rq, entity);
 
-	if (kloom_is_watched(rq, entity) && !entity->overran) {
+	if (kloom_has_family_record(rq, entity) && !entity->overran) {
 		/* One that was known to be as heavy clears nobody. */
-		if (measured < suspects->least)
-			suspects->strikes = 0;
-		suspects->presumed = min_t(u8, suspects->presumed, measured);
-		if (!suspects->strikes && suspects->presumed <= KLOOM_LEVEL_TINY)
-			empty_slot(rq, suspects - rq->suspects);
+		if (measured < record->least)
+			record->overruns = 0;
+		record->presumed = min_t(u8, record->presumed, measured);
+		if (!record->overruns && record->presumed <= KLOOM_LEVEL_TINY)
+			empty_slot(rq, record - rq->families);
 	}
-	entity->struck = false;
+	entity->overrun_is_counted = false;
 	entity->spawner = (entity->level > KLOOM_LEVEL_NEW || entity->overran) &&
 			  kloom_guess_is_spawning(rq, entity);
 }
@@ -84,9 +84,9 @@ void kloom_guess_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigne
  */
 void kloom_guess_tick(struct kloom_rq *rq)
 {
-	unsigned int slot = rq->forgiven++ % KLOOM_NR_FAMILIES;
+	unsigned int slot = rq->next_to_expire++ % KLOOM_NR_FAMILIES;
 
-	if (rq->suspects[slot].presumed <= KLOOM_LEVEL_MEDIUM && !rq->wary_ticks)
+	if (rq->families[slot].presumed <= KLOOM_LEVEL_MEDIUM && !rq->early_ticks)
 		empty_slot(rq, slot);
 }
 
@@ -95,17 +95,17 @@ static unsigned int presumed_level(struct kloom_rq *rq, const struct kloom_entit
 {
 	unsigned int presumed = slot_of(rq, entity)->presumed;
 
-	if (!kloom_is_watched(rq, entity) || entity->burst >= rq->bounds[KLOOM_LEVEL_TINY] ||
+	if (!kloom_has_family_record(rq, entity) || entity->burst >= rq->bounds[KLOOM_LEVEL_TINY] ||
 	    entity->level == KLOOM_LEVEL_EAGER)
 		return 0;
-	if (entity->age < KLOOM_GROWN_UP || entity->spawner)
+	if (entity->age < KLOOM_MEASURED_AGE || entity->spawner)
 		return presumed;
 	return min_t(unsigned int, presumed, KLOOM_LEVEL_NEW);
 }
 
 unsigned int kloom_guess_sort(struct kloom_rq *rq, struct kloom_class_rq *class)
 {
-	unsigned int doubted = 0;
+	unsigned int unsorted = 0;
 	int budget = SORT_BATCH;
 
 	for (unsigned int rest = class->levels; rest;) {
@@ -120,11 +120,11 @@ unsigned int kloom_guess_sort(struct kloom_rq *rq, struct kloom_class_rq *class)
 			kloom_queue_add(rq, first, first->counted_in, presumed, false);
 			rest &= class->levels;
 		} else {
-			doubted |= presumed > level ? BIT(level) : 0;
+			unsorted |= presumed > level ? BIT(level) : 0;
 			rest &= rest - 1;
 		}
 	}
-	return doubted;
+	return unsorted;
 }
 
 /*

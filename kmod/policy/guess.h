@@ -12,7 +12,7 @@ void kloom_guess_init(struct kloom_rq *rq);
 void kloom_guess_tick(struct kloom_rq *rq);
 
 /* A task has been preempted after it outgrew its level; a burst has ended. */
-void kloom_guess_blame(struct kloom_rq *rq, struct kloom_entity *entity);
+void kloom_guess_count_overrun(struct kloom_rq *rq, struct kloom_entity *entity);
 void kloom_guess_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigned int measured);
 
 /* Before a choice: moves tasks down, and gives the levels that still have some in front. */
@@ -32,10 +32,10 @@ bool kloom_guess_child_goes_first(struct kloom_rq *rq);
 struct kloom_entity *kloom_guess_holder(const struct kloom_rq *rq);
 
 /* Whether there may be a guess about it, so that no short cut applies. */
-static __always_inline bool kloom_is_watched(const struct kloom_rq *rq,
+static __always_inline bool kloom_has_family_record(const struct kloom_rq *rq,
 					     const struct kloom_entity *entity)
 {
-	return rq->suspects[entity->family % KLOOM_NR_FAMILIES].family == entity->family;
+	return rq->families[entity->family % KLOOM_NR_FAMILIES].family == entity->family;
 }
 
 #endif /* _KLOOM_POLICY_GUESS_H */

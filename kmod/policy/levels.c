@@ -25,7 +25,7 @@
 #define LOANS_PER_PERIOD 20
 
 /* After an overrun, so many ticks come as soon as the next task could overrun too. */
-#define WARY_TICKS 2
+#define EARLY_TICKS 2
 
 void kloom_levels_init(struct kloom_rq *rq, s64 slice)
 {
@@ -46,10 +46,10 @@ void kloom_levels_init(struct kloom_rq *rq, s64 slice)
 /* Measuring */
 
 /* A lock would cut every burst short, and make heavy tasks look light. */
-static bool is_held_up(const struct kloom_entity *entity)
+static bool is_cut_short_by_lock(const struct kloom_entity *entity)
 {
 	return entity->wants_lock &&
-	       (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_GROWN_UP);
+	       (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_MEASURED_AGE);
 }
 
 /* The usual level goes half way to each burst's, so that one odd burst does a task little harm. */
@@ -57,7 +57,7 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	unsigned int measured = KLOOM_LEVEL_TINY, level;
 
-	if (is_held_up(entity))
+	if (is_cut_short_by_lock(entity))
 		return;
 	while (measured < KLOOM_LEVEL_LONG && entity->burst >= rq->bounds[measured])
 		measured++;
@@ -68,7 +68,7 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 	entity->usual = level;
 	entity->level = level;
 	kloom_guess_learn(rq, entity, measured);
-	if (entity->age < KLOOM_GROWN_UP) {
+	if (entity->age < KLOOM_MEASURED_AGE) {
 		entity->age++;
 		entity->family++;
 	}
@@ -92,7 +92,7 @@ static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	while (entity->level < KLOOM_LEVEL_LONG && entity->burst >= limit_of(rq, entity->level)) {
 		if (entity->level < KLOOM_LEVEL_MEDIUM)
-			rq->wary_ticks = WARY_TICKS;
+			rq->early_ticks = EARLY_TICKS;
 		entity->level += entity->level == KLOOM_LEVEL_SMALL ? 2 : 1;
 		entity->overran = true;
 		entity->has_fallen = true;
@@ -133,17 +133,17 @@ static void advance_least_time(struct kloom_class_rq *class, unsigned int levels
 /* The one that is furthest behind is always within its credit. */
 static unsigned int choose_level(struct kloom_rq *rq, struct kloom_class_rq *class)
 {
-	unsigned int doubted = kloom_guess_sort(rq, class), levels = kloom_class_levels(rq, class);
+	unsigned int unsorted = kloom_guess_sort(rq, class), levels = kloom_class_levels(rq, class);
 	unsigned int within = 0, level;
 
 	advance_least_time(class, levels);
 	for (unsigned int rest = levels; rest; rest &= rest - 1)
 		if (class->queues[__ffs(rest)].time - class->least_time <= CREDIT * rq->slice)
 			within |= BIT(__ffs(rest));
-	level = __ffs(within & ~doubted ?: within);
+	level = __ffs(within & ~unsorted ?: within);
 	set_price(rq, class, level, levels);
-	if (doubted)
-		rq->wary_ticks = WARY_TICKS;
+	if (unsorted)
+		rq->early_ticks = EARLY_TICKS;
 	return level;
 }
 
@@ -205,7 +205,7 @@ void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum
 {
 	bool was_on_loan = why == KLOOM_PREEMPTED && rq->loan_ends;
 	bool keeps_place = why == KLOOM_PREEMPTED ? !was_on_loan || rq->borrower_was_first :
-						    is_held_up(entity);
+						    is_cut_short_by_lock(entity);
 	unsigned int class = READ_ONCE(entity->class);
 
 	if (entity->wants_lock)
@@ -213,7 +213,7 @@ void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum
 	entity->wants_lock = false;
 	fall_if_overrun(rq, entity);
 	if (entity->overran)
-		kloom_guess_blame(rq, entity);
+		kloom_guess_count_overrun(rq, entity);
 	if (entity->has_fallen && kloom_guess_is_spawning(rq, entity)) {
 		kloom_levels_learn(rq, entity);
 		keeps_place = false;
@@ -244,7 +244,7 @@ static s64 rest_of_least_run(const struct kloom_rq *rq)
 	s64 since = running->burst, to_finish = min(rq->slice / 4, rq->period);
 
 	/* One that is known to be light will soon be done, which costs less than a preemption. */
-	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_GROWN_UP && since < to_finish)
+	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_MEASURED_AGE && since < to_finish)
 		return to_finish - since;
 	if (running == rq->made_way && since >= rq->made_way_at)
 		since -= rq->made_way_at;
@@ -254,7 +254,7 @@ static s64 rest_of_least_run(const struct kloom_rq *rq)
 }
 
 /* How long the running task may go on before this should be asked again. 0: it should stop now. */
-s64 kloom_levels_patience(struct kloom_rq *rq)
+s64 kloom_levels_time_left(struct kloom_rq *rq)
 {
 	struct kloom_entity *running = rq->running;
 	struct kloom_class_rq *class;
@@ -284,30 +284,30 @@ s64 kloom_levels_patience(struct kloom_rq *rq)
 /* While light tasks come and go by themselves, one tick in a period will do. */
 struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 {
-	s64 switches = rq->switches - rq->switches_at_tick, patience = rq->period, again = rq->period;
+	s64 switches = rq->switches - rq->switches_at_tick, time_left = rq->period, again = rq->period;
 	bool runs_light;
 
 	rq->switches_at_tick = rq->switches;
-	rq->wary_ticks -= !!rq->wary_ticks;
+	rq->early_ticks -= !!rq->early_ticks;
 	kloom_guess_tick(rq);
 	/* The extra ticks within a long slice are for a task that has stopped switching. */
-	rq->unjudged += rq->period;
-	if (switches <= 1 || rq->unjudged >= rq->slice) {
-		rq->unjudged = 0;
-		patience = kloom_levels_patience(rq);
+	rq->since_review += rq->period;
+	if (switches <= 1 || rq->since_review >= rq->slice) {
+		rq->since_review = 0;
+		time_left = kloom_levels_time_left(rq);
 	}
 	runs_light = !rq->running || rq->running->level < KLOOM_LEVEL_MEDIUM;
 	/* With so many, a queued task waits less than it takes to wake a thread for it. */
 	WRITE_ONCE(rq->switches_often, runs_light && switches > 1 && switches * (rq->period / 8) >= rq->tick_length && (!rq->running || rq->running->burst < rq->period / 4));
 
-	if (patience && (!runs_light || !switches || rq->loan_ends))
-		again = patience;
-	if (rq->wary_ticks && rq->nr_queued)
+	if (time_left && (!runs_light || !switches || rq->loan_ends))
+		again = time_left;
+	if (rq->early_ticks && rq->nr_queued)
 		again = min(again, limit_of(rq, KLOOM_LEVEL_NEW));
 	if (again < rq->period)
-		rq->unjudged = rq->slice;
+		rq->since_review = rq->slice;
 	rq->tick_length = again;
-	return (struct kloom_tick){ .stops = !patience, .again = again };
+	return (struct kloom_tick){ .stops = !time_left, .again = again };
 }
 
 /* Lending */
@@ -317,7 +317,7 @@ s64 kloom_levels_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (!entity || entity->burst >= (MAX_TURNS + 2) * rq->slice)
 		return 0;
-	rq->unjudged = rq->slice;
+	rq->since_review = rq->slice;
 	rq->borrower = entity;
 	rq->borrower_was_first =
 		entity == kloom_queue_first(rq->classes[entity->counted_in], entity->level);

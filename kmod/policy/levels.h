@@ -10,7 +10,7 @@ void kloom_levels_init(struct kloom_rq *rq, s64 slice);
 void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity);
 void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum kloom_reason why);
 struct kloom_entity *kloom_levels_choose(struct kloom_rq *rq);
-s64 kloom_levels_patience(struct kloom_rq *rq);
+s64 kloom_levels_time_left(struct kloom_rq *rq);
 struct kloom_tick kloom_levels_tick(struct kloom_rq *rq);
 s64 kloom_levels_lend(struct kloom_rq *rq, struct kloom_entity *entity);
 
@@ -63,7 +63,7 @@ static __always_inline struct kloom_queue *kloom_levels_only_queue(struct kloom_
 		return NULL;
 	queue = &class->queues[__ffs(class->levels)];
 	if (unlikely(queue->length != rq->nr_queued || rq->busy_classes != class->bit ||
-		     rq->borrower || kloom_is_watched(rq, kloom_queue_head(queue))))
+		     rq->borrower || kloom_has_family_record(rq, kloom_queue_head(queue))))
 		return NULL;
 	kloom_levels_catch_up(class, queue);
 	return queue;
@@ -84,8 +84,8 @@ static __always_inline void kloom_levels_end_burst(struct kloom_rq *rq, struct k
 {
 	/* There is nothing to learn from one more tiny burst. */
 	if (unlikely(entity->burst >= rq->bounds[KLOOM_LEVEL_TINY] ||
-		     entity->usual != KLOOM_LEVEL_TINY || entity->age != KLOOM_GROWN_UP ||
-		     kloom_is_watched(rq, entity))) {
+		     entity->usual != KLOOM_LEVEL_TINY || entity->age != KLOOM_MEASURED_AGE ||
+		     kloom_has_family_record(rq, entity))) {
 		kloom_levels_learn(rq, entity);
 		return;
 	}

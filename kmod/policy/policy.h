@@ -4,7 +4,7 @@
  *
  * A policy has no lock, timer, thread or clock, and calls nothing outside this directory. Its
  * callers say what happened and how much CPU time that took, in nanoseconds, and carry out its
- * answers. selftests/policy/ does so on the host.
+ * answers. selftests/policy/ does so on the process.
  */
 #ifndef _KLOOM_POLICY_H
 #define _KLOOM_POLICY_H
@@ -142,12 +142,12 @@ static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom
 static __always_inline void kloom_rq_end_last_burst(struct kloom_rq *rq,
 						    struct kloom_entity *entity)
 {
-	if (unlikely(kloom_is_watched(rq, entity)))
+	if (unlikely(kloom_has_family_record(rq, entity)))
 		kloom_rq_end_burst(rq, entity);
 }
 
 /* Its wait is for a lock, and it will be queued afterwards. */
-static inline void kloom_rq_hold_up(struct kloom_rq *rq, struct kloom_entity *entity)
+static inline void kloom_rq_note_lock_wait(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	entity->wants_lock = !rq->cooperative;
 }
@@ -181,7 +181,7 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 
 	if (unlikely(!rq->nr_queued || rq->nr_queued != class->queues[KLOOM_LEVEL_NEW].length ||
 		     yielding->level > KLOOM_LEVEL_NEW || yielding->wants_lock || rq->borrower ||
-		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_is_watched(rq, next)))
+		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_has_family_record(rq, next)))
 		return NULL;
 	return next;
 }
@@ -208,7 +208,7 @@ static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
 	return !rq->nr_queued && !rq->cooperative && !woken->wants_lock &&
 	       READ_ONCE(woken->class) == woken->counted_in &&
 	       rq->classes[woken->counted_in] == class && rq->busy_classes == class->bit &&
-	       !kloom_is_watched(rq, woken);
+	       !kloom_has_family_record(rq, woken);
 }
 
 /* Starts it, as if it had been queued and picked. */
@@ -273,7 +273,7 @@ static inline s64 kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity
 /* Preempting. The running task must have been charged up to now. */
 
 /*
- * Whether a task that was just queued makes it worth asking kloom_rq_patience(). A spawner runs on,
+ * Whether a task that was just queued makes it worth asking kloom_rq_time_left(). A spawner runs on,
  * since its children may each hold it up for as long as it takes to measure them.
  */
 static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
@@ -289,10 +289,10 @@ static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
 }
 
 /* How soon to ask again, by a tick; or 0 if the running task should stop. */
-static inline s64 kloom_rq_patience(struct kloom_rq *rq)
+static inline s64 kloom_rq_time_left(struct kloom_rq *rq)
 {
-	rq->unjudged = rq->slice;
-	return rq->cooperative ? rq->period : kloom_levels_patience(rq);
+	rq->since_review = rq->slice;
+	return rq->cooperative ? rq->period : kloom_levels_time_left(rq);
 }
 
 static inline struct kloom_tick kloom_rq_tick(struct kloom_rq *rq)

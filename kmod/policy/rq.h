@@ -10,7 +10,7 @@
 #define KLOOM_MAX_CLASSES 64 /* the bits of a word */
 #define KLOOM_NR_FAMILIES 64 /* that one run queue can be watching */
 #define KLOOM_MAX_SPAWNS 255 /* that are counted in one burst */
-#define KLOOM_GROWN_UP 3 /* bursts, after which a task's own record can be trusted */
+#define KLOOM_MEASURED_AGE 3 /* bursts, after which a task's own record can be trusted */
 #define KLOOM_PRICE_SHIFT 8 /* a level that has the CPU to itself pays 1 << this */
 
 /* How long a task that is back from a blocking call may run on without the executor. */
@@ -51,14 +51,14 @@ struct kloom_entity {
 	u8 level; /* at which it is queued or runs */
 	u8 spawns; /* in this burst, up to KLOOM_MAX_SPAWNS */
 	u8 usual : 3; /* the level at which its next burst will begin */
-	u8 age : 2; /* bursts, up to KLOOM_GROWN_UP */
+	u8 age : 2; /* bursts, up to KLOOM_MEASURED_AGE */
 	u8 overran : 1; /* this burst has outgrown its level */
 	u8 wants_lock : 1; /* it has waited for one, and has not been queued since */
 	u8 spawner : 1; /* its last burst was long, but went on spawns */
 	u8 has_fallen : 1; /* to this level, and has not had a turn on it yet */
 	u8 was_passed : 1; /* in its queue, by one that had fallen; or it is that one */
 	u8 turns : 3; /* of a slice, that it has had in this burst, if it is long */
-	u8 struck : 1; /* its family has been blamed for this burst */
+	u8 overrun_is_counted : 1; /* its family has been blamed for this burst */
 };
 
 struct kloom_queue {
@@ -81,10 +81,10 @@ struct kloom_class_rq {
 };
 
 /* Tasks of one family and age, some of which have lately overrun. */
-struct kloom_suspects {
+struct kloom_family_record {
 	u16 family;
-	u16 last_blamed; /* a hash, so that a slot is one word */
-	u8 strikes; /* in a row */
+	u16 last_counted; /* a hash, so that a slot is one word */
+	u8 overruns; /* in a row */
 	u8 least; /* the lightest level to which those fell */
 	u8 presumed; /* the others are not tried at any lighter level */
 };
@@ -119,17 +119,17 @@ struct kloom_rq {
 	struct kloom_entity *likely_holder; /* the task that was preempted last, while it is queued */
 	const struct kloom_entity *made_way; /* the same, if it kept its place; only ever compared */
 	s64 made_way_at; /* its burst then */
-	u8 wary_ticks; /* that come early, after an overrun */
+	u8 early_ticks; /* that come early, after an overrun */
 	s64 tick_length;
-	s64 unjudged; /* a tick that finds a slice here asks whether to stop the running task */
+	s64 since_review; /* a tick that finds a slice here asks whether to stop the running task */
 	u64 switches_at_tick;
 
 	/* These are guess.c's. */
-	u8 forgiven; /* counts through the suspects */
+	u8 next_to_expire; /* counts through the record */
 	bool nests; /* the running task's children go first; decided at nest_switches */
 	u32 nested;
 	u64 nest_switches;
-	struct kloom_suspects suspects[KLOOM_NR_FAMILIES];
+	struct kloom_family_record families[KLOOM_NR_FAMILIES];
 };
 
 /*

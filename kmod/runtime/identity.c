@@ -7,7 +7,7 @@ static noinline void remember_home(struct kloom_carrier *carrier)
 	carrier->home.thread_pointer = kloom_thread_pointer();
 	carrier->home.key_rights = kloom_key_rights();
 	carrier->home.blocked = current->blocked;
-	kloom_carrier_note_rights(carrier);
+	kloom_carrier_note_creds(carrier);
 }
 
 static noinline void change_mask_and_keys(struct kloom_identity *identity)
@@ -16,7 +16,7 @@ static noinline void change_mask_and_keys(struct kloom_identity *identity)
 	kloom_set_key_rights(identity->key_rights);
 }
 
-static __always_inline void load(struct kloom_identity *identity)
+static __always_inline void load_registers(struct kloom_identity *identity)
 {
 	kloom_set_thread_pointer(identity->thread_pointer);
 	if (unlikely(current->blocked.sig[0] != identity->blocked.sig[0] ||
@@ -24,25 +24,25 @@ static __always_inline void load(struct kloom_identity *identity)
 		change_mask_and_keys(identity);
 }
 
-void __kloom_identity_put_on(struct kloom_carrier *carrier, struct kloom_identity *identity)
+void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity *identity)
 {
 	/* The library passes this on from task to task, but a handler may have moved a pthread meanwhile. */
 	kloom_set_carrier_register((unsigned long)carrier->tell_at);
 	if (unlikely(!identity)) {
-		carrier->is_disguised = false;
-		load(&carrier->home);
+		carrier->has_task_identity = false;
+		load_registers(&carrier->home);
 		return;
 	}
-	if (unlikely(!carrier->is_disguised)) {
-		carrier->is_disguised = true;
+	if (unlikely(!carrier->has_task_identity)) {
+		carrier->has_task_identity = true;
 		remember_home(carrier);
 	}
-	load(identity);
-	carrier->wears = identity;
-	/* Pairs with the barrier in kloom_guest_lock(). */
-	xchg(&identity->worn_by, current);
-	if (unlikely(READ_ONCE(identity->needs_care)))
-		carrier->runtime->identity_ops->put_on(carrier);
+	load_registers(identity);
+	carrier->identity = identity;
+	/* Pairs with the barrier in kloom_pthread_lock(). */
+	xchg(&identity->loaded_on, current);
+	if (unlikely(READ_ONCE(identity->needs_slow_path)))
+		carrier->runtime->identity_ops->load(carrier);
 }
 
 /* For the owner of a task that is a pthread, before it is freed. No carrier may wear it. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A carrier wears a pthread's identity while it runs that task. Between two such tasks it is still
+ * A carrier identity a pthread's identity while it runs that task. Between two such tasks it is still
  * disguised as the first, and it changes back only for a shared task, or to sleep or go home.
  */
 #ifndef _KLOOM_RUNTIME_IDENTITY_H
@@ -10,46 +10,46 @@
 #include "base/compat.h"
 #include "runtime/runtime.h"
 
-void __kloom_identity_put_on(struct kloom_carrier *carrier, struct kloom_identity *identity);
+void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity *identity);
 void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task);
 
 /* With NULL, the thread is to be itself. */
-static __always_inline void kloom_identity_put_on(struct kloom_carrier *carrier,
+static __always_inline void kloom_identity_load(struct kloom_carrier *carrier,
 						  struct kloom_identity *identity)
 {
-	if (identity || carrier->is_disguised)
-		__kloom_identity_put_on(carrier, identity);
+	if (identity || carrier->has_task_identity)
+		__kloom_identity_load(carrier, identity);
 }
 
 /* For a carrier with no task to run. One that is tied to a task stays as it is. */
-static inline void kloom_identity_be_at_home(struct kloom_carrier *carrier)
+static inline void kloom_identity_load_own(struct kloom_carrier *carrier)
 {
-	if (!carrier->wears)
-		kloom_identity_put_on(carrier, NULL);
+	if (!carrier->identity)
+		kloom_identity_load(carrier, NULL);
 }
 
 /* Whether the task has left something in the thread. */
-static __always_inline bool kloom_identity_has_left_marks(const struct kloom_carrier *carrier)
+static __always_inline bool kloom_identity_is_dirty(const struct kloom_carrier *carrier)
 {
 	/* A signal that comes later finds no wearer. */
-	return data_race(current->pending.signal.sig[0]) || current_cred() != carrier->rights ||
-	       current->blocked.sig[0] != carrier->wears->blocked.sig[0];
+	return data_race(current->pending.signal.sig[0]) || current_cred() != carrier->creds ||
+	       current->blocked.sig[0] != carrier->identity->blocked.sig[0];
 }
 
 /* Before the running task is given up. It may sleep, and may bind the task. */
-static __always_inline void kloom_identity_take_off(struct kloom_carrier *carrier)
+static __always_inline void kloom_identity_unload(struct kloom_carrier *carrier)
 {
-	struct kloom_identity *identity = carrier->wears;
+	struct kloom_identity *identity = carrier->identity;
 
 	if (!identity)
 		return;
 	identity->key_rights = kloom_key_rights();
-	/* Pairs with the barrier in kloom_guest_lock(). */
-	xchg(&identity->worn_by, NULL);
-	if (unlikely(READ_ONCE(identity->needs_care) || kloom_identity_has_left_marks(carrier)))
-		carrier->runtime->identity_ops->take_off(carrier);
+	/* Pairs with the barrier in kloom_pthread_lock(). */
+	xchg(&identity->loaded_on, NULL);
+	if (unlikely(READ_ONCE(identity->needs_slow_path) || kloom_identity_is_dirty(carrier)))
+		carrier->runtime->identity_ops->unload(carrier);
 	else
-		carrier->wears = NULL;
+		carrier->identity = NULL;
 }
 
 #endif /* _KLOOM_RUNTIME_IDENTITY_H */

@@ -38,8 +38,8 @@ struct kloom_runtime {
 	fl_owner_t files; /* the opener's descriptor table; only ever compared */
 	struct kloom_user *user;
 	pid_t owner; /* the opener's process, in the first namespace */
-	struct kloom_ioc_host *hosting; /* see device/hosting.c; written once */
-	struct kloom_host *host; /* if the tasks are its pthreads; held by whoever follows this */
+	struct kloom_ioc_intercept *intercept; /* see device/intercept.c; written once */
+	struct kloom_process *process; /* if the tasks are its pthreads; held by whoever follows this */
 
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;
@@ -82,15 +82,15 @@ static inline bool kloom_runtime_is_ready(const struct kloom_runtime *runtime)
 }
 
 /* A time on the process's clock as one on the kernel's. */
-static inline ktime_t kloom_host_time(const struct kloom_runtime *runtime, s64 time)
+static inline ktime_t kloom_kernel_time(const struct kloom_runtime *runtime, s64 time)
 {
-	s64 host;
+	s64 kernel_time;
 
 	if (time == KLOOM_DEADLINE_NEVER)
 		return KTIME_MAX;
-	if (check_sub_overflow(time, runtime->clock_offset, &host))
+	if (check_sub_overflow(time, runtime->clock_offset, &kernel_time))
 		return time < 0 ? KTIME_MIN : KTIME_MAX;
-	return host;
+	return kernel_time;
 }
 
 #endif /* _KLOOM_RUNTIME_H */

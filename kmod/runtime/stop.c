@@ -9,7 +9,7 @@
 
 #include "base/compat.h"
 #include "runtime/stop.h"
-#include "sched/nudge.h"
+#include "sched/preempt.h"
 #include "sched/executor.h"
 
 /*
@@ -71,8 +71,8 @@ static bool try_to_stop(struct kloom_carrier *carrier)
 
 	if (!kloom_is_between_calls() || is_arriving(carrier))
 		return false;
-	if (carrier->wears && !(kloom_task_events(carrier->task) & KLOOM_EVENT_KILL)) {
-		int error = runtime->send_to_library(carrier, KLOOM_ERRAND_PREEMPTED);
+	if (carrier->identity && !(kloom_task_events(carrier->task) & KLOOM_EVENT_KILL)) {
+		int error = runtime->send_to_library(carrier, KLOOM_UPCALL_PREEMPTED);
 
 		if (!error || error == -EAGAIN)
 			return !error;
@@ -82,7 +82,7 @@ static bool try_to_stop(struct kloom_carrier *carrier)
 
 static bool is_due(const struct kloom_carrier *carrier)
 {
-	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task && kloom_must_stop(carrier);
+	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task && kloom_should_preempt(carrier);
 }
 
 /* For other task work, which may have been in the way of the carrier's own. */
@@ -102,7 +102,7 @@ void kloom_stop_task(struct callback_head *work)
 	is_ours = kloom_this_carrier() == carrier && carrier->runtime->mm == current->mm;
 	preempt_enable();
 	if (is_ours && is_due(carrier) && (kloom_is_looking_for_signal() || !try_to_stop(carrier)))
-		kloom_nudge_soon(carrier);
+		kloom_kick_soon(carrier);
 	kloom_carrier_put(carrier);
 	module_put(THIS_MODULE);
 }

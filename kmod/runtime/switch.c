@@ -13,9 +13,9 @@
 #include "runtime/identity.h"
 #include "runtime/switch.h"
 #include "sched/balance.h"
-#include "sched/census.h"
+#include "sched/count.h"
 #include "sched/mailbox.h"
-#include "sched/nudge.h"
+#include "sched/preempt.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 #include "wait/resume.h"
@@ -23,21 +23,21 @@
 static __always_inline void leave_task(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	task->sp = current_pt_regs()->sp;
-	kloom_identity_take_off(carrier);
+	kloom_identity_unload(carrier);
 }
 
 static __always_inline long return_to(struct kloom_carrier *carrier, struct kloom_task *task,
 				      long result)
 {
 	current_pt_regs()->sp = task->sp;
-	kloom_identity_put_on(carrier, task->identity);
+	kloom_identity_load(carrier, task->identity);
 	return result;
 }
 
 static noinline long go_home(struct kloom_carrier *carrier, long result)
 {
 	current_pt_regs()->sp = carrier->home_sp;
-	kloom_identity_be_at_home(carrier);
+	kloom_identity_load_own(carrier);
 	return result;
 }
 
@@ -46,7 +46,7 @@ static void start_running(struct kloom_carrier *carrier)
 {
 	preempt_disable();
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
-	kloom_nudge_if_due(carrier);
+	kloom_kick_if_due(carrier);
 	preempt_enable();
 }
 
@@ -100,7 +100,7 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
-	kloom_identity_be_at_home(carrier);
+	kloom_identity_load_own(carrier);
 
 	/* The last fput() of a file is put off until user mode, and a peer may be waiting for it. */
 	if (task_work_pending(current) || signal_pending(current)) {
@@ -294,7 +294,7 @@ static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom
 	let_go(carrier);
 	trace_kloom_exit(executor, task);
 	kloom_task_free(task);
-	kloom_census_remove(executor);
+	kloom_count_end(executor);
 	if (next)
 		follow_with(executor, carrier, next);
 	else if (takes_next)
@@ -356,7 +356,7 @@ static __always_inline void queue_and_unlock(struct kloom_carrier *carrier, stru
 		keep(carrier, task, KLOOM_CARRIER_BOUND);
 	kloom_enqueue(executor, task, why);
 	if (child) {
-		kloom_census_add(executor);
+		kloom_count_spawn(executor);
 		kloom_enqueue(executor, child, why);
 	}
 	if (task->bound || executor->holder != carrier) {
@@ -439,7 +439,7 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 		return suspend_and_switch(carrier);
 
 	/* A task whose calls never have to wait is stopped here, where it need not keep a thread. */
-	if (unlikely(kloom_must_stop(carrier)) ||
+	if (unlikely(kloom_should_preempt(carrier)) ||
 	    (kloom_rq_times_calls(rq) && kloom_rq_stops_in_call(rq, burst_so_far(carrier))))
 		return requeue(carrier, KLOOM_STOPPED, result, NULL);
 	if (kloom_rq_yields_in_call(rq, &carrier->calls))
@@ -529,9 +529,9 @@ static bool is_due(struct kloom_carrier *carrier)
 	struct kloom_executor *executor = carrier->executor;
 
 	kloom_charge(carrier, carrier->task);
-	if (executor->holder != carrier || !kloom_rq_patience(&executor->rq))
+	if (executor->holder != carrier || !kloom_rq_time_left(&executor->rq))
 		return true;
-	WRITE_ONCE(executor->stop_wanted, false);
+	WRITE_ONCE(executor->preempt_requested, false);
 	return false;
 }
 
@@ -577,7 +577,7 @@ long kloom_switch_preempt(struct kloom_carrier *carrier)
 	/* If it is wanted back already, that need not wait for a way out and another signal. */
 	do
 		result = wait_for_kept_task(carrier);
-	while (!result && kloom_must_stop(carrier) && queue_preempted(carrier));
+	while (!result && kloom_should_preempt(carrier) && queue_preempted(carrier));
 	return result;
 }
 
@@ -588,11 +588,11 @@ long kloom_switch_find(struct kloom_carrier *carrier)
 }
 
 /* The task waits for KLOOM_EVENT_READY. */
-void kloom_switch_park(struct kloom_carrier *carrier, bool for_lock)
+void kloom_switch_suspend(struct kloom_carrier *carrier, bool for_lock)
 {
 	struct kloom_task *task = carrier->task;
 
-	task->wait = KLOOM_WAITS_PARKED;
+	task->wait = KLOOM_WAITS_EVENT;
 	kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
 	if (for_lock)
 		kloom_wait_for_libc_lock(task);

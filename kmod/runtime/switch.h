@@ -21,7 +21,7 @@ long kloom_switch_preempt_without_thread(struct kloom_carrier *carrier);
  * task up may leave the next in carrier->task.
  */
 long kloom_switch_find(struct kloom_carrier *carrier);
-void kloom_switch_park(struct kloom_carrier *carrier, bool for_lock);
+void kloom_switch_suspend(struct kloom_carrier *carrier, bool for_lock);
 bool kloom_switch_is_due(struct kloom_carrier *carrier);
 void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields);
 void kloom_switch_end(struct kloom_carrier *carrier);

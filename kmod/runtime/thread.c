@@ -9,7 +9,7 @@
 #include "runtime/identity.h"
 #include "runtime/stop.h"
 #include "runtime/thread.h"
-#include "sched/census.h"
+#include "sched/count.h"
 #include "sched/handoff.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
@@ -41,7 +41,7 @@ static void end_running_task(struct kloom_executor *executor, struct kloom_task 
 	raw_spin_lock_irq(&executor->lock);
 	trace_kloom_exit(executor, task);
 	kloom_task_free(task);
-	kloom_census_remove(executor);
+	kloom_count_end(executor);
 	raw_spin_unlock_irq(&executor->lock);
 }
 
@@ -51,17 +51,17 @@ static void dismiss(struct kloom_carrier *carrier)
 	struct kloom_runtime *runtime = carrier->runtime;
 
 	irq_work_sync(&carrier->handoff);
-	if (carrier->wears)
-		runtime->identity_ops->end(carrier->wears);
+	if (carrier->identity)
+		runtime->identity_ops->end(carrier->identity);
 	if (carrier->kept)
 		abandon_kept_task(carrier);
 	kloom_executor_release(carrier);
 	if (carrier->task)
 		end_running_task(carrier->executor, carrier->task);
 
-	kloom_spares_dismiss(carrier);
+	kloom_spares_remove_carrier(carrier);
 	kloom_runtime_break_cycles(runtime);
-	put_cred(carrier->rights);
+	put_cred(carrier->creds);
 	put_task_struct(carrier->thread);
 	kloom_carrier_put(carrier);
 	kloom_runtime_put(runtime);
@@ -94,7 +94,7 @@ struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 	carrier = kzalloc(sizeof(*carrier), GFP_KERNEL_ACCOUNT);
 	if (!carrier)
 		return ERR_PTR(-ENOMEM);
-	error = kloom_spares_admit(&runtime->spares);
+	error = kloom_spares_add_carrier(&runtime->spares);
 	if (error) {
 		kfree(carrier);
 		return ERR_PTR(error);

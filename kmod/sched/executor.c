@@ -2,8 +2,8 @@
 /* Executors, and who holds them. */
 #include <linux/sched.h>
 
-#include "sched/census.h"
-#include "sched/poke.h"
+#include "sched/count.h"
+#include "sched/kick.h"
 #include "sched/trace.h"
 
 void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool cooperative,
@@ -76,11 +76,11 @@ static void tick_within(struct kloom_executor *executor, s64 delay)
 		kloom_executor_tick_after(executor, delay);
 }
 
-static void hold(struct kloom_executor *executor, struct kloom_carrier *carrier)
+static void set_holder(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
 	lockdep_assert_held(&executor->lock);
 	WRITE_ONCE(executor->holder, carrier);
-	WRITE_ONCE(executor->stop_wanted, false);
+	WRITE_ONCE(executor->preempt_requested, false);
 	clear_bit(executor->index, executor->runtime->vacant);
 	kloom_executor_start_ticking(executor);
 }
@@ -88,7 +88,7 @@ static void hold(struct kloom_executor *executor, struct kloom_carrier *carrier)
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
 	kloom_rq_resume(&executor->rq, carrier->task ? &carrier->task->entity : NULL);
-	hold(executor, carrier);
+	set_holder(executor, carrier);
 	trace_kloom_switch(executor, carrier->task);
 }
 
@@ -99,7 +99,7 @@ bool kloom_executor_give_to_spare(struct kloom_executor *executor)
 	if (!spare)
 		return false;
 	kloom_rq_resume(&executor->rq, NULL);
-	hold(executor, spare);
+	set_holder(executor, spare);
 	wake_up_process(spare->thread);
 	return true;
 }
@@ -114,7 +114,7 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	kloom_rq_start(&executor->rq, (struct kloom_pick){ &task->entity });
 	kloom_mark_started(executor, task);
 	trace_kloom_switch(executor, task);
-	hold(executor, carrier);
+	set_holder(executor, carrier);
 	/* Pairs with the acquire in wait_for_kept_task(). */
 	smp_store_release(&carrier->task, task);
 	wake_up_process(carrier->thread);
@@ -147,7 +147,7 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 		WRITE_ONCE(executor->holder, NULL);
 		set_bit(executor->index, executor->runtime->vacant);
 		if (executor->credit)
-			kloom_census_set_credit(executor, 0);
+			kloom_count_set_credit(executor, 0);
 	}
 	if (!executor->holder && executor->rq.nr_queued)
 		kloom_executor_find_holder(executor);
@@ -192,29 +192,29 @@ void kloom_executor_release(struct kloom_carrier *carrier)
 	raw_spin_unlock_irq(&executor->lock);
 }
 
-void kloom_executor_ask_to_stop(struct kloom_executor *executor)
+void kloom_executor_request_preempt(struct kloom_executor *executor)
 {
 	struct kloom_carrier *holder = executor->holder;
 
 	lockdep_assert_held(&executor->lock);
-	if (executor->stop_wanted)
+	if (executor->preempt_requested)
 		return;
-	WRITE_ONCE(holder->nudges, 0);
-	WRITE_ONCE(executor->stop_wanted, true);
+	WRITE_ONCE(holder->kicks, 0);
+	WRITE_ONCE(executor->preempt_requested, true);
 	/* Pairs with the scheduler's: a holder that moves from this CPU finds the flag set. */
 	smp_mb();
-	kloom_poke(task_cpu(holder->thread));
+	kloom_kick_cpu(task_cpu(holder->thread));
 }
 
 /* For an executor that has a holder: stops its task if the policy would rather run another. */
 void kloom_executor_review(struct kloom_executor *executor)
 {
-	s64 patience;
+	s64 time_left;
 
 	kloom_charge_if_running(executor->holder);
-	patience = kloom_rq_patience(&executor->rq);
-	if (patience)
-		tick_within(executor, patience);
+	time_left = kloom_rq_time_left(&executor->rq);
+	if (time_left)
+		tick_within(executor, time_left);
 	else
-		kloom_executor_ask_to_stop(executor);
+		kloom_executor_request_preempt(executor);
 }

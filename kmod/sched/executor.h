@@ -20,10 +20,10 @@ struct kloom_executor {
 	/* Others read holder, the flags and parts of rq without the lock, as hints. */
 	raw_spinlock_t lock;
 	struct kloom_carrier *holder;
-	bool stop_wanted; /* the holder has been asked to stop its task */
+	bool preempt_requested; /* the holder has been asked to stop its task */
 	bool ticking;
 	bool tick_elsewhere; /* not on the holder's CPU */
-	int credit; /* see sched/census.c */
+	int credit; /* see sched/count.c */
 	u32 spawns, ends; /* these wrap */
 	struct kloom_rq rq;
 	struct list_head with_thread; /* the carriers that queued tasks keep */
@@ -57,7 +57,7 @@ void kloom_executor_lend(struct kloom_executor *executor, struct kloom_task *hol
 void kloom_executor_find_holder(struct kloom_executor *executor);
 bool kloom_executor_give_to_spare(struct kloom_executor *executor);
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier);
-void kloom_executor_ask_to_stop(struct kloom_executor *executor);
+void kloom_executor_request_preempt(struct kloom_executor *executor);
 void kloom_executor_start_ticking(struct kloom_executor *executor);
 void kloom_executor_review(struct kloom_executor *executor);
 
@@ -77,9 +77,9 @@ static inline bool kloom_holds_executor(const struct kloom_carrier *carrier)
 }
 
 /* For a running carrier: it has lost its executor, or has been asked for it. */
-static inline bool kloom_must_stop(const struct kloom_carrier *carrier)
+static inline bool kloom_should_preempt(const struct kloom_carrier *carrier)
 {
-	return !kloom_holds_executor(carrier) || READ_ONCE(carrier->executor->stop_wanted);
+	return !kloom_holds_executor(carrier) || READ_ONCE(carrier->executor->preempt_requested);
 }
 
 static inline bool kloom_is_queued_on(const struct kloom_task *task,
@@ -130,7 +130,7 @@ static __always_inline void kloom_mark_started(struct kloom_executor *executor,
 					       struct kloom_task *task)
 {
 	kloom_mark_dequeued(executor, task);
-	WRITE_ONCE(executor->stop_wanted, false);
+	WRITE_ONCE(executor->preempt_requested, false);
 	task->usage.switches++;
 	kloom_delay_end(&executor->delays, task);
 }

@@ -4,7 +4,7 @@
 #include "sched/balance.h"
 #include "sched/handoff.h"
 #include "sched/mailbox.h"
-#include "sched/nudge.h"
+#include "sched/preempt.h"
 
 static void hand_off(struct irq_work *work)
 {
@@ -46,7 +46,7 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	/* Being preempted just before a sleep looks the same, and does no harm. */
 	if (task_is_running(current) || !kloom_rq_preempts(&carrier->executor->rq))
 		return;
-	WRITE_ONCE(carrier->nudges, 0);
+	WRITE_ONCE(carrier->kicks, 0);
 	WRITE_ONCE(carrier->waits_for_lock, kloom_is_waiting_for_lock());
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_BLOCKED);
 	if (kloom_holds_executor(carrier))
@@ -77,7 +77,7 @@ static void end_blocking_call(struct kloom_carrier *carrier, struct kloom_task *
 
 	kloom_charge(carrier, task);
 	if (carrier->waits_for_lock && executor->holder && executor->holder != carrier)
-		kloom_rq_hold_up(&executor->rq, &task->entity);
+		kloom_rq_note_lock_wait(&executor->rq, &task->entity);
 	kloom_rq_end_burst(&executor->rq, &task->entity);
 }
 
@@ -112,7 +112,7 @@ static void carrier_sched_in(struct preempt_notifier *notifier, int cpu)
 		kloom_usage_sched_in(&carrier->task->usage);
 	if (blocked || !kloom_holds_executor(carrier))
 		come_back(carrier);
-	kloom_nudge_if_due(carrier);
+	kloom_kick_if_due(carrier);
 }
 
 static struct preempt_ops carrier_notifier_ops = {

@@ -61,7 +61,7 @@ void kloom_spares_finish(struct kloom_spares *spares)
 	raw_spin_unlock_irqrestore(&spares->lock, flags);
 }
 
-int kloom_spares_admit(struct kloom_spares *spares)
+int kloom_spares_add_carrier(struct kloom_spares *spares)
 {
 	int error = -EAGAIN;
 
@@ -95,7 +95,7 @@ void kloom_carrier_tie(struct kloom_carrier *carrier)
 		kloom_manager_notify(spares);
 }
 
-void kloom_spares_dismiss(const struct kloom_carrier *carrier)
+void kloom_spares_remove_carrier(const struct kloom_carrier *carrier)
 {
 	struct kloom_spares *spares = &carrier->runtime->spares;
 
@@ -184,7 +184,7 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 /* 0 once it was given an executor; otherwise what KLOOM_IOC_RUN is to return. */
 int kloom_spare_sleep(struct kloom_carrier *carrier)
 {
-	long patience = carrier->surplus ? RETIRE_AFTER : MAX_SCHEDULE_TIMEOUT;
+	long timeout = carrier->surplus ? RETIRE_AFTER : MAX_SCHEDULE_TIMEOUT;
 
 	for (;;) {
 		set_current_state(TASK_INTERRUPTIBLE);
@@ -193,15 +193,15 @@ int kloom_spare_sleep(struct kloom_carrier *carrier)
 			__set_current_state(TASK_RUNNING);
 			return 0;
 		}
-		if (!patience || signal_pending(current) || READ_ONCE(carrier->recalled) ||
+		if (!timeout || signal_pending(current) || READ_ONCE(carrier->recalled) ||
 		    READ_ONCE(carrier->runtime->spares.finished))
 			break;
-		patience = schedule_timeout(patience);
-		if (!patience && kloom_thread_would_be_missed())
-			patience = RETIRE_AFTER;
+		timeout = schedule_timeout(timeout);
+		if (!timeout && kloom_thread_would_be_missed())
+			timeout = RETIRE_AFTER;
 	}
 	__set_current_state(TASK_RUNNING);
-	return stop_being_spare(carrier, !patience);
+	return stop_being_spare(carrier, !timeout);
 }
 
 void kloom_manager_notify(struct kloom_spares *spares)

@@ -34,8 +34,8 @@ struct kloom_spares {
 void kloom_spares_init(struct kloom_spares *spares);
 void kloom_spares_finish(struct kloom_spares *spares);
 
-int kloom_spares_admit(struct kloom_spares *spares);
-void kloom_spares_dismiss(const struct kloom_carrier *carrier);
+int kloom_spares_add_carrier(struct kloom_spares *spares);
+void kloom_spares_remove_carrier(const struct kloom_carrier *carrier);
 void kloom_carrier_tie(struct kloom_carrier *carrier);
 void kloom_spares_recall(struct kloom_spares *spares);
 

@@ -3,7 +3,7 @@
 #include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/mailbox.h"
-#include "sched/poke.h"
+#include "sched/kick.h"
 #include "sched/tick.h"
 
 /* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
@@ -15,7 +15,7 @@ static bool runs_killed_task(const struct kloom_carrier *carrier)
 }
 
 /*
- * Whether neither a notifier nor a nudge would free the executor. It was given to a thread that was
+ * Whether neither a notifier nor a kick would free the executor. It was given to a thread that was
  * asleep already, or busy at home, as in a signal handler.
  */
 static bool is_out_of_reach(const struct kloom_carrier *carrier)
@@ -37,13 +37,13 @@ static s64 review(struct kloom_executor *executor)
 	verdict = kloom_rq_tick(&executor->rq);
 	if (stood_still && is_out_of_reach(holder)) {
 		kloom_executor_hand_off(executor);
-	} else if (executor->stop_wanted) {
-		kloom_poke(task_cpu(holder->thread));
+	} else if (executor->preempt_requested) {
+		kloom_kick_cpu(task_cpu(holder->thread));
 	} else if (verdict.stops || runs_killed_task(holder)) {
-		kloom_executor_ask_to_stop(executor);
+		kloom_executor_request_preempt(executor);
 	} else if (task_cpu(holder->thread) != smp_processor_id()) {
 		WRITE_ONCE(executor->tick_elsewhere, true);
-		kloom_poke(task_cpu(holder->thread));
+		kloom_kick_cpu(task_cpu(holder->thread));
 	}
 	return verdict.again;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How a task gets into a run queue, when it is new or its wait ends. */
 #include "sched/balance.h"
-#include "sched/census.h"
+#include "sched/count.h"
 #include "sched/trace.h"
 #include "sched/wake.h"
 
@@ -32,7 +32,7 @@ static __always_inline void __submit(struct kloom_task *task, enum kloom_reason 
 	lockdep_assert_irqs_disabled();
 	raw_spin_lock(&executor->lock);
 	if (why == KLOOM_NEW)
-		kloom_census_add(executor);
+		kloom_count_spawn(executor);
 	trace_kloom_ready(executor, task);
 	if (why == KLOOM_NEW && is_own_doing(executor))
 		why = KLOOM_CHILD;
@@ -65,14 +65,14 @@ void kloom_task_place(struct kloom_task *task, struct kloom_executor *executor)
 }
 
 /* For a new task that no task made, and which may come too late. */
-int kloom_task_admit(struct kloom_runtime *runtime, struct kloom_task *task)
+int kloom_task_place_from_outside(struct kloom_runtime *runtime, struct kloom_task *task)
 {
-	if (!kloom_census_get(runtime)) {
+	if (!kloom_count_get(runtime)) {
 		kloom_task_free(task);
 		return -ESHUTDOWN;
 	}
 	kloom_task_place(task, &runtime->executors[task->slot % runtime->nr_executors]);
-	kloom_census_put(runtime, 1);
+	kloom_count_put(runtime, 1);
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "sched/executor.h"
 
 void kloom_task_place(struct kloom_task *task, struct kloom_executor *executor);
-int kloom_task_admit(struct kloom_runtime *runtime, struct kloom_task *task);
+int kloom_task_place_from_outside(struct kloom_runtime *runtime, struct kloom_task *task);
 void kloom_make_way(struct kloom_executor *executor);
 
 void kloom_task_wake_owned(struct kloom_task *task);

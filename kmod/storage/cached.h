@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A short cut for a read that finds all its bytes in the page cache. A request would add 6% to that. */
+/* A short cut for a read that finds all its bytes in the page cache. An I/O would add 6% to that. */
 #ifndef _KLOOM_STORAGE_CACHED_H
 #define _KLOOM_STORAGE_CACHED_H
 
@@ -35,7 +35,7 @@ static __always_inline bool kloom_may_be_cached(const struct file *file)
 }
 
 /*
- * offset is -1 for the file's position. 0 means that a request has to make the read after all, and
+ * offset is -1 for the file's position. 0 means that an I/O has to make the read after all, and
  * need not ask for permission again.
  */
 static __always_inline long kloom_read_cached(struct file *file, void __user *buffer, u32 size, loff_t offset)

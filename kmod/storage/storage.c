@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A request, by its kind. */
+/* An I/O, by its kind. */
 #include <linux/file.h>
 
 #include "storage/storage.h"
@@ -19,45 +19,45 @@ bool kloom_storage_would_wait(struct file *file, const struct kloom_storage_call
 	       (kloom_is_sync(call->operation) || kloom_file_transfer_would_wait(file, call));
 }
 
-long kloom_storage_begin(struct kloom_request **begun, struct file *file,
+long kloom_storage_begin(struct kloom_io **begun, struct file *file,
 			 const struct kloom_storage_call *call, const struct kloom_waker *waker)
 {
-	struct kloom_request *request =
-		is_served(file, call) ? kloom_request_new(file, call->operation, waker) : NULL;
+	struct kloom_io *io =
+		is_served(file, call) ? kloom_io_new(file, call->operation, waker) : NULL;
 	long result;
 
-	if (unlikely(!request)) {
+	if (unlikely(!io)) {
 		fput(file);
 		return -ENOTBLK;
 	}
-	result = kloom_is_sync(call->operation) ? kloom_sync_begin(request) :
-						  kloom_file_transfer_begin(request, call);
+	result = kloom_is_sync(call->operation) ? kloom_sync_begin(io) :
+						  kloom_file_transfer_begin(io, call);
 	if (result != KLOOM_IN_FLIGHT) {
-		kloom_request_end(request);
+		kloom_io_end(io);
 		return result;
 	}
-	kloom_request_hold(request);
-	*begun = request;
+	kloom_io_register(io);
+	*begun = io;
 	return result;
 }
 
-long kloom_storage_resume(struct kloom_request *request)
+long kloom_storage_resume(struct kloom_io *io)
 {
 	long result;
 
-	if (kloom_request_is_in_flight(request))
+	if (kloom_io_is_in_flight(io))
 		return KLOOM_IN_FLIGHT;
-	result = kloom_is_sync(request->operation) ? request->result : kloom_file_transfer_resume(request);
-	request->is_concluded = result != KLOOM_IN_FLIGHT;
+	result = kloom_is_sync(io->operation) ? io->result : kloom_file_transfer_resume(io);
+	io->is_concluded = result != KLOOM_IN_FLIGHT;
 	return result;
 }
 
-long kloom_storage_block(struct kloom_request *request)
+long kloom_storage_block(struct kloom_io *io)
 {
 	long result;
 
 	do
-		result = kloom_request_sleep(request) ?: kloom_storage_resume(request);
+		result = kloom_io_sleep(io) ?: kloom_storage_resume(io);
 	while (result == KLOOM_IN_FLIGHT);
 	return result;
 }

@@ -27,12 +27,12 @@ struct pool {
 	bool is_flushing;
 };
 
-/* It lasts for as long as it has requests, which hold the file. */
+/* It lasts for as long as it has ios, which hold the file. */
 struct synced_file {
 	struct hlist_node link;
 	struct file *file;
 	struct pool *pool;
-	struct list_head requests; /* for the next sync */
+	struct list_head ios; /* for the next sync */
 	struct list_head in_waiting, in_unflushed;
 	struct work_struct work;
 };
@@ -91,7 +91,7 @@ static void flush_waiting_files(struct work_struct *work)
 	while (!list_empty(&pool->unflushed)) {
 		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
 
-		/* Out of line it cannot be synced, so its requests go on holding the file. */
+		/* Out of line it cannot be synced, so its I/Os go on holding the file. */
 		list_del_init(&next->in_unflushed);
 		list_del(&next->in_waiting);
 		mutex_unlock(&syncs_lock);
@@ -125,26 +125,26 @@ static int sync_now(struct file *file, bool only_data)
 static void sync_file(struct work_struct *work)
 {
 	struct synced_file *synced = container_of(work, struct synced_file, work);
-	struct kloom_request *request, *next;
+	struct kloom_io *io, *next;
 	struct pool *pool = synced->pool;
 	bool only_data = true;
 	LIST_HEAD(covered);
 	int error;
 
 	mutex_lock(&syncs_lock);
-	list_splice_init(&synced->requests, &covered);
+	list_splice_init(&synced->ios, &covered);
 	mutex_unlock(&syncs_lock);
-	list_for_each_entry(request, &covered, link)
-		only_data &= request->operation == KLOOM_STORAGE_SYNC_DATA;
+	list_for_each_entry(io, &covered, link)
+		only_data &= io->operation == KLOOM_STORAGE_SYNC_DATA;
 	error = sync_now(synced->file, only_data);
 
 	mutex_lock(&syncs_lock);
 	/* What failed may have been written by those who asked since, and their sync would not say so. */
 	if (error)
-		list_splice_tail_init(&synced->requests, &covered);
-	list_for_each_entry_safe(request, next, &covered, link)
-		kloom_request_complete(request, error);
-	if (list_empty(&synced->requests)) {
+		list_splice_tail_init(&synced->ios, &covered);
+	list_for_each_entry_safe(io, next, &covered, link)
+		kloom_io_complete(io, error);
+	if (list_empty(&synced->ios)) {
 		hash_del(&synced->link);
 		kfree(synced);
 	} else {
@@ -156,19 +156,19 @@ static void sync_file(struct work_struct *work)
 	mutex_unlock(&syncs_lock);
 }
 
-static struct pool *pool_for(const struct kloom_request *request)
+static struct pool *pool_for(const struct kloom_io *io)
 {
-	const struct inode *inode = file_inode(request->file);
+	const struct inode *inode = file_inode(io->file);
 	dev_t device = S_ISBLK(inode->i_mode) ? inode->i_rdev : inode->i_sb->s_dev;
 	struct pool *pool;
 
 	list_for_each_entry(pool, &pools, link)
-		if (pool->runtime == request->waker.runtime && pool->device == device)
+		if (pool->runtime == io->waker.runtime && pool->device == device)
 			return pool;
 	pool = nr_pools < MAX_POOLS ? kzalloc(sizeof(*pool), GFP_KERNEL_ACCOUNT) : NULL;
 	if (!pool)
 		return NULL;
-	pool->runtime = request->waker.runtime;
+	pool->runtime = io->waker.runtime;
 	pool->device = device;
 	INIT_LIST_HEAD(&pool->waiting);
 	INIT_LIST_HEAD(&pool->unflushed);
@@ -178,22 +178,22 @@ static struct pool *pool_for(const struct kloom_request *request)
 	return pool;
 }
 
-static struct synced_file *synced_file_for(const struct kloom_request *request)
+static struct synced_file *synced_file_for(const struct kloom_io *io)
 {
 	struct synced_file *synced;
 
-	hash_for_each_possible(synced_files, synced, link, (unsigned long)request->file)
-		if (synced->file == request->file)
+	hash_for_each_possible(synced_files, synced, link, (unsigned long)io->file)
+		if (synced->file == io->file)
 			return synced;
 	synced = kzalloc(sizeof(*synced), GFP_KERNEL_ACCOUNT);
 	if (synced)
-		synced->pool = pool_for(request);
+		synced->pool = pool_for(io);
 	if (!synced || !synced->pool) {
 		kfree(synced);
 		return NULL;
 	}
-	synced->file = request->file;
-	INIT_LIST_HEAD(&synced->requests);
+	synced->file = io->file;
+	INIT_LIST_HEAD(&synced->ios);
 	INIT_WORK(&synced->work, sync_file);
 	hash_add(synced_files, &synced->link, (unsigned long)synced->file);
 	line_up(synced);
@@ -201,15 +201,15 @@ static struct synced_file *synced_file_for(const struct kloom_request *request)
 }
 
 /* Short of memory or of workers, the sync is left to the caller's thread. */
-long kloom_sync_begin(struct kloom_request *request)
+long kloom_sync_begin(struct kloom_io *io)
 {
 	struct synced_file *synced;
 
 	mutex_lock(&syncs_lock);
-	synced = synced_file_for(request);
+	synced = synced_file_for(io);
 	if (synced) {
-		request->is_in_flight = true;
-		list_add_tail(&request->link, &synced->requests);
+		io->is_in_flight = true;
+		list_add_tail(&io->link, &synced->ios);
 		put_to_work(synced->pool);
 	}
 	mutex_unlock(&syncs_lock);

@@ -2,10 +2,10 @@
 #ifndef _KLOOM_STORAGE_SYNC_H
 #define _KLOOM_STORAGE_SYNC_H
 
-#include "storage/request.h"
+#include "storage/io.h"
 
 bool kloom_sync_is_served(const struct file *file);
-long kloom_sync_begin(struct kloom_request *request);
+long kloom_sync_begin(struct kloom_io *io);
 
 int kloom_syncs_init(void);
 void kloom_syncs_exit(void);

@@ -71,38 +71,38 @@ bool kloom_file_transfer_would_wait(struct file *file, const struct kloom_storag
 
 static int page_unlocked(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {
-	struct kloom_request *request = container_of(entry, struct kloom_request, transfer.page.wait);
+	struct kloom_io *io = container_of(entry, struct kloom_io, transfer.page.wait);
 
-	if (!wake_page_match(&request->transfer.page, key))
+	if (!wake_page_match(&io->transfer.page, key))
 		return 0;
 	list_del_init(&entry->entry);
-	kloom_request_complete(request, 0);
+	kloom_io_complete(io, 0);
 	return 1;
 }
 
 /* The callback may come before the file returns. None comes for what ends at once. */
-static __always_inline long call_file(struct kloom_request *request, bool writes)
+static __always_inline long call_file(struct kloom_io *io, bool writes)
 {
-	struct kloom_file_transfer *transfer = &request->transfer;
-	const struct file_operations *ops = request->file->f_op;
+	struct kloom_file_transfer *transfer = &io->transfer;
+	const struct file_operations *ops = io->file->f_op;
 	long result;
 
 	transfer->iocb.ki_pos = transfer->start + transfer->done;
 	transfer->iocb.ki_flags = transfer->flags;
-	request->is_in_flight = true;
+	io->is_in_flight = true;
 	result = (writes ? ops->write_iter : ops->read_iter)(&transfer->iocb, &transfer->rest);
 	if (result != KLOOM_IN_FLIGHT)
-		request->is_in_flight = false;
+		io->is_in_flight = false;
 	return result;
 }
 
 /* Linux stops short at a page that is not there yet, and read(2) does not. */
-static __always_inline long read_on(struct kloom_request *request)
+static __always_inline long read_on(struct kloom_io *io)
 {
-	struct kloom_file_transfer *transfer = &request->transfer;
+	struct kloom_file_transfer *transfer = &io->transfer;
 
 	for (;;) {
-		long count = call_file(request, false);
+		long count = call_file(io, false);
 		bool is_told = transfer->flags & IOCB_WAITQ;
 
 		if (count == KLOOM_IN_FLIGHT)
@@ -117,7 +117,7 @@ static __always_inline long read_on(struct kloom_request *request)
 		transfer->is_pieced = transfer->done;
 		transfer->done += count;
 		if (!iov_iter_count(&transfer->rest) || !is_told ||
-		    transfer->iocb.ki_pos >= size_of(request->file))
+		    transfer->iocb.ki_pos >= size_of(io->file))
 			return transfer->done;
 	}
 }
@@ -129,32 +129,32 @@ static void start_again(struct kloom_file_transfer *transfer)
 }
 
 /* XFS alone keeps a write from landing in the middle of a read. All of it should be cached by now. */
-static noinline long read_in_one_piece(struct kloom_request *request, long result)
+static noinline long read_in_one_piece(struct kloom_io *io, long result)
 {
-	if (file_inode(request->file)->i_sb->s_magic != XFS_SUPER_MAGIC || request->operation != KLOOM_STORAGE_READ)
+	if (file_inode(io->file)->i_sb->s_magic != XFS_SUPER_MAGIC || io->operation != KLOOM_STORAGE_READ)
 		return result;
-	start_again(&request->transfer);
-	request->transfer.flags &= ~IOCB_WAITQ;
-	return read_on(request);
+	start_again(&io->transfer);
+	io->transfer.flags &= ~IOCB_WAITQ;
+	return read_on(io);
 }
 
 /*
  * The position moves only when the whole read is done, so one that is given up has taken nothing.
  * If another has moved it meanwhile, this one begins again from there.
  */
-static long read_buffered(struct kloom_request *request)
+static long read_buffered(struct kloom_io *io)
 {
-	struct kloom_file_transfer *transfer = &request->transfer;
-	struct file *file = request->file;
+	struct kloom_file_transfer *transfer = &io->transfer;
+	struct file *file = io->file;
 	long result;
 
 	if (transfer->moves_position && unlikely(file->f_pos != transfer->start)) {
 		start_again(transfer);
 		transfer->start = file->f_pos;
 	}
-	result = read_on(request);
+	result = read_on(io);
 	if (result > 0 && unlikely(transfer->is_pieced))
-		result = read_in_one_piece(request, result);
+		result = read_in_one_piece(io, result);
 	if (transfer->moves_position && result > 0)
 		file->f_pos = transfer->start + result;
 	return result;
@@ -179,20 +179,20 @@ static void prevent_freezing(struct file *file)
 
 static void direct_completed(struct kiocb *iocb, long result)
 {
-	struct kloom_request *request = container_of(iocb, struct kloom_request, transfer.iocb);
+	struct kloom_io *io = container_of(iocb, struct kloom_io, transfer.iocb);
 
-	if (request->operation == KLOOM_STORAGE_WRITE)
-		allow_freezing(request->file);
-	kloom_request_complete(request, result);
+	if (io->operation == KLOOM_STORAGE_WRITE)
+		allow_freezing(io->file);
+	kloom_io_complete(io, result);
 }
 
 /* It cannot be made again, so it claims its range of the position at once. */
-static noinline long submit_direct(struct kloom_request *request)
+static noinline long submit_direct(struct kloom_io *io)
 {
-	struct kloom_file_transfer *transfer = &request->transfer;
-	bool writes = request->operation == KLOOM_STORAGE_WRITE;
+	struct kloom_file_transfer *transfer = &io->transfer;
+	bool writes = io->operation == KLOOM_STORAGE_WRITE;
 	loff_t expected = iov_iter_count(&transfer->rest);
-	struct file *file = request->file;
+	struct file *file = io->file;
 	long result;
 
 	transfer->iocb.ki_complete = direct_completed;
@@ -202,7 +202,7 @@ static noinline long submit_direct(struct kloom_request *request)
 	} else {
 		expected = clamp(size_of(file) - transfer->start, 0LL, expected);
 	}
-	result = call_file(request, writes);
+	result = call_file(io, writes);
 	if (writes && result != KLOOM_IN_FLIGHT)
 		allow_freezing(file);
 	transfer->done = result == KLOOM_IN_FLIGHT ? expected : max(result, 0L);
@@ -212,40 +212,40 @@ static noinline long submit_direct(struct kloom_request *request)
 }
 
 /* What it claimed and did not move goes back, unless another has claimed what follows. */
-static long conclude_direct(struct kloom_request *request)
+static long conclude_direct(struct kloom_io *io)
 {
-	const struct kloom_file_transfer *transfer = &request->transfer;
-	struct file *file = request->file;
+	const struct kloom_file_transfer *transfer = &io->transfer;
+	struct file *file = io->file;
 
 	/* A block device drops what was cached meanwhile only after a synchronous write. */
-	if (S_ISBLK(file_inode(file)->i_mode) && transfer->flags & IOCB_WRITE && request->result > 0)
+	if (S_ISBLK(file_inode(file)->i_mode) && transfer->flags & IOCB_WRITE && io->result > 0)
 		invalidate_inode_pages2_range(file->f_mapping, transfer->start >> PAGE_SHIFT,
-					      (transfer->start + request->result - 1) >> PAGE_SHIFT);
+					      (transfer->start + io->result - 1) >> PAGE_SHIFT);
 	if (transfer->moves_position && file->f_pos == transfer->start + transfer->done)
-		file->f_pos = transfer->start + max(request->result, 0L);
-	return request->result;
+		file->f_pos = transfer->start + max(io->result, 0L);
+	return io->result;
 }
 
-static void lock_position(const struct kloom_request *request)
+static void lock_position(const struct kloom_io *io)
 {
-	if (request->transfer.moves_position)
-		kloom_lock_position(request->file);
+	if (io->transfer.moves_position)
+		kloom_lock_position(io->file);
 }
 
-static void unlock_position(const struct kloom_request *request)
+static void unlock_position(const struct kloom_io *io)
 {
-	if (request->transfer.moves_position)
-		kloom_unlock_position(request->file);
+	if (io->transfer.moves_position)
+		kloom_unlock_position(io->file);
 }
 
-static __always_inline long report(const struct kloom_request *request, long result)
+static __always_inline long report(const struct kloom_io *io, long result)
 {
 	if (result <= 0)
 		return result;
-	if (request->operation == KLOOM_STORAGE_READ) {
-		kloom_report_read(request->file, result);
-	} else if (request->operation == KLOOM_STORAGE_WRITE) {
-		fsnotify_modify(request->file);
+	if (io->operation == KLOOM_STORAGE_READ) {
+		kloom_report_read(io->file, result);
+	} else if (io->operation == KLOOM_STORAGE_WRITE) {
+		fsnotify_modify(io->file);
 		add_wchar(current, result);
 		inc_syscw(current);
 	}
@@ -271,11 +271,11 @@ static __always_inline bool import(struct kloom_file_transfer *transfer,
 }
 
 /* -ENOTBLK leaves odd arguments to the system call, which knows what to say. */
-long kloom_file_transfer_begin(struct kloom_request *request, const struct kloom_storage_call *call)
+long kloom_file_transfer_begin(struct kloom_io *io, const struct kloom_storage_call *call)
 {
-	struct kloom_file_transfer *transfer = &request->transfer;
+	struct kloom_file_transfer *transfer = &io->transfer;
 	bool writes = call->operation == KLOOM_STORAGE_WRITE;
-	struct file *file = request->file;
+	struct file *file = io->file;
 	long result;
 
 	if (unlikely(!import(transfer, call) || !iov_iter_count(&transfer->rest)))
@@ -295,23 +295,23 @@ long kloom_file_transfer_begin(struct kloom_request *request, const struct kloom
 	transfer->moves_position = call->offset < 0;
 	transfer->done = 0;
 
-	lock_position(request);
+	lock_position(io);
 	transfer->start = transfer->moves_position ? file->f_pos : call->offset;
 	result = call->is_permitted ? 0 : rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
 							 iov_iter_count(&transfer->rest));
 	if (likely(!result))
-		result = transfer->flags & IOCB_DIRECT ? submit_direct(request) : read_buffered(request);
-	unlock_position(request);
-	return report(request, result);
+		result = transfer->flags & IOCB_DIRECT ? submit_direct(io) : read_buffered(io);
+	unlock_position(io);
+	return report(io, result);
 }
 
 /* For one that is no longer in flight. */
-long kloom_file_transfer_resume(struct kloom_request *request)
+long kloom_file_transfer_resume(struct kloom_io *io)
 {
 	long result;
 
-	lock_position(request);
-	result = request->transfer.flags & IOCB_DIRECT ? conclude_direct(request) : read_buffered(request);
-	unlock_position(request);
-	return report(request, result);
+	lock_position(io);
+	result = io->transfer.flags & IOCB_DIRECT ? conclude_direct(io) : read_buffered(io);
+	unlock_position(io);
+	return report(io, result);
 }

@@ -97,17 +97,17 @@ static long first_look(struct kloom_task *task, const struct kloom_ioc_wait *wai
 
 	if (result != -EAGAIN)
 		return result;
-	if (kloom_host_time(task->executor->runtime, wait->deadline) <= ktime_get())
+	if (kloom_kernel_time(task->executor->runtime, wait->deadline) <= ktime_get())
 		return -ETIME;
 	return join_watches(task) ?: scan(task, true);
 }
 
 long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {
-	unsigned int heeds = wait->flags & ~KLOOM_WAIT_EXCLUSIVE;
+	unsigned int wait_mask = wait->flags & ~KLOOM_WAIT_EXCLUSIVE;
 	long result;
 
-	if (heeds & ~(KLOOM_WAIT_WAKE | KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL) ||
+	if (wait_mask & ~(KLOOM_WAIT_WAKE | KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL) ||
 	    wait->nr_fds > (wait->flags & KLOOM_WAIT_EXCLUSIVE ? 1 : KLOOM_MAX_FDS))
 		return -EINVAL;
 	task->waiters = &task->waiter;
@@ -121,7 +121,7 @@ long kloom_poll_begin(struct kloom_task *task, const struct kloom_ioc_wait *wait
 
 	result = first_look(task, wait);
 	if (result == -EAGAIN)
-		return kloom_wait_begin(task, heeds | KLOOM_EVENT_READY, wait->deadline);
+		return kloom_wait_begin(task, wait_mask | KLOOM_EVENT_READY, wait->deadline);
 	kloom_wait_finish(task);
 	return result;
 }

@@ -3,12 +3,12 @@
 #include "sched/executor.h"
 #include "wait/resume.h"
 
-void kloom_wait_hold_up(struct kloom_task *task)
+void kloom_wait_note_lock(struct kloom_task *task)
 {
 	struct kloom_executor *executor = task->executor;
 
 	raw_spin_lock_irq(&executor->lock);
-	kloom_rq_hold_up(&executor->rq, &task->entity);
+	kloom_rq_note_lock_wait(&executor->rq, &task->entity);
 	raw_spin_unlock_irq(&executor->lock);
 }
 
@@ -18,7 +18,7 @@ void kloom_wait_for_libc_lock(struct kloom_task *task)
 	struct kloom_executor *executor = task->executor;
 
 	raw_spin_lock_irq(&executor->lock);
-	kloom_rq_hold_up(&executor->rq, &task->entity);
+	kloom_rq_note_lock_wait(&executor->rq, &task->entity);
 	kloom_executor_lend(executor, NULL);
 	raw_spin_unlock_irq(&executor->lock);
 }
@@ -28,23 +28,23 @@ long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *w
 {
 	if ((wait->flags & ~KLOOM_INTERRUPTIONS) != KLOOM_WAIT_CALL)
 		return -EINVAL;
-	task->wait = KLOOM_WAITS_PARKED;
+	task->wait = KLOOM_WAITS_EVENT;
 	return kloom_wait_begin(task, (wait->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
 				wait->deadline);
 }
 
 static long attempt(struct kloom_task *task)
 {
-	if (task->heeds & kloom_task_events(task) & KLOOM_EVENT_WAKE) {
+	if (task->wait_mask & kloom_task_events(task) & KLOOM_EVENT_WAKE) {
 		kloom_task_forget(task, KLOOM_EVENT_WAKE);
 		return 0;
 	}
-	if (task->wait == KLOOM_WAITS_PARKED &&
-	    !(task->heeds & kloom_task_events(task) & KLOOM_EVENT_READY))
+	if (task->wait == KLOOM_WAITS_EVENT &&
+	    !(task->wait_mask & kloom_task_events(task) & KLOOM_EVENT_READY))
 		return -EAGAIN;
 
 	kloom_task_forget(task, KLOOM_EVENT_READY);
-	if (task->wait == KLOOM_WAITS_PARKED)
+	if (task->wait == KLOOM_WAITS_EVENT)
 		return 0;
 	if (task->wait == KLOOM_WAITS_STORAGE)
 		return kloom_storage_attempt(task);
@@ -57,7 +57,7 @@ static long attempt(struct kloom_task *task)
 /* Of a deadline and a cancel, the one that came first counts. A signal only has the task wait anew. */
 long kloom_wait_reason_to_give_up(struct kloom_task *task)
 {
-	unsigned int events = task->heeds & kloom_task_events(task);
+	unsigned int events = task->wait_mask & kloom_task_events(task);
 
 	if (events & KLOOM_EVENT_KILL)
 		return -EOWNERDEAD;

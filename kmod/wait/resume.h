@@ -5,7 +5,7 @@
 
 #include "wait/wait.h"
 
-void kloom_wait_hold_up(struct kloom_task *task);
+void kloom_wait_note_lock(struct kloom_task *task);
 void kloom_wait_for_libc_lock(struct kloom_task *task);
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_wait_reason_to_give_up(struct kloom_task *task);
@@ -19,10 +19,10 @@ static __always_inline long kloom_wait(struct kloom_task *task, const struct klo
 		return kloom_poll_begin(task, wait);
 	if (unlikely(wait->flags & ~(KLOOM_WAIT_LOCK | KLOOM_WAIT_WAKE | KLOOM_INTERRUPTIONS)))
 		return kloom_wait_for_call(task, wait);
-	task->wait = KLOOM_WAITS_PARKED;
+	task->wait = KLOOM_WAITS_EVENT;
 	result = kloom_wait_begin(task, wait->flags & ~KLOOM_WAIT_LOCK, wait->deadline);
 	if (unlikely(wait->flags & KLOOM_WAIT_LOCK) && result == -EAGAIN)
-		kloom_wait_hold_up(task);
+		kloom_wait_note_lock(task);
 	return result;
 }
 
@@ -38,7 +38,7 @@ static __always_inline long kloom_wait_conclude(struct kloom_task *task, long re
 
 static __always_inline long kloom_wait_resume(struct kloom_task *task)
 {
-	if (task->wait == KLOOM_WAITS_PARKED && likely(task->woken_by == KLOOM_EVENT_WAKE)) {
+	if (task->wait == KLOOM_WAITS_EVENT && likely(task->woken_by == KLOOM_EVENT_WAKE)) {
 		kloom_task_forget(task, KLOOM_EVENT_WAKE);
 		kloom_wait_end(task);
 		return 0;

@@ -16,7 +16,7 @@ static long as_result(long result)
 }
 
 /* Uses up the reference to the file. */
-static noinline long make_request(struct kloom_task *task, struct file *file,
+static noinline long begin_io(struct kloom_task *task, struct file *file,
 				  const struct kloom_ioc_storage *asked, bool is_permitted)
 {
 	const struct kloom_waker waker = { task->executor->runtime, kloom_task_id(task) };
@@ -28,24 +28,24 @@ static noinline long make_request(struct kloom_task *task, struct file *file,
 		.size = asked->size,
 		.offset = asked->offset,
 	};
-	long result = kloom_storage_begin(&task->request, file, &call, &waker);
+	long result = kloom_storage_begin(&task->io, file, &call, &waker);
 
 	if (result != KLOOM_IN_FLIGHT)
 		return as_result(result);
 	task->wait = KLOOM_WAITS_STORAGE;
 	task->count = asked->operation;
 	task->waiter.fd = asked->fd;
-	if (!kloom_storage_can_be_left(task->request))
+	if (!kloom_storage_can_be_left(task->io))
 		result = kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
 	else
 		result = kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
 					  asked->deadline);
 	/* As in Linux, a handler waits. If each signal had a sync begin anew, it might never end. */
-	task->heeds &= ~KLOOM_EVENT_SIGNAL;
+	task->wait_mask &= ~KLOOM_EVENT_SIGNAL;
 	return result;
 }
 
-static noinline long request_as_read(struct kloom_task *task, struct file *file,
+static noinline long begin_read(struct kloom_task *task, struct file *file,
 				     const struct kloom_ioc_transfer *transfer, bool is_permitted)
 {
 	const struct kloom_ioc_storage read = {
@@ -58,7 +58,7 @@ static noinline long request_as_read(struct kloom_task *task, struct file *file,
 		.offset = KLOOM_STORAGE_POSITION,
 	};
 
-	return make_request(task, file, &read, is_permitted);
+	return begin_io(task, file, &read, is_permitted);
 }
 
 /* For a receive from what is no socket. Uses up the reference to the file. */
@@ -68,11 +68,11 @@ long kloom_receive_from_file(struct kloom_task *task, struct file *file,
 	long result;
 
 	if (!kloom_may_be_cached(file))
-		return request_as_read(task, file, transfer, false);
+		return begin_read(task, file, transfer, false);
 	result = kloom_read_cached(file, u64_to_user_ptr(transfer->buffer), transfer->size,
 				   KLOOM_STORAGE_POSITION);
 	if (!result)
-		return request_as_read(task, file, transfer, true);
+		return begin_read(task, file, transfer, true);
 	fput(file);
 	return as_result(result);
 }
@@ -102,17 +102,17 @@ long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_stor
 		return -EBADF;
 	if (asked->operation != KLOOM_STORAGE_READ || asked->flags & KLOOM_STORAGE_VECTOR ||
 	    !kloom_may_be_cached(file))
-		return make_request(task, file, asked, false);
+		return begin_io(task, file, asked, false);
 	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
 	if (!result)
-		return make_request(task, file, asked, true);
+		return begin_io(task, file, asked, true);
 	fput(file);
 	return as_result(result);
 }
 
 long kloom_storage_attempt(struct kloom_task *task)
 {
-	long result = kloom_storage_resume(task->request);
+	long result = kloom_storage_resume(task->io);
 
 	return result == KLOOM_IN_FLIGHT ? -EAGAIN : as_result(result);
 }

@@ -121,7 +121,7 @@ void kloom_timers_keep_order(struct kloom_executor *executor, struct kloom_task 
 	kloom_entity_init(&phase->entity, 0, 0);
 	phase->executor = executor;
 	phase->wait = KLOOM_WAITS_TIMER_PHASE;
-	phase->heeds = KLOOM_EVENT_TIMEOUT;
+	phase->wait_mask = KLOOM_EVENT_TIMEOUT;
 	kloom_task_suspend(phase);
 	executor->timers.phase = phase;
 }

@@ -237,7 +237,7 @@ static bool could_wait(struct file *file, bool sends)
 }
 
 /* In jiffies: how long the system call would wait. */
-static long patience_of(struct file *file, bool sends)
+static long timeout_of(struct file *file, bool sends)
 {
 	const struct sock *sk = socket_of(file)->sk;
 
@@ -253,7 +253,7 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 				       const struct kloom_ioc_transfer *request, bool sends)
 {
 	struct kloom_ioc_transfer transfer = *request;
-	long result, patience;
+	long result, timeout;
 
 	transfer.flags &= ~KLOOM_TRANSFER_POSIX;
 	result = check(&transfer, file);
@@ -262,16 +262,16 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	if (result || (!sends && !transfer.size))
 		return result;
 
-	patience = patience_of(file, sends);
-	if (!patience) {
+	timeout = timeout_of(file, sends);
+	if (!timeout) {
 		result = move_bytes(socket_of(file), sends, u64_to_user_ptr(transfer.buffer),
 				    transfer.size);
 		return result == -EAGAIN ? -ETIME : result;
 	}
-	if (patience < INT_MAX) {
+	if (timeout < INT_MAX) {
 		s64 now = ktime_get() + task->executor->runtime->clock_offset;
 
-		transfer.deadline = min_t(s64, transfer.deadline, now + jiffies64_to_nsecs(patience));
+		transfer.deadline = min_t(s64, transfer.deadline, now + jiffies64_to_nsecs(timeout));
 	}
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }

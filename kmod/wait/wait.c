@@ -3,13 +3,13 @@
 #include <linux/slab.h>
 
 #include "sched/executor.h"
-#include "storage/request.h"
+#include "storage/io.h"
 #include "wait/wait.h"
 
 void kloom_wait_leave_all(struct kloom_task *task)
 {
 	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_STORAGE) {
-		kloom_request_end(task->request);
+		kloom_io_end(task->io);
 		return;
 	}
 	for (u32 i = 0; i < task->count; i++) {
@@ -23,8 +23,8 @@ void kloom_wait_leave_all(struct kloom_task *task)
 long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline)
 {
 	struct kloom_executor *executor = task->executor;
-	ktime_t expiry = kloom_host_time(executor->runtime, deadline);
-	bool is_sleep = !(task->heeds & (KLOOM_EVENT_WAKE | KLOOM_EVENT_READY));
+	ktime_t expiry = kloom_kernel_time(executor->runtime, deadline);
+	bool is_sleep = !(task->wait_mask & (KLOOM_EVENT_WAKE | KLOOM_EVENT_READY));
 	bool overdue = expiry <= ktime_get();
 
 	if (overdue && !(is_sleep && executor->timers.phase)) {

@@ -45,10 +45,10 @@ static __always_inline void kloom_wait_finish(struct kloom_task *task)
 	kloom_wait_end(task);
 }
 
-/* The last step in setting up a wait, after one try. heeds are KLOOM_WAIT_ flags or events. */
-static inline long kloom_wait_begin(struct kloom_task *task, unsigned int heeds, s64 deadline)
+/* The last step in setting up a wait, after one try. wait_mask are KLOOM_WAIT_ flags or events. */
+static inline long kloom_wait_begin(struct kloom_task *task, unsigned int wait_mask, s64 deadline)
 {
-	task->heeds = heeds | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON | KLOOM_EVENT_SIGNAL;
+	task->wait_mask = wait_mask | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON | KLOOM_EVENT_SIGNAL;
 	return deadline == KLOOM_DEADLINE_NEVER ? -EAGAIN : kloom_wait_set_deadline(task, deadline);
 }
 

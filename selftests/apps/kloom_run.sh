@@ -134,7 +134,7 @@ shows() {
 reads_of_reporter() {
 	local tally
 
-	tally=$(tr '\0' '\n' <"/proc/$pid/environ" | grep '^KLOOM_RUN_TALLY=')
+	tally=$(tr '\0' '\n' <"/proc/$pid/environ" | grep '^KLOOM_RUN_COUNTERS=')
 	tally=${tally#*=}
 	awk '/^syscr/ { print $2 }' "${tally%/fd/*}/io"
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What old programs rely on. A number in this file may never change. */
-#include "lib/hosting.h"
+#include "lib/intercept.h"
 
 #define FIELD(type, field, offset, size)                              \
 	do {                                                          \
@@ -136,18 +136,18 @@ TEST(structs_for_looking_in_keep_their_layout)
 
 TEST(structs_of_a_host_keep_their_layout)
 {
-	FIELD(kloom_ioc_host, bell, 0, 8);
-	FIELD(kloom_ioc_host, thread_entry, 8, 8);
-	FIELD(kloom_ioc_host, clone_args, 16, 8);
-	FIELD(kloom_ioc_host, tally, 24, 8);
-	FIELD(kloom_ioc_host, flags, 32, 4);
-	FIELD(kloom_ioc_host, executors, 36, 4);
-	FIELD(kloom_ioc_host, quota, 40, 4);
-	FIELD(kloom_ioc_host, reserved, 44, 4);
+	FIELD(kloom_ioc_intercept, doorbell, 0, 8);
+	FIELD(kloom_ioc_intercept, thread_entry, 8, 8);
+	FIELD(kloom_ioc_intercept, clone_args, 16, 8);
+	FIELD(kloom_ioc_intercept, counters, 24, 8);
+	FIELD(kloom_ioc_intercept, flags, 32, 4);
+	FIELD(kloom_ioc_intercept, executors, 36, 4);
+	FIELD(kloom_ioc_intercept, quota, 40, 4);
+	FIELD(kloom_ioc_intercept, reserved, 44, 4);
 
 	FIELD(kloom_library, start, 0, 8);
 	FIELD(kloom_library, end, 8, 8);
-	FIELD(kloom_library, errand_entry, 16, 8);
+	FIELD(kloom_library, upcall_entry, 16, 8);
 	FIELD(kloom_library, exit_entry, 24, 8);
 	FIELD(kloom_library, birth_offset, 32, 8);
 	FIELD(kloom_library, blocked, 40, 8);
@@ -160,13 +160,13 @@ TEST(structs_of_a_host_keep_their_layout)
 	FIELD(kloom_birth, id, 24, 4);
 	FIELD(kloom_birth, reserved, 28, 4);
 
-	FIELD(kloom_tally, pthreads, 0, 4);
-	FIELD(kloom_tally, as_tasks, 4, 4);
-	FIELD(kloom_tally, tasks, 8, 4);
-	FIELD(kloom_tally, most_tasks, 12, 4);
-	FIELD(kloom_tally, nr_processes, 16, 4);
-	FIELD(kloom_tally, processes, 20, 256);
-	FIELD(kloom_tally, promotions, 276, 2048);
+	FIELD(kloom_counters, pthreads, 0, 4);
+	FIELD(kloom_counters, as_tasks, 4, 4);
+	FIELD(kloom_counters, tasks, 8, 4);
+	FIELD(kloom_counters, most_tasks, 12, 4);
+	FIELD(kloom_counters, nr_processes, 16, 4);
+	FIELD(kloom_counters, processes, 20, 256);
+	FIELD(kloom_counters, promotions, 276, 2048);
 
 	FIELD(kloom_ioc_pthread, id, 0, 8);
 	FIELD(kloom_ioc_pthread, tid, 8, 4);
@@ -190,7 +190,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
-	CHECK_EQ(KLOOM_IOC_VISIT, 0xbd05);
+	CHECK_EQ(KLOOM_IOC_ATTACH, 0xbd05);
 	CHECK_EQ(KLOOM_IOC_PTHREAD, 0xc168bd06);
 	CHECK_EQ(KLOOM_IOC_PTHREADS, 0x8808bd07);
 	CHECK_EQ(KLOOM_IOC_SETUP, 0x4020bd10);
@@ -227,7 +227,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_CLONE, 0xbd33);
 	CHECK_EQ(KLOOM_IOC_RUN_AND_TELL, 0xbd34);
 	CHECK_EQ(KLOOM_IOC_TIED, 0xbd35);
-	CHECK_EQ(KLOOM_IOC_HOST, 0x4030bd38);
+	CHECK_EQ(KLOOM_IOC_INTERCEPT, 0x4030bd38);
 }
 
 TEST(constants_keep_their_values)
@@ -274,10 +274,10 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_DEADLINE_NEVER, INT64_MAX);
 	CHECK_EQ(KLOOM_RUN_RETIRE, 1);
 	CHECK_EQ(KLOOM_RUN_MOVED, 0x10000);
-	CHECK_EQ(KLOOM_ERRAND_WAITS, 0);
-	CHECK_EQ(KLOOM_ERRAND_MAY_FAIL, 1);
-	CHECK_EQ(KLOOM_ERRAND_PREEMPTED, 2);
-	CHECK_EQ(KLOOM_ERRAND_YIELDS, 3);
+	CHECK_EQ(KLOOM_UPCALL_WAITS, 0);
+	CHECK_EQ(KLOOM_UPCALL_MAY_FAIL, 1);
+	CHECK_EQ(KLOOM_UPCALL_PREEMPTED, 2);
+	CHECK_EQ(KLOOM_UPCALL_YIELDS, 3);
 	CHECK_EQ(KLOOM_MANAGE_NO_DEMAND, 1);
 	CHECK_EQ(KLOOM_MANAGE_AWAIT_WORK, 2);
 	CHECK_EQ(KLOOM_MANAGE_DEMAND, 1);
@@ -302,14 +302,14 @@ TEST(constants_keep_their_values)
 
 TEST(constants_of_a_host_keep_their_values)
 {
-	CHECK_EQ(KLOOM_HOST_OFFSET, 0x40000000);
-	CHECK_EQ(KLOOM_HOST_PTHREADS, 1);
-	CHECK_EQ(KLOOM_RING_HELLO, 0);
-	CHECK_EQ(KLOOM_RING_REPORT, 1);
-	CHECK_EQ(KLOOM_RING_SERVE_TASKS, 2);
-	CHECK_EQ(KLOOM_RING_RESUME, 3);
-	CHECK_EQ(KLOOM_RING_TAKE_THREAD, 4);
-	CHECK_EQ(KLOOM_RING_LEAVE, 5);
+	CHECK_EQ(KLOOM_INTERCEPT_OFFSET, 0x40000000);
+	CHECK_EQ(KLOOM_INTERCEPT_PTHREADS, 1);
+	CHECK_EQ(KLOOM_DOORBELL_HELLO, 0);
+	CHECK_EQ(KLOOM_DOORBELL_REPORT, 1);
+	CHECK_EQ(KLOOM_DOORBELL_SERVE_TASKS, 2);
+	CHECK_EQ(KLOOM_DOORBELL_RESUME, 3);
+	CHECK_EQ(KLOOM_DOORBELL_TAKE_THREAD, 4);
+	CHECK_EQ(KLOOM_DOORBELL_LEAVE, 5);
 	CHECK_EQ(KLOOM_LIBRARY_CANCELS, 1);
 	CHECK_EQ(KLOOM_FIRST_PTHREAD_ID, 0x8000000);
 	CHECK_EQ(KLOOM_LAST_PTHREAD_ID, 0xfffffff);
@@ -375,7 +375,7 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	int device = raw_open(), fds[2];
 
 	unix_pair(fds);
-	check_input_sizes(device, KLOOM_IOC_HOST, HOST(), 0);
+	check_input_sizes(device, KLOOM_IOC_INTERCEPT, HOST(), 0);
 	check_input_sizes(device, KLOOM_IOC_SETUP, SETUP(), 0);
 	check_input_sizes(device, KLOOM_IOC_MANAGE, MANAGE(), 0);
 	raw_become(device, FIRST_TASK);

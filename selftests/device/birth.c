@@ -2,7 +2,7 @@
 /* How a pthread becomes a task without the library, and what it then takes from thread to thread. */
 #include <sys/resource.h>
 
-#include "lib/hosting.h"
+#include "lib/intercept.h"
 
 #define KERNEL_ADDRESS 0xffffffff81000000
 #define THIRD_TASK TASK_ID(1, 2)
@@ -10,24 +10,24 @@
 
 static int device;
 static pid_t thread;
-static volatile int errands;
+static volatile int upcalls;
 
 /* It leaves the call to the thread. */
-ERRAND_ENTRY static void enter_errand(unsigned long token)
+UPCALL_ENTRY static void enter_upcall(unsigned long token)
 {
-	errands++;
-	FAIL("the resume gave %ld", ring(KLOOM_RING_RESUME, token, -EBUSY));
+	upcalls++;
+	FAIL("the resume gave %ld", ring(KLOOM_DOORBELL_RESUME, token, -EBUSY));
 }
 
 static void start_with(const struct kloom_library *library)
 {
 	thread = gettid();
-	become_host(HOST(.flags = 0));
+	intercept_calls(HOST(.flags = 0));
 	CHECK_OK(serve_tasks(library));
 	device = raw_runtime(SETUP());
 }
 
-#define START(...) start_with(LIBRARY(enter_errand, __VA_ARGS__))
+#define START(...) start_with(LIBRARY(enter_upcall, __VA_ARGS__))
 
 /* Each task yields with its id for a stack pointer, so that it can be told later. */
 static void yield(uint64_t from, uint64_t to)
@@ -124,7 +124,7 @@ static void *act_out_of_turn(void *data)
 	struct birth *nested = new_birth(device, SECOND_TASK, 0);
 
 	CHECK_EQ(create_with(nested, nested, spawn_self), EAGAIN);
-	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	CHECK_OK(ring(KLOOM_DOORBELL_LEAVE, 0, 0));
 	return spawn_self(data);
 }
 
@@ -332,7 +332,7 @@ TEST(change_to_the_thread_ties_the_task_unless_the_library_makes_it)
 
 static const struct birth *exiting;
 
-ERRAND_ENTRY static void enter_exit(const struct robust_list_head *robust, pid_t id)
+UPCALL_ENTRY static void enter_exit(const struct robust_list_head *robust, pid_t id)
 {
 	CHECK_EQ(id, exiting->asked.id);
 	CHECK_LT((uintptr_t)robust - exiting->asked.stack, BIRTH_STACK_SIZE);
@@ -351,44 +351,44 @@ TEST(exit_goes_to_the_library_whose_request_ends_the_pthread)
 	FAIL("the exit returned");
 }
 
-/* A sleep that is over before it has been set up needs no errand. */
+/* A sleep that is over before it has been set up needs no upcall. */
 #define NAP (&(struct timespec){ .tv_nsec = 200 * MSEC })
 
-static bool sleeps_on_errand(void)
+static bool sleeps_on_upcall(void)
 {
-	errands = 0;
+	upcalls = 0;
 	CHECK_SYS(nanosleep(NAP, NULL));
-	return errands;
+	return upcalls;
 }
 
-TEST(errands_are_for_the_own_calls_of_a_task_that_was_born_to_them)
+TEST(upcalls_are_for_the_own_calls_of_a_task_that_was_born_to_them)
 {
 	START();
 	become_born(device, 0);
-	CHECK(sleeps_on_errand());
+	CHECK(sleeps_on_upcall());
 	CHECK_OK(library_call((long)NAP, 0, 0, SYS_nanosleep));
-	CHECK_EQ(errands, 1);
+	CHECK_EQ(upcalls, 1);
 
 	give_birth(device, SECOND_TASK, KLOOM_SPAWN_BLOCKS);
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(THIRD_TASK)));
 	yield(FIRST_TASK, SECOND_TASK);
-	CHECK(!sleeps_on_errand());
+	CHECK(!sleeps_on_upcall());
 	yield(SECOND_TASK, THIRD_TASK);
-	CHECK(!sleeps_on_errand());
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
+	CHECK(!sleeps_on_upcall());
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
 }
 
-TEST(task_that_took_its_thread_goes_on_errands_only_for_a_library_that_cancels)
+TEST(task_that_took_its_thread_goes_on_upcalls_only_for_a_library_that_cancels)
 {
 	const pid_t *id_word = NULL;
 
 	START();
 	become_born(device, 0);
-	CHECK_EQ(ring(KLOOM_RING_TAKE_THREAD, (uintptr_t)&id_word, 0), thread);
+	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, (uintptr_t)&id_word, 0), thread);
 	CHECK_EQ(*id_word, gettid());
-	CHECK(!sleeps_on_errand());
-	CHECK_OK(serve_tasks(LIBRARY(enter_errand, .flags = KLOOM_LIBRARY_CANCELS)));
-	CHECK(sleeps_on_errand());
+	CHECK(!sleeps_on_upcall());
+	CHECK_OK(serve_tasks(LIBRARY(enter_upcall, .flags = KLOOM_LIBRARY_CANCELS)));
+	CHECK(sleeps_on_upcall());
 }
 
 TEST_HARNESS_MAIN

@@ -2,7 +2,7 @@
 /* How a process has its system calls caught, whom else that touches, and what visitors see of it. */
 #include <sys/user.h>
 
-#include "lib/hosting.h"
+#include "lib/intercept.h"
 
 #define KERNEL_ADDRESS 0xffffffff81000000
 #define CLOSED_FD 999
@@ -60,7 +60,7 @@ static int visit_self(struct echo *echo)
 {
 	long visitor;
 
-	become_host(HOST());
+	intercept_calls(HOST());
 	*echo = start_echo();
 	visitor = visit(raw_open(), getpid());
 	CHECK_GE(visitor, 0);
@@ -94,7 +94,7 @@ static pid_t start_host(void)
 	unix_pair(fds);
 	child = fork_child();
 	if (!child) {
-		become_host(HOST());
+		intercept_calls(HOST());
 		CHECK(is_task_id(id_of(start_echo())));
 		put_byte(fds[1], 1);
 		for (;;)
@@ -114,34 +114,34 @@ static void end_host(pid_t child)
 TEST(host_checks_each_argument)
 {
 	uint32_t max_executors = raw_version().max_executors;
-	const struct kloom_ioc_host *broken[] = {
-		HOST(.bell = 0),	 HOST(.bell = KERNEL_ADDRESS),
+	const struct kloom_ioc_intercept *broken[] = {
+		HOST(.doorbell = 0),	 HOST(.doorbell = KERNEL_ADDRESS),
 		HOST(.thread_entry = 0), HOST(.thread_entry = KERNEL_ADDRESS),
 		HOST(.clone_args = 0),	 HOST(.clone_args = KERNEL_ADDRESS),
-		HOST(.tally = 8),	 HOST(.flags = 2),
+		HOST(.counters = 8),	 HOST(.flags = 2),
 		HOST(.reserved = 1),	 HOST(.executors = max_executors + 1),
 	};
 	int device = raw_open();
 
 	for (size_t i = 0; i < ARRAY_SIZE(broken); i++)
-		CHECK_EQ(raw(device, KLOOM_IOC_HOST, broken[i]), -EINVAL);
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST(.executors = max_executors)));
-	CHECK_EQ(raw(device, KLOOM_IOC_HOST, HOST()), -EBUSY);
+		CHECK_EQ(raw(device, KLOOM_IOC_INTERCEPT, broken[i]), -EINVAL);
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST(.executors = max_executors)));
+	CHECK_EQ(raw(device, KLOOM_IOC_INTERCEPT, HOST()), -EBUSY);
 	CHECK(!is_caught());
 }
 
-TEST(host_without_pthreads_needs_only_a_bell)
+TEST(host_without_pthreads_needs_only_a_doorbell)
 {
-	CHECK_EQ(raw(raw_open(), KLOOM_IOC_HOST, HOST(.flags = 0, .bell = 0)), -EINVAL);
-	become_host(&(struct kloom_ioc_host){ .bell = (uintptr_t)&bell });
+	CHECK_EQ(raw(raw_open(), KLOOM_IOC_INTERCEPT, HOST(.flags = 0, .doorbell = 0)), -EINVAL);
+	intercept_calls(&(struct kloom_ioc_intercept){ .doorbell = (uintptr_t)&doorbell });
 	CHECK(is_caught());
 	CHECK(!makes_tasks());
 }
 
 static long map_with(int device, size_t pages, int access, int flags)
 {
-	return or_errno(
-		(long)mmap(NULL, pages * getpagesize(), access, flags, device, KLOOM_HOST_OFFSET));
+	return or_errno((long)mmap(NULL, pages * getpagesize(), access, flags, device,
+				   KLOOM_INTERCEPT_OFFSET));
 }
 
 TEST(mapping_checks_each_argument)
@@ -149,7 +149,7 @@ TEST(mapping_checks_each_argument)
 	int device = raw_runtime(SETUP()), other = raw_open();
 
 	CHECK_EQ(map_host_page(device), -ENXIO);
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
 	CHECK_EQ(map_with(device, 2, PROT_NONE, MAP_PRIVATE), -EINVAL);
 	CHECK_EQ(map_with(device, 1, PROT_READ, MAP_PRIVATE), -EINVAL);
 	CHECK_EQ(map_with(device, 1, PROT_WRITE, MAP_PRIVATE), -EINVAL);
@@ -159,16 +159,16 @@ TEST(mapping_checks_each_argument)
 
 	CHECK_GT(map_host_page(device), 0);
 	CHECK(is_caught());
-	CHECK_OK(raw(other, KLOOM_IOC_HOST, HOST(.quota = 1)));
+	CHECK_OK(raw(other, KLOOM_IOC_INTERCEPT, HOST(.quota = 1)));
 	CHECK_EQ(map_host_page(other), -EBUSY);
 }
 
 TEST(host_lasts_until_the_last_of_its_like_mappings_goes)
 {
 	int device = raw_open();
-	void *pages[3] = { become_host(HOST()) };
+	void *pages[3] = { intercept_calls(HOST()) };
 
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
 	pages[1] = as_ptr(map_host_page(device));
 	pages[2] = as_ptr(map_host_page(device));
 	close(device);
@@ -185,10 +185,10 @@ TEST(another_address_space_cannot_use_the_descriptor_to_ask)
 	int fresh = raw_open(), ready = raw_open();
 	pid_t child;
 
-	CHECK_OK(raw(ready, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(ready, KLOOM_IOC_INTERCEPT, HOST()));
 	child = fork_child();
 	if (!child) {
-		CHECK_EQ(raw(fresh, KLOOM_IOC_HOST, HOST()), -EPERM);
+		CHECK_EQ(raw(fresh, KLOOM_IOC_INTERCEPT, HOST()), -EPERM);
 		CHECK_EQ(map_host_page(ready), -EPERM);
 		_exit(is_caught() ? 1 : 0);
 	}
@@ -197,36 +197,36 @@ TEST(another_address_space_cannot_use_the_descriptor_to_ask)
 
 TEST(pthreads_stay_threads_without_the_flag)
 {
-	become_host(HOST(.flags = 0));
+	intercept_calls(HOST(.flags = 0));
 	CHECK(is_caught());
 	CHECK(!makes_tasks());
 }
 
 TEST(quota_limits_the_executors)
 {
-	become_host(HOST(.quota = 1));
+	intercept_calls(HOST(.quota = 1));
 	start_echo();
 	CHECK_EQ(raw_stats((int)visit(raw_open(), getpid())).executors, 1);
 }
 
-TEST(tally_counts_the_pthreads)
+TEST(counters_counts_the_pthreads)
 {
-	const struct kloom_tally *tally = shared_memory(getpagesize());
+	const struct kloom_counters *counters = shared_memory(getpagesize());
 
-	become_host(HOST(.tally = (uintptr_t)tally));
+	intercept_calls(HOST(.counters = (uintptr_t)counters));
 	start_echo();
 	CHECK(makes_tasks());
-	CHECK_EQ(tally->pthreads, 2);
-	CHECK_EQ(tally->as_tasks, 2);
-	CHECK_EQ(tally->tasks, 1);
-	CHECK_EQ(tally->most_tasks, 2);
-	CHECK_EQ(tally->nr_processes, 1);
-	CHECK_EQ(tally->processes[0], getpid());
+	CHECK_EQ(counters->pthreads, 2);
+	CHECK_EQ(counters->as_tasks, 2);
+	CHECK_EQ(counters->tasks, 1);
+	CHECK_EQ(counters->most_tasks, 2);
+	CHECK_EQ(counters->nr_processes, 1);
+	CHECK_EQ(counters->processes[0], getpid());
 }
 
-TEST(tally_in_the_kernel_is_done_without)
+TEST(counters_in_the_kernel_is_done_without)
 {
-	become_host(HOST(.tally = KERNEL_ADDRESS));
+	intercept_calls(HOST(.counters = KERNEL_ADDRESS));
 	CHECK(makes_tasks());
 }
 
@@ -235,22 +235,22 @@ TEST(visit_checks_its_argument)
 	int device = raw_open(), memory = CHECK_SYS(open("/proc/self/mem", O_RDONLY));
 	long visitor;
 
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, memory), -ENXIO);
-	become_host(HOST());
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, memory), -ENXIO);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, memory), -ENXIO);
+	intercept_calls(HOST());
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, memory), -ENXIO);
 	start_echo();
 
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, CLOSED_FD), -EBADF);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, -1), -EBADF);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, 1UL << 32 | memory), -EBADF);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, CHECK_SYS(open("/proc/self/mem", O_PATH))), -EBADF);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, device), -EINVAL);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, CHECK_SYS(open("/proc/self/environ", O_RDONLY))),
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, CLOSED_FD), -EBADF);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, -1), -EBADF);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, 1UL << 32 | memory), -EBADF);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, CHECK_SYS(open("/proc/self/mem", O_PATH))), -EBADF);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, device), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, CHECK_SYS(open("/proc/self/environ", O_RDONLY))),
 		 -EINVAL);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, CHECK_SYS(creat("/tmp/mem", 0600))), -EINVAL);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, CHECK_SYS(creat("/tmp/mem", 0600))), -EINVAL);
 	CHECK_SYS(unlink("/tmp/mem"));
 
-	visitor = raw(device, KLOOM_IOC_VISIT, memory);
+	visitor = raw(device, KLOOM_IOC_ATTACH, memory);
 	CHECK_GE(visitor, 0);
 	CHECK_EQ(fcntl((int)visitor, F_GETFD), FD_CLOEXEC);
 }
@@ -353,18 +353,18 @@ TEST(wait_for_a_call_checks_each_argument)
 
 static void *ring_out_of_turn(void *unused)
 {
-	CHECK_EQ(ring(KLOOM_RING_HELLO, 0, 0), 1);
-	CHECK_EQ(ring(KLOOM_RING_LEAVE + 1, 0, 0), -EINVAL);
+	CHECK_EQ(ring(KLOOM_DOORBELL_HELLO, 0, 0), 1);
+	CHECK_EQ(ring(KLOOM_DOORBELL_LEAVE + 1, 0, 0), -EINVAL);
 	CHECK_EQ(ring(1L << 32, 0, 0), -EINVAL);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, UINT64_MAX, 0), -EPERM);
-	CHECK_EQ(ring(KLOOM_RING_REPORT, 0, 0), -EPERM);
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, UINT64_MAX, 0), -EPERM);
+	CHECK_EQ(ring(KLOOM_DOORBELL_REPORT, 0, 0), -EPERM);
 	return unused;
 }
 
 TEST(rings_out_of_turn_are_refused)
 {
-	become_host(HOST());
+	intercept_calls(HOST());
 	ring_out_of_turn(NULL);
 	join_thread(start_thread(ring_out_of_turn, NULL));
 	CHECK(makes_tasks());
@@ -377,12 +377,12 @@ static void *take_thread(void *visitor)
 	long thread;
 
 	CHECK_EQ(count_pthreads((int)as_int(visitor)).tasks, 2);
-	thread = ring(KLOOM_RING_TAKE_THREAD, (uintptr_t)&id_word, 0);
+	thread = ring(KLOOM_DOORBELL_TAKE_THREAD, (uintptr_t)&id_word, 0);
 	CHECK(thread > 0 && !is_task_id((pid_t)thread));
 	CHECK_EQ(thread_state((pid_t)thread), 'R');
 	CHECK_EQ(*id_word, id);
-	CHECK_EQ(ring(KLOOM_RING_TAKE_THREAD, 0, 0), -EFAULT);
-	CHECK_EQ(ring(KLOOM_RING_TAKE_THREAD, KERNEL_ADDRESS, 0), -EFAULT);
+	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, 0, 0), -EFAULT);
+	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, KERNEL_ADDRESS, 0), -EFAULT);
 	CHECK_EQ(count_pthreads((int)as_int(visitor)).tasks, 1);
 	CHECK_EQ(count_pthreads((int)as_int(visitor)).threads[KLOOM_CAUSE_LOCK], 1);
 	return NULL;
@@ -393,90 +393,90 @@ TEST(ring_takes_a_thread_for_a_task_only)
 	struct echo echo;
 	int visitor = visit_self(&echo);
 
-	CHECK_EQ(ring(KLOOM_RING_TAKE_THREAD, 0, 0), 0);
+	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, 0, 0), 0);
 	join_thread(start_thread(take_thread, as_ptr(visitor)));
 	CHECK_EQ(count_pthreads(visitor).threads[KLOOM_CAUSE_LOCK], 0);
 }
 
-static int errand_device, errand_fds[2];
-static void (*on_errand)(unsigned long token);
+static int upcall_device, upcall_fds[2];
+static void (*on_upcall)(unsigned long token);
 
-ERRAND_ENTRY static void enter_errand(unsigned long token, unsigned long kind)
+UPCALL_ENTRY static void enter_upcall(unsigned long token, unsigned long kind)
 {
-	CHECK_EQ(kind, KLOOM_ERRAND_MAY_FAIL);
-	on_errand(token);
+	CHECK_EQ(kind, KLOOM_UPCALL_MAY_FAIL);
+	on_upcall(token);
 	FAIL("the call did not go on");
 }
 
 TEST(ring_for_native_tasks_checks_each_argument)
 {
-	become_host(HOST());
+	intercept_calls(HOST());
 	CHECK_EQ(serve_tasks(NULL), -EFAULT);
 	CHECK_EQ(serve_tasks((void *)KERNEL_ADDRESS), -EFAULT);
 	CHECK_EQ(serve_tasks(edge_of_memory() - sizeof(struct kloom_library) + 1), -EFAULT);
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .end = (uintptr_t)library_call)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .end = (uintptr_t)library_call)), -EINVAL);
 	CHECK_EQ(serve_tasks(LIBRARY(KERNEL_ADDRESS)), -EINVAL);
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .exit_entry = KERNEL_ADDRESS)), -EINVAL);
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .thread_signal = 65)), -EINVAL);
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .flags = 2)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .exit_entry = KERNEL_ADDRESS)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .thread_signal = 65)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .flags = 2)), -EINVAL);
 	CHECK(makes_tasks());
-	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
+	CHECK_OK(serve_tasks(LIBRARY(enter_upcall)));
 	CHECK(!makes_tasks());
-	CHECK_EQ(serve_tasks(LIBRARY(enter_errand, .start = 1)), -EBUSY);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .start = 1)), -EBUSY);
 	CHECK_OK(serve_tasks(
-		LIBRARY(enter_errand, .thread_signal = 64, .flags = KLOOM_LIBRARY_CANCELS)));
+		LIBRARY(enter_upcall, .thread_signal = 64, .flags = KLOOM_LIBRARY_CANCELS)));
 }
 
 /* Gives the result of a task's read from an empty socket. */
-static long read_with_errand(void (*errand)(unsigned long token))
+static long read_with_upcall(void (*upcall)(unsigned long token))
 {
 	char byte;
 
-	become_host(HOST(.flags = 0));
-	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
-	on_errand = errand;
-	unix_pair(errand_fds);
-	errand_device = raw_runtime(SETUP());
-	become_born(errand_device, 0);
-	return or_errno(syscall(SYS_read, errand_fds[0], &byte, 1));
+	intercept_calls(HOST(.flags = 0));
+	CHECK_OK(serve_tasks(LIBRARY(enter_upcall)));
+	on_upcall = upcall;
+	unix_pair(upcall_fds);
+	upcall_device = raw_runtime(SETUP());
+	become_born(upcall_device, 0);
+	return or_errno(syscall(SYS_read, upcall_fds[0], &byte, 1));
 }
 
 static void resume_when_ready(unsigned long token)
 {
-	CHECK_EQ(ring(KLOOM_RING_RESUME, token + 1, 0), -ESRCH);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, UINT64_MAX, 0), -ESRCH);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, token, 0), -EAGAIN);
-	put_byte(errand_fds[1], 'x');
-	CHECK_OK(raw(errand_device, KLOOM_IOC_WAIT,
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, token + 1, 0), -ESRCH);
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, UINT64_MAX, 0), -ESRCH);
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, token, 0), -EAGAIN);
+	put_byte(upcall_fds[1], 'x');
+	CHECK_OK(raw(upcall_device, KLOOM_IOC_WAIT,
 		     WAIT(.flags = KLOOM_WAIT_CALL, .deadline = patience())));
-	ring(KLOOM_RING_RESUME, token, 0);
+	ring(KLOOM_DOORBELL_RESUME, token, 0);
 }
 
-TEST(errand_ends_once_its_call_can_go_on)
+TEST(upcall_ends_once_its_call_can_go_on)
 {
-	CHECK_EQ(read_with_errand(resume_when_ready), 1);
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -ESRCH);
+	CHECK_EQ(read_with_upcall(resume_when_ready), 1);
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -ESRCH);
 }
 
 static void resume_as_cancelled(unsigned long token)
 {
-	ring(KLOOM_RING_RESUME, token, -ECANCELED);
+	ring(KLOOM_DOORBELL_RESUME, token, -ECANCELED);
 }
 
-TEST(cancel_of_an_errand_fails_its_call)
+TEST(cancel_of_an_upcall_fails_its_call)
 {
-	CHECK_EQ(read_with_errand(resume_as_cancelled), -ECANCELED);
+	CHECK_EQ(read_with_upcall(resume_as_cancelled), -ECANCELED);
 }
 
 static void resume_on_the_thread(unsigned long token)
 {
-	put_byte(errand_fds[1], 'x');
-	ring(KLOOM_RING_RESUME, token, -EBUSY);
+	put_byte(upcall_fds[1], 'x');
+	ring(KLOOM_DOORBELL_RESUME, token, -EBUSY);
 }
 
-TEST(any_other_error_of_an_errand_leaves_the_call_to_its_thread)
+TEST(any_other_error_of_an_upcall_leaves_the_call_to_its_thread)
 {
-	CHECK_EQ(read_with_errand(resume_on_the_thread), 1);
+	CHECK_EQ(read_with_upcall(resume_on_the_thread), 1);
 }
 
 static void exit_at_once(unsigned long token)
@@ -485,12 +485,12 @@ static void exit_at_once(unsigned long token)
 	_exit(0);
 }
 
-TEST(exit_during_an_errand_leaves_nothing)
+TEST(exit_during_an_upcall_leaves_nothing)
 {
 	pid_t child = fork_child();
 
 	if (!child)
-		FAIL("the read gave %ld", read_with_errand(exit_at_once));
+		FAIL("the read gave %ld", read_with_upcall(exit_at_once));
 	CHECK_OK(wait_child(child));
 	await_module_unused();
 }
@@ -500,8 +500,8 @@ TEST(thread_of_a_host_can_carry_for_a_runtime)
 {
 	int device = raw_runtime(SETUP()), tries = 0;
 
-	become_host(HOST());
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
+	intercept_calls(HOST());
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
 	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(FIRST_TASK)));
 	while (raw_ioctl(device, KLOOM_IOC_RUN, 0, 0) == -EINTR)
 		CHECK_LT(++tries, 100);
@@ -542,7 +542,7 @@ static void *check_children(void *unused)
 
 TEST(child_of_a_fork_is_caught_and_that_of_a_vfork_is_not)
 {
-	become_host(HOST());
+	intercept_calls(HOST());
 	check_children(NULL);
 	join_thread(start_thread(check_children, NULL));
 }
@@ -554,7 +554,7 @@ static void __attribute__((constructor)) go_on_after_exec(void)
 	CHECK_EQ(gettid(), getpid());
 	CHECK(!is_caught() && !makes_tasks());
 	await_module_unused();
-	become_host(HOST());
+	intercept_calls(HOST());
 	CHECK(makes_tasks());
 	_exit(0);
 }
@@ -572,7 +572,7 @@ TEST(exec_ends_it_until_the_new_program_asks)
 		pid_t child = fork_child();
 
 		if (!child) {
-			become_host(HOST());
+			intercept_calls(HOST());
 			start_echo();
 			if (from_task)
 				join_thread(start_thread(exec_self, NULL));
@@ -584,44 +584,44 @@ TEST(exec_ends_it_until_the_new_program_asks)
 
 TEST(unmapping_an_unused_page_ends_it)
 {
-	CHECK_SYS(munmap(become_host(HOST()), getpagesize()));
+	CHECK_SYS(munmap(intercept_calls(HOST()), getpagesize()));
 	CHECK(!is_caught());
 	await_module_unused();
-	become_host(HOST());
+	intercept_calls(HOST());
 	CHECK(makes_tasks());
 }
 
 static void *try_to_leave(void *unused)
 {
-	CHECK_EQ(ring(KLOOM_RING_LEAVE, 0, 0), -EPERM);
+	CHECK_EQ(ring(KLOOM_DOORBELL_LEAVE, 0, 0), -EPERM);
 	return unused;
 }
 
 TEST(host_whose_pthreads_are_tasks_cannot_leave)
 {
-	become_host(HOST());
+	intercept_calls(HOST());
 	try_to_leave(NULL);
 	join_thread(start_thread(try_to_leave, NULL));
 }
 
 TEST(thread_with_a_record_keeps_it_going_until_it_leaves)
 {
-	void *page = become_host(HOST(.flags = 0));
+	void *page = intercept_calls(HOST(.flags = 0));
 
-	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	CHECK_OK(ring(KLOOM_DOORBELL_LEAVE, 0, 0));
 	/* This takes the leave back. */
-	CHECK_OK(serve_tasks(LIBRARY(enter_errand)));
-	CHECK_EQ(ring(KLOOM_RING_RESUME, 0, 0), -EPERM);
+	CHECK_OK(serve_tasks(LIBRARY(enter_upcall)));
+	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
 	CHECK_SYS(munmap(page, getpagesize()));
 	CHECK(is_caught());
-	CHECK_OK(ring(KLOOM_RING_LEAVE, 0, 0));
+	CHECK_OK(ring(KLOOM_DOORBELL_LEAVE, 0, 0));
 	CHECK(!is_caught());
 	await_module_unused();
 }
 
 TEST(pthreads_outlive_the_page)
 {
-	void *page = become_host(HOST());
+	void *page = intercept_calls(HOST());
 	struct echo echo = start_echo();
 	pid_t id = id_of(echo), child;
 
@@ -637,7 +637,7 @@ TEST(pthreads_outlive_the_page)
 TEST(page_can_move_but_not_grow)
 {
 	size_t size = getpagesize();
-	void *page = become_host(HOST());
+	void *page = intercept_calls(HOST());
 	struct echo echo = start_echo();
 	pid_t id = id_of(echo);
 
@@ -693,7 +693,7 @@ TEST(visitor_outlives_the_process)
 	CHECK_EQ(raw(visitor, KLOOM_IOC_PTHREAD, &pthread), -ESRCH);
 	CHECK_EQ(count_pthreads(visitor).tasks, 0);
 	CHECK_GE(raw(visitor, KLOOM_IOC_TASKS, TASKS()), 0);
-	CHECK_EQ(raw(device, KLOOM_IOC_VISIT, memory), -ENXIO);
+	CHECK_EQ(raw(device, KLOOM_IOC_ATTACH, memory), -ENXIO);
 	close(device);
 	CHECK_GT(module_users(), 0);
 	close(visitor);
@@ -768,7 +768,7 @@ TEST_F(tracer, sees_a_caught_call_as_it_was_made)
 	pid_t group = getpgrp(), id;
 	int seen;
 
-	become_host(HOST());
+	intercept_calls(HOST());
 	id = id_of(start_echo());
 	trace("raw_syscalls/sys_enter", FORMAT("id == %d", SYS_getpgid));
 	CHECK_EQ(getpgid(id), group);
@@ -784,7 +784,7 @@ TEST_F(tracer, sees_a_caught_call_as_it_was_made)
 static bool asking_adds_a_probe(int device)
 {
 	write_file(TRACER "/trace", "");
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
 	return count_in_trace("call_site=tracepoint_");
 }
 
@@ -793,7 +793,7 @@ TEST_F(tracer, sees_the_probes_go_after_their_last_user)
 	int first = raw_open(), second = raw_open();
 
 	trace("kmem/kmalloc", FORMAT("common_pid == %d && bytes_req < 200", getpid()));
-	CHECK_OK(raw(first, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(first, KLOOM_IOC_INTERCEPT, HOST()));
 	CHECK(!asking_adds_a_probe(second));
 	write_file(TRACER "/events/enable", "0");
 	trace("workqueue/workqueue_execute_end", "0");
@@ -820,13 +820,13 @@ TEST_F(parameter, turns_away_only_new_hosts)
 {
 	int device = raw_open();
 
-	become_host(HOST());
+	intercept_calls(HOST());
 	write_file(PARAMETER, "N");
-	CHECK_EQ(raw(device, KLOOM_IOC_HOST, HOST()), -EOPNOTSUPP);
+	CHECK_EQ(raw(device, KLOOM_IOC_INTERCEPT, HOST()), -EOPNOTSUPP);
 	CHECK_EQ(map_host_page(device), -ENXIO);
 	CHECK(makes_tasks());
 	write_file(PARAMETER, "Y");
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
 }
 
 static long unload(void)

@@ -4,7 +4,7 @@
  * and then work when it is made again. The guest looks for leaks when it shuts down.
  */
 /* kernels: debug */
-#include "lib/hosting.h"
+#include "lib/intercept.h"
 
 static int fail_nth_fd, nth;
 static bool struck;
@@ -231,8 +231,8 @@ FAULT_TEST(host)
 	int other = raw_open();
 	long page;
 
-	CHECK_OK(insist(other, KLOOM_IOC_HOST, HOST()));
-	CHECK_EQ(raw(other, KLOOM_IOC_HOST, HOST()), -EBUSY);
+	CHECK_OK(insist(other, KLOOM_IOC_INTERCEPT, HOST()));
+	CHECK_EQ(raw(other, KLOOM_IOC_INTERCEPT, HOST()), -EBUSY);
 	page = map_host_page(other);
 	CHECK(is_caught());
 	CHECK_SYS(munmap(as_ptr(page), getpagesize()));
@@ -242,7 +242,7 @@ FAULT_TEST(host_page)
 {
 	long page;
 
-	CHECK_OK(raw(device, KLOOM_IOC_HOST, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
 	arm();
 	page = map_host_page(device);
 	disarm();
@@ -266,7 +266,7 @@ static void fail_each_in_host(void (*scenario)(void))
 		child = fork_child();
 		if (!child) {
 			fail_nth_fd = CHECK_SYS(open("/proc/thread-self/fail-nth", O_RDWR));
-			become_host(HOST(.executors = 1));
+			intercept_calls(HOST(.executors = 1));
 			scenario();
 			_exit(struck ? 2 : 0);
 		}
@@ -316,7 +316,7 @@ static void visit_and_count(void)
 	unix_pair(fds);
 	start_thread(give_byte, as_ptr(fds[0]));
 	arm();
-	visitor = raw(device, KLOOM_IOC_VISIT, memory);
+	visitor = raw(device, KLOOM_IOC_ATTACH, memory);
 	result = visitor < 0 ? visitor : raw(visitor, KLOOM_IOC_PTHREADS, &pthreads);
 	disarm();
 	if (was_refused(result))

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Programs whose system calls are caught: their page, their rings, births and errands, and their visitors. */
+/* Programs whose system calls are caught: their page, their rings, births and upcalls, and their visitors. */
 #include <setjmp.h>
 #include <sys/ptrace.h>
 
 #include "fuzz.h"
-#include "lib/hosting.h"
+#include "lib/intercept.h"
 
 #define HOST_PAGES ((char *)0x4000000000)
 #define NOWHERE 0x5000000000
 
 struct role role;
 
-static void *tally;
+static void *counters;
 static pid_t first_process;
-static __thread jmp_buf *errand_exit;
+static __thread jmp_buf *upcall_exit;
 
 struct role role_of(const struct program *program)
 {
@@ -27,9 +27,9 @@ struct role role_of(const struct program *program)
 	};
 }
 
-static void spoil(struct kloom_ioc_host *settings)
+static void spoil(struct kloom_ioc_intercept *settings)
 {
-	__u64 *addresses[] = { &settings->bell, &settings->thread_entry, &settings->clone_args,
+	__u64 *addresses[] = { &settings->doorbell, &settings->thread_entry, &settings->clone_args,
 			       &settings->clone_args };
 
 	if (one_in(4))
@@ -45,47 +45,49 @@ static void *pick_page(void)
 
 static void ask_to_be_host(int device)
 {
-	struct kloom_ioc_host settings =
+	struct kloom_ioc_intercept settings =
 		*HOST(.executors = ONE_OF(0, 1, 1, 2, 5), .quota = below(3),
-		      .tally = ONE_OF(0, (intptr_t)tally, (intptr_t)tally, (intptr_t)ARENA, -4096));
+		      .counters = ONE_OF(0, (intptr_t)counters, (intptr_t)counters, (intptr_t)ARENA,
+					 -4096));
 
 	/* These are the same each time, so that a second mapping is taken. */
 	if (role.serves_native_tasks && !one_in(3))
-		settings = (struct kloom_ioc_host){ .bell = (uintptr_t)&bell };
+		settings = (struct kloom_ioc_intercept){ .doorbell = (uintptr_t)&doorbell };
 	if (role.is_reckless && one_in(4))
 		spoil(&settings);
-	raw(device, KLOOM_IOC_HOST, &settings);
+	raw(device, KLOOM_IOC_INTERCEPT, &settings);
 	syscall(SYS_mmap, pick_page(), getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_FIXED, device,
-		KLOOM_HOST_OFFSET);
+		KLOOM_INTERCEPT_OFFSET);
 }
 
 /*
  * The wait may make the thread another task. To resume the call would then give it thread-locals that
  * are in use elsewhere. Only make_call() can do without its call, so the others block the thread.
  */
-ERRAND_ENTRY static void enter_errand(unsigned long token, unsigned long kind)
+UPCALL_ENTRY static void enter_upcall(unsigned long token, unsigned long kind)
 {
-	jmp_buf *dropped = errand_exit;
+	jmp_buf *dropped = upcall_exit;
 	uint64_t task = current_task();
 	long outcome;
 
-	if (kind >= KLOOM_ERRAND_PREEMPTED)
-		FAIL("a resume gave %ld", ring(KLOOM_RING_RESUME, token, ONE_OF(0, 0, -ECANCELED)));
-	errand_exit = NULL;
+	if (kind >= KLOOM_UPCALL_PREEMPTED)
+		FAIL("a resume gave %ld",
+		     ring(KLOOM_DOORBELL_RESUME, token, ONE_OF(0, 0, -ECANCELED)));
+	upcall_exit = NULL;
 	if (!dropped)
-		FAIL("a resume gave %ld", ring(KLOOM_RING_RESUME, token, -EBUSY));
+		FAIL("a resume gave %ld", ring(KLOOM_DOORBELL_RESUME, token, -EBUSY));
 	do {
 		if (!one_in(4))
 			wait_for_call();
 		if (one_in(30) || (current_task() != task && !role.is_reckless))
 			break;
 		outcome = ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY);
-	} while (ring(KLOOM_RING_RESUME, token, outcome) == -EAGAIN);
+	} while (ring(KLOOM_DOORBELL_RESUME, token, outcome) == -EAGAIN);
 	longjmp(*dropped, 1);
 }
 
 /* The thread ends too, as the caller meant it to, with whichever task it has by then. */
-ERRAND_ENTRY static void enter_exit(void)
+UPCALL_ENTRY static void enter_exit(void)
 {
 	if (one_in(2))
 		end_task();
@@ -96,7 +98,7 @@ ERRAND_ENTRY static void enter_exit(void)
 static void offer_library(void)
 {
 	struct kloom_library library = *LIBRARY(
-		enter_errand, .exit_entry = (uintptr_t)enter_exit,
+		enter_upcall, .exit_entry = (uintptr_t)enter_exit,
 		.blocked = ONE_OF(0, 0, 0, 1 << (SIGCHLD - 1), ~(INT64_C(1) << (SIGWINCH - 1))),
 		.thread_signal = ONE_OF(0, SIGCHLD, 33, 64),
 		.flags = one_in(2) ? KLOOM_LIBRARY_CANCELS : 0);
@@ -110,16 +112,16 @@ static void offer_library(void)
 	serve_tasks(&library);
 }
 
-static long try_as_errand(long nr, const long args[6])
+static long try_as_upcall(long nr, const long args[6])
 {
 	jmp_buf dropped;
 	long result;
 
 	if (setjmp(dropped))
 		return -EINTR;
-	errand_exit = &dropped;
+	upcall_exit = &dropped;
 	result = or_errno(syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]));
-	errand_exit = NULL;
+	upcall_exit = NULL;
 	return result;
 }
 
@@ -128,7 +130,7 @@ long make_call(long nr, const long args[6])
 	long result;
 
 	if (role.serves_native_tasks && is_task() && !one_in(4))
-		result = try_as_errand(nr, args);
+		result = try_as_upcall(nr, args);
 	else
 		result =
 			or_errno(syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]));
@@ -142,7 +144,7 @@ void start_hosting(void)
 	int device = raw_open();
 
 	first_process = getpid();
-	tally = shared_memory(getpagesize());
+	counters = shared_memory(getpagesize());
 	if (role.uses_library)
 		start_library();
 	else
@@ -210,7 +212,7 @@ static void change_page(void)
 		CALL(read, pick_file(), pick_page(), 1);
 		break;
 	case 4:
-		memset(tally, (int)below(256), size);
+		memset(counters, (int)below(256), size);
 		break;
 	default:
 		ask_to_be_host(pick_device());
@@ -218,30 +220,31 @@ static void change_page(void)
 }
 
 /* A false report can make the caller one of the crew, and a resume can make it another thread. */
-static void ring_bell(void)
+static void ring_doorbell(void)
 {
 	switch (below(role.is_reckless ? 8 : 3)) {
 	case 0:
-		ring(ONE_OF(KLOOM_RING_HELLO, KLOOM_RING_LEAVE, KLOOM_RING_LEAVE + 1, -1),
+		ring(ONE_OF(KLOOM_DOORBELL_HELLO, KLOOM_DOORBELL_LEAVE, KLOOM_DOORBELL_LEAVE + 1,
+			    -1),
 		     pick_buffer(), 0);
 		break;
 	case 1:
-		ring(KLOOM_RING_RESUME, ONE_OF(-1, INT_MAX, 1L << 32), 0);
+		ring(KLOOM_DOORBELL_RESUME, ONE_OF(-1, INT_MAX, 1L << 32), 0);
 		break;
 	case 2:
-		ring(KLOOM_RING_TAKE_THREAD, pick_buffer(), 0);
+		ring(KLOOM_DOORBELL_TAKE_THREAD, pick_buffer(), 0);
 		break;
 	case 3:
 		if (one_in(3))
-			ring(KLOOM_RING_SERVE_TASKS, pick_buffer(), 0);
+			ring(KLOOM_DOORBELL_SERVE_TASKS, pick_buffer(), 0);
 		else
 			offer_library();
 		break;
 	case 4 ... 5:
-		ring(KLOOM_RING_RESUME, below(3), ONE_OF(0, 1, -ECANCELED));
+		ring(KLOOM_DOORBELL_RESUME, below(3), ONE_OF(0, 1, -ECANCELED));
 		break;
 	default:
-		ring(KLOOM_RING_REPORT, ONE_OF(0, 1, -EAGAIN), 0);
+		ring(KLOOM_DOORBELL_REPORT, ONE_OF(0, 1, -EAGAIN), 0);
 	}
 }
 
@@ -261,7 +264,7 @@ static void look_at_pthreads(int visitor)
 /* A descriptor that is kept gets all other requests too. */
 static void pay_visit(void)
 {
-	int visitor = (int)(one_in(10) ? raw(pick_device(), KLOOM_IOC_VISIT, pick_file()) :
+	int visitor = (int)(one_in(10) ? raw(pick_device(), KLOOM_IOC_ATTACH, pick_file()) :
 					 visit(pick_device(), first_process));
 
 	look_at_pthreads(visitor < 0 ? pick_device() : visitor);
@@ -317,6 +320,6 @@ void trace_briefly(void)
 }
 
 const struct action host_actions[] = {
-	{ 6, change_page },	 { 8, ring_bell }, { 14, pay_visit },
+	{ 6, change_page },	 { 8, ring_doorbell }, { 14, pay_visit },
 	{ 3, bear_out_of_turn }, { 0, NULL },
 };

@@ -529,7 +529,7 @@ end_unused:
 	submit_if_owned(SLEEPER)
 }
 
-/* As kloom_guest_signal(), which never makes a switch wait unless that sees needs_care. */
+/* As kloom_pthread_signal(), which never makes a switch wait unless that sees needs_care. */
 proctype signaller()
 {
 	byte index;

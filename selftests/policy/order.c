@@ -151,7 +151,7 @@ TEST(a_borrower_goes_next_until_it_is_a_turn_ahead)
 		CHECK_EQ(kloom_rq_peek(rq).entity, borrower);
 		kloom_rq_start(rq, kloom_rq_peek(rq));
 		kloom_rq_charge(rq, borrower, loan);
-		CHECK_EQ(kloom_rq_patience(rq), 0);
+		CHECK_EQ(kloom_rq_time_left(rq), 0);
 		kloom_rq_enqueue(rq, borrower, KLOOM_PREEMPTED);
 		kloom_rq_stop(rq);
 	}
@@ -179,7 +179,7 @@ TEST(a_task_keeps_its_place_across_a_lock_but_not_across_other_blocking)
 	for (int i = 1; i <= 2; i++) {
 		kloom_rq_charge(rq, with_bursts_of(rq, i, 300 * USEC), 300 * USEC);
 		if (i == 2)
-			kloom_rq_hold_up(rq, &entities[i]);
+			kloom_rq_note_lock_wait(rq, &entities[i]);
 		kloom_rq_end_burst(rq, &entities[i]);
 		kloom_rq_enqueue(rq, &entities[i], KLOOM_UNBLOCKED);
 	}

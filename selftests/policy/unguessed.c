@@ -12,7 +12,7 @@ void kloom_guess_tick(struct kloom_rq *rq)
 {
 }
 
-void kloom_guess_blame(struct kloom_rq *rq, struct kloom_entity *entity)
+void kloom_guess_count_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 }
 

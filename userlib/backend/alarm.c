@@ -19,9 +19,9 @@
 /* The first signal may come before the call has begun, or while another's handler runs. */
 #define REPEAT (10 * KLOOM_MILLISECOND)
 
-static int set_alarm(int *timer, long number, int64_t patience)
+static int set_alarm(int *timer, long number, int64_t alarm_delay)
 {
-	const struct itimerspec times = { kloom__timespec(REPEAT), kloom__timespec(patience) };
+	const struct itimerspec times = { kloom__timespec(REPEAT), kloom__timespec(alarm_delay) };
 	struct sigevent event = {
 		.sigev_value.sival_ptr = (void *)(MARK | number),
 		.sigev_signo = SIGURG,
@@ -35,7 +35,7 @@ static int set_alarm(int *timer, long number, int64_t patience)
 	return error;
 }
 
-static long call_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
+static long call_with_alarm(int64_t alarm_delay, long number, long a, long b, long c, long d)
 {
 	const uint64_t signal = 1ULL << (SIGURG - 1);
 	uint64_t mask = 0;
@@ -43,7 +43,7 @@ static long call_with_alarm(int64_t patience, long number, long a, long b, long 
 	int timer = 0;
 
 	/* The call seldom blocks, so it is better made without a timer than not at all. */
-	if (set_alarm(&timer, number, patience))
+	if (set_alarm(&timer, number, alarm_delay))
 		return kloom__syscall(number, a, b, c, d);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signal, &mask, KLOOM__SIGSET_SIZE);
 	result = kloom__syscall(number, a, b, c, d);
@@ -55,12 +55,12 @@ static long call_with_alarm(int64_t patience, long number, long a, long b, long 
 }
 
 /* The timer signals one thread. If a preemption moved the task to another, nothing would end the call. */
-long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d)
+long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b, long c, long d)
 {
 	long result;
 
 	kloom__thread.keeps_thread++;
-	result = call_with_alarm(patience, number, a, b, c, d);
+	result = call_with_alarm(alarm_delay, number, a, b, c, d);
 	kloom__thread.keeps_thread--;
 	return result;
 }

@@ -9,13 +9,13 @@
 #include "kloom.h"
 
 /* Long enough for a call that does not block, and short enough to go unnoticed in a deadline. */
-#define KLOOM__PATIENCE KLOOM_MILLISECOND
+#define KLOOM__ALARM_DELAY KLOOM_MILLISECOND
 
 /*
- * Makes a system call, and interrupts it if it still sleeps after @patience. It then gives what it
+ * Makes a system call, and interrupts it if it still sleeps after @alarm_delay. It then gives what it
  * has done so far, or -EINTR.
  */
-long kloom__syscall_with_alarm(int64_t patience, long number, long a, long b, long c, long d);
+long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b, long c, long d);
 
 /* For the back end's handler of SIGURG. False if the signal is not an alarm's. */
 bool kloom__alarm_rang(const siginfo_t *info, void *context);

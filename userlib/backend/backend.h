@@ -68,7 +68,7 @@ struct kloom__storage_args {
 };
 
 /* The only ways back up. */
-struct kloom__upcalls {
+struct kloom__callbacks {
 	/* The first function on a new task's stack. It does not return. */
 	void (*task_main)(void);
 	/* Ends the calling task as killed. It does not return. */
@@ -90,7 +90,7 @@ struct kloom__upcalls {
 
 struct kloom__backend {
 	/* Gets ready to run tasks, and gives how many slots their ids may use. */
-	int (*open)(const struct kloom_config *config, const struct kloom__upcalls *upcalls);
+	int (*open)(const struct kloom_config *config, const struct kloom__callbacks *callbacks);
 	/* Keeps the caller until the last task has ended. It must follow an open that worked. */
 	void (*run)(void);
 	/* Lets run return though no task was ever spawned. */
@@ -140,7 +140,7 @@ struct kloom__backend {
 	long (*storage)(const struct kloom__storage_args *args);
 	/* A send and then a receive. -EINPROGRESS if not all was sent. */
 	long (*exchange)(struct kloom__exchange_args *args);
-	/* For a task that has ends_as_pthread. It clears that, and goes on in an upcall. */
+	/* For a task that has ends_as_pthread. It clears that, and goes on in a callback. */
 	void (*end_pthread)(struct kloom__task *task, void *result);
 	/* Wakes joiner, unless it is 0. It returns only in a process that has no such task. */
 	void (*exit)(struct kloom__task *task, kloom_task_t joiner);

@@ -16,7 +16,8 @@ struct kloom__thread {
 
 	struct kloom_birth *volatile birth; /* the module reads it at each clone */
 	volatile bool is_joining; /* a pthread, under a lock of glibc's */
-	volatile uint8_t keeps_thread; /* the depth of sections in which it may not move to another */
+	volatile uint8_t
+		keeps_thread; /* the depth of sections in which it may not move to another */
 
 	struct kloom__task plain;
 };

@@ -84,7 +84,7 @@ static inline struct kloom__farewell *kloom__farewell_of(const struct kloom__tas
 	return hook ? kloom__container(hook, struct kloom__farewell, hook) : NULL;
 }
 
-/* Upcalls: see backend.h. */
+/* Callbacks: see backend.h. */
 _Noreturn void kloom__task_main(void);
 _Noreturn void kloom__end(void *result);
 void kloom__task_abandon(struct kloom__task *task);

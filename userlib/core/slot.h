@@ -43,7 +43,7 @@ static inline void kloom__slot_put(struct kloom__task *task)
 		kloom__slot_free(task);
 }
 
-/* An upcall: see backend.h. */
+/* A callback: see backend.h. */
 bool kloom__slots_trim(void);
 
 #endif /* KLOOM__SLOT_H */

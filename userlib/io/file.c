@@ -25,7 +25,7 @@ struct file_io {
 	bool can_run_dry;
 	bool has_nowait; /* is presumed until the file refuses it */
 	bool polls_first;
-	int64_t patience;
+	int64_t alarm_delay;
 };
 
 static long call_without_waiting(const struct file_io *file, const struct kloom__slice *bytes)
@@ -48,7 +48,7 @@ static long call_plainly(const struct file_io *file, const struct kloom__slice *
 	}
 	if (!file->can_run_dry)
 		return kloom__syscall(number, file->io.fd, from, count);
-	return kloom__syscall_with_alarm(file->patience, number, file->io.fd, from, count, 0);
+	return kloom__syscall_with_alarm(file->alarm_delay, number, file->io.fd, from, count, 0);
 }
 
 static bool writes_to_pipe(const struct file_io *file)
@@ -127,9 +127,9 @@ static long call_terminal_again(const struct file_io *file)
 	long result;
 
 	do {
-		slower.patience *= 4;
+		slower.alarm_delay *= 4;
 		result = call_with_alarm(&slower);
-	} while (result == -EINTR && slower.patience < 16 * KLOOM__PATIENCE);
+	} while (result == -EINTR && slower.alarm_delay < 16 * KLOOM__ALARM_DELAY);
 	return result;
 }
 
@@ -149,8 +149,8 @@ static long attempt(struct kloom__io *io)
 		result = call_terminal_again(file);
 	if (result != -EINTR)
 		return result;
-	if (file->patience < KLOOM_NEVER / 2 && needs_more_time(file))
-		file->patience *= 2;
+	if (file->alarm_delay < KLOOM_NEVER / 2 && needs_more_time(file))
+		file->alarm_delay *= 2;
 	return -EAGAIN;
 }
 
@@ -213,7 +213,7 @@ static ssize_t transfer(int fd, short event, const struct kloom__slice *all, boo
 		.io = { fd, event, deadline, .pause = pause_briefly },
 		.bytes = *all,
 		.vectored = vectored,
-		.patience = KLOOM__PATIENCE,
+		.alarm_delay = KLOOM__ALARM_DELAY,
 	};
 	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
 	struct stat status;

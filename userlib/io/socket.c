@@ -38,7 +38,7 @@ static bool is_stillborn(int fd)
 static long accept_live(const struct accepting *accepting)
 {
 	socklen_t length = accepting->address ? *accepting->length : 0;
-	long fd = kloom__syscall_with_alarm(KLOOM__PATIENCE, SYS_accept4, accepting->io.fd,
+	long fd = kloom__syscall_with_alarm(KLOOM__ALARM_DELAY, SYS_accept4, accepting->io.fd,
 					    (long)accepting->address, (long)&length, SOCK_CLOEXEC);
 
 	if (fd < 0)

@@ -16,8 +16,8 @@ thread_entry:
 	.cfi_undefined x30
 	svc	#0
 	mov	x4, x0
-	adrp	x0, bell
-	add	x0, x0, #:lo12:bell
+	adrp	x0, doorbell
+	add	x0, x0, #:lo12:doorbell
 	mov	x1, #WAKE_PRIVATE
 	mov	x2, #0
 	mov	x3, #RING_REPORT

@@ -16,7 +16,7 @@ thread_entry:
 	.cfi_undefined %rip
 	syscall
 	mov	%rax, %r8
-	lea	bell(%rip), %rdi
+	lea	doorbell(%rip), %rdi
 	mov	$WAKE_PRIVATE, %esi
 	xor	%edx, %edx
 	mov	$RING_REPORT, %r10d

@@ -11,7 +11,7 @@
 
 #include "uapi/kloom.h"
 
-_Static_assert(WAKE_PRIVATE == FUTEX_WAKE_PRIVATE && RING_REPORT == KLOOM_RING_REPORT,
+_Static_assert(WAKE_PRIVATE == FUTEX_WAKE_PRIVATE && RING_REPORT == KLOOM_DOORBELL_REPORT,
 	       "for the assembler");
 
 void thread_entry(void) __attribute__((visibility("hidden")));

@@ -8,9 +8,9 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "host.h"
+#include "intercept.h"
 #include "libc.h"
-#include "userlib/backend/device/bell.h"
+#include "userlib/backend/device/doorbell.h"
 
 /* Bits of a mutex's kind. They are part of glibc's ABI, as processes share them. */
 #define ROBUST 0x10
@@ -39,7 +39,8 @@ static struct loan borrow_real_id(void)
 	struct loan loan = { 0 };
 
 	if (!caller.is_known) {
-		caller.real_id = kloom__ring(&bell, KLOOM_RING_TAKE_THREAD, (long)&caller.word, 0);
+		caller.real_id = kloom__ring_doorbell(&doorbell, KLOOM_DOORBELL_TAKE_THREAD,
+						      (long)&caller.word, 0);
 		caller.is_known = true;
 	}
 	if (caller.word && *caller.word >= KLOOM_FIRST_PTHREAD_ID) {

@@ -13,20 +13,20 @@
 #define STACK_VARIABLE "KLOOM_RUN_STACK_SIZE"
 #define EXECUTORS_VARIABLE "KLOOM_RUN_EXECUTORS"
 #define QUOTA_VARIABLE "KLOOM_RUN_QUOTA" /* the cgroups' limit, in CPUs */
-#define TALLY_VARIABLE "KLOOM_RUN_TALLY" /* the path of a struct tally */
+#define COUNTERS_VARIABLE "KLOOM_RUN_COUNTERS" /* the path of a struct counters */
 
 /* gcc's AddressSanitizer otherwise refuses to start behind any preloaded library. */
 #define SANITIZER_OPTION "verify_asan_link_order=0"
 
-enum tally_stage {
+enum counters_stage {
 	COUNTING,
 	REPORT_WANTED,
 	REPORTED,
 };
 
 /* Shared by the program, its children, the module and the reporter. */
-struct tally {
-	struct kloom_tally counts;
+struct counters {
+	struct kloom_counters counts;
 	pid_t program, reporter;
 	atomic_uint stage; /* a futex */
 };

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "choice.h"
-#include "host.h"
+#include "intercept.h"
 #include "libc.h"
-#include "tally.h"
+#include "counters.h"
 #include "userlib/base/arch.h"
 
 /* A stack and its guard. */
@@ -38,16 +38,16 @@ static void set_default_stack_size(size_t size)
 
 static void start(void)
 {
-	const struct tally *tally = tally_open();
+	const struct counters *counters = counters_open();
 	int saved_errno = errno;
 
 	is_chosen = program_is_chosen();
 	if (is_chosen && number_in(STACK_VARIABLE))
 		set_default_stack_size(number_in(STACK_VARIABLE));
 	if (is_chosen)
-		obstacle = become_host((struct kloom_ioc_host){
-			.flags = KLOOM_HOST_PTHREADS,
-			.tally = (uintptr_t)tally,
+		obstacle = intercept_calls((struct kloom_ioc_intercept){
+			.flags = KLOOM_INTERCEPT_PTHREADS,
+			.counters = (uintptr_t)counters,
 			.executors = number_in(EXECUTORS_VARIABLE),
 			.quota = number_in(QUOTA_VARIABLE),
 		});

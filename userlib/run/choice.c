@@ -27,7 +27,7 @@ static bool is_out_of_reach(int result)
 	return result == -ENOENT || result == -EACCES || result == -EOPNOTSUPP;
 }
 
-int kloom__backend_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+int kloom__backend_open(const struct kloom_config *config, const struct kloom__callbacks *callbacks)
 {
 	int choice = wanted(config);
 
@@ -37,10 +37,10 @@ int kloom__backend_open(const struct kloom_config *config, const struct kloom__u
 		int result;
 
 		kloom__backend = &kloom__device_backend;
-		result = kloom__backend->open(config, upcalls);
+		result = kloom__backend->open(config, callbacks);
 		if (choice != KLOOM_BACKEND_AUTO || !is_out_of_reach(result))
 			return result;
 	}
 	kloom__backend = &kloom__threads_backend;
-	return kloom__backend->open(config, upcalls);
+	return kloom__backend->open(config, callbacks);
 }

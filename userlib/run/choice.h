@@ -8,6 +8,7 @@
 #define KLOOM__BACKEND_FLAGS (KLOOM_BACKEND_THREADS | KLOOM_BACKEND_AUTO)
 
 /* Sets kloom__backend, as the environment or else the flags say, and gives the result of its open. */
-int kloom__backend_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls);
+int kloom__backend_open(const struct kloom_config *config,
+			const struct kloom__callbacks *callbacks);
 
 #endif /* KLOOM_CHOICE_H */

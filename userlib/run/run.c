@@ -13,7 +13,7 @@
 #include "userlib/io/lookup.h"
 #include "userlib/sync/mutex.h"
 
-static const struct kloom__upcalls upcalls = {
+static const struct kloom__callbacks callbacks = {
 	.task_main = kloom__task_main,
 	.die = kloom__die,
 	.end = kloom__end,
@@ -98,7 +98,7 @@ static int start(const struct kloom_config *config)
 {
 	int nr_slots;
 
-	nr_slots = watch_for_forks() ?: kloom__backend_open(config, &upcalls);
+	nr_slots = watch_for_forks() ?: kloom__backend_open(config, &callbacks);
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots, kloom__count_executors());

@@ -97,7 +97,7 @@ static int visit_pthreads(pid_t pid)
 		return file_has(format("/proc/%d/maps", pid).text, " " DEVICE "\n") ? -ENOKEY :
 										      -ENODEV;
 	}
-	visit = ioctl(device, KLOOM_IOC_VISIT, (unsigned long)memory);
+	visit = ioctl(device, KLOOM_IOC_ATTACH, (unsigned long)memory);
 	if (visit < 0)
 		visit = errno == ENXIO || errno == ENOTTY ? -ENODEV : -errno;
 	close(device);

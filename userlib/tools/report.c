@@ -24,7 +24,7 @@
 #define PAUSE_PER_SAMPLE 50 /* times as long as it took, to leave the CPU to the program */
 
 static struct {
-	struct tally *tally;
+	struct counters *counters;
 	unsigned int most_threads;
 	unsigned int most_blocked[NR_CAUSES];
 } report;
@@ -61,16 +61,16 @@ static bool is_new(const pid_t *processes, int index)
 	for (int i = 0; i < index; i++)
 		if (processes[i] == processes[index])
 			return false;
-	return processes[index] && processes[index] != report.tally->program;
+	return processes[index] && processes[index] != report.counters->program;
 }
 
 static void sample(void)
 {
-	const pid_t *processes = report.tally->counts.processes;
+	const pid_t *processes = report.counters->counts.processes;
 	unsigned int blocked[NR_CAUSES] = { 0 };
-	unsigned int threads = sample_process(report.tally->program, blocked);
+	unsigned int threads = sample_process(report.counters->program, blocked);
 
-	for (int i = 0; i < KLOOM_TALLY_PROCESSES; i++)
+	for (int i = 0; i < KLOOM_COUNTED_PROCESSES; i++)
 		if (is_new(processes, i))
 			threads += sample_process(processes[i], blocked);
 	report.most_threads = MAX(report.most_threads, threads);
@@ -86,30 +86,30 @@ static void sample_until_end(int pidfd)
 		clock_t start = clock();
 		long pause;
 
-		is_last = report.tally->stage != COUNTING || poll(&ended, 1, 0);
+		is_last = report.counters->stage != COUNTING || poll(&ended, 1, 0);
 		sample();
 		pause = (clock() - start) * PAUSE_PER_SAMPLE / (CLOCKS_PER_SEC / 1000);
 		do {
-			syscall(SYS_futex, &report.tally->stage, FUTEX_WAIT, COUNTING,
+			syscall(SYS_futex, &report.counters->stage, FUTEX_WAIT, COUNTING,
 				&(struct timespec){ .tv_nsec = LEAST_PAUSE_MS * 1000000L });
 			pause -= LEAST_PAUSE_MS;
-		} while (pause > 0 && report.tally->stage == COUNTING && !poll(&ended, 1, 0));
+		} while (pause > 0 && report.counters->stage == COUNTING && !poll(&ended, 1, 0));
 	}
 }
 
-static unsigned int promotions(const struct tally *tally, unsigned int cause)
+static unsigned int promotions(const struct counters *counters, unsigned int cause)
 {
-	return cause < KLOOM_NR_CAUSES ? tally->counts.promotions[cause] : 0;
+	return cause < KLOOM_NR_CAUSES ? counters->counts.promotions[cause] : 0;
 }
 
-static void print_text(const struct tally *tally)
+static void print_text(const struct counters *counters)
 {
 	fprintf(stderr,
 		"kloom run: %u pthreads, %u as tasks, at most %u tasks and %u threads at once\n",
-		tally->counts.pthreads, tally->counts.as_tasks, tally->counts.most_tasks,
+		counters->counts.pthreads, counters->counts.as_tasks, counters->counts.most_tasks,
 		report.most_threads);
 	for (unsigned int cause = 0; cause < NR_CAUSES; cause++) {
-		unsigned int times = promotions(tally, cause);
+		unsigned int times = promotions(counters, cause);
 
 		if (times)
 			fprintf(stderr,
@@ -121,23 +121,23 @@ static void print_text(const struct tally *tally)
 	}
 }
 
-static void print_as_json(const struct tally *tally)
+static void print_as_json(const struct counters *counters)
 {
 	json_object *all = new_object(), *calls;
 
-	put_number(all, "pthreads", tally->counts.pthreads);
-	put_number(all, "as_tasks", tally->counts.as_tasks);
-	put_number(all, "most_tasks", tally->counts.most_tasks);
+	put_number(all, "pthreads", counters->counts.pthreads);
+	put_number(all, "as_tasks", counters->counts.as_tasks);
+	put_number(all, "most_tasks", counters->counts.most_tasks);
 	put_number(all, "most_threads", report.most_threads);
 	calls = put_array(all, "calls");
 	for (unsigned int cause = 0; cause < NR_CAUSES; cause++) {
 		json_object *entry;
 
-		if (!promotions(tally, cause) && !report.most_blocked[cause])
+		if (!promotions(counters, cause) && !report.most_blocked[cause])
 			continue;
 		entry = append_object(calls);
 		put_text(entry, "name", cause_name(cause));
-		put_number(entry, "settled", promotions(tally, cause));
+		put_number(entry, "settled", promotions(counters, cause));
 		put_number(entry, "most_blocked", report.most_blocked[cause]);
 	}
 	print_json(stderr, all);
@@ -152,34 +152,34 @@ static _Noreturn void be_reporter(int memory, bool json)
 	close_range(STDIN_FILENO, STDOUT_FILENO, 0);
 	close_range(STDERR_FILENO + 1, memory - 1, 0);
 	close_range(memory + 1, UINT_MAX, 0);
-	pidfd = pidfd_open(report.tally->program, 0);
+	pidfd = pidfd_open(report.counters->program, 0);
 	if (pidfd >= 0)
 		sample_until_end(pidfd);
-	(json ? print_as_json : print_text)(report.tally);
-	report.tally->stage = REPORTED;
-	syscall(SYS_futex, &report.tally->stage, FUTEX_WAKE, INT_MAX);
+	(json ? print_as_json : print_text)(report.counters);
+	report.counters->stage = REPORTED;
+	syscall(SYS_futex, &report.counters->stage, FUTEX_WAKE, INT_MAX);
 	_exit(0);
 }
 
-static int make_tally(void)
+static int make_counters(void)
 {
-	int low = memfd_create("kloom-tally", MFD_ALLOW_SEALING);
+	int low = memfd_create("kloom-counters", MFD_ALLOW_SEALING);
 	int memory = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	close(low);
-	if (ftruncate(memory, sizeof(struct tally)) ||
+	if (ftruncate(memory, sizeof(struct counters)) ||
 	    fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) ||
-	    (report.tally = mmap(NULL, sizeof(struct tally), PROT_READ | PROT_WRITE, MAP_SHARED,
-				 memory, 0)) == MAP_FAILED)
+	    (report.counters = mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE,
+				    MAP_SHARED, memory, 0)) == MAP_FAILED)
 		fail("cannot make room for --stats");
-	report.tally->program = getpid();
+	report.counters->program = getpid();
 	return memory;
 }
 
 /* It is a grandchild, so that the program does not find a child that it never had. */
 struct text start_reporter(bool json)
 {
-	int memory = make_tally();
+	int memory = make_counters();
 	pid_t child = fork();
 
 	if (!child) {
@@ -187,14 +187,14 @@ struct text start_reporter(bool json)
 
 		if (!reporter)
 			be_reporter(memory, json);
-		report.tally->reporter = reporter;
+		report.counters->reporter = reporter;
 		_exit(0);
 	}
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	if (report.tally->reporter <= 0)
+	if (report.counters->reporter <= 0)
 		fail("cannot start a process for --stats");
 	/* Under Yama, this lets it see which call a thread is in. */
-	prctl(PR_SET_PTRACER, report.tally->reporter);
-	return format("/proc/%d/fd/%d", report.tally->reporter, memory);
+	prctl(PR_SET_PTRACER, report.counters->reporter);
+	return format("/proc/%d/fd/%d", report.counters->reporter, memory);
 }

@@ -7,7 +7,7 @@
 
 #include "output.h"
 
-/* Starts a process that reports when the caller ends. Gives the path of its struct tally. */
+/* Starts a process that reports when the caller ends. Gives the path of its struct counters. */
 struct text start_reporter(bool json);
 
 #endif /* KLOOM_TOOLS_REPORT_H */

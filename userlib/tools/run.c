@@ -118,7 +118,7 @@ static void pass_settings_on(const struct options *options)
 	if (quota <= UINT_MAX)
 		set_variable(QUOTA_VARIABLE, format("%lu", quota).text);
 	if (options->stats)
-		set_variable(TALLY_VARIABLE, start_reporter(options->json).text);
+		set_variable(COUNTERS_VARIABLE, start_reporter(options->json).text);
 }
 
 int command_run(const struct options *options)

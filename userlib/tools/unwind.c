@@ -234,7 +234,7 @@ void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace
 				task->kernel.state == KLOOM_STATE_QUEUED;
 
 	unwinder->task = task;
-	/* The library preempts in a handler, or in an errand that looks like one: start behind that. */
+	/* The library preempts in a handler, or in an upcall that looks like one: start behind that. */
 	unwinder->signal_frames = may_be_preempted && !task->pthread_id ? 2 : 0;
 	unwinder->goes_on = false;
 	walk(unwinder, backtrace);

@@ -101,7 +101,7 @@ static void submit(struct world *world, struct task *task, enum kloom_reason why
 	if (!world->running) {
 		run_next(world);
 	} else if (kloom_rq_may_make_way(&world->rq, &task->entity, why)) {
-		patience = kloom_rq_patience(&world->rq);
+		patience = kloom_rq_time_left(&world->rq);
 		if (patience)
 			tick_within(world, patience);
 		else
@@ -128,7 +128,7 @@ static void lock_or_wait(struct world *world, struct task *task)
 		task->left_of_hold = min(task->habit.hold, task->left);
 		return;
 	}
-	kloom_rq_hold_up(&world->rq, &task->entity);
+	kloom_rq_note_lock_wait(&world->rq, &task->entity);
 	loan = kloom_rq_lend(&world->rq, NULL);
 	if (loan)
 		tick_within(world, loan);

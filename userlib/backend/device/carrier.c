@@ -92,7 +92,7 @@ void kloom__carrier_reap(struct kloom__task *ended)
 	if (ended->is_pthread)
 		kloom__pthread_join(ended);
 	kloom__stack_put(&ended->stack);
-	kloom__upcalls->reap(ended);
+	kloom__callbacks->reap(ended);
 }
 
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task)
@@ -118,7 +118,7 @@ static void leave(void *data)
 	if (task && kloom__sanitized)
 		kloom__sanitizer_come_home(&carrier->sanitizer, task);
 	if (task) {
-		kloom__upcalls->abandoned(task);
+		kloom__callbacks->abandoned(task);
 		kloom__carrier_replace_ended(carrier, task);
 	}
 	kloom__carrier_replace_ended(carrier, NULL);

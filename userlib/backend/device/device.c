@@ -4,7 +4,7 @@
 
 #include "carrier.h"
 #include "device.h"
-#include "host.h"
+#include "intercept.h"
 #include "idle.h"
 #include "lifetime.h"
 #include "mailbox.h"
@@ -62,7 +62,7 @@ static void prepare_process(const struct kloom_config *config)
 	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
-	kloom__host_prepare(!(config->flags & KLOOM_SHARED_TLS));
+	kloom__intercept_begin(!(config->flags & KLOOM_SHARED_TLS));
 	kloom__handler_install(&kloom__overflow_handler);
 	kloom__handler_install(&kloom__preempt_handler);
 }
@@ -83,7 +83,7 @@ static void device_close(void)
 	remove_handlers();
 	kloom__carriers_free();
 	kloom__stacks_destroy();
-	kloom__host_leave();
+	kloom__intercept_end();
 	kloom__mailboxes_unmap();
 	kloom__device_close();
 }
@@ -103,13 +103,13 @@ static int start_carriers(const struct kloom_ioc_setup *setup)
 	return 0;
 }
 
-static int device_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+static int device_open(const struct kloom_config *config, const struct kloom__callbacks *callbacks)
 {
 	struct kloom_ioc_version limits = { 0 };
 	struct kloom_ioc_setup setup;
 	int error;
 
-	kloom__upcalls = upcalls;
+	kloom__callbacks = callbacks;
 	kloom__cpus_init();
 	error = kloom__sanitizer_init() ?: kloom__device_open(&limits);
 	if (error)

@@ -28,5 +28,5 @@ void kloom__task_begin(void)
 		kloom__take_new_thread(task);
 	else if (task->binds)
 		kloom__request(KLOOM_IOC_BIND, 1);
-	kloom__upcalls->task_main();
+	kloom__callbacks->task_main();
 }

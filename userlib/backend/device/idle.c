@@ -74,7 +74,7 @@ static bool trim_next(void)
 	int held = kloom__request(KLOOM_IOC_HOLD, (uintptr_t)&hold);
 
 	if (held > 0) {
-		trim_stack(kloom__upcalls->find(hold.id), hold.sp);
+		trim_stack(kloom__callbacks->find(hold.id), hold.sp);
 		kloom__request(KLOOM_IOC_RELEASE, hold.id);
 	}
 	idle.slot = held < 0 ? 0 : hold.slot;

@@ -67,5 +67,5 @@ void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context)
 	}
 	/* No handler will return, and the thread goes on to other tasks. */
 	context->uc_sigmask.__val[0] = mask_of(outermost);
-	kloom__context_call(context, kloom__upcalls->die);
+	kloom__context_call(context, kloom__callbacks->die);
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A task's stack, its first frame and its last switch. */
 #include "carrier.h"
-#include "errand.h"
-#include "host.h"
+#include "upcall.h"
+#include "intercept.h"
 #include "lifetime.h"
 #include "own_tls.h"
 #include "stack.h"
@@ -86,7 +86,7 @@ static __attribute__((noinline)) int spawn_with_own_tls(struct kloom__task *task
 {
 	int error;
 
-	if (!kloom__host_is_ready() || (flags & KLOOM_BOUND && !kloom__has_layer))
+	if (!kloom__calls_are_intercepted() || (flags & KLOOM_BOUND && !kloom__has_layer))
 		return spawn_for_thread(task, spawn);
 	task->is_pthread = task->ends_as_pthread = true;
 	spawn->flags |= KLOOM_SPAWN_PTHREAD;

@@ -245,7 +245,7 @@ static void make_round(int64_t now)
 	if (now < manager.next_round)
 		return;
 	if (!manager.records_are_trimmed) {
-		manager.records_are_trimmed = !kloom__upcalls->trim();
+		manager.records_are_trimmed = !kloom__callbacks->trim();
 	} else if (!kloom__idle_trim()) {
 		manager.records_are_trimmed = false;
 		kloom__stacks_collect();

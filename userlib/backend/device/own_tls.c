@@ -33,7 +33,7 @@ static void end_unwound(void *task)
 	if (kloom__is_forked(task))
 		return;
 	self.was_unwound = true;
-	kloom__upcalls->die();
+	kloom__callbacks->die();
 }
 
 /* It comes back when the task first runs, and the birth is long gone by then. */
@@ -166,9 +166,9 @@ _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 	kloom__thread.is_switching = false;
 	kloom__current()->ends_as_pthread = false;
 	if (!self.has_ended)
-		kloom__upcalls->die();
+		kloom__callbacks->die();
 	/* Later, a lock of glibc's would cost it its thread. */
 	kloom__carrier_reap(kloom__carrier_take_ended(kloom__current()));
-	kloom__upcalls->end(self.result);
+	kloom__callbacks->end(self.result);
 	__builtin_unreachable();
 }

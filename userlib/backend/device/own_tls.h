@@ -11,10 +11,10 @@
 /* Makes the spawn as the new pthread. An eager one is left for KLOOM_IOC_START. */
 int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn);
 
-/* For the task itself. Once glibc is done with it, it goes on in the upcall end. */
+/* For the task itself. Once glibc is done with it, it goes on in the callback end. */
 _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result);
 
-/* In errand-*.S: where the module sends the pthread in place of exit, and what that calls. */
+/* In upcall-*.S: where the module sends the pthread in place of exit, and what that calls. */
 void kloom__exit_entry(void);
 _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id);
 

@@ -8,7 +8,7 @@
 #include "userlib/base/cpus.h"
 
 /* Other signals must be blocked, since a handler that jumped away would leave the task queued. */
-static void park(void)
+static void wait_for_executor(void)
 {
 	struct kloom__task *task = kloom__current();
 	int result;
@@ -48,7 +48,7 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 	}
 	kloom__asynchronous_signals(&others);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &others, &mask, KLOOM__SIGSET_SIZE);
-	park();
+	wait_for_executor();
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, KLOOM__SIGSET_SIZE);
 }
 
@@ -64,7 +64,7 @@ static bool preempt_if_asked(const siginfo_t *info, void *context)
 		task->preemption_put_off = true;
 		return true;
 	}
-	park();
+	wait_for_executor();
 	if (task && (kloom__pending(task) & KLOOM__KILLED))
 		kloom__kill_if_safe(task, context);
 	return true;

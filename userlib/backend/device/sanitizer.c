@@ -67,7 +67,7 @@ static void show_all_to_leak_check(void)
 	const struct kloom__task *task;
 
 	exiting = true;
-	for (uint64_t slot = 1; (task = kloom__upcalls->find(~KLOOM__SLOT_MASK | slot)); slot++)
+	for (uint64_t slot = 1; (task = kloom__callbacks->find(~KLOOM__SLOT_MASK | slot)); slot++)
 		if (task->references)
 			show_to_leak_check(task);
 }

@@ -9,7 +9,7 @@
 #include "sys.h"
 
 int kloom__device = -1;
-const struct kloom__upcalls *kloom__upcalls;
+const struct kloom__callbacks *kloom__callbacks;
 static struct stat device_status;
 
 static bool is_lost(int fd)

@@ -10,7 +10,7 @@
 #include "userlib/base/thread.h"
 
 extern int kloom__device __attribute__((visibility("hidden")));
-extern const struct kloom__upcalls *kloom__upcalls __attribute__((visibility("hidden")));
+extern const struct kloom__callbacks *kloom__callbacks __attribute__((visibility("hidden")));
 
 int kloom__device_open(struct kloom_ioc_version *version);
 void kloom__device_close(void);

@@ -22,26 +22,26 @@
 #define NR_SLOTS (1 << 22)
 
 static struct {
-	const struct kloom__upcalls *upcalls;
+	const struct kloom__callbacks *callbacks;
 	unsigned int max_threads;
 	atomic_uint bound;
 	atomic_uint classes; /* that have been made */
 } runtime;
 
-static int threads_open(const struct kloom_config *config, const struct kloom__upcalls *upcalls)
+static int threads_open(const struct kloom_config *config, const struct kloom__callbacks *callbacks)
 {
 	if (config->flags & KLOOM_COOPERATIVE)
 		return -EOPNOTSUPP;
 	if (config->executors > MAX_EXECUTORS)
 		return -EINVAL;
 	runtime = (__typeof__(runtime)){
-		.upcalls = upcalls,
+		.callbacks = callbacks,
 		.max_threads = config->max_threads ?: KLOOM__DEFAULT_MAX_THREADS,
 	};
 	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
 	kloom__objects_pin(threads_open);
 	kloom__objects_survey();
-	kloom__workers_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE, upcalls);
+	kloom__workers_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE, callbacks);
 	kloom__watches_init();
 	kloom__threads_manager_init(MIN(MAX(config->max_threads, DEFAULT_MAX_TASKS), NR_SLOTS),
 				    config->slice ?: DEFAULT_SLICE);
@@ -96,7 +96,7 @@ static void threads_bind(bool bound)
 
 static struct kloom__worker *worker_of(kloom_task_t id)
 {
-	const struct kloom__task *task = runtime.upcalls->find(id);
+	const struct kloom__task *task = runtime.callbacks->find(id);
 
 	return task && task->id == id ? task->worker : NULL;
 }

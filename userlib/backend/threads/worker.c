@@ -30,7 +30,7 @@ IF_LINKED void __lsan_unregister_root_region(const void *start, size_t size);
 #define LONGEST_PAUSE (256 * KLOOM_MILLISECOND)
 
 static struct {
-	const struct kloom__upcalls *upcalls;
+	const struct kloom__callbacks *callbacks;
 	size_t least_stack, default_stack;
 	size_t thread_room; /* between the two stacks */
 	sigset_t mask;
@@ -39,7 +39,7 @@ static struct {
 	struct kloom__worker *unused; /* under lock */
 } workers;
 
-void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls)
+void kloom__workers_init(size_t stack_size, const struct kloom__callbacks *callbacks)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
 	size_t least = MAX(4 * page, (size_t)PTHREAD_STACK_MIN);
@@ -47,7 +47,7 @@ void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls
 	if (kloom__sanitizer_is_linked())
 		least = MAX(least, LEAST_SANITIZED_STACK);
 	workers = (__typeof__(workers)){
-		.upcalls = upcalls,
+		.callbacks = callbacks,
 		.least_stack = least,
 		.default_stack = MAX(least, roundup(stack_size, page)),
 		.thread_room = roundup(FIRST_FRAMES_SIZE + kloom__objects_tls_size(), page),
@@ -183,13 +183,13 @@ static void leave(void *data)
 		return;
 	if (kloom__thread.current) {
 		kloom__thread.current = NULL;
-		workers.upcalls->abandoned(task);
+		workers.callbacks->abandoned(task);
 		worker->on_end();
 	}
 	if (__lsan_unregister_root_region)
 		__lsan_unregister_root_region(task, sizeof(*task));
 	sigaltstack(&home->previous_signal_stack, NULL);
-	workers.upcalls->reap(task);
+	workers.callbacks->reap(task);
 	worker->on_leave(worker);
 }
 
@@ -213,7 +213,7 @@ static __attribute__((noinline)) void run_task(struct kloom__worker *worker)
 	kloom__frame_restore_floating_point(&worker->floating_point);
 	kloom__thread.current = worker->task;
 	errno = 0;
-	workers.upcalls->task_main();
+	workers.callbacks->task_main();
 	__asm__ volatile("" : : "r"(skipped));
 }
 

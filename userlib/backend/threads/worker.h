@@ -38,7 +38,7 @@ struct kloom__worker {
 	struct kloom__worker *next; /* in the manager's lists, or among the unused */
 };
 
-void kloom__workers_init(size_t stack_size, const struct kloom__upcalls *upcalls);
+void kloom__workers_init(size_t stack_size, const struct kloom__callbacks *callbacks);
 void kloom__workers_free(void);
 
 int kloom__worker_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls);

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The record of each thread that has had a call served, and the ways in which a call can end. */
+#include <linux/ioprio.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "pthread/upcall.h"
+#include "pthread/member.h"
+
+static DEFINE_HASHTABLE(members, 12);
+static DEFINE_SPINLOCK(members_lock); /* guards changes to the table */
+static task_work_func_t serve_member;
+
+void __init kloom_members_init(task_work_func_t serve)
+{
+	serve_member = serve;
+}
+
+/* Or NULL. Another thread's stays only under RCU. */
+struct kloom_member *kloom_member_of(const struct task_struct *thread)
+{
+	struct kloom_member *member;
+
+	rcu_read_lock_sched();
+	hash_for_each_possible_rcu_notrace(members, member, by_thread, (unsigned long)thread)
+		if (member->thread == thread)
+			break;
+	rcu_read_unlock_sched();
+	return member;
+}
+
+struct kloom_member *kloom_member_new(struct kloom_process *process)
+{
+	struct kloom_member *member =
+		kzalloc(sizeof(*member), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
+
+	if (!member || !refcount_inc_not_zero(&process->users)) {
+		kfree(member);
+		return NULL;
+	}
+	member->thread = current;
+	member->process = process;
+	member->exit_word = current->clear_child_tid;
+	init_task_work(&member->work, serve_member);
+	spin_lock(&members_lock);
+	hash_add_rcu(members, &member->by_thread, (unsigned long)current);
+	spin_unlock(&members_lock);
+	return member;
+}
+
+void kloom_member_free(struct kloom_member *member)
+{
+	struct kloom_process *process = member->process;
+
+	spin_lock(&members_lock);
+	hash_del_rcu(&member->by_thread);
+	spin_unlock(&members_lock);
+	if (member->runtime)
+		kloom_runtime_put(member->runtime);
+	kloom_upcall_free(member->spare_upcall);
+	kfree_rcu(member, rcu);
+	kloom_process_leave(process, false);
+}
+
+/* For the thread itself, and its interrupts. */
+void kloom_member_ask(struct kloom_member *member, unsigned int todo)
+{
+	if (!atomic_fetch_or(todo, &member->todo))
+		kloom_add_own_task_work(&member->work);
+}
+
+/* In the probe: Linux goes on to make member->amended, and the work then follows that up. */
+void kloom_member_amend(struct kloom_member *member, struct pt_regs *regs)
+{
+	if (memcmp(member->amended.args, member->call.args, sizeof(member->call.args)))
+		kloom_regs_set_args(regs, member->amended.args);
+	member->call_address = instruction_pointer(regs);
+	kloom_member_ask(member, KLOOM_TODO_FOLLOW_UP);
+}
+
+void kloom_block_all_signals(sigset_t *earlier)
+{
+	sigset_t all;
+
+	siginitsetinv(&all, sigmask(SIGKILL) | sigmask(SIGSTOP));
+	sigprocmask(SIG_SETMASK, &all, earlier);
+}
+
+/*
+ * Ends a call that the probe has skipped. A module cannot make a system call, so the thread goes
+ * back to the same instruction, and the probe then lets it through with the arguments in call.
+ */
+void kloom_member_conclude(struct kloom_member *member, const struct kloom_call *call, long result)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	if (result == KLOOM_DONE)
+		return;
+	if (likely(result != KLOOM_REAL && result != KLOOM_RETRY)) {
+		kloom_call_return(call, result);
+		return;
+	}
+	member->amended = *call;
+	member->call_address = instruction_pointer(regs);
+	member->redoes = result;
+	kloom_block_all_signals(&member->own_mask);
+	kloom_call_read(&member->call, regs, member->amended.nr);
+	kloom_call_rewind(&member->call);
+}
+
+static int io_priority_of(struct task_struct *thread)
+{
+	int priority;
+
+	task_lock(thread);
+	priority = thread->io_context ? thread->io_context->ioprio : IOPRIO_DEFAULT;
+	task_unlock(thread);
+	return priority;
+}
+
+/* Outsiders can change most of these too, so they are compared and not tracked. */
+static bool is_like(struct task_struct *other)
+{
+	return current->nsproxy == other->nsproxy && current->fs == other->fs &&
+	       current->files == other->files && current->policy == other->policy &&
+	       current->static_prio == other->static_prio &&
+	       current->sched_reset_on_fork == other->sched_reset_on_fork &&
+	       current->personality == other->personality &&
+	       current->timer_slack_ns == other->timer_slack_ns &&
+	       task_no_new_privs(current) == task_no_new_privs(other) &&
+	       kloom_filter_of(current) == kloom_filter_of(other) &&
+	       cpumask_equal(&current->cpus_mask, &other->cpus_mask) &&
+	       io_priority_of(current) == io_priority_of(other);
+}
+
+/* Whether a carrier has all that a child of the calling thread would inherit. */
+bool kloom_member_is_like_crew(const struct kloom_member *member)
+{
+	struct task_struct *manager;
+	bool alike;
+
+	rcu_read_lock();
+	manager = rcu_dereference(member->process->manager);
+	alike = manager && member->crew_number == READ_ONCE(member->process->crew_number);
+	/* A change from outside that comes just now might as well have come later. */
+	alike = alike && data_race(is_like(manager));
+	rcu_read_unlock();
+	return alike;
+}

@@ -1,0 +1,559 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Pthreads. While a carrier runs one, it has that pthread's registers, mask, signal stack, pending
+ * signals, credentials and name. So Linux itself delivers the pthread's signals and faults, and
+ * checks its creds, and most calls need not be caught at all.
+ */
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "pthread/pthread.h"
+#include "sched/trace.h"
+
+struct kept_signal {
+	struct list_head link;
+	struct kernel_siginfo info;
+	bool was_ignored; /* when it was kept */
+};
+
+/* Locks that processes share name their owners by id, so no two pthreads on the machine have one. */
+static struct hlist_head pthreads[1 << 14];
+static DEFINE_SPINLOCK(pthreads_lock); /* guards changes to the table, and these two */
+static pid_t last_id = KLOOM_LAST_PTHREAD_ID;
+static unsigned int nr_pthreads;
+
+/* Ids are given out in order, so they spread evenly. */
+static struct hlist_head *bucket_of(pid_t id)
+{
+	return &pthreads[array_index_nospec(id % ARRAY_SIZE(pthreads), ARRAY_SIZE(pthreads))];
+}
+
+static struct kloom_pthread *look_up(pid_t id)
+{
+	struct kloom_pthread *pthread;
+
+	hlist_for_each_entry_rcu(pthread, bucket_of(id), by_id, lockdep_is_held(&pthreads_lock))
+		if (pthread->id == id)
+			break;
+	return pthread;
+}
+
+static void pthread_free(struct kref *refs)
+{
+	struct kloom_pthread *pthread = container_of(refs, struct kloom_pthread, refs);
+
+	if (pthread->is_native)
+		kloom_process_put(pthread->process);
+	mutex_destroy(&pthread->lock);
+	kfree_rcu(pthread, rcu);
+}
+
+void kloom_pthread_put(struct kloom_pthread *pthread)
+{
+	kref_put(&pthread->refs, pthread_free);
+}
+
+/* Gives it an id, by which others can find it from then on. False if half of all are in use. */
+static bool publish(struct kloom_pthread *pthread, struct kloom_process *process)
+{
+	bool has_room;
+
+	pthread->process = process;
+	mutex_init(&pthread->lock);
+	INIT_LIST_HEAD(&pthread->signals);
+	spin_lock(&pthreads_lock);
+	while ((has_room = nr_pthreads < (KLOOM_LAST_PTHREAD_ID - KLOOM_FIRST_PTHREAD_ID) / 2)) {
+		last_id = last_id < KLOOM_LAST_PTHREAD_ID ? last_id + 1 : KLOOM_FIRST_PTHREAD_ID;
+		if (!look_up(last_id)) {
+			pthread->id = last_id;
+			hlist_add_head_rcu(&pthread->by_id, bucket_of(last_id));
+			nr_pthreads++;
+			break;
+		}
+		cond_resched_lock(&pthreads_lock);
+	}
+	spin_unlock(&pthreads_lock);
+	return has_room;
+}
+
+struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned long sp,
+				    unsigned long thread_pointer, int __user *exit_word)
+{
+	struct kloom_pthread *pthread = kzalloc(struct_size(pthread, stopped, 1), GFP_KERNEL_ACCOUNT);
+
+	if (!pthread)
+		return NULL;
+	if (kloom_context_init(&pthread->stopped->context))
+		goto free_pthread;
+	kloom_context_inherit(&pthread->stopped->context, sp, thread_pointer);
+	pthread->identity.blocked = current->blocked;
+	pthread->state.signal_stack_flags = SS_DISABLE;
+	pthread->state.exit_word = exit_word;
+	pthread->state.creds = get_current_cred();
+	pthread->stopped->waiting.futexes = process->futexes;
+	memcpy(pthread->name, current->comm, sizeof(pthread->name));
+	kref_init(&pthread->refs);
+	if (publish(pthread, process))
+		return pthread;
+
+	put_cred(pthread->state.creds);
+	kloom_context_destroy(&pthread->stopped->context);
+free_pthread:
+	kfree(pthread);
+	return NULL;
+}
+
+struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process, unsigned long thread_pointer,
+					   int __user *exit_word)
+{
+	struct kloom_pthread *pthread = kzalloc(sizeof(*pthread), GFP_KERNEL_ACCOUNT);
+
+	if (!pthread)
+		return NULL;
+	pthread->is_native = true;
+	pthread->identity.thread_pointer = thread_pointer;
+	pthread->identity.key_rights = kloom_key_rights();
+	pthread->state.exit_word = exit_word;
+	memcpy(pthread->name, process->thread_name, sizeof(pthread->name));
+	refcount_set(&pthread->refs.refcount, 2);
+	kref_get(&process->refs);
+	if (publish(pthread, process))
+		return pthread;
+	kloom_process_put(process);
+	kfree(pthread);
+	return NULL;
+}
+
+/* A native pthread changes thread without the lock. From here on it waits for the unlock to go on. */
+void kloom_pthread_lock(struct kloom_pthread *pthread)
+{
+	mutex_lock(&pthread->lock);
+	if (!pthread->is_native || pthread->ended)
+		return;
+	WRITE_ONCE(pthread->identity.needs_slow_path, true);
+	/* Pairs with the exchanges in runtime/identity.[ch]. */
+	smp_mb();
+	WRITE_ONCE(pthread->thread, READ_ONCE(pthread->identity.loaded_on));
+}
+
+struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pid_t id)
+{
+	struct kloom_pthread *pthread;
+
+	if (!kloom_may_be_pthread_id(id))
+		return NULL;
+	rcu_read_lock();
+	pthread = look_up(id);
+	if (pthread && (pthread->process != process || !kref_get_unless_zero(&pthread->refs)))
+		pthread = NULL;
+	rcu_read_unlock();
+	return pthread;
+}
+
+static void free_signal(struct kloom_pthread *pthread, struct kept_signal *signal)
+{
+	list_del(&signal->link);
+	pthread->nr_signals--;
+	kfree(signal);
+}
+
+/* With 0, all of them. */
+static void discard_signal(struct kloom_pthread *pthread, int number)
+{
+	struct kept_signal *signal, *next;
+
+	lockdep_assert_held(&pthread->lock);
+	list_for_each_entry_safe(signal, next, &pthread->signals, link)
+		if (!number || signal->info.si_signo == number)
+			free_signal(pthread, signal);
+}
+
+/* Of the process's pthreads in a bucket that keep a signal, the one whose id is next after this one. */
+static struct kloom_pthread *next_with_signals(const struct kloom_process *process, unsigned int bucket, pid_t after)
+{
+	struct kloom_pthread *pthread, *next = NULL;
+
+	spin_lock(&pthreads_lock);
+	hlist_for_each_entry(pthread, &pthreads[bucket], by_id)
+		/* A signal that is being sent just now may as well have come later. */
+		if (pthread->process == process && data_race(pthread->nr_signals) && pthread->id > after &&
+		    (!next || pthread->id < next->id))
+			next = pthread;
+	if (next)
+		kref_get(&next->refs);
+	spin_unlock(&pthreads_lock);
+	return next;
+}
+
+void kloom_pthreads_discard_signal(const struct kloom_process *process, int number)
+{
+	for (unsigned int bucket = 0; bucket < ARRAY_SIZE(pthreads); bucket++) {
+		struct kloom_pthread *pthread;
+		pid_t id = 0;
+
+		while (!hlist_empty(&pthreads[bucket]) && (pthread = next_with_signals(process, bucket, id))) {
+			id = pthread->id;
+			mutex_lock(&pthread->lock);
+			discard_signal(pthread, number);
+			mutex_unlock(&pthread->lock);
+			kloom_pthread_put(pthread);
+		}
+		cond_resched();
+	}
+}
+
+/* For a pthread that is on the calling thread, or on none. It drops the pthread's own reference. */
+void kloom_pthread_end(struct kloom_pthread *pthread)
+{
+	spin_lock(&pthreads_lock);
+	hlist_del_rcu(&pthread->by_id);
+	nr_pthreads--;
+	spin_unlock(&pthreads_lock);
+
+	mutex_lock(&pthread->lock);
+	WRITE_ONCE(pthread->ended, true);
+	pthread->thread = NULL;
+	pthread->task = 0;
+	discard_signal(pthread, 0);
+	mutex_unlock(&pthread->lock);
+	if (READ_ONCE(pthread->needs_thread))
+		wake_up_all(&pthread->process->changes);
+
+	if (!pthread->is_native) {
+		if (pthread->stopped->waiting.ops)
+			kloom_waiting_abandon(&pthread->stopped->waiting);
+		kloom_context_keep(&pthread->stopped->context);
+		kloom_context_destroy(&pthread->stopped->context);
+		put_cred(pthread->state.creds);
+	}
+	kloom_pthread_put(pthread);
+}
+
+void kloom_pthreads_exit(void)
+{
+	WARN_ON_ONCE(nr_pthreads);
+}
+
+/* Makes a task of a pthread that is on no thread. creator is the caller's carrier, if it has a task. */
+int kloom_pthread_enlist(struct kloom_pthread *pthread, struct kloom_carrier *creator)
+{
+	struct kloom_ioc_spawn spawn = { .family = pthread->family };
+	struct kloom_process *process = pthread->process;
+	struct kloom_runtime *runtime = process->runtime;
+	struct kloom_task *task;
+	u32 slot;
+	int error;
+
+	lockdep_assert_held(&process->lock);
+	error = xa_alloc(&process->tasks, &slot, pthread, XA_LIMIT(1, KLOOM_MAX_TASKS - 1),
+			 GFP_KERNEL_ACCOUNT);
+	if (error)
+		return error;
+	spawn.id = ++process->generation << KLOOM_SLOT_BITS | slot;
+	task = kloom_task_new(&runtime->tasks, &spawn);
+	if (IS_ERR(task)) {
+		xa_erase(&process->tasks, slot);
+		return PTR_ERR(task);
+	}
+	task->pthread = pthread;
+	WRITE_ONCE(process->nr_tasks, process->nr_tasks + 1);
+	kloom_counters_add(process, tasks, 1);
+
+	mutex_lock(&pthread->lock);
+	pthread->runtime = runtime;
+	pthread->task = spawn.id;
+	if (trace_kloom_spawn_enabled())
+		kloom_trace_name(runtime, spawn.id, pthread->name, true);
+	kloom_task_place(task, creator ? creator->executor :
+					 &runtime->executors[slot % runtime->nr_executors]);
+	mutex_unlock(&pthread->lock);
+	return 0;
+}
+
+/* Once the task has ended, so that its slot can be used again. */
+void kloom_pthread_delist(struct kloom_process *process, u64 task)
+{
+	lockdep_assert_held(&process->lock);
+	xa_erase(&process->tasks, task & KLOOM_SLOT_MASK);
+	WRITE_ONCE(process->nr_tasks, process->nr_tasks - 1);
+	kloom_counters_add(process, tasks, -1);
+}
+
+bool kloom_signal_is_ignored(int number)
+{
+	unsigned long index = array_index_nospec(number - 1, _NSIG);
+	__sighandler_t handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
+
+	return handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number));
+}
+
+/* Gives 0 if none of them is pending for the thread alone. */
+static int take_signal(const sigset_t *signals, struct kept_signal *signal)
+{
+	sigset_t others;
+	int number = 0;
+
+	spin_lock_irq(&kloom_own_handlers()->siglock);
+	sigandsets(&others, &current->pending.signal, signals);
+	if (!sigisemptyset(&others)) {
+		signotset(&others);
+		number = kloom_dequeue_signal(&others, &signal->info);
+	}
+	signal->was_ignored = number && kloom_signal_is_ignored(number);
+	spin_unlock_irq(&kloom_own_handlers()->siglock);
+	return number;
+}
+
+/*
+ * A sigaction() that ignores a signal discards it from the threads first, and from the pthreads
+ * afterwards. A signal that moves to a thread between those two steps has to be discarded here.
+ */
+static void give_signal(struct kept_signal *signal)
+{
+	int number = signal->info.si_signo;
+	sigset_t only;
+
+	send_sig_info(number, &signal->info, current);
+	if (signal->was_ignored || !kloom_signal_is_ignored(number))
+		return;
+	siginitset(&only, sigmask(number));
+	take_signal(&only, signal);
+}
+
+void kloom_pthread_give_signals(struct kloom_pthread *pthread)
+{
+	struct kept_signal *signal, *next;
+
+	list_for_each_entry_safe(signal, next, &pthread->signals, link) {
+		give_signal(signal);
+		free_signal(pthread, signal);
+	}
+}
+
+static void keep_signal(struct kloom_pthread *pthread, struct kept_signal *signal)
+{
+	list_add_tail(&signal->link, &pthread->signals);
+	pthread->nr_signals++;
+	WRITE_ONCE(pthread->process->has_kept_signals, true);
+}
+
+/* Moves those signals from the thread to the pthread. False if there is no memory for that. */
+bool kloom_pthread_take_signals(struct kloom_pthread *pthread, const sigset_t *signals)
+{
+	/* The program's senders hold the pthread's lock. */
+	while (data_race(current->pending.signal.sig[0]) & signals->sig[0]) {
+		struct kept_signal *signal = kmalloc(sizeof(*signal), GFP_KERNEL_ACCOUNT);
+
+		if (!signal)
+			return false;
+		/* It is counted first, so that a sigaction() which misses it in the thread looks here. */
+		keep_signal(pthread, signal);
+		if (!take_signal(signals, signal))
+			free_signal(pthread, signal);
+	}
+	return true;
+}
+
+bool kloom_pthread_has_due_signal(const struct kloom_pthread *pthread)
+{
+	const struct kept_signal *signal;
+
+	list_for_each_entry(signal, &pthread->signals, link)
+		if (!(pthread->identity.blocked.sig[0] & sigmask(signal->info.si_signo)))
+			return true;
+	return false;
+}
+
+/* One that is due has the pthread stay: it may be the SIGKILL that ends the process. */
+static bool take_all_signals(struct kloom_pthread *pthread)
+{
+	/* As above. */
+	if (likely(data_race(sigisemptyset(&current->pending.signal))))
+		return true;
+	if (kloom_pthread_take_signals(pthread, &current->blocked) &&
+	    /* A stale answer is as good as that of a moment before. */
+	    data_race(sigisemptyset(&current->pending.signal)))
+		return true;
+	kloom_pthread_give_signals(pthread);
+	return false;
+}
+
+void kloom_pthread_load(struct kloom_pthread *pthread)
+{
+	const struct kloom_pthread_state *state = &pthread->state;
+
+	if (unlikely(current_cred() != state->creds))
+		commit_creds((struct cred *)get_cred(state->creds));
+	kloom_load_signal_stack(state);
+	kloom_robust_list(current) = state->robust_list;
+	current->clear_child_tid = state->exit_word;
+
+	mutex_lock(&pthread->lock);
+	kloom_context_load(&pthread->stopped->context);
+	memcpy(current->comm, pthread->name, sizeof(pthread->name));
+	sigprocmask(SIG_SETMASK, &pthread->identity.blocked, NULL);
+	kloom_pthread_give_signals(pthread);
+	WRITE_ONCE(pthread->thread, current);
+	mutex_unlock(&pthread->lock);
+	if (unlikely(READ_ONCE(pthread->needs_thread)))
+		wake_up_all(&pthread->process->changes);
+}
+
+static void save_state(struct kloom_pthread_state *state)
+{
+	kloom_save_signal_stack(state);
+	state->robust_list = kloom_robust_list(current);
+	state->exit_word = current->clear_child_tid;
+	kloom_robust_list(current) = NULL;
+	current->clear_child_tid = NULL;
+	if (unlikely(current_cred() != state->creds)) {
+		put_cred(state->creds);
+		state->creds = get_current_cred();
+	}
+}
+
+/* False if it has to stay. Otherwise the thread still has its mask, for the next pthread to replace. */
+bool kloom_pthread_unload(struct kloom_pthread *pthread)
+{
+	bool leaves;
+
+	mutex_lock(&pthread->lock);
+	leaves = !pthread->needs_thread && take_all_signals(pthread);
+	if (likely(leaves)) {
+		WRITE_ONCE(pthread->thread, NULL);
+		if (unlikely(memcmp(pthread->name, current->comm, sizeof(pthread->name))))
+			kloom_pthread_rename(pthread, current->comm);
+		pthread->identity.blocked = current->blocked;
+		save_state(&pthread->state);
+		kloom_context_save(&pthread->stopped->context);
+	}
+	mutex_unlock(&pthread->lock);
+	return leaves;
+}
+
+/* If the pthread waits, it gets a carrier and looks at its signals again. */
+void kloom_pthread_wake(struct kloom_pthread *pthread)
+{
+	lockdep_assert_held(&pthread->lock);
+	if (pthread->task)
+		kloom_task_signal_id(pthread->runtime, pthread->task,
+				     pthread->is_native ? KLOOM_EVENT_SIGNAL : KLOOM_EVENT_READY, NULL);
+}
+
+/* For the pthread that is on the calling thread. It does not sleep. */
+void kloom_pthread_keep_thread(struct kloom_pthread *pthread, unsigned int cause)
+{
+	if (!READ_ONCE(pthread->needs_thread))
+		WRITE_ONCE(pthread->cause, cause);
+	WRITE_ONCE(pthread->needs_thread, true);
+	WRITE_ONCE(pthread->identity.needs_slow_path, true);
+}
+
+static bool holds_executor_of(const struct kloom_runtime *runtime)
+{
+	bool holds;
+
+	preempt_disable();
+	holds = kloom_this_carrier() && kloom_this_carrier()->runtime == runtime;
+	preempt_enable();
+	return holds;
+}
+
+/*
+ * Gives the id of the thread that is now the pthread's for good; or -ESRCH, or -EINTR. A cooperative
+ * task cannot wait here for another to run, and gets -EDEADLK.
+ */
+pid_t kloom_pthread_require_thread(struct kloom_pthread *pthread, unsigned int cause)
+{
+	pid_t id;
+
+	kloom_pthread_lock(pthread);
+	if (!pthread->thread && pthread->task && !kloom_rq_preempts(&pthread->runtime->executors->rq) &&
+	    holds_executor_of(pthread->runtime)) {
+		mutex_unlock(&pthread->lock);
+		return -EDEADLK;
+	}
+	kloom_pthread_keep_thread(pthread, cause);
+	if (!pthread->thread)
+		kloom_pthread_wake(pthread);
+	mutex_unlock(&pthread->lock);
+	if (wait_event_interruptible(pthread->process->changes,
+				     READ_ONCE(pthread->thread) || READ_ONCE(pthread->ended)))
+		return -EINTR;
+
+	mutex_lock(&pthread->lock);
+	id = pthread->thread ? task_pid_vnr(pthread->thread) : -ESRCH;
+	mutex_unlock(&pthread->lock);
+	return id;
+}
+
+static int queue_signal(struct kloom_pthread *pthread, const struct kernel_siginfo *info)
+{
+	struct kept_signal *signal;
+
+	if (info->si_signo < SIGRTMIN) {
+		list_for_each_entry(signal, &pthread->signals, link)
+			if (signal->info.si_signo == info->si_signo)
+				return 0;
+	} else if (pthread->nr_signals >= rlimit(RLIMIT_SIGPENDING)) {
+		return -EAGAIN;
+	}
+	signal = kmalloc(sizeof(*signal), GFP_KERNEL_ACCOUNT);
+	if (!signal)
+		return -EAGAIN;
+	copy_siginfo(&signal->info, info);
+	signal->was_ignored = kloom_signal_is_ignored(info->si_signo);
+	keep_signal(pthread, signal);
+	kloom_pthread_wake(pthread);
+	return 0;
+}
+
+/*
+ * For a thread of the same process. The two signals that no thread can refuse need not wait. A native
+ * pthread has the creds of whichever thread it is on, so setuid() is to pass it over.
+ */
+int kloom_pthread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *info)
+{
+	int error;
+
+	kloom_pthread_lock(pthread);
+	if (pthread->ended ||
+	    (pthread->is_native && info->si_signo == READ_ONCE(pthread->process->library.thread_signal)))
+		error = -ESRCH;
+	else if (pthread->thread == current || sig_kernel_only(info->si_signo))
+		error = send_sig_info(info->si_signo, info, current);
+	else if (pthread->thread && !pthread->upcall && !pthread->is_waiting)
+		error = send_sig_info(info->si_signo, info, pthread->thread);
+	else
+		error = queue_signal(pthread, info);
+	mutex_unlock(&pthread->lock);
+	return error;
+}
+
+/* For one that has been promoted, this is as of Linux's last tick. */
+u64 kloom_pthread_cpu_time(struct kloom_pthread *pthread)
+{
+	lockdep_assert_held(&pthread->lock);
+	if (pthread->task)
+		return pthread->cpu_offset + kloom_task_cpu_time(pthread->runtime, pthread->task);
+	return pthread->cpu_offset + (pthread->thread ? READ_ONCE(pthread->thread->se.sum_exec_runtime) : 0);
+}
+
+void kloom_pthread_get_name(const struct kloom_pthread *pthread, char name[TASK_COMM_LEN])
+{
+	lockdep_assert_held(&pthread->lock);
+	strscpy_pad(name, pthread->thread && !pthread->is_native ? pthread->thread->comm : pthread->name,
+		    TASK_COMM_LEN);
+}
+
+/* The last byte of a name is always zero, so those who read it meanwhile find its end. */
+void kloom_pthread_rename(struct kloom_pthread *pthread, const char name[TASK_COMM_LEN])
+{
+	lockdep_assert_held(&pthread->lock);
+	pthread->is_named = true;
+	memcpy(pthread->name, name, TASK_COMM_LEN - 1);
+	if (pthread->thread)
+		memcpy(pthread->thread->comm, pthread->name, TASK_COMM_LEN - 1);
+	if (pthread->task && !pthread->is_native && trace_kloom_rename_enabled())
+		kloom_trace_name(pthread->runtime, pthread->task, pthread->name, false);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/* Makes the process a host, unless libkloom-posix has, and tells the module of the library. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "doorbell.h"
+#include "upcall.h"
+#include "intercept.h"
+#include "own_tls.h"
+#include "setxid.h"
+#include "sys.h"
+#include "userlib/backend/objects.h"
+#include "userlib/base/linked.h"
+
+IF_LINKED __typeof__(kloom__posix_doorbell) kloom__posix_doorbell;
+
+enum state {
+	UNASKED,
+	CAUGHT,
+	REFUSED,
+};
+
+static struct {
+	pthread_mutex_t lock; /* lets only one task ask */
+	_Atomic enum state state;
+	long page; /* if the library has mapped it */
+	uint64_t blocked;
+} host;
+
+static long map_page(void)
+{
+	const struct kloom_ioc_intercept settings = { .doorbell = (uintptr_t)kloom__doorbell };
+	long page = kloom__request(KLOOM_IOC_INTERCEPT, (uintptr_t)&settings) ?:
+			    kloom__syscall(SYS_mmap, NULL, getpagesize(), PROT_NONE, MAP_PRIVATE,
+					   kloom__device, KLOOM_INTERCEPT_OFFSET);
+
+	if (page > 0) {
+		host.page = page;
+		kloom__syscall(SYS_madvise, page, getpagesize(), MADV_DONTFORK);
+	}
+	return page;
+}
+
+/* Gives NULL, or why it cannot be. */
+static const char *intercept_calls(void)
+{
+	const struct kloom_library library = {
+		.start = (uintptr_t)__start_kloom_text,
+		.end = (uintptr_t)__stop_kloom_text,
+		.upcall_entry = (uintptr_t)kloom__upcall_entry,
+		.exit_entry = (uintptr_t)kloom__exit_entry,
+		.birth_offset =
+			kloom__thread_offset() + (long)offsetof(struct kloom__thread, birth),
+		.blocked = host.blocked,
+		.thread_signal = KLOOM__SIGSETXID,
+		.flags = kloom__has_layer ? KLOOM_LIBRARY_CANCELS : 0,
+	};
+	long result;
+
+	if (kloom__sanitizer_is_linked())
+		return "a sanitizer follows each thread";
+	result = map_page();
+	if (result == -EOPNOTSUPP)
+		return "the module's parameter 'dispatch' is off, or the kernel has no tracepoints";
+	/* Under kloom run the process is a host already, with other settings. */
+	if (kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_HELLO, 0, 0) != 1)
+		return result < 0 ? strerrordesc_np((int)-result) :
+				    "this kernel does not let a module answer a system call";
+	result = kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_SERVE_TASKS, (long)&library,
+				      0);
+	return result ? strerrordesc_np((int)-result) : NULL;
+}
+
+static void ask(void)
+{
+	static bool has_told;
+	int saved_errno = errno;
+	const char *obstacle = intercept_calls();
+
+	if (obstacle && !has_told)
+		dprintf(STDERR_FILENO,
+			"kloom: each task without KLOOM_SHARED_TLS takes a thread: %s\n", obstacle);
+	has_told |= !!obstacle;
+	host.state = obstacle ? REFUSED : CAUGHT;
+	errno = saved_errno;
+}
+
+bool kloom__calls_are_intercepted(void)
+{
+	if (__builtin_expect(host.state == UNASKED, 0)) {
+		pthread_mutex_lock(&host.lock);
+		if (host.state == UNASKED)
+			ask();
+		pthread_mutex_unlock(&host.lock);
+	}
+	return host.state == CAUGHT;
+}
+
+void kloom__intercept_begin(bool at_once)
+{
+	static const int own_doorbell;
+
+	host = (__typeof__(host)){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &host.blocked, KLOOM__SIGSET_SIZE);
+	host.blocked &= ~(1ULL << (SIGURG - 1));
+	kloom__has_layer = kloom__posix_doorbell;
+	kloom__doorbell = kloom__has_layer ? kloom__posix_doorbell() : &own_doorbell;
+	/* Under kloom run, the carriers would otherwise be made as tasks. */
+	if (at_once || kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_HELLO, 0, 0) == 1)
+		ask();
+}
+
+/* The process stays a host until each other thread that has had a call served ends, or has another. */
+void kloom__intercept_end(void)
+{
+	if (!host.page)
+		return;
+	kloom__syscall(SYS_munmap, host.page, getpagesize());
+	kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_LEAVE, 0, 0);
+}

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: MIT */
-#ifndef KLOOM_POSIX_BELL_H
-#define KLOOM_POSIX_BELL_H
-
-/* A futex call on its address is a request to the module. The word is never read. */
-extern int bell __attribute__((visibility("hidden")));
-
-#endif /* KLOOM_POSIX_BELL_H */

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+#include "doorbell.h"
+#include "libc.h"
+#include "userlib/backend/device/doorbell.h"
+
+int doorbell;
+
+EXPORTED const int *kloom__posix_doorbell(void)
+{
+	return &doorbell;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef KLOOM_POSIX_INTERCEPT_H
+#define KLOOM_POSIX_INTERCEPT_H
+
+#include "doorbell.h"
+#include "uapi/kloom.h"
+
+/* Has the process's system calls caught. Gives NULL, or why that cannot be. It leaves errno alone. */
+const char *intercept_calls(struct kloom_ioc_intercept settings);
+
+#endif /* KLOOM_POSIX_INTERCEPT_H */
