@@ -97,7 +97,7 @@ TEST(wait_that_ends_at_once_delivers_too)
 	int device = open_mailbox();
 
 	mailbox->wake = FIRST_TASK;
-	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT()), -ETIME);
+	CHECK_EQ(raw(device, KLOOM_IOC_WAIT, WAIT(.flags = KLOOM_WAIT_WAKE)), -ETIME);
 	CHECK_EQ(mailbox->wake, KLOOM_MAILBOX_EMPTY);
 	CHECK_EQ(raw_stats(device).queued, 1);
 }
