@@ -219,6 +219,12 @@ static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
 #define KLOOM_CALL_INSTRUCTION_SIZE 4
 #endif
 
+/* Whether a result is one of the codes with which the kernel has a system call made again. */
+static __always_inline bool kloom_asks_for_restart(long result)
+{
+	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
+
 /* Task work also runs inside some calls. This errs on the side of yes. */
 static inline bool kloom_regs_in_call(const struct pt_regs *regs)
 {

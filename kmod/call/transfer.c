@@ -9,6 +9,8 @@
 #include <net/tcp.h>
 
 #include "call/kinds.h"
+#include "storage/io.h"
+#include "wait/tcp.h"
 
 #define READ_EVENTS (EPOLLIN | EPOLLRDHUP | EPOLLERR | EPOLLHUP)
 #define WRITE_EVENTS (EPOLLOUT | EPOLLERR | EPOLLHUP)
@@ -118,16 +120,11 @@ static bool file_would_wait(const struct kloom_call *call, struct file *file)
 	       ((sk && sends && may_not_fit(call, sk)) || !kloom_poll_file(file, events_of(call)));
 }
 
-static bool is_storage(const struct file *file)
-{
-	return S_ISREG(file_inode(file)->i_mode) || S_ISBLK(file_inode(file)->i_mode);
-}
-
 static bool would_wait(const struct kloom_call *call)
 {
 	struct fd fd = fdget(call->args[0]);
 	struct file *file = fd_file(fd);
-	bool waits = file && (is_storage(file) ? kloom_file_call_would_wait : file_would_wait)(call, file);
+	bool waits = file && (kloom_is_storage(file) ? kloom_file_call_would_wait : file_would_wait)(call, file);
 
 	fdput(fd);
 	return waits;
@@ -345,14 +342,6 @@ static bool prepare_socket(struct kloom_waiting *waiting, const struct socket *s
 					   iov_iter_count(&transfer->rest));
 }
 
-/* Whether a read of TCP is sure to wait. That takes far less to see than all that a poll tells. */
-static bool is_quiet(struct sock *sk)
-{
-	return skb_queue_empty_lockless(&sk->sk_receive_queue) && !sk_is_readable(sk) &&
-	       !READ_ONCE(sk->sk_err) && !READ_ONCE(sk->sk_shutdown) &&
-	       READ_ONCE(sk->sk_state) != TCP_CLOSE;
-}
-
 static long begin(struct kloom_waiting *waiting)
 {
 	struct kloom_transfer_state *transfer = &waiting->transfer;
@@ -360,7 +349,7 @@ static long begin(struct kloom_waiting *waiting)
 	struct file *file = fget(call->args[0]);
 	struct socket *socket = file ? sock_from_file(file) : NULL;
 
-	if (file && unlikely(is_storage(file))) {
+	if (file && unlikely(kloom_is_storage(file))) {
 		fput(file);
 		WRITE_ONCE(waiting->ops, &kloom_storage_waits);
 		return waiting->ops->begin(waiting);
@@ -376,7 +365,7 @@ static long begin(struct kloom_waiting *waiting)
 	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
 	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
 		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
-		return is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);
+		return kloom_tcp_is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);
 	}
 	/* A socket takes writes for some time after it has stopped polling as writable. */
 	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))

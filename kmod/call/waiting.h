@@ -10,6 +10,7 @@
 
 #include "call/call.h"
 #include "call/hooks.h"
+#include "wait/watch.h"
 
 struct kloom_waiting;
 

@@ -6,6 +6,7 @@
 
 #include "device/argument.h"
 #include "device/inspect.h"
+#include "sched/class.h"
 #include "sched/count.h"
 #include "storage/io.h"
 

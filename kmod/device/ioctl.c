@@ -7,8 +7,8 @@
 
 #include "base/compat.h"
 #include "device/argument.h"
-#include "device/intercept.h"
 #include "device/inspect.h"
+#include "device/intercept.h"
 #include "device/ioctl.h"
 #include "device/pthreads.h"
 #include "device/stack.h"
@@ -16,6 +16,7 @@
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
+#include "sched/class.h"
 #include "sched/count.h"
 #include "sched/mailbox.h"
 #include "sched/trace.h"
@@ -40,7 +41,7 @@ enum caller {
 	static long name(struct file *file, struct kloom_carrier *carrier,     \
 			 unsigned long argument, unsigned int size)
 
-#define copy_in(to, first) kloom_copy_in(to, sizeof(*(to)), first, (void __user *)argument, size)
+#define copy_in(to) kloom_copy_in(to, sizeof(*(to)), (void __user *)argument, size)
 #define copy_out(from) kloom_copy_out(from, sizeof(*(from)), (void __user *)argument, size)
 
 static bool runs_task(const struct kloom_carrier *carrier)
@@ -84,7 +85,7 @@ HANDLER(ioctl_stats)
 HANDLER(ioctl_tasks)
 {
 	struct kloom_ioc_tasks page;
-	int count = copy_in(&page, KLOOM_TASKS_SIZE_VER0) ?:
+	int count = copy_in(&page) ?:
 			    kloom_inspect_tasks(file->private_data, &page);
 
 	return count < 0 ? count : copy_out(&page) ?: count;
@@ -165,7 +166,7 @@ HANDLER(ioctl_intercept)
 {
 	struct kloom_ioc_intercept settings;
 
-	return copy_in(&settings, KLOOM_INTERCEPT_SIZE_VER0) ?:
+	return copy_in(&settings) ?:
 		       kloom_intercept_configure(file->private_data, &settings);
 }
 
@@ -173,7 +174,7 @@ HANDLER(ioctl_setup)
 {
 	struct kloom_ioc_setup setup;
 
-	return copy_in(&setup, KLOOM_SETUP_SIZE_VER0) ?:
+	return copy_in(&setup) ?:
 		       kloom_runtime_setup(file->private_data, &setup);
 }
 
@@ -181,7 +182,7 @@ HANDLER(ioctl_manage)
 {
 	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_manage manage;
-	int error = copy_in(&manage, KLOOM_MANAGE_SIZE_VER0);
+	int error = copy_in(&manage);
 
 	if (error)
 		return error;
@@ -244,7 +245,7 @@ HANDLER(ioctl_spawn)
 {
 	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_spawn spawn __uninitialized;
-	int error = copy_in(&spawn, KLOOM_SPAWN_SIZE_VER0);
+	int error = copy_in(&spawn);
 	struct kloom_task *task;
 
 	if (error)
@@ -299,7 +300,7 @@ HANDLER(ioctl_close)
 		error = kloom_watches_close_fd(&runtime->watches, argument, closing);
 	fput(closing);
 	/* The descriptor is gone whatever the flush said, so it must not be closed again. */
-	return error <= -ERESTARTSYS && error >= -ERESTART_RESTARTBLOCK ? -EINTR : error;
+	return kloom_asks_for_restart(error) ? -EINTR : error;
 }
 
 HANDLER(ioctl_finish)
@@ -311,21 +312,21 @@ HANDLER(ioctl_add_class)
 {
 	struct kloom_ioc_class class;
 
-	return copy_in(&class, KLOOM_CLASS_SIZE_VER0) ?: kloom_classes_add(file->private_data, &class);
+	return copy_in(&class) ?: kloom_classes_add(file->private_data, &class);
 }
 
 HANDLER(ioctl_set_class)
 {
 	struct kloom_ioc_set_class change;
 
-	return copy_in(&change, KLOOM_SET_CLASS_SIZE_VER0) ?:
+	return copy_in(&change) ?:
 		       kloom_task_set_class(file->private_data, &change);
 }
 
 HANDLER(ioctl_rename)
 {
 	struct kloom_ioc_rename rename;
-	int error = copy_in(&rename, KLOOM_RENAME_SIZE_VER0);
+	int error = copy_in(&rename);
 
 	if (!error && trace_kloom_rename_enabled())
 		kloom_trace_rename(file->private_data, &rename);
@@ -336,7 +337,7 @@ HANDLER(ioctl_hold)
 {
 	struct kloom_runtime *runtime = file->private_data;
 	struct kloom_ioc_hold hold;
-	int held = copy_in(&hold, KLOOM_HOLD_SIZE_VER0) ?: kloom_freeze_next(&runtime->tasks, &hold);
+	int held = copy_in(&hold) ?: kloom_freeze_next(&runtime->tasks, &hold);
 
 	if (held < 0 || !copy_out(&hold))
 		return held;
@@ -379,7 +380,7 @@ HANDLER(ioctl_wait)
 {
 	struct kloom_ioc_wait wait __uninitialized;
 
-	return copy_in(&wait, KLOOM_WAIT_SIZE_VER0) ?:
+	return copy_in(&wait) ?:
 		       kloom_switch_after_wait(carrier, kloom_wait(carrier->task, &wait));
 }
 
@@ -387,7 +388,7 @@ HANDLER(ioctl_receive)
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0) ?:
+	return copy_in(&transfer) ?:
 		       kloom_switch_after(carrier, kloom_receive(carrier->task, &transfer));
 }
 
@@ -395,7 +396,7 @@ HANDLER(ioctl_send)
 {
 	struct kloom_ioc_transfer transfer __uninitialized;
 
-	return copy_in(&transfer, KLOOM_TRANSFER_SIZE_VER0) ?:
+	return copy_in(&transfer) ?:
 		       kloom_switch_after(carrier, kloom_send(carrier->task, &transfer));
 }
 
@@ -404,7 +405,7 @@ HANDLER(ioctl_exchange)
 	struct kloom_ioc_exchange __user *user = (struct kloom_ioc_exchange __user *)argument;
 	struct kloom_ioc_exchange exchange __uninitialized;
 
-	return copy_in(&exchange, KLOOM_EXCHANGE_SIZE_VER0) ?:
+	return copy_in(&exchange) ?:
 		       kloom_switch_after(carrier,
 					  kloom_exchange(carrier->task, &exchange, &user->sent));
 }
@@ -413,7 +414,7 @@ HANDLER(ioctl_storage)
 {
 	struct kloom_ioc_storage storage __uninitialized;
 
-	return copy_in(&storage, KLOOM_STORAGE_SIZE_VER0) ?:
+	return copy_in(&storage) ?:
 		       kloom_switch_after(carrier, kloom_wait_for_storage(carrier->task, &storage));
 }
 
@@ -522,44 +523,44 @@ static const struct request requests[] = {
 	REQUEST(MOVE, ioctl_move, TASK, .takes_nothing = true),
 };
 
-static __always_inline const struct request *entry_for(unsigned int number)
-{
-	unsigned int index = _IOC_NR(number);
-
-	if (unlikely(index >= ARRAY_SIZE(requests)))
-		return NULL;
-	return &requests[array_index_nospec(index, ARRAY_SIZE(requests))];
-}
-
+/* For a caller that runs no task. */
 static enum caller rank_of(const struct kloom_runtime *runtime, const struct kloom_carrier *carrier)
 {
 	if (carrier)
-		return runs_task(carrier) ? TASK : CARRIER;
+		return CARRIER;
 	/* Only the module may put tasks and carriers into the runtime of a process's pthreads. */
 	if (current->mm != runtime->mm || runtime->process)
 		return HOLDER;
 	return kloom_runtime_is_ready(runtime) ? READY_OWNER : OWNER;
 }
 
-static noinline long check_and_handle(struct file *file, struct kloom_carrier *carrier,
-				      unsigned long argument, unsigned int number)
+static __always_inline long handle(struct file *file, struct kloom_carrier *carrier,
+				   enum caller caller, unsigned int number, unsigned long argument)
 {
-	enum caller caller = rank_of(file->private_data, carrier);
-	const struct request *request = entry_for(number);
+	const struct request *request;
 
-	if (!request || !request->handle ||
+	if (_IOC_NR(number) >= ARRAY_SIZE(requests))
+		return -ENOTTY;
+	request = &requests[array_index_nospec(_IOC_NR(number), ARRAY_SIZE(requests))];
+	if (!request->handle ||
 	    (number ^ request->number) & ~(request->least_size ? IOCSIZE_MASK : 0))
 		return -ENOTTY;
-	if (caller < request->caller)
+	if (caller < TASK && caller < request->caller)
 		return caller == OWNER ? -ENXIO : -EPERM;
 	if (_IOC_SIZE(number) < request->least_size || (request->takes_nothing && argument))
 		return -EINVAL;
 	return request->handle(file, carrier, argument, _IOC_SIZE(number));
 }
 
+static noinline long handle_for_thread(struct file *file, struct kloom_carrier *carrier,
+				       unsigned int number, unsigned long argument)
+{
+	return handle(file, carrier, rank_of(file->private_data, carrier), number, argument);
+}
+
 static long attached_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
-	return check_and_handle(file, NULL, argument, number);
+	return handle_for_thread(file, NULL, number, argument);
 }
 
 static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_runtime *runtime)
@@ -576,38 +577,27 @@ static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_
 	return carrier;
 }
 
+/* It is a function of its own so that kloom_ioctl() has no registers to save. */
 static noinline long deliver_and_handle(struct file *file, struct kloom_carrier *carrier,
-					unsigned long argument, unsigned int number)
+					unsigned int number, unsigned long argument)
 {
 	kloom_mailbox_deliver(carrier->executor);
-	return check_and_handle(file, carrier, argument, number);
+	return handle(file, carrier, TASK, number, argument);
 }
 
 long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 {
 	struct kloom_carrier *carrier = callers_carrier(file->private_data);
-	const struct request *request;
 
 	if (unlikely(!runs_task(carrier)))
-		return check_and_handle(file, carrier, argument, number);
-	/* A wait takes the mail itself, and may switch straight to the task that it names. */
+		return handle_for_thread(file, carrier, number, argument);
+	/* A wait takes the mail itself, and may switch straight to the task that the mail names. */
 	if (number == KLOOM_IOC_WAIT)
 		return ioctl_wait(file, carrier, argument, sizeof(struct kloom_ioc_wait));
 	if (unlikely(kloom_has_mail(carrier->executor)))
-		return deliver_and_handle(file, carrier, argument, number);
-	/* These are so frequent that the table would be a noticeable part of their cost. */
+		return deliver_and_handle(file, carrier, number, argument);
+	/* A short cut: the table would add 4% to a yield. */
 	if (number == KLOOM_IOC_YIELD && !argument)
 		return kloom_switch_yield(carrier);
-	if (number == KLOOM_IOC_RECEIVE)
-		return ioctl_receive(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
-	if (number == KLOOM_IOC_SEND)
-		return ioctl_send(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
-	if (number == KLOOM_IOC_STORAGE)
-		return ioctl_storage(file, carrier, argument, sizeof(struct kloom_ioc_storage));
-
-	/* A task may make any request, and nearly always does so with a struct of our size. */
-	request = entry_for(number);
-	if (unlikely(!request || !number || number != request->number || request->takes_nothing))
-		return check_and_handle(file, carrier, argument, number);
-	return request->handle(file, carrier, argument, _IOC_SIZE(number));
+	return handle(file, carrier, TASK, number, argument);
 }

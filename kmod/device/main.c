@@ -3,17 +3,18 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 
-#include "device/intercept.h"
 #include "device/inspect.h"
+#include "device/intercept.h"
 #include "device/ioctl.h"
 #include "device/mailboxes.h"
 #include "device/stack.h"
 #include "dispatch/probe.h"
 #include "runtime/runtime.h"
 #include "runtime/thread.h"
-#include "sched/preempt.h"
 #include "sched/kick.h"
+#include "sched/preempt.h"
 #include "storage/sync.h"
+#include "wait/watch.h"
 
 static int kloom_open(struct inode *inode, struct file *file)
 {

@@ -25,9 +25,9 @@ static __always_inline struct kloom_entity *kloom_fifo_peek(const struct kloom_r
 }
 
 /* One call in 256, since a descriptor that is always ready would keep the executor for ever. */
-static inline bool kloom_fifo_yields_in_call(u8 *calls)
+static inline bool kloom_fifo_yields_in_call(u8 calls)
 {
-	return !++*calls;
+	return !calls;
 }
 
 #endif /* _KLOOM_POLICY_FIFO_H */

@@ -132,32 +132,6 @@ struct kloom_rq {
 	struct kloom_family_record families[KLOOM_NR_FAMILIES];
 };
 
-/*
- * Debian's kernels check a list's neighbours in a call, twice in each switch. These two check them in
- * line, as CONFIG_LIST_HARDENED does, and leave a corrupt list to the kernel's own function.
- */
-static __always_inline void kloom_link_last(struct list_head *link, struct list_head *head)
-{
-	struct list_head *last = head->prev;
-
-	if (unlikely(last->next != head || last == link)) {
-		list_add_tail(link, head);
-		return;
-	}
-	*link = (struct list_head){ .next = head, .prev = last };
-	head->prev = link;
-	WRITE_ONCE(last->next, link);
-}
-
-static __always_inline void kloom_unlink(struct list_head *link)
-{
-	if (unlikely(link->prev->next != link || link->next->prev != link))
-		list_del(link);
-	else
-		__list_del(link->prev, link->next);
-	link->prev = LIST_POISON2;
-}
-
 static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_entity *entity,
 					    unsigned int id, unsigned int level, bool at_front)
 {
@@ -176,7 +150,7 @@ static __always_inline void kloom_queue_add(struct kloom_rq *rq, struct kloom_en
 	if (at_front)
 		list_add(&entity->link, &queue->entities);
 	else
-		kloom_link_last(&entity->link, &queue->entities);
+		list_add_tail(&entity->link, &queue->entities);
 }
 
 /* For a caller that has the entity's class and queue at hand. */
@@ -193,7 +167,7 @@ static __always_inline void __kloom_queue_remove(struct kloom_rq *rq, struct klo
 		if (!class->levels)
 			WRITE_ONCE(rq->queued_classes, rq->queued_classes ^ class->bit);
 	}
-	kloom_unlink(&entity->link);
+	list_del(&entity->link);
 }
 
 static __always_inline void kloom_queue_remove(struct kloom_rq *rq, struct kloom_entity *entity)

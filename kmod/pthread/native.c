@@ -8,11 +8,6 @@
 #include "pthread/creds.h"
 #include "runtime/identity.h"
 
-static struct kloom_pthread *pthread_of(struct kloom_identity *identity)
-{
-	return container_of(identity, struct kloom_pthread, identity);
-}
-
 static bool library_is_valid(const struct kloom_library *library)
 {
 	return library->start < library->end && library->upcall_entry < TASK_SIZE_MAX &&
@@ -69,7 +64,7 @@ struct kloom_pthread *kloom_native_caller(const struct kloom_process *process)
 	if (!carrier || !carrier->identity || carrier->identity->thread_pointer != kloom_thread_pointer() ||
 	    (address >= READ_ONCE(process->library.start) && address < READ_ONCE(process->library.end)))
 		return NULL;
-	pthread = pthread_of(carrier->identity);
+	pthread = kloom_pthread_of(carrier->identity);
 	return pthread->process == process ? pthread : NULL;
 }
 
@@ -111,7 +106,7 @@ void kloom_native_keep_thread_if_creds_differ(void)
 	const struct kloom_carrier *carrier = kloom_native_carrier();
 
 	if (carrier && carrier->identity && carrier->creds != current_cred())
-		kloom_native_keep_thread(pthread_of(carrier->identity));
+		kloom_native_keep_thread(kloom_pthread_of(carrier->identity));
 }
 
 /* In place of exit: glibc is done with the pthread, and the library ends the task. */
@@ -156,7 +151,7 @@ static void update_slow_path_and_unlock(struct kloom_pthread *pthread)
 
 static void load(struct kloom_carrier *carrier)
 {
-	struct kloom_pthread *pthread = pthread_of(carrier->identity);
+	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
 
 	mutex_lock(&pthread->lock);
 	if (!pthread->ended)
@@ -213,7 +208,7 @@ static bool collect(struct kloom_carrier *carrier, struct kloom_pthread *pthread
 /* A pinned task leaves its identity on, for the handlers of signals that name the thread. */
 static void unload(struct kloom_carrier *carrier)
 {
-	struct kloom_pthread *pthread = pthread_of(carrier->identity);
+	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
 
 	mutex_lock(&pthread->lock);
 	pthread->needs_thread |= kloom_native_takes_more_signals(pthread->process);
@@ -233,7 +228,7 @@ static void unload(struct kloom_carrier *carrier)
 
 static void end(struct kloom_identity *identity)
 {
-	struct kloom_pthread *pthread = pthread_of(identity);
+	struct kloom_pthread *pthread = kloom_pthread_of(identity);
 
 	/* Only the task's owner, or the thread that keeps it, comes here. */
 	if (!READ_ONCE(pthread->ended))
@@ -243,7 +238,7 @@ static void end(struct kloom_identity *identity)
 /* Those who join the pthread itself find it gone in every way. */
 static void exit_pthread(struct kloom_carrier *carrier)
 {
-	struct kloom_pthread *pthread = pthread_of(carrier->identity);
+	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
 	int __user *exit_word = pthread->state.exit_word;
 
 	mutex_lock(&pthread->lock);
@@ -259,7 +254,7 @@ static void exit_pthread(struct kloom_carrier *carrier)
 
 static void release(struct kloom_identity *identity)
 {
-	kloom_pthread_put(pthread_of(identity));
+	kloom_pthread_put(kloom_pthread_of(identity));
 }
 
 const struct kloom_identity_ops kloom_native_ops = {

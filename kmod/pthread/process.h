@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Lock order, outermost first. All come before those of runtime/runtime.h.
+ * Lock order, outermost first. All come before those of base/runtime.h.
  *
  *   process->lock
  *   pthread->lock
@@ -12,6 +12,7 @@
 #include <linux/hashtable.h>
 
 #include "call/futex.h"
+#include "runtime/runtime.h"
 
 /* The crew is the threads that kloom adds to a process: a manager, and the carriers. */
 enum kloom_crew_state {

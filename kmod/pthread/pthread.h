@@ -67,6 +67,11 @@ struct kloom_pthread {
 	struct kloom_stopped stopped[]; /* one, unless it is native */
 };
 
+static inline struct kloom_pthread *kloom_pthread_of(struct kloom_identity *identity)
+{
+	return container_of(identity, struct kloom_pthread, identity);
+}
+
 static inline bool kloom_may_be_pthread_id(pid_t id)
 {
 	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;

@@ -11,11 +11,6 @@
 /* What the library may need of the stack. */
 #define ROOM_FOR_UPCALL 2048
 
-static struct kloom_pthread *pthread_on(const struct kloom_carrier *carrier)
-{
-	return container_of(carrier->identity, struct kloom_pthread, identity);
-}
-
 /* A new one costs a tenth of a preemption, so each thread keeps the last. Its wait is not set up. */
 static struct kloom_upcall *upcall_get(struct kloom_member *member, struct kloom_carrier *carrier)
 {
@@ -104,12 +99,12 @@ long kloom_upcall_begin(struct kloom_member *member, const struct kloom_waiting_
 	if (result != KLOOM_MUST_WAIT)
 		return conclude(member, upcall, result);
 	ops = upcall->waiting.ops;
-	if (!set_out(pthread_on(carrier), upcall))
+	if (!set_out(kloom_pthread_of(carrier->identity), upcall))
 		return conclude(member, upcall, ops->block(&upcall->waiting));
 
 	if (kloom_is_wait_for_lock(call->nr, call->args))
 		kloom_wait_for_libc_lock(carrier->task);
-	call_library(pthread_on(carrier), ops->cannot_fail ? KLOOM_UPCALL_WAITS : KLOOM_UPCALL_MAY_FAIL);
+	call_library(kloom_pthread_of(carrier->identity), ops->cannot_fail ? KLOOM_UPCALL_WAITS : KLOOM_UPCALL_MAY_FAIL);
 	return KLOOM_DONE;
 }
 
@@ -128,7 +123,7 @@ static bool can_be_moved(const struct kloom_carrier *carrier, const struct kloom
  */
 int kloom_upcall_interrupt(struct kloom_carrier *carrier, unsigned int kind)
 {
-	struct kloom_pthread *pthread = pthread_on(carrier);
+	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
 	struct kloom_member *member = kloom_member_of(current) ?: kloom_member_new(pthread->process);
 	struct kloom_upcall *upcall;
 
@@ -162,7 +157,7 @@ long kloom_upcall_yield(struct kloom_member *member)
 long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();
-	struct kloom_pthread *pthread = carrier && carrier->identity ? pthread_on(carrier) : NULL;
+	struct kloom_pthread *pthread = carrier && carrier->identity ? kloom_pthread_of(carrier->identity) : NULL;
 	struct kloom_waiting *waiting;
 	struct kloom_upcall *upcall;
 	long result;

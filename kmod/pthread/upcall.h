@@ -6,6 +6,7 @@
 
 #include "call/waiting.h"
 #include "pthread/context.h"
+#include "runtime/runtime.h"
 
 struct kloom_member;
 

@@ -8,7 +8,7 @@
 
 #include "base/carrier.h"
 #include "base/compat.h"
-#include "runtime/runtime.h"
+#include "base/runtime.h"
 
 void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity *identity);
 void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task);

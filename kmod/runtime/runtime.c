@@ -7,7 +7,9 @@
 
 #include "base/compat.h"
 #include "runtime/identity.h"
+#include "runtime/runtime.h"
 #include "runtime/users.h"
+#include "sched/class.h"
 #include "sched/executor.h"
 #include "sched/tick.h"
 #include "wait/wait.h"

@@ -27,8 +27,7 @@ static bool is_about_to_restart(struct pt_regs *regs)
 	long result = syscall_get_return_value(current, regs);
 	u32 instruction = 0;
 
-	if (syscall_get_nr(current, regs) != -1 && result <= -ERESTARTSYS &&
-	    result >= -ERESTART_RESTARTBLOCK)
+	if (syscall_get_nr(current, regs) != -1 && kloom_asks_for_restart(result))
 		return true;
 	return kloom_next_syscall(regs) == __NR_restart_syscall &&
 	       !copy_from_user(&instruction, (const void __user *)instruction_pointer(regs),

@@ -430,21 +430,26 @@ static noinline long suspend_and_switch(struct kloom_carrier *carrier)
 	return __schedule_task(carrier);
 }
 
-/* Ends an ioctl that may wait, for which -EAGAIN means that it has set up its wait. */
-long kloom_switch_after(struct kloom_carrier *carrier, long result)
+/* A task whose requests never have to wait is stopped here, where it need not keep a thread. */
+static noinline long stop_if_due(struct kloom_carrier *carrier, long result)
 {
 	const struct kloom_rq *rq = &carrier->executor->rq;
 
-	if (result == -EAGAIN)
-		return suspend_and_switch(carrier);
-
-	/* A task whose calls never have to wait is stopped here, where it need not keep a thread. */
-	if (unlikely(kloom_should_preempt(carrier)) ||
-	    (kloom_rq_times_calls(rq) && kloom_rq_stops_in_call(rq, burst_so_far(carrier))))
+	if (kloom_should_preempt(carrier) || kloom_rq_stops_in_call(rq, burst_so_far(carrier)))
 		return requeue(carrier, KLOOM_STOPPED, result, NULL);
-	if (kloom_rq_yields_in_call(rq, &carrier->calls))
+	if (kloom_rq_yields_in_call(rq, carrier->calls))
 		return requeue(carrier, KLOOM_YIELDED, result, NULL);
 	return result;
+}
+
+/* Ends a request that may wait. A result of -EAGAIN means that the task's wait has been set up. */
+long kloom_switch_after(struct kloom_carrier *carrier, long result)
+{
+	if (result == -EAGAIN)
+		return suspend_and_switch(carrier);
+	if (++carrier->calls % KLOOM_CALLS_PER_CHECK && likely(!kloom_should_preempt(carrier)))
+		return result;
+	return stop_if_due(carrier, result);
 }
 
 /* The same for a request before which the mail has not been delivered. */

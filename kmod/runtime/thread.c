@@ -7,6 +7,7 @@
 #include "base/compat.h"
 #include "base/work.h"
 #include "runtime/identity.h"
+#include "runtime/runtime.h"
 #include "runtime/stop.h"
 #include "runtime/thread.h"
 #include "sched/count.h"

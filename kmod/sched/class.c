@@ -2,6 +2,7 @@
 /* Making classes, and moving a task from one to another. */
 #include <linux/slab.h>
 
+#include "sched/class.h"
 #include "sched/executor.h"
 
 struct kloom_class {

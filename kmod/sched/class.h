@@ -2,20 +2,9 @@
 #ifndef _KLOOM_CLASS_H
 #define _KLOOM_CLASS_H
 
-#include <linux/mutex.h>
 #include <linux/nospec.h>
 
-#include "policy/rq.h"
-#include "uapi/kloom.h"
-
-struct kloom_runtime;
-
-/* A runtime's classes, but for class 0. One is never changed or removed. */
-struct kloom_classes {
-	struct mutex lock; /* for adding one */
-	unsigned int count;
-	struct kloom_class *added[KLOOM_MAX_CLASSES];
-};
+#include "base/runtime.h"
 
 void kloom_classes_init(struct kloom_classes *classes);
 void kloom_classes_free(struct kloom_classes *classes);

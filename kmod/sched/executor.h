@@ -2,11 +2,24 @@
 #ifndef _KLOOM_EXECUTOR_H
 #define _KLOOM_EXECUTOR_H
 
+#include <linux/hrtimer.h>
+
 #include "base/carrier.h"
+#include "base/runtime.h"
 #include "policy/policy.h"
-#include "runtime/runtime.h"
 #include "sched/delay.h"
-#include "wait/timer.h"
+#include "sched/spare.h"
+
+/* The deadlines that tasks set on one executor. See wait/timer.c. */
+struct kloom_timers {
+	struct kloom_task *phase; /* NULL unless strict order is kept; written at setup */
+
+	raw_spinlock_t lock; /* guards the rest */
+	struct timerqueue_head queue;
+	ktime_t next_look; /* the hrtimer is already set for any deadline from here on */
+	ktime_t quiet_until;
+	struct hrtimer hrtimer;
+};
 
 /*
  * The right to run tasks on one CPU. One without a holder is vacant, and it has tasks queued only

@@ -20,7 +20,7 @@ static bool has_been_kicked_enough(const struct kloom_carrier *carrier)
 }
 
 /* For the calling or interrupted thread's carrier, which has yet to stop. */
-void kick_again(const struct kloom_carrier *carrier)
+static void kick_again(const struct kloom_carrier *carrier)
 {
 	preempt_disable();
 	kloom_kick_after(has_been_kicked_enough(carrier) ? SLOW_RETRY :

@@ -7,7 +7,6 @@
 struct kloom_carrier;
 
 enum hrtimer_restart kloom_handle_kick(struct hrtimer *timer);
-void kick_again(const struct kloom_carrier *carrier);
 void kloom_kick_soon(const struct kloom_carrier *carrier);
 void kloom_kick_if_due(struct kloom_carrier *carrier);
 

@@ -2,34 +2,9 @@
 #ifndef _KLOOM_SPARE_H
 #define _KLOOM_SPARE_H
 
-#include <linux/ktime.h>
-#include <linux/list.h>
-#include <linux/spinlock.h>
+#include "base/runtime.h"
 
 struct kloom_carrier;
-struct kloom_executor;
-struct kloom_runtime;
-
-/* The carriers that have nothing to do, and the manager, the thread that makes more. */
-struct kloom_spares {
-	/* Written at setup. */
-	unsigned int max_carriers;
-	unsigned int min; /* below this many, the manager is asked for another */
-	unsigned int kept; /* above this many, they retire after a while */
-
-	raw_spinlock_t lock; /* guards the rest */
-	struct list_head list; /* the last to arrive comes first, so that the others can retire */
-	unsigned int count; /* read without the lock too */
-	unsigned int nr_carriers;
-	unsigned int nr_tied; /* of those: max_carriers is about the others */
-	u64 arrivals; /* carriers that ever became spare */
-	bool finished;
-	bool notify_at_work; /* when a spare is next given an executor */
-	bool notified;
-	struct task_struct *manager; /* while it waits, which the next two are about */
-	u64 manager_started;
-	bool manager_takes_demand;
-};
 
 void kloom_spares_init(struct kloom_spares *spares);
 void kloom_spares_finish(struct kloom_spares *spares);

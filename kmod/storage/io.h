@@ -74,6 +74,11 @@ int kloom_io_sleep(struct kloom_io *io);
 void kloom_io_drain(const struct mm_struct *mm);
 void kloom_io_exit(void);
 
+static inline bool kloom_is_storage(const struct file *file)
+{
+	return S_ISREG(file_inode(file)->i_mode) || S_ISBLK(file_inode(file)->i_mode);
+}
+
 static inline bool kloom_is_sync(unsigned int operation)
 {
 	return operation == KLOOM_STORAGE_SYNC || operation == KLOOM_STORAGE_SYNC_DATA;

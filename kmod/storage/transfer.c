@@ -24,9 +24,8 @@ bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage
 {
 	bool writes = call->operation == KLOOM_STORAGE_WRITE;
 	fmode_t needed = writes ? FMODE_WRITE | FMODE_PWRITE : FMODE_READ | FMODE_PREAD;
-	umode_t type = file_inode(file)->i_mode;
 
-	if ((!S_ISREG(type) && !S_ISBLK(type)) || (file->f_mode & needed) != needed)
+	if (!kloom_is_storage(file) || (file->f_mode & needed) != needed)
 		return false;
 	/* FUSE takes other paths for an asynchronous transfer: it trusts a cached size, and skips O_SYNC. */
 	if (file_inode(file)->i_sb->s_magic == FUSE_SUPER_MAGIC)

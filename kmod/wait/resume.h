@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The commonest waits begin and resume in line, since a call is a noticeable part of a switch. */
+/*
+ * Beginning and resuming a wait of any kind. An event is only a hint: the carrier that resumes a task
+ * tries what the task was waiting to do, and suspends it again if that comes to nothing.
+ */
 #ifndef _KLOOM_RESUME_H
 #define _KLOOM_RESUME_H
 
@@ -9,7 +12,6 @@ void kloom_wait_note_lock(struct kloom_task *task);
 void kloom_wait_for_libc_lock(struct kloom_task *task);
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait);
 long kloom_wait_reason_to_give_up(struct kloom_task *task);
-long __kloom_wait_resume(struct kloom_task *task);
 
 static __always_inline long kloom_wait(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {
@@ -26,28 +28,45 @@ static __always_inline long kloom_wait(struct kloom_task *task, const struct klo
 	return result;
 }
 
-/* Ends the wait, unless its attempt came to nothing and there is no reason to give up. */
-static __always_inline long kloom_wait_conclude(struct kloom_task *task, long result)
+/* Gives -EAGAIN if the wait has to go on. */
+static __always_inline long kloom_wait_attempt(struct kloom_task *task)
 {
+	unsigned int events = task->wait_mask & kloom_task_events(task);
+
+	if (events & KLOOM_EVENT_WAKE) {
+		kloom_task_forget(task, KLOOM_EVENT_WAKE);
+		return 0;
+	}
+	if (task->wait == KLOOM_WAITS_EVENT && !(events & KLOOM_EVENT_READY))
+		return -EAGAIN;
+
+	kloom_task_forget(task, KLOOM_EVENT_READY);
+	if (task->wait == KLOOM_WAITS_RECEIVE)
+		return kloom_receive_attempt(task);
+	if (task->wait == KLOOM_WAITS_SEND)
+		return kloom_send_attempt(task);
+	if (task->wait == KLOOM_WAITS_STORAGE)
+		return kloom_storage_attempt(task);
+	return task->wait == KLOOM_WAITS_POLL ? kloom_poll_attempt(task) : 0;
+}
+
+/* Gives the result of the task's request, or -EAGAIN if the task is to be suspended again. */
+static __always_inline long kloom_wait_resume(struct kloom_task *task)
+{
+	long result = -EAGAIN;
+
+	if (unlikely(task->wait == KLOOM_WAITS_TIMER_PHASE)) {
+		kloom_timers_run_phase(&task->executor->timers);
+		return result;
+	}
+	/* What became ready only after a cancel is left for another task. */
+	if (likely(task->woken_by & ~KLOOM_INTERRUPTIONS))
+		result = kloom_wait_attempt(task);
 	if (unlikely(result == -EAGAIN))
 		result = kloom_wait_reason_to_give_up(task);
 	if (likely(result != -EAGAIN))
 		kloom_wait_finish(task);
 	return result;
-}
-
-static __always_inline long kloom_wait_resume(struct kloom_task *task)
-{
-	if (task->wait == KLOOM_WAITS_EVENT && likely(task->woken_by == KLOOM_EVENT_WAKE)) {
-		kloom_task_forget(task, KLOOM_EVENT_WAKE);
-		kloom_wait_end(task);
-		return 0;
-	}
-	if (task->wait == KLOOM_WAITS_RECEIVE && likely(task->woken_by == KLOOM_EVENT_READY)) {
-		kloom_task_forget(task, KLOOM_EVENT_READY);
-		return kloom_wait_conclude(task, kloom_receive_attempt(task));
-	}
-	return __kloom_wait_resume(task);
 }
 
 #endif /* _KLOOM_RESUME_H */

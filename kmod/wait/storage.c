@@ -12,7 +12,7 @@ static long as_result(long result)
 		return result;
 	if (result == -EAGAIN)
 		return -ENOTBLK;
-	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK ? -EINTR : result;
+	return kloom_asks_for_restart(result) ? -EINTR : result;
 }
 
 /* Uses up the reference to the file. */
@@ -45,8 +45,24 @@ static noinline long begin_io(struct kloom_task *task, struct file *file,
 	return result;
 }
 
-static noinline long begin_read(struct kloom_task *task, struct file *file,
-				     const struct kloom_ioc_transfer *transfer, bool is_permitted)
+/* Uses up the reference to the file. */
+static __always_inline long read_file(struct kloom_task *task, struct file *file,
+				      const struct kloom_ioc_storage *asked)
+{
+	long result;
+
+	if (!kloom_may_be_cached(file))
+		return begin_io(task, file, asked, false);
+	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
+	if (!result)
+		return begin_io(task, file, asked, true);
+	fput(file);
+	return as_result(result);
+}
+
+/* For a receive from a file that is not a socket. Uses up the reference to the file. */
+long kloom_receive_from_file(struct kloom_task *task, struct file *file,
+			     const struct kloom_ioc_transfer *transfer)
 {
 	const struct kloom_ioc_storage read = {
 		.deadline = transfer->deadline,
@@ -58,23 +74,7 @@ static noinline long begin_read(struct kloom_task *task, struct file *file,
 		.offset = KLOOM_STORAGE_POSITION,
 	};
 
-	return begin_io(task, file, &read, is_permitted);
-}
-
-/* For a receive from what is no socket. Uses up the reference to the file. */
-long kloom_receive_from_file(struct kloom_task *task, struct file *file,
-			     const struct kloom_ioc_transfer *transfer)
-{
-	long result;
-
-	if (!kloom_may_be_cached(file))
-		return begin_read(task, file, transfer, false);
-	result = kloom_read_cached(file, u64_to_user_ptr(transfer->buffer), transfer->size,
-				   KLOOM_STORAGE_POSITION);
-	if (!result)
-		return begin_read(task, file, transfer, true);
-	fput(file);
-	return as_result(result);
+	return read_file(task, file, &read);
 }
 
 static bool is_valid(const struct kloom_ioc_storage *asked)
@@ -93,21 +93,15 @@ static bool is_valid(const struct kloom_ioc_storage *asked)
 long kloom_wait_for_storage(struct kloom_task *task, const struct kloom_ioc_storage *asked)
 {
 	struct file *file;
-	long result;
 
 	if (unlikely(!is_valid(asked)))
 		return -EINVAL;
 	file = fget(asked->fd);
 	if (unlikely(!file))
 		return -EBADF;
-	if (asked->operation != KLOOM_STORAGE_READ || asked->flags & KLOOM_STORAGE_VECTOR ||
-	    !kloom_may_be_cached(file))
+	if (asked->operation != KLOOM_STORAGE_READ || asked->flags & KLOOM_STORAGE_VECTOR)
 		return begin_io(task, file, asked, false);
-	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
-	if (!result)
-		return begin_io(task, file, asked, true);
-	fput(file);
-	return as_result(result);
+	return read_file(task, file, asked);
 }
 
 long kloom_storage_attempt(struct kloom_task *task)

@@ -10,6 +10,7 @@
 #include "base/compat.h"
 #include "sched/executor.h"
 #include "sched/wake.h"
+#include "wait/timer.h"
 
 #define EXPIRY_BATCH 64
 #define MIN_QUIET (10 * NSEC_PER_USEC)

@@ -2,10 +2,10 @@
 /* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
 #include <linux/net.h>
 #include <net/sock.h>
-#include <net/tcp.h>
 
 #include "base/compat.h"
 #include "sched/executor.h"
+#include "wait/tcp.h"
 #include "wait/wait.h"
 
 /* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
@@ -42,29 +42,21 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 	}
 
 	/* A restart would happen on whatever stack the ioctl returns to. */
-	return unlikely(result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK) ? -EINTR :
-										      result;
-}
-
-static __always_inline bool is_quiet_tcp(const struct sock *sk)
-{
-	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&
-	       !tcp_epollin_ready(sk, 1) && !READ_ONCE(sk->sk_err) && !READ_ONCE(sk->sk_shutdown) &&
-	       !READ_ONCE(sk->sk_prot)->sock_is_readable && !READ_ONCE(inet_csk(sk)->icsk_ulp_ops);
+	return unlikely(kloom_asks_for_restart(result)) ? -EINTR : result;
 }
 
 /*
- * is_quiet_tcp() says that a poll would find nothing to read, at a tenth of its cost. Were that ever
- * wrong, a reader would hang, so a debug kernel polls as well, with the socket held still.
+ * If kloom_tcp_is_quiet() were ever wrong, a reader would hang. So a debug kernel polls as well,
+ * with the socket locked.
  */
 static void check_against_poll(struct file *file)
 {
 	struct sock *sk = sock_from_file(file) ? socket_of(file)->sk : NULL;
 
-	if (!is_quiet_tcp(sk))
+	if (!kloom_tcp_is_quiet(sk))
 		return;
 	lock_sock(sk);
-	WARN_ON_ONCE(is_quiet_tcp(sk) && kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
+	WARN_ON_ONCE(kloom_tcp_is_quiet(sk) && kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
 	release_sock(sk);
 }
 
@@ -104,8 +96,7 @@ static noinline long try_again(struct kloom_task *task, struct file *file)
  */
 static __always_inline long attempt(struct kloom_task *task, bool sends)
 {
-	enum kloom_role role = sends ? KLOOM_WRITER : KLOOM_READER;
-	struct file *file = kloom_watch_get_file_and_leave_if_alone(&task->waiter, role);
+	struct file *file = kloom_watch_get_file_and_leave_if_alone(&task->waiter);
 	long result = -EBADF;
 
 	if (unlikely(!file))
@@ -171,7 +162,7 @@ static long wait_to_transfer(struct kloom_task *task, struct file *file,
 		return result;
 
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
-	result = !sends && is_quiet_tcp(socket_of(file)->sk) ? -EAGAIN : try_if_ready(task, file);
+	result = !sends && kloom_tcp_is_quiet(socket_of(file)->sk) ? -EAGAIN : try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return begin_wait(task, transfer);
 	kloom_wait_finish(task);
@@ -291,7 +282,7 @@ static __always_inline bool read_must_wait(const struct kloom_task *task, const 
 {
 	const struct sock *sk = socket_of(file)->sk;
 
-	return is_quiet_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) == 1 && task->count;
+	return kloom_tcp_is_quiet(sk) && READ_ONCE(sk->sk_rcvlowat) == 1 && task->count;
 }
 
 /* Uses up the reference to the file, which may be NULL. */

@@ -68,6 +68,15 @@ an_upward_call_fails() {
 		'userlib/base/list.c uses run of userlib/run/run.c, in a higher layer'
 }
 
+an_upward_include_fails() {
+	make_tree
+	touch userlib/core/task.h kmod/sched/wake.h
+	echo '#include "../core/task.h"' >userlib/base/list.h
+	echo '#include "sched/wake.h"' >kmod/policy/fair.h
+	expect_refusal lint_library 'userlib/base/list.h includes userlib/core/task.h, of a higher'
+	expect_refusal check_module 'kmod/policy/fair.h includes kmod/sched/wake.h, of a higher'
+}
+
 the_object_of_a_removed_file_does_not_count() {
 	make_tree
 	define userlib/base/old.c old run
@@ -101,5 +110,6 @@ a_policy_calls_neither_the_kernel_nor_the_scheduler() {
 }
 
 run_cases a_cycle_fails_though_the_tree_passed_before an_upward_call_fails \
-	the_object_of_a_removed_file_does_not_count a_file_outside_the_layers_fails \
+	an_upward_include_fails the_object_of_a_removed_file_does_not_count \
+	a_file_outside_the_layers_fails \
 	only_the_device_back_end_includes_the_uapi a_policy_calls_neither_the_kernel_nor_the_scheduler

@@ -107,11 +107,10 @@ TEST(a_cooperative_task_is_never_preempted)
 TEST(a_cooperative_task_yields_in_one_call_of_256)
 {
 	const struct kloom_rq *cooperative = &world_new(true)->rq, *fair = &world_new(false)->rq;
-	u8 calls = 0, other_calls = 0;
 
 	for (int i = 1; i <= 1000; i++) {
-		CHECK_EQ(kloom_rq_yields_in_call(cooperative, &calls), i % 256 == 0);
-		CHECK(!kloom_rq_yields_in_call(fair, &other_calls));
+		CHECK_EQ(kloom_rq_yields_in_call(cooperative, i), i % 256 == 0);
+		CHECK(!kloom_rq_yields_in_call(fair, i));
 	}
 }
 
