@@ -51,13 +51,20 @@ each_name_that_is_mentioned_exists() {
 		<(grep -ohE "$names" "${headers[@]}" | sort -u))" ''
 }
 
+anchors_of() {
+	sed -nE 's/^#+ //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'
+}
+
 each_link_leads_somewhere() {
-	local page link
+	local page link anchor target
 
 	for page in "$top"/{README,CHANGELOG}.md "$top"/docs/{.,api}/*.md; do
-		while read -r link; do
-			[[ -e ${page%/*}/$link ]] || fail "$page: there is no $link"
-		done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
+		while IFS='#' read -r link anchor; do
+			target=${page%/*}/${link:-${page##*/}}
+			[[ -e $target ]] || fail "$page: there is no $link"
+			[[ -z $anchor ]] || grep -qxF -- "$anchor" <(anchors_of "$target") ||
+				fail "$page: there is no heading for $link#$anchor"
+		done < <(grep -oP '\]\(\K[^):]+(?=\))' "$page")
 	done
 }
 
