@@ -10,18 +10,12 @@
 #ifndef SELFTESTS_AGREE_H
 #define SELFTESTS_AGREE_H
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <time.h>
 
-#include "lib/check.h"
+#include "lib/common.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
-#define NUMBER(value) ((void *)(intptr_t)(value))
 #define MOST_ACTORS 8
 
 /* Actors keep the first two blocked, but for the steps that use them. */
@@ -109,10 +103,7 @@ void run_program(uint64_t seed, bool is_nested, FILE *output);
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 void dawdle(void);
 void meet(struct step *step);
-pthread_t start(void *(*fn)(void *), void *arg);
-void *finish(pthread_t thread);
 struct timespec from_now(clockid_t clock, long microseconds);
-void mask(int how, int signal);
 uint32_t digest(uint32_t so_far, const void *bytes, size_t size);
 
 /* locks.c */

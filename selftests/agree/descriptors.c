@@ -27,22 +27,6 @@ enum watch {
 	WATCHES
 };
 
-static void open_tcp(int fds[2])
-{
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	int listener = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
-	socklen_t size = sizeof(address);
-
-	CHECK_SYS(bind(listener, (struct sockaddr *)&address, size));
-	CHECK_SYS(listen(listener, 1));
-	CHECK_SYS(getsockname(listener, (struct sockaddr *)&address, &size));
-	fds[1] = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
-	CHECK_SYS(connect(fds[1], (struct sockaddr *)&address, size));
-	fds[0] = CHECK_SYS(accept(listener, NULL, NULL));
-	close(listener);
-}
-
 /* Its buffer is small, so that writers wait too. */
 static void open_channel(enum channel channel, int fds[2])
 {
@@ -53,7 +37,7 @@ static void open_channel(enum channel channel, int fds[2])
 		CHECK_SYS(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
 		CHECK_SYS(setsockopt(fds[1], SOL_SOCKET, SO_SNDBUF, &(int){ 4096 }, sizeof(int)));
 	} else {
-		open_tcp(fds);
+		tcp_pair(fds);
 	}
 }
 

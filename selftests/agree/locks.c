@@ -195,7 +195,7 @@ void play_dead_owner(struct step *step, int role)
 	pthread_t owner;
 
 	init_lock(&step->lock, ROBUST);
-	owner = start(end_while_holding, step);
+	owner = start_thread(end_while_holding, step);
 	while (!step->word)
 		usleep(100);
 	note("took it with %d", take(&step->lock, NULL));
@@ -204,5 +204,5 @@ void play_dead_owner(struct step *step, int role)
 	CHECK_OK(release(&step->lock));
 	note("and again with %d", take(&step->lock, NULL));
 	note("released it with %d", release(&step->lock));
-	finish(owner);
+	join_thread(owner);
 }

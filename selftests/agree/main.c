@@ -6,11 +6,9 @@
 
 int main(int argc, char **argv)
 {
-	const char *slowdown = getenv("KLOOM_TEST_SLOWDOWN");
-
 	if (argc != 2)
 		errx(2, "usage: programs SEED");
-	alarm(30 * (1 + (slowdown ? atoi(slowdown) : 1)));
+	alarm(case_seconds());
 	catch_signals();
 	prepare_cancels();
 	run_program(strtoull(argv[1], NULL, 10), false, stdout);

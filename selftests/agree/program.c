@@ -69,22 +69,6 @@ void meet(struct step *step)
 	pthread_barrier_wait(&step->barrier);
 }
 
-pthread_t start(void *(*fn)(void *), void *arg)
-{
-	pthread_t thread;
-
-	CHECK_OK(pthread_create(&thread, NULL, fn, arg));
-	return thread;
-}
-
-void *finish(pthread_t thread)
-{
-	void *result;
-
-	CHECK_OK(pthread_join(thread, &result));
-	return result;
-}
-
 struct timespec from_now(clockid_t clock, long microseconds)
 {
 	struct timespec time;
@@ -94,15 +78,6 @@ struct timespec from_now(clockid_t clock, long microseconds)
 	time.tv_sec += time.tv_nsec / 1000000000;
 	time.tv_nsec %= 1000000000;
 	return time;
-}
-
-void mask(int how, int signal)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, signal);
-	CHECK_OK(pthread_sigmask(how, &set, NULL));
 }
 
 /* @allowed has a bit for each kind. */
@@ -194,10 +169,10 @@ void run_program(uint64_t seed, bool is_nested, FILE *output)
 	if (!is_nested)
 		reset_state();
 	for (int i = 1; i < program->actor_count; i++)
-		threads[i] = start(act, &program->actors[i]);
+		threads[i] = start_thread(act, &program->actors[i]);
 	act(&program->actors[0]);
 	for (int i = 1; i < program->actor_count; i++)
-		finish(threads[i]);
+		join_thread(threads[i]);
 	for (int i = 0; i < program->actor_count; i++)
 		fputs(program->actors[i].text, output);
 	for (int kind = 0; kind < LOCK_KINDS; kind++)

@@ -55,8 +55,8 @@ void forget_signals(void)
 /* Real-time signals queue, and the call that unblocks them delivers what is left. */
 void note_noise(void)
 {
-	mask(SIG_BLOCK, SIG_NOISE);
-	mask(SIG_UNBLOCK, SIG_NOISE);
+	mask_signal(SIG_BLOCK, SIG_NOISE);
+	mask_signal(SIG_UNBLOCK, SIG_NOISE);
 	note("had %d noises", noises);
 }
 
@@ -159,15 +159,15 @@ void play_interrupt(struct step *step, int role)
 	}
 	CHECK_SYS(socketpair(AF_UNIX, SOCK_STREAM, 0, step->fds));
 	CHECK_SYS(sem_init(&step->lock.semaphore, 0, 0));
-	mask(SIG_UNBLOCK, SIG_INTERRUPT);
+	mask_signal(SIG_UNBLOCK, SIG_INTERRUPT);
 	meet(step);
 	result = wait_for_good(step, step->choices[0] % 4);
 	error = errno;
 	step->word = 1;
 	meet(step);
 	/* This delivers the last one, if it is still on its way. */
-	mask(SIG_UNBLOCK, SIG_INTERRUPT);
-	mask(SIG_BLOCK, SIG_INTERRUPT);
+	mask_signal(SIG_UNBLOCK, SIG_INTERRUPT);
+	mask_signal(SIG_BLOCK, SIG_INTERRUPT);
 	note("gave %d with the error %d", result, error);
 	close(step->fds[0]);
 	close(step->fds[1]);

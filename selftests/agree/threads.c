@@ -62,7 +62,7 @@ void play_state(struct step *step, int role)
 		CHECK_OK(pthread_setname_np(pthread_self(), name));
 		break;
 	case 1:
-		mask(choice % 2 ? SIG_BLOCK : SIG_UNBLOCK, spare_signals[choice / 2 % 3]);
+		mask_signal(choice % 2 ? SIG_BLOCK : SIG_UNBLOCK, spare_signals[choice / 2 % 3]);
 		break;
 	case 2:
 		CHECK_OK(fesetround(modes[choice % 4]));
@@ -105,20 +105,20 @@ static void *have_children(void *arg)
 	CHECK_OK(pthread_once(&once, make_key));
 	CHECK_OK(pthread_setspecific(key, &own->step->word));
 	for (int i = 0; i < count; i++)
-		children[i] = start(have_children, &child);
+		children[i] = start_thread(have_children, &child);
 	for (int i = 0; i < count; i++)
-		sum += (uintptr_t)finish(children[i]);
+		sum += (uintptr_t)join_thread(children[i]);
 	if (own->step->choices[3] % 2)
-		pthread_exit(NUMBER(sum));
-	return NUMBER(sum);
+		pthread_exit(as_ptr(sum));
+	return as_ptr(sum);
 }
 
 void play_family(struct step *step, int role)
 {
-	void *sum =
-		finish(start(have_children, &(struct descendant){ step, step->choices[0] % 3 }));
+	intptr_t sum = join_thread(
+		start_thread(have_children, &(struct descendant){ step, step->choices[0] % 3 }));
 
-	note("inherited %p, and ran %d destructors", sum, step->word);
+	note("inherited %#jx, and ran %d destructors", (uintmax_t)sum, step->word);
 }
 
 static void wait_once(struct step *step)
@@ -185,28 +185,28 @@ static void *pause_for_good(void *unused)
 /* At the first cancel glibc loads a library and sets a handler, which a fork may copy half done. */
 void prepare_cancels(void)
 {
-	pthread_t thread = start(pause_for_good, NULL);
+	pthread_t thread = start_thread(pause_for_good, NULL);
 
 	CHECK_OK(pthread_cancel(thread));
-	finish(thread);
+	join_thread(thread);
 }
 
 /* The cancel may come at any time from before the thread has run. */
 void play_cancel(struct step *step, int role)
 {
 	pthread_t victim;
-	void *result;
+	intptr_t result;
 
 	init_lock(&step->lock, CHECKED);
 	CHECK_SYS(socketpair(AF_UNIX, SOCK_STREAM, 0, step->fds));
 	CHECK_SYS(setsockopt(step->fds[1], SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof(int)));
-	victim = start(wait_until_cancelled, step);
+	victim = start_thread(wait_until_cancelled, step);
 	if (step->choices[2] % 2)
 		usleep(step->choices[3] % 1000);
 	dawdle();
 	CHECK_OK(pthread_cancel(victim));
-	result = finish(victim);
-	note("gave %p, and cleaned up with %d", result, step->word);
+	result = join_thread(victim);
+	note("gave %jd, and cleaned up with %d", (intmax_t)result, step->word);
 	close(step->fds[0]);
 	close(step->fds[1]);
 }

@@ -25,14 +25,6 @@ static void let_others_run(void)
 	}
 }
 
-static bool is_blocked(int signal)
-{
-	sigset_t mask;
-
-	CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &mask));
-	return sigismember(&mask, signal);
-}
-
 static void change_mask(int how, int signal)
 {
 	sigset_t one;

@@ -180,7 +180,7 @@ TASK_TEST(a_port_is_free_when_the_close_of_its_awaited_listener_returns, STEPWIS
 	for (int i = 0; i < 20; i++) {
 		kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
 
-		settle();
+		await_waiters();
 		CHECK_OK(kloom_close(listener));
 		listener = tcp_socket();
 		CHECK_SYS(bind(listener, (struct sockaddr *)&address, sizeof(address)));
@@ -209,11 +209,6 @@ TASK_TEST(of_a_byte_and_a_cancel_the_first_counts, STEPWISE)
 		CHECK_EQ(join(reader), -ECANCELED);
 		CHECK_EQ(read_byte(in, 0), 'y');
 	}
-}
-
-static void *await_readable(void *fd)
-{
-	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
 }
 
 /* All eventfds have one inode. */

@@ -78,19 +78,13 @@ TASK_TEST(task_can_start_bound, TWO_EXECUTORS)
 	join_all(neighbours, NEIGHBOURS);
 }
 
-static void *report_thread(void *unused)
-{
-	(void)unused;
-	return as_ptr(real_thread());
-}
-
 TASK_TEST(task_that_ends_bound_takes_its_thread_along, ONE_EXECUTOR)
 {
 	for (int i = 0; i < 20; i++) {
 		pid_t thread =
 			(pid_t)join(spawn_with(ATTR(.flags = KLOOM_BOUND), report_thread, NULL));
 
-		AWAIT(thread_state(thread) == 'X');
+		AWAIT(thread_status(thread).state == 'X');
 	}
 }
 
@@ -203,11 +197,6 @@ TASK_TEST(fails_with_a_single_thread, ONE_EXECUTOR, .max_threads = 1)
 	CHECK_EQ(join(spawn(give_back, as_ptr(1))), 1);
 }
 
-static void spin_in_handler(int signal)
-{
-	spin(as_ptr(signal));
-}
-
 static void *await_byte_on_reserved_thread(void *fd)
 {
 	reserved_thread = real_thread();
@@ -224,7 +213,7 @@ TASK_TEST(signal_handler_that_computes_on_its_thread_stalls_nobody_else, ONE_EXE
 	signal(SIGUSR1, spin_in_handler);
 	task = spawn_with(ATTR(.flags = KLOOM_BOUND), await_byte_on_reserved_thread,
 			  as_ptr(fds[0]));
-	AWAIT(started && thread_state(reserved_thread) == 'S');
+	AWAIT(started && thread_status(reserved_thread).state == 'S');
 	CHECK_SYS(tgkill(getpid(), reserved_thread, SIGUSR1));
 	AWAIT(started == 2);
 	put_byte(fds[1], 'x');

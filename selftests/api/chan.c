@@ -125,7 +125,7 @@ TASK_TEST(close_wakes_every_receiver, STEPWISE)
 
 	chan = new_chan(0);
 	tasks = spawn_many(200, receiver);
-	settle();
+	await_waiters();
 	CHECK_OK(kloom_chan_close(chan));
 	CHECK_EQ(join_all(tasks, 200), 200 * -EPIPE);
 }

@@ -26,7 +26,7 @@ static int listen_at(const char *name, const struct kloom_net_config *config)
 	return fd;
 }
 
-static int dial(const char *name, const struct kloom_net_config *config)
+static int must_dial(const char *name, const struct kloom_net_config *config)
 {
 	int fd = kloom_dial(name, config, patience());
 
@@ -44,7 +44,7 @@ static int option(int fd, int level, int name)
 
 static void check_reaches(const char *name, int listener, int family)
 {
-	int client = dial(name, NULL), server = kloom_accept(listener, NULL, NULL, patience());
+	int client = must_dial(name, NULL), server = kloom_accept(listener, NULL, NULL, patience());
 
 	CHECK_EQ(option(client, SOL_SOCKET, SO_DOMAIN), family);
 	put_byte(client, 'x');
@@ -59,7 +59,7 @@ static void be_silent(const char *name)
 	int listener = listen_at(name, NULL);
 
 	CHECK_SYS(listen(listener, 0));
-	dial(name, NULL);
+	must_dial(name, NULL);
 	CHECK_EQ(kloom_wait_fd(listener, POLLIN, patience()), POLLIN);
 }
 
@@ -91,7 +91,7 @@ NET_TEST(a_bare_port_serves_both_families, DEFAULT_CONFIG)
 
 NET_TEST(sockets_are_set_up_as_documented, STEPWISE)
 {
-	int listener = listen_at("127.0.0.1:1000", NULL), fd = dial("127.0.0.1:1000", NULL);
+	int listener = listen_at("127.0.0.1:1000", NULL), fd = must_dial("127.0.0.1:1000", NULL);
 
 	CHECK_EQ(fcntl(fd, F_GETFL), O_RDWR);
 	CHECK_EQ(fcntl(listener, F_GETFL), O_RDWR);
@@ -99,7 +99,7 @@ NET_TEST(sockets_are_set_up_as_documented, STEPWISE)
 	CHECK_EQ(fcntl(listener, F_GETFD), FD_CLOEXEC);
 	CHECK(option(fd, IPPROTO_TCP, TCP_NODELAY));
 	CHECK(option(kloom_accept(listener, NULL, NULL, patience()), IPPROTO_TCP, TCP_NODELAY));
-	fd = dial("127.0.0.1:1000", NET(.type = SOCK_NONBLOCK, .flags = KLOOM_NAGLE));
+	fd = must_dial("127.0.0.1:1000", NET(.type = SOCK_NONBLOCK, .flags = KLOOM_NAGLE));
 	CHECK_EQ(fcntl(fd, F_GETFL), O_RDWR | O_NONBLOCK);
 	CHECK(!option(fd, IPPROTO_TCP, TCP_NODELAY));
 }
@@ -139,7 +139,7 @@ NET_TEST(a_refusal_moves_on_without_the_delay, STEPWISE)
 
 	listen_at("127.0.0.1:1000", NULL);
 	before = count_descriptors();
-	close(dial("both.test:1000", NET(.attempt_delay = KLOOM_NEVER)));
+	close(must_dial("both.test:1000", NET(.attempt_delay = KLOOM_NEVER)));
 	errno = EDOM;
 	CHECK_EQ(kloom_dial("both.test:1001", NULL, patience()), -ECONNREFUSED);
 	CHECK_EQ(errno, EDOM);

@@ -34,10 +34,10 @@ TASK_TEST(it_runs_only_on_demand, STEPWISE)
 {
 	struct kloom_generator *generator = new_generator(letters, NULL);
 
-	nap();
+	await_waiters();
 	CHECK_STREQ(trail, "");
 	CHECK_EQ(next(generator), 'a');
-	nap();
+	await_waiters();
 	CHECK_STREQ(trail, "a");
 	CHECK_EQ(next(generator), 'b');
 	for (int i = 0; i < 3; i++)
@@ -71,7 +71,7 @@ TASK_TEST(a_late_item_is_kept_and_asked_for_only_once, STEPWISE)
 	released = true;
 	AWAIT(*trail);
 	CHECK_EQ(next(generator), 'a');
-	nap();
+	await_waiters();
 	CHECK_STREQ(trail, "a");
 }
 

@@ -6,16 +6,6 @@
 
 static int fds[2];
 
-static void *wait_readable(void *fd)
-{
-	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
-}
-
-static void *write_byte(void *fd)
-{
-	return as_ptr(kloom_write((int)as_int(fd), "x", 1, KLOOM_NEVER));
-}
-
 TASK_TEST(reader_fails_and_the_peer_sees_the_end, STEPWISE)
 {
 	kloom_task_t reader;
@@ -45,15 +35,15 @@ TASK_TEST(wakes_every_kind_of_waiter, STEPWISE)
 	struct sockaddr_in address;
 
 	unix_pair(fds);
-	check_close_wakes_all(fds[0], wait_readable);
+	check_close_wakes_all(fds[0], await_readable);
 	unix_pair(fds);
 	fill(fds[1]);
-	check_close_wakes_all(fds[1], write_byte);
+	check_close_wakes_all(fds[1], write_one_byte);
 	CHECK_SYS(pipe(fds));
 	check_close_wakes_all(fds[0], await_byte);
 	CHECK_SYS(pipe(fds));
 	fill(fds[1]);
-	check_close_wakes_all(fds[1], write_byte);
+	check_close_wakes_all(fds[1], write_one_byte);
 	check_close_wakes_all(tcp_listener(&address), await_connection);
 }
 
@@ -93,11 +83,6 @@ TASK_TEST(leaves_waiters_on_a_duplicate_alone, STEPWISE)
 	CHECK_EQ(join(on_copy), 'x');
 }
 
-static void open_pipe(int ends[2])
-{
-	CHECK_SYS(pipe(ends));
-}
-
 /* Closes fds[0] under a reader, and gives its number to a new file with a byte in it. */
 static kloom_task_t reuse_under_reader(void (*open_pair)(int ends[2]), int (*close_fd)(int fd),
 				       bool wake_first)
@@ -107,7 +92,7 @@ static kloom_task_t reuse_under_reader(void (*open_pair)(int ends[2]), int (*clo
 
 	open_pair(fds);
 	reader = spawn_eager(await_byte, as_ptr(fds[0]));
-	settle();
+	await_waiters();
 	if (wake_first)
 		put_byte(fds[1], 'o');
 	CHECK_OK(close_fd(fds[0]));
@@ -163,7 +148,7 @@ TASK_TEST(reader_woken_after_the_close_never_reads_the_new_file, STEPWISE)
 		open_pair(fresh);
 		CHECK_SYS(dup(fds[0]));
 		reader = spawn_eager(await_byte, as_ptr(fds[0]));
-		settle();
+		await_waiters();
 		CHECK_SYS(dup2(fresh[0], fds[0]));
 		put_byte(fresh[1], 'n');
 		put_byte(fds[1], 'o');
@@ -191,7 +176,7 @@ TASK_TEST(write_all_never_goes_on_in_the_new_file, STEPWISE)
 		open_pair(fds);
 		open_pair(fresh);
 		writer = spawn_eager(write_a_megabyte, as_ptr(fds[1]));
-		settle();
+		await_waiters();
 		CHECK_SYS(dup2(fresh[1], fds[1]));
 		while (kloom_read(fds[0], sink, sizeof(sink), patience()) > 0)
 			;
@@ -207,7 +192,7 @@ TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, STEPWISE)
 	kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
 
 	/* On threads a woken task runs at once, so there it is woken last, through a duplicate. */
-	settle();
+	await_waiters();
 	if (on_threads())
 		CHECK_SYS(dup(listener));
 	else
@@ -227,7 +212,7 @@ TASK_TEST(old_files_event_ends_the_wait_though_the_new_file_is_idle, STEPWISE)
 	int listener = tcp_listener(&old);
 	kloom_task_t acceptor = spawn_eager(await_connection, as_ptr(listener));
 
-	settle();
+	await_waiters();
 	CHECK_SYS(dup(listener));
 	CHECK_SYS(dup2(tcp_listener(&address), listener));
 	tcp_client(&old);

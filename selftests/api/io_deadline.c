@@ -22,11 +22,6 @@ static const struct iovec parts[] = { { bytes, 100 }, { bytes + 100, LOTS - 100 
 
 /* Each kind sets fds[0] to read from, and fds[1] to write to. */
 
-static void open_pipe(int fds[2])
-{
-	CHECK_SYS(pipe(fds));
-}
-
 static void open_fifo(int fds[2])
 {
 	const char *path = FORMAT("/tmp/fifo-%d", getpid());

@@ -18,11 +18,6 @@ static void open_terminal(int fds[2])
 	CHECK_SYS(openpty(&fds[1], &fds[0], NULL, &raw, NULL));
 }
 
-static void open_pipe(int fds[2])
-{
-	CHECK_SYS(pipe(fds));
-}
-
 FIXTURE(stream){};
 
 FIXTURE_VARIANT(stream)

@@ -83,7 +83,7 @@ TASK_TEST(a_kill_runs_none_of_them, STEPWISE)
 {
 	kloom_task_t task = spawn_eager(gather_belongings, NULL);
 
-	nap();
+	await_waiters();
 	kill_and_join(task);
 	CHECK_STREQ(trail, "");
 }

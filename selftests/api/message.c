@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "lib/system.h"
+#include "lib/tasks.h"
 
 #define BIG (1024 * 1024)
 
@@ -73,7 +74,7 @@ TASK_TEST(a_reused_number_is_not_read, STEPWISE)
 	unix_pair(ends);
 	unix_pair(other);
 	task = spawn_eager(receive_byte, as_ptr(ends[0]));
-	settle();
+	await_waiters();
 	CHECK_SYS(dup2(other[0], ends[0]));
 	put_byte(other[1], 'n');
 	put_byte(ends[1], 'o');

@@ -90,7 +90,7 @@ TASK_TEST(entering_ignores_a_cancel, STEPWISE)
 	lock();
 	task = spawn_eager(enter_and_mark, as_ptr('a'));
 	CHECK_OK(kloom_cancel(task));
-	nap();
+	await_waiters();
 	CHECK_STREQ(trail, "");
 	unlock();
 	join(task);
@@ -242,7 +242,7 @@ TASK_TEST(signal_wakes_the_first_and_broadcast_the_rest, STEPWISE)
 		spawn_eager(wait_and_mark, as_ptr(letter));
 	CHECK_EQ(kloom_cond_signal(&cond), 1);
 	AWAIT(*trail);
-	nap();
+	await_waiters();
 	CHECK_STREQ(trail, "a");
 	CHECK(kloom_cond_has_waiters(&cond));
 	CHECK_EQ(kloom_cond_broadcast(&cond), 3);
@@ -258,7 +258,7 @@ TASK_TEST(a_failed_wait_returns_with_the_mutex, STEPWISE)
 	lock();
 	CHECK_EQ(kloom_cond_wait(&cond, &mutex, soon()), -ETIME);
 	CHECK_OK(kloom_cancel(task));
-	nap();
+	await_waiters();
 	mark('a');
 	unlock();
 	CHECK_EQ(join(task), -ECANCELED);

@@ -318,7 +318,7 @@ TASK_TEST(setuid_reaches_every_thread, ONE_EXECUTOR)
 
 		if (!stat(FORMAT("/proc/self/task/%d", threads[i]), &owner) &&
 		    owner.st_uid != NOBODY)
-			CHECK_EQ(thread_state(threads[i]), 'X');
+			CHECK_EQ(thread_status(threads[i]).state, 'X');
 	}
 	put_byte(fds[1], 'x');
 	CHECK_EQ(join(blocked), 'x');

@@ -230,7 +230,7 @@ TASK_TEST(no_cancel_ends_a_wait_for_a_lock_that_has_no_deadline, STEPWISE)
 		}
 	}
 	cancel_all(tasks, count);
-	nap();
+	await_waiters();
 	released = true;
 	release();
 	while (count--)

@@ -4,12 +4,6 @@
 #include "lib/system.h"
 #include "lib/tasks.h"
 
-static void *report_thread(void *unused)
-{
-	(void)unused;
-	return as_ptr(real_thread());
-}
-
 TASK_TEST(unbind_gives_the_thread_back, ONE_COOPERATIVE)
 {
 	pid_t thread = real_thread();
@@ -43,7 +37,7 @@ static void pause_in_handler(int signal, siginfo_t *info, void *context)
 
 static bool pause_user(int count)
 {
-	if (started < count && users_thread && thread_state(users_thread) == 'S')
+	if (started < count && users_thread && thread_status(users_thread).state == 'S')
 		CHECK_SYS(tgkill(getpid(), users_thread, SIGTRAP));
 	return started == count;
 }

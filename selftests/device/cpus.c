@@ -8,12 +8,6 @@
 
 CGROUP_FIXTURE(limits, "+cpu +cpuset");
 
-static void *count_executors(void *unused)
-{
-	(void)unused;
-	return as_ptr((intptr_t)stats().executors);
-}
-
 static intptr_t executors_with(const char *path, const char *value)
 {
 	write_file(path, value);

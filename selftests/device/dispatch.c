@@ -105,12 +105,6 @@ static pid_t start_host(void)
 	return child;
 }
 
-static void end_host(pid_t child)
-{
-	CHECK_SYS(kill(child, SIGKILL));
-	CHECK_EQ(wait_child(child), 128 + SIGKILL);
-}
-
 TEST(host_checks_each_argument)
 {
 	uint32_t max_executors = raw_version().max_executors;
@@ -379,7 +373,7 @@ static void *take_thread(void *visitor)
 	CHECK_EQ(count_pthreads((int)as_int(visitor)).tasks, 2);
 	thread = ring(KLOOM_DOORBELL_TAKE_THREAD, (uintptr_t)&id_word, 0);
 	CHECK(thread > 0 && !is_task_id((pid_t)thread));
-	CHECK_EQ(thread_state((pid_t)thread), 'R');
+	CHECK_EQ(thread_status((pid_t)thread).state, 'R');
 	CHECK_EQ(*id_word, id);
 	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, 0, 0), -EFAULT);
 	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, KERNEL_ADDRESS, 0), -EFAULT);
@@ -514,7 +508,7 @@ TEST(bystander_is_not_caught)
 
 	CHECK(!is_caught());
 	CHECK(!makes_tasks());
-	end_host(host);
+	kill_child(host);
 }
 
 static int exit_with_hello(void *unused)
@@ -688,7 +682,7 @@ TEST(visitor_outlives_the_process)
 	struct kloom_ioc_pthread pthread = { .id = first_task(visitor).id };
 
 	CHECK_OK(raw(visitor, KLOOM_IOC_PTHREAD, &pthread));
-	end_host(host);
+	kill_child(host);
 	check_only_looks(as_ptr(visitor));
 	CHECK_EQ(raw(visitor, KLOOM_IOC_PTHREAD, &pthread), -ESRCH);
 	CHECK_EQ(count_pthreads(visitor).tasks, 0);
@@ -714,7 +708,7 @@ static void *make_32_bit_calls(void *visitor)
 	pid_t id = gettid();
 
 	CHECK_EQ(call_32(getegid_32), getegid());
-	CHECK_EQ(thread_state(call_32(gettid_32)), 'R');
+	CHECK_EQ(thread_status(call_32(gettid_32)).state, 'R');
 	CHECK_EQ(gettid(), id);
 	return as_ptr(count_pthreads((int)as_int(visitor)).threads[KLOOM_CAUSE_OTHER_CALL]);
 }
@@ -846,11 +840,11 @@ TEST(module_can_be_unloaded_only_once_the_host_has_gone)
 	module = CHECK_SYS(open(path, O_RDONLY));
 	host = start_host();
 	CHECK_EQ(unload(), -EWOULDBLOCK);
-	end_host(host);
+	kill_child(host);
 	await_module_unused();
 	CHECK_OK(unload());
 	CHECK_SYS(syscall(SYS_finit_module, module, "", 0));
-	end_host(start_host());
+	kill_child(start_host());
 }
 
 TEST_HARNESS_MAIN

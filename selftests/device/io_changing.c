@@ -58,15 +58,10 @@ static void change(void)
 	CHECK_EQ(kloom_wait_fd(fds[0], POLLOUT, patience()), POLLOUT);
 }
 
-static void *wait_readable(void *fd)
-{
-	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
-}
-
 /* Some sockets hang up until they are connected, and so are not waited for. */
 static void leave_a_watch(int fd)
 {
-	kloom_task_t poller = spawn_eager(wait_readable, as_ptr(fd));
+	kloom_task_t poller = spawn_eager(await_readable, as_ptr(fd));
 	intptr_t result;
 
 	CHECK_OK(kloom_cancel(poller));
@@ -81,7 +76,7 @@ static void check_reader_and_poller_wake(int to, int from)
 	CHECK_EQ(kloom_write(from, "r", 1, patience()), 1);
 	CHECK_EQ(join(task), 'r');
 
-	task = spawn_eager(wait_readable, as_ptr(to));
+	task = spawn_eager(await_readable, as_ptr(to));
 	CHECK_EQ(kloom_write(from, "p", 1, patience()), 1);
 	CHECK_EQ(join(task), POLLIN);
 	CHECK_EQ(read_byte(to, patience()), 'p');
@@ -214,11 +209,6 @@ static int new_unix_peer(int sender)
 	return peer;
 }
 
-static void *write_byte(void *fd)
-{
-	return as_ptr(kloom_write((int)as_int(fd), "w", 1, KLOOM_NEVER));
-}
-
 static kloom_task_t stall_a_writer(int fd)
 {
 	ssize_t result;
@@ -226,7 +216,7 @@ static kloom_task_t stall_a_writer(int fd)
 	while ((result = kloom_write(fd, "f", 1, 0)) == 1)
 		;
 	CHECK_EQ(result, -ETIME);
-	return spawn_eager(write_byte, as_ptr(fd));
+	return spawn_eager(write_one_byte, as_ptr(fd));
 }
 
 /* Room is announced on the peer's queue, and Linux relays that to the writer's own. */
@@ -239,13 +229,13 @@ TASK_TEST(datagram_writer_follows_a_change_of_peer, ONE_COOPERATIVE)
 	second = new_unix_peer(sender);
 	close(first);
 	CHECK_EQ(join(writer), 1);
-	CHECK_EQ(get_byte(second), 'w');
+	CHECK_EQ(get_byte(second), 'x');
 
 	writer = stall_a_writer(sender);
 	while (recv(second, (char[1]){ 0 }, 1, MSG_DONTWAIT) == 1)
 		;
 	CHECK_EQ(join(writer), 1);
-	CHECK_EQ(get_byte(second), 'w');
+	CHECK_EQ(get_byte(second), 'x');
 }
 
 TEST_HARNESS_MAIN

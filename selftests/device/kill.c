@@ -5,13 +5,6 @@
 #include "lib/system.h"
 #include "lib/tasks.h"
 
-static void kill_and_join(kloom_task_t task)
-{
-	CHECK_OK(kloom_kill(task));
-	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
-	CHECK_EQ(kloom_join(task, NULL, patience()), -ESRCH);
-}
-
 TASK_TEST(ends_an_endless_loop, ONE_EXECUTOR)
 {
 	for (int i = 1; i <= 20; i++) {
@@ -284,11 +277,6 @@ TASK_TEST(frees_the_stack, ONE_COOPERATIVE)
 
 static struct kloom_sem permits;
 static _Atomic pid_t victims_id, victims_thread;
-
-static void spin_in_handler(int signal)
-{
-	spin(as_ptr(signal));
-}
 
 /* Without SA_ONSTACK the handler runs on the task's own stack. */
 static void be_victim(void)

@@ -74,7 +74,7 @@ TASK_TEST(a_cancel_ends_each_wait_that_may_fail, .executors = 1,
 	CHECK_SYS(fcntl(listener, F_SETFL, 0));
 	poller = CHECK_SYS(epoll_create1(0));
 	tasks = spawn_many(CALLS, expect_cancel);
-	nap();
+	await_waiters();
 	cancel_all(tasks, CALLS);
 	join_all(tasks, CALLS);
 }
@@ -104,13 +104,13 @@ TASK_TEST(waits_that_cannot_fail_ignore_it, .executors = 1,
 	CHECK_OK(pthread_mutex_lock(&mutex));
 	task = spawn_eager(wait_regardless, NULL);
 	CHECK_OK(kloom_cancel(task));
-	nap();
+	await_waiters();
 	CHECK_EQ(stage, 0);
 	CHECK_OK(pthread_mutex_unlock(&mutex));
-	nap();
+	await_waiters();
 	CHECK_EQ(stage, 1);
 	CHECK_OK(pthread_cond_signal(&cond));
-	nap();
+	await_waiters();
 	CHECK_EQ(stage, 2);
 	CHECK_SYS(sem_post(&semaphore));
 	join(task);

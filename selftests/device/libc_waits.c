@@ -141,7 +141,7 @@ TASK_TEST(a_handler_that_changes_thread_leaves_the_signal_stack_alone, ONE_EXECU
 static void *tell_real_id(void *unused)
 {
 	(void)unused;
-	return as_ptr(thread_state(gettid()));
+	return as_ptr(thread_status(gettid()).state);
 }
 
 TASK_TEST(pthread_create_still_makes_a_thread, ONE_COOPERATIVE)

@@ -32,12 +32,6 @@ static void begin_to_measure(void)
 	}                                                     \
 	static void *name##_task(void *unused)
 
-/* The kernel's share too. */
-static long memory_in_use(void)
-{
-	return read_field(CGROUP "/memory.current", "");
-}
-
 /* Each has run up to its first wait when this returns. */
 static kloom_task_t *start_burst(void)
 {

@@ -138,8 +138,7 @@ static pid_t start_runtime(kloom_fn fn)
 
 static void end_runtime(pid_t child)
 {
-	CHECK_SYS(kill(child, SIGKILL));
-	CHECK_EQ(wait_child(child), 128 + SIGKILL);
+	kill_child(child);
 }
 
 TEST(idle_runtime_uses_no_cpu)

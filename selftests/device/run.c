@@ -77,12 +77,6 @@ TEST(can_be_repeated_and_leaks_nothing)
 	await_module_unused();
 }
 
-static void *count_executors(void *unused)
-{
-	(void)unused;
-	return as_ptr((intptr_t)stats().executors);
-}
-
 TEST(has_an_executor_for_each_allowed_cpu)
 {
 	cpu_set_t one;

@@ -36,25 +36,13 @@ SCALE_TEST(parked_tasks_need_few_mappings_and_all_have_guards)
 	check_overflow_is_reported(park_many_then_overflow, NULL, "last one");
 }
 
-static void *wait_readable(void *fd)
-{
-	started++;
-	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
-}
-
 static void *touch_stack_and_wait(void *fd)
 {
 	char area[16 * 1024];
 
 	for (size_t i = 0; i < sizeof(area); i += 4096)
 		((volatile char *)area)[i] = 1;
-	return wait_readable(fd);
-}
-
-/* The kernel's share too. */
-static long memory_in_use(void)
-{
-	return read_field(CGROUP "/memory.current", "");
+	return await_readable(fd);
 }
 
 static void *grow_and_shrink(void *unused)

@@ -177,7 +177,7 @@ TASK_TEST(handler_may_jump_out_of_a_preempted_shared_task, ONE_EXECUTOR, .flags 
 	for (int i = 1; i <= 3; i++) {
 		kloom_task_t task = spawn(spin_until_signal, NULL);
 
-		AWAIT(started == i && thread_state(spinning_thread) == 'S');
+		AWAIT(started == i && thread_status(spinning_thread).state == 'S');
 		CHECK_SYS(tgkill(getpid(), spinning_thread, SIGUSR1));
 		CHECK_OK(join(task));
 	}

@@ -228,7 +228,7 @@ static void replace_file(int slot, long fd)
 static void open_meeting_points(void)
 {
 	int listener = socket(one_in(3) ? AF_UNIX : AF_INET, SOCK_STREAM, 0);
-	struct sockaddr_in loopback = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct sockaddr_in loopback = loopback_at(0);
 
 	/* With only its family, a Unix socket gets a name of the kernel's choice. */
 	if (!bind(listener, (struct sockaddr *)&loopback, sizeof(loopback)) ||

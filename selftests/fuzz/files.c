@@ -66,7 +66,8 @@ static void open_loopback(int fds[2])
 	}
 }
 
-static void open_pipe(int fds[2])
+/* Unlike open_pipe(), this may fail, as any call here may. */
+static void try_pipe(int fds[2])
 {
 	if (pipe(fds))
 		fds[0] = fds[1] = -1;
@@ -161,7 +162,7 @@ void open_file(int fd)
 {
 	static void (*const kinds[])(int fds[2]) = {
 		open_unix,     open_unix,	open_unix,     open_unix,   open_loopback,
-		open_loopback, open_pipe,	open_terminal, open_events, open_process,
+		open_loopback, try_pipe,	open_terminal, open_events, open_process,
 		open_pollers,  open_unpollable, open_disk,
 	};
 	const struct changing *how = one_in(4) ? &changings[below(ARRAY_SIZE(changings))] : NULL;

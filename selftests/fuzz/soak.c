@@ -42,12 +42,10 @@ static int soak(struct load counters[2], int64_t duration)
 	while (count < 4 || clock_ns(CLOCK_MONOTONIC) < end) {
 		pid_t visitor = start_load(&counters[1], count & 2 ? KLOOM_SHARED_TLS : 0);
 
-		if (count++ % 2) {
-			CHECK_SYS(kill(visitor, SIGKILL));
-			CHECK_EQ(wait_child(visitor), 128 + SIGKILL);
-		} else {
+		if (count++ % 2)
+			kill_child(visitor);
+		else
 			load_finish_child(visitor);
-		}
 		load = &counters[0];
 		load_await_progress();
 	}
@@ -65,7 +63,7 @@ static long settled_memory(void)
 		write_file("/proc/sys/vm/drop_caches", "3");
 		sleep(2);
 		before = now;
-		now = read_field(CGROUP "/memory.current", "");
+		now = memory_in_use();
 	} while (now < before);
 	return now;
 }

@@ -46,12 +46,10 @@ static inline struct sockaddr_in loopback_address_of(int fd)
 	struct sockaddr_in address = { 0 };
 
 	getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) });
-	address.sin_family = AF_INET;
-	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	return address;
+	return loopback_at(ntohs(address.sin_port));
 }
 
-static inline bool dial(const int fds[2])
+static inline bool connect_client(const int fds[2])
 {
 	struct sockaddr_in address = loopback_address_of(fds[1]);
 
@@ -78,7 +76,7 @@ static inline bool answer(const int fds[2])
 
 static inline bool establish(const int fds[2])
 {
-	return dial(fds) && answer(fds);
+	return connect_client(fds) && answer(fds);
 }
 
 /* An SMC socket then falls back in a work item, after connect() has returned. */
@@ -187,7 +185,7 @@ static inline bool associate(const int fds[2])
 	for (int i = 0; i < 2; i++)
 		if (setsockopt(fds[i], IPPROTO_SCTP, SCTP_RTOINFO, &timeouts, sizeof(timeouts)))
 			return false;
-	return dial(fds);
+	return connect_client(fds);
 }
 
 static inline bool peel_off(const int fds[2])
@@ -230,8 +228,7 @@ static inline bool peel_off(const int fds[2])
 /* Leaves the sockets as they are before the change. The caller closes them, even on failure. */
 static inline bool open_changing(const struct changing *how, int fds[2])
 {
-	struct sockaddr_in any_port = { .sin_family = AF_INET,
-					.sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr_in any_port = loopback_at(0);
 
 	fds[0] = socket(how->client.family, how->client.type, how->client.protocol);
 	fds[1] = socket(how->server.family, how->server.type, how->server.protocol);

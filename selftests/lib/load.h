@@ -62,8 +62,7 @@ static inline void load_kill(void)
 	kloom_task_t task = spawn(spin_for_ever, NULL);
 
 	load_sleep();
-	CHECK_OK(kloom_kill(task));
-	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
+	kill_and_join(task);
 }
 
 static inline void load_end_a_thread(void)

@@ -44,12 +44,6 @@ static inline void add_member(struct kloom_group *group, kloom_group_fn fn, void
 	CHECK_OK(kloom_group_spawn(group, NULL, fn, arg, patience()));
 }
 
-static inline void kill_and_join(kloom_task_t task)
-{
-	CHECK_OK(kloom_kill(task));
-	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
-}
-
 /* A letter for each thing that has happened, in order. */
 static char trail[64];
 

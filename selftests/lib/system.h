@@ -9,8 +9,6 @@
 
 #include "helpers.h"
 
-#define NOBODY 65534
-
 /* A string that lasts until the end of the enclosing block. */
 #define FORMAT(...) format_into((char[256]){ 0 }, 256, __VA_ARGS__)
 
@@ -75,75 +73,6 @@ static inline long timer_interrupts(void)
 	return total;
 }
 
-/* Gives how many threads @process has, up to @max. */
-static inline int list_threads(pid_t process, pid_t *threads, int max)
-{
-	DIR *dir = opendir(FORMAT("/proc/%d/task", process));
-	int count = 0;
-
-	CHECK(dir);
-	/* cppcheck-suppress readdirCalled ; the stream is ours alone */
-	for (const struct dirent *entry; count < max && (entry = readdir(dir));)
-		if (entry->d_name[0] != '.')
-			threads[count++] = (pid_t)strtol(entry->d_name, NULL, 10);
-	closedir(dir);
-	return count;
-}
-
-/* The letter that ps shows, or X for a thread that has gone. */
-static inline char thread_state(pid_t thread)
-{
-	int fd = open(FORMAT("/proc/%d/task/%d/stat", thread, thread), O_RDONLY | O_CLOEXEC);
-	char text[128] = "";
-	const char *name_end;
-
-	if (fd < 0)
-		return 'X';
-	name_end = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
-	close(fd);
-	return name_end ? name_end[2] : 'X';
-}
-
-static inline int count_threads_in_state(pid_t process, char state)
-{
-	pid_t threads[2048];
-	int total = list_threads(process, threads, ARRAY_SIZE(threads));
-	int count = 0;
-
-	for (int i = 0; i < total; i++)
-		count += thread_state(threads[i]) == state;
-	return count;
-}
-
-/* How often the other threads have gone to sleep in all, or -1 if one of them is awake. */
-static inline long count_sleeps_of_others(void)
-{
-	pid_t threads[256];
-	int count = list_threads(getpid(), threads, ARRAY_SIZE(threads));
-	long sleeps = 0;
-
-	for (int i = 0; i < count; i++) {
-		if (threads[i] == real_thread())
-			continue;
-		if (thread_state(threads[i]) != 'S')
-			return -1;
-		sleeps += read_field(FORMAT("/proc/self/task/%d/status", threads[i]),
-				     "voluntary_ctxt_switches:");
-	}
-	return sleeps;
-}
-
-/* With STEPWISE: returns when every other task is asleep in a wait. None may be about to end. */
-static inline void settle(void)
-{
-	long sleeps;
-
-	CHECK_OK(kloom_yield());
-	if (on_threads())
-		AWAIT((sleeps = count_sleeps_of_others()) >= 0 &&
-		      sleeps == count_sleeps_of_others());
-}
-
 /* Only this process will see the empty directory. It must not have threads yet. */
 static inline void hide_directory(const char *path)
 {
@@ -151,13 +80,6 @@ static inline void hide_directory(const char *path)
 	CHECK_SYS(unshare(CLONE_NEWNS));
 	CHECK_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	CHECK_SYS(mount("none", path, "tmpfs", 0, NULL));
-}
-
-/* Zeroed memory that children share. */
-static inline void *shared_memory(size_t size)
-{
-	return CHECK_SYS(
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 }
 
 /* Two nested cgroups, which a fixture's parent process must remove. */
@@ -176,6 +98,12 @@ static inline void cgroup_create(const char *controllers)
 static inline void cgroup_enter(void)
 {
 	write_file(CGROUP "/cgroup.procs", "0");
+}
+
+/* The bytes that CGROUP is charged for, the kernel's memory included. */
+static inline long memory_in_use(void)
+{
+	return read_field(CGROUP "/memory.current", "");
 }
 
 static inline void cgroup_remove(void)

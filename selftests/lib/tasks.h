@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_TASKS_H
 #define SELFTESTS_TASKS_H
 
+#include <poll.h>
 #include <sys/uio.h>
 
 #include "helpers.h"
@@ -20,6 +21,18 @@ static inline struct kloom_stats stats(void)
 
 	CHECK_OK(kloom_stats(&now));
 	return now;
+}
+
+static inline bool no_task_is_queued(void)
+{
+	return !stats().queued;
+}
+
+/* For a task: returns once every other task and thread waits, or has ended. None may spin or poll. */
+static inline void await_waiters(void)
+{
+	CHECK_OK(kloom_yield());
+	AWAIT(others_are_waiting(no_task_is_queued));
 }
 
 static inline void *give_back(void *arg)
@@ -50,6 +63,29 @@ static inline void *await_byte(void *fd)
 	return as_ptr(read_byte((int)as_int(fd), KLOOM_NEVER));
 }
 
+static inline void *await_readable(void *fd)
+{
+	started++;
+	return as_ptr(kloom_wait_fd((int)as_int(fd), POLLIN, KLOOM_NEVER));
+}
+
+static inline void *write_one_byte(void *fd)
+{
+	return as_ptr(kloom_write((int)as_int(fd), "x", 1, KLOOM_NEVER));
+}
+
+static inline void *report_thread(void *unused)
+{
+	(void)unused;
+	return as_ptr(real_thread());
+}
+
+static inline void *count_executors(void *unused)
+{
+	(void)unused;
+	return as_ptr(stats().executors);
+}
+
 static inline void *await_connection(void *listener)
 {
 	return as_ptr(kloom_accept((int)as_int(listener), NULL, NULL, KLOOM_NEVER));
@@ -74,6 +110,19 @@ static inline void *spin(void *unused)
 		;
 	finished++;
 	return unused;
+}
+
+static inline void spin_in_handler(int signal)
+{
+	spin(as_ptr(signal));
+}
+
+/* Afterwards the handle is stale, as after any join. */
+static inline void kill_and_join(kloom_task_t task)
+{
+	CHECK_OK(kloom_kill(task));
+	CHECK_EQ(kloom_join(task, NULL, patience()), -EOWNERDEAD);
+	CHECK_EQ(kloom_join(task, NULL, patience()), -ESRCH);
 }
 
 /* For a loop that is to be killed. Only the device can do that to one that calls nothing. */

@@ -38,7 +38,7 @@ static struct stack stack_with(const pthread_attr_t *attr)
 {
 	struct stack stack;
 
-	finish(start_with(attr, describe_stack, &stack));
+	join_thread(start_thread_with(attr, describe_stack, &stack));
 	return stack;
 }
 
@@ -49,7 +49,7 @@ static void *use_stack(void *size)
 	block[0] = 1;
 	for (size_t i = 64 << 10; i < (size_t)size; i += 64 << 10)
 		block[i] = 1;
-	return NUMBER(block[0]);
+	return as_ptr(block[0]);
 }
 
 THREAD_TEST(the_default_stack_is_as_large_as_attr_says)
@@ -58,7 +58,7 @@ THREAD_TEST(the_default_stack_is_as_large_as_attr_says)
 
 	CHECK_OK(pthread_attr_getstacksize(new_attr(), &size));
 	CHECK_GE(stack_with(NULL).size, size);
-	CHECK_EQ(in_thread(use_stack, NUMBER(size - (64 << 10))), 1);
+	CHECK_EQ(in_thread(use_stack, as_ptr(size - (64 << 10))), 1);
 }
 
 THREAD_TEST(a_stack_size_is_honoured)
@@ -69,20 +69,18 @@ THREAD_TEST(a_stack_size_is_honoured)
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		CHECK_OK(pthread_attr_setstacksize(attr, sizes[i]));
 		CHECK_GE(stack_with(attr).size, sizes[i]);
-		CHECK_EQ(finish(start_with(attr, use_stack, NUMBER(sizes[i] - (32 << 10)))), 1);
+		CHECK_EQ(join_thread(
+				 start_thread_with(attr, use_stack, as_ptr(sizes[i] - (32 << 10)))),
+			 1);
 	}
 }
 
 THREAD_TEST(the_smallest_stack_is_enough_to_wait)
 {
 	pthread_attr_t *attr = new_attr();
-	pthread_t thread;
 
 	CHECK_OK(pthread_attr_setstacksize(attr, PTHREAD_STACK_MIN));
-	thread = start_with(attr, stay_until, &flag);
-	settle();
-	flag = 1;
-	CHECK_EQ(finish(thread), &flag);
+	CHECK_EQ(join_thread(start_thread_with(attr, nap_and_give, &flag)), &flag);
 }
 
 THREAD_TEST(an_impossible_stack_is_an_error)
@@ -119,7 +117,7 @@ static void *touch_guard(void *unused)
 
 	describe_stack(&stack);
 	CHECK_GE(stack.guard, 64 << 10);
-	return NUMBER(*(volatile char *)(stack.base - (64 << 10)));
+	return as_ptr(*(volatile char *)(stack.base - (64 << 10)));
 }
 
 TEST_SIGNAL(a_guard_size_is_honoured, SIGSEGV)
@@ -128,7 +126,7 @@ TEST_SIGNAL(a_guard_size_is_honoured, SIGSEGV)
 
 	CHECK_SYS(prctl(PR_SET_DUMPABLE, 0));
 	CHECK_OK(pthread_attr_setguardsize(attr, 64 << 10));
-	finish(start_with(attr, touch_guard, NULL));
+	join_thread(start_thread_with(attr, touch_guard, NULL));
 }
 
 THREAD_TEST(the_default_attributes_can_be_changed)
@@ -154,10 +152,10 @@ static int detach_state(pthread_t thread)
 THREAD_TEST(the_detach_state_is_kept_and_shown)
 {
 	pthread_attr_t *attr = new_attr();
-	pthread_t joinable = start_with(attr, stay_until, &flag), detached;
+	pthread_t joinable = start_thread_with(attr, stay_until, &flag), detached;
 
 	CHECK_OK(pthread_attr_setdetachstate(attr, PTHREAD_CREATE_DETACHED));
-	detached = start_with(attr, stay_until, &flag);
+	detached = start_thread_with(attr, stay_until, &flag);
 	CHECK_EQ(pthread_join(detached, NULL), EINVAL);
 	CHECK_EQ(detach_state(detached), PTHREAD_CREATE_DETACHED);
 	CHECK_EQ(detach_state(joinable), PTHREAD_CREATE_JOINABLE);
@@ -171,7 +169,7 @@ THREAD_TEST(the_scope_is_the_system)
 
 	CHECK_EQ(pthread_attr_setscope(attr, PTHREAD_SCOPE_PROCESS), ENOTSUP);
 	CHECK_OK(pthread_attr_setscope(attr, PTHREAD_SCOPE_SYSTEM));
-	CHECK_EQ(finish(start_with(attr, give_back, attr)), attr);
+	CHECK_EQ(join_thread(start_thread_with(attr, give_back, attr)), attr);
 }
 
 static void *check_mask(void *unused)
@@ -183,11 +181,11 @@ static void *check_mask(void *unused)
 THREAD_TEST(a_mask_in_the_attributes_replaces_the_creators)
 {
 	pthread_attr_t *attr = new_attr();
-	sigset_t set = only(SIGUSR2);
+	sigset_t set = only_signal(SIGUSR2);
 
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_OK(pthread_attr_setsigmask_np(attr, &set));
-	finish(start_with(attr, check_mask, NULL));
+	join_thread(start_thread_with(attr, check_mask, NULL));
 }
 
 /* Scheduling */
@@ -205,7 +203,7 @@ static int schedule_of(pthread_t thread)
 
 static void *own_schedule(void *unused)
 {
-	return NUMBER(schedule_of(pthread_self()));
+	return as_ptr(schedule_of(pthread_self()));
 }
 
 /* What the kernel has must be what libc says. */
@@ -213,7 +211,7 @@ static void *real_schedule(void *unused)
 {
 	struct sched_param param;
 
-	settle();
+	nap();
 	CHECK_SYS(sched_getparam(0, &param));
 	CHECK_EQ(SCHEDULE(sched_getscheduler(0), param.sched_priority), own_schedule(NULL));
 	return own_schedule(NULL);
@@ -248,11 +246,11 @@ static bool real_time_is_allowed(void)
 
 THREAD_TEST(the_policy_in_attr_counts_only_when_explicit)
 {
-	CHECK_EQ(finish(start_with(scheduled(PTHREAD_INHERIT_SCHED, SCHED_FIFO, 3), own_schedule,
-				   NULL)),
+	CHECK_EQ(join_thread(start_thread_with(scheduled(PTHREAD_INHERIT_SCHED, SCHED_FIFO, 3),
+					       own_schedule, NULL)),
 		 SCHEDULE(SCHED_OTHER, 0));
-	CHECK_EQ(finish(start_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_OTHER, 0), own_schedule,
-				   NULL)),
+	CHECK_EQ(join_thread(start_thread_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_OTHER, 0),
+					       own_schedule, NULL)),
 		 SCHEDULE(SCHED_OTHER, 0));
 }
 
@@ -264,11 +262,11 @@ static void *schedule_of_child(void *unused)
 TEST(an_explicit_real_time_policy_holds_and_is_inherited)
 {
 	NEED_REAL_TIME();
-	CHECK_EQ(finish(start_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_FIFO, 3), real_schedule,
-				   NULL)),
+	CHECK_EQ(join_thread(start_thread_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_FIFO, 3),
+					       real_schedule, NULL)),
 		 SCHEDULE(SCHED_FIFO, 3));
-	CHECK_EQ(finish(start_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_RR, 4),
-				   schedule_of_child, NULL)),
+	CHECK_EQ(join_thread(start_thread_with(scheduled(PTHREAD_EXPLICIT_SCHED, SCHED_RR, 4),
+					       schedule_of_child, NULL)),
 		 SCHEDULE(SCHED_RR, 4));
 	CHECK_EQ(in_thread(real_schedule, NULL), SCHEDULE(SCHED_OTHER, 0));
 }
@@ -291,18 +289,18 @@ TEST(a_live_thread_can_be_made_real_time)
 	pthread_t thread;
 
 	NEED_REAL_TIME();
-	thread = start(schedule_later, NULL);
+	thread = start_thread(schedule_later, NULL);
 	CHECK_OK(set_schedule(thread, SCHED_FIFO, 2));
 	CHECK_EQ(schedule_of(thread), SCHEDULE(SCHED_FIFO, 2));
 	CHECK_OK(pthread_setschedprio(thread, 5));
 	CHECK_EQ(in_thread(real_schedule, NULL), SCHEDULE(SCHED_OTHER, 0));
 	flag = 1;
-	CHECK_EQ(finish(thread), SCHEDULE(SCHED_FIFO, 5));
+	CHECK_EQ(join_thread(thread), SCHEDULE(SCHED_FIFO, 5));
 }
 
 THREAD_TEST(a_policy_is_one_threads_and_its_childrens)
 {
-	pthread_t other = start(stay_until, &flag);
+	pthread_t other = start_thread(stay_until, &flag);
 
 	CHECK_OK(set_schedule(pthread_self(), SCHED_BATCH, 0));
 	CHECK_EQ(own_schedule(NULL), SCHEDULE(SCHED_BATCH, 0));
@@ -342,7 +340,7 @@ static void *stay_on(void *cpus)
 
 	CHECK(CPU_EQUAL(&own, (cpu_set_t *)cpus));
 	for (int i = 0; i < 5; i++) {
-		settle();
+		nap();
 		CHECK(CPU_ISSET(sched_getcpu(), &own));
 	}
 	return NULL;
@@ -361,13 +359,13 @@ THREAD_TEST(affinity_in_the_attributes_holds)
 	cpu_set_t cpus = this_cpu();
 
 	CHECK_OK(pthread_attr_setaffinity_np(attr, sizeof(cpus), &cpus));
-	finish(start_with(attr, stay_on, &cpus));
+	join_thread(start_thread_with(attr, stay_on, &cpus));
 }
 
 THREAD_TEST(affinity_is_one_threads_and_its_childrens)
 {
 	cpu_set_t all = affinity_of(pthread_self()), cpus = this_cpu();
-	pthread_t other = start(stay_until, &flag);
+	pthread_t other = start_thread(stay_until, &flag);
 
 	CHECK_OK(pthread_setaffinity_np(pthread_self(), sizeof(cpus), &cpus));
 	stay_on(&cpus);
@@ -392,18 +390,18 @@ static atomic_int computed;
 
 static void *compute_and_stay(void *unused)
 {
-	SPIN_UNTIL(now_on(CLOCK_THREAD_CPUTIME_ID) >= 20 * MILLISECOND);
+	SPIN_UNTIL(clock_ns(CLOCK_THREAD_CPUTIME_ID) >= 20 * MSEC);
 	computed = 1;
 	return stay_until(&flag);
 }
 
 THREAD_TEST(a_cpu_clock_can_be_read_by_another_thread)
 {
-	clockid_t clock = clock_of(start(compute_and_stay, NULL));
+	clockid_t clock = clock_of(start_thread(compute_and_stay, NULL));
 	struct timespec resolution;
 
-	UNTIL(computed);
-	CHECK_GE(now_on(clock), 20 * MILLISECOND);
+	AWAIT(computed);
+	CHECK_GE(clock_ns(clock), 20 * MSEC);
 	CHECK_SYS(clock_getres(clock, &resolution));
 }
 
@@ -412,11 +410,11 @@ static void *watch_cpu_clock(void *unused)
 	int64_t last = 0;
 
 	for (int i = 0; i < 10; i++) {
-		int64_t now = now_on(i % 2 ? CLOCK_THREAD_CPUTIME_ID : clock_of(pthread_self()));
+		int64_t now = clock_ns(i % 2 ? CLOCK_THREAD_CPUTIME_ID : clock_of(pthread_self()));
 
 		CHECK_GE(now, last);
 		last = now;
-		settle();
+		nap();
 	}
 	return NULL;
 }
@@ -428,7 +426,7 @@ TEST(a_cpu_clock_never_goes_back)
 
 static void *cpu_time(void *unused)
 {
-	return NUMBER(now_on(CLOCK_THREAD_CPUTIME_ID));
+	return as_ptr(clock_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
 TEST(a_cpu_clock_starts_with_its_thread)
@@ -437,10 +435,10 @@ TEST(a_cpu_clock_starts_with_its_thread)
 
 	flag = 1;
 	in_thread(compute_and_stay, NULL);
-	born = now_on(CLOCK_MONOTONIC);
+	born = clock_ns(CLOCK_MONOTONIC);
 	used = (intptr_t)in_thread(cpu_time, NULL);
 	/* The two clocks may differ by a tick. */
-	CHECK_LE(used, now_on(CLOCK_MONOTONIC) - born + 10 * MILLISECOND);
+	CHECK_LE(used, clock_ns(CLOCK_MONOTONIC) - born + 10 * MSEC);
 }
 
 /* Names */
@@ -461,11 +459,11 @@ static void *have_name(void *name)
 
 THREAD_TEST(a_name_is_one_threads_and_its_childrens)
 {
-	pthread_t other = start(stay_until, &flag);
+	pthread_t other = start_thread(stay_until, &flag);
 
 	CHECK_OK(pthread_setname_np(other, "fifteen letters"));
 	CHECK_OK(pthread_setname_np(pthread_self(), "parent"));
-	settle();
+	nap();
 	check_name(other, "fifteen letters");
 	have_name("parent");
 	in_thread(have_name, "parent");
@@ -490,7 +488,7 @@ THREAD_TEST(prctl_and_pthread_share_the_name)
 	char name[16];
 
 	CHECK_SYS(prctl(PR_SET_NAME, "by prctl"));
-	settle();
+	nap();
 	have_name("by prctl");
 	CHECK_OK(pthread_setname_np(pthread_self(), "by pthread"));
 	CHECK_SYS(prctl(PR_GET_NAME, name));
@@ -502,7 +500,7 @@ static void *change_rounding(void *unused)
 	int inherited = fegetround();
 
 	CHECK_OK(fesetround(FE_DOWNWARD));
-	return NUMBER(inherited);
+	return as_ptr(inherited);
 }
 
 THREAD_TEST(the_rounding_mode_is_inherited_and_then_a_threads_own)
@@ -512,4 +510,4 @@ THREAD_TEST(the_rounding_mode_is_inherited_and_then_a_threads_own)
 	CHECK_EQ(fegetround(), FE_UPWARD);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -52,9 +52,9 @@ static void take_turns(void (*await)(void), void (*announce)(void))
 
 	await_change = await;
 	announce_change = announce;
-	first = start(play, NULL);
-	in_thread(play, NUMBER(1));
-	finish(first);
+	first = start_thread(play, NULL);
+	in_thread(play, as_ptr(1));
+	join_thread(first);
 	CHECK_EQ(turn, 2 * TURNS);
 }
 
@@ -107,8 +107,8 @@ TEST(a_condition_can_be_used_by_a_library_that_is_bound_deeply)
 
 static void *is_task(void *unused)
 {
-	settle();
-	return NUMBER(syscall(SYS_gettid) >= FIRST_TASK_ID);
+	nap();
+	return as_ptr(syscall(SYS_gettid) >= FIRST_TASK_ID);
 }
 
 TEST(a_thread_can_be_created_or_joined_through_a_handle_of_libc)
@@ -117,8 +117,8 @@ TEST(a_thread_can_be_created_or_joined_through_a_handle_of_libc)
 	void *result;
 
 	CHECK_OK(OF_LIBC(pthread_create)(&thread, NULL, is_task, NULL));
-	CHECK_EQ(finish(thread), as_tasks());
-	CHECK_OK(OF_LIBC(pthread_join)(start(is_task, NULL), &result));
+	CHECK_EQ(join_thread(thread), as_tasks());
+	CHECK_OK(OF_LIBC(pthread_join)(start_thread(is_task, NULL), &result));
 	CHECK_EQ(result, as_tasks());
 }
 
@@ -127,15 +127,15 @@ static atomic_int entered, released;
 
 static void stay_in_once(void)
 {
-	UNTIL(released);
+	AWAIT(released);
 }
 
 static void *wait_inside_libc(void *index)
 {
 	entered++;
 	if ((intptr_t)index % 2)
-		return NUMBER(pthread_once(&once, stay_in_once));
-	return NUMBER(fflush(stderr));
+		return as_ptr(pthread_once(&once, stay_in_once));
+	return as_ptr(fflush(stderr));
 }
 
 TEST(waiters_for_libcs_own_locks_hold_no_thread)
@@ -144,13 +144,13 @@ TEST(waiters_for_libcs_own_locks_hold_no_thread)
 
 	flockfile(stderr);
 	for (int i = 0; i < 4 * FEW_THREADS; i++)
-		threads[i] = start_small(wait_inside_libc, NUMBER(i));
-	UNTIL(entered == 4 * FEW_THREADS);
+		threads[i] = start_small(wait_inside_libc, as_ptr(i));
+	AWAIT(entered == 4 * FEW_THREADS);
 	expect_few_threads();
 	released = 1;
 	funlockfile(stderr);
 	for (int i = 0; i < 4 * FEW_THREADS; i++)
-		CHECK_OK(finish(threads[i]));
+		CHECK_OK(join_thread(threads[i]));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -35,10 +35,10 @@ static int end_with(void *result)
 
 THREAD_TEST(a_thread_returns_exits_or_is_detached)
 {
-	CHECK_EQ(result_of(launch(end_with, NUMBER(3))), 3);
-	CHECK_EQ(result_of(launch(end_with, NUMBER(-4))), -4);
+	CHECK_EQ(result_of(launch(end_with, as_ptr(3))), 3);
+	CHECK_EQ(result_of(launch(end_with, as_ptr(-4))), -4);
 	CHECK_EQ(thrd_detach(launch(end_with, NULL)), thrd_success);
-	UNTIL(count == 3);
+	AWAIT(count == 3);
 }
 
 static int fail_to_lock(void *unused)
@@ -71,7 +71,7 @@ static int take_turns(void *seat)
 
 static void *take_turns_as_pthread(void *seat)
 {
-	return NUMBER(take_turns(seat));
+	return as_ptr(take_turns(seat));
 }
 
 TEST(main_a_pthread_and_a_c11_thread_take_turns)
@@ -81,10 +81,10 @@ TEST(main_a_pthread_and_a_c11_thread_take_turns)
 
 	CHECK_EQ(mtx_init(&mutex, mtx_plain), thrd_success);
 	CHECK_EQ(cnd_init(&condition), thrd_success);
-	first = start(take_turns_as_pthread, NUMBER(1));
-	second = launch(take_turns, NUMBER(2));
-	CHECK_EQ(take_turns(NUMBER(0)), thrd_success);
-	CHECK_EQ(finish(first), thrd_success);
+	first = start_thread(take_turns_as_pthread, as_ptr(1));
+	second = launch(take_turns, as_ptr(2));
+	CHECK_EQ(take_turns(as_ptr(0)), thrd_success);
+	CHECK_EQ(join_thread(first), thrd_success);
 	CHECK_EQ(result_of(second), thrd_success);
 	CHECK_EQ(turn, 90);
 	cnd_destroy(&condition);
@@ -127,4 +127,4 @@ THREAD_TEST(storage_is_fresh_and_destroyed_in_each_thread)
 	}
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

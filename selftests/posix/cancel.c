@@ -12,23 +12,35 @@ static void mark(void *letter)
 	trail[strlen(trail)] = *(char *)letter;
 }
 
-/* Cancels @fn's thread once that is ready. */
-static void *result_of_cancel(thread_fn fn, void *arg)
+/* Returns once the new thread has set the flag ready. */
+static pthread_t start_until_ready(thread_fn fn, void *arg)
 {
 	pthread_t thread;
 
 	ready = sent = 0;
-	thread = start(fn, arg);
-	UNTIL(ready);
-	settle();
+	thread = start_thread(fn, arg);
+	AWAIT(ready);
+	return thread;
+}
+
+static intptr_t cancel_and_join(pthread_t thread)
+{
 	CHECK_OK(pthread_cancel(thread));
 	sent = 1;
-	return finish(thread);
+	return join_thread(thread);
 }
 
 static void cancel_when_ready(thread_fn fn, void *arg)
 {
-	CHECK_EQ(result_of_cancel(fn, arg), PTHREAD_CANCELED);
+	CHECK_EQ(cancel_and_join(start_until_ready(fn, arg)), PTHREAD_CANCELED);
+}
+
+static void cancel_when_waiting(thread_fn fn, void *arg)
+{
+	pthread_t thread = start_until_ready(fn, arg);
+
+	await_waiters();
+	CHECK_EQ(cancel_and_join(thread), PTHREAD_CANCELED);
 }
 
 static void spin_until_cancelled(void)
@@ -49,18 +61,12 @@ static void *check_defaults(void *unused)
 	return NULL;
 }
 
-static void *nap_once(void *result)
-{
-	settle();
-	return result;
-}
-
 THREAD_TEST(each_thread_starts_enabled_deferred_and_not_cancelled)
 {
 	check_defaults(NULL);
 	for (int i = 0; i < 3; i++) {
 		CHECK(!in_thread(check_defaults, NULL));
-		CHECK_EQ(in_thread(nap_once, &ready), &ready);
+		CHECK_EQ(in_thread(nap_and_give, &ready), &ready);
 	}
 }
 
@@ -77,8 +83,8 @@ static void *pass_no_cancellation_point(void *unused)
 	spin_until_cancelled();
 	CHECK_OK(pthread_mutex_lock(&mutex));
 	CHECK_OK(pthread_mutex_unlock(&mutex));
-	CHECK_OK(pthread_detach(start(give_back, NULL)));
-	mask(SIG_BLOCK, SIGUSR1);
+	CHECK_OK(pthread_detach(start_thread(give_back, NULL)));
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	sched_yield();
 	progress = 1;
 	pthread_testcancel();
@@ -108,14 +114,14 @@ static void *enable_late(void *type)
 
 THREAD_TEST(a_disabled_cancel_stays_pending)
 {
-	cancel_when_ready(enable_late, NUMBER(PTHREAD_CANCEL_DEFERRED));
+	cancel_when_ready(enable_late, as_ptr(PTHREAD_CANCEL_DEFERRED));
 	CHECK_EQ(progress, 2);
 }
 
 THREAD_TEST(enabling_acts_on_an_asynchronous_cancel_at_once)
 {
 	/* glibc 2.36 forgets to set the result here. */
-	result_of_cancel(enable_late, NUMBER(PTHREAD_CANCEL_ASYNCHRONOUS));
+	cancel_and_join(start_until_ready(enable_late, as_ptr(PTHREAD_CANCEL_ASYNCHRONOUS)));
 	CHECK_EQ(progress, 1);
 }
 
@@ -152,7 +158,7 @@ THREAD_TEST(an_asynchronous_cancel_ends_a_loop)
 {
 	cancel_when_ready(be_stuck, NULL);
 	CHECK_STREQ(trail, "a");
-	CHECK_EQ(in_thread(nap_once, trail), trail);
+	CHECK_EQ(in_thread(nap_and_give, trail), trail);
 }
 
 THREAD_TEST(an_asynchronous_cancel_ends_a_wait_for_a_mutex)
@@ -160,7 +166,7 @@ THREAD_TEST(an_asynchronous_cancel_ends_a_wait_for_a_mutex)
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 	CHECK_OK(pthread_mutex_lock(&mutex));
-	cancel_when_ready(be_stuck, &mutex);
+	cancel_when_waiting(be_stuck, &mutex);
 	CHECK_STREQ(trail, "a");
 	CHECK_OK(pthread_mutex_unlock(&mutex));
 }
@@ -188,7 +194,7 @@ static void *push_three(void *exits)
 
 THREAD_TEST(a_cancel_runs_handlers_in_reverse_and_then_destructors)
 {
-	cancel_when_ready(push_three, NULL);
+	cancel_when_waiting(push_three, NULL);
 	CHECK_STREQ(trail, "cbak");
 }
 
@@ -216,28 +222,28 @@ static void *clean_up_slowly(void *unused)
 
 THREAD_TEST(a_handler_may_wait_and_is_not_cancelled_again)
 {
-	cancel_when_ready(clean_up_slowly, NULL);
+	cancel_when_waiting(clean_up_slowly, NULL);
 	CHECK_EQ(progress, 1);
 }
 
 THREAD_TEST(a_thread_can_be_cancelled_before_it_runs)
 {
 	for (int i = 1; i <= 10; i++) {
-		pthread_t thread = start(clean_up_slowly, NULL);
+		pthread_t thread = start_thread(clean_up_slowly, NULL);
 
 		CHECK_OK(pthread_cancel(thread));
-		CHECK_EQ(finish(thread), PTHREAD_CANCELED);
+		CHECK_EQ(join_thread(thread), PTHREAD_CANCELED);
 		CHECK_EQ(progress, i);
 	}
 }
 
 THREAD_TEST(a_detached_thread_can_be_cancelled)
 {
-	pthread_t thread = start(clean_up_slowly, NULL);
+	pthread_t thread = start_thread(clean_up_slowly, NULL);
 
 	CHECK_OK(pthread_detach(thread));
 	CHECK_OK(pthread_cancel(thread));
-	UNTIL(progress);
+	AWAIT(progress);
 }
 
 static void *say_ready(void *result)
@@ -248,27 +254,31 @@ static void *say_ready(void *result)
 
 THREAD_TEST(a_cancel_after_the_end_changes_nothing)
 {
-	pthread_t thread = start(say_ready, trail);
+	pthread_t thread = start_thread(say_ready, trail);
 
-	UNTIL(ready);
-	settle();
+	AWAIT(ready);
+	await_waiters();
 	CHECK_OK(pthread_cancel(thread));
-	CHECK_EQ(finish(thread), trail);
+	CHECK_EQ(join_thread(thread), trail);
+}
+
+static void *outlive(void *unused)
+{
+	return as_ptr(pause());
 }
 
 static void *join_it(void *thread)
 {
 	ready = 1;
-	return finish((pthread_t)thread);
+	return as_ptr(join_thread((pthread_t)thread));
 }
 
 THREAD_TEST(a_cancelled_joiner_leaves_its_thread_joinable)
 {
-	pthread_t thread = start(stay_until, &progress);
+	pthread_t thread = start_thread(outlive, NULL);
 
-	cancel_when_ready(join_it, NUMBER(thread));
-	progress = 1;
-	CHECK_EQ(finish(thread), &progress);
+	cancel_when_waiting(join_it, as_ptr(thread));
+	CHECK_EQ(cancel_and_join(thread), PTHREAD_CANCELED);
 }
 
 static int fds[2];
@@ -282,19 +292,19 @@ static void *call_without_waiting(void *which)
 	spin_until_cancelled();
 	switch ((intptr_t)which) {
 	case 0:
-		return NUMBER(read(fds[0], &byte, 1));
+		return as_ptr(read(fds[0], &byte, 1));
 	case 1:
-		return NUMBER(write(fds[1], "y", 1));
+		return as_ptr(write(fds[1], "y", 1));
 	case 2:
-		return NUMBER(poll(NULL, 0, 0));
+		return as_ptr(poll(NULL, 0, 0));
 	case 3:
-		return NUMBER(sem_wait(&semaphore));
+		return as_ptr(sem_wait(&semaphore));
 	case 4:
-		return NUMBER(nanosleep(span(0), NULL));
+		return as_ptr(nanosleep(span(0), NULL));
 	case 5:
-		return NUMBER(open("/dev/null", O_RDONLY));
+		return as_ptr(open("/dev/null", O_RDONLY));
 	default:
-		return NUMBER(fsync(fds[0]));
+		return as_ptr(fsync(fds[0]));
 	}
 }
 
@@ -302,68 +312,62 @@ THREAD_TEST(a_pending_cancel_stops_a_call_that_need_not_wait)
 {
 	char bytes[4];
 
-	stream_pair(fds);
-	poke(fds[1]);
+	unix_pair(fds);
+	put_byte(fds[1], 'x');
 	for (int which = 0; which < 7; which++)
-		cancel_when_ready(call_without_waiting, NUMBER(which));
+		cancel_when_ready(call_without_waiting, as_ptr(which));
 	CHECK_EQ(read(fds[0], bytes, sizeof(bytes)), 1);
 }
 
 static void *read_stream(void *stream)
 {
 	ready = 1;
-	return NUMBER(fgetc(stream));
+	return as_ptr(fgetc(stream));
 }
 
 THREAD_TEST(a_cancel_ends_a_wait_inside_stdio_and_frees_the_stream)
 {
 	FILE *stream;
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	stream = fdopen(fds[0], "r");
-	cancel_when_ready(read_stream, stream);
-	poke(fds[1]);
+	cancel_when_waiting(read_stream, stream);
+	put_byte(fds[1], 'x');
 	CHECK_EQ(read_stream(stream), 'x');
 	fclose(stream);
-}
-
-static void *outlive(void *unused)
-{
-	return NUMBER(pause());
 }
 
 static void *await_child(void *child)
 {
 	ready = 1;
-	return NUMBER(waitpid((pid_t)(intptr_t)child, NULL, 0));
+	return as_ptr(waitpid((pid_t)(intptr_t)child, NULL, 0));
 }
 
 TEST(a_cancel_ends_a_wait_for_a_child)
 {
 	pid_t child = start_process(outlive, NULL);
 
-	cancel_when_ready(await_child, NUMBER(child));
-	CHECK_SYS(kill(child, SIGKILL));
-	CHECK_EQ(finish_process(child), -SIGKILL);
+	cancel_when_waiting(await_child, as_ptr(child));
+	kill_child(child);
 }
 
 static void *cancel_main(void *thread)
 {
-	UNTIL(ready);
+	AWAIT(ready);
 	CHECK_OK(pthread_cancel((pthread_t)thread));
-	CHECK_EQ(finish((pthread_t)thread), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread((pthread_t)thread), PTHREAD_CANCELED);
 	_exit(40 + progress);
 }
 
 static void *be_cancelled_as_main(void *unused)
 {
-	start(cancel_main, NUMBER(pthread_self()));
+	start_thread(cancel_main, as_ptr(pthread_self()));
 	return clean_up_slowly(NULL);
 }
 
 TEST(a_thread_can_cancel_main)
 {
-	CHECK_EQ(finish_process(start_process(be_cancelled_as_main, NULL)), 41);
+	CHECK_EQ(wait_child(start_process(be_cancelled_as_main, NULL)), 41);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

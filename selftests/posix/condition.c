@@ -41,7 +41,8 @@ static void *take_ticket(void *unused)
 static void enter_with_waiters(int count)
 {
 	enter();
-	AWAIT_WITH((leave(), settle(), enter()), m->waiting == count);
+	AWAIT_WITH((leave(), nap(), enter()), m->waiting == count);
+	await_waiters();
 }
 
 static void set_up(clockid_t clock, int shared)
@@ -94,12 +95,12 @@ static void *broadcast_and_destroy(void *count)
 
 TEST(a_broadcast_wakes_all_and_the_variable_can_go_at_once)
 {
-	pthread_t threads[CROWD], waker = start(broadcast_and_destroy, NUMBER(CROWD + 1));
+	pthread_t threads[CROWD], waker = start_thread(broadcast_and_destroy, as_ptr(CROWD + 1));
 
 	start_crowd(threads, take_ticket);
 	take_ticket(NULL);
 	finish_crowd(threads);
-	finish(waker);
+	join_thread(waker);
 	for (size_t i = 0; i < sizeof(m->condition); i++)
 		CHECK_EQ(((unsigned char *)&m->condition)[i], 0xa5);
 }
@@ -171,40 +172,41 @@ THREAD_TEST(a_waiter_that_timed_out_takes_no_later_signal)
 	enter();
 	time_out(CLOCK_REALTIME);
 	leave();
-	thread = start(take_ticket, NULL);
+	thread = start_thread(take_ticket, NULL);
 	enter_with_waiters(1);
 	m->tickets = 1;
 	CHECK_OK(pthread_cond_signal(&m->condition));
 	leave();
-	finish(thread);
+	join_thread(thread);
 }
 
 THREAD_TEST(a_cancelled_waiter_takes_the_mutex_before_its_cleanup)
 {
-	pthread_t thread = start(take_ticket, NULL);
+	pthread_t thread = start_thread(take_ticket, NULL);
 
 	enter_with_waiters(1);
 	CHECK_OK(pthread_cancel(thread));
-	settle();
+	await_waiters();
 	CHECK_EQ(pthread_tryjoin_np(thread, NULL), EBUSY);
 	leave();
-	CHECK_EQ(finish(thread), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(thread), PTHREAD_CANCELED);
 	CHECK_OK(pthread_cond_destroy(&m->condition));
 }
 
 THREAD_TEST(a_cancelled_waiter_does_not_swallow_a_signal)
 {
 	for (int round = 0; round < 5; round++) {
-		pthread_t cancelled = start(take_ticket, NULL), other = start(take_ticket, NULL);
+		pthread_t cancelled = start_thread(take_ticket, NULL),
+			  other = start_thread(take_ticket, NULL);
 
 		enter_with_waiters(2);
 		m->tickets = 1;
 		CHECK_OK(pthread_cancel(cancelled));
 		CHECK_OK(pthread_cond_signal(&m->condition));
 		leave();
-		if (finish(cancelled) != PTHREAD_CANCELED)
+		if (join_thread(cancelled) != as_int(PTHREAD_CANCELED))
 			CHECK_OK(pthread_cancel(other));
-		finish(other);
+		join_thread(other);
 		CHECK_EQ(m->tickets, 0);
 		m->waiting = 0;
 	}
@@ -225,10 +227,10 @@ static void *take_turns(void *side)
 
 static void play_both_sides(void)
 {
-	pthread_t thread = start(take_turns, NUMBER(1));
+	pthread_t thread = start_thread(take_turns, as_ptr(1));
 
-	take_turns(NUMBER(0));
-	finish(thread);
+	take_turns(as_ptr(0));
+	join_thread(thread);
 	CHECK_EQ(m->turn, 200);
 }
 
@@ -272,10 +274,10 @@ TEST(processes_take_turns)
 	m = shared_memory(sizeof(*m));
 	set_up_mutex(pthread_mutexattr_setpshared, PTHREAD_PROCESS_SHARED);
 	set_up(CLOCK_REALTIME, PTHREAD_PROCESS_SHARED);
-	child = start_process_thread(take_turns, NUMBER(1));
-	in_thread(take_turns, NUMBER(0));
-	CHECK_OK(finish_process(child));
+	child = start_process_thread(take_turns, as_ptr(1));
+	in_thread(take_turns, as_ptr(0));
+	CHECK_OK(wait_child(child));
 	CHECK_EQ(m->turn, 200);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -3,7 +3,6 @@
 #ifndef SELFTESTS_POSIX_CONNECTIONS_H
 #define SELFTESTS_POSIX_CONNECTIONS_H
 
-#include <netinet/in.h>
 #include <poll.h>
 
 #include "posix.h"
@@ -16,33 +15,32 @@ static inline void shrink(int fd, int buffer)
 	CHECK_SYS(setsockopt(fd, SOL_SOCKET, buffer, &(int){ 8192 }, sizeof(int)));
 }
 
-static inline void pipe_pair(int fds[2])
+static inline void small_pipe(int fds[2])
 {
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	CHECK_SYS(fcntl(fds[0], F_SETPIPE_SZ, 4096));
 }
 
-static inline void unix_pair(int fds[2])
+static inline void small_unix_pair(int fds[2])
 {
-	stream_pair(fds);
+	unix_pair(fds);
 	shrink(fds[1], SO_SNDBUF);
 }
 
-static inline int tcp_listener(void)
+static inline int small_listener(void)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	int listener = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
+	struct sockaddr_in address;
+	int listener = tcp_socket();
 
 	shrink(listener, SO_RCVBUF);
-	CHECK_SYS(bind(listener, (struct sockaddr *)&address, sizeof(address)));
+	bind_loopback(listener, &address);
 	CHECK_SYS(listen(listener, 4));
 	return listener;
 }
 
 static inline int connect_to(int listener)
 {
-	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
+	int fd = tcp_socket();
 	struct sockaddr_in address;
 	socklen_t size = sizeof(address);
 
@@ -52,9 +50,9 @@ static inline int connect_to(int listener)
 	return fd;
 }
 
-static inline void tcp_pair(int fds[2])
+static inline void small_tcp_pair(int fds[2])
 {
-	int listener = tcp_listener();
+	int listener = small_listener();
 
 	fds[1] = connect_to(listener);
 	fds[0] = CHECK_SYS(accept(listener, NULL, NULL));

@@ -18,7 +18,7 @@ struct Marker {
 
 	~Marker()
 	{
-		settle();
+		nap();
 		trail += letter;
 	}
 };
@@ -44,12 +44,12 @@ static void *unwind(void *exits)
 
 static void a_cancel_runs_destructors()
 {
-	pthread_t thread = start(unwind, nullptr);
+	pthread_t thread = start_thread(unwind, nullptr);
 
-	UNTIL(ready);
-	settle();
+	AWAIT(ready);
+	await_waiters();
 	CHECK_OK(pthread_cancel(thread));
-	CHECK_EQ(finish(thread), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(thread), PTHREAD_CANCELED);
 	CHECK_STREQ(trail.c_str(), "bcat");
 }
 
@@ -68,7 +68,7 @@ static void *rethrow_own(void *own)
 			throw(intptr_t) own;
 		} catch (...) {
 			ready++;
-			UNTIL(ready == CROWD);
+			AWAIT(ready == CROWD);
 			throw;
 		}
 	} catch (intptr_t caught) {
@@ -84,9 +84,9 @@ static void the_current_exception_is_a_threads_own()
 
 static void *use_static(void *)
 {
-	static int value = (settle(), ++ready);
+	static int value = (await_waiters(), ++ready);
 
-	return NUMBER(value);
+	return as_ptr(value);
 }
 
 static void a_static_is_initialised_once_while_others_wait()
@@ -101,7 +101,7 @@ static void a_future_times_out_and_then_delivers()
 
 	CHECK(given.wait_for(std::chrono::milliseconds(BRIEF_MS)) == std::future_status::timeout);
 	auto doubled = std::async(std::launch::async, [&] { return 2 * given.get(); });
-	settle();
+	await_waiters();
 	promise.set_value(21);
 	CHECK_EQ(doubled.get(), 42);
 }
@@ -133,7 +133,7 @@ static void *call(void *body)
 static void run_case(const char *name, void (*body)())
 {
 	fflush(stdout);
-	ksft_test_result(!finish_process(start_process_thread(call, NUMBER(body))), "%s\n", name);
+	ksft_test_result(!wait_child(start_process_thread(call, as_ptr(body))), "%s\n", name);
 }
 
 #define RUN_CASE(body) run_case(#body, body)

@@ -24,7 +24,7 @@ static atomic_int entered;
                                                              \
 		entered = 1;                                 \
 		result = call;                               \
-		return NUMBER(result < 0 ? -errno : result); \
+		return as_ptr(result < 0 ? -errno : result); \
 	}
 
 CALL(read, read(number, data, TOO_MUCH))
@@ -50,9 +50,9 @@ static pthread_t block_in(thread_fn call, int fd)
 
 	number = fd;
 	entered = 0;
-	thread = start(call, NULL);
-	UNTIL(entered);
-	await_sleepers();
+	thread = start_thread(call, NULL);
+	AWAIT(entered);
+	await_waiters();
 	return thread;
 }
 
@@ -82,7 +82,7 @@ static void reader_keeps_its_file(thread_fn call, void (*pair)(int[2]))
 	reader = block_in(call, old[0]);
 	give_number_to(new[0]);
 	CHECK_EQ(write(old[1], "own", 3), 3);
-	CHECK_EQ(finish(reader), 3);
+	CHECK_EQ(join_thread(reader), 3);
 	CHECK_STREQ(data, "own");
 	expect_text(number, "next");
 	/* The call held the last reference. */
@@ -99,17 +99,17 @@ static void writer_keeps_its_file(thread_fn call, void (*pair)(int[2]))
 	writer = block_in(call, old[1]);
 	give_number_to(new[1]);
 	CHECK_EQ(drain(old[0]), TOO_MUCH);
-	CHECK_EQ(finish(writer), TOO_MUCH);
+	CHECK_EQ(join_thread(writer), TOO_MUCH);
 	CHECK(!is_readable(new[0]));
 }
 
-#define KEEPS(role, call, on_pipes)                                    \
-	TEST(call##_keeps_its_file)                                    \
-	{                                                              \
-		role##_keeps_its_file(call_##call, unix_pair);         \
-		role##_keeps_its_file(call_##call, tcp_pair);          \
-		if (on_pipes)                                          \
-			role##_keeps_its_file(call_##call, pipe_pair); \
+#define KEEPS(role, call, on_pipes)                                     \
+	TEST(call##_keeps_its_file)                                     \
+	{                                                               \
+		role##_keeps_its_file(call_##call, small_unix_pair);    \
+		role##_keeps_its_file(call_##call, small_tcp_pair);     \
+		if (on_pipes)                                           \
+			role##_keeps_its_file(call_##call, small_pipe); \
 	}
 
 KEEPS(reader, read, true)
@@ -133,20 +133,20 @@ TEST(a_read_of_an_eventfd_keeps_its_file)
 
 	give_number_to(new);
 	CHECK_SYS(eventfd_write(old, 1));
-	CHECK_EQ(finish(reader), sizeof(value));
+	CHECK_EQ(join_thread(reader), sizeof(value));
 	memcpy(&value, data, sizeof(value));
 	CHECK_EQ(value, 1);
 }
 
 TEST(accept_keeps_its_listener)
 {
-	int old = tcp_listener(), new = tcp_listener();
+	int old = small_listener(), new = small_listener();
 	pthread_t acceptor = block_in(call_accept, CHECK_SYS(dup(old)));
 
 	give_number_to(new);
 	CHECK_EQ(write(connect_to(new), "next", 4), 4);
 	CHECK_EQ(write(connect_to(old), "own", 3), 3);
-	expect_text((intptr_t)finish(acceptor), "own");
+	expect_text(join_thread(acceptor), "own");
 	expect_text(accept(number, NULL, NULL), "next");
 }
 
@@ -166,7 +166,7 @@ TEST(epoll_wait_keeps_its_set)
 
 	CHECK_SYS(dup2(epoll_of(new), number));
 	CHECK_SYS(eventfd_write(old, 1));
-	CHECK_EQ(finish(waiter), 1);
+	CHECK_EQ(join_thread(waiter), 1);
 	CHECK_EQ(event.data.fd, old);
 	CHECK_EQ(epoll_wait(number, &event, 1, 0), 1);
 	CHECK_EQ(event.data.fd, new);
@@ -177,12 +177,12 @@ TEST(poll_looks_its_numbers_up_again_when_it_wakes)
 	pthread_t waiter;
 	int fds[2];
 
-	unix_pair(fds);
+	small_unix_pair(fds);
 	polled = (struct pollfd){ .fd = fds[0], .events = POLLIN };
 	waiter = block_in(call_poll, fds[0]);
 	CHECK_SYS(close(fds[0]));
-	poke(fds[1]);
-	CHECK_EQ(finish(waiter), 1);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join_thread(waiter), 1);
 	CHECK_EQ(polled.revents, POLLNVAL);
 }
 
@@ -192,13 +192,13 @@ TEST(a_restarted_call_takes_the_new_file)
 	pthread_t reader;
 
 	handle(SIGUSR1, note_signal, SA_RESTART);
-	unix_pair(old);
-	unix_pair(new);
+	small_unix_pair(old);
+	small_unix_pair(new);
 	CHECK_EQ(write(new[1], "next", 4), 4);
 	reader = block_in(call_read, old[0]);
 	give_number_to(new[0]);
 	CHECK_OK(pthread_kill(reader, SIGUSR1));
-	CHECK_EQ(finish(reader), 4);
+	CHECK_EQ(join_thread(reader), 4);
 }
 
 TEST(a_failing_write_puts_nothing_in_the_next_file)
@@ -207,13 +207,13 @@ TEST(a_failing_write_puts_nothing_in_the_next_file)
 	pthread_t writer;
 
 	signal(SIGPIPE, SIG_IGN);
-	unix_pair(fds);
+	small_unix_pair(fds);
 	fill(fds[1]);
 	writer = block_in(call_write, fds[1]);
 	give_number_to(log);
 	CHECK_SYS(shutdown(fds[0], SHUT_RDWR));
 	close(fds[0]);
-	CHECK_LT(finish(writer), 0);
+	CHECK_LT(join_thread(writer), 0);
 	CHECK_EQ(lseek(log, 0, SEEK_END), 0);
 }
 
@@ -222,13 +222,13 @@ TEST(the_end_of_a_pipe_reaches_a_reader_whose_number_is_gone)
 	int old[2], new[2];
 	pthread_t reader;
 
-	pipe_pair(old);
-	pipe_pair(new);
-	poke(new[1]);
+	small_pipe(old);
+	small_pipe(new);
+	put_byte(new[1], 'x');
 	reader = block_in(call_read, old[0]);
 	give_number_to(new[0]);
 	close(old[1]);
-	CHECK_EQ(finish(reader), 0);
+	CHECK_EQ(join_thread(reader), 0);
 }
 
 /* The reader is already awake when the number changes hands, but has not run yet. */
@@ -236,17 +236,17 @@ TEST(a_reader_that_was_shut_down_takes_nothing_from_the_next_client)
 {
 	int old[2], new[2];
 
-	unix_pair(new);
-	poke(new[1]);
+	small_unix_pair(new);
+	put_byte(new[1], 'x');
 	for (int round = 0; round < 10; round++) {
 		pthread_t reader;
 
-		unix_pair(old);
+		small_unix_pair(old);
 		reader = block_in(round % 2 ? call_recvfrom : call_read, old[0]);
 		CHECK_SYS(shutdown(old[0], SHUT_RDWR));
 		give_number_to(new[0]);
-		CHECK_EQ(finish(reader), 0);
+		CHECK_EQ(join_thread(reader), 0);
 	}
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

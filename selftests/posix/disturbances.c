@@ -35,38 +35,32 @@ static void make_batch(pthread_t thread)
 
 static bool has_stopped(pid_t tid)
 {
-	char path[64], state = 'T';
-	FILE *stat;
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", getppid(), tid);
-	stat = fopen(path, "r");
-	if (!stat)
-		return true;
-	if (fscanf(stat, "%*[^)]) %c", &state) != 1)
-		state = 'T';
-	fclose(stat);
-	return state == 'T';
+	return strchr("TX", thread_status(tid).state);
 }
 
 static bool every_thread_of_parent(bool (*holds)(pid_t tid))
 {
-	char path[64];
+	pid_t threads[1024];
+	int count = list_threads(getppid(), threads, ARRAY_SIZE(threads));
 
-	snprintf(path, sizeof(path), "/proc/%d/task", getppid());
-	return every_thread_in(CHECK_SYS(open(path, O_RDONLY)), holds);
+	CHECK_LT(count, ARRAY_SIZE(threads));
+	for (int i = 0; i < count; i++)
+		if (!holds(threads[i]))
+			return false;
+	return true;
 }
 
 static void *stop_and_continue_parent(void *unused)
 {
 	CHECK_SYS(kill(getppid(), SIGSTOP));
-	UNTIL(every_thread_of_parent(has_stopped));
+	AWAIT(every_thread_of_parent(has_stopped));
 	CHECK_SYS(kill(getppid(), SIGCONT));
 	return NULL;
 }
 
 static void stop_and_continue(pthread_t unused)
 {
-	CHECK_OK(finish_process(start_process(stop_and_continue_parent, NULL)));
+	CHECK_OK(wait_child(start_process(stop_and_continue_parent, NULL)));
 }
 
 /* Follows the thread into the call that it goes back to, as strace does. */
@@ -92,14 +86,14 @@ static bool trace_briefly(pid_t tid)
 
 static void *trace_parent(void *unused)
 {
-	return NUMBER(!every_thread_of_parent(trace_briefly));
+	return as_ptr(!every_thread_of_parent(trace_briefly));
 }
 
 static void attach_and_detach(pthread_t unused)
 {
 	/* It fails where there is no Yama to ask. */
 	prctl(PR_SET_PTRACER, getpid());
-	CHECK_OK(finish_process(start_process(trace_parent, NULL)));
+	CHECK_OK(wait_child(start_process(trace_parent, NULL)));
 }
 
 /* Every kind of wait at once */
@@ -118,15 +112,15 @@ static void *wait_and_stay(void *scene)
 
 static void start_all_waits(void)
 {
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	for (int i = 0; i < KINDS; i++) {
 		scenes[i].kind = &wait_kinds[i];
 		wait_kinds[i].set(&scenes[i]);
 		scenes[i].waiter = start_small(wait_and_stay, &scenes[i]);
 	}
 	for (int i = 0; i < KINDS; i++)
-		UNTIL(scenes[i].entered);
-	await_sleepers();
+		AWAIT(scenes[i].entered);
+	await_waiters();
 }
 
 static bool is_among(const struct scene *s, const char *names)
@@ -140,7 +134,7 @@ static bool is_among(const struct scene *s, const char *names)
 /* Each wait still goes on, and ends when it should. Those named may have given @result. */
 static void end_all_waits(const char *may_have_ended, int result)
 {
-	await_sleepers();
+	await_waiters();
 	for (struct scene *s = scenes; s < scenes + KINDS; s++) {
 		if (s->returned && is_among(s, may_have_ended) && s->result == result)
 			continue;
@@ -149,7 +143,7 @@ static void end_all_waits(const char *may_have_ended, int result)
 		if (!s->kind->release)
 			continue;
 		s->kind->release(s);
-		UNTIL(s->returned);
+		AWAIT(s->returned);
 		if (s->result)
 			FAIL("%s failed with %d", s->kind->name, s->result);
 	}
@@ -193,7 +187,7 @@ TEST(waits_outlast_a_fork_and_signals_that_do_nothing)
 {
 	signal(SIGUSR1, SIG_IGN);
 	start_all_waits();
-	CHECK_OK(finish_process(start_process_thread(give_back, NULL)));
+	CHECK_OK(wait_child(start_process_thread(give_back, NULL)));
 	for (int i = 0; i < KINDS; i++) {
 		CHECK_OK(pthread_kill(scenes[i].waiter, SIGUSR1));
 		CHECK_OK(pthread_kill(scenes[i].waiter, SIGURG));
@@ -207,7 +201,7 @@ static atomic_int entered;
 static void *wait_on_shared(void *unused)
 {
 	entered = 1;
-	return NUMBER(errno_of(sem_timedwait(shared_semaphore, IN_AGES)));
+	return as_ptr(errno_of(sem_timedwait(shared_semaphore, IN_AGES)));
 }
 
 TEST(a_wait_that_processes_share_outlasts_a_change_of_its_cpus)
@@ -216,21 +210,21 @@ TEST(a_wait_that_processes_share_outlasts_a_change_of_its_cpus)
 
 	shared_semaphore = shared_memory(sizeof(sem_t));
 	CHECK_SYS(sem_init(shared_semaphore, 1, 0));
-	waiter = start(wait_on_shared, NULL);
-	UNTIL(entered);
-	await_sleepers();
+	waiter = start_thread(wait_on_shared, NULL);
+	AWAIT(entered);
+	await_waiters();
 	move(waiter);
-	await_sleepers();
+	await_waiters();
 	CHECK_SYS(sem_post(shared_semaphore));
-	CHECK_OK(finish(waiter));
+	CHECK_OK(join_thread(waiter));
 }
 
 /* Time-outs */
 
 #define LIMIT_MS 60
-#define LIMIT (LIMIT_MS * MILLISECOND)
+#define LIMIT (LIMIT_MS * MSEC)
 /* A socket counts its time-out in the kernel's ticks. */
-#define TICK (10 * MILLISECOND)
+#define TICK (10 * MSEC)
 
 /* The last three are ended by a stop. */
 enum timed {
@@ -282,10 +276,10 @@ static void *time_out_and_stay(void *arg)
 	set_nothing(s);
 	set_epoll(s);
 	set_semaphore(s);
-	since = now_on(CLOCK_MONOTONIC);
+	since = clock_ns(CLOCK_MONOTONIC);
 	if (!times_out(kind, s))
 		FAIL("timed wait %d: %s", kind, strerror(errno));
-	CHECK_GE(now_on(CLOCK_MONOTONIC) - since, LIMIT - (kind == RECEIVE ? TICK : 0));
+	CHECK_GE(clock_ns(CLOCK_MONOTONIC) - since, LIMIT - (kind == RECEIVE ? TICK : 0));
 	timed_out++;
 	for (;;)
 		pause();
@@ -296,12 +290,12 @@ static void *time_out_and_stay(void *arg)
 static void disturb_until_timed_out(void (*disturb)(pthread_t), int kinds, int at_once)
 {
 	pthread_t waiters[TIMED_KINDS];
-	int64_t limit = now_on(CLOCK_MONOTONIC) + case_seconds() * SECOND / 2;
+	int64_t limit = patience();
 
 	for (int i = 0; i < kinds; i++)
-		waiters[i] = start(time_out_and_stay, NUMBER(i));
-	while (settle(), timed_out < kinds) {
-		CHECK_LT(now_on(CLOCK_MONOTONIC), limit);
+		waiters[i] = start_thread(time_out_and_stay, as_ptr(i));
+	while (nap(), timed_out < kinds) {
+		CHECK_LT(clock_ns(CLOCK_MONOTONIC), limit);
 		for (int i = 0; i < at_once; i++)
 			disturb(waiters[i]);
 	}
@@ -329,16 +323,16 @@ static void *rest_of_nanosleep(void *unused)
 
 	entered = 1;
 	CHECK_FAILS(nanosleep(span(AGES), &rest), EINTR);
-	return NUMBER(nanoseconds(rest));
+	return as_ptr(nanoseconds(rest));
 }
 
 static void *rest_of_select(void *unused)
 {
-	struct timeval rest = { .tv_sec = AGES / SECOND };
+	struct timeval rest = { .tv_sec = AGES / SEC };
 
 	entered = 1;
 	CHECK_FAILS(select(0, NULL, NULL, NULL, &rest), EINTR);
-	return NUMBER(rest.tv_sec * SECOND + rest.tv_usec * 1000);
+	return as_ptr(rest.tv_sec * SEC + rest.tv_usec * 1000);
 }
 
 /* glibc hides from its callers that the kernel writes the rest. */
@@ -348,29 +342,29 @@ static void *rest_of_ppoll(void *unused)
 
 	entered = 1;
 	CHECK_FAILS(syscall(SYS_ppoll, NULL, 0, &rest, NULL, 0), EINTR);
-	return NUMBER(nanoseconds(rest));
+	return as_ptr(nanoseconds(rest));
 }
 
 static void check_rest(thread_fn wait, void (*disturb)(pthread_t))
 {
-	int64_t before = now_on(CLOCK_MONOTONIC), asleep, least, spent;
+	int64_t before = clock_ns(CLOCK_MONOTONIC), asleep, least, spent;
 	pthread_t waiter;
 
 	entered = 0;
-	waiter = start(wait, NULL);
-	UNTIL(entered);
-	await_sleepers();
-	asleep = now_on(CLOCK_MONOTONIC);
+	waiter = start_thread(wait, NULL);
+	AWAIT(entered);
+	await_waiters();
+	asleep = clock_ns(CLOCK_MONOTONIC);
 	usleep(5000);
 	if (disturb)
 		disturb(waiter);
-	await_sleepers();
-	least = now_on(CLOCK_MONOTONIC) - asleep;
+	await_waiters();
+	least = clock_ns(CLOCK_MONOTONIC) - asleep;
 	CHECK_OK(pthread_kill(waiter, SIGUSR1));
-	spent = AGES - (intptr_t)finish(waiter);
+	spent = AGES - join_thread(waiter);
 	/* The rest of a sleep includes the timer's slack, and select() rounds it down. */
-	CHECK_GE(spent, least - MILLISECOND);
-	CHECK_LE(spent, now_on(CLOCK_MONOTONIC) - before + MILLISECOND);
+	CHECK_GE(spent, least - MSEC);
+	CHECK_LE(spent, clock_ns(CLOCK_MONOTONIC) - before + MSEC);
 }
 
 TEST(an_interrupted_wait_gives_the_rest_of_its_time_even_after_a_move)
@@ -394,7 +388,7 @@ TEST(the_rest_of_a_sleep_counts_the_time_that_it_was_stopped)
 
 static int64_t clock_offset(void)
 {
-	return now_on(CLOCK_REALTIME) - now_on(CLOCK_MONOTONIC);
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
 }
 
 static void shift_clock(int64_t by)
@@ -406,7 +400,7 @@ static void shift_clock(int64_t by)
 static void with_clock_restored(thread_fn fn)
 {
 	int64_t offset = clock_offset();
-	int status = finish_process(start_process(fn, NULL));
+	int status = wait_child(start_process(fn, NULL));
 
 	shift_clock(offset - clock_offset());
 	CHECK_OK(status);
@@ -421,7 +415,7 @@ static void *set_clock_forward(void *unused)
 	for (struct scene *s = scenes; s < scenes + KINDS; s++) {
 		if (!is_among(s, until_a_time))
 			continue;
-		UNTIL(s->returned);
+		AWAIT(s->returned);
 		CHECK_EQ(s->result, is_among(s, " clock_nanosleep ") ? 0 : ETIMEDOUT);
 		s->result = ETIMEDOUT;
 	}
@@ -456,17 +450,17 @@ static void *set_clock_back(void *unused)
 	set_semaphore(scenes);
 	deadline = *after(CLOCK_REALTIME, 5 * LIMIT);
 	for (int i = 0; i < 2; i++)
-		waiters[i] = start(wait_until_deadline, NUMBER(i));
-	UNTIL(entered == 2);
-	await_sleepers();
+		waiters[i] = start_thread(wait_until_deadline, as_ptr(i));
+	AWAIT(entered == 2);
+	await_waiters();
 	shift_clock(-AGES);
-	in_time = now_on(CLOCK_REALTIME) + AGES < nanoseconds(deadline) - LIMIT;
-	UNTIL(now_on(CLOCK_REALTIME) + AGES > nanoseconds(deadline) + TICK);
-	await_sleepers();
+	in_time = clock_ns(CLOCK_REALTIME) + AGES < nanoseconds(deadline) - LIMIT;
+	AWAIT(clock_ns(CLOCK_REALTIME) + AGES > nanoseconds(deadline) + TICK);
+	await_waiters();
 	CHECK(!in_time || !timed_out);
 	shift_clock(AGES);
 	for (int i = 0; i < 2; i++)
-		finish(waiters[i]);
+		join_thread(waiters[i]);
 	return NULL;
 }
 
@@ -476,4 +470,4 @@ TEST(setting_the_clock_back_lengthens_waits_until_a_time_of_day)
 	with_clock_restored(set_clock_back);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

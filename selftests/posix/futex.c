@@ -62,19 +62,19 @@ static void wake_one_by_one(void)
 	pthread_t threads[3];
 
 	for (int i = 0; i < 3; i++)
-		threads[i] = start(wait_on, words);
+		threads[i] = start_thread(wait_on, words);
 	for (int i = 1; i <= 3; i++) {
 		long count;
 
-		settle();
+		await_waiters();
 		CHECK_EQ(wake(&words[1], INT_MAX), 0);
-		UNTIL((count = wake(words, 1)));
+		AWAIT((count = wake(words, 1)));
 		CHECK_EQ(count, 1);
-		UNTIL(woken >= i);
+		AWAIT(woken >= i);
 		CHECK_EQ(woken, i);
 	}
 	for (int i = 0; i < 3; i++)
-		finish(threads[i]);
+		join_thread(threads[i]);
 }
 
 THREAD_TEST(a_wake_counts_and_keeps_to_its_limit)
@@ -92,67 +92,68 @@ static void *wake_all(void *count)
 {
 	long total = 0;
 
-	UNTIL((total += wake(words, INT_MAX)) >= (intptr_t)count);
-	return NUMBER(total);
+	AWAIT((total += wake(words, INT_MAX)) >= (intptr_t)count);
+	return as_ptr(total);
 }
 
 TEST(a_wake_reaches_main_and_threads_alike)
 {
-	pthread_t threads[] = { start(wait_on, words), start(wait_on, words) };
-	pthread_t waker = start(wake_all, NUMBER(3));
+	pthread_t threads[] = { start_thread(wait_on, words), start_thread(wait_on, words) };
+	pthread_t waker = start_thread(wake_all, as_ptr(3));
 
 	wait_on(words);
-	CHECK_EQ(finish(waker), 3);
-	finish(threads[0]);
-	finish(threads[1]);
+	CHECK_EQ(join_thread(waker), 3);
+	join_thread(threads[0]);
+	join_thread(threads[1]);
 }
 
 static void *wait_for_bits(void *bits)
 {
-	return NUMBER(futex(words, FUTEX_WAIT_BITSET, 0, NULL, NULL, (int)(intptr_t)bits));
+	return as_ptr(futex(words, FUTEX_WAIT_BITSET, 0, NULL, NULL, (int)(intptr_t)bits));
 }
 
 THREAD_TEST(a_bitset_picks_its_waiters)
 {
-	pthread_t low = start(wait_for_bits, NUMBER(1)), high = start(wait_for_bits, NUMBER(6));
+	pthread_t low = start_thread(wait_for_bits, as_ptr(1)),
+		  high = start_thread(wait_for_bits, as_ptr(6));
 
-	settle();
+	await_waiters();
 	CHECK_EQ(futex(words, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, 8), 0);
-	UNTIL(futex(words, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, 2) == 1);
-	CHECK_OK(finish(high));
-	UNTIL(wake(words, 1) == 1);
-	CHECK_OK(finish(low));
+	AWAIT(futex(words, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, 2) == 1);
+	CHECK_OK(join_thread(high));
+	AWAIT(wake(words, 1) == 1);
+	CHECK_OK(join_thread(low));
 }
 
 THREAD_TEST(requeued_waiters_answer_to_the_other_word)
 {
-	pthread_t threads[] = { start(wait_on, words), start(wait_on, words) };
+	pthread_t threads[] = { start_thread(wait_on, words), start_thread(wait_on, words) };
 	long moved = 0;
 
-	CHECK_FAILS(futex(words, FUTEX_CMP_REQUEUE, 0, NUMBER(2), &words[1], 1), EAGAIN);
-	UNTIL((moved += futex(words, FUTEX_CMP_REQUEUE, 0, NUMBER(2), &words[1], 0)) == 2);
+	CHECK_FAILS(futex(words, FUTEX_CMP_REQUEUE, 0, as_ptr(2), &words[1], 1), EAGAIN);
+	AWAIT((moved += futex(words, FUTEX_CMP_REQUEUE, 0, as_ptr(2), &words[1], 0)) == 2);
 	CHECK_EQ(wake(words, INT_MAX), 0);
 	CHECK_EQ(woken, 0);
 	CHECK_EQ(wake(&words[1], INT_MAX), 2);
-	finish(threads[0]);
-	finish(threads[1]);
+	join_thread(threads[0]);
+	join_thread(threads[1]);
 }
 
 THREAD_TEST(wake_op_changes_the_other_word_and_wakes_on_it)
 {
-	pthread_t thread = start(wait_on, &words[1]);
+	pthread_t thread = start_thread(wait_on, &words[1]);
 	int keep = FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0);
 
-	UNTIL(futex(words, FUTEX_WAKE_OP, 1, NUMBER(1), &words[1], keep) == 1);
-	finish(thread);
-	CHECK_OK(futex(words, FUTEX_WAKE_OP, 1, NUMBER(1), &words[1],
+	AWAIT(futex(words, FUTEX_WAKE_OP, 1, as_ptr(1), &words[1], keep) == 1);
+	join_thread(thread);
+	CHECK_OK(futex(words, FUTEX_WAKE_OP, 1, as_ptr(1), &words[1],
 		       FUTEX_OP(FUTEX_OP_SET, 7, FUTEX_OP_CMP_EQ, 0)));
 	CHECK_EQ(words[1], 7);
 }
 
 static void *wake_one(void *word)
 {
-	UNTIL(wake(word, 1) == 1);
+	AWAIT(wake(word, 1) == 1);
 	return NULL;
 }
 
@@ -164,7 +165,7 @@ TEST(a_word_in_shared_memory_works_between_processes)
 	private = 0;
 	child = start_process_thread(wait_on, word);
 	in_thread(wake_one, word);
-	CHECK_OK(finish_process(child));
+	CHECK_OK(wait_child(child));
 }
 
 THREAD_TEST(a_word_that_is_mapped_twice_is_one_word)
@@ -174,9 +175,9 @@ THREAD_TEST(a_word_that_is_mapped_twice_is_one_word)
 	pthread_t thread;
 
 	private = 0;
-	thread = start(wait_on, word);
+	thread = start_thread(wait_on, word);
 	wake_one(alias);
-	finish(thread);
+	join_thread(thread);
 }
 
 THREAD_TEST(other_system_calls_pass_with_all_their_arguments)
@@ -191,4 +192,4 @@ THREAD_TEST(other_system_calls_pass_with_all_their_arguments)
 	CHECK_FAILS(syscall(SYS_close, -1), EBADF);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -116,8 +116,8 @@ static void *write_to_broken(void *unused)
 
 static void *drain_log(void *unused)
 {
-	settle();
-	return NUMBER(drain(log_socket[0]));
+	await_waiters();
+	return as_ptr(drain(log_socket[0]));
 }
 
 TEST(a_handler_of_sigpipe_waits_for_room_in_a_log)
@@ -125,13 +125,13 @@ TEST(a_handler_of_sigpipe_waits_for_room_in_a_log)
 	pthread_t reader;
 
 	handle(SIGPIPE, log_a_line, 0);
-	unix_pair(broken);
-	unix_pair(log_socket);
+	small_unix_pair(broken);
+	small_unix_pair(log_socket);
 	close(broken[0]);
-	reader = start(drain_log, NULL);
+	reader = start_thread(drain_log, NULL);
 	in_crowd(write_to_broken);
 	close(log_socket[1]);
-	CHECK_EQ(finish(reader), 4 * CROWD * LINE);
+	CHECK_EQ(join_thread(reader), 4 * CROWD * LINE);
 }
 
 static atomic_int suspended, resumed, stop;
@@ -153,7 +153,7 @@ static void *work_until_stopped(void *index)
 			usleep(1000);
 		else
 			sched_yield();
-	return NUMBER(handled_here);
+	return as_ptr(handled_here);
 }
 
 TEST(a_collector_stops_the_world_and_starts_it_again)
@@ -162,16 +162,16 @@ TEST(a_collector_stops_the_world_and_starts_it_again)
 
 	handle(SIGUSR1, suspend, SA_RESTART);
 	handle(SIGUSR2, note_signal, 0);
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	start_crowd(threads, work_until_stopped);
 	for (int round = 1; round <= 3; round++) {
 		for (int i = 0; i < CROWD; i++)
 			CHECK_OK(pthread_kill(threads[i], SIGUSR1));
-		UNTIL(suspended == round * CROWD);
+		AWAIT(suspended == round * CROWD);
 		CHECK_EQ(resumed, (round - 1) * CROWD);
 		for (int i = 0; i < CROWD; i++)
 			CHECK_OK(pthread_kill(threads[i], SIGUSR2));
-		UNTIL(resumed == round * CROWD);
+		AWAIT(resumed == round * CROWD);
 	}
 	stop = 1;
 	CHECK_EQ(finish_crowd(threads), 3 * CROWD);
@@ -179,7 +179,7 @@ TEST(a_collector_stops_the_world_and_starts_it_again)
 
 static void *count_handled(void *unused)
 {
-	return NUMBER(handled_here);
+	return as_ptr(handled_here);
 }
 
 TEST(waiters_that_were_signalled_soon_hold_no_thread)
@@ -189,7 +189,7 @@ TEST(waiters_that_were_signalled_soon_hold_no_thread)
 	handle(SIGUSR1, note_signal, 0);
 	for (int i = 0; i < idlers->count; i++)
 		CHECK_OK(pthread_kill(idlers->threads[i], SIGUSR1));
-	UNTIL(handled == idlers->count);
+	AWAIT(handled == idlers->count);
 	expect_few_threads();
 	CHECK_EQ(dismiss(idlers), 3 * FEW_THREADS);
 }
@@ -215,10 +215,10 @@ TEST(a_cancel_unwinds_through_a_handler_that_waits)
 	pthread_t thread;
 
 	handle(SIGUSR1, wait_for_good, 0);
-	thread = start(raise_with_clean_up, &cleaned);
-	UNTIL(handled);
+	thread = start_thread(raise_with_clean_up, &cleaned);
+	AWAIT(handled);
 	CHECK_OK(pthread_cancel(thread));
-	CHECK_EQ(finish(thread), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(thread), PTHREAD_CANCELED);
 	CHECK_EQ(cleaned, 1);
 }
 
@@ -241,9 +241,9 @@ THREAD_TEST(a_fault_that_is_left_by_a_jump_stays_blocked_until_unblocked_by_hand
 			*page = 1;
 			FAIL("there was no fault");
 		}
-		settle();
+		nap();
 		CHECK(is_blocked(SIGSEGV));
-		mask(SIG_UNBLOCK, SIGSEGV);
+		mask_signal(SIG_UNBLOCK, SIGSEGV);
 	}
 }
 
@@ -259,8 +259,8 @@ static void *read_until_jumped_out(void *fd)
 	}
 	CHECK(!is_blocked(SIGUSR1));
 	entered = 2;
-	UNTIL(stop);
-	return NUMBER(read((intptr_t)fd, &byte, 1));
+	AWAIT(stop);
+	return as_ptr(read((intptr_t)fd, &byte, 1));
 }
 
 TEST(a_wait_that_is_left_by_a_jump_takes_nothing_afterwards)
@@ -269,17 +269,17 @@ TEST(a_wait_that_is_left_by_a_jump_takes_nothing_afterwards)
 	int fds[2];
 
 	handle(SIGUSR1, jump_back, SA_RESTART);
-	unix_pair(fds);
-	reader = start(read_until_jumped_out, NUMBER(fds[0]));
-	UNTIL(entered);
-	await_sleepers();
+	small_unix_pair(fds);
+	reader = start_thread(read_until_jumped_out, as_ptr(fds[0]));
+	AWAIT(entered);
+	await_waiters();
 	CHECK_OK(pthread_kill(reader, SIGUSR1));
-	UNTIL(entered == 2);
-	poke(fds[1]);
-	settle();
+	AWAIT(entered == 2);
+	put_byte(fds[1], 'x');
+	nap();
 	CHECK(is_readable(fds[0]));
 	stop = 1;
-	CHECK_EQ(finish(reader), 1);
+	CHECK_EQ(join_thread(reader), 1);
 }
 
 /* Nesting, and the mask */
@@ -289,10 +289,10 @@ static int depth, deepest;
 static void nest(int signal)
 {
 	deepest = ++depth;
-	settle();
+	nap();
 	if (depth < 5)
 		CHECK_OK(raise(signal));
-	settle();
+	nap();
 	depth--;
 }
 
@@ -307,12 +307,12 @@ THREAD_TEST(handlers_nest_and_each_waits)
 static void unblock_the_other(int signal)
 {
 	CHECK_OK(raise(SIGUSR2));
-	settle();
+	nap();
 	CHECK_EQ(handled_here, 0);
-	mask(SIG_UNBLOCK, SIGUSR2);
+	mask_signal(SIG_UNBLOCK, SIGUSR2);
 	CHECK_EQ(handled_here, 1);
-	mask(SIG_BLOCK, SIGHUP);
-	settle();
+	mask_signal(SIG_BLOCK, SIGHUP);
+	nap();
 	CHECK(is_blocked(SIGHUP));
 }
 
@@ -320,7 +320,7 @@ THREAD_TEST(a_handlers_changes_to_the_mask_end_with_it)
 {
 	handle(SIGUSR1, unblock_the_other, 0);
 	handle(SIGUSR2, note_signal, 0);
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	CHECK_OK(raise(SIGUSR1));
 	CHECK_EQ(handled_here, 1);
 	CHECK(is_blocked(SIGUSR2) && !is_blocked(SIGHUP) && !is_blocked(SIGUSR1));
@@ -339,9 +339,9 @@ static void edit_saved_mask(int signal, siginfo_t *info, void *context)
 THREAD_TEST(a_handler_can_change_the_mask_that_it_returns_to)
 {
 	catch (SIGSEGV, edit_saved_mask, 0);
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	*forbidden_page() = 1;
-	settle();
+	nap();
 	CHECK(!is_blocked(SIGUSR2) && is_blocked(SIGHUP));
 }
 
@@ -363,14 +363,14 @@ THREAD_TEST(a_handler_can_fault)
 static void *fault_while_blocked(void *unused)
 {
 	handle(SIGSEGV, _exit, 0);
-	mask(SIG_BLOCK, SIGSEGV);
+	mask_signal(SIG_BLOCK, SIGSEGV);
 	*forbidden_page() = 1;
 	return NULL;
 }
 
 TEST(a_fault_that_is_blocked_ends_the_process)
 {
-	CHECK_EQ(finish_process(start_process_thread(fault_while_blocked, NULL)), -SIGSEGV);
+	CHECK_EQ(wait_child(start_process_thread(fault_while_blocked, NULL)), 128 + SIGSEGV);
 }
 
 static ucontext_t outside, inside;
@@ -378,7 +378,7 @@ static ucontext_t outside, inside;
 static void run_inside(void)
 {
 	for (;;) {
-		settle();
+		nap();
 		CHECK(is_blocked(SIGUSR1) && !is_blocked(SIGUSR2));
 		// cppcheck-suppress swapcontextCalled
 		CHECK_SYS(swapcontext(&inside, &outside));
@@ -387,13 +387,13 @@ static void run_inside(void)
 
 THREAD_TEST(contexts_have_masks_and_stacks_of_their_own)
 {
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	// cppcheck-suppress getcontextCalled
 	CHECK_SYS(getcontext(&inside));
 	inside.uc_stack = (stack_t){ .ss_sp = malloc(ALTERNATE_SIZE), .ss_size = ALTERNATE_SIZE };
 	// cppcheck-suppress makecontextCalled
 	makecontext(&inside, run_inside, 0);
-	mask(SIG_SETMASK, SIGUSR2);
+	mask_signal(SIG_SETMASK, SIGUSR2);
 	for (volatile int i = 0; i < 2; i++) {
 		// cppcheck-suppress swapcontextCalled
 		CHECK_SYS(swapcontext(&outside, &inside));
@@ -405,7 +405,7 @@ THREAD_TEST(contexts_have_masks_and_stacks_of_their_own)
 
 static void wait_and_note(int signal)
 {
-	settle();
+	nap();
 	note_signal(signal);
 }
 
@@ -428,10 +428,10 @@ TEST(a_handler_waits_on_the_smallest_stack)
 	CHECK_OK(raise(SIGUSR1));
 	CHECK_OK(pthread_attr_init(&attr));
 	CHECK_OK(pthread_attr_setstacksize(&attr, PTHREAD_STACK_MIN));
-	thread = start_with(&attr, take_signals, NULL);
-	UNTIL(entered);
+	thread = start_thread_with(&attr, take_signals, NULL);
+	AWAIT(entered);
 	CHECK_OK(pthread_kill(thread, SIGUSR1));
-	finish(thread);
+	join_thread(thread);
 	CHECK_EQ(handled, 3);
 }
 
@@ -468,7 +468,7 @@ static void *overflow_repeatedly(void *unused)
 		if (!sigsetjmp(back, 1))
 			descend(i == 1);
 		CHECK(!is_on_alternate_stack());
-		settle();
+		nap();
 	}
 	return NULL;
 }
@@ -481,24 +481,24 @@ TEST(threads_overflow_their_stacks_again_and_again)
 	for (int i = 0; i < 4; i++)
 		threads[i] = start_small(overflow_repeatedly, NULL);
 	for (int i = 0; i < 4; i++)
-		finish(threads[i]);
+		join_thread(threads[i]);
 	CHECK_EQ(logged, 3 * 4);
 }
 
 static void *overflow(void *unused)
 {
-	return NUMBER(descend(false));
+	return as_ptr(descend(false));
 }
 
 static void *overflow_with_handler(void *unused)
 {
 	handle(SIGSEGV, _exit, 0);
-	return finish(start_small(overflow, NULL));
+	return as_ptr(join_thread(start_small(overflow, NULL)));
 }
 
 TEST(an_overflow_with_no_alternate_stack_ends_the_process)
 {
-	CHECK_EQ(finish_process(start_process(overflow_with_handler, NULL)), -SIGSEGV);
+	CHECK_EQ(wait_child(start_process(overflow_with_handler, NULL)), 128 + SIGSEGV);
 }
 
 static __thread char *volatile zone;
@@ -509,7 +509,7 @@ static void open_zone_and_jump(int signal, siginfo_t *info, void *context)
 
 	CHECK_EQ((uintptr_t)info->si_addr & -page, zone);
 	CHECK_SYS(mprotect(zone, page, PROT_READ | PROT_WRITE));
-	settle();
+	nap();
 	siglongjmp(back, 1);
 }
 
@@ -524,7 +524,7 @@ static void *bang_on_zone(void *unused)
 			return NULL;
 		}
 	}
-	return NUMBER(1);
+	return as_ptr(1);
 }
 
 TEST(threads_keep_guard_zones_of_their_own)
@@ -537,7 +537,7 @@ static void check_alternate_stack(int signal)
 {
 	stack_t none = { .ss_flags = SS_DISABLE };
 
-	settle();
+	nap();
 	CHECK(is_on_alternate_stack());
 	CHECK_FAILS(sigaltstack(&none, NULL), EPERM);
 	if (signal == SIGUSR1)
@@ -550,10 +550,10 @@ THREAD_TEST(a_nested_handler_stays_on_the_alternate_stack)
 	use_alternate_stack();
 	handle(SIGUSR1, check_alternate_stack, SA_ONSTACK);
 	handle(SIGUSR2, check_alternate_stack, 0);
-	settle();
+	nap();
 	CHECK_OK(raise(SIGUSR1));
 	CHECK_EQ(handled_here, 2);
 	CHECK(!is_on_alternate_stack());
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

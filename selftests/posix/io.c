@@ -12,28 +12,12 @@ static int fds[2];
 static char bytes[16];
 static struct sockaddr_in address;
 
-/* Sets the address. */
-static int bind_to_loopback(int fd)
-{
-	socklen_t size = sizeof(address);
-
-	address = (struct sockaddr_in){ .sin_family = AF_INET,
-					.sin_addr = { htonl(INADDR_LOOPBACK) } };
-	CHECK_SYS(bind(fd, (struct sockaddr *)&address, size));
-	CHECK_SYS(getsockname(fd, (struct sockaddr *)&address, &size));
-	return fd;
-}
-
+/* Sets the variable address. */
 static int bound_socket(int type)
 {
-	return bind_to_loopback(CHECK_SYS(socket(AF_INET, type, 0)));
-}
+	int fd = CHECK_SYS(socket(AF_INET, type, 0));
 
-static int listening_socket(void)
-{
-	int fd = bound_socket(SOCK_STREAM);
-
-	CHECK_SYS(listen(fd, 8));
+	bind_loopback(fd, &address);
 	return fd;
 }
 
@@ -42,10 +26,9 @@ static int connect_to_address(int fd)
 	return connect(fd, (struct sockaddr *)&address, sizeof(address));
 }
 
-static void *dial(void *unused)
+static void *connect_client(void *unused)
 {
-	fds[1] = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
-	CHECK_SYS(connect_to_address(fds[1]));
+	fds[1] = tcp_client(&address);
 	return NULL;
 }
 
@@ -56,10 +39,7 @@ static void set_option(int fd, int option, int value)
 
 static void connect_by_tcp(void)
 {
-	int listener = listening_socket();
-
-	dial(NULL);
-	fds[0] = CHECK_SYS(accept(listener, NULL, NULL));
+	tcp_pair(fds);
 	set_option(fds[1], SO_SNDBUF, 32768);
 }
 
@@ -78,7 +58,7 @@ static void *drain(void *unused)
 	while ((count = CHECK_SYS(read(fds[0], copy + total, sizeof(copy) - total))))
 		total += count;
 	CHECK_OK(memcmp(copy, large, total));
-	return NUMBER(total);
+	return as_ptr(total);
 }
 
 static struct iovec parts[] = {
@@ -91,30 +71,30 @@ static pthread_t start_drain(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(large); i += 61)
 		large[i] = i;
-	return start(drain, NULL);
+	return start_thread(drain, NULL);
 }
 
-#define WRITES_WHOLE(name, set_up, call)            \
-	THREAD_TEST(name##_finishes_whole)          \
-	{                                           \
-		pthread_t reader;                   \
-                                                    \
-		set_up;                             \
-		reader = start_drain();             \
-		CHECK_EQ(call, LARGE);              \
-		close(fds[1]);                      \
-		CHECK_EQ(finish(reader), LARGE);    \
-		CHECK_EQ(parts[0].iov_len, 100001); \
+#define WRITES_WHOLE(name, set_up, call)              \
+	THREAD_TEST(name##_finishes_whole)            \
+	{                                             \
+		pthread_t reader;                     \
+                                                      \
+		set_up;                               \
+		reader = start_drain();               \
+		CHECK_EQ(call, LARGE);                \
+		close(fds[1]);                        \
+		CHECK_EQ(join_thread(reader), LARGE); \
+		CHECK_EQ(parts[0].iov_len, 100001);   \
 	}
 
 static const struct msghdr all_parts = { .msg_iov = parts, .msg_iovlen = 3 };
 
-WRITES_WHOLE(write_to_a_pipe, CHECK_SYS(pipe(fds)), write(fds[1], large, LARGE))
-WRITES_WHOLE(writev_to_a_pipe, CHECK_SYS(pipe(fds)), writev(fds[1], parts, 3))
+WRITES_WHOLE(write_to_a_pipe, open_pipe(fds), write(fds[1], large, LARGE))
+WRITES_WHOLE(writev_to_a_pipe, open_pipe(fds), writev(fds[1], parts, 3))
 WRITES_WHOLE(write_to_tcp, connect_by_tcp(), write(fds[1], large, LARGE))
 WRITES_WHOLE(writev_to_tcp, connect_by_tcp(), writev(fds[1], parts, 3))
-WRITES_WHOLE(send, stream_pair(fds), send(fds[1], large, LARGE, 0))
-WRITES_WHOLE(sendmsg, stream_pair(fds), sendmsg(fds[1], &all_parts, 0))
+WRITES_WHOLE(send, unix_pair(fds), send(fds[1], large, LARGE, 0))
+WRITES_WHOLE(sendmsg, unix_pair(fds), sendmsg(fds[1], &all_parts, 0))
 
 static atomic_int returned, may_leave;
 
@@ -124,7 +104,7 @@ static void *write_large(void *unused)
 
 	returned = 1;
 	stay_until(&may_leave);
-	return NUMBER(count);
+	return as_ptr(count);
 }
 
 static int unread(int fd)
@@ -140,12 +120,12 @@ THREAD_TEST(an_interrupted_write_gives_what_it_wrote)
 	pthread_t writer;
 
 	handle(SIGUSR1, note_signal, SA_RESTART);
-	stream_pair(fds);
-	writer = start(write_large, NULL);
-	UNTIL(unread(fds[0]));
+	unix_pair(fds);
+	writer = start_thread(write_large, NULL);
+	AWAIT(unread(fds[0]));
 	interrupt_until(writer, SIGUSR1, &returned);
 	may_leave = 1;
-	CHECK_EQ(finish(writer), unread(fds[0]));
+	CHECK_EQ(join_thread(writer), unread(fds[0]));
 }
 
 THREAD_TEST(so_does_one_whose_thread_was_moved_meanwhile)
@@ -154,14 +134,14 @@ THREAD_TEST(so_does_one_whose_thread_was_moved_meanwhile)
 	cpu_set_t cpus;
 
 	handle(SIGUSR1, note_signal, SA_RESTART);
-	stream_pair(fds);
-	writer = start(write_large, NULL);
-	UNTIL(unread(fds[0]));
+	unix_pair(fds);
+	writer = start_thread(write_large, NULL);
+	AWAIT(unread(fds[0]));
 	CHECK_SYS(sched_getaffinity(0, sizeof(cpus), &cpus));
 	CHECK_OK(pthread_setaffinity_np(writer, sizeof(cpus), &cpus));
 	interrupt_until(writer, SIGUSR1, &returned);
 	may_leave = 1;
-	CHECK_EQ(finish(writer), unread(fds[0]));
+	CHECK_EQ(join_thread(writer), unread(fds[0]));
 }
 
 THREAD_TEST(a_writer_whose_reader_goes_gives_what_it_wrote)
@@ -170,12 +150,12 @@ THREAD_TEST(a_writer_whose_reader_goes_gives_what_it_wrote)
 	intptr_t count;
 
 	handle(SIGPIPE, SIG_IGN, 0);
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	may_leave = 1;
-	writer = start(write_large, NULL);
-	UNTIL(unread(fds[0]));
+	writer = start_thread(write_large, NULL);
+	AWAIT(unread(fds[0]));
 	close(fds[0]);
-	count = (intptr_t)finish(writer);
+	count = join_thread(writer);
 	CHECK(count > 0 && count < LARGE);
 }
 
@@ -194,7 +174,7 @@ THREAD_TEST(small_writes_to_a_pipe_do_not_mix)
 	pthread_t threads[CROWD];
 	char record[PIPE_BUF];
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	start_crowd(threads, write_records);
 	for (int i = 0; i < 8 * CROWD; i++) {
 		CHECK_EQ(read(fds[0], record, sizeof(record)), sizeof(record));
@@ -208,10 +188,10 @@ THREAD_TEST(small_writes_to_a_pipe_do_not_mix)
 static void *dribble(void *text)
 {
 	for (const char *next = text; *next; next++) {
-		settle();
+		await_waiters();
 		CHECK_EQ(write(fds[1], next, 1), 1);
 	}
-	return NUMBER(shutdown(fds[1], SHUT_WR));
+	return as_ptr(shutdown(fds[1], SHUT_WR));
 }
 
 THREAD_TEST(a_read_gives_what_there_is)
@@ -231,7 +211,7 @@ THREAD_TEST(waitall_waits_for_all_or_the_end)
 	struct iovec vector = { bytes + 3, 2 };
 
 	connect_by_tcp();
-	start(dribble, "abcdefg");
+	start_thread(dribble, "abcdefg");
 	CHECK_EQ(recv(fds[0], bytes, 3, MSG_WAITALL), 3);
 	CHECK_EQ(recvmsg(fds[0], &(struct msghdr){ .msg_iov = &vector, .msg_iovlen = 1 },
 			 MSG_WAITALL),
@@ -243,7 +223,7 @@ THREAD_TEST(waitall_waits_for_all_or_the_end)
 THREAD_TEST(peek_waits_and_leaves_the_data)
 {
 	connect_by_tcp();
-	start(dribble, "abc");
+	start_thread(dribble, "abc");
 	CHECK_EQ(recv(fds[0], bytes, 1, MSG_PEEK), 1);
 	CHECK_EQ(recv(fds[0], bytes, 3, MSG_PEEK | MSG_WAITALL), 3);
 	CHECK_STREQ(bytes, "abc");
@@ -254,7 +234,7 @@ THREAD_TEST(a_low_water_mark_holds_a_read_back)
 {
 	connect_by_tcp();
 	set_option(fds[0], SO_RCVLOWAT, 3);
-	start(dribble, "abc");
+	start_thread(dribble, "abc");
 	CHECK_EQ(read(fds[0], bytes, 9), 3);
 }
 
@@ -262,16 +242,16 @@ static void *read_byte(void *unused)
 {
 	char byte;
 
-	return NUMBER(read(fds[0], &byte, 1));
+	return as_ptr(read(fds[0], &byte, 1));
 }
 
 THREAD_TEST(readers_of_one_descriptor_get_a_byte_each)
 {
 	pthread_t threads[CROWD];
 
-	stream_pair(fds);
+	unix_pair(fds);
 	start_crowd(threads, read_byte);
-	settle();
+	await_waiters();
 	CHECK_EQ(write(fds[1], bytes, CROWD), CROWD);
 	CHECK_EQ(finish_crowd(threads), CROWD);
 }
@@ -280,15 +260,15 @@ THREAD_TEST(the_end_of_a_pipe_or_a_shutdown_wakes_all_readers)
 {
 	pthread_t threads[CROWD];
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	start_crowd(threads, read_byte);
-	settle();
+	await_waiters();
 	close(fds[1]);
 	CHECK_EQ(finish_crowd(threads), 0);
 
 	connect_by_tcp();
 	start_crowd(threads, read_byte);
-	settle();
+	await_waiters();
 	CHECK_SYS(shutdown(fds[0], SHUT_RD));
 	CHECK_EQ(finish_crowd(threads), 0);
 }
@@ -297,15 +277,15 @@ static void *reset(void *unused)
 {
 	struct linger at_once = { .l_onoff = 1 };
 
-	settle();
+	await_waiters();
 	CHECK_SYS(setsockopt(fds[1], SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once)));
-	return NUMBER(close(fds[1]));
+	return as_ptr(close(fds[1]));
 }
 
 THREAD_TEST(a_reset_reaches_a_reader)
 {
 	connect_by_tcp();
-	start(reset, NULL);
+	start_thread(reset, NULL);
 	CHECK_FAILS(read(fds[0], bytes, 1), ECONNRESET);
 }
 
@@ -320,19 +300,19 @@ THREAD_TEST(a_descriptor_can_be_reused_for_another_kind_of_file)
 		if (first >= 0 && fds[0] != first)
 			fds[0] = CHECK_SYS(dup2(fds[0], first));
 		first = fds[0];
-		reader = start(read_byte, NULL);
-		settle();
-		poke(fds[1]);
-		CHECK_EQ(finish(reader), 1);
+		reader = start_thread(read_byte, NULL);
+		await_waiters();
+		put_byte(fds[1], 'x');
+		CHECK_EQ(join_thread(reader), 1);
 		close(fds[0]);
 	}
 }
 
 THREAD_TEST(errors_are_the_kernels)
 {
-	void *volatile nowhere = NUMBER(8);
+	void *volatile nowhere = as_ptr(8);
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	CHECK_FAILS(read(900, bytes, 1), EBADF);
 	CHECK_FAILS(read(fds[1], bytes, 1), EBADF);
 	CHECK_FAILS(write(fds[0], bytes, 1), EBADF);
@@ -359,7 +339,7 @@ THREAD_TEST(a_terminal_gives_whole_lines)
 	fds[1] = CHECK_SYS(posix_openpt(O_RDWR | O_NOCTTY));
 	CHECK_SYS(unlockpt(fds[1]));
 	fds[0] = CHECK_SYS(ioctl(fds[1], TIOCGPTPEER, O_RDWR | O_NOCTTY));
-	start(dribble, "ab\n");
+	start_thread(dribble, "ab\n");
 	CHECK_EQ(read(fds[0], bytes, 9), 3);
 }
 
@@ -371,12 +351,12 @@ THREAD_TEST(a_timerfd_is_read_when_it_expires)
 
 	CHECK_SYS(timerfd_settime(fd, TFD_TIMER_ABSTIME, &when, NULL));
 	CHECK_EQ(read(fd, &count, sizeof(count)), sizeof(count));
-	CHECK_GE(now_on(CLOCK_MONOTONIC), nanoseconds(when.it_value));
+	CHECK_GE(clock_ns(CLOCK_MONOTONIC), nanoseconds(when.it_value));
 }
 
 static void *add_to_eventfd(void *unused)
 {
-	return NUMBER(write(fds[0], &(uint64_t){ 5 }, 8));
+	return as_ptr(write(fds[0], &(uint64_t){ 5 }, 8));
 }
 
 THREAD_TEST(a_write_to_an_eventfd_waits_for_room_for_its_value)
@@ -386,10 +366,10 @@ THREAD_TEST(a_write_to_an_eventfd_waits_for_room_for_its_value)
 
 	fds[0] = CHECK_SYS(eventfd(0, 0));
 	CHECK_SYS(eventfd_write(fds[0], UINT64_MAX - 3));
-	writer = start(add_to_eventfd, NULL);
-	settle();
+	writer = start_thread(add_to_eventfd, NULL);
+	await_waiters();
 	CHECK_SYS(eventfd_read(fds[0], &value));
-	CHECK_EQ(finish(writer), 8);
+	CHECK_EQ(join_thread(writer), 8);
 	CHECK_SYS(eventfd_read(fds[0], &value));
 	CHECK_EQ(value, 5);
 }
@@ -398,7 +378,7 @@ THREAD_TEST(a_write_to_an_eventfd_waits_for_room_for_its_value)
 
 THREAD_TEST(nonblocking_calls_do_not_wait)
 {
-	int listener = listening_socket();
+	int listener = tcp_listener(&address);
 
 	set_nonblocking(listener, true);
 	CHECK_FAILS(accept(listener, NULL, NULL), EAGAIN);
@@ -410,18 +390,18 @@ THREAD_TEST(nonblocking_calls_do_not_wait)
 
 THREAD_TEST(dontwait_is_for_one_call)
 {
-	stream_pair(fds);
+	unix_pair(fds);
 	CHECK_FAILS(recv(fds[0], bytes, 1, MSG_DONTWAIT), EAGAIN);
 	CHECK_LT(CHECK_SYS(send(fds[0], large, LARGE, MSG_DONTWAIT)), LARGE);
 	CHECK_FAILS(send(fds[0], large, LARGE, MSG_DONTWAIT), EAGAIN);
-	start(dribble, "a");
+	start_thread(dribble, "a");
 	CHECK_EQ(recv(fds[0], bytes, 1, 0), 1);
 }
 
 THREAD_TEST(the_nonblocking_flag_is_the_files_and_only_the_program_sets_it)
 {
-	stream_pair(fds);
-	start(dribble, "a");
+	unix_pair(fds);
+	start_thread(dribble, "a");
 	CHECK_EQ(read(fds[0], bytes, 1), 1);
 	CHECK(!(fcntl(fds[0], F_GETFL) & O_NONBLOCK));
 	CHECK_SYS(ioctl(dup(fds[1]), FIONBIO, &(int){ 1 }));
@@ -438,14 +418,14 @@ static void set_timeout(int fd, int option)
 
 THREAD_TEST(a_receive_time_out_ends_reads_and_accepts)
 {
-	int listener = listening_socket();
+	int listener = tcp_listener(&address);
 
 	set_timeout(listener, SO_RCVTIMEO);
 	CHECK_FAILS(accept(listener, NULL, NULL), EAGAIN);
-	stream_pair(fds);
+	unix_pair(fds);
 	set_timeout(fds[0], SO_RCVTIMEO);
 	CHECK_FAILS(read(fds[0], bytes, 1), EAGAIN);
-	poke(fds[1]);
+	put_byte(fds[1], 'x');
 	CHECK_EQ(recv(fds[0], bytes, 2, MSG_WAITALL), 1);
 }
 
@@ -453,7 +433,7 @@ THREAD_TEST(a_send_time_out_gives_what_was_sent)
 {
 	ssize_t count;
 
-	stream_pair(fds);
+	unix_pair(fds);
 	set_timeout(fds[1], SO_SNDTIMEO);
 	count = write(fds[1], large, LARGE);
 	CHECK_EQ(count, unread(fds[0]));
@@ -464,16 +444,16 @@ THREAD_TEST(a_send_time_out_gives_what_was_sent)
 
 THREAD_TEST(accept_gives_the_peer_and_only_the_flags_asked_for)
 {
-	int listener = listening_socket();
+	int listener = tcp_listener(&address);
 
 	for (int flags = 0; flags <= 1; flags++) {
-		pthread_t dialler = start(dial, NULL);
+		pthread_t client = start_thread(connect_client, NULL);
 		struct sockaddr_storage peer;
 		socklen_t size = sizeof(peer);
 		int fd = CHECK_SYS(accept4(listener, (struct sockaddr *)&peer, &size,
 					   flags ? SOCK_NONBLOCK | SOCK_CLOEXEC : 0));
 
-		finish(dialler);
+		join_thread(client);
 		CHECK_EQ(size, sizeof(address));
 		CHECK_EQ(peer.ss_family, AF_INET);
 		CHECK_EQ(!!(fcntl(fd, F_GETFL) & O_NONBLOCK), flags);
@@ -490,22 +470,22 @@ static void *fail_to_accept(void *listener)
 
 THREAD_TEST(a_shutdown_wakes_an_accept)
 {
-	int listener = listening_socket();
-	pthread_t thread = start(fail_to_accept, &listener);
+	int listener = tcp_listener(&address);
+	pthread_t thread = start_thread(fail_to_accept, &listener);
 
-	settle();
+	await_waiters();
 	CHECK_SYS(shutdown(listener, SHUT_RDWR));
-	finish(thread);
+	join_thread(thread);
 }
 
 THREAD_TEST(connect_says_how_it_went)
 {
 	bound_socket(SOCK_STREAM);
 	CHECK_FAILS(connect_to_address(socket(AF_INET, SOCK_STREAM, 0)), ECONNREFUSED);
-	listening_socket();
+	tcp_listener(&address);
 	CHECK_FAILS(connect_to_address(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0)),
 		    EINPROGRESS);
-	dial(NULL);
+	connect_client(NULL);
 	CHECK_FAILS(connect_to_address(fds[1]), EISCONN);
 }
 
@@ -527,7 +507,8 @@ TEST(so_does_one_of_sctp)
 
 	if (listener < 0)
 		SKIP(return, "the kernel has no SCTP");
-	in_thread(connect_by_sctp, &(int){ bind_to_loopback(listener) });
+	bind_loopback(listener, &address);
+	in_thread(connect_by_sctp, &listener);
 }
 
 static void *send_datagrams(void *unused)
@@ -535,12 +516,12 @@ static void *send_datagrams(void *unused)
 	int fd = CHECK_SYS(socket(AF_INET, SOCK_DGRAM, 0));
 
 	for (int size = 0; size <= 6; size += 2) {
-		settle();
+		await_waiters();
 		CHECK_EQ(
 			sendto(fd, "abcdef", size, 0, (struct sockaddr *)&address, sizeof(address)),
 			size);
 	}
-	return NUMBER(close(fd));
+	return as_ptr(close(fd));
 }
 
 THREAD_TEST(datagrams_keep_their_bounds_and_their_sender)
@@ -554,7 +535,7 @@ THREAD_TEST(datagrams_keep_their_bounds_and_their_sender)
 	struct sockaddr_in sender;
 	socklen_t size = sizeof(sender);
 
-	start(send_datagrams, NULL);
+	start_thread(send_datagrams, NULL);
 	CHECK_EQ(recvfrom(fd, bytes, 9, 0, (struct sockaddr *)&sender, &size), 0);
 	CHECK_EQ(sender.sin_addr.s_addr, address.sin_addr.s_addr);
 	CHECK_EQ(recv(fd, bytes, 9, MSG_WAITALL), 2);
@@ -576,7 +557,7 @@ static void *send_descriptor(void *unused)
 	memcpy(CMSG_DATA(&rights.header), &fds[1], sizeof(int));
 	message.msg_control = &rights;
 	message.msg_controllen = sizeof(rights);
-	return NUMBER(sendmsg(fds[1], &message, 0));
+	return as_ptr(sendmsg(fds[1], &message, 0));
 }
 
 THREAD_TEST(a_descriptor_comes_once_with_a_long_message)
@@ -586,8 +567,8 @@ THREAD_TEST(a_descriptor_comes_once_with_a_long_message)
 	pthread_t sender;
 	int received = 0;
 
-	stream_pair(fds);
-	sender = start(send_descriptor, NULL);
+	unix_pair(fds);
+	sender = start_thread(send_descriptor, NULL);
 	for (ssize_t total = 0; total < LARGE;) {
 		union rights rights;
 		struct msghdr message = { NULL, 0, &vector, 1, &rights, sizeof(rights), 0 };
@@ -596,7 +577,7 @@ THREAD_TEST(a_descriptor_comes_once_with_a_long_message)
 		received += message.msg_controllen != 0;
 	}
 	CHECK_EQ(received, 1);
-	CHECK_EQ(finish(sender), LARGE);
+	CHECK_EQ(join_thread(sender), LARGE);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

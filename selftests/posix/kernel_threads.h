@@ -3,7 +3,6 @@
 #ifndef SELFTESTS_POSIX_KERNEL_THREADS_H
 #define SELFTESTS_POSIX_KERNEL_THREADS_H
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "posix.h"
@@ -11,7 +10,6 @@
 /* No thread of the kernel's has so high an id. */
 #define FIRST_TASK_ID (1 << 22)
 #define FEW_THREADS 16
-#define NOBODY 65534
 
 #define NEEDS(condition, reason)                    \
 	do {                                        \
@@ -20,12 +18,7 @@
 	} while (0)
 
 #define NEEDS_ROOT() NEEDS(!geteuid(), "needs root")
-#define NEEDS_GUEST() NEEDS(getenv("KLOOM_MODULE"), "changes the machine, so it needs a guest")
-
-static inline bool as_tasks(void)
-{
-	return getenv("KLOOM_TEST_AS_TASKS");
-}
+#define NEEDS_GUEST() NEEDS(in_guest(), "changes the machine, so it needs a guest")
 
 /* It stays open, so that it can still be reached after chroot(). */
 static inline int proc_folder(void)
@@ -67,9 +60,9 @@ static inline int kernel_threads(void)
 	return status.st_nlink - 2;
 }
 
-static inline bool every_thread_in(int folder, bool (*holds)(pid_t tid))
+static inline bool every_thread(bool (*holds)(pid_t tid))
 {
-	DIR *threads = fdopendir(folder);
+	DIR *threads = fdopendir(CHECK_SYS(openat(proc_folder(), "self/task", O_RDONLY)));
 	struct dirent *entry;
 	bool all = true;
 
@@ -79,29 +72,6 @@ static inline bool every_thread_in(int folder, bool (*holds)(pid_t tid))
 		all = entry->d_name[0] == '.' || holds(atoi(entry->d_name));
 	closedir(threads);
 	return all;
-}
-
-static inline bool every_thread(bool (*holds)(pid_t tid))
-{
-	return every_thread_in(CHECK_SYS(openat(proc_folder(), "self/task", O_RDONLY)), holds);
-}
-
-static inline bool is_main_or_asleep(pid_t tid)
-{
-	struct text stat;
-
-	return tid == getpid() || !read_thread_file(tid, "stat", &stat) ||
-	       strrchr(stat.bytes, ')')[2] == 'S';
-}
-
-/*
- * For the main thread: returns once all the others are inside their waits. It looks twice, since a
- * thread that it has passed may be woken by one that it has yet to see.
- */
-static inline void await_sleepers(void)
-{
-	CHECK_EQ(gettid(), getpid());
-	UNTIL(every_thread(is_main_or_asleep) && (settle(), every_thread(is_main_or_asleep)));
 }
 
 /* Threads that wait until they are dismissed, and then give the result of a function. */
@@ -128,7 +98,7 @@ static inline pthread_t start_small(thread_fn fn, void *arg)
 
 	CHECK_OK(pthread_attr_init(&attr));
 	CHECK_OK(pthread_attr_setstacksize(&attr, 128 << 10));
-	return start_with(&attr, fn, arg);
+	return start_thread_with(&attr, fn, arg);
 }
 
 static inline struct idlers *start_idlers(int count, thread_fn last)
@@ -141,7 +111,7 @@ static inline struct idlers *start_idlers(int count, thread_fn last)
 	CHECK_SYS(sem_init(&idlers->dismissed, 0, 0));
 	for (int i = 0; i < count; i++)
 		idlers->threads[i] = start_small(idle, idlers);
-	UNTIL(idlers->arrived == count);
+	AWAIT(idlers->arrived == count);
 	return idlers;
 }
 
@@ -153,7 +123,7 @@ static inline intptr_t dismiss(struct idlers *idlers)
 	for (int i = 0; i < idlers->count; i++)
 		CHECK_SYS(sem_post(&idlers->dismissed));
 	for (int i = 0; i < idlers->count; i++)
-		sum += (intptr_t)finish(idlers->threads[i]);
+		sum += join_thread(idlers->threads[i]);
 	free(idlers);
 	return sum;
 }
@@ -162,7 +132,7 @@ static inline intptr_t dismiss(struct idlers *idlers)
 static inline void expect_few_threads(void)
 {
 	if (as_tasks())
-		UNTIL(kernel_threads() <= FEW_THREADS);
+		AWAIT(kernel_threads() <= FEW_THREADS);
 }
 
 #endif

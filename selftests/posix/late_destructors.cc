@@ -32,7 +32,7 @@ static void use_object(void *)
 
 static void *use_late(void *)
 {
-	return NUMBER(pthread_setspecific(key, &key));
+	return as_ptr(pthread_setspecific(key, &key));
 }
 
 static void *use_in_time(void *)
@@ -48,7 +48,7 @@ static void *alternate(void *)
 	CHECK_OK(pthread_key_create(&key, use_object));
 	for (int round = 1; round <= 10; round++) {
 		CHECK_OK(in_thread(use_late, nullptr));
-		settle();
+		await_waiters();
 		in_thread(use_in_time, nullptr);
 		CHECK_EQ(made, 2 * round);
 		CHECK_EQ(destroyed, round);
@@ -61,7 +61,7 @@ int main()
 	ksft_print_header();
 	ksft_set_plan(1);
 	fflush(stdout);
-	ksft_test_result(!finish_process(start_process(alternate, nullptr)),
+	ksft_test_result(!wait_child(start_process(alternate, nullptr)),
 			 "an_object_made_by_a_keys_destructor_is_not_left_to_the_next_thread\n");
 	ksft_finished();
 }

@@ -6,21 +6,21 @@ static atomic_int flag, count;
 
 THREAD_TEST(join_gives_the_result)
 {
-	CHECK_EQ(in_thread(give_back, NUMBER(42)), 42);
-	CHECK_OK(pthread_join(start(give_back, NULL), NULL));
+	CHECK_EQ(in_thread(give_back, as_ptr(42)), 42);
+	CHECK_OK(pthread_join(start_thread(give_back, NULL), NULL));
 }
 
 static void *give_self(void *unused)
 {
-	return NUMBER(pthread_self());
+	return as_ptr(pthread_self());
 }
 
 THREAD_TEST(create_and_self_agree_on_the_id)
 {
-	pthread_t thread = start(give_self, NULL);
+	pthread_t thread = start_thread(give_self, NULL);
 
 	CHECK(!pthread_equal(thread, pthread_self()));
-	CHECK_EQ(finish(thread), thread);
+	CHECK_EQ(join_thread(thread), thread);
 }
 
 static void *keep_id(void *unused)
@@ -29,7 +29,7 @@ static void *keep_id(void *unused)
 	pthread_t first = self();
 
 	for (int i = 0; i < 5; i++) {
-		settle();
+		nap();
 		CHECK(pthread_equal(self(), first));
 	}
 	return NULL;
@@ -45,13 +45,13 @@ THREAD_TEST(ended_threads_keep_distinct_ids_until_joined)
 	pthread_t threads[CROWD];
 
 	for (int i = 0; i < CROWD; i++) {
-		threads[i] = start(give_back, NUMBER(i));
-		settle();
+		threads[i] = start_thread(give_back, as_ptr(i));
+		await_waiters();
 		for (int j = 0; j < i; j++)
 			CHECK(!pthread_equal(threads[i], threads[j]));
 	}
 	for (int i = 0; i < CROWD; i++)
-		CHECK_EQ(finish(threads[i]), i);
+		CHECK_EQ(join_thread(threads[i]), i);
 }
 
 static void *exit_with(void *result)
@@ -61,7 +61,7 @@ static void *exit_with(void *result)
 
 THREAD_TEST(exit_gives_the_result)
 {
-	CHECK_EQ(in_thread(exit_with, NUMBER(7)), 7);
+	CHECK_EQ(in_thread(exit_with, as_ptr(7)), 7);
 }
 
 static void must_not_run(void)
@@ -74,9 +74,9 @@ THREAD_TEST(a_thread_that_ends_leaves_the_process_alone)
 	int fds[2];
 
 	CHECK_OK(atexit(must_not_run));
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	in_thread(exit_with, NULL);
-	poke(fds[1]);
+	put_byte(fds[1], 'x');
 }
 
 THREAD_TEST(joining_oneself_is_a_deadlock)
@@ -86,20 +86,20 @@ THREAD_TEST(joining_oneself_is_a_deadlock)
 
 THREAD_TEST(tryjoin_is_busy_until_the_end)
 {
-	pthread_t thread = start(stay_until, &flag);
+	pthread_t thread = start_thread(stay_until, &flag);
 	void *result;
 	int error;
 
 	CHECK_EQ(pthread_tryjoin_np(thread, &result), EBUSY);
 	flag = 1;
-	UNTIL((error = pthread_tryjoin_np(thread, &result)) != EBUSY);
+	AWAIT((error = pthread_tryjoin_np(thread, &result)) != EBUSY);
 	CHECK_OK(error);
 	CHECK_EQ(result, &flag);
 }
 
 static void check_timed_joins(void)
 {
-	pthread_t thread = start(stay_until, &flag);
+	pthread_t thread = start_thread(stay_until, &flag);
 	void *result;
 
 	CHECK_TIMES_OUT(CLOCK_REALTIME, pthread_timedjoin_np(thread, NULL, deadline), ETIMEDOUT);
@@ -123,7 +123,7 @@ TEST(a_join_by_main_that_timed_out_can_be_repeated)
 
 THREAD_TEST(a_detached_thread_cannot_be_joined_or_detached)
 {
-	pthread_t thread = start(stay_until, &flag);
+	pthread_t thread = start_thread(stay_until, &flag);
 
 	CHECK_OK(pthread_detach(thread));
 	CHECK_EQ(pthread_join(thread, NULL), EINVAL);
@@ -144,26 +144,21 @@ static void *detach_and_count(void *unused)
 
 THREAD_TEST(a_thread_can_be_detached_at_any_time)
 {
-	pthread_t ended = start(count_one, NULL);
+	pthread_t ended = start_thread(count_one, NULL);
 
-	UNTIL(count == 1);
-	settle();
+	AWAIT(count == 1);
+	await_waiters();
 	CHECK_OK(pthread_detach(ended));
 	for (int i = 0; i < 20; i++) {
-		CHECK_OK(pthread_detach(start(count_one, NULL)));
-		start(detach_and_count, NULL);
+		CHECK_OK(pthread_detach(start_thread(count_one, NULL)));
+		start_thread(detach_and_count, NULL);
 	}
-	UNTIL(count == 41);
+	AWAIT(count == 41);
 }
 
 static long mapped_pages(void)
 {
-	char text[64] = "";
-	int fd = CHECK_SYS(open("/proc/self/statm", O_RDONLY));
-
-	CHECK_SYS(read(fd, text, sizeof(text) - 1));
-	close(fd);
-	return atol(text);
+	return read_field("/proc/self/statm", "");
 }
 
 THREAD_TEST(ended_threads_give_their_stacks_back)
@@ -174,26 +169,26 @@ THREAD_TEST(ended_threads_give_their_stacks_back)
 	pthread_attr_init(&attr);
 	CHECK_OK(pthread_attr_setstacksize(&attr, 64 << 20));
 	for (int i = 1; i <= 50; i++) {
-		finish(start_with(&attr, give_back, NULL));
-		start_with(&attr, detach_and_count, NULL);
-		UNTIL(count == i);
+		join_thread(start_thread_with(&attr, give_back, NULL));
+		start_thread_with(&attr, detach_and_count, NULL);
+		AWAIT(count == i);
 	}
 	CHECK_LT((mapped_pages() - before) * getpagesize(), 40L * (64 << 20));
 }
 
 static void *nest(void *depth)
 {
-	return depth ? NUMBER((intptr_t)in_thread(nest, NUMBER((intptr_t)depth - 1)) + 1) : NULL;
+	return depth ? as_ptr((intptr_t)in_thread(nest, as_ptr((intptr_t)depth - 1)) + 1) : NULL;
 }
 
 TEST(threads_create_threads)
 {
-	CHECK_EQ(nest(NUMBER(20)), 20);
+	CHECK_EQ(nest(as_ptr(20)), 20);
 }
 
 static void *start_orphan(void *unused)
 {
-	return NUMBER(start(stay_until, &flag));
+	return as_ptr(start_thread(stay_until, &flag));
 }
 
 THREAD_TEST(a_thread_outlives_its_creator_and_another_joins_it)
@@ -201,7 +196,7 @@ THREAD_TEST(a_thread_outlives_its_creator_and_another_joins_it)
 	pthread_t orphan = (pthread_t)in_thread(start_orphan, NULL);
 
 	flag = 1;
-	CHECK_EQ(finish(orphan), &flag);
+	CHECK_EQ(join_thread(orphan), &flag);
 }
 
 static void *answer_spinner(void *unused)
@@ -226,24 +221,24 @@ static void note_exit(void)
 
 static void *join_main(void *unused)
 {
-	CHECK_EQ(finish(main_thread), 5);
-	settle();
+	CHECK_EQ(join_thread(main_thread), 5);
+	nap();
 	flag = 1;
-	return NUMBER(9);
+	return as_ptr(9);
 }
 
 static void *leave_main(void *unused)
 {
 	main_thread = pthread_self();
 	CHECK_OK(atexit(note_exit));
-	start(join_main, NULL);
-	pthread_exit(NUMBER(5));
+	start_thread(join_main, NULL);
+	pthread_exit(as_ptr(5));
 }
 
 TEST(after_main_exits_the_last_thread_ends_the_process_with_zero)
 {
 	exit_handlers_run = shared_memory(sizeof(int));
-	CHECK_EQ(finish_process(start_process(leave_main, NULL)), 0);
+	CHECK_EQ(wait_child(start_process(leave_main, NULL)), 0);
 	CHECK_EQ(*exit_handlers_run, 2);
 }
 
@@ -251,14 +246,14 @@ static void *leave_main_last(void *unused)
 {
 	in_thread(give_back, NULL);
 	CHECK_OK(atexit(note_exit));
-	pthread_exit(NUMBER(5));
+	pthread_exit(as_ptr(5));
 }
 
 TEST(main_as_the_last_thread_ends_the_process_with_zero)
 {
 	exit_handlers_run = shared_memory(sizeof(int));
-	CHECK_EQ(finish_process(start_process(leave_main_last, NULL)), 0);
+	CHECK_EQ(wait_child(start_process(leave_main_last, NULL)), 0);
 	CHECK_EQ(*exit_handlers_run, 1);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

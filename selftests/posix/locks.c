@@ -9,8 +9,8 @@ static void *read_together(void *unused)
 {
 	CHECK_OK(pthread_rwlock_rdlock(&rwlock));
 	count++;
-	UNTIL(count == CROWD);
-	return NUMBER(pthread_rwlock_unlock(&rwlock));
+	AWAIT(count == CROWD);
+	return as_ptr(pthread_rwlock_unlock(&rwlock));
 }
 
 THREAD_TEST(a_writer_lets_all_waiting_readers_in_together)
@@ -19,7 +19,7 @@ THREAD_TEST(a_writer_lets_all_waiting_readers_in_together)
 
 	CHECK_OK(pthread_rwlock_wrlock(&rwlock));
 	start_crowd(threads, read_together);
-	settle();
+	await_waiters();
 	CHECK_EQ(count, 0);
 	CHECK_OK(pthread_rwlock_unlock(&rwlock));
 	CHECK_OK(finish_crowd(threads));
@@ -29,12 +29,12 @@ static void *write_once(void *lock)
 {
 	CHECK_OK(pthread_rwlock_wrlock(lock));
 	flag = 1;
-	return NUMBER(pthread_rwlock_unlock(lock));
+	return as_ptr(pthread_rwlock_unlock(lock));
 }
 
 static void *try_read(void *lock)
 {
-	return NUMBER(pthread_rwlock_tryrdlock(lock) ?: pthread_rwlock_unlock(lock));
+	return as_ptr(pthread_rwlock_tryrdlock(lock) ?: pthread_rwlock_unlock(lock));
 }
 
 THREAD_TEST(a_reader_may_read_again_while_a_writer_waits)
@@ -42,14 +42,14 @@ THREAD_TEST(a_reader_may_read_again_while_a_writer_waits)
 	pthread_t writer;
 
 	CHECK_OK(pthread_rwlock_rdlock(&rwlock));
-	writer = start(write_once, &rwlock);
-	settle();
+	writer = start_thread(write_once, &rwlock);
+	await_waiters();
 	CHECK_OK(pthread_rwlock_rdlock(&rwlock));
 	CHECK_OK(pthread_rwlock_unlock(&rwlock));
-	settle();
+	await_waiters();
 	CHECK(!flag);
 	CHECK_OK(pthread_rwlock_unlock(&rwlock));
-	CHECK_OK(finish(writer));
+	CHECK_OK(join_thread(writer));
 }
 
 THREAD_TEST(a_lock_that_prefers_writers_keeps_new_readers_out)
@@ -58,16 +58,16 @@ THREAD_TEST(a_lock_that_prefers_writers_keeps_new_readers_out)
 	pthread_t writer;
 
 	CHECK_OK(pthread_rwlock_rdlock(&lock));
-	writer = start(write_once, &lock);
-	UNTIL(in_thread(try_read, &lock) == NUMBER(EBUSY));
+	writer = start_thread(write_once, &lock);
+	AWAIT(in_thread(try_read, &lock) == as_ptr(EBUSY));
 	CHECK_OK(pthread_rwlock_unlock(&lock));
-	CHECK_OK(finish(writer));
+	CHECK_OK(join_thread(writer));
 }
 
 THREAD_TEST(a_writer_cannot_lock_again)
 {
 	CHECK_OK(pthread_rwlock_wrlock(&rwlock));
-	settle();
+	nap();
 	CHECK_EQ(pthread_rwlock_wrlock(&rwlock), EDEADLK);
 	CHECK_EQ(pthread_rwlock_rdlock(&rwlock), EDEADLK);
 	CHECK_EQ(pthread_rwlock_trywrlock(&rwlock), EBUSY);
@@ -151,11 +151,11 @@ static intptr_t in_parties(thread_fn fn, int shared)
 	if (shared)
 		child = start_process_thread(fn, NULL);
 	for (int i = shared; i < PARTIES - 1; i++)
-		threads[i] = start(fn, NULL);
+		threads[i] = start_thread(fn, NULL);
 	sum += (intptr_t)fn(NULL);
 	for (int i = shared; i < PARTIES - 1; i++)
-		sum += (intptr_t)finish(threads[i]);
-	return shared ? sum + finish_process(child) : sum;
+		sum += join_thread(threads[i]);
+	return shared ? sum + wait_child(child) : sum;
 }
 
 static void *read_and_write(void *unused)
@@ -200,7 +200,7 @@ static void *pass_barriers(void *unused)
 		CHECK_GE(common->arrivals, round * PARTIES);
 		serial += !!result;
 	}
-	return NUMBER(serial);
+	return as_ptr(serial);
 }
 
 TEST(a_barrier_holds_all_and_picks_one_in_each_round)
@@ -228,7 +228,7 @@ static void *pass_and_unmap(void *unused)
 		return NULL;
 	CHECK_OK(pthread_barrier_destroy(&common->barrier));
 	CHECK_SYS(munmap(common, sizeof(*common)));
-	return NUMBER(1);
+	return as_ptr(1);
 }
 
 TEST(the_serial_thread_may_destroy_the_barrier_at_once)
@@ -244,9 +244,9 @@ static void *sleep_in_spin_lock(void *unused)
 	CHECK_OK(pthread_spin_lock(&common->spin));
 	CHECK_EQ(pthread_spin_trylock(&common->spin), EBUSY);
 	seen = common->first;
-	settle();
+	nap();
 	common->first = seen + 1;
-	return NUMBER(pthread_spin_unlock(&common->spin));
+	return as_ptr(pthread_spin_unlock(&common->spin));
 }
 
 TEST(spinners_do_not_keep_a_spin_locks_owner_from_running)
@@ -259,14 +259,14 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void initialise(void)
 {
-	settle();
+	await_waiters();
 	count++;
 }
 
 static void *run_once(void *routine)
 {
 	CHECK_OK(pthread_once(&once, routine ?: initialise));
-	return NUMBER(count);
+	return as_ptr(count);
 }
 
 TEST(once_runs_once_and_all_callers_wait_for_it)
@@ -282,14 +282,14 @@ static void never_finish(void)
 
 THREAD_TEST(a_cancelled_once_is_left_to_the_next_caller)
 {
-	pthread_t first = start(run_once, never_finish), second;
+	pthread_t first = start_thread(run_once, never_finish), second;
 
-	UNTIL(flag);
-	second = start(run_once, NULL);
-	settle();
+	AWAIT(flag);
+	second = start_thread(run_once, NULL);
+	await_waiters();
 	CHECK_OK(pthread_cancel(first));
-	CHECK_EQ(finish(first), PTHREAD_CANCELED);
-	CHECK_EQ(finish(second), 1);
+	CHECK_EQ(join_thread(first), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(second), 1);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

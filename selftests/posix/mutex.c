@@ -30,41 +30,41 @@ static void *try_it(void *which)
 
 	if (!error)
 		CHECK_OK(pthread_mutex_unlock(which));
-	return NUMBER(error);
+	return as_ptr(error);
 }
 
 static void *lock_it(void *which)
 {
-	return NUMBER(pthread_mutex_lock(which));
+	return as_ptr(pthread_mutex_lock(which));
 }
 
 static void *unlock_it(void *which)
 {
-	return NUMBER(pthread_mutex_unlock(which));
+	return as_ptr(pthread_mutex_unlock(which));
 }
 
 #define ROUNDS 40
 
-struct tally {
+struct counter {
 	pthread_mutex_t mutex;
 	volatile int total;
 };
 
-static struct tally *tally;
+static struct counter *counter;
 
 static void *add_up(void *unused)
 {
 	for (int i = 0; i < ROUNDS; i++) {
 		int seen;
 
-		CHECK_OK(pthread_mutex_lock(&tally->mutex));
-		seen = tally->total;
+		CHECK_OK(pthread_mutex_lock(&counter->mutex));
+		seen = counter->total;
 		if (i % 16)
 			sched_yield();
 		else
 			usleep(1);
-		tally->total = seen + 1;
-		CHECK_OK(pthread_mutex_unlock(&tally->mutex));
+		counter->total = seen + 1;
+		CHECK_OK(pthread_mutex_unlock(&counter->mutex));
 	}
 	return NULL;
 }
@@ -74,19 +74,19 @@ static void check_exclusion(struct kind kind)
 	pthread_t first, second;
 	pid_t child = 0;
 
-	tally = shared_memory(sizeof(*tally));
-	make(&tally->mutex, kind);
+	counter = shared_memory(sizeof(*counter));
+	make(&counter->mutex, kind);
 	if (kind.shared)
 		child = start_process_thread(add_up, NULL);
-	first = start(add_up, NULL);
-	second = start(add_up, NULL);
+	first = start_thread(add_up, NULL);
+	second = start_thread(add_up, NULL);
 	add_up(NULL);
-	finish(first);
-	finish(second);
+	join_thread(first);
+	join_thread(second);
 	if (child)
-		CHECK_OK(finish_process(child));
-	CHECK_EQ(tally->total, (child ? 4 : 3) * ROUNDS);
-	CHECK_OK(pthread_mutex_destroy(&tally->mutex));
+		CHECK_OK(wait_child(child));
+	CHECK_EQ(counter->total, (child ? 4 : 3) * ROUNDS);
+	CHECK_OK(pthread_mutex_destroy(&counter->mutex));
 }
 
 #define EXCLUDES(name, ...)                                    \
@@ -120,7 +120,7 @@ static void check_recursion(pthread_mutex_t *which)
 {
 	CHECK_OK(pthread_mutex_lock(which));
 	CHECK_OK(pthread_mutex_trylock(which));
-	settle();
+	nap();
 	CHECK_OK(pthread_mutex_timedlock(which, span(0)));
 	for (int i = 0; i < 3; i++) {
 		CHECK_EQ(in_thread(try_it, which), EBUSY);
@@ -150,7 +150,7 @@ static void check_errors(pthread_mutex_t *which)
 {
 	CHECK_EQ(pthread_mutex_unlock(which), EPERM);
 	CHECK_OK(pthread_mutex_lock(which));
-	settle();
+	nap();
 	CHECK_EQ(pthread_mutex_lock(which), EDEADLK);
 	CHECK_EQ(pthread_mutex_timedlock(which, after(CLOCK_REALTIME, AGES)), EDEADLK);
 	CHECK_EQ(pthread_mutex_trylock(which), EBUSY);
@@ -190,8 +190,8 @@ static void *time_out(void *which)
 
 THREAD_TEST(a_timed_lock_gives_up_on_either_clock)
 {
-	start(hold_until_told, &mutex);
-	UNTIL(held);
+	start_thread(hold_until_told, &mutex);
+	AWAIT(held);
 	time_out(&mutex);
 	CHECK_TIMES_OUT(CLOCK_MONOTONIC, pthread_mutex_clocklock(&mutex, CLOCK_MONOTONIC, deadline),
 			ETIMEDOUT);
@@ -215,10 +215,10 @@ THREAD_TEST(a_waiter_that_gave_up_does_not_strand_the_others)
 
 	flag = 1;
 	CHECK_OK(pthread_mutex_lock(&mutex));
-	patient = start(hold_until_told, &mutex);
+	patient = start_thread(hold_until_told, &mutex);
 	in_thread(time_out, &mutex);
 	CHECK_OK(pthread_mutex_unlock(&mutex));
-	CHECK_OK(finish(patient));
+	CHECK_OK(join_thread(patient));
 }
 
 THREAD_TEST(an_inheriting_mutex_times_out)
@@ -234,9 +234,9 @@ static void *rise_to_the_ceiling(void *unused)
 	struct sched_param param = { .sched_priority = 1 };
 
 	if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &param) == EPERM)
-		return NUMBER(EPERM);
+		return as_ptr(EPERM);
 	CHECK_OK(pthread_mutex_lock(&mutex));
-	settle();
+	nap();
 	CHECK_SYS(sched_getparam(0, &param));
 	CHECK_EQ(param.sched_priority, 5);
 	CHECK_OK(pthread_mutex_unlock(&mutex));
@@ -271,26 +271,27 @@ THREAD_TEST(a_robust_mutex_that_is_not_mended_is_lost)
 	CHECK_EQ(in_thread(lock_it, &mutex), ENOTRECOVERABLE);
 }
 
-static void *end_holding(void *which)
+/* Gives the waiter. */
+static void *end_with_a_waiter(void *which)
 {
+	pthread_t waiter;
+
 	CHECK_OK(pthread_mutex_lock(which));
-	held = 1;
-	settle();
-	return NULL;
+	waiter = start_thread(lock_it, which);
+	await_waiters();
+	return as_ptr(waiter);
 }
 
 TEST(the_end_of_a_robust_mutexs_owner_wakes_a_waiter)
 {
 	MAKE(&mutex, .robust = PTHREAD_MUTEX_ROBUST);
-	start(end_holding, &mutex);
-	UNTIL(held);
-	CHECK_EQ(in_thread(lock_it, &mutex), EOWNERDEAD);
+	CHECK_EQ(join_thread((pthread_t)in_thread(end_with_a_waiter, &mutex)), EOWNERDEAD);
 }
 
 static void *die_holding(void *which)
 {
-	end_holding(which);
-	return NUMBER(kill(getpid(), SIGKILL));
+	CHECK_OK(pthread_mutex_lock(which));
+	return as_ptr(kill(getpid(), SIGKILL));
 }
 
 TEST(a_robust_mutex_reports_the_death_of_a_process)
@@ -298,7 +299,7 @@ TEST(a_robust_mutex_reports_the_death_of_a_process)
 	pthread_mutex_t *shared = shared_memory(sizeof(*shared));
 
 	MAKE(shared, .robust = PTHREAD_MUTEX_ROBUST, .shared = PTHREAD_PROCESS_SHARED);
-	CHECK_EQ(finish_process(start_process_thread(die_holding, shared)), -SIGKILL);
+	CHECK_EQ(wait_child(start_process_thread(die_holding, shared)), 128 + SIGKILL);
 	CHECK_EQ(in_thread(lock_it, shared), EOWNERDEAD);
 }
 
@@ -321,4 +322,4 @@ TEST(the_first_threads_of_two_processes_are_different_owners)
 	CHECK_SYS(kill(child, SIGKILL));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -8,17 +8,17 @@
 
 static int fds[2];
 
-static void *poke_later(void *fd)
+static void *write_later(void *fd)
 {
-	settle();
-	poke(*(int *)fd);
+	await_waiters();
+	put_byte(*(int *)fd, 'x');
 	return NULL;
 }
 
 static void *close_later(void *fd)
 {
-	settle();
-	return NUMBER(close(*(int *)fd));
+	await_waiters();
+	return as_ptr(close(*(int *)fd));
 }
 
 THREAD_TEST(poll_reports_each_entry)
@@ -26,7 +26,7 @@ THREAD_TEST(poll_reports_each_entry)
 	struct pollfd polled[5];
 	int file = CHECK_SYS(memfd_create("file", 0));
 
-	stream_pair(fds);
+	unix_pair(fds);
 	polled[0] = (struct pollfd){ fds[0], POLLIN, -1 };
 	polled[1] = (struct pollfd){ fds[0], POLLIN | POLLOUT, -1 };
 	polled[2] = (struct pollfd){ -1, POLLIN, -1 };
@@ -45,11 +45,11 @@ THREAD_TEST(poll_wakes_for_the_last_of_many_and_for_one_listed_twice)
 	struct pollfd polled[101];
 
 	for (int i = 0; i < 100; i++) {
-		CHECK_SYS(pipe(fds));
+		open_pipe(fds);
 		polled[i] = (struct pollfd){ .fd = fds[0], .events = POLLIN };
 	}
 	polled[100] = polled[99];
-	start(poke_later, &fds[1]);
+	start_thread(write_later, &fds[1]);
 	CHECK_EQ(poll(polled, 101, -1), 2);
 	CHECK_EQ(polled[99].revents, POLLIN);
 }
@@ -58,10 +58,10 @@ THREAD_TEST(poll_reports_a_hang_up_unasked_and_no_data_unasked)
 {
 	struct pollfd polled = { 0 };
 
-	CHECK_SYS(pipe(fds));
-	poke(fds[1]);
+	open_pipe(fds);
+	put_byte(fds[1], 'x');
 	polled.fd = fds[0];
-	start(close_later, &fds[1]);
+	start_thread(close_later, &fds[1]);
 	CHECK_EQ(poll(&polled, 1, -1), 1);
 	CHECK_EQ(polled.revents, POLLHUP);
 }
@@ -70,10 +70,10 @@ THREAD_TEST(poll_can_wait_for_the_peers_end_alone)
 {
 	struct pollfd polled = { .events = POLLRDHUP };
 
-	stream_pair(fds);
-	poke(fds[1]);
+	unix_pair(fds);
+	put_byte(fds[1], 'x');
 	polled.fd = fds[0];
-	start(close_later, &fds[1]);
+	start_thread(close_later, &fds[1]);
 	CHECK_EQ(poll(&polled, 1, -1), 1);
 	CHECK(polled.revents & POLLRDHUP);
 }
@@ -83,7 +83,7 @@ THREAD_TEST(polls_time_out)
 	struct timespec limit = *span(BRIEF);
 	struct pollfd polled = { .events = POLLIN };
 
-	stream_pair(fds);
+	unix_pair(fds);
 	polled.fd = fds[0];
 	CHECK_EQ(poll(&polled, 1, 0), 0);
 	CHECK_TIMES_OUT(CLOCK_MONOTONIC, poll(&polled, 1, BRIEF_MS), 0);
@@ -107,8 +107,8 @@ THREAD_TEST(select_keeps_and_counts_what_is_ready)
 {
 	fd_set in, out, odd;
 
-	stream_pair(fds);
-	poke(fds[1]);
+	unix_pair(fds);
+	put_byte(fds[1], 'x');
 	in = out = odd = set_of(fds[0], fds[1]);
 	CHECK_EQ(select(fds[1] + 1, &in, &out, &odd, NULL), 3);
 	CHECK(FD_ISSET(fds[0], &in) && !FD_ISSET(fds[1], &in));
@@ -120,9 +120,9 @@ THREAD_TEST(select_wakes_and_leaves_the_rest_of_its_time)
 	struct timeval limit = { .tv_sec = 3600 };
 	fd_set in;
 
-	stream_pair(fds);
+	unix_pair(fds);
 	in = set_of(fds[0], fds[1]);
-	start(poke_later, &fds[1]);
+	start_thread(write_later, &fds[1]);
 	CHECK_EQ(select(FD_SETSIZE, &in, NULL, NULL, &limit), 1);
 	CHECK(FD_ISSET(fds[0], &in) && !FD_ISSET(fds[1], &in));
 	CHECK(limit.tv_sec > 3000 && limit.tv_sec < 3600);
@@ -133,7 +133,7 @@ THREAD_TEST(selects_time_out_with_empty_sets)
 	struct timeval limit = { .tv_usec = BRIEF / 1000 };
 	fd_set in;
 
-	stream_pair(fds);
+	unix_pair(fds);
 	in = set_of(fds[0], fds[1]);
 	CHECK_TIMES_OUT(CLOCK_MONOTONIC, select(fds[1] + 1, &in, NULL, NULL, &limit), 0);
 	CHECK(!FD_ISSET(fds[0], &in) && !limit.tv_usec);
@@ -144,7 +144,7 @@ THREAD_TEST(select_refuses_bad_arguments)
 {
 	fd_set in;
 
-	stream_pair(fds);
+	unix_pair(fds);
 	in = set_of(fds[0], fds[1]);
 	close(fds[0]);
 	CHECK_FAILS(select(fds[1] + 1, &in, NULL, NULL, NULL), EBADF);
@@ -166,13 +166,13 @@ static void *await_event(void *unused)
 
 	CHECK_EQ(epoll_wait(epoll, &event, 1, -1), 1);
 	CHECK_EQ(event.data.u64, 77);
-	return NUMBER(1);
+	return as_ptr(1);
 }
 
 static void set_up_epoll(void)
 {
 	epoll = CHECK_SYS(epoll_create1(0));
-	stream_pair(fds);
+	unix_pair(fds);
 }
 
 THREAD_TEST(a_level_added_later_wakes_every_epoll_waiter)
@@ -181,8 +181,8 @@ THREAD_TEST(a_level_added_later_wakes_every_epoll_waiter)
 
 	set_up_epoll();
 	start_crowd(threads, await_event);
-	poke(fds[1]);
-	settle();
+	put_byte(fds[1], 'x');
+	await_waiters();
 	watch(EPOLLIN);
 	CHECK_EQ(finish_crowd(threads), CROWD);
 }
@@ -194,7 +194,7 @@ THREAD_TEST(an_edge_is_reported_once)
 	set_up_epoll();
 	watch(EPOLLIN | EPOLLET);
 	for (int i = 0; i < 2; i++) {
-		start(poke_later, &fds[1]);
+		start_thread(write_later, &fds[1]);
 		await_event(NULL);
 		CHECK_TIMES_OUT(CLOCK_MONOTONIC, epoll_wait(epoll, &event, 1, BRIEF_MS), 0);
 	}
@@ -205,7 +205,7 @@ THREAD_TEST(an_epoll_can_be_polled)
 {
 	set_up_epoll();
 	watch(EPOLLIN);
-	start(poke_later, &fds[1]);
+	start_thread(write_later, &fds[1]);
 	CHECK_EQ(poll(&(struct pollfd){ .fd = epoll, .events = POLLIN }, 1, -1), 1);
 }
 
@@ -251,7 +251,7 @@ static void *sleep_interrupted(void *unused)
 	struct timespec rest = *span(AGES);
 
 	CHECK_FAILS(nanosleep(&rest, &rest), EINTR);
-	CHECK(nanoseconds(rest) > AGES / 2 && nanoseconds(rest) <= AGES + SECOND);
+	CHECK(nanoseconds(rest) > AGES / 2 && nanoseconds(rest) <= AGES + SEC);
 	CHECK_GT(sleep(3600), 1800);
 	CHECK_FAILS(nanosleep(&(struct timespec){ .tv_sec = LONG_MAX }, NULL), EINTR);
 	rest = bad_time;
@@ -268,10 +268,10 @@ THREAD_TEST(an_interrupted_sleep_gives_the_rest_unless_absolute)
 	pthread_t thread;
 
 	handle(SIGUSR1, note_signal, 0);
-	thread = start(sleep_interrupted, NULL);
+	thread = start_thread(sleep_interrupted, NULL);
 	interrupt_until(thread, SIGUSR1, &returned);
 	may_leave = 1;
-	finish(thread);
+	join_thread(thread);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

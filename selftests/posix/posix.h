@@ -7,37 +7,27 @@
 #ifndef SELFTESTS_POSIX_H
 #define SELFTESTS_POSIX_H
 
-#include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <time.h>
 
-#include "lib/check.h"
+#include "lib/common.h"
+#include "uapi/kloom.h"
 
 #ifdef __cplusplus
 #include <atomic>
 using std::atomic_int;
 #else
 #include <stdatomic.h>
-#include <kselftest_harness.h>
+
+#include "lib/harness.h"
 #endif
 
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
 /* Time-outs that are meant to run out, and not to. */
 #define BRIEF_MS 3
-#define BRIEF (BRIEF_MS * MILLISECOND)
-#define AGES (3600 * SECOND)
-
-#define NUMBER(value) ((void *)(intptr_t)(value))
+#define BRIEF (BRIEF_MS * MSEC)
+#define AGES (3600 * SEC)
 
 /* For the calls that give -1 and set errno. */
 #define CHECK_FAILS(call, error)        \
@@ -48,32 +38,19 @@ using std::atomic_int;
 
 /* Time */
 
-static inline int64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-static inline int64_t now_on(clockid_t clock)
-{
-	struct timespec time;
-
-	CHECK_OK(clock_gettime(clock, &time));
-	return nanoseconds(time);
-}
-
 /* The result lasts until the thread's next call. */
 static inline struct timespec *span(int64_t duration)
 {
 	static __thread struct timespec time;
 
-	time.tv_sec = duration / SECOND;
-	time.tv_nsec = duration % SECOND;
+	time.tv_sec = duration / SEC;
+	time.tv_nsec = duration % SEC;
 	return &time;
 }
 
 static inline struct timespec *after(clockid_t clock, int64_t duration)
 {
-	return span(now_on(clock) + duration);
+	return span(clock_ns(clock) + duration);
 }
 
 /* @call, which is to use `deadline`, gives @result, and not before its time. */
@@ -83,70 +60,67 @@ static inline struct timespec *after(clockid_t clock, int64_t duration)
 		const struct timespec *deadline = &time_;           \
                                                                     \
 		CHECK_EQ(call, result);                             \
-		CHECK_GE(now_on(clock), nanoseconds(*deadline));    \
+		CHECK_GE(clock_ns(clock), nanoseconds(*deadline));  \
 	} while (0)
 
-static const struct timespec bad_time = { 1, SECOND };
-
-/* How long a case may take. */
-static inline int case_seconds(void)
-{
-	const char *seconds = getenv("KLOOM_TEST_CASE_SECONDS");
-	const char *slowdown = getenv("KLOOM_TEST_SLOWDOWN");
-
-	return seconds ? atoi(seconds) : 30 * (1 + (slowdown ? atoi(slowdown) : 1));
-}
+static const struct timespec bad_time = { 1, SEC };
 
 /*
- * Gives other threads a chance to reach their waits, or to leave them by mistake. Nothing tells
- * that a thread has reached one, so a case must pass whether or not this was long enough.
+ * A short wait, after which a task may be on another thread. It does not show that any other thread
+ * has got anywhere: await_waiters() does.
  */
-static inline void settle(void)
+static inline void nap(void)
 {
 	usleep(2000);
 }
 
-#define AWAIT_WITH(pause, condition)                                                    \
-	do {                                                                            \
-		int64_t limit_ = now_on(CLOCK_MONOTONIC) + case_seconds() * SECOND / 2; \
-                                                                                        \
-		for (; !(condition); pause)                                             \
-			if (now_on(CLOCK_MONOTONIC) > limit_)                           \
-				FAIL("never saw %s", #condition);                       \
-	} while (0)
-
-#define UNTIL(condition) AWAIT_WITH(usleep(500), condition)
-/* With no wait and no cancellation point. */
+#define AWAIT(condition) AWAIT_WITH(usleep(500), condition)
+/* Like AWAIT(), but with no wait and no cancellation point. */
 #define SPIN_UNTIL(condition) AWAIT_WITH((void)0, condition)
+
+/* Whether the program runs under `kloom run`. */
+static inline bool as_tasks(void)
+{
+	return getenv("KLOOM_TEST_AS_TASKS");
+}
+
+/* /proc does not show a task that waits for its turn, so this asks the module. */
+static inline bool no_task_is_queued(void)
+{
+	struct kloom_ioc_stats stats;
+	int device, memory, runtime;
+
+	if (!as_tasks())
+		return true;
+	device = CHECK_SYS(open("/dev/kloom", O_RDWR | O_CLOEXEC));
+	memory = CHECK_SYS(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
+	runtime = ioctl(device, KLOOM_IOC_ATTACH, memory);
+	/* A process that has no pthreads may have no runtime. */
+	CHECK(runtime >= 0 || errno == ENXIO);
+	close(memory);
+	close(device);
+	if (runtime < 0)
+		return true;
+	memset(&stats, 0, sizeof(stats));
+	stats.executor = KLOOM_ALL_EXECUTORS;
+	CHECK_SYS(ioctl(runtime, KLOOM_IOC_STATS, &stats));
+	close(runtime);
+	return !stats.queued;
+}
+
+/* Returns once every other pthread waits, or has ended. None may spin, or poll as AWAIT() does. */
+static inline void await_waiters(void)
+{
+	AWAIT(others_are_waiting(no_task_is_queued));
+}
 
 /* Threads */
 
 typedef void *(*thread_fn)(void *);
 
-static inline pthread_t start_with(const pthread_attr_t *attr, thread_fn fn, void *arg)
-{
-	pthread_t thread;
-
-	CHECK_OK(pthread_create(&thread, attr, fn, arg));
-	return thread;
-}
-
-static inline pthread_t start(thread_fn fn, void *arg)
-{
-	return start_with(NULL, fn, arg);
-}
-
-static inline void *finish(pthread_t thread)
-{
-	void *result = &result;
-
-	CHECK_OK(pthread_join(thread, &result));
-	return result;
-}
-
 static inline void *in_thread(thread_fn fn, void *arg)
 {
-	return finish(start(fn, arg));
+	return as_ptr(join_thread(start_thread(fn, arg)));
 }
 
 #define CROWD 8
@@ -155,7 +129,7 @@ static inline void *in_thread(thread_fn fn, void *arg)
 static inline void start_crowd(pthread_t threads[CROWD], thread_fn fn)
 {
 	for (int i = 0; i < CROWD; i++)
-		threads[i] = start(fn, NUMBER(i));
+		threads[i] = start_thread(fn, as_ptr(i));
 }
 
 /* Gives the sum of the results. */
@@ -164,7 +138,7 @@ static inline intptr_t finish_crowd(const pthread_t threads[CROWD])
 	intptr_t sum = 0;
 
 	for (int i = 0; i < CROWD; i++)
-		sum += (intptr_t)finish(threads[i]);
+		sum += join_thread(threads[i]);
 	return sum;
 }
 
@@ -183,10 +157,16 @@ static inline void *give_back(void *arg)
 	return arg;
 }
 
+static inline void *nap_and_give(void *result)
+{
+	nap();
+	return result;
+}
+
 /* Lives until the atomic_int is set. */
 static inline void *stay_until(void *flag)
 {
-	UNTIL(*(atomic_int *)flag);
+	AWAIT(*(atomic_int *)flag);
 	return flag;
 }
 
@@ -222,30 +202,6 @@ static inline void handle(int signal, void (*handler)(int), int flags)
 	CHECK_SYS(sigaction(signal, &action, NULL));
 }
 
-static inline sigset_t only(int signal)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, signal);
-	return set;
-}
-
-static inline void mask(int how, int signal)
-{
-	sigset_t set = only(signal);
-
-	CHECK_OK(pthread_sigmask(how, &set, NULL));
-}
-
-static inline bool is_blocked(int signal)
-{
-	sigset_t set;
-
-	CHECK_OK(pthread_sigmask(SIG_BLOCK, NULL, &set));
-	return sigismember(&set, signal);
-}
-
 static inline bool is_pending(int signal)
 {
 	sigset_t set;
@@ -268,26 +224,16 @@ static inline void note_signal(int signal)
 /* Signals @thread, whose handler is note_signal(), until it sets *@done. It must then live on. */
 static inline void interrupt_until(pthread_t thread, int signal, const atomic_int *done)
 {
-	for (int sent = 0; settle(), !*done; sent++) {
+	for (int sent = 0; nap(), !*done; sent++) {
 		int before = handled;
 
 		CHECK_LT(sent, 50 * case_seconds());
 		CHECK_OK(pthread_kill(thread, signal));
-		UNTIL(handled > before);
+		AWAIT(handled > before);
 	}
 }
 
 /* Descriptors and processes */
-
-static inline void stream_pair(int fds[2])
-{
-	CHECK_SYS(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
-}
-
-static inline void poke(int fd)
-{
-	CHECK_EQ(write(fd, "x", 1), 1);
-}
 
 static inline void set_nonblocking(int fd, bool on)
 {
@@ -309,12 +255,6 @@ static inline size_t fill(int fd)
 	return total;
 }
 
-static inline void *shared_memory(size_t size)
-{
-	return CHECK_SYS(
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-}
-
 /* The child's exit status is @fn's result. */
 static inline pid_t start_process(thread_fn fn, void *arg)
 {
@@ -334,32 +274,5 @@ static inline pid_t start_process_thread(thread_fn fn, void *arg)
 		_exit((int)(intptr_t)in_thread(fn, arg));
 	return child;
 }
-
-/* Gives the exit status, or the negated number of the signal that ended @child. */
-static inline int finish_process(pid_t child)
-{
-	int status;
-
-	CHECK_EQ(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), child);
-	return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-/* The harness is for C alone. */
-#ifndef __cplusplus
-static inline int run_posix_cases(int argc, char **argv)
-{
-	for (struct __test_metadata *test = _fixture_global.tests; test; test = test->next)
-		test->timeout = case_seconds();
-	/* A shell may have had it ignored. */
-	signal(SIGPIPE, SIG_DFL);
-	return test_harness_run(argc, argv);
-}
-#endif
-
-#define POSIX_MAIN                                  \
-	int main(int argc, char **argv)             \
-	{                                           \
-		return run_posix_cases(argc, argv); \
-	}
 
 #endif

@@ -10,12 +10,6 @@ static atomic_int flag, count;
 static __thread int own;
 static pthread_t forker;
 
-static void *nap_and_give(void *result)
-{
-	settle();
-	return result;
-}
-
 static void *check_copy_of_forker(void *unused)
 {
 	CHECK(pthread_equal(pthread_self(), forker));
@@ -25,44 +19,44 @@ static void *check_copy_of_forker(void *unused)
 	handle(SIGUSR2, note_signal, 0);
 	CHECK_OK(pthread_kill(pthread_self(), SIGUSR2));
 	CHECK_EQ(handled_here, 1);
-	return nap_and_give(NUMBER(3));
+	return nap_and_give(as_ptr(3));
 }
 
 THREAD_TEST(a_child_is_a_copy_of_the_forking_thread)
 {
 	forker = pthread_self();
 	own = 7;
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_OK(raise(SIGUSR1));
-	CHECK_EQ(finish_process(start_process(check_copy_of_forker, NULL)), 3);
+	CHECK_EQ(wait_child(start_process(check_copy_of_forker, NULL)), 3);
 	CHECK(is_pending(SIGUSR1));
 }
 
 static void *run_crowd(void *unused)
 {
-	return NUMBER(in_crowd(nap_and_give));
+	return as_ptr(in_crowd(nap_and_give));
 }
 
 static void *fork_again(void *unused)
 {
-	return NUMBER(finish_process(start_process(run_crowd, NULL)));
+	return as_ptr(wait_child(start_process(run_crowd, NULL)));
 }
 
 THREAD_TEST(a_child_and_a_grandchild_create_threads)
 {
-	start(stay_until, &flag);
+	start_thread(stay_until, &flag);
 	in_crowd(give_back);
-	CHECK_EQ(finish_process(start_process(run_crowd, NULL)), CROWD * (CROWD - 1) / 2);
-	CHECK_EQ(finish_process(start_process_thread(fork_again, NULL)), CROWD * (CROWD - 1) / 2);
+	CHECK_EQ(wait_child(start_process(run_crowd, NULL)), CROWD * (CROWD - 1) / 2);
+	CHECK_EQ(wait_child(start_process_thread(fork_again, NULL)), CROWD * (CROWD - 1) / 2);
 }
 
 TEST(main_can_fork_while_threads_wait)
 {
-	pthread_t thread = start(stay_until, &flag);
+	pthread_t thread = start_thread(stay_until, &flag);
 
 	CHECK_EQ(fork_again(NULL), CROWD * (CROWD - 1) / 2);
 	flag = 1;
-	CHECK_EQ(finish(thread), &flag);
+	CHECK_EQ(join_thread(thread), &flag);
 }
 
 static void *keep_counting(void *unused)
@@ -79,21 +73,21 @@ static void *see_no_counting(void *unused)
 	int before = count;
 
 	in_thread(nap_and_give, NULL);
-	return NUMBER(count != before);
+	return as_ptr(count != before);
 }
 
 THREAD_TEST(other_threads_do_not_run_in_the_child)
 {
-	start(keep_counting, NULL);
-	UNTIL(count);
-	CHECK_OK(finish_process(start_process(see_no_counting, NULL)));
+	start_thread(keep_counting, NULL);
+	AWAIT(count);
+	CHECK_OK(wait_child(start_process(see_no_counting, NULL)));
 }
 
 static void *fork_and_return(void *unused)
 {
 	pid_t child = CHECK_SYS(fork());
 
-	return NUMBER(child ? finish_process(child) : 9);
+	return as_ptr(child ? wait_child(child) : 9);
 }
 
 TEST(a_child_whose_only_thread_returns_exits_with_zero)
@@ -125,14 +119,14 @@ static void *lock_once(void *unused)
 {
 	CHECK_OK(pthread_mutex_lock(&mutex));
 	count++;
-	settle();
-	return NUMBER(pthread_mutex_unlock(&mutex));
+	nap();
+	return as_ptr(pthread_mutex_unlock(&mutex));
 }
 
 static void *lock_in_child(void *unused)
 {
 	CHECK_OK(in_crowd(lock_once));
-	return NUMBER(own);
+	return as_ptr(own);
 }
 
 THREAD_TEST(fork_handlers_run_in_the_forker_and_free_a_contended_mutex)
@@ -141,8 +135,8 @@ THREAD_TEST(fork_handlers_run_in_the_forker_and_free_a_contended_mutex)
 
 	CHECK_OK(pthread_atfork(before_fork, in_parent, in_child));
 	start_crowd(threads, lock_once);
-	UNTIL(count);
-	CHECK_EQ(finish_process(start_process(lock_in_child, NULL)), 13);
+	AWAIT(count);
+	CHECK_EQ(wait_child(start_process(lock_in_child, NULL)), 13);
 	CHECK_EQ(own, 12);
 	CHECK_OK(finish_crowd(threads));
 }
@@ -160,24 +154,24 @@ static int describe_mask(void)
 
 static void *exec_with_mask(void *unused)
 {
-	mask(SIG_SETMASK, SIGUSR1);
-	settle();
-	return NUMBER(execv(report_mask[0], report_mask));
+	mask_signal(SIG_SETMASK, SIGUSR1);
+	nap();
+	return as_ptr(execv(report_mask[0], report_mask));
 }
 
 THREAD_TEST(exec_after_fork_keeps_the_mask)
 {
-	CHECK_EQ(finish_process(start_process(exec_with_mask, NULL)), 10);
+	CHECK_EQ(wait_child(start_process(exec_with_mask, NULL)), 10);
 }
 
 TEST(exec_in_a_thread_replaces_the_process_and_keeps_the_mask)
 {
-	CHECK_EQ(finish_process(start_process_thread(exec_with_mask, NULL)), 10);
+	CHECK_EQ(wait_child(start_process_thread(exec_with_mask, NULL)), 10);
 }
 
 THREAD_TEST(a_failed_exec_changes_nothing)
 {
-	mask(SIG_SETMASK, SIGUSR1);
+	mask_signal(SIG_SETMASK, SIGUSR1);
 	CHECK_FAILS(execv("/no/such/program", report_mask), ENOENT);
 	CHECK_EQ(describe_mask(), 10);
 	CHECK_EQ(in_thread(nap_and_give, &flag), &flag);
@@ -187,23 +181,23 @@ THREAD_TEST(posix_spawn_passes_the_threads_mask)
 {
 	pid_t child;
 
-	mask(SIG_SETMASK, SIGUSR1);
+	mask_signal(SIG_SETMASK, SIGUSR1);
 	CHECK_OK(posix_spawn(&child, report_mask[0], NULL, NULL, report_mask, environ));
-	CHECK_EQ(finish_process(child), 10);
+	CHECK_EQ(wait_child(child), 10);
 }
 
 THREAD_TEST(vfork_passes_the_threads_mask)
 {
 	pid_t child;
 
-	mask(SIG_SETMASK, SIGUSR1);
+	mask_signal(SIG_SETMASK, SIGUSR1);
 	/* cppcheck-suppress vforkCalled ; programs do call it */
 	child = vfork();
 	if (!child) {
 		execv(report_mask[0], report_mask);
 		_exit(1);
 	}
-	CHECK_EQ(finish_process(child), 10);
+	CHECK_EQ(wait_child(child), 10);
 	CHECK_EQ(describe_mask(), 10);
 }
 
@@ -220,19 +214,19 @@ THREAD_TEST(system_and_popen_run_a_shell)
 
 static void *start_child(void *unused)
 {
-	return NUMBER(start_process(nap_and_give, NUMBER(6)));
+	return as_ptr(start_process(nap_and_give, as_ptr(6)));
 }
 
 THREAD_TEST(a_child_can_be_waited_for_by_another_thread)
 {
-	CHECK_EQ(finish_process((pid_t)(intptr_t)in_thread(start_child, NULL)), 6);
+	CHECK_EQ(wait_child((pid_t)(intptr_t)in_thread(start_child, NULL)), 6);
 }
 
 static int *seen_at_exit;
 
 static void join_at_exit(void)
 {
-	*seen_at_exit = own + (int)(intptr_t)in_thread(nap_and_give, NUMBER(1));
+	*seen_at_exit = own + (int)(intptr_t)in_thread(nap_and_give, as_ptr(1));
 }
 
 static void *spin(void *unused)
@@ -243,8 +237,8 @@ static void *spin(void *unused)
 
 static void *exit_among_others(void *unused)
 {
-	start(spin, NULL);
-	start(stay_until, &flag);
+	start_thread(spin, NULL);
+	start_thread(stay_until, &flag);
 	own = 7;
 	CHECK_OK(atexit(join_at_exit));
 	exit(5);
@@ -253,18 +247,16 @@ static void *exit_among_others(void *unused)
 TEST(exit_in_a_thread_runs_handlers_there_and_ends_all_threads)
 {
 	seen_at_exit = shared_memory(sizeof(int));
-	CHECK_EQ(finish_process(start_process_thread(exit_among_others, NULL)), 5);
+	CHECK_EQ(wait_child(start_process_thread(exit_among_others, NULL)), 5);
 	CHECK_EQ(*seen_at_exit, 8);
 }
 
 TEST(exit_in_main_waits_for_no_thread)
 {
 	seen_at_exit = shared_memory(sizeof(int));
-	CHECK_EQ(finish_process(start_process(exit_among_others, NULL)), 5);
+	CHECK_EQ(wait_child(start_process(exit_among_others, NULL)), 5);
 	CHECK_EQ(*seen_at_exit, 8);
 }
-
-#define NOBODY 65534
 
 static void *report_user(void *index)
 {
@@ -273,7 +265,7 @@ static void *report_user(void *index)
 		stay_until(&flag);
 	else
 		spin(NULL);
-	return NUMBER(geteuid() == NOBODY && getegid() == NOBODY);
+	return as_ptr(geteuid() == NOBODY && getegid() == NOBODY);
 }
 
 static void *give_up_root(void *unused)
@@ -281,7 +273,7 @@ static void *give_up_root(void *unused)
 	pthread_t threads[CROWD];
 
 	start_crowd(threads, report_user);
-	UNTIL(count == CROWD);
+	AWAIT(count == CROWD);
 	in_thread(give_back, NULL);
 	CHECK_SYS(setgroups(0, NULL));
 	CHECK_SYS(setgid(NOBODY));
@@ -321,7 +313,7 @@ static void *echo_byte(void *fd)
 	char byte;
 
 	CHECK_EQ(read(*(int *)fd, &byte, 1), 1);
-	return NUMBER(byte);
+	return as_ptr(byte);
 }
 
 static void check_threads_work(void)
@@ -329,11 +321,11 @@ static void check_threads_work(void)
 	pthread_t thread;
 	int fds[2];
 
-	stream_pair(fds);
-	thread = start(echo_byte, &fds[0]);
-	settle();
-	poke(fds[1]);
-	CHECK_EQ(finish(thread), 'x');
+	unix_pair(fds);
+	thread = start_thread(echo_byte, &fds[0]);
+	await_waiters();
+	put_byte(fds[1], 'x');
+	CHECK_EQ(join_thread(thread), 'x');
 }
 
 THREAD_TEST(threads_survive_closefrom)
@@ -380,5 +372,5 @@ int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], report_mask[1]))
 		return describe_mask();
-	return run_posix_cases(argc, argv);
+	return run_cases(argc, argv);
 }

@@ -247,10 +247,10 @@ static long probe(probe_fn *fn, const long call[7])
 
 static probe_fn *caller;
 
-static void *poke_later(void *fd)
+static void *write_later(void *fd)
 {
-	settle();
-	poke((intptr_t)fd);
+	nap();
+	put_byte((intptr_t)fd, 'x');
 	return NULL;
 }
 
@@ -261,10 +261,10 @@ static void *make_calls(void *unused)
 	int fds[2], word = 0;
 	sigset_t set;
 
-	stream_pair(fds);
-	writer = start(poke_later, NUMBER(fds[1]));
+	unix_pair(fds);
+	writer = start_thread(write_later, as_ptr(fds[1]));
 	CHECK_EQ(PROBE(caller, SYS_read, fds[0], (long)&set, 1), 1);
-	finish(writer);
+	join_thread(writer);
 	CHECK_EQ(PROBE(caller, SYS_write, fds[0], (long)"x", 1), 1);
 	CHECK_EQ(PROBE(caller, SYS_nanosleep, (long)span(BRIEF)), 0);
 	CHECK_EQ(PROBE(caller, SYS_futex, (long)&word, FUTEX_WAIT_PRIVATE, 0, (long)span(BRIEF)),
@@ -318,7 +318,7 @@ TEST(preemption_keeps_every_register)
 
 	NEEDS_PROBE();
 	start_crowd(spinners, spin);
-	UNTIL(started == CROWD);
+	AWAIT(started == CROWD);
 	usleep(20000);
 	stop = 1;
 	finish_crowd(spinners);
@@ -335,7 +335,7 @@ static void look_and_wait(int signal, siginfo_t *info, void *context)
 	    spare_in(context) == spare)
 		seen_in_probe++;
 	CHECK_OK(fesetround(FE_TONEAREST));
-	settle();
+	nap();
 	handled++;
 }
 
@@ -351,7 +351,7 @@ static void signal_and_await(pthread_t thread)
 	int before = handled;
 
 	CHECK_OK(pthread_kill(thread, SIGUSR1));
-	UNTIL(handled > before);
+	AWAIT(handled > before);
 }
 
 TEST(a_handler_sees_and_keeps_the_registers_of_a_spinner)
@@ -360,11 +360,11 @@ TEST(a_handler_sees_and_keeps_the_registers_of_a_spinner)
 
 	NEEDS_PROBE();
 	catch_signal(0);
-	spinner = start(spin, NULL);
-	UNTIL(started);
-	UNTIL((signal_and_await(spinner), seen_in_probe));
+	spinner = start_thread(spin, NULL);
+	AWAIT(started);
+	AWAIT((signal_and_await(spinner), seen_in_probe));
 	stop = 1;
-	finish(spinner);
+	join_thread(spinner);
 }
 
 static void *read_a_byte(void *fd)
@@ -372,7 +372,7 @@ static void *read_a_byte(void *fd)
 	char byte;
 
 	started++;
-	return NUMBER(PROBE(probe_call, SYS_read, (long)fd, (long)&byte, 1));
+	return as_ptr(PROBE(probe_call, SYS_read, (long)fd, (long)&byte, 1));
 }
 
 static long interrupt_a_read(int flags)
@@ -381,15 +381,15 @@ static long interrupt_a_read(int flags)
 	int fds[2];
 
 	catch_signal(flags);
-	stream_pair(fds);
-	reader = start(read_a_byte, NUMBER(fds[0]));
-	UNTIL(started);
-	await_sleepers();
+	unix_pair(fds);
+	reader = start_thread(read_a_byte, as_ptr(fds[0]));
+	AWAIT(started);
+	await_waiters();
 	signal_and_await(reader);
 	CHECK_EQ(seen_in_probe, 1);
-	await_sleepers();
-	poke(fds[1]);
-	return (long)finish(reader);
+	await_waiters();
+	put_byte(fds[1], 'x');
+	return join_thread(reader);
 }
 
 TEST(a_handler_sees_and_keeps_the_registers_of_a_call_that_it_ends)
@@ -427,7 +427,7 @@ static int call_32(int number, uintptr_t first, uintptr_t second, uintptr_t thir
 static void *try_call_32(void *unused)
 {
 	signal(SIGSEGV, _exit);
-	return NUMBER(call_32(GETPID_32, 0, 0, 0) != getpid());
+	return as_ptr(call_32(GETPID_32, 0, 0, 0) != getpid());
 }
 
 static void *make_calls_32(void *unused)
@@ -442,20 +442,20 @@ static void *make_calls_32(void *unused)
 	CHECK_EQ(call_32(MPX_32, CLONE_VM | CLONE_THREAD, 0, 0), -ENOSYS);
 	CHECK_EQ(call_32(GETEGID_32, 0, 0, 0), getegid());
 	CHECK_GT(call_32(GETTID_32, 0, 0, 0), 0);
-	stream_pair(fds);
-	writer = start(poke_later, NUMBER(fds[1]));
+	unix_pair(fds);
+	writer = start_thread(write_later, as_ptr(fds[1]));
 	CHECK_EQ(call_32(READ_32, fds[0], (uintptr_t)low, 1), 1);
 	CHECK_EQ(*low, 'x');
-	finish(writer);
-	return NUMBER(1);
+	join_thread(writer);
+	return as_ptr(1);
 }
 
 TEST(calls_of_32_bits_keep_their_own_numbers)
 {
-	NEEDS(!finish_process(start_process(try_call_32, NULL)), "the kernel has no int 0x80");
+	NEEDS(!wait_child(start_process(try_call_32, NULL)), "the kernel has no int 0x80");
 	CHECK(in_thread(make_calls_32, NULL));
 	CHECK(make_calls_32(NULL));
 }
 #endif
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

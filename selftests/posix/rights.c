@@ -66,7 +66,7 @@ static bool has_no_more_than_main(pid_t tid)
 static void expect_no_thread_has_more(void)
 {
 	CHECK(read_rights(getpid(), &mains));
-	UNTIL(every_thread(has_no_more_than_main));
+	AWAIT(every_thread(has_no_more_than_main));
 }
 
 static struct __user_cap_data_struct capabilities(void)
@@ -108,7 +108,7 @@ static void filter(int flags)
 
 static void *is_filtered(void *unused)
 {
-	return NUMBER(syncfs(-1) && errno == EDOM);
+	return as_ptr(syncfs(-1) && errno == EDOM);
 }
 
 static bool main_is_filtered;
@@ -179,7 +179,7 @@ static void step_fork(void)
 	pid_t child = CHECK_SYS(fork());
 
 	if (child)
-		_exit(finish_process(child) ? 1 : 0);
+		_exit(wait_child(child) ? 1 : 0);
 }
 
 static void step_seccomp(void)
@@ -239,8 +239,8 @@ TEST(there_is_one_thread_until_the_first_pthread)
 	CHECK_EQ(kernel_threads(), 1);
 	handle(SIGUSR1, note_signal, 0);
 	CHECK_OK(raise(SIGUSR1));
-	settle();
-	CHECK_OK(finish_process(start_process_thread(give_back, NULL)));
+	nap();
+	CHECK_OK(wait_child(start_process_thread(give_back, NULL)));
 	CHECK_EQ(kernel_threads(), 1);
 }
 
@@ -258,11 +258,11 @@ TEST(a_capability_that_was_kept_across_setuid_can_be_used)
 
 static void *enter_user_namespace(void *unused)
 {
-	return NUMBER(!!unshare(CLONE_NEWUSER));
+	return as_ptr(!!unshare(CLONE_NEWUSER));
 }
 
 #define NEEDS_USER_NAMESPACES() \
-	NEEDS(!finish_process(start_process(enter_user_namespace, NULL)), "needs user namespaces")
+	NEEDS(!wait_child(start_process(enter_user_namespace, NULL)), "needs user namespaces")
 
 TEST(a_user_namespace_can_be_made_after_setuid)
 {
@@ -282,7 +282,7 @@ TEST(a_user_namespace_can_be_made_once_all_pthreads_were_joined)
 	CHECK_FAILS(unshare(CLONE_NEWUSER), EINVAL);
 	dismiss(idlers);
 	/* Even on threads, the last one is counted for a moment after its join. */
-	UNTIL(!unshare(CLONE_NEWUSER));
+	AWAIT(!unshare(CLONE_NEWUSER));
 	CHECK_EQ(in_thread(give_back, &idlers), &idlers);
 }
 
@@ -290,7 +290,7 @@ TEST(a_user_namespace_can_be_made_once_all_pthreads_were_joined)
 
 static void *is_nobody(void *unused)
 {
-	return NUMBER(getuid() == NOBODY && geteuid() == NOBODY && !capabilities().permitted);
+	return as_ptr(getuid() == NOBODY && geteuid() == NOBODY && !capabilities().permitted);
 }
 
 TEST(setuid_reaches_two_thousand_waiters)
@@ -332,17 +332,17 @@ TEST(setuid_in_a_thread_misses_none_that_is_being_created)
 
 	NEEDS_ROOT();
 	for (int i = 0; i < 2; i++)
-		creators[i] = start(create_until_stopped, NULL);
+		creators[i] = start_thread(create_until_stopped, NULL);
 	in_thread(switch_users, NULL);
 	stop = 1;
 	for (int i = 0; i < 2; i++)
-		CHECK(finish(creators[i]));
+		CHECK(join_thread(creators[i]));
 	expect_tasks_like_main();
 }
 
 static void *has_capabilities(void *unused)
 {
-	return NUMBER(!!capabilities().effective);
+	return as_ptr(!!capabilities().effective);
 }
 
 TEST(capset_in_main_spares_older_threads_and_binds_newer_ones)
@@ -372,7 +372,7 @@ TEST(a_filter_in_main_spares_older_threads_and_binds_newer_ones)
 static void *filter_itself(void *flags)
 {
 	filter((intptr_t)flags);
-	settle();
+	nap();
 	CHECK(is_filtered(NULL));
 	return in_thread(is_filtered, NULL);
 }
@@ -391,7 +391,7 @@ TEST(a_filter_for_all_from_a_thread_binds_those_that_wait)
 {
 	struct idlers *others = start_idlers(CROWD, is_filtered);
 
-	CHECK(in_thread(filter_itself, NUMBER(SECCOMP_FILTER_FLAG_TSYNC)));
+	CHECK(in_thread(filter_itself, as_ptr(SECCOMP_FILTER_FLAG_TSYNC)));
 	CHECK(is_filtered(NULL));
 	expect_no_thread_has_more();
 	CHECK_EQ(dismiss(others), CROWD);
@@ -402,7 +402,7 @@ TEST(a_filter_for_all_from_a_thread_binds_those_that_wait)
 static void *sleep_and_create(void *unused)
 {
 	CHECK_SYS(usleep(1000));
-	return in_thread(give_back, NUMBER(1));
+	return in_thread(give_back, as_ptr(1));
 }
 
 TEST(pthreads_work_under_a_filter_that_kills_for_ioctl)
@@ -442,4 +442,4 @@ TEST(pthreads_are_tasks_under_a_filter_without_clone3)
 	expect_tasks_like_main();
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -61,12 +61,12 @@ THREAD_TEST(each_post_lets_one_waiter_pass)
 	CHECK_SYS(sem_init(&semaphore, 0, 0));
 	start_crowd(threads, take);
 	for (int posts = 2; posts <= CROWD; posts += 2) {
-		settle();
+		await_waiters();
 		CHECK_EQ(passed, posts - 2);
 		CHECK_EQ(value_of(&semaphore), 0);
 		CHECK_SYS(sem_post(&semaphore));
 		CHECK_SYS(sem_post(&semaphore));
-		UNTIL(passed >= posts);
+		AWAIT(passed >= posts);
 	}
 	finish_crowd(threads);
 }
@@ -76,13 +76,13 @@ THREAD_TEST(a_cancelled_waiter_takes_nothing)
 	pthread_t cancelled, other;
 
 	CHECK_SYS(sem_init(&semaphore, 0, 0));
-	cancelled = start(take, NULL);
-	other = start(take, NULL);
-	settle();
+	cancelled = start_thread(take, NULL);
+	other = start_thread(take, NULL);
+	await_waiters();
 	CHECK_OK(pthread_cancel(cancelled));
-	CHECK_EQ(finish(cancelled), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(cancelled), PTHREAD_CANCELED);
 	CHECK_SYS(sem_post(&semaphore));
-	CHECK(!finish(other));
+	CHECK(!join_thread(other));
 }
 
 static void post_in_handler(int signal)
@@ -95,18 +95,18 @@ TEST(a_handler_may_post_in_the_waiter_or_in_another_thread)
 	CHECK_SYS(sem_init(&semaphore, 0, 0));
 	handle(SIGUSR1, post_in_handler, 0);
 	for (int in_main = 0; in_main < 2; in_main++) {
-		pthread_t waiter = start(take, NULL);
+		pthread_t waiter = start_thread(take, NULL);
 
-		settle();
+		await_waiters();
 		CHECK_OK(pthread_kill(in_main ? pthread_self() : waiter, SIGUSR1));
-		finish(waiter);
+		join_thread(waiter);
 	}
 	CHECK_EQ(passed, 2);
 }
 
 static void *post(void *which)
 {
-	return NUMBER(sem_post(which));
+	return as_ptr(sem_post(which));
 }
 
 THREAD_TEST(a_waiter_may_free_the_semaphore_at_once)
@@ -116,11 +116,11 @@ THREAD_TEST(a_waiter_may_free_the_semaphore_at_once)
 		pthread_t poster;
 
 		CHECK_SYS(sem_init(own, 0, 0));
-		poster = start(post, own);
+		poster = start_thread(post, own);
 		CHECK_SYS(sem_wait(own));
 		CHECK_SYS(sem_destroy(own));
 		CHECK_SYS(munmap(own, sizeof(*own)));
-		CHECK_OK(finish(poster));
+		CHECK_OK(join_thread(poster));
 	}
 }
 
@@ -137,10 +137,10 @@ static void *rally(void *side)
 
 static void rally_with_child(void)
 {
-	pid_t child = start_process_thread(rally, NUMBER(1));
+	pid_t child = start_process_thread(rally, as_ptr(1));
 
-	in_thread(rally, NUMBER(0));
-	CHECK_OK(finish_process(child));
+	in_thread(rally, as_ptr(0));
+	CHECK_OK(wait_child(child));
 	CHECK_EQ(value_of(pair[0]), 1);
 	CHECK_EQ(value_of(pair[1]), 0);
 }
@@ -169,4 +169,4 @@ TEST(a_named_semaphore_works_between_processes)
 	CHECK_SYS(sem_close(pair[0]));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

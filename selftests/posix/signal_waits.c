@@ -11,19 +11,19 @@ static atomic_int count;
 
 static void *accept_signal(void *unused)
 {
-	sigset_t set = only(SIGUSR1);
+	sigset_t set = only_signal(SIGUSR1);
 	int signal;
 
 	CHECK_OK(sigwait(&set, &signal));
 	CHECK(is_blocked(SIGUSR1) && !is_pending(SIGUSR1));
 	count++;
-	return NUMBER(signal);
+	return as_ptr(signal);
 }
 
 THREAD_TEST(sigwait_takes_a_pending_signal_and_runs_no_handler)
 {
 	handle(SIGUSR1, note_signal, 0);
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_OK(raise(SIGUSR1));
 	CHECK_EQ(accept_signal(NULL), SIGUSR1);
 	CHECK_EQ(handled, 0);
@@ -31,7 +31,7 @@ THREAD_TEST(sigwait_takes_a_pending_signal_and_runs_no_handler)
 
 TEST(sigwait_takes_a_process_signal_from_before_its_thread)
 {
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_SYS(kill(getpid(), SIGUSR1));
 	CHECK_EQ(in_thread(accept_signal, NULL), SIGUSR1);
 }
@@ -41,23 +41,23 @@ TEST(sigwait_works_when_threads_came_and_went_before_the_mask)
 	pthread_t thread;
 
 	in_crowd(give_back);
-	mask(SIG_BLOCK, SIGUSR1);
-	thread = start(accept_signal, NULL);
-	settle();
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	thread = start_thread(accept_signal, NULL);
+	await_waiters();
 	CHECK_SYS(kill(getpid(), SIGUSR1));
-	CHECK_EQ(finish(thread), SIGUSR1);
+	CHECK_EQ(join_thread(thread), SIGUSR1);
 }
 
 static void *signal_process(void *unused)
 {
-	settle();
-	return NUMBER(kill(getpid(), SIGUSR1));
+	await_waiters();
+	return as_ptr(kill(getpid(), SIGUSR1));
 }
 
 TEST(main_can_sigwait_for_a_thread)
 {
-	mask(SIG_BLOCK, SIGUSR1);
-	start(signal_process, NULL);
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	start_thread(signal_process, NULL);
 	CHECK_EQ(accept_signal(NULL), SIGUSR1);
 }
 
@@ -65,35 +65,35 @@ TEST(each_process_signal_ends_one_sigwait)
 {
 	pthread_t threads[3];
 
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	for (int i = 0; i < 3; i++)
-		threads[i] = start(accept_signal, NULL);
+		threads[i] = start_thread(accept_signal, NULL);
 	for (int i = 0; i < 3; i++) {
-		settle();
+		await_waiters();
 		CHECK_EQ(count, i);
 		CHECK_SYS(kill(getpid(), SIGUSR1));
-		UNTIL(count > i);
+		AWAIT(count > i);
 	}
 	for (int i = 0; i < 3; i++)
-		CHECK_EQ(finish(threads[i]), SIGUSR1);
+		CHECK_EQ(join_thread(threads[i]), SIGUSR1);
 }
 
 THREAD_TEST(a_thread_signal_ends_only_that_threads_sigwait)
 {
 	pthread_t first, second;
 
-	mask(SIG_BLOCK, SIGUSR1);
-	first = start(accept_signal, NULL);
-	second = start(accept_signal, NULL);
-	settle();
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	first = start_thread(accept_signal, NULL);
+	second = start_thread(accept_signal, NULL);
+	await_waiters();
 	CHECK_OK(pthread_kill(second, SIGUSR1));
-	CHECK_EQ(finish(second), SIGUSR1);
+	CHECK_EQ(join_thread(second), SIGUSR1);
 	CHECK_EQ(pthread_tryjoin_np(first, NULL), EBUSY);
 }
 
 static void *accept_values(void *unused)
 {
-	sigset_t set = only(SIGRTMIN);
+	sigset_t set = only_signal(SIGRTMIN);
 	siginfo_t info;
 
 	for (int i = 0; i < 3; i++) {
@@ -107,23 +107,23 @@ static void *accept_values(void *unused)
 
 TEST(sigwaitinfo_gives_queued_values_in_order)
 {
-	mask(SIG_BLOCK, SIGRTMIN);
+	mask_signal(SIG_BLOCK, SIGRTMIN);
 	for (int to_process = 0; to_process < 2; to_process++) {
-		pthread_t thread = start(accept_values, NULL);
+		pthread_t thread = start_thread(accept_values, NULL);
 
 		for (union sigval value = { 0 }; value.sival_int < 3; value.sival_int++)
 			CHECK_OK(to_process ? sigqueue(getpid(), SIGRTMIN, value) :
 					      pthread_sigqueue(thread, SIGRTMIN, value));
-		finish(thread);
+		join_thread(thread);
 	}
 }
 
 THREAD_TEST(sigtimedwait_gives_up_and_leaves_other_signals)
 {
-	sigset_t set = only(SIGUSR1);
+	sigset_t set = only_signal(SIGUSR1);
 
-	mask(SIG_BLOCK, SIGUSR1);
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	CHECK_OK(raise(SIGUSR2));
 	CHECK_FAILS(sigtimedwait(&set, NULL, span(0)), EAGAIN);
 	CHECK_TIMES_OUT(CLOCK_MONOTONIC, sigtimedwait(&set, NULL, span(BRIEF)) < 0 ? errno : 0,
@@ -134,18 +134,18 @@ THREAD_TEST(sigtimedwait_gives_up_and_leaves_other_signals)
 
 static void *accept_child(void *unused)
 {
-	pid_t child = start_process(give_back, NUMBER(3));
-	sigset_t set = only(SIGCHLD);
+	pid_t child = start_process(give_back, as_ptr(3));
+	sigset_t set = only_signal(SIGCHLD);
 	siginfo_t info;
 
 	CHECK_EQ(sigtimedwait(&set, &info, span(AGES)), SIGCHLD);
 	CHECK_EQ(info.si_pid, child);
-	return NUMBER(info.si_status);
+	return as_ptr(info.si_status);
 }
 
 TEST(a_blocked_sigchld_can_be_waited_for)
 {
-	mask(SIG_BLOCK, SIGCHLD);
+	mask_signal(SIG_BLOCK, SIGCHLD);
 	CHECK_EQ(in_thread(accept_child, NULL), 3);
 }
 
@@ -176,7 +176,7 @@ static int (*masked_call)(const sigset_t *set);
 /* The call lets SIGUSR1 in and keeps SIGUSR2 out, the reverse of the thread's own mask. */
 static void *wait_with_mask(void *raises)
 {
-	sigset_t set = only(SIGUSR2);
+	sigset_t set = only_signal(SIGUSR2);
 
 	if (raises)
 		CHECK_OK(raise(SIGUSR1));
@@ -190,14 +190,14 @@ static void check_masked_call(int (*call)(const sigset_t *set))
 {
 	masked_call = call;
 	handle(SIGUSR1, note_signal, SA_RESTART);
-	mask(SIG_BLOCK, SIGUSR1);
-	in_thread(wait_with_mask, NUMBER(true));
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	in_thread(wait_with_mask, as_ptr(true));
 	for (int to_process = 0; to_process < 2; to_process++) {
-		pthread_t thread = start(wait_with_mask, NULL);
+		pthread_t thread = start_thread(wait_with_mask, NULL);
 
-		settle();
+		await_waiters();
 		CHECK_OK(to_process ? kill(getpid(), SIGUSR1) : pthread_kill(thread, SIGUSR1));
-		finish(thread);
+		join_thread(thread);
 	}
 }
 
@@ -223,7 +223,7 @@ TEST(epoll_pwait_swaps_the_mask_while_it_waits)
 
 static void *read_signal(void *polls)
 {
-	sigset_t set = only(SIGUSR1);
+	sigset_t set = only_signal(SIGUSR1);
 	int fd = CHECK_SYS(signalfd(-1, &set, 0));
 	struct pollfd polled = { .fd = fd, .events = POLLIN };
 	struct signalfd_siginfo info;
@@ -232,18 +232,18 @@ static void *read_signal(void *polls)
 		CHECK_EQ(poll(&polled, 1, -1), 1);
 	CHECK_EQ(read(fd, &info, sizeof(info)), sizeof(info));
 	CHECK(!is_pending(SIGUSR1));
-	return NUMBER(info.ssi_signo);
+	return as_ptr(info.ssi_signo);
 }
 
 static void check_signalfd(bool to_process)
 {
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	for (int polls = 0; polls < 2; polls++) {
-		pthread_t thread = start(read_signal, NUMBER(polls));
+		pthread_t thread = start_thread(read_signal, as_ptr(polls));
 
-		settle();
+		await_waiters();
 		CHECK_OK(to_process ? kill(getpid(), SIGUSR1) : pthread_kill(thread, SIGUSR1));
-		CHECK_EQ(finish(thread), SIGUSR1);
+		CHECK_EQ(join_thread(thread), SIGUSR1);
 	}
 }
 
@@ -278,4 +278,4 @@ THREAD_TEST(a_timers_own_thread_can_wake_a_waiter)
 	CHECK_SYS(sem_wait(&expired));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -11,16 +11,16 @@ static atomic_int ready, flag;
 
 THREAD_TEST(a_mask_can_be_added_to_taken_from_and_replaced)
 {
-	sigset_t set = only(SIGHUP), old;
+	sigset_t set = only_signal(SIGHUP), old;
 
-	mask(SIG_BLOCK, SIGUSR1);
-	mask(SIG_BLOCK, SIGUSR2);
-	mask(SIG_UNBLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_UNBLOCK, SIGUSR1);
 	CHECK_EQ(pthread_sigmask(-1, &set, NULL), EINVAL);
 	CHECK_FAILS(sigprocmask(-1, &set, NULL), EINVAL);
 	CHECK_SYS(sigprocmask(SIG_SETMASK, &set, &old));
 	CHECK(sigismember(&old, SIGUSR2) && !sigismember(&old, SIGUSR1));
-	settle();
+	nap();
 	CHECK(is_blocked(SIGHUP) && !is_blocked(SIGUSR2));
 }
 
@@ -30,7 +30,7 @@ THREAD_TEST(all_but_kill_and_stop_can_be_blocked)
 
 	sigfillset(&all);
 	CHECK_OK(pthread_sigmask(SIG_SETMASK, &all, NULL));
-	settle();
+	nap();
 	for (int signal = 1; signal <= SIGRTMAX; signal++)
 		if (sigismember(&all, signal))
 			CHECK_EQ(is_blocked(signal), signal != SIGKILL && signal != SIGSTOP);
@@ -40,9 +40,9 @@ static void *keep_own_mask(void *index)
 {
 	int own = SIGRTMIN + (int)(intptr_t)index;
 
-	mask(SIG_BLOCK, own);
+	mask_signal(SIG_BLOCK, own);
 	ready++;
-	UNTIL(ready % CROWD == 0);
+	AWAIT(ready % CROWD == 0);
 	for (int signal = 1; signal <= SIGRTMAX; signal++)
 		CHECK_EQ(is_blocked(signal), signal == own || signal == SIGUSR1);
 	return NULL;
@@ -50,7 +50,7 @@ static void *keep_own_mask(void *index)
 
 THREAD_TEST(a_mask_is_inherited_and_then_a_threads_own)
 {
-	mask(SIG_SETMASK, SIGUSR1);
+	mask_signal(SIG_SETMASK, SIGUSR1);
 	in_crowd(keep_own_mask);
 	in_crowd(keep_own_mask);
 	CHECK(!is_blocked(SIGRTMIN));
@@ -61,12 +61,12 @@ THREAD_TEST(a_mask_is_inherited_and_then_a_threads_own)
 THREAD_TEST(a_blocked_signal_is_delivered_once_by_the_call_that_unblocks_it)
 {
 	handle(SIGUSR1, note_signal, 0);
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_OK(raise(SIGUSR1));
 	CHECK_OK(pthread_kill(pthread_self(), SIGUSR1));
 	CHECK_TIMES_OUT(CLOCK_MONOTONIC, nanosleep(span(BRIEF), NULL), 0);
 	CHECK(is_pending(SIGUSR1) && !handled);
-	mask(SIG_UNBLOCK, SIGUSR1);
+	mask_signal(SIG_UNBLOCK, SIGUSR1);
 	CHECK_EQ(handled_here, 1);
 	CHECK(!is_pending(SIGUSR1));
 }
@@ -74,21 +74,21 @@ THREAD_TEST(a_blocked_signal_is_delivered_once_by_the_call_that_unblocks_it)
 static void *see_pending(void *unused)
 {
 	stay_until(&flag);
-	return NUMBER(is_pending(SIGUSR1));
+	return as_ptr(is_pending(SIGUSR1));
 }
 
 THREAD_TEST(a_pending_signal_is_one_threads_and_ends_with_it)
 {
 	pthread_t target, other;
 
-	mask(SIG_BLOCK, SIGUSR1);
-	target = start(see_pending, NULL);
-	other = start(see_pending, NULL);
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	target = start_thread(see_pending, NULL);
+	other = start_thread(see_pending, NULL);
 	CHECK_OK(pthread_kill(target, SIGUSR1));
 	CHECK(!is_pending(SIGUSR1));
 	flag = 1;
-	CHECK(finish(target));
-	CHECK(!finish(other));
+	CHECK(join_thread(target));
+	CHECK(!join_thread(other));
 	CHECK(!in_thread(see_pending, NULL));
 	CHECK_OK(raise(SIGUSR1));
 	CHECK(!in_thread(see_pending, NULL));
@@ -97,17 +97,17 @@ THREAD_TEST(a_pending_signal_is_one_threads_and_ends_with_it)
 static void *unblock_and_count(void *unused)
 {
 	CHECK(is_pending(SIGUSR1));
-	mask(SIG_UNBLOCK, SIGUSR1);
-	return NUMBER(handled_here);
+	mask_signal(SIG_UNBLOCK, SIGUSR1);
+	return as_ptr(handled_here);
 }
 
 TEST(a_signal_that_all_block_waits_for_the_first_to_unblock_it)
 {
 	handle(SIGUSR1, note_signal, 0);
-	mask(SIG_BLOCK, SIGUSR1);
-	start(stay_until, &flag);
+	mask_signal(SIG_BLOCK, SIGUSR1);
+	start_thread(stay_until, &flag);
 	CHECK_SYS(kill(getpid(), SIGUSR1));
-	settle();
+	nap();
 	CHECK(!handled);
 	CHECK_EQ(in_thread(unblock_and_count, NULL), 1);
 	CHECK(!is_pending(SIGUSR1));
@@ -115,12 +115,12 @@ TEST(a_signal_that_all_block_waits_for_the_first_to_unblock_it)
 
 THREAD_TEST(ignoring_a_signal_discards_it)
 {
-	mask(SIG_BLOCK, SIGUSR1);
+	mask_signal(SIG_BLOCK, SIGUSR1);
 	CHECK_OK(raise(SIGUSR1));
 	handle(SIGUSR1, SIG_IGN, 0);
 	CHECK(!is_pending(SIGUSR1));
 	handle(SIGUSR1, SIG_DFL, 0);
-	mask(SIG_UNBLOCK, SIGUSR1);
+	mask_signal(SIG_UNBLOCK, SIGUSR1);
 }
 
 static siginfo_t infos[4];
@@ -151,7 +151,7 @@ THREAD_TEST(real_time_signals_queue_and_come_lowest_first)
 
 	for (int i = 0; i < 2; i++) {
 		handle_with_info(SIGRTMIN + i);
-		mask(SIG_BLOCK, SIGRTMIN + i);
+		mask_signal(SIG_BLOCK, SIGRTMIN + i);
 	}
 	queue(pthread_self(), SIGRTMIN + 1, 2);
 	queue(pthread_self(), SIGRTMIN, 0);
@@ -168,15 +168,15 @@ THREAD_TEST(real_time_signals_queue_and_come_lowest_first)
 
 static void *wait_for_handler(void *signal)
 {
-	mask(SIG_UNBLOCK, (int)(intptr_t)signal);
+	mask_signal(SIG_UNBLOCK, (int)(intptr_t)signal);
 	ready = 1;
-	UNTIL(handled_here);
+	AWAIT(handled_here);
 	return NULL;
 }
 
 static void *spin_for_handler(void *signal)
 {
-	mask(SIG_UNBLOCK, (int)(intptr_t)signal);
+	mask_signal(SIG_UNBLOCK, (int)(intptr_t)signal);
 	ready = 1;
 	SPIN_UNTIL(handled_here);
 	return NULL;
@@ -187,8 +187,8 @@ static pthread_t start_target(thread_fn fn, int signal)
 	pthread_t thread;
 
 	ready = 0;
-	thread = start(fn, NUMBER(signal));
-	UNTIL(ready);
+	thread = start_thread(fn, as_ptr(signal));
+	AWAIT(ready);
 	return thread;
 }
 
@@ -203,7 +203,7 @@ THREAD_TEST(raise_runs_the_handler_before_it_returns)
 
 THREAD_TEST(signal_zero_only_checks_and_a_bad_one_is_refused)
 {
-	pthread_t thread = start(stay_until, &flag);
+	pthread_t thread = start_thread(stay_until, &flag);
 
 	CHECK_OK(pthread_kill(thread, 0));
 	CHECK_EQ(pthread_kill(thread, -1), EINVAL);
@@ -217,7 +217,7 @@ THREAD_TEST(a_signal_reaches_a_thread_that_computes_and_says_who_sent_it)
 	handle_with_info(SIGUSR1);
 	thread = start_target(spin_for_handler, SIGUSR1);
 	CHECK_OK(pthread_kill(thread, SIGUSR1));
-	finish(thread);
+	join_thread(thread);
 	CHECK_EQ(infos[0].si_signo, SIGUSR1);
 	CHECK_EQ(infos[0].si_code, SI_TKILL);
 	CHECK_EQ(infos[0].si_pid, getpid());
@@ -230,7 +230,7 @@ THREAD_TEST(a_queued_signal_brings_its_value)
 	handle_with_info(SIGUSR1);
 	thread = start_target(wait_for_handler, SIGUSR1);
 	queue(thread, SIGUSR1, 77);
-	finish(thread);
+	join_thread(thread);
 	CHECK_EQ(infos[0].si_code, SI_QUEUE);
 	CHECK_EQ(infos[0].si_value.sival_int, 77);
 }
@@ -255,14 +255,14 @@ THREAD_TEST(signals_reach_threads_that_have_not_run_yet)
 
 static void *signal_it(void *thread)
 {
-	return NUMBER(pthread_kill((pthread_t)thread, SIGUSR1));
+	return as_ptr(pthread_kill((pthread_t)thread, SIGUSR1));
 }
 
 TEST(a_thread_can_signal_main)
 {
 	handle(SIGUSR1, note_signal, 0);
-	CHECK_OK(in_thread(signal_it, NUMBER(pthread_self())));
-	UNTIL(handled_here);
+	CHECK_OK(in_thread(signal_it, as_ptr(pthread_self())));
+	AWAIT(handled_here);
 }
 
 static void send_to_process(thread_fn target, int signal)
@@ -270,15 +270,15 @@ static void send_to_process(thread_fn target, int signal)
 	pthread_t thread;
 
 	handle(signal, note_signal, 0);
-	mask(SIG_BLOCK, signal);
-	start(stay_until, &flag);
+	mask_signal(SIG_BLOCK, signal);
+	start_thread(stay_until, &flag);
 	thread = start_target(target, signal);
-	start(stay_until, &flag);
+	start_thread(stay_until, &flag);
 	if (signal == SIGALRM)
 		ualarm(1000, 0);
 	else
 		CHECK_SYS(kill(getpid(), signal));
-	finish(thread);
+	join_thread(thread);
 	CHECK_EQ(handled, 1);
 }
 
@@ -305,7 +305,7 @@ TEST(sigurg_can_be_sent_to_the_process)
 static void *spin_with_the_crowd(void *index)
 {
 	if ((intptr_t)index % 2)
-		mask(SIG_BLOCK, SIGURG);
+		mask_signal(SIG_BLOCK, SIGURG);
 	ready++;
 	SPIN_UNTIL(ready == CROWD);
 	return NULL;
@@ -323,7 +323,7 @@ THREAD_TEST(sigurg_comes_only_when_the_program_sends_it)
 	CHECK_EQ(handled, 0);
 	thread = start_target(spin_for_handler, SIGURG);
 	CHECK_OK(pthread_kill(thread, SIGURG));
-	finish(thread);
+	join_thread(thread);
 	CHECK_EQ(handled, 1);
 }
 
@@ -340,14 +340,14 @@ THREAD_TEST(an_ignored_or_blocked_signal_interrupts_nothing)
 	pthread_t thread;
 
 	handle(SIGUSR1, SIG_IGN, 0);
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	thread = start_target(sleep_in_full, 0);
 	CHECK_OK(pthread_kill(thread, SIGUSR1));
 	CHECK_OK(pthread_kill(thread, SIGUSR2));
 	CHECK_OK(pthread_kill(thread, SIGWINCH));
-	settle();
+	nap();
 	flag = 1;
-	finish(thread);
+	join_thread(thread);
 }
 
 static void *terminate_a_thread(void *unused)
@@ -355,39 +355,39 @@ static void *terminate_a_thread(void *unused)
 	pthread_t thread = start_target(wait_for_handler, SIGTERM);
 
 	CHECK_OK(pthread_kill(thread, SIGTERM));
-	return finish(thread);
+	return as_ptr(join_thread(thread));
 }
 
 static void *terminate_the_process(void *unused)
 {
 	pthread_t thread;
 
-	mask(SIG_BLOCK, SIGTERM);
+	mask_signal(SIG_BLOCK, SIGTERM);
 	thread = start_target(wait_for_handler, SIGTERM);
 	CHECK_SYS(kill(getpid(), SIGTERM));
-	return finish(thread);
+	return as_ptr(join_thread(thread));
 }
 
 TEST(a_fatal_signal_to_a_thread_ends_the_process)
 {
-	CHECK_EQ(finish_process(start_process(terminate_a_thread, NULL)), -SIGTERM);
+	CHECK_EQ(wait_child(start_process(terminate_a_thread, NULL)), 128 + SIGTERM);
 }
 
 TEST(a_fatal_signal_that_one_thread_allows_ends_the_process)
 {
-	CHECK_EQ(finish_process(start_process(terminate_the_process, NULL)), -SIGTERM);
+	CHECK_EQ(wait_child(start_process(terminate_the_process, NULL)), 128 + SIGTERM);
 }
 
 static void *abort_blocked(void *unused)
 {
 	CHECK_SYS(prctl(PR_SET_DUMPABLE, 0));
-	mask(SIG_BLOCK, SIGABRT);
+	mask_signal(SIG_BLOCK, SIGABRT);
 	abort();
 }
 
 TEST(abort_ends_the_process_even_if_blocked)
 {
-	CHECK_EQ(finish_process(start_process_thread(abort_blocked, NULL)), -SIGABRT);
+	CHECK_EQ(wait_child(start_process_thread(abort_blocked, NULL)), 128 + SIGABRT);
 }
 
 /* Handlers */
@@ -397,14 +397,15 @@ static void check_mask_in_handler(int signal)
 	CHECK_EQ(is_blocked(SIGUSR1), !flag);
 	CHECK(is_blocked(SIGUSR2));
 	CHECK_OK(raise(SIGUSR2));
-	settle();
+	nap();
 	CHECK_EQ(handled, flag);
-	mask(SIG_BLOCK, SIGHUP);
+	mask_signal(SIG_BLOCK, SIGHUP);
 }
 
 THREAD_TEST(a_handler_has_its_own_mask_and_may_wait)
 {
-	struct sigaction action = { .sa_handler = check_mask_in_handler, .sa_mask = only(SIGUSR2) };
+	struct sigaction action = { .sa_handler = check_mask_in_handler,
+				    .sa_mask = only_signal(SIGUSR2) };
 
 	handle(SIGUSR2, note_signal, 0);
 	for (flag = 0; flag < 2; flag++) {
@@ -444,13 +445,13 @@ static void jump_out(int signal)
 THREAD_TEST(siglongjmp_restores_the_mask_only_if_it_was_saved)
 {
 	handle(SIGUSR1, jump_out, 0);
-	mask(SIG_BLOCK, SIGHUP);
+	mask_signal(SIG_BLOCK, SIGHUP);
 	if (!sigsetjmp(way_out, 1))
 		FAIL("raise gave %d", raise(SIGUSR1));
 	CHECK(!is_blocked(SIGUSR1) && is_blocked(SIGHUP));
 	if (!sigsetjmp(way_out, 0))
 		FAIL("raise gave %d", raise(SIGUSR1));
-	settle();
+	nap();
 	CHECK(is_blocked(SIGUSR1));
 }
 
@@ -461,10 +462,10 @@ static void *fault_twice(void *index)
 	CHECK_SYS(mprotect((void *)page, 1, PROT_NONE));
 	if (!sigsetjmp(way_out, 1))
 		FAIL("read %d", *page);
-	settle();
+	nap();
 	if (!sigsetjmp(way_out, 1))
 		FAIL("read %d", *page);
-	return NUMBER(1);
+	return as_ptr(1);
 }
 
 TEST(a_fault_is_handled_in_its_thread)
@@ -489,7 +490,7 @@ static void *handle_on_spare_stack(void *unused)
 	char *volatile spare = set_spare_stack();
 	stack_t stack;
 
-	settle();
+	nap();
 	CHECK_SYS(sigaltstack(NULL, &stack));
 	CHECK_EQ(stack.ss_sp, spare);
 	if (!sigsetjmp(way_out, 1))
@@ -516,10 +517,10 @@ static int descend(volatile char *above)
 static void *overflow(void *unused)
 {
 	set_spare_stack();
-	settle();
+	nap();
 	if (!sigsetjmp(way_out, 1))
 		FAIL("came back with %d", descend(""));
-	return NUMBER(1);
+	return as_ptr(1);
 }
 
 TEST(an_overflow_is_handled_on_the_alternate_stack)
@@ -529,7 +530,7 @@ TEST(an_overflow_is_handled_on_the_alternate_stack)
 	handle(SIGSEGV, jump_out, SA_ONSTACK);
 	CHECK_OK(pthread_attr_init(&attr));
 	CHECK_OK(pthread_attr_setstacksize(&attr, 256 << 10));
-	CHECK_EQ(finish(start_with(&attr, overflow, NULL)), 1);
+	CHECK_EQ(join_thread(start_thread_with(&attr, overflow, NULL)), 1);
 }
 
 /* SIGPIPE */
@@ -548,34 +549,34 @@ static void *write_to_nobody(void *is_socket)
 
 TEST(sigpipe_ends_the_process_by_default)
 {
-	CHECK_EQ(finish_process(start_process_thread(write_to_nobody, NUMBER(0))), -SIGPIPE);
-	CHECK_EQ(finish_process(start_process_thread(write_to_nobody, NUMBER(1))), -SIGPIPE);
+	CHECK_EQ(wait_child(start_process_thread(write_to_nobody, as_ptr(0))), 128 + SIGPIPE);
+	CHECK_EQ(wait_child(start_process_thread(write_to_nobody, as_ptr(1))), 128 + SIGPIPE);
 }
 
 THREAD_TEST(sigpipe_can_be_ignored_or_handled_by_the_writer)
 {
 	for (int is_socket = 0; is_socket < 2; is_socket++) {
 		handle(SIGPIPE, SIG_IGN, 0);
-		write_to_nobody(NUMBER(is_socket));
+		write_to_nobody(as_ptr(is_socket));
 		handle(SIGPIPE, note_signal, 0);
-		write_to_nobody(NUMBER(is_socket));
+		write_to_nobody(as_ptr(is_socket));
 		CHECK_EQ(handled_here, is_socket + 1);
 	}
 }
 
 THREAD_TEST(a_blocked_sigpipe_stays_with_the_writer)
 {
-	sigset_t set = only(SIGPIPE);
+	sigset_t set = only_signal(SIGPIPE);
 
-	mask(SIG_BLOCK, SIGPIPE);
+	mask_signal(SIG_BLOCK, SIGPIPE);
 	for (int is_socket = 0; is_socket < 2; is_socket++) {
-		in_thread(write_to_nobody, NUMBER(is_socket));
+		in_thread(write_to_nobody, as_ptr(is_socket));
 		CHECK(!is_pending(SIGPIPE));
-		write_to_nobody(NUMBER(is_socket));
-		settle();
+		write_to_nobody(as_ptr(is_socket));
+		nap();
 		CHECK(is_pending(SIGPIPE));
 		CHECK_EQ(sigtimedwait(&set, NULL, span(0)), SIGPIPE);
 	}
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -15,7 +15,7 @@ static atomic_int count, flag;
 static void meet(void)
 {
 	count++;
-	UNTIL(count >= CROWD);
+	AWAIT(count >= CROWD);
 }
 
 static void *use_variables(void *index)
@@ -62,7 +62,7 @@ static void *keep_errors(void *index)
 	count++;
 	AWAIT_WITH(sched_yield(), count == CROWD);
 	CHECK_EQ(errno, own);
-	settle();
+	nap();
 	CHECK_EQ(h_errno, own);
 	return NULL;
 }
@@ -92,7 +92,7 @@ static void *use_locale(void *locale)
 	CHECK_EQ(MB_CUR_MAX, 1);
 	CHECK_EQ(toupper('a'), 'A');
 	CHECK(uselocale(locale));
-	settle();
+	nap();
 	CHECK_GT(MB_CUR_MAX, 1);
 	return NULL;
 }
@@ -109,7 +109,7 @@ THREAD_TEST(the_locale_is_a_threads_own_and_global_at_first)
 
 static void *widest_character(void *unused)
 {
-	return NUMBER(MB_CUR_MAX);
+	return as_ptr(MB_CUR_MAX);
 }
 
 THREAD_TEST(a_later_thread_has_the_new_global_locale)
@@ -121,7 +121,7 @@ THREAD_TEST(a_later_thread_has_the_new_global_locale)
 
 static void *try_stream(void *stream)
 {
-	return NUMBER(ftrylockfile(stream) != 0);
+	return as_ptr(ftrylockfile(stream) != 0);
 }
 
 THREAD_TEST(a_streams_lock_has_an_owner)
@@ -175,7 +175,7 @@ static void *use_plugin(void *index)
 	CHECK_EQ(*on_demand(), 11);
 	CHECK_EQ(*at_load(), 22);
 	*on_demand() = *at_load() = (int)(intptr_t)index;
-	settle();
+	nap();
 	CHECK_EQ(*on_demand(), index);
 	CHECK_EQ(*at_load(), index);
 	return NULL;
@@ -188,7 +188,7 @@ THREAD_TEST(a_library_gives_storage_to_threads_before_and_after_it)
 	start_crowd(threads, use_plugin);
 	in_thread(give_back, NULL);
 	load_plugin();
-	use_plugin(NUMBER(99));
+	use_plugin(as_ptr(99));
 	finish_crowd(threads);
 	in_crowd(use_plugin);
 }
@@ -258,14 +258,14 @@ static void destroy_slowly(void *owner)
 	CHECK(!pthread_getspecific(key));
 	CHECK_EQ(pthread_self(), owner);
 	CHECK_EQ(zeroed, 3);
-	settle();
+	nap();
 	count++;
 }
 
 static void *set_key_to_self(void *unused)
 {
 	zeroed = 3;
-	return set_key(NUMBER(pthread_self()));
+	return set_key(as_ptr(pthread_self()));
 }
 
 THREAD_TEST(a_destructor_runs_in_its_thread_and_may_wait)
@@ -273,8 +273,8 @@ THREAD_TEST(a_destructor_runs_in_its_thread_and_may_wait)
 	CHECK_OK(pthread_key_create(&key, destroy_slowly));
 	in_thread(set_key_to_self, NULL);
 	CHECK_EQ(count, 1);
-	CHECK_OK(pthread_detach(start(set_key_to_self, NULL)));
-	UNTIL(count == 2);
+	CHECK_OK(pthread_detach(start_thread(set_key_to_self, NULL)));
+	AWAIT(count == 2);
 }
 
 static void set_again(void *value)
@@ -355,4 +355,4 @@ TEST(the_loader_is_free_again_whatever_a_constructor_did)
 	CHECK(load_demanding_library(NULL));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

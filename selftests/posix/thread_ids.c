@@ -29,7 +29,7 @@ static void catch_signal(void)
 
 static void expect_signal(pid_t tid, int code)
 {
-	UNTIL(handler_id);
+	AWAIT(handler_id);
 	CHECK_EQ(handler_id, tid);
 	CHECK_EQ(signal_code, code);
 	handler_id = 0;
@@ -46,15 +46,15 @@ static void *be_named(void *unused)
 static void start_subject(void)
 {
 	CHECK_SYS(sem_init(&dismissed, 0, 0));
-	subject = start(be_named, NULL);
-	UNTIL(subject_id);
-	settle();
+	subject = start_thread(be_named, NULL);
+	AWAIT(subject_id);
+	await_waiters();
 }
 
 static void finish_subject(void)
 {
 	CHECK_SYS(sem_post(&dismissed));
-	finish(subject);
+	join_thread(subject);
 }
 
 /* Three cases, each in a new process: a thread names itself, a thread another, and main one. */
@@ -103,7 +103,7 @@ ID_TEST(signals_take_an_id)
 	CHECK_EQ(signal_value, 42);
 	/* This one is for the whole process. */
 	CHECK_SYS(kill(tid, SIGUSR1));
-	UNTIL(handler_id);
+	AWAIT(handler_id);
 	CHECK_EQ(signal_code, SI_USER);
 }
 
@@ -211,14 +211,14 @@ ID_TEST(the_owner_of_a_file_can_be_an_id)
 	struct f_owner_ex owner = { F_OWNER_TID, tid };
 	int fds[2];
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	CHECK_SYS(fcntl(fds[0], F_SETOWN_EX, &owner));
 	CHECK_SYS(fcntl(fds[0], F_SETSIG, SIGUSR1));
 	CHECK_SYS(fcntl(fds[0], F_SETFL, O_ASYNC));
 	owner.pid = 0;
 	CHECK_SYS(fcntl(fds[0], F_GETOWN_EX, &owner));
 	CHECK_EQ(owner.pid, tid);
-	poke(fds[1]);
+	put_byte(fds[1], 'x');
 	expect_signal(tid, POLL_IN);
 }
 
@@ -246,10 +246,10 @@ ID_TEST(a_cpu_clock_can_be_made_from_an_id)
 
 	CHECK_OK(pthread_getcpuclockid(subject, &clock));
 	CHECK_SYS(clock_getres(cpu_clock_of(tid), span(0)));
-	before = now_on(clock);
-	CHECK_GE(now_on(cpu_clock_of(tid)), before);
-	before = now_on(cpu_clock_of(tid));
-	CHECK_LE(before, now_on(clock));
+	before = clock_ns(clock);
+	CHECK_GE(clock_ns(cpu_clock_of(tid)), before);
+	before = clock_ns(cpu_clock_of(tid));
+	CHECK_LE(before, clock_ns(clock));
 }
 
 ID_TEST(proc_has_a_folder_for_an_id)
@@ -279,7 +279,7 @@ THREAD_TEST(the_id_of_a_thread_that_ended_names_nothing)
 	start_subject();
 	finish_subject();
 	/* The joiner is woken a little before the kernel forgets the thread. */
-	UNTIL(tgkill(getpid(), subject_id, 0));
+	AWAIT(tgkill(getpid(), subject_id, 0));
 	CHECK_EQ(errno, ESRCH);
 	CHECK_FAILS(sched_getscheduler(subject_id), ESRCH);
 	CHECK_FAILS(syscall(SYS_getpriority, PRIO_PROCESS, subject_id), ESRCH);
@@ -292,7 +292,7 @@ static atomic_int *ids;
 static void *publish_id(void *index)
 {
 	ids[(intptr_t)index] = gettid();
-	UNTIL(ids[0] && ids[1]);
+	AWAIT(ids[0] && ids[1]);
 	return NULL;
 }
 
@@ -302,29 +302,29 @@ TEST(threads_of_two_processes_have_different_ids)
 
 	ids = shared_memory(2 * sizeof(*ids));
 	for (int i = 0; i < 2; i++)
-		children[i] = start_process_thread(publish_id, NUMBER(i));
+		children[i] = start_process_thread(publish_id, as_ptr(i));
 	for (int i = 0; i < 2; i++)
-		CHECK_OK(finish_process(children[i]));
+		CHECK_OK(wait_child(children[i]));
 	CHECK_NE(ids[0], ids[1]);
 }
 
 /* CPU time */
 
-#define WORK (40 * MILLISECOND)
+#define WORK (40 * MSEC)
 
 static int64_t own_usage(void)
 {
 	struct rusage usage;
 
 	CHECK_SYS(getrusage(RUSAGE_THREAD, &usage));
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SEC +
 	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
 static void *work(void *unused)
 {
-	SPIN_UNTIL(now_on(CLOCK_THREAD_CPUTIME_ID) >= WORK);
-	settle();
+	SPIN_UNTIL(clock_ns(CLOCK_THREAD_CPUTIME_ID) >= WORK);
+	nap();
 	CHECK_GE(own_usage(), WORK / 2);
 	return NULL;
 }
@@ -333,7 +333,7 @@ static void *compare_usage_with_clock(void *unused)
 {
 	int64_t usage = own_usage();
 
-	CHECK_LE(usage, now_on(CLOCK_THREAD_CPUTIME_ID) + WORK / 2);
+	CHECK_LE(usage, clock_ns(CLOCK_THREAD_CPUTIME_ID) + WORK / 2);
 	return NULL;
 }
 
@@ -348,7 +348,7 @@ TEST(a_threads_usage_is_its_own)
 THREAD_TEST(a_timer_can_run_on_a_threads_cpu_clock)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1 };
-	int64_t before = now_on(CLOCK_THREAD_CPUTIME_ID);
+	int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	timer_t timer;
 
 	catch_signal();
@@ -357,7 +357,7 @@ THREAD_TEST(a_timer_can_run_on_a_threads_cpu_clock)
 	CHECK_SYS(timer_settime(timer, 0, &(struct itimerspec){ .it_value = *span(BRIEF) }, NULL));
 	SPIN_UNTIL(handler_id);
 	expect_signal(gettid(), SI_TIMER);
-	CHECK_GE(now_on(CLOCK_THREAD_CPUTIME_ID) - before, BRIEF);
+	CHECK_GE(clock_ns(CLOCK_THREAD_CPUTIME_ID) - before, BRIEF);
 }
 
 /* Futexes that hold their owner's id */
@@ -374,14 +374,8 @@ static long futex_pi(int operation, const struct timespec *deadline)
 static void expect_to_own_word(void)
 {
 	pid_t owner = word & FUTEX_TID_MASK;
-	char link[64] = "";
 
-	if (as_tasks() && owner < FIRST_TASK_ID) {
-		CHECK_SYS(readlinkat(proc_folder(), "thread-self", link, sizeof(link) - 1));
-		CHECK_EQ(owner, atoi(strrchr(link, '/') + 1));
-	} else {
-		CHECK_EQ(owner, gettid());
-	}
+	CHECK_EQ(owner, as_tasks() && owner < FIRST_TASK_ID ? real_thread() : gettid());
 }
 
 static void lock_pi(void)
@@ -441,4 +435,4 @@ THREAD_TEST(a_raw_inheriting_futex_knows_its_owner)
 	expect_to_own_word();
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

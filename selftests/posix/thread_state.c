@@ -23,7 +23,7 @@ static void *hold_a_thread(void *unused)
 /* Makes it likely that a task goes on on another kernel thread. */
 static void change_places(void)
 {
-	pthread_t other = start(hold_a_thread, NULL);
+	pthread_t other = start_thread(hold_a_thread, NULL);
 
 	usleep(500);
 	CHECK_OK(pthread_detach(other));
@@ -36,7 +36,7 @@ static atomic_int has_changed, have_looked;
 
 static void *look(void *unused)
 {
-	return NUMBER(get());
+	return as_ptr(get());
 }
 
 static void *change_and_keep(void *unused)
@@ -55,7 +55,7 @@ static void *change_and_keep(void *unused)
 
 static void *stand_by(void *unused)
 {
-	UNTIL(has_changed);
+	AWAIT(has_changed);
 	for (int i = 0; i < 3; i++) {
 		CHECK_EQ(get(), usual);
 		change_places();
@@ -71,12 +71,12 @@ static void check_own(long (*getter)(void), void (*changer)(void))
 	change = changer;
 	usual = get();
 	for (int i = 0; i < 2; i++)
-		bystanders[i] = start(stand_by, NULL);
-	owner = start(change_and_keep, NULL);
+		bystanders[i] = start_thread(stand_by, NULL);
+	owner = start_thread(change_and_keep, NULL);
 	for (int i = 0; i < 2; i++)
-		finish(bystanders[i]);
+		join_thread(bystanders[i]);
 	have_looked = 1;
-	finish(owner);
+	join_thread(owner);
 	CHECK_EQ(get(), usual);
 	CHECK_EQ(in_thread(look, NULL), usual);
 }
@@ -150,7 +150,7 @@ OWN(a_protection_key, NEEDS_KEY(PKEY_DISABLE_ACCESS), pkey_get(key), pkey_set(ke
 static void *store(void *page)
 {
 	*(volatile char *)page = 1;
-	return NUMBER(pkey_get(key));
+	return as_ptr(pkey_get(key));
 }
 
 TEST(a_key_that_is_newer_than_the_first_thread_is_inherited)
@@ -171,7 +171,7 @@ static void *be_traced(void *unused)
 {
 	CHECK_SYS(ptrace(PTRACE_TRACEME, 0, 0, 0));
 	raise(SIGSTOP);
-	return NUMBER(secret);
+	return as_ptr(secret);
 }
 
 static void *be_attached_to(void *fd)
@@ -179,7 +179,7 @@ static void *be_attached_to(void *fd)
 	char byte;
 
 	CHECK_EQ(read((intptr_t)fd, &byte, 1), 1);
-	return NUMBER(secret);
+	return as_ptr(secret);
 }
 
 static void peek_and_poke(pid_t tracee)
@@ -198,12 +198,12 @@ THREAD_TEST(a_tracer_keeps_the_tracee_that_it_attached_to)
 	pid_t child;
 	int fds[2];
 
-	stream_pair(fds);
-	child = start_process(be_attached_to, NUMBER(fds[0]));
+	unix_pair(fds);
+	child = start_process(be_attached_to, as_ptr(fds[0]));
 	CHECK_SYS(ptrace(PTRACE_ATTACH, child, 0, 0));
 	peek_and_poke(child);
-	poke(fds[1]);
-	CHECK_EQ(finish_process(child), 7);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(wait_child(child), 7);
 }
 
 THREAD_TEST(a_child_that_asks_for_it_is_traced_by_the_thread_that_forked)
@@ -211,7 +211,7 @@ THREAD_TEST(a_child_that_asks_for_it_is_traced_by_the_thread_that_forked)
 	pid_t child = start_process(be_traced, NULL);
 
 	peek_and_poke(child);
-	CHECK_EQ(finish_process(child), 7);
+	CHECK_EQ(wait_child(child), 7);
 }
 
 static long make_ring(void)
@@ -224,12 +224,12 @@ static long make_ring(void)
 
 static void *enter(void *ring)
 {
-	return NUMBER(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) < 0 ? errno : 0);
+	return as_ptr(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) < 0 ? errno : 0);
 }
 
 static void *keep_ring(void *unused)
 {
-	void *ring = NUMBER(make_ring());
+	void *ring = as_ptr(make_ring());
 
 	if ((intptr_t)ring < 0)
 		return NULL;
@@ -250,7 +250,7 @@ static int helper_ready[2];
 static void *die_with_parent(void *unused)
 {
 	CHECK_SYS(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	poke(helper_ready[1]);
+	put_byte(helper_ready[1], 'x');
 	sleep(case_seconds());
 	return NULL;
 }
@@ -259,7 +259,7 @@ static void *die_with_parent(void *unused)
 static void *take_a_thread_and_end(void *unused)
 {
 	make_ring();
-	return NUMBER(finish_process(start_process(give_back, NULL)));
+	return as_ptr(wait_child(start_process(give_back, NULL)));
 }
 
 static void *keep_helper(void *unused)
@@ -273,13 +273,13 @@ static void *keep_helper(void *unused)
 		change_places();
 	}
 	CHECK_EQ(waitpid(helper, NULL, WNOHANG), 0);
-	return NUMBER(helper);
+	return as_ptr(helper);
 }
 
 TEST(the_death_signal_comes_when_the_thread_that_forked_ends)
 {
-	stream_pair(helper_ready);
-	CHECK_EQ(finish_process((intptr_t)in_thread(keep_helper, NULL)), -SIGKILL);
+	unix_pair(helper_ready);
+	CHECK_EQ(wait_child((intptr_t)in_thread(keep_helper, NULL)), 128 + SIGKILL);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

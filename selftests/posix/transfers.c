@@ -18,10 +18,10 @@ static atomic_int entered;
 static pthread_t block_in(thread_fn fn, void *arg)
 {
 	int before = entered;
-	pthread_t thread = start(fn, arg);
+	pthread_t thread = start_thread(fn, arg);
 
-	UNTIL(entered > before);
-	await_sleepers();
+	AWAIT(entered > before);
+	await_waiters();
 	return thread;
 }
 
@@ -47,11 +47,11 @@ TEST(a_reset_after_part_of_a_receive_is_kept_for_the_next)
 {
 	pthread_t reader;
 
-	tcp_pair(fds);
-	poke(fds[1]);
+	small_tcp_pair(fds);
+	put_byte(fds[1], 'x');
 	reader = block_in(receive_part_and_then_error, NULL);
 	reset(fds[1]);
-	finish(reader);
+	join_thread(reader);
 }
 
 static void *send_part_and_then_error(void *unused)
@@ -73,16 +73,16 @@ TEST(a_reset_after_part_of_a_send_is_kept_for_the_next)
 	pthread_t writer;
 
 	handle(SIGPIPE, note_signal, 0);
-	tcp_pair(fds);
+	small_tcp_pair(fds);
 	writer = block_in(send_part_and_then_error, NULL);
 	reset(fds[0]);
-	finish(writer);
+	join_thread(writer);
 }
 
 static void *receive_all(void *size)
 {
 	entered++;
-	return NUMBER(recv(fds[0], data, (size_t)size, MSG_WAITALL));
+	return as_ptr(recv(fds[0], data, (size_t)size, MSG_WAITALL));
 }
 
 TEST(a_handler_ends_waitall_with_the_part_even_if_it_restarts_calls)
@@ -90,22 +90,22 @@ TEST(a_handler_ends_waitall_with_the_part_even_if_it_restarts_calls)
 	pthread_t reader;
 
 	handle(SIGUSR1, note_signal, SA_RESTART);
-	tcp_pair(fds);
-	poke(fds[1]);
-	reader = block_in(receive_all, NUMBER(100));
+	small_tcp_pair(fds);
+	put_byte(fds[1], 'x');
+	reader = block_in(receive_all, as_ptr(100));
 	CHECK_OK(pthread_kill(reader, SIGUSR1));
-	CHECK_EQ(finish(reader), 1);
+	CHECK_EQ(join_thread(reader), 1);
 }
 
 THREAD_TEST(a_time_out_ends_waitall_with_the_part)
 {
 	struct timeval limit = { .tv_usec = 1000 * BRIEF_MS };
 
-	unix_pair(fds);
+	small_unix_pair(fds);
 	CHECK_SYS(setsockopt(fds[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
-	poke(fds[1]);
-	CHECK_EQ(receive_all(NUMBER(100)), 1);
-	CHECK_FAILS(receive_all(NUMBER(100)), EAGAIN);
+	put_byte(fds[1], 'x');
+	CHECK_EQ(receive_all(as_ptr(100)), 1);
+	CHECK_FAILS(receive_all(as_ptr(100)), EAGAIN);
 }
 
 static void *write_in_pieces(void *source)
@@ -129,11 +129,11 @@ THREAD_TEST(a_long_writev_keeps_its_order_and_leaves_its_vector_alone)
 
 	for (int i = 0; i < TOO_MUCH; i++)
 		source[i] = i % 251;
-	unix_pair(fds);
-	writer = start(write_in_pieces, source);
-	CHECK_EQ(receive_all(NUMBER(TOO_MUCH)), TOO_MUCH);
+	small_unix_pair(fds);
+	writer = start_thread(write_in_pieces, source);
+	CHECK_EQ(receive_all(as_ptr(TOO_MUCH)), TOO_MUCH);
 	CHECK_OK(memcmp(source, data, TOO_MUCH));
-	finish(writer);
+	join_thread(writer);
 }
 
 static void *read_to_nowhere(void *unused)
@@ -150,33 +150,33 @@ TEST(a_bad_buffer_fails_only_when_data_comes_and_loses_none)
 {
 	pthread_t reader;
 
-	tcp_pair(fds);
+	small_tcp_pair(fds);
 	reader = block_in(read_to_nowhere, NULL);
-	poke(fds[1]);
-	finish(reader);
+	put_byte(fds[1], 'x');
+	join_thread(reader);
 }
 
 THREAD_TEST(transfers_of_nothing_do_not_wait)
 {
-	pipe_pair(fds);
+	small_pipe(fds);
 	CHECK_EQ(read(fds[0], data, 0), 0);
 	fill(fds[1]);
 	CHECK_EQ(write(fds[1], data, 0), 0);
-	unix_pair(fds);
+	small_unix_pair(fds);
 	CHECK_EQ(read(fds[0], data, 0), 0);
 	CHECK_EQ(readv(fds[0], &(struct iovec){ data, 0 }, 1), 0);
 }
 
 THREAD_TEST(calls_that_cannot_succeed_do_not_wait)
 {
-	int listener = tcp_listener();
+	int listener = small_listener();
 
-	pipe_pair(fds);
+	small_pipe(fds);
 	CHECK_FAILS(read(fds[1], data, 1), EBADF);
 	CHECK_FAILS(recv(fds[0], data, 1, 0), ENOTSOCK);
 	CHECK_FAILS(read(listener, data, 1), ENOTCONN);
 	CHECK_FAILS(read(eventfd(0, 0), data, 1), EINVAL);
-	tcp_pair(fds);
+	small_tcp_pair(fds);
 	CHECK_FAILS(accept(fds[0], NULL, NULL), EINVAL);
 	CHECK_FAILS(recv(fds[0], data, 1, MSG_OOB), EINVAL);
 	CHECK_FAILS(recv(fds[0], data, 1, MSG_ERRQUEUE), EAGAIN);
@@ -223,7 +223,7 @@ static void *receive_descriptor(void *unused)
 	CHECK_EQ(parcel.message.msg_controllen, sizeof(parcel.control));
 	memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&parcel.message)), sizeof(fd));
 	CHECK_EQ(fcntl(fd, F_GETFD), FD_CLOEXEC);
-	return NUMBER(fd);
+	return as_ptr(fd);
 }
 
 static void expect_counter(int fd, eventfd_t wanted)
@@ -238,10 +238,10 @@ TEST(a_descriptor_wakes_a_receiver_and_ends_waitall)
 {
 	pthread_t reader;
 
-	unix_pair(fds);
+	small_unix_pair(fds);
 	reader = block_in(receive_descriptor, NULL);
-	send_descriptor(NUMBER(eventfd(7, 0)));
-	expect_counter((intptr_t)finish(reader), 7);
+	send_descriptor(as_ptr(eventfd(7, 0)));
+	expect_counter(join_thread(reader), 7);
 }
 
 TEST(a_blocked_send_passes_the_file_that_it_began_with)
@@ -250,12 +250,12 @@ TEST(a_blocked_send_passes_the_file_that_it_began_with)
 	pthread_t writer;
 	size_t filled;
 
-	unix_pair(fds);
+	small_unix_pair(fds);
 	filled = fill(fds[1]);
-	writer = block_in(send_descriptor, NUMBER(passed));
+	writer = block_in(send_descriptor, as_ptr(passed));
 	CHECK_SYS(dup2(eventfd(8, 0), passed));
-	CHECK_EQ(receive_all(NUMBER(filled)), filled);
-	finish(writer);
+	CHECK_EQ(receive_all(as_ptr(filled)), filled);
+	join_thread(writer);
 	expect_counter((intptr_t)in_thread(receive_descriptor, NULL), 7);
 }
 
@@ -265,7 +265,7 @@ static void *receive_without_room(void *unused)
 
 	entered++;
 	CHECK_EQ(recvmsg(fds[0], &message, 0), 1);
-	return NUMBER(message.msg_flags);
+	return as_ptr(message.msg_flags);
 }
 
 TEST(a_descriptor_without_room_is_reported_and_closed)
@@ -273,12 +273,12 @@ TEST(a_descriptor_without_room_is_reported_and_closed)
 	pthread_t reader;
 	int passed[2];
 
-	unix_pair(fds);
-	pipe_pair(passed);
+	small_unix_pair(fds);
+	small_pipe(passed);
 	reader = block_in(receive_without_room, NULL);
-	send_descriptor(NUMBER(passed[1]));
+	send_descriptor(as_ptr(passed[1]));
 	close(passed[1]);
-	CHECK_EQ(finish(reader), MSG_CTRUNC);
+	CHECK_EQ(join_thread(reader), MSG_CTRUNC);
 	CHECK_EQ(drain(passed[0]), 0);
 }
 
@@ -295,27 +295,27 @@ TEST(a_pipe_and_a_fifo_take_writes_into_their_last_page)
 {
 	char path[64];
 
-	CHECK_SYS(pipe(fds));
-	in_thread(write_while_it_fits, NUMBER(fds[1]));
+	open_pipe(fds);
+	in_thread(write_while_it_fits, as_ptr(fds[1]));
 	snprintf(path, sizeof(path), "/dev/shm/kloom-fifo-%d", getpid());
 	CHECK_SYS(mkfifo(path, 0600));
 	fds[0] = CHECK_SYS(open(path, O_RDONLY | O_NONBLOCK));
 	fds[1] = CHECK_SYS(open(path, O_WRONLY));
 	CHECK_SYS(unlink(path));
-	in_thread(write_while_it_fits, NUMBER(fds[1]));
+	in_thread(write_while_it_fits, as_ptr(fds[1]));
 }
 
 THREAD_TEST(a_socket_takes_a_write_after_it_stops_polling_as_writable)
 {
-	stream_pair(fds);
+	unix_pair(fds);
 	while (poll(&(struct pollfd){ .fd = fds[1], .events = POLLOUT }, 1, 0))
 		CHECK_EQ(write(fds[1], data, 4096), 4096);
-	poke(fds[1]);
+	put_byte(fds[1], 'x');
 }
 
 static void *read_counter(void *fd)
 {
-	return NUMBER(read((intptr_t)fd, data, sizeof(uint64_t)));
+	return as_ptr(read((intptr_t)fd, data, sizeof(uint64_t)));
 }
 
 TEST(a_performance_counter_is_read_at_once)
@@ -328,7 +328,7 @@ TEST(a_performance_counter_is_read_at_once)
 	NEEDS(fd >= 0, "needs perf_event_open");
 	/* Only with a mapping does it poll as not ready. */
 	CHECK_SYS(mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0));
-	CHECK_EQ(in_thread(read_counter, NUMBER(fd)), sizeof(uint64_t));
+	CHECK_EQ(in_thread(read_counter, as_ptr(fd)), sizeof(uint64_t));
 }
 
 static void *allow_one_open(void *group)
@@ -338,7 +338,7 @@ static void *allow_one_open(void *group)
 
 	CHECK_EQ(read((intptr_t)group, &event, sizeof(event)), sizeof(event));
 	answer.fd = event.fd;
-	return NUMBER(write((intptr_t)group, &answer, sizeof(answer)));
+	return as_ptr(write((intptr_t)group, &answer, sizeof(answer)));
 }
 
 TEST(fanotify_takes_an_answer_though_it_never_polls_as_writable)
@@ -353,10 +353,10 @@ TEST(fanotify_takes_an_answer_though_it_never_polls_as_writable)
 		unlink(path);
 		SKIP(return, "the kernel has no permission events");
 	}
-	guard = start(allow_one_open, NUMBER(group));
+	guard = start_thread(allow_one_open, as_ptr(group));
 	CHECK_SYS(open(path, O_RDONLY));
 	CHECK_SYS(unlink(path));
-	CHECK_EQ(finish(guard), sizeof(struct fanotify_response));
+	CHECK_EQ(join_thread(guard), sizeof(struct fanotify_response));
 }
 
 /* Events that are told only once */
@@ -370,7 +370,7 @@ static void *await_event(void *epoll)
 	entered++;
 	CHECK_EQ(epoll_wait((intptr_t)epoll, &event, 1, -1), 1);
 	woken++;
-	return NUMBER(event.events);
+	return as_ptr(event.events);
 }
 
 static int epoll_of(int fd, uint32_t events)
@@ -387,7 +387,7 @@ static void *poll_for_priority(void *fd)
 
 	entered++;
 	CHECK_EQ(poll(&polled, 1, -1), 1);
-	return NUMBER(polled.revents);
+	return as_ptr(polled.revents);
 }
 
 static int open_mounts(void)
@@ -402,26 +402,26 @@ TEST(a_new_mount_reaches_epoll_and_poll)
 	NEEDS_GUEST();
 	CHECK_SYS(unshare(CLONE_NEWNS));
 	CHECK_SYS(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
-	by_epoll = block_in(await_event, NUMBER(epoll_of(open_mounts(), EPOLLPRI)));
-	by_poll = block_in(poll_for_priority, NUMBER(open_mounts()));
+	by_epoll = block_in(await_event, as_ptr(epoll_of(open_mounts(), EPOLLPRI)));
+	by_poll = block_in(poll_for_priority, as_ptr(open_mounts()));
 	CHECK_SYS(mount("none", "/dev/shm", "tmpfs", 0, NULL));
-	CHECK((intptr_t)finish(by_epoll) & EPOLLPRI);
-	CHECK((intptr_t)finish(by_poll) & POLLPRI);
+	CHECK(join_thread(by_epoll) & EPOLLPRI);
+	CHECK(join_thread(by_poll) & POLLPRI);
 }
 
 TEST(each_edge_wakes_one_waiter_of_a_shared_epoll)
 {
-	int bell = CHECK_SYS(eventfd(0, 0)), epoll = epoll_of(bell, EPOLLIN | EPOLLET);
+	int event = CHECK_SYS(eventfd(0, 0)), epoll = epoll_of(event, EPOLLIN | EPOLLET);
 	pthread_t waiters[CROWD];
 
 	for (int i = 0; i < CROWD; i++)
-		waiters[i] = start(await_event, NUMBER(epoll));
-	UNTIL(entered == CROWD);
+		waiters[i] = start_thread(await_event, as_ptr(epoll));
+	AWAIT(entered == CROWD);
 	for (int i = 0; i < CROWD; i++) {
-		await_sleepers();
+		await_waiters();
 		CHECK_EQ(woken, i);
-		CHECK_SYS(eventfd_write(bell, 1));
-		UNTIL(woken > i);
+		CHECK_SYS(eventfd_write(event, 1));
+		AWAIT(woken > i);
 	}
 	CHECK_EQ(finish_crowd(waiters), CROWD * EPOLLIN);
 }
@@ -463,4 +463,4 @@ THREAD_TEST(asynchronous_appends_land_in_the_order_of_the_calls)
 	CHECK_OK(memcmp(seen, records, sizeof(seen)));
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -59,14 +59,14 @@ struct wait_kind {
 
 static void set_nothing(struct scene *s)
 {
-	s->signals = only(SIGUSR2);
+	s->signals = only_signal(SIGUSR2);
 }
 
 static void set_socket(struct scene *s)
 {
 	int fds[2];
 
-	stream_pair(fds);
+	unix_pair(fds);
 	s->fd = fds[0];
 	s->peer = fds[1];
 	s->vector = (struct iovec){ &s->byte, 1 };
@@ -95,14 +95,14 @@ static void set_pipe(struct scene *s)
 {
 	int fds[2];
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	s->fd = fds[0];
 	s->peer = fds[1];
 }
 
 static void release_byte(struct scene *s)
 {
-	poke(s->peer);
+	put_byte(s->peer, 'x');
 }
 
 static void set_full_socket(struct scene *s)
@@ -116,7 +116,7 @@ static void set_full_pipe(struct scene *s)
 {
 	int fds[2];
 
-	CHECK_SYS(pipe(fds));
+	open_pipe(fds);
 	s->peer = fds[0];
 	s->fd = fds[1];
 	CHECK_SYS(fcntl(s->fd, F_SETPIPE_SZ, 4096));
@@ -155,21 +155,21 @@ static void set_listener(struct scene *s)
 	CHECK_SYS(listen(s->peer, 0));
 }
 
-static int dial(const struct scene *s)
+static int connect_to_scene(const struct scene *s)
 {
 	return connect(CHECK_SYS(socket(AF_UNIX, SOCK_STREAM, 0)),
 		       (const struct sockaddr *)&s->address, s->address_size);
 }
 
-static void release_dial(struct scene *s)
+static void release_connect(struct scene *s)
 {
-	CHECK_SYS(dial(s));
+	CHECK_SYS(connect_to_scene(s));
 }
 
 static void set_full_listener(struct scene *s)
 {
 	set_listener(s);
-	release_dial(s);
+	release_connect(s);
 }
 
 static void release_accept(struct scene *s)
@@ -275,7 +275,7 @@ static void *take_semaphore(void *semaphore)
 static void set_thread(struct scene *s)
 {
 	set_semaphore(s);
-	s->other = start(take_semaphore, &s->semaphore);
+	s->other = start_thread(take_semaphore, &s->semaphore);
 }
 
 static long await_futex(struct scene *s, const struct timespec *timeout)
@@ -336,10 +336,10 @@ static int one(long result)
 	     one(sendto(s->fd, "x", 1, 0, NULL, 0)))                                               \
 	KIND(sendmsg, full_socket, release_room, CANCELS | RESTARTS,                               \
 	     one(sendmsg(s->fd, &s->message, 0)))                                                  \
-	KIND(accept, listener, release_dial, CANCELS | RESTARTS,                                   \
+	KIND(accept, listener, release_connect, CANCELS | RESTARTS,                                \
 	     errno_of(accept(s->peer, NULL, NULL)))                                                \
 	KIND(connect, full_listener, release_accept, CANCELS | RESTARTS | HOLDS_THREAD,            \
-	     errno_of(dial(s)))                                                                    \
+	     errno_of(connect_to_scene(s)))                                                        \
 	KIND(flock, file_lock, release_file_lock, RESTARTS | HOLDS_THREAD,                         \
 	     errno_of(flock(s->fd, LOCK_EX)))                                                      \
 	KIND(poll, socket, release_byte, CANCELS | BREAKS, one(poll(&s->polled, 1, -1)))           \

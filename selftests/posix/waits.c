@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Every kind of wait, against what may end it: another thread, a signal, a cancel. */
-#include <sys/stat.h>
-
+#include "kernel_threads.h"
 #include "wait_kinds.h"
 
 static struct scene *set_scene(const struct wait_kind *kind)
@@ -31,9 +30,9 @@ static struct scene *start_waiter(const struct wait_kind *kind, thread_fn fn)
 {
 	struct scene *s = set_scene(kind);
 
-	s->waiter = start(fn, s);
-	UNTIL(s->entered);
-	settle();
+	s->waiter = start_thread(fn, s);
+	AWAIT(s->entered);
+	await_waiters();
 	return s;
 }
 
@@ -41,7 +40,7 @@ static void release(struct scene *s)
 {
 	CHECK(!s->returned);
 	s->kind->release(s);
-	UNTIL(s->returned);
+	AWAIT(s->returned);
 	CHECK_OK(s->result);
 }
 
@@ -52,7 +51,7 @@ static void *wake_a_waiter(void *kind)
 	struct scene *s = start_waiter(kind, wait_and_leave);
 
 	release(s);
-	return finish(s->waiter);
+	return as_ptr(join_thread(s->waiter));
 }
 
 static pthread_t main_thread;
@@ -64,8 +63,8 @@ static void *wake_main(void *kind)
 
 	s->waiter = main_thread;
 	scene_of_main = s;
-	UNTIL(s->entered);
-	settle();
+	AWAIT(s->entered);
+	await_waiters();
 	release(s);
 	return NULL;
 }
@@ -78,10 +77,10 @@ static void is_woken(const struct wait_kind *kind)
 	in_thread(wake_a_waiter, (void *)kind);
 
 	main_thread = pthread_self();
-	waker = start(wake_main, (void *)kind);
-	UNTIL(scene_of_main);
+	waker = start_thread(wake_main, (void *)kind);
+	AWAIT(scene_of_main);
 	wait_once(scene_of_main);
-	finish(waker);
+	join_thread(waker);
 }
 
 /* Signals */
@@ -93,7 +92,7 @@ static void *wait_and_stay(void *scene)
 
 	wait_once(s);
 	stay_until(&s->may_leave);
-	return NUMBER(handled_here);
+	return as_ptr(handled_here);
 }
 
 static void signal_waiter(const struct wait_kind *kind, int flags, bool breaks)
@@ -107,13 +106,13 @@ static void signal_waiter(const struct wait_kind *kind, int flags, bool breaks)
 		CHECK_EQ(s->result, EINTR);
 	} else {
 		CHECK_OK(pthread_kill(s->waiter, SIGUSR1));
-		UNTIL(handled);
-		settle();
+		AWAIT(handled);
+		await_waiters();
 		release(s);
 	}
 	s->may_leave = 1;
 	CHECK_GT(handled, 0);
-	CHECK_EQ(finish(s->waiter), handled);
+	CHECK_EQ(join_thread(s->waiter), handled);
 }
 
 static __thread sigjmp_buf way_out;
@@ -152,10 +151,10 @@ static void meets_signals(const struct wait_kind *kind)
 	handle(SIGUSR1, jump_out, 0);
 	s = start_waiter(kind, jump_and_wait_again);
 	CHECK_OK(pthread_kill(s->waiter, SIGUSR1));
-	UNTIL(s->cleaned);
+	AWAIT(s->cleaned);
 	if (kind->release)
 		release(s);
-	finish(s->waiter);
+	join_thread(s->waiter);
 }
 
 /* Cancels */
@@ -197,10 +196,10 @@ static void cancel_waiter(const struct wait_kind *kind, thread_fn fn, bool ends_
 	if (fn != wait_cancelled)
 		CHECK_OK(pthread_cancel(s->waiter));
 	if (!ends_wait) {
-		settle();
+		await_waiters();
 		release(s);
 	}
-	CHECK_EQ(finish(s->waiter), PTHREAD_CANCELED);
+	CHECK_EQ(join_thread(s->waiter), PTHREAD_CANCELED);
 	CHECK_EQ(s->cleaned, 1);
 	CHECK_EQ(s->returned, !ends_wait);
 }
@@ -217,15 +216,6 @@ static void meets_cancels(const struct wait_kind *kind)
 
 /* Kernel threads */
 
-static int count_kernel_threads(void)
-{
-	struct stat status;
-
-	/* A link for each, and the two that any folder has. */
-	CHECK_SYS(stat("/proc/self/task", &status));
-	return (int)status.st_nlink - 2;
-}
-
 /* Without this, a layer that did nothing would pass every other case. */
 static void holds_no_thread_as_a_task(const struct wait_kind *kind)
 {
@@ -234,13 +224,13 @@ static void holds_no_thread_as_a_task(const struct wait_kind *kind)
 
 	for (int i = 0; i < waiters; i++) {
 		s = set_scene(kind);
-		start(wait_and_leave, s);
+		start_thread(wait_and_leave, s);
 		AWAIT_WITH(sched_yield(), s->entered);
 	}
-	if (getenv("KLOOM_TEST_AS_TASKS"))
-		UNTIL(count_kernel_threads() < waiters);
+	if (as_tasks())
+		AWAIT(kernel_threads() < waiters);
 	else
-		CHECK_GT(count_kernel_threads(), waiters);
+		CHECK_GT(kernel_threads(), waiters);
 }
 
 /* A case for each kind and each check */
@@ -257,7 +247,7 @@ static void run_case(struct __test_metadata *test, struct __fixture_variant_meta
 	const struct wait_case *this = (struct wait_case *)test;
 
 	(void)variant;
-	mask(SIG_BLOCK, SIGUSR2);
+	mask_signal(SIG_BLOCK, SIGUSR2);
 	this->check(this->kind);
 }
 
@@ -273,6 +263,7 @@ static void add_case(const struct wait_kind *kind, const char *name,
 	next->test.fn = run_case;
 	next->test.fixture = &_fixture_global;
 	next->test.termsig = -1;
+	next->test.timeout = TEST_TIMEOUT_DEFAULT;
 	__register_test(&next++->test);
 }
 
@@ -290,5 +281,5 @@ int main(int argc, char **argv)
 		if (!(kind->rules & HOLDS_THREAD))
 			ADD_CASE(kind, holds_no_thread_as_a_task);
 	}
-	return run_posix_cases(argc, argv);
+	return run_cases(argc, argv);
 }

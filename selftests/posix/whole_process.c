@@ -31,7 +31,7 @@ static void *load_a_library(void *unused)
 	alarm(case_seconds() / 2);
 	library = dlopen("libanl.so.1", RTLD_NOW);
 	CHECK(library);
-	return NUMBER(dlclose(library));
+	return as_ptr(dlclose(library));
 }
 
 static void *fork_among_creators(void *child)
@@ -39,14 +39,14 @@ static void *fork_among_creators(void *child)
 	pthread_t creators[2];
 
 	for (int i = 0; i < 2; i++)
-		creators[i] = start(create_until_stopped, NULL);
+		creators[i] = start_thread(create_until_stopped, NULL);
 	for (int i = 0; i < 10; i++) {
 		usleep(100 + 20 * i);
-		CHECK_OK(finish_process(start_process((thread_fn)child, NULL)));
+		CHECK_OK(wait_child(start_process((thread_fn)child, NULL)));
 	}
 	stop = 1;
 	for (int i = 0; i < 2; i++)
-		finish(creators[i]);
+		join_thread(creators[i]);
 	return NULL;
 }
 
@@ -73,12 +73,12 @@ static void *have_many_waiters(void *unused)
 	CHECK_EQ(gettid(), getpid());
 	idlers = start_idlers(2 * FEW_THREADS, give_back);
 	expect_few_threads();
-	return NUMBER(dismiss(idlers));
+	return as_ptr(dismiss(idlers));
 }
 
 THREAD_TEST(a_child_of_a_thread_has_one_thread_and_then_few)
 {
-	CHECK_OK(finish_process(start_process(have_many_waiters, NULL)));
+	CHECK_OK(wait_child(start_process(have_many_waiters, NULL)));
 }
 
 /* Ends */
@@ -115,7 +115,7 @@ static void *exit_now(void *unused)
 
 static void *be_killed(void *unused)
 {
-	return NUMBER(kill(getpid(), SIGKILL));
+	return as_ptr(kill(getpid(), SIGKILL));
 }
 
 /* The shell stops itself, so that its sockets can be looked at while it lives. */
@@ -142,9 +142,9 @@ static pid_t start_ending(thread_fn end, bool in_main)
 	if (child)
 		return child;
 	for (int i = 0; i < WAITERS; i++)
-		start_small(wait_on_socket, NUMBER(i));
-	UNTIL(entered == WAITERS);
-	await_sleepers();
+		start_small(wait_on_socket, as_ptr(i));
+	AWAIT(entered == WAITERS);
+	await_waiters();
 	_exit((intptr_t)(in_main ? end(NULL) : in_thread(end, NULL)));
 }
 
@@ -161,14 +161,14 @@ static void expect_sockets_closed(void)
 TEST(the_sockets_of_waiters_are_closed_once_an_exit_is_reaped)
 {
 	for (int in_main = 0; in_main < 2; in_main++) {
-		CHECK_EQ(finish_process(start_ending(exit_now, in_main)), 7);
+		CHECK_EQ(wait_child(start_ending(exit_now, in_main)), 7);
 		expect_sockets_closed();
 	}
 }
 
 TEST(the_sockets_of_waiters_are_closed_once_a_kill_is_reaped)
 {
-	CHECK_EQ(finish_process(start_ending(be_killed, true)), -SIGKILL);
+	CHECK_EQ(wait_child(start_ending(be_killed, true)), 128 + SIGKILL);
 	expect_sockets_closed();
 }
 
@@ -182,31 +182,18 @@ TEST(the_sockets_of_waiters_are_closed_once_an_exec_is_done)
 		CHECK(WIFSTOPPED(status));
 		CHECK_SYS(kill(child, SIGCONT));
 		expect_sockets_closed();
-		CHECK_EQ(finish_process(child), 7);
+		CHECK_EQ(wait_child(child), 7);
 	}
 }
 
 /* Descriptors */
 
-static int open_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	CHECK(folder);
-	// cppcheck-suppress readdirCalled
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
 TEST(threads_take_no_descriptor)
 {
-	int before = open_descriptors();
+	int before = count_descriptors();
 	struct idlers *idlers = start_idlers(CROWD, give_back);
 
-	CHECK_EQ(open_descriptors(), before);
+	CHECK_EQ(count_descriptors(), before);
 	dismiss(idlers);
 }
 
@@ -234,7 +221,7 @@ static void *is_stack_resident(void *unused)
 	unsigned char resident = 0;
 
 	CHECK_SYS(mincore((void *)untouched, page, &resident));
-	return NUMBER(resident & 1);
+	return as_ptr(resident & 1);
 }
 
 /* An ordinary user's default limit. */
@@ -275,4 +262,4 @@ TEST(mlockall_among_waiters_fits_a_users_limit_and_locks_their_stacks)
 	CHECK_EQ(locked_kib(), 0);
 }
 
-POSIX_MAIN
+TEST_HARNESS_MAIN

@@ -22,7 +22,7 @@ int __lsan_is_turned_off(void)
 {
 	if (has_waiter) {
 		sem_post(&leak_check_began);
-		while (!waiters_thread || thread_state(waiters_thread) != 'S')
+		while (!waiters_thread || thread_status(waiters_thread).state != 'S')
 			usleep(1000);
 	}
 	return 0;

@@ -3,10 +3,7 @@
  * http_crowd PORT COUNT: opens COUNT connections to a server on loopback whose front page is
  * "hello", and has an answer on each before it closes any. It does not use kloom.
  */
-#include <arpa/inet.h>
-#include <stdlib.h>
-
-#include "lib/check.h"
+#include "lib/common.h"
 
 /* Fewer than the listener's queue holds. */
 #define BATCH 500
@@ -14,9 +11,8 @@
 static int ask(const struct sockaddr_in *server)
 {
 	static const char request[] = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
-	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
+	int fd = tcp_client(server);
 
-	CHECK_SYS(connect(fd, (const struct sockaddr *)server, sizeof(*server)));
 	CHECK_EQ(write(fd, request, strlen(request)), strlen(request));
 	return fd;
 }
@@ -34,13 +30,12 @@ static void await_answer(int fd)
 
 int main(int argc, char **argv)
 {
-	struct sockaddr_in server = { .sin_family = AF_INET };
+	struct sockaddr_in server;
 	int count, *fds;
 	char byte;
 
 	CHECK_EQ(argc, 3);
-	server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	server.sin_port = htons(strtol(argv[1], NULL, 10));
+	server = loopback_at((int)strtol(argv[1], NULL, 10));
 	count = (int)strtol(argv[2], NULL, 10);
 	fds = calloc(count, sizeof(*fds));
 	CHECK(fds);

@@ -4,14 +4,11 @@
  * http_files COUNT PORT PID: asks a server on loopback for all of them at once, checks their bytes,
  * and prints the most threads that the server had meanwhile. It does not use kloom.
  */
-#include <arpa/inet.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "lib/check.h"
+#include "lib/common.h"
 
 #define DIRECTORIES 20
 #define MAX_WORDS 8000
@@ -45,29 +42,11 @@ static void make_file(int file)
 	close(fd);
 }
 
-static void count_threads(void)
+static void note_threads(void)
 {
-	int fd = CHECK_SYS(open(status_path, O_RDONLY));
-	char status[4096] = "";
-	const char *line;
-	long threads;
+	long threads = read_field(status_path, "Threads:");
 
-	CHECK_GT(read(fd, status, sizeof(status) - 1), 0);
-	close(fd);
-	line = strstr(status, "Threads:");
-	CHECK(line);
-	threads = strtol(line + strlen("Threads:"), NULL, 10);
 	most_threads = MAX(most_threads, threads);
-}
-
-static int dial(int port)
-{
-	struct sockaddr_in server = { .sin_family = AF_INET, .sin_port = htons(port) };
-	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
-
-	server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	CHECK_SYS(connect(fd, (const struct sockaddr *)&server, sizeof(server)));
-	return fd;
 }
 
 static void check_reply(int fd, int file)
@@ -78,7 +57,7 @@ static void check_reply(int fd, int file)
 
 	for (ssize_t got = 1; got; size += got) {
 		do
-			count_threads();
+			note_threads();
 		while (!poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 20));
 		got = CHECK_SYS(read(fd, reply + size, sizeof(reply) - size));
 	}
@@ -91,10 +70,11 @@ static void check_reply(int fd, int file)
 
 static void fetch_all(int count, int port)
 {
+	const struct sockaddr_in server = loopback_at(port);
 	int fds[count];
 
 	for (int i = 0; i < count; i++)
-		fds[i] = dial(port);
+		fds[i] = tcp_client(&server);
 	for (int i = 0; i < count; i++)
 		CHECK_SYS(dprintf(fds[i], "GET /%d/%d HTTP/1.0\r\n\r\n", i % DIRECTORIES, i));
 	for (int i = 0; i < count; i++)

@@ -6,41 +6,27 @@
  * coming until they are refused, and none that got in may be dropped without a word. It does not use
  * kloom.
  */
-#include <arpa/inet.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <time.h>
 
-#include "lib/check.h"
+#include "lib/common.h"
 
 #define CLIENTS 128 /* enough that the listener's queue is seldom empty */
 #define STALLERS 4
 #define REGULARS 4 /* keep their connections; the rest make one for each request */
 #define ANSWERS_BEFORE_SIGNAL 300
-#define QUIET 1.0 /* seconds of silence after which httpd may take a client for idle */
+#define QUIET SEC /* the silence after which httpd may take a client for idle */
 
-static struct sockaddr_in server = { .sin_family = AF_INET };
+static struct sockaddr_in server;
 static const char *start, *rest, *answer;
 static atomic_int answers, stalled;
 static atomic_bool signalled, refused;
 static bool http;
 
-static double now(void)
+/* Gives -1 once the server has stopped listening. */
+static int try_to_connect(void)
 {
-	struct timespec time;
-
-	CHECK_SYS(clock_gettime(CLOCK_MONOTONIC, &time));
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-/* -1 once the server has stopped listening. */
-static int dial(void)
-{
-	int fd = CHECK_SYS(socket(AF_INET, SOCK_STREAM, 0));
+	int fd = tcp_socket();
 
 	CHECK_SYS(setsockopt(fd, SOL_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)));
 	if (!connect(fd, (const struct sockaddr *)&server, sizeof(server)))
@@ -81,11 +67,11 @@ static bool finish_request(int fd, enum debt owed)
 }
 
 /* For a request that has just been begun, on a connection that may have been silent since @since. */
-static enum debt debt_for(bool is_first, double since)
+static enum debt debt_for(bool is_first, int64_t since)
 {
 	if (!signalled)
 		return THE_ANSWER;
-	if (now() - since >= QUIET)
+	if (clock_ns(CLOCK_MONOTONIC) - since >= QUIET)
 		return NOTHING;
 	return http ? THE_ANSWER : is_first ? A_WORD : NOTHING;
 }
@@ -94,13 +80,13 @@ static enum debt debt_for(bool is_first, double since)
 static void *keep_asking(void *limit)
 {
 	for (;;) {
-		double earlier = now();
-		int fd = dial();
+		int64_t earlier = clock_ns(CLOCK_MONOTONIC);
+		int fd = try_to_connect();
 
 		if (fd < 0)
 			return NULL;
 		for (long i = 0, open = true; open && i < (long)limit; i++) {
-			double begun = now();
+			int64_t begun = clock_ns(CLOCK_MONOTONIC);
 
 			say(fd, start);
 			open = finish_request(fd, debt_for(!i, earlier));
@@ -113,7 +99,7 @@ static void *keep_asking(void *limit)
 /* Stays in the middle of a request until the server has stopped listening. */
 static void *stall(void *unused)
 {
-	int fd = dial();
+	int fd = try_to_connect();
 
 	CHECK_GE(fd, 0);
 	say(fd, start);
@@ -132,14 +118,13 @@ int main(int argc, char **argv)
 	int idle;
 
 	CHECK_EQ(argc, 6);
-	server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	server.sin_port = htons(strtol(argv[1], NULL, 10));
+	server = loopback_at((int)strtol(argv[1], NULL, 10));
 	start = argv[3];
 	rest = argv[4];
 	answer = argv[5];
 	http = strstr(start, "HTTP/");
 
-	idle = dial();
+	idle = try_to_connect();
 	for (int i = 0; i < CLIENTS; i++)
 		CHECK_OK(pthread_create(&clients[i], NULL, i < STALLERS ? stall : keep_asking,
 					(void *)(i < STALLERS + REGULARS ? 1000000L : 1L)));
@@ -151,7 +136,7 @@ int main(int argc, char **argv)
 	while (CHECK_SYS(read(idle, goodbye, sizeof(goodbye))))
 		;
 	close(idle);
-	for (int fd; (fd = dial()) >= 0; usleep(10000))
+	for (int fd; (fd = try_to_connect()) >= 0; usleep(10000))
 		close(fd);
 	refused = true;
 	for (int i = 0; i < CLIENTS; i++)
