@@ -18,7 +18,8 @@ add_processors() {
 		qemu+=(-accel 'tcg,thread=single' -cpu "$model" -icount 'shift=0,sleep=off')
 		# An idle guest's clock leaps ahead, which the watchdogs would take for a hang.
 		boot+=(nowatchdog workqueue.watchdog_thresh=0)
-		# CPUs take turns only when a timer fires, and 6.1 waits for the others before it has one.
+		# Emulated CPUs take turns only when a timer fires, and 6.1 waits for its other CPUs
+		# before it has a timer.
 		boot+=(maxcpus=1)
 		[[ -z $plugin ]] || qemu+=(-plugin "$plugin")
 	elif kvm_works; then

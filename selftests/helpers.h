@@ -22,7 +22,10 @@
 
 #include "lib/harness.h"
 
-/* A count that takes about as long here as @count does on a stock kernel. At least 1. */
+/*
+ * Scales @count down for a slow kernel, so that a loop takes about as long as on a stock kernel.
+ * Gives at least 1.
+ */
 static inline int scaled(int count)
 {
 	return (count + slowdown() - 1) / slowdown();
@@ -68,7 +71,7 @@ static inline void nap(void)
 	kloom_unshield();
 }
 
-/* As usleep() would in a shared task. It leaves errno alone. */
+/* Blocks the thread, as usleep() would in a shared task. It leaves errno alone. */
 static inline void block_thread(long microseconds)
 {
 	struct timespec time = { microseconds * USEC / SEC, microseconds * USEC % SEC };
@@ -86,8 +89,9 @@ static inline void block_thread(long microseconds)
 #define ONE_COOPERATIVE .executors = 1, .flags = KLOOM_COOPERATIVE
 
 /*
- * For a case that must hold in any order. On both back ends spawn_eager() returns only when the new
- * task waits. The device is cooperative, so that a call which blocked its thread would hang the case.
+ * The configuration of a case that must hold in whatever order its tasks run. On both back ends,
+ * spawn_eager() then returns only when the new task waits. On the device the runtime is
+ * cooperative, so that a call which wrongly blocked its thread would hang the case.
  */
 #define STEPWISE                                                       \
 	.executors = 1, .flags = on_threads() ? 0 : KLOOM_COOPERATIVE, \
@@ -207,7 +211,10 @@ static inline void write_file(const char *path, const char *text)
 	close(fd);
 }
 
-/* Gives the right to make other namespaces. The process must not have threads yet. */
+/*
+ * Makes the process root in a user namespace, so that it may make other namespaces. In a guest it
+ * is root already. The process must not have threads yet.
+ */
 static inline void be_root_of_own_world(void)
 {
 	char user[32], group[32];
@@ -231,7 +238,7 @@ static inline int count_cpus(void)
 	return CPU_COUNT(&cpus);
 }
 
-/* Chance. KLOOM_TEST_SEED picks another sequence. */
+/* Random numbers. KLOOM_TEST_SEED picks other sequences. */
 
 /* The first state of sequence number @stream. Give each task its own. */
 static inline unsigned int random_seed(unsigned int stream)

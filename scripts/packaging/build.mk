@@ -7,7 +7,8 @@ BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
-# Where udev and systemd look for rules, groups and modules to load. They know only two prefixes.
+# Where udev and systemd look for rules, groups and modules to load. Of the prefixes, they search
+# only /usr and /usr/local.
 RULESDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(PREFIX:/=)/lib,/etc)
 
 install-env = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' \

@@ -18,7 +18,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
 #define MOST_ACTORS 8
 
-/* Actors keep the first two blocked, but for the steps that use them. */
+/* Actors block the first two of these signals, except in the steps that use them. */
 #define SIG_MESSAGE SIGUSR1
 #define SIG_INTERRUPT SIGUSR2
 #define SIG_NOISE SIGRTMIN
@@ -65,7 +65,7 @@ struct step {
 	const struct step_kind *kind;
 	int cast_size;
 	struct actor *cast[MOST_ACTORS];
-	/* The same for all of the cast. */
+	/* Random numbers, which are the same for each actor in the cast. */
 	unsigned int choices[4];
 	pthread_barrier_t barrier;
 	pthread_cond_t condition;
@@ -78,13 +78,16 @@ struct step_kind {
 	const char *name;
 	/* @role is the actor's index in the cast. */
 	void (*play)(struct step *step, int role);
-	/* Zero for any number from two up. */
+	/* How many actors the step takes, or 0 for any number from two up. */
 	int cast_size;
 };
 
 struct program {
 	bool is_nested;
-	/* Handlers may run at any time. In the other programs a stray EINTR is a result. */
+	/*
+	 * In a noisy program, handlers may run at any time. In any other, a stray EINTR shows in
+	 * the output.
+	 */
 	bool is_noisy;
 	int actor_count, step_count;
 	struct actor actors[MOST_ACTORS];

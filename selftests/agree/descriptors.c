@@ -27,7 +27,7 @@ enum watch {
 	WATCHES
 };
 
-/* Its buffer is small, so that writers wait too. */
+/* A pipe or a Unix socket gets a small buffer, so that writers wait too. */
 static void open_channel(enum channel channel, int fds[2])
 {
 	if (channel == PIPE) {
@@ -129,7 +129,9 @@ void play_stream(struct step *step, int role)
 	(role ? receive_stream : send_stream)(step, channel == PIPE ? 2 : 4);
 }
 
-/* All but one wait on the same descriptor, which gives each of them the same number of tokens. */
+/*
+ * All actors but the first wait on one eventfd, and each takes the same number of tokens from it.
+ */
 void play_tokens(struct step *step, int role)
 {
 	int each = 1 + step->choices[0] % 3;

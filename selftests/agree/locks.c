@@ -37,7 +37,7 @@ void init_lock(struct lock *lock, enum lock_kind kind)
 		CHECK((lock->stream = fopencookie(NULL, "w", (cookie_io_functions_t){ 0 })));
 }
 
-/* Gives 0 or an error. The last two kinds have no deadline. */
+/* Gives 0 or an error. Spin locks and streams ignore the deadline. */
 static int take(struct lock *lock, const struct timespec *deadline)
 {
 	switch (lock->kind) {
@@ -95,7 +95,10 @@ void play_count(struct step *step, int role)
 	}
 }
 
-/* One holds a lock while the other times out on it, and then hands it over. */
+/*
+ * One actor holds a lock until the other's timed wait for it has failed, and then hands the lock
+ * over.
+ */
 void play_refusal(struct step *step, int role)
 {
 	enum lock_kind kind = step->choices[0] % SPIN;

@@ -60,7 +60,7 @@ void note_noise(void)
 	note("had %d noises", noises);
 }
 
-/* It reaches the others wherever they are. */
+/* The noise reaches the other actors in whichever step they are. */
 void play_noise(struct step *step, int role)
 {
 	struct program *program = self->program;
@@ -74,7 +74,7 @@ void play_noise(struct step *step, int role)
 				(union sigval){ .sival_int = step->choices[1] + i }));
 		dawdle();
 	}
-	/* glibc has a handler in every thread repeat this. */
+	/* glibc signals every thread, whose handler repeats this call. */
 	if (step->choices[2] % 4 == 0)
 		CHECK_SYS(setegid(getegid()));
 }
@@ -125,7 +125,10 @@ void play_message(struct step *step, int role)
 		CHECK_OK(pthread_sigqueue(receiver->thread, SIG_MESSAGE, value));
 	else
 		CHECK_SYS(tgkill(getpid(), receiver->tid, SIG_MESSAGE));
-	/* pthread_kill() holds a lock of the receiver's, which must not fork a copy of that. */
+	/*
+	 * pthread_kill() holds a lock of the receiver's. The receiver must not go on to fork
+	 * meanwhile, since its child would get the lock still held.
+	 */
 	meet(step);
 }
 
@@ -165,7 +168,7 @@ void play_interrupt(struct step *step, int role)
 	error = errno;
 	step->word = 1;
 	meet(step);
-	/* This delivers the last one, if it is still on its way. */
+	/* This delivers the last signal, if that is still on its way. */
 	mask_signal(SIG_UNBLOCK, SIG_INTERRUPT);
 	mask_signal(SIG_BLOCK, SIG_INTERRUPT);
 	note("gave %d with the error %d", result, error);
@@ -173,7 +176,10 @@ void play_interrupt(struct step *step, int role)
 	close(step->fds[1]);
 }
 
-/* It uses shutdown(), since a forked child may hold the descriptor too. */
+/*
+ * A close would not break the connection, since a forked child may hold the descriptor too. So this
+ * uses shutdown().
+ */
 void play_broken_pipe(struct step *step, int role)
 {
 	int flags = step->choices[0] % 2 ? MSG_NOSIGNAL : 0, before = broken_pipes;

@@ -92,7 +92,7 @@ struct descendant {
 	int generations;
 };
 
-/* Gives a digest of the state that it and its descendants inherited. */
+/* Gives a digest of the state that the thread and its descendants inherited. */
 static void *have_children(void *arg)
 {
 	const struct descendant *own = arg;
@@ -211,7 +211,7 @@ void play_cancel(struct step *step, int role)
 	close(step->fds[1]);
 }
 
-/* The child runs a smaller program, and its status is a digest of that one's output. */
+/* The child runs a smaller program, and exits with a digest of that program's output. */
 static __attribute__((noreturn)) void be_child(struct step *step)
 {
 	size_t size = 0;

@@ -157,7 +157,10 @@ TASK_TEST(a_signal_runs_its_handler_in_the_task_and_ends_only_libcs_waits, TWO_E
 		handled_in = NULL;
 		task = spawn(await_signal, as_ptr(activity));
 		AWAIT(target);
-		/* One that came before the read began would not end it. */
+		/*
+		 * A signal that came before the read began would not end the read, so this sends
+		 * more.
+		 */
 		do
 			CHECK_OK(pthread_kill(target, SIGUSR1));
 		while (activity == READS_IN_LIBC && kloom_join(task, NULL, soon()) == -ETIME);
@@ -500,7 +503,10 @@ TASK_TEST(libc_knows_its_stack, DEFAULT_CONFIG)
 	join(spawn_with(ATTR(.stack_size = 16 << 10), find_own_frame, NULL));
 }
 
-/* As code that was built without probes would, with a frame of 1 MiB at the very end of the stack. */
+/*
+ * Steps past the guard as code without stack probes would, with a frame of 1 MiB at the very end of
+ * the stack.
+ */
 static void *step_far(void *unused)
 {
 	size_t size;

@@ -15,7 +15,7 @@ static void *report_backend(void *unused)
 	return as_ptr((intptr_t)stats().backend);
 }
 
-/* The back end that runs, or the error. */
+/* Gives the back end that runs, or the error. */
 static intptr_t chosen_by(const char *variable, unsigned int flags)
 {
 	void *backend;
@@ -211,7 +211,7 @@ TASK_TEST(of_a_byte_and_a_cancel_the_first_counts, STEPWISE)
 	}
 }
 
-/* All eventfds have one inode. */
+/* All eventfds share one inode, so the inode does not tell the new file from the old. */
 TASK_TEST(a_close_ends_the_wait_though_a_like_file_takes_the_number, STEPWISE)
 {
 	int fd = CHECK_SYS(eventfd(0, 0));

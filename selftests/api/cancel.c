@@ -129,7 +129,9 @@ TASK_TEST(is_sticky_and_beats_what_is_ready, STEPWISE)
 	CHECK_OK(kloom_yield());
 	CHECK(kloom_cancelled());
 
-	/* Those calls took nothing, and a past deadline tries once. */
+	/*
+	 * The cancelled calls took nothing, and a call whose deadline has passed still tries once.
+	 */
 	kloom_shield();
 	CHECK_EQ(wait_by(READ, 0), 's');
 	CHECK_EQ(wait_by(READ_PIPE, 0), 'p');
@@ -163,7 +165,7 @@ TASK_TEST(is_not_inherited, STEPWISE)
 	kloom_shield();
 	CHECK_OK(join(child));
 
-	/* Nor by a task that takes the place of a cancelled one. */
+	/* A task that reuses the record of a cancelled task does not inherit the cancel either. */
 	child = spawn(sleep_for_ever, NULL);
 	CHECK_OK(kloom_cancel(child));
 	CHECK_EQ(join(child), -ECANCELED);

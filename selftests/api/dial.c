@@ -266,7 +266,10 @@ static int count_other_threads(void)
 	return count_threads() - (int)stats.threads;
 }
 
-/* There are more of them than may have threads, and each would hang for longer than the case. */
+/*
+ * There are more lookups than may have threads, and each would hang for longer than the case may
+ * take.
+ */
 NET_TEST(abandoned_lookups_make_way_and_stay_bounded, STEPWISE)
 {
 	int threads = count_other_threads(), descriptors = count_descriptors();

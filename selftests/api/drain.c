@@ -134,7 +134,7 @@ TASK_TEST(nested_groups_close_too_even_if_made_later, TWO_EXECUTORS)
 	CHECK_EQ(finished, 6);
 }
 
-/* It blocks, so only the outer group can pass the cancel on. */
+/* This task blocks, so only the outer group can pass the cancel on. */
 static int own_a_stubborn_member(void *late)
 {
 	if (late)

@@ -27,7 +27,7 @@ static void discard(void)
 	CHECK_SYS(mprotect(object, sizeof(*object), PROT_NONE));
 }
 
-/* The first was cancelled before it could be released, and may not have run since. */
+/* The first waiter was cancelled before the others were released, and may not have run since. */
 static void check_waiters_give(int result)
 {
 	CHECK_EQ(join(waiters[0]), -ECANCELED);

@@ -291,7 +291,7 @@ static void *leave_a_spinner(void *unused)
 	return unused;
 }
 
-TASK_TEST(so_does_killing_an_owner_that_has_returned, ONE_EXECUTOR)
+TASK_TEST(killing_an_owner_that_has_returned_kills_its_members, ONE_EXECUTOR)
 {
 	kloom_task_t owner = spawn(leave_a_spinner, NULL);
 
@@ -403,7 +403,7 @@ static int misuse_from_behind_a_shield(void *outer)
 	return misuse_from_below(outer);
 }
 
-TASK_TEST(nor_can_one_in_a_shielded_group_within_it, STEPWISE)
+TASK_TEST(a_member_of_a_shielded_inner_group_can_neither_await_nor_free_the_outer, STEPWISE)
 {
 	struct kloom_group *group = new_group(NULL);
 

@@ -118,8 +118,9 @@ TASK_TEST(plain_close_wakes_nobody_and_the_new_file_is_apart, STEPWISE)
 }
 
 /*
- * On threads a woken task runs at once, and its system call races with the close as anyone's would.
- * Only kloom_close() of a socket holds that off, so the other orders are the cooperative runtime's.
+ * On threads a woken task runs at once, and its system call races with the close as any thread's
+ * would. Only kloom_close() of a socket prevents that race, so the other ways to close are tried
+ * only on the cooperative runtime.
  */
 TASK_TEST(woken_reader_never_reads_the_new_file, STEPWISE)
 {
@@ -258,7 +259,10 @@ static void *await_end(void *fd)
 	return as_ptr(kloom_close(fds[1]));
 }
 
-/* The wait holds the file's last reference, and the kernel puts off what follows from dropping it. */
+/*
+ * The wait holds the file's last reference. When that is dropped, the kernel leaves the release to
+ * task work, which must still run.
+ */
 TASK_TEST(file_is_released_though_the_runtime_then_goes_idle, STEPWISE)
 {
 	kloom_task_t reader;

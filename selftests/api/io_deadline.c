@@ -94,7 +94,7 @@ static void open_udp(int fds[2])
 	CHECK_SYS(connect(fds[1], (struct sockaddr *)&address, sizeof(address)));
 }
 
-/* A write to it is whole, as file.c checks. */
+/* Only for reading: a write to a regular file is always whole, as file.c checks. */
 static void open_regular_input(int fds[2])
 {
 	fds[0] = CHECK_SYS(memfd_create("in", 0));
@@ -142,8 +142,8 @@ FIXTURE(kind){};
 FIXTURE_VARIANT(kind)
 {
 	void (*open)(int fds[2]);
-	bool endless; /* always ready; the others start with nothing to read */
-	size_t record; /* the size of a write that fills it in the end, if there is one */
+	bool endless; /* it is always ready; other kinds start with nothing to read */
+	size_t record; /* writes of this size fill it in the end; 0 if there is no such size */
 };
 
 FIXTURE_VARIANT_ADD(kind, pipe){ open_pipe, .record = 5000 };

@@ -584,7 +584,7 @@ TASK_TEST(receive_that_gives_up_keeps_its_bytes, STEPWISE)
 	CHECK_EQ(join(task), 3);
 }
 
-TASK_TEST(exchange_heeds_the_low_water_mark, STEPWISE)
+TASK_TEST(exchange_obeys_the_low_water_mark, STEPWISE)
 {
 	int fds[2];
 

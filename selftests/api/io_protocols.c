@@ -133,7 +133,7 @@ static void *write_records(void *listener)
 	CHECK_EQ(kloom_writev(out, two_parts, 2, patience()), 3);
 	check_record(in, 3);
 
-	/* So it does when the socket takes the number of one that was TCP. */
+	/* A write also ends a record when the socket has taken the number of a TCP socket. */
 	tcp_pair(fds);
 	for (int i = 0; i < 20; i++)
 		CHECK_EQ(kloom_write(fds[0], "a", 1, patience()), 1);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Descriptors that something outside the runtime uses too. The rival holds the task's system call up
- * in seccomp, and takes what the task was told of, so the task loses that race every time.
+ * Descriptors that a rival outside the runtime uses too. The rival stops the task's system call in
+ * seccomp, and meanwhile takes the data or the connection that the task was woken for. So the task
+ * loses that race every time.
  */
 #include <pty.h>
 #include <sys/eventfd.h>
@@ -160,7 +161,7 @@ static void *use(void *deadline)
 	return as_ptr(kloom_read(fd, bytes, sizeof(bytes), as_int(deadline)));
 }
 
-/* Nor does a task that blocks all signals get stuck, or find its mask changed. */
+/* The task blocks all signals, and must neither get stuck nor find its mask changed. */
 TASK_TEST_F(shared, loser_keeps_its_deadline, STEPWISE)
 {
 	int64_t give_up = patience();

@@ -357,7 +357,7 @@ TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, STEPWISE)
 	CHECK_SYS(eventfd_write(fd, 3));
 }
 
-/* It polls as writable all the while. */
+/* The eventfd polls as writable all the while. */
 TASK_TEST(eventfd_write_that_never_fits_keeps_its_deadline, STEPWISE)
 {
 	const eventfd_t most = UINT64_MAX - 1;
@@ -403,7 +403,10 @@ TASK_TEST(exchange_works_on_other_files_too, STEPWISE)
 	CHECK_EQ(value, 3);
 }
 
-/* poll() compares what is there with the whole mark, and a read with no more than it asks for. */
+/*
+ * poll() needs the whole low-water mark to be there, but a read needs no more bytes than it asks
+ * for.
+ */
 TASK_TEST(read_smaller_than_the_low_water_mark_takes_what_is_there, STEPWISE)
 {
 	int64_t deadline = patience();

@@ -120,7 +120,7 @@ static void *return_before_a_handler(void *rwlock)
 	return as_ptr(7);
 }
 
-/* Once there are classes, a reader is put on a list. */
+/* Once there are classes, a task that takes a read lock is put on a list of readers. */
 TASK_TEST(the_result_outlasts_a_handler_that_takes_a_lock, STEPWISE)
 {
 	struct kloom_rwlock rwlock = { 0 };

@@ -44,7 +44,10 @@ TASK_TEST(permits_go_to_waiters_in_order_and_none_is_lost, STEPWISE)
 static struct kloom_rwlock rwlock;
 static atomic_int company; /* readers keep the lock until so many have had it */
 
-/* A capital letter writes. It is marked when the lock is taken, and a dot when it is let go. */
+/*
+ * Takes the lock for writing if the letter is a capital, and otherwise for reading. Marks the
+ * letter once it has the lock, and a dot when it lets go.
+ */
 static void *hold(void *letter)
 {
 	int error = as_int(letter) < 'a' ? kloom_rwlock_write(&rwlock, patience()) :

@@ -44,7 +44,7 @@ TASK_TEST(mlock_locks_a_stack, DEFAULT_CONFIG)
 	check_mlock();
 }
 
-TASK_TEST(it_does_so_with_own_storage, .flags = KLOOM_OWN_TLS)
+TASK_TEST(mlock_locks_the_stack_of_a_task_with_its_own_storage, .flags = KLOOM_OWN_TLS)
 {
 	check_mlock();
 }

@@ -97,7 +97,9 @@ TASK_TEST(entering_ignores_a_cancel, STEPWISE)
 	CHECK_STREQ(trail, "a");
 }
 
-/* Whether the caller gets the mutex back ahead of a waiter. @meanwhile runs while that one waits. */
+/*
+ * Whether the caller gets the mutex back ahead of a waiter. @meanwhile runs while the waiter waits.
+ */
 static bool overtakes(kloom_fn waiter, void (*meanwhile)(void))
 {
 	kloom_task_t task;
@@ -134,7 +136,10 @@ TASK_TEST(nobody_overtakes_after_a_millisecond, LONG_TURNS)
 	CHECK(!overtakes(enter_and_mark, let_the_waiter_wait_a_millisecond));
 }
 
-/* On the device only a hand-over stops the caller early, since it keeps the only executor. */
+/*
+ * On the device the caller keeps the only executor, so the waiter runs only if the mutex is handed
+ * to it.
+ */
 TASK_TEST(a_task_that_never_pauses_overtakes_for_at_most_a_millisecond, LONG_TURNS)
 {
 	int64_t since;
@@ -177,7 +182,7 @@ TASK_TEST(a_waiter_that_is_killed_as_it_is_roused_leaves_the_mutex_to_the_next, 
 	kill_a_waiter_as_it_is_roused(on_threads());
 }
 
-TASK_TEST(it_does_so_also_where_it_may_be_overtaken, LONG_TURNS)
+TASK_TEST(a_killed_waiter_leaves_the_mutex_to_the_next_where_it_may_be_overtaken, LONG_TURNS)
 {
 	kill_a_waiter_as_it_is_roused(true);
 }
@@ -265,7 +270,7 @@ TASK_TEST(a_failed_wait_returns_with_the_mutex, STEPWISE)
 	CHECK_STREQ(trail, "ab");
 }
 
-static void *wait_heedlessly(void *unused)
+static void *wait_ignoring_errors(void *unused)
 {
 	lock();
 	while (!released)
@@ -276,7 +281,7 @@ static void *wait_heedlessly(void *unused)
 
 TASK_TEST(a_loop_that_ignores_a_cancel_still_lets_others_have_the_mutex, STEPWISE)
 {
-	kloom_task_t task = spawn_eager(wait_heedlessly, NULL);
+	kloom_task_t task = spawn_eager(wait_ignoring_errors, NULL);
 
 	CHECK_OK(kloom_cancel(task));
 	nap();

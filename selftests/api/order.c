@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The order in which a cooperative runtime runs tasks. These alone are not for the thread back end. */
+/*
+ * The order in which a cooperative runtime runs tasks. These are the only cases of api/ that do not
+ * run on threads.
+ */
 #include "lib/sync.h"
 
 static void need_the_device(void)

@@ -41,7 +41,10 @@ static bool succeeded(int result)
 	if (result == -ETIME) {
 		storm.timeouts++;
 	} else if (result == -ECANCELED) {
-		/* A member's own groups can hear of a cancel just before it does. */
+		/*
+		 * A cancel can reach the groups that a member owns just before it reaches the
+		 * member.
+		 */
 		AWAIT(kloom_cancelled());
 		storm.cancels++;
 	} else {

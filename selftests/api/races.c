@@ -187,7 +187,10 @@ FIXTURE_TEARDOWN(link)
 static const FIXTURE_VARIANT(link) * how;
 static bool taker_first, writes_late;
 
-/* The steps: the giver holds; the taker may begin; the giver may give; the giver has finished. */
+/*
+ * The variable step counts from 1 to 3: the giver holds the object and the taker may begin; the
+ * giver may give; the giver has finished.
+ */
 static void *give_after_write(void *unused)
 {
 	if (how->hold)

@@ -241,7 +241,10 @@ static void *spawn_until_released(void *flags)
 		if (error)
 			CHECK_EQ(error, -EPERM);
 		accepted += !error;
-		/* A gap in which the runtime has no task, or it would never end. */
+		/*
+		 * This leaves gaps in which the runtime has no task. Without them the runtime would
+		 * never end.
+		 */
 		do
 			usleep(random_below(&seed, 300) * slowdown());
 		while (finished < accepted);

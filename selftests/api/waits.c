@@ -56,7 +56,9 @@ static void release(void)
 	CHECK_OK(kloom_chan_close(gate));
 }
 
-/* Whether all that release() gave is still there, and no waiter has taken or spoilt it. */
+/*
+ * Checks that all that release() gave is still there, and that no waiter has taken or changed it.
+ */
 static void check_all_is_free(void)
 {
 	CHECK_EQ(kloom_chan_count(empty), 1);

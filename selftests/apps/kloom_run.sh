@@ -60,7 +60,7 @@ only_a_program_that_allows_it_runs_without_the_device() {
 	expect_line out '^thread$'
 	expect_line err 'keeps its threads'
 
-	# It is lost on the way.
+	# The device is there when kloom run starts, and gone when the program does.
 	"$kloom" run -- unshare -m sh -c "mount -t tmpfs none /dev && $pthreaded" >out 2>err
 	expect_line out '^thread$'
 	expect_line err '^kloom run: pthreaded keeps its threads: .*/dev/kloom is missing'
@@ -130,13 +130,14 @@ shows() {
 	"$kloom" "${@:2}" "$pid" >shown && grep -qE -- "$1" shown
 }
 
-# A sample takes at most two for the process, and two for each blocked thread.
+# Counts the reporter's reads. A sample takes at most two reads for the process, and two for each
+# blocked thread.
 reads_of_reporter() {
-	local tally
+	local counters
 
-	tally=$(tr '\0' '\n' <"/proc/$pid/environ" | grep '^KLOOM_RUN_COUNTERS=')
-	tally=${tally#*=}
-	awk '/^syscr/ { print $2 }' "${tally%/fd/*}/io"
+	counters=$(tr '\0' '\n' <"/proc/$pid/environ" | grep '^KLOOM_RUN_COUNTERS=')
+	counters=${counters#*=}
+	awk '/^syscr/ { print $2 }' "${counters%/fd/*}/io"
 }
 
 has_read_since() {

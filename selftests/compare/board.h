@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The memory in which workers count. Another process reads it, because a scheduler that starves
- * the workers could starve an observer among them too.
+ * The board is the memory in which workers count. Another process reads it, because a scheduler
+ * that starves the workers could also starve an observer among them.
  */
 #ifndef COMPARE_BOARD_H
 #define COMPARE_BOARD_H
@@ -11,13 +11,16 @@
 
 #include "load.h"
 
-/* The workers' program inherits the board, and a pipe to say that it has made them all. */
+/*
+ * The workers' program inherits the board, and a pipe on which it says that it has started all
+ * workers.
+ */
 #define BOARD_FD 10
 #define READY_FD 11
 
 #define MAX_SAMPLES 16384
 
-struct tally {
+struct counters {
 	atomic_long units;
 	atomic_long children_cpu;
 	atomic_int ids[MAX_WORKERS];
@@ -29,7 +32,7 @@ struct tally {
 
 struct board {
 	struct load load;
-	struct tally tallies[MAX_GROUPS];
+	struct counters counters[MAX_GROUPS];
 };
 
 static inline long read_clock(clockid_t clock)

@@ -18,8 +18,8 @@
 
 /*
  * While a page comes from the host, the guest's clock runs on or even leaps, which would look like
- * a stall. So the programs are copied to memory, and a first run fetches what else they open.
- * To lock this program's pages brings in all of libc.
+ * a stall. So the programs are copied to memory, and a first run fetches the other files that they
+ * open. Locking this program's pages brings in all of libc.
  */
 static void stage_programs(void)
 {
@@ -51,9 +51,9 @@ static void space_cpus(int cpus)
 }
 
 /*
- * Turns as long as a tick would make workers late by several. A sampling event that nobody reads
- * is a frequent timer that wakes no thread. The periods differ, since with equal ones their phases
- * would give some CPU the short turn each time.
+ * If an emulated CPU's turn lasted a whole tick, workers would be late by several ticks. A sampling
+ * event that nobody reads is a frequent timer, which ends turns and wakes no thread. The periods
+ * differ, since with equal periods the same CPU would get the shortest turn each time.
  */
 static void shorten_turns(int cpus)
 {

@@ -16,10 +16,13 @@
 #include "board.h"
 #include "measure.h"
 
-/* The time that a child has to end. It has none to start: the clock leaps while it waits for the host's files. */
+/*
+ * The time that a child has to end after a kill. Its start has no limit, because the clock leaps
+ * while the child waits for the host's files.
+ */
 #define TIME_OUT (3 * SECOND)
 
-/* No kernel thread has an id above this, and every task has. */
+/* No kernel thread's id is above this, and every task's id is. */
 #define LAST_THREAD_ID (1 << 22)
 
 static _Noreturn void become_workers(const struct load *load, bool as_tasks, int board, int ready)
@@ -55,15 +58,15 @@ static int by_value(const void *a, const void *b)
 }
 
 /* Waits that have not ended count too, or a worker that never wakes would never be late. */
-static long p99_of(const struct group *group, const struct tally *tally, long first, long end)
+static long p99_of(const struct group *group, const struct counters *counters, long first, long end)
 {
 	static long values[2 * MAX_SAMPLES];
 	long count = 0;
 
-	for (long i = first; i < tally->samples && count < MAX_SAMPLES; i++)
-		values[count++] = tally->lateness[i % MAX_SAMPLES];
+	for (long i = first; i < counters->samples && count < MAX_SAMPLES; i++)
+		values[count++] = counters->lateness[i % MAX_SAMPLES];
 	for (int i = 0; i < group->count; i++) {
-		for (long due = tally->due[i]; due && due < end; due += group->rest) {
+		for (long due = counters->due[i]; due && due < end; due += group->rest) {
 			values[count++] = end - due;
 			if (group->kind != TICKER)
 				break;
@@ -87,48 +90,51 @@ static long cpu_time_of(pid_t process, pid_t thread)
 	return time;
 }
 
-/* This is over the whole run, since to read so many files after the warm-up would delay the workers. */
-static double cost_of(const struct group *group, const struct tally *tally, pid_t process)
+/*
+ * The CPU time of one unit, averaged over the whole run. Leaving out the warm-up would mean reading
+ * a file for each thread as it ends, which would delay the workers.
+ */
+static double cost_of(const struct group *group, const struct counters *counters, pid_t process)
 {
-	double time = tally->children_cpu;
+	double time = counters->children_cpu;
 
 	/* With few units, the start of the threads would outweigh them. */
-	if (tally->units < HANDFUL)
+	if (counters->units < HANDFUL)
 		return group->work + 5 * US;
 	for (int i = 0; i < group->count; i++)
-		time += tally->ids[i] ? cpu_time_of(process, tally->ids[i]) : 0;
-	return time / tally->units;
+		time += counters->ids[i] ? cpu_time_of(process, counters->ids[i]) : 0;
+	return time / counters->units;
 }
 
 static const char *observe(const struct board *board, pid_t process, int pidfd, bool as_tasks,
 			   struct figures *figures)
 {
 	const struct load *load = &board->load;
-	const struct tally *tallies = board->tallies;
+	const struct counters *counters = board->counters;
 	long units[MAX_GROUPS] = { 0 }, samples[MAX_GROUPS] = { 0 }, end;
 
 	sleep_until(now() + WARM_UP);
 	for (int i = 0; i < load->count; i++) {
-		units[i] = tallies[i].units;
-		samples[i] = tallies[i].samples;
+		units[i] = counters[i].units;
+		samples[i] = counters[i].samples;
 	}
 	sleep_until(now() + SPAN);
 	end = now();
 	for (int i = 0; i < load->count; i++)
-		figures[i] = (struct figures){ .units = tallies[i].units - units[i] };
+		figures[i] = (struct figures){ .units = counters[i].units - units[i] };
 	for (int i = 0; i < load->count; i++)
-		figures[i].p99 = p99_of(&load->groups[i], &tallies[i], samples[i], end);
+		figures[i].p99 = p99_of(&load->groups[i], &counters[i], samples[i], end);
 
 	if (readable_within(pidfd, 0))
 		return "the process ended early";
 	if (as_tasks) {
-		int id = tallies[0].ids[0];
+		int id = counters[0].ids[0];
 
 		return id && id <= LAST_THREAD_ID ? "the workers were threads" : NULL;
 	}
 	kill(process, SIGSTOP);
 	for (int i = 0; i < load->count; i++)
-		figures[i].cost = cost_of(&load->groups[i], &tallies[i], process);
+		figures[i].cost = cost_of(&load->groups[i], &counters[i], process);
 	return NULL;
 }
 
@@ -163,7 +169,10 @@ const char *measure(const struct load *load, bool as_tasks, struct figures *figu
 		failure = observe(board, process, pidfd, as_tasks, figures);
 
 	kill(process, SIGKILL);
-	/* Reaping can spin in the kernel until a dying thread has run, so it must not outrank one. */
+	/*
+	 * waitpid() can spin in the kernel until a dying thread has run, so this process must not
+	 * outrank that thread.
+	 */
 	set_real_time(false);
 	if (readable_within(pidfd, TIME_OUT))
 		waitpid(process, NULL, 0);

@@ -10,7 +10,9 @@
 
 #define TIMER_SLACK (50 * US)
 
-/* A gain of this part of a loss counts as about as much. */
+/*
+ * A starved group's gain excuses another group's loss if it is at least this fraction of the loss.
+ */
 #define ABOUT 0.8
 
 /* How many of the group's workers can be runnable at once. */
@@ -48,14 +50,17 @@ static double demand(const struct group *group, double cost, int cpus)
 	}
 }
 
-/* The CPUs that a group uses if a runnable worker may have that part of one. */
+/* How many CPUs a group uses if each runnable worker may have the fraction @part of a CPU. */
 static double use(const struct load *load, const struct figures *threads, int group, double part)
 {
 	return fmin(part * runnable(&load->groups[group]),
 		    demand(&load->groups[group], threads[group].cost, load->cpus));
 }
 
-/* What one group does not want goes to the others, so this looks for the part that fills the CPUs. */
+/*
+ * The CPU time that one group does not want goes to the others, so this bisects for the fraction
+ * for each worker that just fills the CPUs.
+ */
 double fair_share(const struct load *load, const struct figures *threads, int group)
 {
 	double low = 0, high = 1;

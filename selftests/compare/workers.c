@@ -19,7 +19,7 @@
 
 struct worker {
 	const struct group *group;
-	struct tally *tally;
+	struct counters *counters;
 	int index;
 	int in, out;
 	char *buffer;
@@ -41,7 +41,7 @@ static __attribute__((noinline, aligned(4096))) void compute(long time)
 static void do_unit(const struct worker *worker)
 {
 	compute(worker->group->work);
-	worker->tally->units++;
+	worker->counters->units++;
 }
 
 static void rest(const struct worker *worker)
@@ -51,22 +51,26 @@ static void rest(const struct worker *worker)
 
 static void wake_at(const struct worker *worker, long due)
 {
-	struct tally *tally = worker->tally;
+	struct counters *counters = worker->counters;
 	long lateness;
 
-	tally->due[worker->index] = due;
+	counters->due[worker->index] = due;
 	sleep_until(due);
 	lateness = now() - due;
 	if (lateness < 0)
 		errx(1, "a sleep ended %ld ns early", -lateness);
-	tally->due[worker->index] = worker->group->kind == TICKER ? due + worker->group->rest : 0;
-	tally->lateness[tally->samples++ % MAX_SAMPLES] = lateness;
+	counters->due[worker->index] =
+		worker->group->kind == TICKER ? due + worker->group->rest : 0;
+	counters->lateness[counters->samples++ % MAX_SAMPLES] = lateness;
 }
 
-/* It skips no tick, or a long stall would be a single sample and stay below the 99th percentile. */
+/*
+ * The ticker makes up each tick that it has missed. Otherwise a long stall would be a single
+ * sample, and not show in the 99th percentile.
+ */
 static void tick(const struct worker *worker)
 {
-	wake_at(worker, worker->tally->due[worker->index]);
+	wake_at(worker, worker->counters->due[worker->index]);
 	do_unit(worker);
 }
 
@@ -114,7 +118,7 @@ static void *child(void *argument)
 	const struct worker *parent = argument;
 
 	do_unit(parent);
-	parent->tally->children_cpu += read_clock(CLOCK_THREAD_CPUTIME_ID);
+	parent->counters->children_cpu += read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
 }
 
@@ -141,10 +145,10 @@ static void *work(void *argument)
 	};
 	const struct worker *worker = argument;
 
-	worker->tally->ids[worker->index] = gettid();
+	worker->counters->ids[worker->index] = gettid();
 	/* Ticks are due from now on, so a ticker that is slow to get through the gate is late. */
 	if (worker->group->kind == TICKER)
-		worker->tally->due[worker->index] = now();
+		worker->counters->due[worker->index] = now();
 	pthread_barrier_wait(&gate);
 	for (;;)
 		steps[worker->group->kind](worker);
@@ -166,7 +170,7 @@ static void tcp_pair(int ends[2])
 	close(listener);
 }
 
-/* Gives a worker its descriptors. Those before it in the group have theirs. */
+/* Gives a worker its descriptors. The workers before it in the group must have theirs already. */
 static void connect_worker(struct worker *workers, int index)
 {
 	struct worker *worker = &workers[index];
@@ -194,11 +198,12 @@ static void connect_worker(struct worker *workers, int index)
 		MUST(write(worker->out, worker->buffer, group->size) == group->size);
 }
 
-static void start_group(const struct group *group, struct tally *tally, struct worker *workers)
+static void start_group(const struct group *group, struct counters *counters,
+			struct worker *workers)
 {
 	for (int i = 0; i < group->count; i++) {
 		workers[i].group = group;
-		workers[i].tally = tally;
+		workers[i].counters = counters;
 		workers[i].index = i;
 		MUST((workers[i].buffer = calloc(1, group->size + 1)));
 		connect_worker(workers, i);
@@ -219,7 +224,7 @@ void *run_workers(void *unused)
 		count += board->load.groups[i].count;
 	pthread_barrier_init(&gate, NULL, count);
 	for (int i = 0; i < board->load.count; i++)
-		start_group(&board->load.groups[i], &board->tallies[i], workers[i]);
+		start_group(&board->load.groups[i], &board->counters[i], workers[i]);
 	MUST(write(READY_FD, "", 1) == 1);
 	pthread_barrier_wait(&gate);
 	for (;;)

@@ -134,7 +134,7 @@ TEST(structs_for_looking_in_keep_their_layout)
 	FIELD(kloom_ioc_delays, counts, 16, 224);
 }
 
-TEST(structs_of_a_host_keep_their_layout)
+TEST(structs_of_interception_keep_their_layout)
 {
 	FIELD(kloom_ioc_intercept, doorbell, 0, 8);
 	FIELD(kloom_ioc_intercept, thread_entry, 8, 8);
@@ -300,7 +300,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_STACK_OFFSET(5 * 4096, 3 * 65536), 0x0300005000000000);
 }
 
-TEST(constants_of_a_host_keep_their_values)
+TEST(constants_of_interception_keep_their_values)
 {
 	CHECK_EQ(KLOOM_INTERCEPT_OFFSET, 0x40000000);
 	CHECK_EQ(KLOOM_INTERCEPT_PTHREADS, 1);
@@ -353,7 +353,10 @@ static size_t first_size_of(unsigned int request)
 	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);
 }
 
-/* Of the sizes, only the last one gets as far as the request itself, which gives @result. */
+/*
+ * Makes the request with five sizes of its argument. Only the last passes the check of sizes, and
+ * the request then gives @result.
+ */
 static void check_input_sizes(int device, unsigned int request, const void *argument, long result)
 {
 	size_t size = _IOC_SIZE(request);
@@ -375,7 +378,7 @@ TEST(larger_input_is_taken_if_the_rest_is_zero)
 	int device = raw_open(), fds[2];
 
 	unix_pair(fds);
-	check_input_sizes(device, KLOOM_IOC_INTERCEPT, HOST(), 0);
+	check_input_sizes(device, KLOOM_IOC_INTERCEPT, INTERCEPT(), 0);
 	check_input_sizes(device, KLOOM_IOC_SETUP, SETUP(), 0);
 	check_input_sizes(device, KLOOM_IOC_MANAGE, MANAGE(), 0);
 	raw_become(device, FIRST_TASK);

@@ -462,7 +462,10 @@ TEST(guards_follow_a_mapping_that_grows_or_moves)
 	CHECK(is_writable(moved + 2 * (size_t)KLOOM_GUARD_UNIT));
 }
 
-/* The offset then carries out of the position and through the sizes, and leaves only guards. */
+/*
+ * A mapping's offset has the position in its low bits, and the sizes of stack and guard above them.
+ * Past the last layout the position overflows into those sizes, which then describe only guards.
+ */
 TEST(mapping_that_grows_past_the_last_layout_has_no_pages_there)
 {
 	const size_t most = (size_t)1 << KLOOM_STACK_SHIFT;

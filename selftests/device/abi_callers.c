@@ -4,7 +4,7 @@
 #include "lib/raw.h"
 #include "lib/seccomp.h"
 
-/* Who may make a request. Each may also make those of the ones before. */
+/* The ranks of callers. A caller may also make the requests of every earlier rank. */
 enum rank {
 	HOLDER,
 	THREAD,
@@ -228,7 +228,7 @@ TEST(from_a_second_manager)
 	CHECK_EQ(join_thread(manager), KLOOM_MANAGE_FINISHED);
 }
 
-/* It may look, and no more. */
+/* A stranger may inspect the runtime, and do nothing else. */
 static void check_stranger(int device)
 {
 	struct kloom_ioc_version version;

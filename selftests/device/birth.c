@@ -12,24 +12,26 @@ static int device;
 static pid_t thread;
 static volatile int upcalls;
 
-/* It leaves the call to the thread. */
+/* Declines the upcall, so that the call blocks the thread. */
 UPCALL_ENTRY static void enter_upcall(unsigned long token)
 {
 	upcalls++;
-	FAIL("the resume gave %ld", ring(KLOOM_DOORBELL_RESUME, token, -EBUSY));
+	FAIL("the resume gave %ld", call_doorbell(KLOOM_DOORBELL_RESUME, token, -EBUSY));
 }
 
 static void start_with(const struct kloom_library *library)
 {
 	thread = gettid();
-	intercept_calls(HOST(.flags = 0));
+	intercept_calls(INTERCEPT(.flags = 0));
 	CHECK_OK(serve_tasks(library));
 	device = raw_runtime(SETUP());
 }
 
 #define START(...) start_with(LIBRARY(enter_upcall, __VA_ARGS__))
 
-/* Each task yields with its id for a stack pointer, so that it can be told later. */
+/*
+ * Each task yields with its id as its stack pointer, so that the case can tell which task resumes.
+ */
 static void yield(uint64_t from, uint64_t to)
 {
 	CHECK_OK(raw_ioctl(device, KLOOM_IOC_YIELD, 0, from));
@@ -124,7 +126,7 @@ static void *act_out_of_turn(void *data)
 	struct birth *nested = new_birth(device, SECOND_TASK, 0);
 
 	CHECK_EQ(create_with(nested, nested, spawn_self), EAGAIN);
-	CHECK_OK(ring(KLOOM_DOORBELL_LEAVE, 0, 0));
+	CHECK_OK(call_doorbell(KLOOM_DOORBELL_LEAVE, 0, 0));
 	return spawn_self(data);
 }
 
@@ -375,7 +377,7 @@ TEST(upcalls_are_for_the_own_calls_of_a_task_that_was_born_to_them)
 	CHECK(!sleeps_on_upcall());
 	yield(SECOND_TASK, THIRD_TASK);
 	CHECK(!sleeps_on_upcall());
-	CHECK_EQ(ring(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
+	CHECK_EQ(call_doorbell(KLOOM_DOORBELL_RESUME, 0, 0), -EPERM);
 }
 
 TEST(task_that_took_its_thread_goes_on_upcalls_only_for_a_library_that_cancels)
@@ -384,7 +386,7 @@ TEST(task_that_took_its_thread_goes_on_upcalls_only_for_a_library_that_cancels)
 
 	START();
 	become_born(device, 0);
-	CHECK_EQ(ring(KLOOM_DOORBELL_TAKE_THREAD, (uintptr_t)&id_word, 0), thread);
+	CHECK_EQ(call_doorbell(KLOOM_DOORBELL_TAKE_THREAD, (uintptr_t)&id_word, 0), thread);
 	CHECK_EQ(*id_word, gettid());
 	CHECK(!sleeps_on_upcall());
 	CHECK_OK(serve_tasks(LIBRARY(enter_upcall, .flags = KLOOM_LIBRARY_CANCELS)));

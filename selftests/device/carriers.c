@@ -20,7 +20,10 @@ static struct kloom_waitgroup waitgroup;
 static _Atomic pid_t users_thread;
 static int pause_pipe[2];
 
-/* Only if it is still preempted: it then has signals blocked, and has come out of a system call. */
+/*
+ * Pauses the thread only if its task is still preempted. The interrupted code then has signals
+ * blocked, and has just come out of a system call.
+ */
 static void pause_in_handler(int signal, siginfo_t *info, void *context)
 {
 	const ucontext_t *interrupted = context;
@@ -60,7 +63,10 @@ static void *use_each_lock_for_long(void *unused)
 	return unused;
 }
 
-/* A preempted task takes no signal but those of faults. The handler of one keeps it from going on. */
+/*
+ * A preempted task takes only the signals of faults. The handler of such a signal keeps the task
+ * from going on.
+ */
 static void *use_locks_beside_a_stuck_user(void *unused)
 {
 	kloom_task_t user = spawn(use_each_lock_for_long, NULL);

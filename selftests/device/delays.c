@@ -4,7 +4,7 @@
 /* kernels: 6.1 6.12 */
 #include "lib/tasks.h"
 
-/* Those of at least 2^first microseconds. */
+/* Counts the delays of at least 2^first microseconds. */
 static uint64_t count_from(kloom_class_t class, int first)
 {
 	struct kloom_delays delays;
@@ -80,7 +80,7 @@ TASK_TEST(a_sleep_is_no_delay, ONE_EXECUTOR)
 	CHECK_EQ(count_from(0, 14), 0);
 }
 
-/* Were every nth delay timed, it would be all or none of the long ones. */
+/* If the module timed every nth delay, it would time either all of the long delays or none. */
 TASK_TEST(samples_stand_for_all_though_delays_have_a_rhythm, ONE_COOPERATIVE)
 {
 	const int rounds = 4000;
@@ -107,7 +107,10 @@ TASK_TEST(a_preempted_task_is_delayed, ONE_EXECUTOR)
 
 	for (int i = 0; i < 4; i++) {
 		spawn_with(&batch, spin, NULL);
-		/* First delays are very unequal, so none may be near enough to stand for another. */
+		/*
+		 * The tasks' first delays differ widely, so they must begin too far apart for one
+		 * sample to stand for two.
+		 */
 		keep_cpu_for(200 * USEC);
 	}
 	CHECK_OK(kloom_sleep(100 * MSEC));
@@ -128,7 +131,10 @@ TASK_TEST(a_delay_goes_on_when_the_task_is_stolen, .executors = 2, .flags = KLOO
 	kloom_task_t spinner = spawn(spin, NULL), task;
 	int64_t delay;
 
-	/* Neither executor is given up until the spinner ends, and its own then steals. */
+	/*
+	 * Neither executor is given up until the spinner ends. The spinner's executor then steals
+	 * the task.
+	 */
 	while (!started)
 		;
 	task = spawn_with(&attr, note_delay, as_ptr(kloom_now()));

@@ -226,35 +226,35 @@ FAULT_TEST(new_stack_page)
 	CHECK_SYS(munmap(mapping, length));
 }
 
-FAULT_TEST(host)
+FAULT_TEST(intercept)
 {
 	int other = raw_open();
 	long page;
 
-	CHECK_OK(insist(other, KLOOM_IOC_INTERCEPT, HOST()));
-	CHECK_EQ(raw(other, KLOOM_IOC_INTERCEPT, HOST()), -EBUSY);
-	page = map_host_page(other);
+	CHECK_OK(insist(other, KLOOM_IOC_INTERCEPT, INTERCEPT()));
+	CHECK_EQ(raw(other, KLOOM_IOC_INTERCEPT, INTERCEPT()), -EBUSY);
+	page = map_intercept_page(other);
 	CHECK(is_caught());
 	CHECK_SYS(munmap(as_ptr(page), getpagesize()));
 }
 
-FAULT_TEST(host_page)
+FAULT_TEST(intercept_page)
 {
 	long page;
 
-	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, HOST()));
+	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, INTERCEPT()));
 	arm();
-	page = map_host_page(device);
+	page = map_intercept_page(device);
 	disarm();
 	if (was_refused(page))
-		page = map_host_page(device);
+		page = map_intercept_page(device);
 	CHECK(is_caught());
 	CHECK_SYS(munmap(as_ptr(page), getpagesize()));
 	CHECK(!is_caught());
 }
 
-/* A process stays a host once it has had a pthread, so each fault gets a new one. */
-static void fail_each_in_host(void (*scenario)(void))
+/* A process stays intercepted once it has had a pthread, so each fault gets a new process. */
+static void fail_each_when_intercepted(void (*scenario)(void))
 {
 	int status;
 
@@ -266,7 +266,7 @@ static void fail_each_in_host(void (*scenario)(void))
 		child = fork_child();
 		if (!child) {
 			fail_nth_fd = CHECK_SYS(open("/proc/thread-self/fail-nth", O_RDWR));
-			intercept_calls(HOST(.executors = 1));
+			intercept_calls(INTERCEPT(.executors = 1));
 			scenario();
 			_exit(struck ? 2 : 0);
 		}
@@ -304,30 +304,30 @@ static void create_first_pthread(void)
 
 TEST(first_pthread_survives_each_fault)
 {
-	fail_each_in_host(create_first_pthread);
+	fail_each_when_intercepted(create_first_pthread);
 }
 
-static void visit_and_count(void)
+static void attach_and_count(void)
 {
 	int device = raw_open(), memory = CHECK_SYS(open("/proc/self/mem", O_RDONLY)), fds[2];
 	struct kloom_ioc_pthreads pthreads = { 0 };
-	long visitor, result;
+	long attached, result;
 
 	unix_pair(fds);
 	start_thread(give_byte, as_ptr(fds[0]));
 	arm();
-	visitor = raw(device, KLOOM_IOC_ATTACH, memory);
-	result = visitor < 0 ? visitor : raw(visitor, KLOOM_IOC_PTHREADS, &pthreads);
+	attached = raw(device, KLOOM_IOC_ATTACH, memory);
+	result = attached < 0 ? attached : raw(attached, KLOOM_IOC_PTHREADS, &pthreads);
 	disarm();
 	if (was_refused(result))
-		result = raw(visit(device, getpid()), KLOOM_IOC_PTHREADS, &pthreads);
+		result = raw(attach_to(device, getpid()), KLOOM_IOC_PTHREADS, &pthreads);
 	CHECK_OK(result);
 	CHECK_EQ(pthreads.tasks, 1);
 }
 
-TEST(visit_survives_each_fault)
+TEST(attach_survives_each_fault)
 {
-	fail_each_in_host(visit_and_count);
+	fail_each_when_intercepted(attach_and_count);
 }
 
 TEST_HARNESS_MAIN

@@ -25,7 +25,7 @@ static int park_first_task(void)
 	return device;
 }
 
-TEST(wake_of_a_held_task_takes_effect_at_the_release)
+TEST(wake_of_a_frozen_task_takes_effect_at_the_release)
 {
 	struct kloom_ioc_tasks *page = TASKS();
 	struct kloom_ioc_hold hold = { 0 };
@@ -47,7 +47,7 @@ TEST(wake_of_a_held_task_takes_effect_at_the_release)
 	CHECK_EQ(raw_switched_to, FIRST_TASK);
 }
 
-TEST(task_is_held_once_in_each_wait_and_only_if_that_is_long)
+TEST(task_is_frozen_once_in_each_wait_and_only_in_a_long_wait)
 {
 	int device = park_first_task();
 
@@ -55,7 +55,7 @@ TEST(task_is_held_once_in_each_wait_and_only_if_that_is_long)
 	CHECK_EQ(raw(device, KLOOM_IOC_HOLD, HOLD(.idle = 3600 * SEC)), -ESRCH);
 	CHECK_EQ(raw(device, KLOOM_IOC_RELEASE, FIRST_TASK), -ESRCH);
 	CHECK_EQ(raw(device, KLOOM_IOC_HOLD, HOLD()), 1);
-	/* Its wait does not heed this. */
+	/* A cancel is not in the task's wait mask. */
 	CHECK_OK(raw(device, KLOOM_IOC_CANCEL, FIRST_TASK));
 	CHECK_OK(raw(device, KLOOM_IOC_RELEASE, FIRST_TASK));
 	CHECK_EQ(raw_stats(device).queued, 0);
@@ -68,7 +68,7 @@ TEST(task_is_held_once_in_each_wait_and_only_if_that_is_long)
 	CHECK_EQ(raw(device, KLOOM_IOC_HOLD, HOLD()), 1);
 }
 
-TEST(hold_that_cannot_be_reported_is_undone)
+TEST(freeze_that_cannot_be_reported_is_undone)
 {
 	int device = park_first_task();
 	void *read_only = CHECK_SYS(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -176,7 +176,7 @@ TASK_TEST(is_trimmed_also_after_the_runtime_has_been_idle, ONE_EXECUTOR)
 	end(task);
 }
 
-TASK_TEST(is_never_held_in_the_cooperative_order, ONE_COOPERATIVE)
+TASK_TEST(task_is_never_frozen_in_the_cooperative_order, ONE_COOPERATIVE)
 {
 	struct sleeper sleeper = { 0 };
 	kloom_task_t task = spawn(go_deep_and_sleep, &sleeper);
@@ -225,7 +225,7 @@ TASK_TEST(keeps_its_frames_while_it_waits_in_another_context, ONE_EXECUTOR)
 				 spawn(use_context, parents), 0 };
 	struct sleeper last = { 0 };
 
-	/* A round that reaches this one has been past the others. */
+	/* Once the manager's round has trimmed the last task, it has been past the other three. */
 	AWAIT(started == 3);
 	tasks[3] = spawn(go_deep_and_sleep, &last);
 	await_trim(&last);

@@ -137,7 +137,7 @@ static void *lose_executor_while_spinning(void *unused)
 	return as_ptr((intptr_t)counted - (after.ru_nvcsw - before.ru_nvcsw));
 }
 
-/* Or `kloom top` would call it a blocker. */
+/* Otherwise `kloom top` would report the task as blocking. */
 TASK_TEST(task_that_would_not_stop_has_not_blocked, ONE_EXECUTOR)
 {
 	for (int round = 0; round < 3; round++) {

@@ -25,7 +25,10 @@ TASK_TEST(ends_a_loop_that_has_an_executor_to_itself, TWO_EXECUTORS)
 	kill_and_join(task);
 }
 
-/* The kernel leaves a thread with such registers, for one instruction, to resume a timed sleep. */
+/*
+ * To resume a timed sleep, the kernel puts restart_syscall's number in a thread's register for one
+ * instruction. This task spins with the same value there.
+ */
 static void *die_as_if_about_to_restart(void *unused)
 {
 	CHECK_OK(kloom_kill(kloom_self()));

@@ -249,7 +249,7 @@ static int sleep_an_hour(void *unused)
 	return 0;
 }
 
-TASK_TEST(so_does_its_deadline, ONE_EXECUTOR)
+TASK_TEST(a_groups_deadline_ends_a_wait_in_libc, ONE_EXECUTOR)
 {
 	struct kloom_group *group;
 
@@ -267,7 +267,7 @@ static void *cancel_until_released(void *group)
 	return NULL;
 }
 
-TASK_TEST(so_does_a_cancel_during_the_spawn, ONE_EXECUTOR)
+TASK_TEST(a_cancel_during_the_spawn_ends_a_wait_in_libc, ONE_EXECUTOR)
 {
 	static struct kloom_group *_Atomic newest;
 	struct kloom_group *group;

@@ -35,7 +35,7 @@ static void *wait_in_libc(void *index)
 	return NULL;
 }
 
-/* With so few threads, waits that held one would stop the case. */
+/* With so few threads, the case would hang if each wait held a thread. */
 TASK_TEST(a_crowd_waits_on_two_threads_and_no_cancel_or_kill_reaches_it, FEW_THREADS)
 {
 	kloom_task_t *tasks;
@@ -108,7 +108,7 @@ static void read_in_handler(int signal)
 	(void)signal;
 	started++;
 	get_byte(fds[0]);
-	/* Or a preemption could move it once more. */
+	/* Without the binding, a preemption could move the task once more. */
 	CHECK_OK(kloom_bind());
 	CHECK_SYS(sigaltstack(NULL, &stack));
 	seen_stack = stack.ss_sp;

@@ -130,7 +130,7 @@ TASK_TEST(kill_leaves_the_loader_usable, ONE_EXECUTOR, .slice = SHORT_SLICE)
 	}
 }
 
-TEST(so_it_does_when_the_loader_was_run_as_the_program)
+TEST(kill_leaves_the_loader_usable_when_it_was_run_as_the_program)
 {
 	pid_t child = fork_child();
 	Dl_info loader;

@@ -18,7 +18,10 @@ CGROUP_FIXTURE(memory, "+memory");
 
 static void begin_to_measure(void)
 {
-	/* Or khugepaged may make malloc's heap a huge page, which is large beside the bounds here. */
+	/*
+	 * Otherwise khugepaged may make malloc's heap a huge page, which is large compared with the
+	 * bounds here.
+	 */
 	CHECK_SYS(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
 	cgroup_enter();
 }
@@ -73,7 +76,7 @@ MEMORY_TEST(comes_back_after_a_burst_and_old_handles_stay_stale)
 }
 
 static char *_Atomic in_a_hole;
-static char *guest; /* a mapping that is not the library's */
+static char *foreign; /* a mapping that is not the library's */
 
 static void *note_stack_and_sleep(void *unused)
 {
@@ -83,14 +86,15 @@ static void *note_stack_and_sleep(void *unused)
 
 static bool map_into_the_hole(void)
 {
-	guest = mmap(in_a_hole, 1, PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	return guest == in_a_hole;
+	foreign = mmap(in_a_hole, 1, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	return foreign == in_a_hole;
 }
 
 /*
- * A survivor keeps a page each of stack, page table and records, and a block of the module's. A pthread
- * adds another of stack, and pages of malloc's and of a slab. malloc keeps its free pages until it is asked.
+ * A surviving task keeps a page of stack, a page table, a page of the library's records and a block
+ * of the module's. If it is a pthread, it also keeps a second page of stack, and pages of malloc's
+ * heap and of a slab. malloc keeps its free pages until it is asked to trim them.
  */
 static void *leave_survivors(void *unused)
 {
@@ -112,7 +116,7 @@ static void *leave_survivors(void *unused)
 	      MIB + BURST / 100 * (tasks_are_shared() ? 36 : 56) * KIB);
 
 	AWAIT(map_into_the_hole());
-	*guest = 'x';
+	*foreign = 'x';
 	for (int i = 0; i < BURST; i += 100)
 		end(tasks[i]);
 	free(tasks);
@@ -123,7 +127,7 @@ TEST_F_TIMEOUT(memory, comes_back_around_survivors_and_the_holes_are_free_for_ot
 {
 	begin_to_measure();
 	run(CONFIG(ONE_EXECUTOR), leave_survivors, NULL);
-	CHECK_EQ(*guest, 'x');
+	CHECK_EQ(*foreign, 'x');
 }
 
 MEMORY_TEST(comes_back_after_a_plain_close_and_open_sockets_still_work)

@@ -64,7 +64,10 @@ static void *spawn_leaf(void *unused)
 	return unused;
 }
 
-/* Each generation is two parents, so a rule that counts them would always meet the same one. */
+/*
+ * Each generation spawns two tasks that spawn in turn, so a rule that acted on every nth parent
+ * would always meet the same one of the two.
+ */
 static void *continue_line(void *generation)
 {
 	CHECK_LE(as_int(generation), 5000);

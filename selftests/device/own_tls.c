@@ -106,7 +106,7 @@ static void *override_default(void *unused)
 	return unused;
 }
 
-TEST(a_runtime_of_shared_tasks_is_no_host_until_one_has_its_own)
+TEST(calls_are_not_intercepted_until_a_task_has_its_own_storage)
 {
 	CHECK_EQ(kloom_run(CONFIG(.flags = KLOOM_OWN_TLS | KLOOM_SHARED_TLS), add_one, NULL, NULL),
 		 -EINVAL);
@@ -316,7 +316,7 @@ static void *tell_group(void *unused)
 	return as_ptr(getgid());
 }
 
-TASK_TEST(nor_does_it_wait_for_a_task_that_has_not_begun_or_take_a_thread, ONE_COOPERATIVE)
+TASK_TEST(setgid_neither_waits_for_a_task_that_has_not_begun_nor_takes_a_thread, ONE_COOPERATIVE)
 {
 	kloom_task_t task = spawn(tell_group, NULL);
 	pid_t thread = real_thread();

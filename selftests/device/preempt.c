@@ -63,7 +63,7 @@ TASK_TEST(woken_task_goes_before_those_that_used_up_a_slice, ONE_EXECUTOR,
 		tick(1);
 		ahead[i] = take_turns_seen();
 	}
-	/* In a single queue, all would be. */
+	/* With a single queue, all spinners would be ahead. */
 	CHECK_LE(median(ahead, SAMPLES), SPINNERS / 4);
 	release(spinners, SPINNERS);
 }

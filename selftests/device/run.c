@@ -259,7 +259,10 @@ static void *close_all_and_go_on(void *step)
 	return NULL;
 }
 
-/* It ends, waits or spawns; with the device's number free, or given to another file. */
+/*
+ * After the close, the task ends, waits or spawns. Each is tried with the device's number free, and
+ * with another file on that number.
+ */
 TEST(says_when_the_program_has_closed_the_device)
 {
 	for (int step = 0; step < 6; step++) {

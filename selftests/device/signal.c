@@ -96,7 +96,10 @@ TEST(sigurg_may_have_been_ignored)
 	CHECK_EQ(signal(SIGURG, SIG_DFL), SIG_IGN);
 }
 
-/* Lands on whichever stack the thread is on. On a parked task's, it would wreck the task. */
+/*
+ * The handler runs on whichever stack the thread is on. On a parked task's stack, it would wreck
+ * that task.
+ */
 static void scribble_on_stack(int signal)
 {
 	char scratch[2048];

@@ -122,7 +122,7 @@ static void open_all(int flags)
 	}
 }
 
-/* The disk must be held. They begin in order. */
+/* Call this after disk_hold(). The tasks begin in order. */
 static kloom_task_t *gather(kloom_fn fn)
 {
 	kloom_task_t *tasks = calloc(CROWD, sizeof(*tasks));
@@ -571,7 +571,7 @@ DISK_TEST(errors_of_reads_reach_the_caller)
 	check_from(buffers, 0, BLOCK);
 }
 
-/* Any sync of our own would take the error. */
+/* This looks at the kernel's stacks, since a sync by the test would consume the error. */
 static bool kernel_is_syncing(void)
 {
 	return !system("grep -qs 'sync_file.*kloom' /proc/[0-9]*/stack");

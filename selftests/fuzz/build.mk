@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-# Static, because it forks and execs all the time. The helpers bring the harness into each file.
+# The fuzzer is static because it forks and execs all the time. It needs muldefs because the helpers
+# define the harness's symbols in each file.
 fuzz-libs := -static -z muldefs
 fuzz-sources := $(filter-out %/soak.c,$(wildcard selftests/fuzz/*.c))
 $(eval $(call program,build/fuzz/fuzz,$(fuzz-sources),,$(fuzz-libs)))

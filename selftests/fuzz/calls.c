@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The system calls that a host has caught. They name only the program's own threads and files. */
+/*
+ * The system calls that the module intercepts. They name only the program's own threads and files.
+ */
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -356,7 +358,7 @@ static void ask_of_thread(void)
 	}
 }
 
-/* Each of these may give the pthread that it names a thread. */
+/* Each of these calls names a pthread, and may cause that pthread to get a thread of its own. */
 static void tie_thread(void)
 {
 	pid_t id = one_in(3) ? 0 : pick_thread();
@@ -395,7 +397,7 @@ static void tie_thread(void)
 	}
 }
 
-/* The list is a ring that never comes back to its head, or leads anywhere. */
+/* The robust list is a cycle that never comes back to its head, or starts at a random address. */
 static void prepare_for_exit(void)
 {
 	static struct robust_list_head head;
@@ -409,8 +411,8 @@ static void prepare_for_exit(void)
 		CALL(set_tid_address, pick_word());
 }
 
-/* The saved id stays root's, so there is a way back. */
-static void change_rights(void)
+/* The saved user id stays root's, so the program can become root again. */
+static void change_creds(void)
 {
 	if (one_in(2))
 		CALL(setresuid, -1, ONE_OF(0, 0, NOBODY), -1);
@@ -420,11 +422,14 @@ static void change_rights(void)
 		CALL(prctl, ONE_OF(PR_SET_KEEPCAPS, PR_SET_NO_NEW_PRIVS), 1);
 }
 
-/* After some idle steps for the module to interpret, it refuses one call. */
+/*
+ * The filter refuses one call. Its first four instructions are random and decide nothing: they only
+ * exercise the module's reader of filters.
+ */
 static void install_filter(void)
 {
-	long refused = role.is_reckless ? ONE_OF(SYS_futex, SYS_exit, SYS_clone3) :
-					  ONE_OF(SYS_getppid, SYS_getppid, SYS_clone3);
+	long refused = role.misbehaves ? ONE_OF(SYS_futex, SYS_exit, SYS_clone3) :
+					 ONE_OF(SYS_getppid, SYS_getppid, SYS_clone3);
 	struct sock_filter code[] = {
 		[4] = BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
@@ -456,5 +461,5 @@ const struct action call_actions[] = {
 	{ 25, select_files },	    { 40, use_epoll },	   { 25, accept_or_connect },
 	{ 3, open_meeting_points }, { 35, sleep_somehow }, { 70, use_signals },
 	{ 25, ask_of_thread },	    { 8, tie_thread },	   { 4, prepare_for_exit },
-	{ 6, change_rights },	    { 2, install_filter }, { 0, NULL },
+	{ 6, change_creds },	    { 2, install_filter }, { 0, NULL },
 };

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Which branches of the module a program took, from KCOV. Without that, none is ever new. */
+/*
+ * Which branches of the module a program took, from KCOV. On a kernel without KCOV, no branch is
+ * ever new.
+ */
 #include <linux/kcov.h>
 #include <sys/ioctl.h>
 
@@ -30,7 +33,10 @@ void coverage_init(void)
 	}
 }
 
-/* It fails in a forked child whose parent has this thread too, and then that one is followed. */
+/*
+ * In a forked child this fails if the parent has a thread of the same number, and KCOV goes on
+ * following the parent's thread.
+ */
 void coverage_follow_thread(unsigned int thread)
 {
 	if (threads[thread].trace)

@@ -31,7 +31,9 @@ static void *work(void *index)
 		take_step(program->steps[step]);
 	if (role.uses_library && !one_in(4))
 		return NULL;
-	/* With no LEAVE, and with the signal stack still in scope. */
+	/*
+	 * The thread exits without a LEAVE request, and while its signal stack is still in scope.
+	 */
 	syscall(SYS_exit, 0);
 	return NULL;
 }
@@ -56,7 +58,7 @@ static void compute(void)
 {
 	int64_t end = clock_ns(CLOCK_MONOTONIC) + ONE_OF(100, 500, 2500) * USEC * slowdown();
 
-	while ((is_task() || role.is_host) && clock_ns(CLOCK_MONOTONIC) < end)
+	while ((is_task() || role.is_intercepted) && clock_ns(CLOCK_MONOTONIC) < end)
 		for (volatile int i = 0; i < 2000; i++)
 			;
 }
@@ -71,7 +73,10 @@ void note_born_id(pid_t id)
 	born_ids[id % MAX_THREADS] = id;
 }
 
-/* One that has not started yet has an id that names nobody, as 0 would name the caller's group. */
+/*
+ * For a thread that has yet to start, this gives an id that names no thread. The id 0 would not do,
+ * since some calls take it for the caller or its process group.
+ */
 pid_t pick_thread(void)
 {
 	pid_t id = threads[below(one_in(4) ? MAX_THREADS : MAX_THREADS / 2)];
@@ -103,14 +108,17 @@ static void take_own_steps_and_exit(void) __attribute__((noreturn));
 
 static void supervise(void);
 
-/* The child takes the last steps with pthreads of its own, or looks at its parent. */
-static void fork_host(void)
+/*
+ * The child inspects or traces its parent, or else takes the program's last steps with pthreads of
+ * its own.
+ */
+static void fork_intercepted(void)
 {
 	if (is_child || _Fork())
 		return;
 	is_child = true;
 	if (one_in(3))
-		keep_visiting();
+		keep_inspecting();
 	if (one_in(2))
 		trace_briefly();
 	next_step = program->length > CHILD_STEPS ? program->length - CHILD_STEPS : 0;
@@ -146,7 +154,10 @@ static const struct action thread_actions[] = {
 	{ 5, change_thread },  { 1, change_process }, { 0, NULL },
 };
 
-/* KCOV follows threads, and a pthread may be on any. It fails for one that is followed already. */
+/*
+ * KCOV follows kernel threads, and a pthread may be on any of them. So this tries each buffer on
+ * the present thread, which fails harmlessly if the buffer or the thread is taken.
+ */
 static void follow_carrier(void)
 {
 	for (unsigned int i = 0; i < MAX_THREADS; i++)
@@ -156,11 +167,14 @@ static void follow_carrier(void)
 static const struct action pthread_actions[] = {
 	{ 10, replace_thread },
 	{ 10, follow_carrier },
-	{ 4, fork_host },
+	{ 4, fork_intercepted },
 	{ 0, NULL },
 };
 
-/* Runs the action that the ticket falls on, and gives what is left of it if there is none. */
+/*
+ * Each action covers as many numbers as its weight. Runs the action that covers @ticket, and gives
+ * a negative number. If @ticket is beyond them all, gives the remainder, for the next list.
+ */
 static int draw(const struct action *actions, int ticket)
 {
 	for (; ticket >= 0 && actions->weight; actions++) {
@@ -176,15 +190,15 @@ static int total_weight(const struct action *actions)
 	return INT_MAX - draw(actions, INT_MAX);
 }
 
-static void take_step_of_host(void)
+static void take_intercepted_step(void)
 {
-	int ticket = (int)below(total_weight(call_actions) + total_weight(host_actions) +
+	int ticket = (int)below(total_weight(call_actions) + total_weight(intercept_actions) +
 				total_weight(pthread_actions) + total_weight(file_actions) +
 				total_weight(thread_actions));
 
 	if (role.serves_native_tasks)
 		become_task();
-	ticket = draw(pthread_actions, draw(host_actions, draw(call_actions, ticket)));
+	ticket = draw(pthread_actions, draw(intercept_actions, draw(call_actions, ticket)));
 	draw(thread_actions, draw(file_actions, ticket));
 }
 
@@ -203,8 +217,8 @@ static void take_step(unsigned int seed)
 		return;
 	}
 	/* A pthread that carries for a runtime keeps its thread, so few of them make requests. */
-	if (role.is_host && !one_in(role.serves_native_tasks ? 2 : 60)) {
-		take_step_of_host();
+	if (role.is_intercepted && !one_in(role.serves_native_tasks ? 2 : 60)) {
+		take_intercepted_step();
 		return;
 	}
 	ticket = (int)below(total_weight(request_actions) + total_weight(file_actions) +
@@ -212,7 +226,10 @@ static void take_step(unsigned int seed)
 	draw(thread_actions, draw(file_actions, draw(request_actions, ticket)));
 }
 
-/* In another address space, which has inherited the descriptors. */
+/*
+ * For the child of a fork, or after an exec. The process has inherited the descriptors, but is not
+ * the address space that opened them.
+ */
 static void take_own_steps_and_exit(void)
 {
 	for (int i = 0; i < 10; i++)
@@ -220,7 +237,10 @@ static void take_own_steps_and_exit(void)
 	_exit(0);
 }
 
-/* For SIGWINCH, which does no harm when it arrives just after an exec. */
+/*
+ * The handler of SIGWINCH. That signal is used because it is ignored by default, and so does no
+ * harm if it arrives just after an exec.
+ */
 static void interrupt(int signal)
 {
 	(void)signal;
@@ -238,7 +258,7 @@ static void catch_signals(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
-/* When all threads wait, it interrupts them, so that the program goes on. */
+/* Interrupts the threads whenever all of them wait, so that the program goes on. */
 static void supervise(void)
 {
 	for (int stalls = 0; next_step < program->length && stalls < MAX_STALLS;) {
@@ -263,17 +283,20 @@ static void die_after(time_t seconds)
 		timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = seconds }, NULL));
 }
 
-static void be_host(void)
+static void be_intercepted(void)
 {
 	/* It is the main thread that starts the crew. */
 	coverage_follow_thread(MAX_THREADS - 1);
-	if (role.is_reckless) {
+	if (role.misbehaves) {
 		die_after(1 + slowdown() / 4);
-		/* The module writes its notices there, so it meets each kind of file. */
+		/*
+		 * The module writes its notices to stderr, so this makes it write to each kind of
+		 * file.
+		 */
 		dup2(FIRST_FILE, STDERR_FILENO);
 	}
 	prepare_calls();
-	start_hosting();
+	start_intercepting();
 }
 
 void execute(const struct program *chosen)
@@ -290,8 +313,8 @@ void execute(const struct program *chosen)
 		open_file(FIRST_FILE + i);
 	for (int i = 0; i < 6 && !role.serves_native_tasks; i++)
 		spawn_task();
-	if (role.is_host)
-		be_host();
+	if (role.is_intercepted)
+		be_intercepted();
 	for (unsigned int count = 2 + below(5); count; count--)
 		add_thread();
 	supervise();

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The files that tasks wait on, and the memory that they name. Any call here may fail. */
+/*
+ * The files that tasks wait on, and the memory that their requests point to. Any call here may
+ * fail.
+ */
 #include <linux/io_uring.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -18,7 +21,10 @@
 
 static const struct changing changings[] = { FOR_EACH_CHANGING(CHANGING) };
 
-/* The change that each pair of files has yet to go through, if any, by the client's number. */
+/*
+ * The change that each pair of sockets has yet to go through, if any, indexed by the client's
+ * descriptor.
+ */
 static const struct changing *_Atomic pending[NR_FILES];
 
 static char disk[LOOP_PATH_SIZE];
@@ -32,7 +38,7 @@ int pick_file(void)
 {
 	if (one_in(40))
 		return (int)ONE_OF(-1, INT_MAX, FIRST_DEVICE, FIRST_DEVICE + 1);
-	/* Mostly the first few, so that tasks meet. */
+	/* Mostly the first two files, so that tasks often wait on the same file. */
 	return FIRST_FILE + (int)below(one_in(2) ? 2 : NR_FILES);
 }
 
@@ -125,7 +131,7 @@ static void open_disk(int fds[2])
 	fds[1] = open(disk, (int)ONE_OF(O_RDWR, O_RDWR, O_RDONLY, O_WRONLY | O_APPEND) | O_DIRECT);
 }
 
-/* Mostly the disk, with little of it in the cache. */
+/* Gives a descriptor that is usually the disk's, and often empties the disk's page cache first. */
 int pick_storage(void)
 {
 	int fd = FIRST_FILE + NR_FILES - 1 - (int)below(2), fds[2];
@@ -157,7 +163,10 @@ static void change_sockets(int client)
 		how->change((int[]){ client, client ^ 1 });
 }
 
-/* Puts a new pair of files on @fd and its neighbour, behind the module's back. */
+/*
+ * Puts a new pair of files on @fd and its neighbour. The module is not told that the old files were
+ * closed.
+ */
 void open_file(int fd)
 {
 	static void (*const kinds[])(int fds[2]) = {

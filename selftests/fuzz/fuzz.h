@@ -28,12 +28,12 @@ struct program {
 #define QUEUED_SIGNAL (SIGRTMIN + 1)
 #define FIRST_KERNEL_ERRNO 512
 
-/* What a program is. Its seed decides. */
+/* The kind of a program, which its seed decides. */
 struct role {
-	bool is_host;
-	bool serves_native_tasks; /* in place of making its pthreads tasks */
+	bool is_intercepted;
+	bool serves_native_tasks; /* it makes births and upcalls by itself, as the library would */
 	bool uses_library; /* its steps are taken by the library's default tasks */
-	bool is_reckless; /* it does what may crash or hang it, so only the kernel is judged */
+	bool misbehaves; /* it may crash or hang itself, so only the kernel is judged */
 };
 
 extern __thread unsigned int dice;
@@ -88,14 +88,14 @@ uintptr_t pick_buffer(void);
 void open_file(int fd);
 void map_arena(void);
 
-/* hosts.c */
-extern const struct action host_actions[];
+/* intercept.c */
+extern const struct action intercept_actions[];
 extern struct role role;
 struct role role_of(const struct program *program);
-void start_hosting(void);
+void start_intercepting(void);
 void bear_task(void);
 long make_call(long nr, const long args[6]);
-void keep_visiting(void) __attribute__((noreturn));
+void keep_inspecting(void) __attribute__((noreturn));
 void trace_briefly(void) __attribute__((noreturn));
 
 /* Takes one to six numbers or pointers, and gives a negative errno. */

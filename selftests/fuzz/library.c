@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Programs whose steps are taken by the library's default tasks, and what only those can do. */
+/*
+ * Programs whose steps are taken by the library's default tasks, and the steps that only such tasks
+ * can take.
+ */
 #include "fuzz.h"
 
 #define WORKER_STACK_SIZE (1 << 20)
@@ -52,7 +55,7 @@ static void wait_briefly(void)
 		CHECK_NE(kloom_sleep_until(in_a_moment()), -EINTR);
 }
 
-/* It may be cancelled or killed at any point of this. */
+/* The task may be cancelled or killed at any point in this function. */
 static void *live_briefly(void *seed)
 {
 	dice = (unsigned int)as_int(seed);

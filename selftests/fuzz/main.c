@@ -48,14 +48,16 @@ static void report_hang(int signal)
 	FAIL("a program did not end");
 }
 
-/* A signal that was on its way during an exec finds no handler. */
+/*
+ * QUEUED_SIGNAL may end a program: if the signal is on its way during an exec, it finds no handler.
+ */
 static void check_end(const struct program *program, int status)
 {
-	struct role its = role_of(program);
+	struct role drawn = role_of(program);
 	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
-	if (status && signal != SIGKILL && !its.is_reckless &&
-	    !(its.is_host && signal == QUEUED_SIGNAL))
+	if (status && signal != SIGKILL && !drawn.misbehaves &&
+	    !(drawn.is_intercepted && signal == QUEUED_SIGNAL))
 		FAIL("a program ended with wait status %#x", status);
 }
 
@@ -72,7 +74,7 @@ static void run_program(const struct program *program)
 	while (CHECK_SYS(waitpid(child, &status, WUNTRACED)) && WIFSTOPPED(status))
 		kill(-child, SIGCONT);
 	check_end(program, status);
-	/* Its children are ours now. */
+	/* The fuzzer is a subreaper, so the program's children are its own now. */
 	kill(-child, SIGKILL);
 	while (wait(&status) > 0)
 		/* Linux hangs up on a group that has a stopped member and seems to be orphaned. */
@@ -148,7 +150,7 @@ int main(int argc, char **argv)
 	struct options options = { 1, 60, UINT_MAX, -1, -1 };
 	int64_t start = clock_ns(CLOCK_MONOTONIC), seconds = 0;
 	struct program program;
-	unsigned int count, hosts = 0;
+	unsigned int count, intercepted = 0;
 
 	parse_options(argc, argv, &options);
 	dice = options.seed;
@@ -160,14 +162,14 @@ int main(int argc, char **argv)
 	for (count = 0; count < options.programs && seconds < options.seconds; count++) {
 		choose(&program, &options);
 		run_program(&program);
-		hosts += role_of(&program).is_host;
+		intercepted += role_of(&program).is_intercepted;
 		if (coverage_collect())
 			corpus[corpus_length < CORPUS_SIZE ? corpus_length++ : below(CORPUS_SIZE)] =
 				program;
 		seconds = (clock_ns(CLOCK_MONOTONIC) - start) / SEC;
 	}
 	await_module_unused();
-	printf("# seed %u: %u programs in %ld s, %u of them hosts; %u found the %u edges\n",
-	       options.seed, count, seconds, hosts, corpus_length, coverage_edges());
+	printf("# seed %u: %u programs in %ld s, %u of them intercepted; %u found the %u edges\n",
+	       options.seed, count, seconds, intercepted, corpus_length, coverage_edges());
 	return 0;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Requests with arguments that are mostly valid. Each task's stack pointer is a number of its own,
- * so a thread knows which task it has become, and that no other thread is that task too. A task
- * that was born has its own thread-locals, so those here may be others after each request.
+ * Requests with arguments that are mostly valid. Each task's stack pointer is a unique number, so a
+ * thread can tell which task it has become, and check that no other thread is running that task. A
+ * task that was born has its own thread-locals, so after any request the thread-local variables
+ * here may be another task's.
  */
 #include "fuzz.h"
 
@@ -24,7 +25,10 @@ uint64_t current_task(void)
 	return self;
 }
 
-/* Neither this nor its caller is inlined, since the compiler takes the thread pointer for constant. */
+/*
+ * Neither this nor its caller is inlined, since the compiler assumes that the thread pointer never
+ * changes.
+ */
 __attribute__((noinline)) static void check_return(int device, unsigned int number, long result)
 {
 	if (raw_switched_to) {
@@ -75,7 +79,9 @@ static uint32_t flags_from(uint32_t valid)
 	return one_in(50) ? 1U << below(32) : below(256) & valid;
 }
 
-/* The slots lie far enough apart for their blocks to be swept. */
+/*
+ * The slots lie far apart, so that the module's blocks of records often become empty and are freed.
+ */
 static uint64_t pick_id(void)
 {
 	if (one_in(30))
@@ -106,7 +112,7 @@ static void set_up(int device)
 
 void open_runtime(int fd)
 {
-	/* A host may have given up the right to open it. */
+	/* The open may fail, since the program may have changed its user. */
 	int device = open("/dev/kloom", O_RDWR | O_CLOEXEC);
 
 	if (!one_in(30))
@@ -216,8 +222,11 @@ static void signal_task(void)
 		pick_id());
 }
 
-/* Other threads go on meanwhile, and some tasks are left for them to release. */
-static void hold_task(void)
+/*
+ * Other threads go on while the task is frozen. Sometimes the task stays frozen, for another thread
+ * to release.
+ */
+static void freeze_task(void)
 {
 	struct kloom_ioc_hold hold = { .idle = ONE_OF(0, 0, 0, MSEC, -1),
 				       .slot = ONE_OF(0, 0, 500, -1),
@@ -287,7 +296,7 @@ void wait_for_call(void)
 		     .flags = KLOOM_WAIT_CALL | flags_from(KLOOM_WAIT_CANCEL | KLOOM_WAIT_KILL)));
 }
 
-/* It writes whether or not the mailbox is open, and mostly goes on to wait. */
+/* Writes a wake into a mailbox whether or not the mailbox is open, and then usually waits. */
 static void post_wake(void)
 {
 	become_task();
@@ -394,7 +403,7 @@ const struct action request_actions[] = {
 	{ 70, signal_task },  { 6, close_file },       { 8, manage },	       { 10, look },
 	{ 30, yield },	      { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
 	{ 20, end_task },     { 14, bind_task },       { 6, preempt },	       { 45, use_classes },
-	{ 20, hold_task },    { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
+	{ 20, freeze_task },  { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
 	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 40, use_storage },
 	{ 0, NULL },
 };

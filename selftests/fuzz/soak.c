@@ -3,8 +3,8 @@
  * Usage: soak SECONDS
  *
  * One runtime carries the mixed load throughout, while others start, run it and return or are
- * killed. Half of those have shared tasks. Then the cgroup of them all must hold no more than it did
- * after a first, short round.
+ * killed. Half of those others have shared tasks. At the end, the cgroup that they all ran in must
+ * hold no more memory than it did after a first, short round.
  */
 #include "lib/load.h"
 
@@ -40,12 +40,12 @@ static int soak(struct load counters[2], int64_t duration)
 	int count = 0;
 
 	while (count < 4 || clock_ns(CLOCK_MONOTONIC) < end) {
-		pid_t visitor = start_load(&counters[1], count & 2 ? KLOOM_SHARED_TLS : 0);
+		pid_t transient = start_load(&counters[1], count & 2 ? KLOOM_SHARED_TLS : 0);
 
 		if (count++ % 2)
-			kill_child(visitor);
+			kill_child(transient);
 		else
-			load_finish_child(visitor);
+			load_finish_child(transient);
 		load = &counters[0];
 		load_await_progress();
 	}

@@ -40,7 +40,7 @@ static inline bool set_option(int fd, int level, int name, int value)
 	return !setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-/* Takes only the port from @fd, whatever that is bound to. */
+/* The port of @fd on loopback, whatever address @fd is bound to. */
 static inline struct sockaddr_in loopback_address_of(int fd)
 {
 	struct sockaddr_in address = { 0 };
@@ -57,7 +57,7 @@ static inline bool connect_client(const int fds[2])
 	       errno == EINPROGRESS;
 }
 
-/* The connection takes the listener's number and its mode. */
+/* The connection takes the listener's descriptor number and its blocking mode. */
 static inline bool replace_listener(int listener, int connection)
 {
 	bool replaced = connection >= 0 && !fcntl(connection, F_SETFL, fcntl(listener, F_GETFL)) &&
@@ -79,13 +79,13 @@ static inline bool establish(const int fds[2])
 	return connect_client(fds) && answer(fds);
 }
 
-/* An SMC socket then falls back in a work item, after connect() has returned. */
+/* A non-blocking SMC socket falls back to TCP in a work item, after connect() has returned. */
 static inline bool unblock_client(const int fds[2])
 {
 	return !fcntl(fds[0], F_SETFL, O_NONBLOCK);
 }
 
-/* SMC has no Fast Open, and falls back at any mention of it. */
+/* SMC has no Fast Open, and falls back to TCP when any option of Fast Open is set. */
 static inline bool establish_after_option(const int fds[2])
 {
 	return set_option(fds[0], IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE, 0) && establish(fds);
@@ -125,14 +125,18 @@ static inline bool start_tls(const int fds[2])
 	((int)syscall(SYS_bpf, command, &(union bpf_attr){ __VA_ARGS__ }, sizeof(union bpf_attr)))
 
 /*
- * Linux drops what is in a map's queue when the socket leaves, and warns at a later read, "TCP recvmsg
- * seq # bug". Whoever cannot rule that out sets this to 0, and the data stays in the socket.
+ * When a socket leaves a map, Linux drops the data in the map's queue, and warns "TCP recvmsg seq #
+ * bug" at a later read. A program that cannot rule that out defines this as 0. The map then has no
+ * BPF program, and the data stays in the socket.
  */
 #ifndef SOCKMAP_TAKES_DATA
 #define SOCKMAP_TAKES_DATA 1
 #endif
 
-/* The process's map. Its program passes all data, which moves it to a queue of the map's own. */
+/*
+ * The process's one sockmap. Its BPF program passes all data, and Linux moves such data to a queue
+ * of the map's own.
+ */
 static inline int sockmap(void)
 {
 	static const struct bpf_insn pass[] = {

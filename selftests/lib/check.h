@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Checks that work in any task, thread or child process, in C and C++. The harness's ASSERT_*
- * jump back to the stack that the case started on, so they cannot be used there. A failed
- * check says why and ends the process, which also spares its other tasks a hang.
+ * Checks that work in any task, thread or child process, in C and C++. The harness's ASSERT_* jump
+ * back to the stack that the case started on, so they work only on that stack. A failed check says
+ * why and ends the process, so no other task is left to hang.
  */
 #ifndef SELFTESTS_CHECK_H
 #define SELFTESTS_CHECK_H
@@ -25,7 +25,7 @@ __attribute__((noreturn, format(printf, 3, 4))) static inline void check_failed(
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	/* Not through stderr: a stuck task may hold its lock. */
+	/* This avoids stdio's stderr, whose lock a stuck task may hold. */
 	dprintf(STDERR_FILENO, "# %s:%d: %s\n", file, line, message);
 	_exit(1);
 }

@@ -8,7 +8,10 @@
 /* With the shortest slice, an emulated switch is a large part of it, and tasks need more slices. */
 #define ROOMY_SLICE (slowdown() > 1 ? SHORT_SLICE * slowdown() : MSEC)
 
-/* These count the threads, since the spawner is long too and gets few turns before the end. */
+/*
+ * These tasks check the number of threads themselves. The spawner cannot: the scheduler finds that
+ * it computes for long too, so it gets few turns before the end.
+ */
 static inline void *compute_five_slices(void *unused)
 {
 	compute(5 * ROOMY_SLICE);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A disk that answers when the case lets it. It is a loop device over a file of FUSE, which takes no
- * driver that the debug kernel lacks. If KLOOM_TEST_DISK names a folder, it is a file in there instead,
- * over the device "gate" of disk.sh.
+ * A disk that answers only when the case lets it. The disk is a loop device over a FUSE file, which
+ * needs no driver that the debug kernel lacks. If KLOOM_TEST_DISK names a folder, the disk is a
+ * file in that folder instead, on a file system over the device "gate" of disk.sh.
  */
 #ifndef SELFTESTS_DISK_H
 #define SELFTESTS_DISK_H
@@ -21,7 +21,7 @@
 
 static struct {
 	atomic_bool is_held, fails;
-	atomic_int syncs; /* that have reached it */
+	atomic_int syncs; /* how many have reached the disk */
 	char path[256];
 	char bytes[BLOCKS * BLOCK];
 } * disk;
@@ -31,7 +31,7 @@ static inline const char *disk_folder(void)
 	return getenv("KLOOM_TEST_DISK");
 }
 
-/* Its requests wait, until it is released. */
+/* From now on the disk's requests wait, until disk_release(). */
 static inline void disk_hold(void)
 {
 	disk->is_held = true;
@@ -46,7 +46,10 @@ static inline void disk_release(void)
 		CHECK_OK(system("dmsetup resume --nolockfs --noflush --noudevsync gate"));
 }
 
-/* Both take effect at the next release. With dm, @table is the variable that has the new one. */
+/*
+ * This and disk_mend() take effect at the next disk_release(). @table names the environment
+ * variable that has the new table for the device mapper, if that is in use.
+ */
 static inline void disk_fail(const char *table)
 {
 	disk->fails = true;
@@ -89,7 +92,7 @@ static inline void fuse_move(int fuse, const struct fuse_in_header *request)
 	}
 }
 
-/* The root of the file system is the one file. This ends once nothing has it open. */
+/* The root of the file system is its only file. This returns once nothing has the file open. */
 static inline void fuse_serve(int fuse)
 {
 	static const struct fuse_init_out settings = {
@@ -208,7 +211,10 @@ static inline void release_disk_at_end(void)
 	_exit(0);
 }
 
-/* Before the runtime begins. None of its bytes are cached then, but all its metadata is. */
+/*
+ * Call this before the runtime begins. Afterwards none of the disk's bytes are cached, but all of
+ * its metadata is.
+ */
 static inline void disk_make(void)
 {
 	int fd;

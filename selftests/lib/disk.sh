@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # A file system on the device mapper's "disk", which is kept in memory and answers after a millisecond.
 # Below that is "gate", which a test may suspend or make faulty. A suspended device refuses to read
-# ahead, so a loop device between the two makes ordinary reads of all.
+# ahead, so a loop device between the two turns read-ahead into ordinary reads.
 
 # mount_disk TYPE: on ./disk, until the case ends. Exports the tables of the two devices.
 mount_disk() {

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Having a process's system calls caught, without the library. Only one file may include this. */
-#ifndef SELFTESTS_HOSTING_H
-#define SELFTESTS_HOSTING_H
+/*
+ * Having a process's system calls intercepted, without the library. Only one file of a program may
+ * include this.
+ */
+#ifndef SELFTESTS_INTERCEPT_H
+#define SELFTESTS_INTERCEPT_H
 
 #include <linux/futex.h>
 #include <linux/sched.h>
@@ -14,7 +17,10 @@ _Static_assert(FUTEX_WAKE_PRIVATE == 129 && KLOOM_DOORBELL_REPORT == 1, "for the
 
 void thread_entry(void) __attribute__((visibility("hidden")));
 
-/* This is all of the library's code, so every other call of a task's is caught. */
+/*
+ * The module is told that this function is the whole library, so it intercepts every call that a
+ * task makes from anywhere else.
+ */
 long library_call(long first, long second, long third, long nr)
 	__attribute__((visibility("hidden")));
 void library_end(void) __attribute__((visibility("hidden")));
@@ -42,7 +48,7 @@ static const struct clone_args crew_clone_args = {
 	.flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM,
 };
 
-#define HOST(...)                                                                  \
+#define INTERCEPT(...)                                                             \
 	(&(struct kloom_ioc_intercept){ .doorbell = (uintptr_t)&doorbell,          \
 					.thread_entry = (uintptr_t)thread_entry,   \
 					.clone_args = (uintptr_t)&crew_clone_args, \
@@ -56,14 +62,17 @@ static const struct clone_args crew_clone_args = {
 				  .birth_offset = birth_offset(),     \
 				  __VA_ARGS__ })
 
-/* These give a negative errno. This one is not inlined, since errno moves with a switch. */
+/*
+ * Turns -1 into a negative errno, which the functions below give on failure. It is not inlined,
+ * since a switch changes the address of errno.
+ */
 __attribute__((noinline, unused)) static long or_errno(long result)
 {
 	__asm__ volatile("" : : : "memory");
 	return result == -1 ? -errno : result;
 }
 
-static inline long ring(long request, uintptr_t first, long second)
+static inline long call_doorbell(long request, uintptr_t first, long second)
 {
 	return or_errno(
 		syscall(SYS_futex, &doorbell, FUTEX_WAKE_PRIVATE, 0, request, first, second));
@@ -71,7 +80,7 @@ static inline long ring(long request, uintptr_t first, long second)
 
 static inline long serve_tasks(const void *library)
 {
-	return ring(KLOOM_DOORBELL_SERVE_TASKS, (uintptr_t)library, 0);
+	return call_doorbell(KLOOM_DOORBELL_SERVE_TASKS, (uintptr_t)library, 0);
 }
 
 static inline bool is_task_id(pid_t id)
@@ -79,13 +88,13 @@ static inline bool is_task_id(pid_t id)
 	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
 }
 
-static inline long map_host_page(int device)
+static inline long map_intercept_page(int device)
 {
 	return or_errno((long)mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE, device,
 				   KLOOM_INTERCEPT_OFFSET));
 }
 
-static inline long visit(int device, pid_t process)
+static inline long attach_to(int device, pid_t process)
 {
 	int memory = open(FORMAT("/proc/%d/mem", process), O_RDONLY | O_CLOEXEC);
 	long result = memory < 0 ? -errno : raw(device, KLOOM_IOC_ATTACH, memory);
@@ -96,23 +105,26 @@ static inline long visit(int device, pid_t process)
 
 static inline bool is_caught(void)
 {
-	return ring(KLOOM_DOORBELL_HELLO, 0, 0) == 1;
+	return call_doorbell(KLOOM_DOORBELL_HELLO, 0, 0) == 1;
 }
 
-/* Gives the page. */
+/* Gives the page whose mapping keeps the interception on. */
 static inline void *intercept_calls(const struct kloom_ioc_intercept *settings)
 {
 	int device = raw_open();
 	long page;
 
 	CHECK_OK(raw(device, KLOOM_IOC_INTERCEPT, settings));
-	page = map_host_page(device);
+	page = map_intercept_page(device);
 	CHECK_GT(page, 0);
 	close(device);
 	return as_ptr(page);
 }
 
-/* The compiler would feel free to move its own built-in past a change. */
+/*
+ * The compiler's built-in would not do: the compiler may move it past a switch, which changes the
+ * thread pointer.
+ */
 static inline void *get_thread_pointer(void)
 {
 	void *pointer;
@@ -127,7 +139,7 @@ static inline void *get_thread_pointer(void)
 
 static __thread const void *asked_birth;
 
-/* None of the functions that use that variable is inlined, for the same reason as or_errno(). */
+/* No function that uses asked_birth is inlined, since a switch changes that variable's address. */
 __attribute__((noinline, unused)) static long birth_offset(void)
 {
 	return (long)((uintptr_t)&asked_birth - (uintptr_t)get_thread_pointer());
@@ -135,7 +147,7 @@ __attribute__((noinline, unused)) static long birth_offset(void)
 
 #define BIRTH_STACK_SIZE (256 << 10)
 
-/* It lies below its stack, and is never freed. */
+/* A birth lies in the page below its pthread's stack, and is never freed. */
 struct birth {
 	struct kloom_birth asked;
 	pthread_t thread;
@@ -156,7 +168,10 @@ static inline struct birth *new_birth(int device, uint64_t task, uint32_t flags)
 	return birth;
 }
 
-/* Makes a pthread on the birth's stack, while the module is shown @asked. Gives pthread's error. */
+/*
+ * Makes a pthread on the birth's stack. The module reads @asked as the struct kloom_birth for the
+ * clone. Gives the result of pthread_create().
+ */
 __attribute__((noinline, unused)) static int create_with(struct birth *birth, const void *asked,
 							 void *(*child)(void *))
 {
@@ -173,7 +188,10 @@ __attribute__((noinline, unused)) static int create_with(struct birth *birth, co
 	return error;
 }
 
-/* For the child. It comes back only with an error, since whoever runs the task goes straight on. */
+/*
+ * The child's function. It returns only after an error, since the thread that later runs the task
+ * carries on with its own code, as raw.h describes.
+ */
 static inline void *spawn_self(void *data)
 {
 	struct birth *birth = data;
@@ -192,7 +210,7 @@ static inline struct birth *give_birth(int device, uint64_t task, uint32_t flags
 	return birth;
 }
 
-/* The calling thread becomes a carrier, and runs FIRST_TASK, which is born for that. */
+/* Makes FIRST_TASK by a birth. The calling thread becomes a carrier, and runs that task. */
 static inline struct birth *become_born(int device, uint32_t flags)
 {
 	struct birth *birth = give_birth(device, FIRST_TASK, flags);

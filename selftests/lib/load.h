@@ -83,7 +83,7 @@ static struct load {
 	atomic_bool stop;
 } * load;
 
-/* Before the fork, if the load is to run in a child. */
+/* If the load is to run in a child, call this before the fork. */
 static inline void load_prepare(void)
 {
 	load = shared_memory(sizeof(*load));
@@ -96,7 +96,10 @@ static inline void *load_work(void *index)
 	return NULL;
 }
 
-/* The order to stop may be hours away, so only the time after it is limited. */
+/*
+ * The load may run for hours before it is told to stop, so the join has a time limit only after
+ * that.
+ */
 static inline void load_join(kloom_task_t worker)
 {
 	bool was_told;

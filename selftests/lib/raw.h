@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The device without the library. A switch changes the stack pointer, and raw() puts that back. So
- * the caller goes straight on, as whichever task the module chose, and needs no stacks. A signal
- * handler must use SA_ONSTACK.
+ * The device without the library. A switch changes the stack pointer, and raw() puts the old one
+ * back. So the caller carries on with its own code, as whichever task the module chose, and tasks
+ * need no stacks. A signal handler must use SA_ONSTACK.
  */
 #ifndef SELFTESTS_RAW_H
 #define SELFTESTS_RAW_H
@@ -14,7 +14,10 @@
 #include "lib/system.h"
 #include "uapi/kloom.h"
 
-/* A task that was born brings its thread pointer, which the compiler takes for constant. */
+/*
+ * This is not inlined: a switch to a task that was born changes the thread pointer, which the
+ * compiler assumes to be constant.
+ */
 __attribute__((noinline, unused)) static uint64_t *raw_last_switch(void)
 {
 	static __thread uint64_t sp;
@@ -23,10 +26,13 @@ __attribute__((noinline, unused)) static uint64_t *raw_last_switch(void)
 	return &sp;
 }
 
-/* The stack pointer that the last raw() came back with, or 0 if that was the one it went in with. */
+/* The stack pointer with which the last raw() returned, or 0 if the request left it unchanged. */
 #define raw_switched_to (*raw_last_switch())
 
-/* Goes in with @sp, unless that is 0. A switch to or from a task that was born sets r9 or x15. */
+/*
+ * Makes the request with the stack pointer set to @sp, or unchanged if @sp is 0. A switch to or
+ * from a task that was born overwrites r9, or x15 on arm64.
+ */
 static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument, uint64_t sp)
 {
 	uint64_t own, after = sp;
@@ -57,8 +63,9 @@ static inline long raw_ioctl(long fd, unsigned long request, uintptr_t argument,
 }
 
 /*
- * Work that a tick puts off until user mode can send a carrier home at any time, to run again. A task
- * that expects EINTR for itself must use raw_ioctl().
+ * Any request may give EINTR, because a tick can leave task work that sends the carrier home. The
+ * carrier then has to make RUN again, which this does. A test that expects EINTR must use
+ * raw_ioctl().
  */
 static inline long raw_request(long fd, unsigned long request, uintptr_t argument)
 {

@@ -6,18 +6,22 @@
 #include "lib/system.h"
 #include "lib/tasks.h"
 
-/* Long beside a change of threads, during which both are runnable. */
+/*
+ * The slice is long compared with a switch between threads, during which both threads are runnable.
+ */
 #define SAMPLED_SLICE (5 * MSEC * slowdown())
 
 static inline bool is_one_runnable_per_executor(void)
 {
 	usleep(7000 * slowdown());
-	return count_threads_in_state(getpid(), 'R') - 1 /* this one */ <= (int)stats().executors;
+	return count_threads_in_state(getpid(), 'R') - 1 /* the caller */ <= (int)stats().executors;
 }
 
 static inline void *sample_runnable_threads(void *unused)
 {
-	/* Or the runtime would run on in the middle of a sample. */
+	/*
+	 * Without a real-time priority, the runtime's threads could run in the middle of a sample.
+	 */
 	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	for (int i = 0; i < 5; i++)
 		AWAIT(is_one_runnable_per_executor());
@@ -25,8 +29,9 @@ static inline void *sample_runnable_threads(void *unused)
 }
 
 /*
- * The count must keep coming down to that. How much of the time it is there depends on the host: an
- * emulated CPU stands still for longer than the grace, so threads lose executors before they stop.
+ * Checks that, again and again, no more threads are runnable than there are executors. That need
+ * not hold all the time: the host can stop an emulated CPU for longer than a thread has to give up
+ * its executor, and the thread then runs on without one.
  */
 static inline void check_few_threads_are_runnable(void)
 {

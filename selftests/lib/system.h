@@ -28,7 +28,10 @@ static inline long module_users(void)
 	return read_field("/sys/module/kloom/refcnt", "");
 }
 
-/* Until this holds, rmmod fails. The last references go in work items. */
+/*
+ * While the module is in use, rmmod fails. Work items drop the last references, a little after the
+ * last close.
+ */
 static inline void await_module_unused(void)
 {
 	AWAIT(on_threads() || module_users() == 0);

@@ -11,7 +11,10 @@
 /* The shortest slice there is, for tests that want many preemptions. */
 #define SHORT_SLICE (200 * USEC)
 
-/* How far a case has come. Its tasks count themselves in and out, and wait to be released. */
+/*
+ * How far a case has come. Its tasks add to started and finished, and some run until the case sets
+ * released.
+ */
 static atomic_int started, finished;
 static atomic_bool released;
 
@@ -91,7 +94,7 @@ static inline void *await_connection(void *listener)
 	return as_ptr(kloom_accept((int)as_int(listener), NULL, NULL, KLOOM_NEVER));
 }
 
-/* Blocks its thread, by a kind of read that is no task's wait. */
+/* Blocks its thread, since the module does not intercept preadv2(). */
 static inline void *block_for_byte(void *fd)
 {
 	char byte;
@@ -125,7 +128,10 @@ static inline void kill_and_join(kloom_task_t task)
 	CHECK_EQ(kloom_join(task, NULL, patience()), -ESRCH);
 }
 
-/* For a loop that is to be killed. Only the device can do that to one that calls nothing. */
+/*
+ * For a loop that is to be killed. On threads a kill takes effect only in a call of kloom's, so
+ * this makes one.
+ */
 static inline void expose_to_kill(void)
 {
 	if (on_threads())
@@ -173,7 +179,7 @@ static inline int compare_ints(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
-/* Sorts @values. A busy host spoils single samples, but not most of them. */
+/* Sorts @values. A busy host distorts a few samples, but not the median. */
 static inline int median(int *values, int count)
 {
 	qsort(values, count, sizeof(*values), compare_ints);

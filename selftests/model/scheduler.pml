@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts, binds and holds. A
- * d_step is one atomic operation or one section under a lock, and the names are those of the
+ * How kmod/ parks, wakes, times out, cancels, steals, hands off, preempts, binds and freezes. A
+ * d_step is one atomic operation or one section under a lock, and the names follow those of the
  * module's functions.
- * Memory is sequentially consistent. Watches are left out. Levels, classes and loans only change
- * the order within a queue and the moment of a preemption, and all of those are tried.
  *
- * The sleeper waits for a wake, perhaps first with a deadline. The waker blocks or spins until the
- * sleeper has started, wakes it, and waits to be cancelled. A plain thread cancels it. With BOUND
- * the sleeper keeps its thread, where a signal handler may compute until the waker has finished.
- * With MAIL the waker may leave its wake in the first executor's mailbox, and then wait, spin or block.
- * With neither, it may be preempted with no thread, also on its way back from blocking.
- * With RARE the sleeper is a pthread that must handle a signal, and may be tied at any wait, and the
- * waker may move to another thread.
- * A lost wake-up or a deadlock leaves a task unfinished.
+ * Memory is sequentially consistent, and watches are left out. Levels, classes and loans only change
+ * the order within a queue and the moment of a preemption, so the model tries every order and moment.
+ *
+ * There are two tasks. The sleeper waits for a wake, perhaps first with a deadline. The waker blocks
+ * or spins until the sleeper has started, wakes the sleeper, and then waits until a plain thread
+ * cancels the waker. A lost wake-up or a deadlock leaves a task unfinished. check.sh sets these:
+ *
+ * BOUND	The sleeper keeps its thread, where a signal handler may compute until the waker has
+ *		finished.
+ * MAIL		The waker may leave its wake in the first executor's mailbox, and then wait, spin or
+ *		block. With neither BOUND nor MAIL, the waker may give up its thread when it is
+ *		preempted, even on its way back from blocking.
+ * RARE		The sleeper is a pthread that must handle a signal, and may be tied to its thread at
+ *		any wait. The waker may move to another thread.
+ * BREAK_*	One step is left out or misplaced, which Spin must notice.
  */
 #define CARRIERS 2
 #define NONE 9
@@ -31,19 +36,22 @@
 #define FULL 2
 
 byte mailbox;
-byte events[2], awaited[2], heeds[2], executor_of[2];
+byte events[2], awaited[2], wait_mask[2], executor_of[2];
 bool running[2], started[2], finished[2], deadline_set;
 byte keeper[2] = NONE;	/* task->carrier */
 
 byte holder[EXECUTORS] = NONE;
 byte queued[EXECUTORS];	/* a bit for each task */
-bit favourite;		/* goes first if both are queued; any order is tried */
+bit favourite;		/* the task that goes first if both are queued; any order is tried */
 byte held[CARRIERS];	/* carrier->executor */
 bool spare[CARRIERS];
-bool given[CARRIERS];	/* the task that it keeps may run */
+bool given[CARRIERS];	/* the task that the carrier keeps may run */
 
-/* Of the sleeper as a pthread. Its signal is pending for a thread, or kept for it, or handled. */
-bool guest_locked, worn, needs_care, pending, kept, handled;
+/*
+ * The sleeper's state as a pthread. Its signal is pending for the thread that it is loaded on, or
+ * kept in its record while it is on no thread, or has been handled.
+ */
+bool pthread_locked, loaded, needs_care, pending, kept, handled;
 bool tied, moved;
 
 hidden byte c, next;
@@ -183,9 +191,9 @@ inline task_suspend()
 {
 	running[task] = false;
 #ifndef BREAK_RECHECK
-	flag = (events[task] & heeds[task]) != 0;
+	flag = (events[task] & wait_mask[task]) != 0;
 #endif
-	awaited[task] = (flag -> 0 : heeds[task])
+	awaited[task] = (flag -> 0 : wait_mask[task])
 }
 
 /* Only the tick can take an executor from a thread that is at home. */
@@ -255,7 +263,10 @@ inline preempt()
 	wait_for_kept_task()
 }
 
-/* The waker has done nothing yet, so whichever thread takes it begins again. */
+/*
+ * A preemption that gives up the thread. The waker has done nothing yet, so it can start from the
+ * beginning on whichever thread takes it.
+ */
 inline give_way()
 {
 #ifndef BREAK_LEAVE
@@ -282,7 +293,7 @@ inline give_way()
 
 #define IS_DUE (holder[held[me]] != me || queued[held[me]])
 
-/* The signal may come late, when the reason for it has gone. */
+/* The signal that preempts a task may come late, when the reason for the preemption has gone. */
 inline spin_until(condition)
 {
 	do
@@ -341,22 +352,22 @@ inline post_and_wait()
 	fi
 }
 
-inline put_on()
+inline load_pthread()
 {
-	worn = true;
+	loaded = true;
 	if
-	:: needs_care -> d_step { !guest_locked -> pending = pending || kept; kept = false; needs_care = false }
+	:: needs_care -> d_step { !pthread_locked -> pending = pending || kept; kept = false; needs_care = false }
 	:: else
 	fi
 }
 
-inline take_off()
+inline unload_pthread()
 {
-	worn = false;
+	loaded = false;
 	if
 	:: needs_care || pending ->
 		d_step {
-			!guest_locked -> kept = kept || pending;
+			!pthread_locked -> kept = kept || pending;
 			pending = false;
 			needs_care = kept;
 #ifndef BREAK_REMINDER
@@ -370,21 +381,21 @@ inline take_off()
 /* A signal ends one wait, and the sleeper then waits for whatever it still lacks. */
 inline run_pthread()
 {
-	put_on();
+	load_pthread();
 	d_step { started[task] = true; events[task] = events[task] & ~SIGNAL }
 	d_step {
 		handled = handled || pending;
 		pending = false;
-		heeds[task] = (events[task] & WAKE -> SIGNAL : WAKE | SIGNAL)
+		wait_mask[task] = (events[task] & WAKE -> SIGNAL : WAKE | SIGNAL)
 	}
 	if
-	:: handled && heeds[task] == SIGNAL -> finished[task] = true; task = NONE
+	:: handled && wait_mask[task] == SIGNAL -> finished[task] = true; task = NONE
 	:: else ->
 		if
 		:: tied = true
 		:: skip
 		fi;
-		take_off();
+		unload_pthread();
 		suspend()
 	fi
 }
@@ -416,14 +427,14 @@ inline run_task()
 	:: !started[task] && task == WAKER && !moved -> move()
 #endif
 	:: !RARE && !started[task] && task == SLEEPER ->
-		d_step { started[task] = true; heeds[task] = WAKE | TIMEOUT }
+		d_step { started[task] = true; wait_mask[task] = WAKE | TIMEOUT }
 		if
 		:: deadline_set = true
 		:: skip
 		fi;
 		suspend()
 	:: !started[task] && task == WAKER ->
-		d_step { started[task] = true; heeds[task] = CANCEL }
+		d_step { started[task] = true; wait_mask[task] = CANCEL }
 		if
 		:: true -> block_until(started[SLEEPER])
 		:: true -> spin_until(started[SLEEPER])
@@ -443,7 +454,7 @@ inline run_task()
 		:: task != NONE -> signal(SLEEPER, WAKE); suspend()
 		fi
 	:: else ->
-		assert(events[task] & heeds[task]);
+		assert(events[task] & wait_mask[task]);
 		if
 		:: events[task] & (task == SLEEPER -> WAKE : CANCEL) -> finished[task] = true; task = NONE
 		:: else ->
@@ -529,21 +540,24 @@ end_unused:
 	submit_if_owned(SLEEPER)
 }
 
-/* As kloom_pthread_signal(), which never makes a switch wait unless that sees needs_care. */
+/* As kloom_pthread_signal(). A switch waits for the signaller's lock only if it sees needs_care. */
 proctype signaller()
 {
 	byte index;
 	bool flag;
 
-	d_step { guest_locked = true; needs_care = true }
+	d_step { pthread_locked = true; needs_care = true }
 	if
-	:: worn -> pending = true
+	:: loaded -> pending = true
 	:: else -> kept = true; signal(SLEEPER, SIGNAL)
 	fi;
-	guest_locked = false
+	pthread_locked = false
 }
 
-/* One tick opens the mailbox, having armed the next. That one comes, whatever else happens. */
+/*
+ * A tick opens the mailbox only after it has armed the next tick, which comes whatever else
+ * happens.
+ */
 proctype ticks()
 {
 	byte index;
@@ -560,7 +574,7 @@ end_never_open:
 #endif
 }
 
-/* Holds the sleeper once, at any moment at which that is suspended. */
+/* Freezes the sleeper once, at any moment at which the sleeper is suspended. */
 proctype manager()
 {
 	byte index, set_aside;

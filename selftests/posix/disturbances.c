@@ -91,7 +91,7 @@ static void *trace_parent(void *unused)
 
 static void attach_and_detach(pthread_t unused)
 {
-	/* It fails where there is no Yama to ask. */
+	/* This fails, harmlessly, on a kernel without Yama. */
 	prctl(PR_SET_PTRACER, getpid());
 	CHECK_OK(wait_child(start_process(trace_parent, NULL)));
 }
@@ -131,7 +131,10 @@ static bool is_among(const struct scene *s, const char *names)
 	return strstr(names, word);
 }
 
-/* Each wait still goes on, and ends when it should. Those named may have given @result. */
+/*
+ * Checks that each wait is still going on, and ends when it is released. The kinds that
+ * @may_have_ended names may have given @result already.
+ */
 static void end_all_waits(const char *may_have_ended, int result)
 {
 	await_waiters();

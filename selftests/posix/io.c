@@ -128,7 +128,7 @@ THREAD_TEST(an_interrupted_write_gives_what_it_wrote)
 	CHECK_EQ(join_thread(writer), unread(fds[0]));
 }
 
-THREAD_TEST(so_does_one_whose_thread_was_moved_meanwhile)
+THREAD_TEST(an_interrupted_write_gives_what_it_wrote_even_after_a_move)
 {
 	pthread_t writer;
 	cpu_set_t cpus;
@@ -501,7 +501,7 @@ static void *connect_by_sctp(void *listener)
 	return NULL;
 }
 
-TEST(so_does_one_of_sctp)
+TEST(connect_says_how_it_went_on_sctp)
 {
 	int listener = socket(AF_INET, SOCK_STREAM, IPPROTO_SCTP);
 

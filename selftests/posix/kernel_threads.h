@@ -7,7 +7,7 @@
 
 #include "posix.h"
 
-/* No thread of the kernel's has so high an id. */
+/* Every kernel thread's id is below this, and every task's is above. */
 #define FIRST_TASK_ID (1 << 22)
 #define FEW_THREADS 16
 
@@ -20,7 +20,7 @@
 #define NEEDS_ROOT() NEEDS(!geteuid(), "needs root")
 #define NEEDS_GUEST() NEEDS(in_guest(), "changes the machine, so it needs a guest")
 
-/* It stays open, so that it can still be reached after chroot(). */
+/* /proc stays open, so that a case can still reach it after chroot(). */
 static inline int proc_folder(void)
 {
 	static int folder = -1;
@@ -34,7 +34,7 @@ struct text {
 	char bytes[4096];
 };
 
-/* Fails if the thread has ended. */
+/* Gives false if the thread has ended. */
 static inline bool read_thread_file(pid_t tid, const char *name, struct text *text)
 {
 	char path[64];
@@ -55,7 +55,7 @@ static inline int kernel_threads(void)
 {
 	struct stat status;
 
-	/* A link for each, and the two that any folder has. */
+	/* The folder has a link for each thread, besides the two that any folder has. */
 	CHECK_SYS(fstatat(proc_folder(), "self/task", &status, 0));
 	return status.st_nlink - 2;
 }
@@ -74,7 +74,7 @@ static inline bool every_thread(bool (*holds)(pid_t tid))
 	return all;
 }
 
-/* Threads that wait until they are dismissed, and then give the result of a function. */
+/* Threads that wait until they are dismissed, and then give the result of the function last. */
 struct idlers {
 	int count;
 	thread_fn last;

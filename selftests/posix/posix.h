@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the tests of POSIX's rules share. They know nothing of kloom: each runs natively, which
- * checks the test, and under `kloom run`, which checks the layer. There the main thread stays a
- * thread and every other is a task, so most cases are a THREAD_TEST.
+ * What the tests of POSIX's rules share. The cases use only libc. Each runs natively, which checks
+ * the test, and under `kloom run`, which checks kloom. There the main thread stays a thread and
+ * every other pthread is a task, so most cases are a THREAD_TEST.
  */
 #ifndef SELFTESTS_POSIX_H
 #define SELFTESTS_POSIX_H
@@ -24,7 +24,7 @@ using std::atomic_int;
 #include "lib/harness.h"
 #endif
 
-/* Time-outs that are meant to run out, and not to. */
+/* A BRIEF time-out is meant to run out, and one of AGES is not. */
 #define BRIEF_MS 3
 #define BRIEF (BRIEF_MS * MSEC)
 #define AGES (3600 * SEC)
@@ -53,7 +53,10 @@ static inline struct timespec *after(clockid_t clock, int64_t duration)
 	return span(clock_ns(clock) + duration);
 }
 
-/* @call, which is to use `deadline`, gives @result, and not before its time. */
+/*
+ * Checks that @call gives @result, and takes at least BRIEF. The call may use the variable
+ * `deadline`, which is that far ahead on @clock.
+ */
 #define CHECK_TIMES_OUT(clock, call, result)                        \
 	do {                                                        \
 		const struct timespec time_ = *after(clock, BRIEF); \
@@ -221,7 +224,10 @@ static inline void note_signal(int signal)
 	handled++;
 }
 
-/* Signals @thread, whose handler is note_signal(), until it sets *@done. It must then live on. */
+/*
+ * Signals @thread, whose handler is note_signal(), until the thread sets *@done. The thread must
+ * not end before this returns.
+ */
 static inline void interrupt_until(pthread_t thread, int signal, const atomic_int *done)
 {
 	for (int sent = 0; nap(), !*done; sent++) {

@@ -19,7 +19,10 @@ _Static_assert(offsetof(struct machine, flags) == 256 && offsetof(struct machine
 
 /* Each loads the registers from @in, does one thing, and stores them in @out. */
 typedef void probe_fn(const struct machine *in, struct machine *out);
-/* The second points the stack pointer at nothing. The third spins until its second argument is set. */
+/*
+ * probe_call_without_stack() makes its call with a stack pointer at unmapped memory. probe_spin()
+ * spins until the word that the call's second argument points to is set.
+ */
 probe_fn probe_call, probe_call_without_stack, probe_spin;
 
 static void scramble(void *bytes, size_t size, unsigned int *seed)
@@ -225,7 +228,10 @@ static long probe(probe_fn *fn, const long call[7])
 	scramble(&in, offsetof(struct machine, vectors), &seed);
 	prepare_vectors(&in, &seed);
 	in.flags &= FLAGS;
-	/* It is aligned as a stack pointer is, and nothing is mapped there. */
+	/*
+	 * This register serves as the bad stack pointer, so it is aligned and points at unmapped
+	 * memory.
+	 */
 	spare = in.general[SPARE] &= 0xff0;
 	in.general[NUMBER_OF_CALL] = call[0];
 	for (int i = 0; i < 6; i++)

@@ -12,7 +12,7 @@
 /* What the later steps of a daemon need. */
 #define KEPT (1 << CAP_SETUID | 1 << CAP_SETGID | 1 << CAP_SYS_CHROOT)
 
-struct rights {
+struct creds {
 	unsigned long long permitted, effective, no_new_privs, filters;
 	char users[64], groups[64];
 	ino_t root;
@@ -25,8 +25,8 @@ static const char *field(const struct text *status, const char *name)
 	return line ? line + strlen(name) : "0";
 }
 
-/* Fails if the thread has ended. */
-static bool read_rights(pid_t tid, struct rights *rights)
+/* Gives false if the thread has ended. */
+static bool read_creds(pid_t tid, struct creds *creds)
 {
 	struct text status;
 	struct stat root;
@@ -39,33 +39,33 @@ static bool read_rights(pid_t tid, struct rights *rights)
 		CHECK(errno == ENOENT || errno == ESRCH || errno == EACCES);
 		return false;
 	}
-	rights->root = root.st_ino;
-	rights->permitted = strtoull(field(&status, "CapPrm:"), NULL, 16);
-	rights->effective = strtoull(field(&status, "CapEff:"), NULL, 16);
-	rights->no_new_privs = atoi(field(&status, "NoNewPrivs:"));
-	rights->filters = atoi(field(&status, "Seccomp_filters:"));
-	CHECK_EQ(sscanf(field(&status, "Uid:"), "%63[^\n]", rights->users), 1);
-	CHECK_EQ(sscanf(field(&status, "Gid:"), "%63[^\n]", rights->groups), 1);
+	creds->root = root.st_ino;
+	creds->permitted = strtoull(field(&status, "CapPrm:"), NULL, 16);
+	creds->effective = strtoull(field(&status, "CapEff:"), NULL, 16);
+	creds->no_new_privs = atoi(field(&status, "NoNewPrivs:"));
+	creds->filters = atoi(field(&status, "Seccomp_filters:"));
+	CHECK_EQ(sscanf(field(&status, "Uid:"), "%63[^\n]", creds->users), 1);
+	CHECK_EQ(sscanf(field(&status, "Gid:"), "%63[^\n]", creds->groups), 1);
 	return true;
 }
 
-static struct rights mains;
+static struct creds mains;
 
 static bool has_no_more_than_main(pid_t tid)
 {
-	struct rights own;
+	struct creds own;
 
-	return !read_rights(tid, &own) ||
+	return !read_creds(tid, &own) ||
 	       (!(own.permitted & ~mains.permitted) && !(own.effective & ~mains.effective) &&
 		own.no_new_privs >= mains.no_new_privs && own.filters >= mains.filters &&
 		!strcmp(own.users, mains.users) && !strcmp(own.groups, mains.groups) &&
 		own.root == mains.root);
 }
 
-/* It waits, since a thread that was joined is listed for a moment longer. */
+/* This may have to wait, since /proc lists a thread for a moment after its join. */
 static void expect_no_thread_has_more(void)
 {
-	CHECK(read_rights(getpid(), &mains));
+	CHECK(read_creds(getpid(), &mains));
 	AWAIT(every_thread(has_no_more_than_main));
 }
 
@@ -269,7 +269,10 @@ TEST(a_user_namespace_can_be_made_after_setuid)
 	NEEDS_ROOT();
 	NEEDS_USER_NAMESPACES();
 	step_setuid();
-	/* A system may keep them for root, but the number of threads gives EINVAL. */
+	/*
+	 * A system may refuse with EPERM to all but root. A second thread would give EINVAL
+	 * instead.
+	 */
 	CHECK(!unshare(CLONE_NEWUSER) || errno == EPERM);
 }
 
@@ -301,7 +304,10 @@ TEST(setuid_reaches_two_thousand_waiters)
 	idlers = start_idlers(2000, is_nobody);
 	CHECK_SYS(setuid(NOBODY));
 	expect_few_threads();
-	/* On threads it would only take long, since each is asked below. */
+	/*
+	 * Natively this check would be slow, and adds nothing: each idler reports its own user
+	 * below.
+	 */
 	if (as_tasks())
 		expect_no_thread_has_more();
 	CHECK_EQ(dismiss(idlers), 2000);
@@ -435,7 +441,7 @@ TEST(waiters_outlast_a_filter_in_main_that_kills_for_ioctl)
 	forbid_ioctl_under_waiters(SECCOMP_RET_KILL_PROCESS, 0);
 }
 
-/* As Docker's does, which sends glibc back to clone(). */
+/* Docker's filter refuses clone3() in this way, and glibc then uses clone(). */
 TEST(pthreads_are_tasks_under_a_filter_without_clone3)
 {
 	forbid(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS, 0);

@@ -57,7 +57,10 @@ static void finish_subject(void)
 	join_thread(subject);
 }
 
-/* Three cases, each in a new process: a thread names itself, a thread another, and main one. */
+/*
+ * Three cases, each in a new process: a thread names itself, a thread names another thread, and the
+ * main thread names another thread.
+ */
 #define ID_TEST(name)                           \
 	static void name(pid_t tid);            \
 	THREAD_TEST(name##_for_the_caller)      \
@@ -370,7 +373,10 @@ static long futex_pi(int operation, const struct timespec *deadline)
 	return syscall(SYS_futex, &word, operation | FUTEX_PRIVATE_FLAG, 0, deadline);
 }
 
-/* Linux writes the id of the thread, which a pthread that began as a task does not go by. */
+/*
+ * Linux may write the id of the real thread, which differs from what gettid() gives a pthread that
+ * began as a task.
+ */
 static void expect_to_own_word(void)
 {
 	pid_t owner = word & FUTEX_TID_MASK;

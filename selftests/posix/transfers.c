@@ -326,7 +326,7 @@ TEST(a_performance_counter_is_read_at_once)
 	int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
 
 	NEEDS(fd >= 0, "needs perf_event_open");
-	/* Only with a mapping does it poll as not ready. */
+	/* The counter polls as not ready only once it is mapped. */
 	CHECK_SYS(mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0));
 	CHECK_EQ(in_thread(read_counter, as_ptr(fd)), sizeof(uint64_t));
 }

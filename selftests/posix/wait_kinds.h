@@ -14,7 +14,7 @@
 
 #include "posix.h"
 
-/* What one wait is on. The thread that sets it also releases it. */
+/* The objects that one wait uses. The thread that sets them up also ends the wait. */
 struct scene {
 	const struct wait_kind *kind;
 	pthread_t waiter, other;
@@ -144,7 +144,7 @@ static void release_eventfd(struct scene *s)
 	CHECK_SYS(eventfd_write(s->fd, 1));
 }
 
-/* The kernel picks its name. One connection fills its queue. */
+/* The kernel picks the listener's name. One connection fills its queue. */
 static void set_listener(struct scene *s)
 {
 	s->address.sun_family = AF_UNIX;

@@ -55,7 +55,7 @@ TEST(a_child_of_main_can_create_a_thread_whatever_the_others_were_doing)
 	fork_among_creators(create_a_thread);
 }
 
-TEST(a_child_of_a_thread_can_too)
+TEST(a_child_of_a_thread_can_create_a_thread_whatever_the_others_were_doing)
 {
 	in_thread(fork_among_creators, create_a_thread);
 }

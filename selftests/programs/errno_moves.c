@@ -7,7 +7,7 @@
 
 static struct kloom_chan *chan;
 
-/* Takes over the first task's thread, and spoils errno there. */
+/* Takes over the first task's thread, and overwrites errno there. */
 static void *usurp(void *unused)
 {
 	(void)unused;

@@ -35,7 +35,7 @@ static void finish(pthread_t thread)
 	CHECK_OK(pthread_join(thread, NULL));
 }
 
-/* No thread of the kernel's has so high an id. */
+/* Tells a task from a thread by its id, which is higher than any kernel thread's. */
 static void say_kind(pid_t tid)
 {
 	puts(tid >= 1 << 22 ? "task" : "thread");
@@ -146,7 +146,10 @@ static void *wait_in_flock(void *unused)
 	return unused;
 }
 
-/* A crowd, a signal and a read that cost no thread; then what does. The flock awaits the input. */
+/*
+ * First come a crowd and a signal, which cost no thread, and then the calls that do cost one. The
+ * flock waits until a read of the input, which costs no thread, has ended.
+ */
 static void have_costs(void)
 {
 	pthread_t crowd[CROWD], locker;

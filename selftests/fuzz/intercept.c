@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Programs whose system calls are caught: their page, their rings, births and upcalls, and their visitors. */
+/*
+ * The steps of programs whose system calls are intercepted: mapping the page that asks for that,
+ * doorbell requests, births, upcalls, and attaching to such a program.
+ */
 #include <setjmp.h>
 #include <sys/ptrace.h>
 
 #include "fuzz.h"
 #include "lib/intercept.h"
 
-#define HOST_PAGES ((char *)0x4000000000)
+#define INTERCEPT_PAGES ((char *)0x4000000000)
 #define NOWHERE 0x5000000000
 
 struct role role;
@@ -20,14 +23,14 @@ struct role role_of(const struct program *program)
 	unsigned int state = ~program->seed, lot = (unsigned int)rand_r(&state) % 16;
 
 	return (struct role){
-		.is_host = lot >= 6,
+		.is_intercepted = lot >= 6,
 		.serves_native_tasks = lot >= 6 && lot < 9,
 		.uses_library = lot >= 9 && lot < 11,
-		.is_reckless = lot >= 6 && rand_r(&state) % 4 == 0,
+		.misbehaves = lot >= 6 && rand_r(&state) % 4 == 0,
 	};
 }
 
-static void spoil(struct kloom_ioc_intercept *settings)
+static void corrupt(struct kloom_ioc_intercept *settings)
 {
 	__u64 *addresses[] = { &settings->doorbell, &settings->thread_entry, &settings->clone_args,
 			       &settings->clone_args };
@@ -40,29 +43,33 @@ static void spoil(struct kloom_ioc_intercept *settings)
 
 static void *pick_page(void)
 {
-	return HOST_PAGES + below(2) * getpagesize();
+	return INTERCEPT_PAGES + below(2) * getpagesize();
 }
 
-static void ask_to_be_host(int device)
+static void ask_for_interception(int device)
 {
 	struct kloom_ioc_intercept settings =
-		*HOST(.executors = ONE_OF(0, 1, 1, 2, 5), .quota = below(3),
-		      .counters = ONE_OF(0, (intptr_t)counters, (intptr_t)counters, (intptr_t)ARENA,
-					 -4096));
+		*INTERCEPT(.executors = ONE_OF(0, 1, 1, 2, 5), .quota = below(3),
+			   .counters = ONE_OF(0, (intptr_t)counters, (intptr_t)counters,
+					      (intptr_t)ARENA, -4096));
 
-	/* These are the same each time, so that a second mapping is taken. */
+	/*
+	 * These settings are the same each time, since the module accepts a second mapping only
+	 * then.
+	 */
 	if (role.serves_native_tasks && !one_in(3))
 		settings = (struct kloom_ioc_intercept){ .doorbell = (uintptr_t)&doorbell };
-	if (role.is_reckless && one_in(4))
-		spoil(&settings);
+	if (role.misbehaves && one_in(4))
+		corrupt(&settings);
 	raw(device, KLOOM_IOC_INTERCEPT, &settings);
 	syscall(SYS_mmap, pick_page(), getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_FIXED, device,
 		KLOOM_INTERCEPT_OFFSET);
 }
 
 /*
- * The wait may make the thread another task. To resume the call would then give it thread-locals that
- * are in use elsewhere. Only make_call() can do without its call, so the others block the thread.
+ * After the wait, the thread may be running another task. Resuming the call would then load
+ * thread-locals that are in use elsewhere, so the call is dropped by a jump. Only make_call() is
+ * ready for that jump. Any other call is left to block its thread.
  */
 UPCALL_ENTRY static void enter_upcall(unsigned long token, unsigned long kind)
 {
@@ -72,21 +79,24 @@ UPCALL_ENTRY static void enter_upcall(unsigned long token, unsigned long kind)
 
 	if (kind >= KLOOM_UPCALL_PREEMPTED)
 		FAIL("a resume gave %ld",
-		     ring(KLOOM_DOORBELL_RESUME, token, ONE_OF(0, 0, -ECANCELED)));
+		     call_doorbell(KLOOM_DOORBELL_RESUME, token, ONE_OF(0, 0, -ECANCELED)));
 	upcall_exit = NULL;
 	if (!dropped)
-		FAIL("a resume gave %ld", ring(KLOOM_DOORBELL_RESUME, token, -EBUSY));
+		FAIL("a resume gave %ld", call_doorbell(KLOOM_DOORBELL_RESUME, token, -EBUSY));
 	do {
 		if (!one_in(4))
 			wait_for_call();
-		if (one_in(30) || (current_task() != task && !role.is_reckless))
+		if (one_in(30) || (current_task() != task && !role.misbehaves))
 			break;
 		outcome = ONE_OF(0, 0, 0, 0, -ECANCELED, -ECANCELED, -EBUSY);
-	} while (ring(KLOOM_DOORBELL_RESUME, token, outcome) == -EAGAIN);
+	} while (call_doorbell(KLOOM_DOORBELL_RESUME, token, outcome) == -EAGAIN);
 	longjmp(*dropped, 1);
 }
 
-/* The thread ends too, as the caller meant it to, with whichever task it has by then. */
+/*
+ * The caller meant to end its thread, so the thread ends, with whichever task it is running by
+ * then.
+ */
 UPCALL_ENTRY static void enter_exit(void)
 {
 	if (one_in(2))
@@ -103,7 +113,7 @@ static void offer_library(void)
 		.thread_signal = ONE_OF(0, SIGCHLD, 33, 64),
 		.flags = one_in(2) ? KLOOM_LIBRARY_CANCELS : 0);
 
-	if (role.is_reckless && one_in(4)) {
+	if (role.misbehaves && one_in(4)) {
 		uint64_t bad = ONE_OF(0, 1, 65, NOWHERE, INT64_MIN, -4096, -1);
 
 		memcpy((char *)&library + below(sizeof(library) / sizeof(bad)) * sizeof(bad), &bad,
@@ -139,7 +149,7 @@ long make_call(long nr, const long args[6])
 	return result;
 }
 
-void start_hosting(void)
+void start_intercepting(void)
 {
 	int device = raw_open();
 
@@ -148,7 +158,7 @@ void start_hosting(void)
 	if (role.uses_library)
 		start_library();
 	else
-		ask_to_be_host(device);
+		ask_for_interception(device);
 	close(device);
 	if (role.serves_native_tasks)
 		offer_library();
@@ -158,18 +168,18 @@ static void *be_born(void *data)
 {
 	const struct birth *birth = data;
 
-	/* The clone has made a thread. */
+	/* There was no birth: the clone has made an ordinary thread. */
 	if (!birth->asked.id)
 		return NULL;
 	dice = (unsigned int)birth->spawn.cookie;
 	note_born_id(birth->asked.id);
-	while (role.is_reckless && one_in(4))
+	while (role.misbehaves && one_in(4))
 		take_any_request();
 	spawn_newborn();
 	return NULL;
 }
 
-/* An eager child may be left waiting for its start. */
+/* Makes a task by a birth. Sometimes an eager child never gets its START request. */
 void bear_task(void)
 {
 	struct birth *birth = new_birth(-1, 0, 0);
@@ -178,15 +188,18 @@ void bear_task(void)
 	birth->asked.blocked = ONE_OF(0, 0, 0, 1 << (SIGCHLD - 1), ~(INT64_C(1) << (SIGWINCH - 1)));
 	if (one_in(30))
 		birth->asked.stack_size = ONE_OF(0, 1, -1);
-	create_with(birth, role.is_reckless && one_in(10) ? (void *)pick_buffer() : birth, be_born);
+	create_with(birth, role.misbehaves && one_in(10) ? (void *)pick_buffer() : birth, be_born);
 	if (!one_in(8))
 		start_child();
 }
 
-/* Perhaps by a pthread that was made as a task, in a host whose crew is running. */
+/*
+ * A birth where none belongs: the caller may be a pthread that was made as a task, in a process
+ * whose crew is running.
+ */
 static void bear_out_of_turn(void)
 {
-	if (!role.is_reckless)
+	if (!role.misbehaves)
 		return;
 	if (one_in(2))
 		offer_library();
@@ -215,71 +228,80 @@ static void change_page(void)
 		memset(counters, (int)below(256), size);
 		break;
 	default:
-		ask_to_be_host(pick_device());
+		ask_for_interception(pick_device());
 	}
 }
 
-/* A false report can make the caller one of the crew, and a resume can make it another thread. */
-static void ring_doorbell(void)
+/*
+ * A false REPORT can make the caller a member of the crew, and a false RESUME can give it another
+ * thread's registers. So only a program that misbehaves makes those.
+ */
+static void use_doorbell(void)
 {
-	switch (below(role.is_reckless ? 8 : 3)) {
+	switch (below(role.misbehaves ? 8 : 3)) {
 	case 0:
-		ring(ONE_OF(KLOOM_DOORBELL_HELLO, KLOOM_DOORBELL_LEAVE, KLOOM_DOORBELL_LEAVE + 1,
-			    -1),
-		     pick_buffer(), 0);
+		call_doorbell(ONE_OF(KLOOM_DOORBELL_HELLO, KLOOM_DOORBELL_LEAVE,
+				     KLOOM_DOORBELL_LEAVE + 1, -1),
+			      pick_buffer(), 0);
 		break;
 	case 1:
-		ring(KLOOM_DOORBELL_RESUME, ONE_OF(-1, INT_MAX, 1L << 32), 0);
+		call_doorbell(KLOOM_DOORBELL_RESUME, ONE_OF(-1, INT_MAX, 1L << 32), 0);
 		break;
 	case 2:
-		ring(KLOOM_DOORBELL_TAKE_THREAD, pick_buffer(), 0);
+		call_doorbell(KLOOM_DOORBELL_TAKE_THREAD, pick_buffer(), 0);
 		break;
 	case 3:
 		if (one_in(3))
-			ring(KLOOM_DOORBELL_SERVE_TASKS, pick_buffer(), 0);
+			call_doorbell(KLOOM_DOORBELL_SERVE_TASKS, pick_buffer(), 0);
 		else
 			offer_library();
 		break;
 	case 4 ... 5:
-		ring(KLOOM_DOORBELL_RESUME, below(3), ONE_OF(0, 1, -ECANCELED));
+		call_doorbell(KLOOM_DOORBELL_RESUME, below(3), ONE_OF(0, 1, -ECANCELED));
 		break;
 	default:
-		ring(KLOOM_DOORBELL_REPORT, ONE_OF(0, 1, -EAGAIN), 0);
+		call_doorbell(KLOOM_DOORBELL_REPORT, ONE_OF(0, 1, -EAGAIN), 0);
 	}
 }
 
-static void look_at_pthreads(int visitor)
+static void look_at_pthreads(int attached)
 {
 	struct kloom_ioc_task tasks[MAX_THREADS];
-	long count = raw(visitor, KLOOM_IOC_TASKS,
+	long count = raw(attached, KLOOM_IOC_TASKS,
 			 TASKS(.entries = (uintptr_t)tasks, .nr_entries = MAX_THREADS));
 
 	for (long i = 0; i < count; i++)
-		raw(visitor, KLOOM_IOC_PTHREAD, &(struct kloom_ioc_pthread){ .id = tasks[i].id });
-	raw(visitor, KLOOM_IOC_PTHREAD, pick_buffer());
-	raw(visitor, KLOOM_IOC_PTHREADS, pick_buffer());
-	raw(visitor, KLOOM_IOC_STATS, STATS());
+		raw(attached, KLOOM_IOC_PTHREAD, &(struct kloom_ioc_pthread){ .id = tasks[i].id });
+	raw(attached, KLOOM_IOC_PTHREAD, pick_buffer());
+	raw(attached, KLOOM_IOC_PTHREADS, pick_buffer());
+	raw(attached, KLOOM_IOC_STATS, STATS());
 }
 
-/* A descriptor that is kept gets all other requests too. */
-static void pay_visit(void)
+/*
+ * Sometimes the attached descriptor replaces the second device, and then gets all other requests
+ * too.
+ */
+static void attach_and_inspect(void)
 {
-	int visitor = (int)(one_in(10) ? raw(pick_device(), KLOOM_IOC_ATTACH, pick_file()) :
-					 visit(pick_device(), first_process));
+	int attached = (int)(one_in(10) ? raw(pick_device(), KLOOM_IOC_ATTACH, pick_file()) :
+					  attach_to(pick_device(), first_process));
 
-	look_at_pthreads(visitor < 0 ? pick_device() : visitor);
+	look_at_pthreads(attached < 0 ? pick_device() : attached);
 	if (one_in(4))
-		dup3(visitor, FIRST_DEVICE + 1, 0);
-	close(visitor);
+		dup3(attached, FIRST_DEVICE + 1, 0);
+	close(attached);
 }
 
-/* For a child of the first process. It goes on until the end of the program kills it. */
-void keep_visiting(void)
+/*
+ * For a child of the program's first process. The child goes on until it is killed at the program's
+ * end.
+ */
+void keep_inspecting(void)
 {
-	int visitor = (int)visit(pick_device(), first_process);
+	int attached = (int)attach_to(pick_device(), first_process);
 
 	for (;;) {
-		look_at_pthreads(visitor);
+		look_at_pthreads(attached);
 		usleep(1000 * slowdown());
 	}
 }
@@ -300,7 +322,7 @@ static pid_t pick_real_thread(void)
 	return thread;
 }
 
-/* For such a child too. Its exit lets the thread go on. */
+/* For a child of the program's first process. The child's exit lets the traced thread go on. */
 void trace_briefly(void)
 {
 	pid_t thread = pick_real_thread();
@@ -319,7 +341,7 @@ void trace_briefly(void)
 	_exit(0);
 }
 
-const struct action host_actions[] = {
-	{ 6, change_page },	 { 8, ring_doorbell }, { 14, pay_visit },
+const struct action intercept_actions[] = {
+	{ 6, change_page },	 { 8, use_doorbell }, { 14, attach_and_inspect },
 	{ 3, bear_out_of_turn }, { 0, NULL },
 };
