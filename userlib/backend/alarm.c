@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * A poll promises nothing about a descriptor that others use too, and O_NONBLOCK belongs to all of
- * them. What is left is the way in which any sleep in the kernel can be ended: a signal, here from a
- * timer that lasts for one call. The kernel then either finishes the call or does none of it.
+ * Keeps a system call from blocking for long, where no flag can.
+ *
+ * A poll promises nothing about a descriptor that other processes use too, and O_NONBLOCK would
+ * affect all of them. But a signal ends any interruptible sleep in the kernel. So a timer, the
+ * alarm, is armed for the length of one call. The call then either does some work or gives EINTR.
  */
 #include <time.h>
 
@@ -12,11 +14,14 @@
 #include "userlib/base/futex.h"
 #include "userlib/base/thread.h"
 
-/* The signal's value is this mark and the number of the call. */
+/* The signal's value is this mark combined with the number of the system call. */
 #define MARK ((uintptr_t)0x6b6c6f6d << 32)
 #define NUMBER_MASK ((uintptr_t)UINT32_MAX)
 
-/* The first signal may come before the call has begun, or while another's handler runs. */
+/*
+ * The alarm repeats, since its first signal may come before the call has begun, or while another
+ * handler runs.
+ */
 #define REPEAT (10 * KLOOM_MILLISECOND)
 
 static int set_alarm(int *timer, long number, int64_t alarm_delay)
@@ -47,7 +52,10 @@ static long call_with_alarm(int64_t alarm_delay, long number, long a, long b, lo
 		return kloom__syscall(number, a, b, c, d);
 	kloom__syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signal, &mask, KLOOM__SIGSET_SIZE);
 	result = kloom__syscall(number, a, b, c, d);
-	/* A signal that is on its way arrives before this returns, so it interrupts nothing else. */
+	/*
+	 * A signal that is on its way is delivered before timer_delete() returns, so it interrupts
+	 * no later call.
+	 */
 	kloom__syscall(SYS_timer_delete, timer);
 	if (mask & signal)
 		kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &signal, NULL, KLOOM__SIGSET_SIZE);
@@ -65,7 +73,10 @@ long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b,
 	return result;
 }
 
-/* The handler has SA_RESTART, so a call that it interrupted is about to be made again. */
+/*
+ * The handler has SA_RESTART, so the kernel has set the interrupted call up to be made again. This
+ * skips that, and makes it give -EINTR.
+ */
 bool kloom__alarm_rang(const siginfo_t *info, void *context)
 {
 	uintptr_t value = (uintptr_t)info->si_value.sival_ptr;

@@ -8,12 +8,14 @@
 
 #include "kloom.h"
 
-/* Long enough for a call that does not block, and short enough to go unnoticed in a deadline. */
+/*
+ * Long enough for a call that does not block, and short enough that no deadline is missed by much.
+ */
 #define KLOOM__ALARM_DELAY KLOOM_MILLISECOND
 
 /*
- * Makes a system call, and interrupts it if it still sleeps after @alarm_delay. It then gives what it
- * has done so far, or -EINTR.
+ * Makes a system call, and interrupts it if it still sleeps after @alarm_delay. An interrupted call
+ * gives the count of what it has done so far, or -EINTR.
  */
 long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b, long c, long d);
 

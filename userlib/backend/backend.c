@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The back end that was chosen, and for whom. */
+/* The back end that was chosen. */
 #include "backend.h"
 
 const struct kloom__backend *kloom__backend;

@@ -49,7 +49,10 @@ static int survey_object(struct dl_phdr_info *object, size_t size, void *data)
 		}
 	}
 
-	/* The program is no allocator, though malloc's address may be that of a stub in it. */
+	/*
+	 * The main program never counts as the allocator, though malloc's address may be that of a
+	 * PLT entry in it.
+	 */
 	for (int i = LIBC; i < NR_SYSTEM_OBJECTS; i++)
 		if (contains(range, landmarks[i]) && (i != ALLOCATOR || *object->dlpi_name))
 			system_code[i] = range;
@@ -78,13 +81,16 @@ void kloom__objects_pin(const void *address)
 
 	if (_dl_find_object((void *)address, &found) || !*found.dlfo_link_map->l_name)
 		return;
-	/* Named outright, it would earn each static program a warning from the linker. */
+	/* A direct call of dlopen() would earn each static program a warning from the linker. */
 	load = dlsym(RTLD_DEFAULT, "dlopen");
 	if (load)
 		load(found.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-/* Rounded up, since it decides where a thread's stack begins, which a sanitizer wants aligned. */
+/*
+ * It is rounded up, since it decides where a thread's stack begins, and a sanitizer wants that
+ * aligned.
+ */
 size_t kloom__objects_tls_size(void)
 {
 	return (tls_size + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;

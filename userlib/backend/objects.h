@@ -9,10 +9,10 @@
 
 void kloom__objects_survey(void);
 
-/* Keeps the library that holds this address loaded, whatever dlclose() is told. */
+/* Keeps the shared object that contains this address loaded, even after dlclose(). */
 void kloom__objects_pin(const void *address);
 
-/* The room that their thread-locals take out of each thread's stack. */
+/* The room that the thread-locals of all objects take out of each thread's stack. */
 size_t kloom__objects_tls_size(void);
 
 /* Whether pc is in code that other tasks rely on to finish: libc, malloc, the loader or kloom. */

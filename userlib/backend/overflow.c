@@ -48,7 +48,10 @@ static void handle_fault(int number, siginfo_t *info, void *context)
 	if (was_sent && kloom__overflow_handler.previous.sa_handler == SIG_IGN)
 		return;
 
-	/* It is delivered on return, so a core dump shows the faulting code and the fault. */
+	/*
+	 * The signal is delivered when this handler returns, so a core dump shows the faulting code
+	 * and address.
+	 */
 	signal(number, SIG_DFL);
 	kloom__syscall(SYS_rt_tgsigqueueinfo, getpid(), kloom__syscall(SYS_gettid), number, info);
 }

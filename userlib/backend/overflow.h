@@ -5,7 +5,7 @@
 
 #include "userlib/base/handler.h"
 
-/* How much of its stack a task with its own storage has on top of what it asked for. */
+/* What a task with its own thread-local storage gets on top of the stack size that it asked for. */
 extern size_t kloom__storage_room __attribute__((visibility("hidden")));
 
 extern struct kloom__handler kloom__overflow_handler;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Memory from libc, with errno left alone. free() already does that. */
+/* malloc() that leaves errno alone. free() needs no such wrapper. */
 #ifndef KLOOM_ALLOC_H
 #define KLOOM_ALLOC_H
 
@@ -7,7 +7,7 @@
 
 #include "kloom.h"
 
-/* Not zeroed. */
+/* The memory is not zeroed. */
 static inline void *kloom__alloc(size_t size)
 {
 	int saved_errno = errno;

@@ -12,7 +12,8 @@
 
 /* What the stub leaves on the stack of a task that does not run. */
 struct kloom__frame {
-	uint64_t unused[2]; /* tools of all releases know where the registers are */
+	/* padding, which keeps the registers at the offsets that tools expect. */
+	uint64_t unused[2];
 	uint32_t mxcsr;
 	uint16_t x87_control, x87_status;
 	uint64_t saved_errno;
@@ -27,7 +28,7 @@ static inline void kloom__frame_inherit_floating_point(struct kloom__frame *fram
 			 : "=m"(frame->mxcsr), "=m"(frame->x87_control), "=m"(frame->x87_status));
 }
 
-/* The x87 unit takes its flags only as part of its whole environment. */
+/* The x87 status flags can be loaded only as part of the whole x87 environment. */
 static inline void kloom__frame_restore_floating_point(const struct kloom__frame *frame)
 {
 	const uint16_t flags = 0xff;
@@ -54,7 +55,10 @@ static inline long kloom__syscall6(long number, long a, long b, long c, long d, 
 	return number;
 }
 
-/* The first word of kloom__thread, read in a way that no compiler can carry across a switch. */
+/*
+ * Reads the first word of kloom__thread, which is the current task. It is in assembly so that the
+ * compiler cannot reuse the thread's address across a switch.
+ */
 static inline void *kloom__thread_first_word(void)
 {
 	void *word;
@@ -83,7 +87,7 @@ static inline char *kloom__thread_pointer(void)
 	return pointer;
 }
 
-/* The kernel's second word of the CPU's capabilities. */
+/* AT_HWCAP2, which tells whether user space may use wrfsbase. */
 extern unsigned long kloom__hwcap2 __attribute__((visibility("hidden")));
 
 static inline void kloom__set_thread_pointer(char *pointer)
@@ -96,7 +100,9 @@ static inline void kloom__set_thread_pointer(char *pointer)
 		kloom__syscall6(SYS_arch_prctl, arch_set_fs, (long)pointer, 0, 0, 0, 0);
 }
 
-/* Has the calling function save those that the ABI asks it to keep, of which there are none. */
+/*
+ * Makes the calling function save and restore the callee-saved vector registers. x86-64 has none.
+ */
 #define kloom__forget_vector_registers() ((void)0)
 
 static inline void kloom__relax(void)
@@ -126,13 +132,13 @@ static inline void kloom__context_call(ucontext_t *context, void (*fn)(void))
 	context->uc_mcontext.fpregs->ftw = 0;
 }
 
-/* Of a context that is about to enter a function. */
+/* For a context that is about to enter a function: the address to which that function returns. */
 static inline uintptr_t kloom__context_return_address(const ucontext_t *context)
 {
 	return *(const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
 }
 
-/* The number of the system call that the handler will return into, or -1. */
+/* If a signal handler will return straight into a system call, gives its number. Otherwise -1. */
 static inline long kloom__context_next_syscall(const ucontext_t *context)
 {
 	const greg_t *regs = context->uc_mcontext.gregs;
@@ -275,7 +281,7 @@ static inline void kloom__context_skip_syscall(ucontext_t *context, long result)
 #define kloom__syscall_padded(number, a, b, c, d, e, f, ...) \
 	kloom__syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-/* The kernel's set of signals is the first word of libc's. */
+/* The kernel's signal set has 8 bytes, which match the first word of libc's sigset_t. */
 #define KLOOM__SIGSET_SIZE 8
 
 /* Repeats a kloom__syscall() for as long as signals interrupt it. */

@@ -22,7 +22,7 @@ static inline void kloom__bits_put(uint64_t *map, uint32_t from, uint32_t to, bo
 	}
 }
 
-/* The first in the range that has the value, or @to. */
+/* The first index in the range whose bit equals @value, or @to if there is none. */
 static inline uint32_t kloom__bits_find(const uint64_t *map, uint32_t from, uint32_t to, bool value)
 {
 	for (; from < to; from = (from | 63) + 1) {

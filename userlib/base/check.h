@@ -5,7 +5,7 @@
 
 #include "record.h"
 
-/* Opens every call on a lock or a channel that does not wait. */
+/* The first check of every call on a lock or a channel that does not wait. */
 static inline int kloom__may_use(const void *object, const struct kloom__task *caller)
 {
 	return kloom__is_forked(caller) ? -EPERM : object ? 0 : -EINVAL;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The clock that deadlines are on. The kernel ends them, so the time comes from the kernel's vDSO
- * and not through libc, in whose place a preloaded library such as libfaketime may tell another.
+ * The clock that deadlines are on. Kernel timers end the waits, so the time must be the kernel's.
+ * It is read straight from the vDSO, since a preloaded library such as libfaketime may replace
+ * libc's clock_gettime().
  */
 #include <elf.h>
 #include <stdatomic.h>

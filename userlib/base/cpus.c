@@ -21,7 +21,7 @@ void kloom__cpus_init(void)
 	nr_allowed = CPU_COUNT_S(sizeof(allowed), allowed) ?: 1;
 }
 
-/* If the CPU has been taken away since, the thread stays where it is allowed. */
+/* If the process has lost that CPU since kloom__cpus_init(), the thread keeps its affinity. */
 void kloom__cpus_pin(unsigned int executor)
 {
 	unsigned int skip = executor % nr_allowed;

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping on a word. Safe in a signal handler. These are not private futexes, whose table in recent
- * kernels has a few buckets for each CPU: among 10,000 sleepers, each wake would search hundreds.
+ * Sleeping on a word. Safe in a signal handler.
+ *
+ * These futexes are deliberately not private. Recent kernels give the private table only a few
+ * buckets for each CPU, so among 10,000 sleepers each wake would search hundreds.
  */
 #ifndef KLOOM_FUTEX_H
 #define KLOOM_FUTEX_H
@@ -19,7 +21,7 @@ static inline struct timespec kloom__timespec(int64_t time)
 	return (struct timespec){ time / KLOOM_SECOND, time % KLOOM_SECOND };
 }
 
-/* Sleeps if the 32-bit word has that value. -ETIME at the deadline, and 0 for any other reason. */
+/* Sleeps if the 32-bit word equals @value. Gives -ETIME at the deadline, and otherwise 0. */
 static inline int kloom__futex_wait(const void *word, uint32_t value, int64_t deadline)
 {
 	struct timespec until = kloom__timespec(deadline);
@@ -35,7 +37,7 @@ static inline int kloom__futex_wait(const void *word, uint32_t value, int64_t de
 	return result == -ETIMEDOUT ? -ETIME : 0;
 }
 
-/* Wakes all. The word need not be there any more. */
+/* Wakes all who sleep on the word. It is harmless if the word's memory has been freed. */
 static inline void kloom__futex_wake(const void *word)
 {
 	kloom__syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Installs a signal handler over the program's, and chains to that. */
+/*
+ * Installs a signal handler in place of the program's, and passes other signals on to the
+ * program's.
+ */
 #include <pthread.h>
 
 #include "handler.h"
@@ -25,7 +28,7 @@ void kloom__handler_install(struct kloom__handler *handler)
 	handler->installed = !sigaction(handler->signal, &action, &handler->previous);
 }
 
-/* One that the program has installed since then stays. */
+/* If the program has replaced our handler since then, its handler stays. */
 void kloom__handler_remove(struct kloom__handler *handler)
 {
 	struct sigaction now;
@@ -36,7 +39,7 @@ void kloom__handler_remove(struct kloom__handler *handler)
 	handler->installed = false;
 }
 
-/* The mask goes back to what it was when the kernel's signal frame is left. */
+/* This need not restore the signal mask: the kernel does so when our own handler returns. */
 bool kloom__handler_pass_on(struct kloom__handler *handler, siginfo_t *info, void *context)
 {
 	struct sigaction action = handler->previous;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Signals that the runtime handles while it runs, passing on those that are not its own. */
+/* Signals that the runtime handles while it runs. The program's handler still gets its own. */
 #ifndef KLOOM_HANDLER_H
 #define KLOOM_HANDLER_H
 
@@ -9,13 +9,13 @@
 struct kloom__handler {
 	int signal;
 	int flags;
-	bool blocks_others; /* as in kloom__asynchronous_signals() */
+	bool blocks_others; /* the handler runs with kloom__asynchronous_signals() blocked */
 	void (*handle)(int signal, siginfo_t *info, void *context);
 	bool installed;
 	struct sigaction previous;
 };
 
-/* All but SIGURG and those that report a fault. */
+/* Fills the set with all signals but SIGURG and those that report a fault. */
 void kloom__asynchronous_signals(sigset_t *set);
 
 void kloom__handler_install(struct kloom__handler *handler);

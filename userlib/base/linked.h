@@ -5,12 +5,12 @@
 
 #include <stdbool.h>
 
-/* Such a function's address is NULL in a program that lacks it. */
+/* A function declared with this has the address NULL in a program that lacks it. */
 #define IF_LINKED __attribute__((weak, visibility("default")))
 
 IF_LINKED void __sanitizer_set_report_path(const char *path);
 
-/* Any of them. */
+/* Whether the program has any sanitizer at all. */
 static inline bool kloom__sanitizer_is_linked(void)
 {
 	return __sanitizer_set_report_path;

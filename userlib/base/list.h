@@ -9,10 +9,10 @@ struct __attribute__((may_alias)) kloom__list {
 	struct kloom__link *first;
 };
 
-/* Links form a ring. One that is in no list has next NULL. */
+/* The links of a list form a circle. A link that is in no list has next == NULL. */
 struct kloom__link {
 	struct kloom__link *next, *previous;
-	struct kloom__list *heads; /* its list if it is the first, else NULL */
+	struct kloom__list *heads; /* the list, if this link is its first; otherwise NULL */
 };
 
 #define kloom__container(pointer, type, member) \
@@ -32,7 +32,7 @@ static inline void kloom__list_append(struct kloom__list *list, struct kloom__li
 	first->previous = link;
 }
 
-/* From whichever list it is in by now, if any. */
+/* Removes the link from whichever list it is in. Does nothing if it is in none. */
 static inline void kloom__list_remove(struct kloom__link *link)
 {
 	if (!link->next)

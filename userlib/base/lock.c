@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The slow path of the library's own lock, and the locks that objects share. */
+/*
+ * The slow path of an inner lock, and the table of inner locks for channels, mutexes and the like.
+ */
 #include <pthread.h>
 #include <time.h>
 
@@ -11,7 +13,10 @@
 struct kloom__padded_lock kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS];
 void (*kloom__preempt_now)(struct kloom__task *caller);
 
-/* Their holders are not in the child, and other objects need them. Most pages are left untouched. */
+/*
+ * In the child of a fork, the threads that held these locks are gone, and other objects hash to the
+ * same locks. Only entries in use are written, so that most pages need not be copied.
+ */
 static void release_object_locks(void)
 {
 	for (int i = 0; i < 1 << KLOOM__OBJECT_LOCK_BITS; i++)
@@ -19,15 +24,16 @@ static void release_object_locks(void)
 			kloom__object_locks[i] = (struct kloom__padded_lock){ 0 };
 }
 
-/* Objects work without a runtime, so this cannot wait for one. */
+/* Channels and locks work without a runtime, so this cannot be left to kloom_run(). */
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
 	pthread_atfork(NULL, NULL, release_object_locks);
 }
 
 /*
- * It sleeps only as a last resort, since that would hand the executor to another thread, whose
- * task may well want this lock too. The waiter can be preempted, so others still get to run.
+ * The caller spins, then yields, and sleeps only as a last resort. A sleep would hand its executor
+ * to another thread, whose task may well want this lock too. The caller can be preempted while it
+ * spins, so other tasks still get to run.
  */
 void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller)
 {

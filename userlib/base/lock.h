@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The lock of the library's own short sections. Its holder is not preempted, for every task that
- * then wanted the lock would take a thread. Never wait while holding one.
+ * The inner lock: a spin lock for the library's own short critical sections.
+ *
+ * A task that holds an inner lock is not preempted. If it were, every task that then wanted the
+ * lock would spin and end up with a thread of its own. Never wait while holding an inner lock.
  */
 #ifndef KLOOM_LOCK_H
 #define KLOOM_LOCK_H
@@ -12,7 +14,8 @@
 
 extern struct kloom__padded_lock {
 	struct kloom__lock lock;
-	struct kloom__list sharers; /* see core/loan.h */
+	/* Tasks that hold a read lock which hashes here: see core/loan.h. */
+	struct kloom__list sharers;
 } __attribute__((aligned(64))) kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS]
 	__attribute__((visibility("hidden")));
 
@@ -22,8 +25,9 @@ static inline uint32_t kloom__hash(uint64_t key, unsigned int bits)
 }
 
 /*
- * The lock for an object that its user may free while waiters are still on their way out. They take
- * it once more, so it cannot be part of the object. Objects share these, so never hold two.
+ * The inner lock that guards a channel, a mutex or the like. It cannot be part of the object: a
+ * woken waiter takes the lock once more, and by then the user may have freed the object. Different
+ * objects may hash to the same lock, so never hold two of these locks at once.
  */
 static inline struct kloom__lock *kloom__lock_of(const void *object)
 {
@@ -32,7 +36,10 @@ static inline struct kloom__lock *kloom__lock_of(const void *object)
 
 void kloom__lock_contended(struct kloom__lock *lock, struct kloom__task *caller);
 
-/* Carries out a preemption that was put off. A back end that puts any off sets this first. */
+/*
+ * Carries out a preemption that was deferred because the caller held an inner lock. A back end that
+ * defers preemptions sets this pointer when it opens.
+ */
 extern void (*kloom__preempt_now)(struct kloom__task *caller) __attribute__((visibility("hidden")));
 
 static inline void kloom__allow_preemption(struct kloom__task *caller)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * /proc names both the caller's cgroup and the root of each mount from the root of the cgroup
- * namespace, with a leading "/.." for each step above it. The two lead to a directory, which counts
- * only if it lists the caller: another mount may lie on top of the one that led there.
+ * Finds the CPU quota of the caller's cgroup.
+ *
+ * /proc/thread-self/cgroup names that cgroup, and mountinfo names the cgroup at the root of each
+ * mount. Both paths start at the root of the cgroup namespace, with a leading "/.." for each step
+ * above that root. Together they give the directory of the caller's cgroup in a mount. The
+ * directory is trusted only if it lists the caller, since another mount may hide the expected one.
  */
 #include <dirent.h>
 #include <limits.h>
@@ -18,10 +21,10 @@
 struct cgroup {
 	bool v1;
 	unsigned int steps_up; /* from the root of the namespace */
-	const char *name; /* from there down */
+	const char *name; /* the rest of the path, after those steps */
 };
 
-/* Grows and shrinks at its end. */
+/* A path to which components are appended, and from which they are removed again. */
 struct path {
 	size_t size;
 	char text[PATH_MAX];
@@ -50,7 +53,7 @@ static FILE *open_in(struct path *dir, const char *name)
 	return file;
 }
 
-/* Leaves @numbers alone where the file has none, as for "max". */
+/* Leaves @numbers alone where the file has no number, as when it says "max". */
 static void read_numbers(struct path *dir, const char *name, long *numbers, int count)
 {
 	FILE *file = open_in(dir, name);
@@ -95,8 +98,8 @@ static bool lists_caller(const struct cgroup *own, struct path *dir)
 }
 
 /*
- * Extends @dir to the caller's cgroup: by @unknown directories, whose names the namespace hides so
- * that each must be tried, and then by @rest.
+ * Extends @dir to the directory of the caller's cgroup. The path goes through @unknown directories,
+ * and then @rest. The namespace hides the names of those directories, so every candidate is tried.
  */
 static bool descend(const struct cgroup *own, struct path *dir, unsigned int unknown,
 		    const char *rest)
@@ -122,7 +125,7 @@ static bool descend(const struct cgroup *own, struct path *dir, unsigned int unk
 	return found;
 }
 
-/* What follows @ancestor in @name, or NULL. */
+/* The part of the path @name that follows @ancestor, or NULL if @name is not below @ancestor. */
 static const char *below(const char *name, const char *ancestor)
 {
 	size_t size = strlen(ancestor);
@@ -212,7 +215,7 @@ static unsigned long quota_in_line(const struct cgroup *own, char *line)
 	return quota_in_mount(own, unescape(root), unescape(point));
 }
 
-/* Every mount is tried, since one may show more ancestors than another. */
+/* Every mount is tried, since some may show more of the cgroup's ancestors than others. */
 static unsigned long quota_in_mounts(const struct cgroup *own)
 {
 	FILE *mounts = fopen("/proc/thread-self/mountinfo", "re");

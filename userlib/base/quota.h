@@ -4,8 +4,8 @@
 #define KLOOM_QUOTA_H
 
 /*
- * The least quota of the calling thread's cgroup and of those above it that a mount shows, in
- * CPUs, rounded up. ULONG_MAX if there is none.
+ * The smallest quota among the calling thread's cgroup and its visible ancestors, in CPUs, rounded
+ * up. ULONG_MAX if none of them has a quota.
  */
 unsigned long kloom__quota_cpus(void);
 

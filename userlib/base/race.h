@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What ThreadSanitizer is told. The library is not instrumented, so the sanitizer sees none of its
- * atomics and inner locks, which would order tasks that have nothing to do with each other. It sees
- * the orderings that the API promises because they are declared here, by a key: any address.
+ * Annotations for ThreadSanitizer.
+ *
+ * The library is not instrumented, so the sanitizer sees none of its atomics and inner locks. That
+ * is wanted: they would order tasks that have nothing to do with each other, and so hide races.
+ * Each ordering that the API promises is declared with the calls below. Any address can be a key.
  */
 #ifndef KLOOM_RACE_H
 #define KLOOM_RACE_H
@@ -16,7 +18,7 @@
 IF_LINKED void __tsan_acquire(const void *key);
 IF_LINKED void __tsan_release(const void *key);
 
-/* These ignore reads too. */
+/* In spite of their names, these make the sanitizer ignore reads too. */
 IF_LINKED void AnnotateIgnoreWritesBegin(const char *file, int line);
 IF_LINKED void AnnotateIgnoreWritesEnd(const char *file, int line);
 
@@ -25,7 +27,10 @@ static inline bool kloom__races_are_checked(void)
 	return __builtin_expect(!!__tsan_acquire, 0);
 }
 
-/* What the caller has done so far comes before all that follows a later kloom__after() of key. */
+/*
+ * What the caller has done so far happens before all that follows a later kloom__happens_after()
+ * with the same key.
+ */
 static inline void kloom__before(const void *key)
 {
 	if (kloom__races_are_checked())
@@ -38,7 +43,7 @@ static inline void kloom__after(const void *key)
 		__tsan_acquire(key);
 }
 
-/* Whether it was the last, whose holder comes after all the others. */
+/* True if this was the last reference. The caller is then ordered after all earlier holders. */
 static inline bool kloom__drop_reference(atomic_uint *references)
 {
 	kloom__before(references);
@@ -48,17 +53,26 @@ static inline bool kloom__drop_reference(atomic_uint *references)
 	return true;
 }
 
-/* The key's memory passes to another object, which must not inherit its orderings. */
+/* For when the key's memory is reused for another object, which must not inherit its orderings. */
 void kloom__forget_order(const void *key);
 
-/* Between these, what the caller does neither races nor orders. They nest. */
+/*
+ * Between these calls, the sanitizer reports no race of the caller's and infers no order. They
+ * nest.
+ */
 void kloom__unseen_begin(void);
 void kloom__unseen_end(void);
 
-/* After -EINTR. The sanitizer puts a signal's handler off until the thread next calls libc. */
+/*
+ * Call this after a system call gave -EINTR. The sanitizer defers a signal's handler until the
+ * thread next calls libc, and the library's own system calls do not go through libc.
+ */
 void kloom__run_deferred_handlers(void);
 
-/* A read comes after the write whose bytes it took. Only if kloom__races_are_checked(). */
+/*
+ * These order a read after the write whose bytes it took. Call them only if
+ * kloom__races_are_checked().
+ */
 void kloom__before_write(int fd);
 void kloom__after_read(int fd, void *buffer, size_t count);
 

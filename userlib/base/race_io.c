@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Ordering through descriptors. ThreadSanitizer has keys for those that libc made, and uses them in
- * a transfer of nothing. It knows nothing of the sockets that kloom makes, so these have keys here.
+ * Tells ThreadSanitizer that a read happens after the write whose bytes it took.
+ *
+ * The sanitizer has its own keys for the descriptors that libc made, and an empty readv() or
+ * writev() makes it use them. It knows nothing of the sockets that kloom makes, so those get keys
+ * here.
  */
 #include <netinet/in.h>
 #include <sys/uio.h>
@@ -11,10 +14,12 @@
 
 IF_LINKED void __tsan_write_range(void *start, size_t size);
 
-/* Each end of a TCP connection finds the same one by the two ports. Other sockets share the first. */
+/*
+ * Both ends of a TCP connection find the same key from its two ports. Other sockets share keys[0].
+ */
 static char keys[1 << 16];
 
-/* NULL for what is not a socket, or is one of a pair. */
+/* NULL if fd is not a socket, or comes from socketpair(). The sanitizer has keys for those. */
 static const void *key_of(int fd)
 {
 	struct sockaddr_in own = { 0 }, peer = { 0 };
@@ -33,7 +38,10 @@ static const void *key_of(int fd)
 	return keys;
 }
 
-/* kloom_close() may come at any time, so this must not count as a use of the descriptor. */
+/*
+ * Another task may call kloom_close() at any time, so the sanitizer must not count this as a use of
+ * fd.
+ */
 static void transfer_nothing(ssize_t (*transfer)(int, const struct iovec *, int), int fd)
 {
 	int saved_errno = errno;

@@ -35,7 +35,10 @@ static inline bool kloom__connects_at_first_send(int fd)
 	return state == TCP_SYN_SENT;
 }
 
-/* A shutdown fails a send that is blocked on a Unix socket, but no poll tells of it. */
+/*
+ * A shutdown makes a blocked send on a Unix socket fail, but poll() does not report the shutdown.
+ * So a task that waits to send tries again this often.
+ */
 #define KLOOM__SHUTDOWN_PERIOD (250 * KLOOM_MILLISECOND)
 
 static inline bool kloom__hides_shutdown(int fd)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The state that is a thread's in libc, but has to follow a task. */
+/* The library's thread-local state, and errno, which must follow a task from thread to thread. */
 #include <signal.h>
 #include <sys/auxv.h>
 
@@ -8,7 +8,7 @@
 __thread struct kloom__thread kloom__thread;
 unsigned long kloom__hwcap2;
 
-/* The empty statement keeps link-time optimisation from finding out that this is constant. */
+/* The empty asm keeps link-time optimisation from deciding that the result never changes. */
 __attribute__((noinline)) int *kloom_errno_location(void)
 {
 	__asm__ volatile("" ::: "memory");
@@ -25,7 +25,10 @@ void kloom__thread_prepare(void)
 	kloom__thread.errno_at = &errno;
 }
 
-/* Only a task with a mask of its own passes that on. SIGURG is the library's. */
+/*
+ * Only a parent with its own thread-local storage has a mask to pass on. SIGURG is never blocked,
+ * since the library needs it.
+ */
 uint64_t kloom__mask_for_child(void)
 {
 	const struct kloom__task *parent = kloom__current();

@@ -5,19 +5,26 @@
 
 #include "record.h"
 
-/* A function that uses this must not wait. What belongs to a carrier is not here, but in that. */
+/*
+ * The library's thread-local state. A shared task may be on another thread after a wait, so a
+ * function must not use this struct on both sides of a wait. State that belongs to the carrier
+ * thread, whichever task it runs, is in struct kloom__carrier.
+ */
 struct kloom__thread {
-	/* The stub knows where these five are. */
+	/* The stub has the offsets of these five fields built in. */
 	struct kloom__task *current;
 	int *errno_at;
-	bool is_used; /* some task has run with this storage, and has left */
-	volatile bool is_switching; /* the current record may not have its carrier */
-	char *stack_top; /* if this storage is a task's: below it, and below libc's frames */
+	bool is_used; /* a task has run with this thread-local storage, and has switched away */
+	volatile bool is_switching; /* in the stub, where current->carrier may be out of date */
+	/* If a task owns this storage: where its stack begins, below glibc's frames; else NULL. */
+	char *stack_top;
 
-	struct kloom_birth *volatile birth; /* the module reads it at each clone */
-	volatile bool is_joining; /* a pthread, under a lock of glibc's */
+	/* Set while a task is being spawned; the module reads it at each clone. */
+	struct kloom_birth *volatile birth;
+	volatile bool is_joining; /* in pthread_tryjoin_np(), which takes a lock of glibc's */
+	/* Nonzero while a preemption must not move the task to another thread. */
 	volatile uint8_t
-		keeps_thread; /* the depth of sections in which it may not move to another */
+		keeps_thread;
 
 	struct kloom__task plain;
 };
@@ -26,7 +33,7 @@ extern __thread struct kloom__thread kloom__thread __attribute__((tls_model("ini
 
 void kloom__thread_prepare(void);
 
-/* The signals that a new task is to block, besides those that all do. */
+/* The signals that a new task inherits as blocked, besides those that every task blocks. */
 uint64_t kloom__mask_for_child(void);
 
 /* NULL in a thread that is not running a task. */
@@ -35,7 +42,10 @@ static inline struct kloom__task *kloom__current(void)
 	return kloom__thread_first_word();
 }
 
-/* A record for a plain thread: its id is unique but in slot 0, and nothing interrupts it. */
+/*
+ * The record of the calling plain thread. Its id is unique and has slot 0. No cancel or kill ever
+ * interrupts it.
+ */
 struct kloom__task *kloom__plain_thread(void);
 
 static inline struct kloom__task *kloom__caller(void)

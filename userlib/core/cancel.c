@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Cancel and kill. The flag in the record is what a task checks on entering a wait; the back end's
- * copy ends a wait that has begun.
+ * Cancel and kill. Each sets a flag in the record, which the task checks when it begins a wait.
+ * Each also tells the back end, which ends a wait that has begun.
  */
 #include "cancel.h"
 #include "gate.h"
@@ -9,7 +9,10 @@
 #include "userlib/backend/backend.h"
 #include "userlib/base/race.h"
 
-/* One that was spawned detached never had a handle to lose, so its id is good while it runs. */
+/*
+ * A task that was spawned detached never had a handle to lose, so its id is valid for as long as it
+ * runs.
+ */
 static bool is_reachable(uint64_t state)
 {
 	return (state & KLOOM__JOINABLE) || !(state & (KLOOM__REVOKED | KLOOM__ENDED));
@@ -30,7 +33,10 @@ static int interrupt(kloom_task_t id, uint32_t flag, bool needs_handle)
 			kloom__before(&task->state);
 	} while (!atomic_compare_exchange_weak(&task->state, &state, state | flag));
 
-	/* The back end does not know a task that has ended, or not yet begun; neither is waiting. */
+	/*
+	 * The back end does not know a task that has ended or has yet to begin, but neither of
+	 * those is waiting.
+	 */
 	if (!(state & KLOOM__ENDED))
 		kloom__backend->interrupt(id, flag);
 	return 0;
@@ -80,7 +86,7 @@ void kloom_shield(void)
 		task->interruptible &= ~KLOOM__CANCELLED;
 }
 
-/* A task that a kill no longer interrupts is running its hooks, which stay shielded. */
+/* If not even a kill interrupts the task, it is running its hooks, and those stay shielded. */
 void kloom_unshield(void)
 {
 	struct kloom__task *task = kloom__current();

@@ -5,7 +5,7 @@
 
 #include "userlib/base/record.h"
 
-/* Sets KLOOM__CANCELLED or KLOOM__KILLED, whatever became of the handle. Takes no lock. */
+/* Sets KLOOM__CANCELLED or KLOOM__KILLED, even if the task was detached. Takes no lock. */
 int kloom__task_interrupt(kloom_task_t id, uint32_t flag);
 
 #endif /* KLOOM_CANCEL_H */

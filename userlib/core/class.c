@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Making a class, joining one, and reading its delays. */
+/* Making a class, moving the caller to a class, and reading a class's delays. */
 #include "class.h"
 #include "gate.h"
 #include "userlib/base/lock.h"

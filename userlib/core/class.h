@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The runtime's classes. Inside the library the default one is 0. */
+/* The runtime's classes. Inside the library the default class is 0. */
 #ifndef KLOOM_CLASS_H
 #define KLOOM_CLASS_H
 
 #include "userlib/backend/backend.h"
 
-/* 0 for a class that is not there. */
+/* Each class's weight, or 0 for a class that has not been made. */
 extern _Atomic uint16_t kloom__weights[KLOOM__MAX_CLASSES] __attribute__((visibility("hidden")));
 
 /* Forgets the classes of an earlier run. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A task runs its function and ends: by returning, by a kill, or with its thread. */
+/* A task runs its function and ends: by returning, by a kill, or because its thread exits. */
 #include <stdlib.h>
 
 #include "end.h"
@@ -50,7 +50,10 @@ __attribute__((always_inline)) static inline _Noreturn void end(struct kloom__ta
 {
 	kloom_task_t waiter;
 
-	/* In the child of a fork this task is all there is, as the last thread would be. */
+	/*
+	 * In the child of a fork this task is the only thread, so its end is the end of the
+	 * process.
+	 */
 	if (kloom__flags(task) & KLOOM__FORKED)
 		exit(0);
 
@@ -63,7 +66,7 @@ __attribute__((always_inline)) static inline _Noreturn void end(struct kloom__ta
 	waiter = wind_up(task, result);
 	kloom__backend->exit(task, waiter);
 
-	/* This is a fork that libc did not hear of. */
+	/* The back end returns only in the child of a fork that bypassed libc's handlers. */
 	_Exit(127);
 }
 
@@ -95,7 +98,7 @@ _Noreturn void kloom__task_main(void)
 {
 	struct kloom__task *task = kloom__current();
 
-	/* Makes a frame record, so that those who follow frame pointers end at the task's entry. */
+	/* Forces a frame record, so that a backtrace by frame pointers reaches the task's entry. */
 	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
 	/* The back end may not have heard of a kill that came before the spawn. */
 	if (kloom__flags(task) & KLOOM__KILLED)

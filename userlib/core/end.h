@@ -10,7 +10,7 @@ _Noreturn void kloom__die(void);
 
 int kloom__interruption(struct kloom__task *task);
 
-/* Opens every call that may wait: 0, -ECANCELED or -EPERM. A killed task does not return. */
+/* Begins every call that may wait. Gives 0, -ECANCELED or -EPERM. A killed task does not return. */
 static inline int kloom__may_wait(struct kloom__task *task)
 {
 	return __builtin_expect(kloom__pending(task), 0) ? kloom__interruption(task) : 0;
@@ -31,7 +31,7 @@ static inline uint32_t kloom__ends_lock_wait(const struct kloom__task *task, int
 	return task->interruptible & ~(deadline == KLOOM_NEVER ? KLOOM__CANCELLED : 0);
 }
 
-/* As kloom__may_wait(), for such a wait. */
+/* As kloom__may_wait(), for a wait for a mutex or a read-write lock. */
 static inline int kloom__may_wait_for_lock(struct kloom__task *task, int64_t deadline)
 {
 	if (__builtin_expect(!kloom__pending(task), 1))
@@ -41,7 +41,7 @@ static inline int kloom__may_wait_for_lock(struct kloom__task *task, int64_t dea
 		       0;
 }
 
-/* Closes every call that waited, once it has tidied up: -EOWNERDEAD from a wait means a kill. */
+/* Ends every call that waited, once it has tidied up. -EOWNERDEAD from a wait means a kill. */
 static inline long kloom__die_if_killed(long result)
 {
 	if (__builtin_expect(result == -EOWNERDEAD, 0))
@@ -55,7 +55,7 @@ static inline void kloom__hook_push(struct kloom__task *task, struct kloom__hook
 	task->hooks = hook;
 }
 
-/* Only for the task itself, or whoever has yet to start it. */
+/* Only the task itself may call this, or its spawner before it has started. */
 static inline struct kloom__hook *kloom__hook_find(const struct kloom__task *task,
 						   void (*run)(struct kloom__hook *hook,
 							       struct kloom__task *task))
@@ -68,15 +68,16 @@ static inline struct kloom__hook *kloom__hook_find(const struct kloom__task *tas
 }
 
 /*
- * A first hook, and so the last to run, for a task that is spawned detached. It gives a task to
- * wake, or 0. The request that ends this one carries that wake, as it would a joiner's.
+ * A special hook for a task that is spawned detached. It is pushed first, so it runs last. It gives
+ * the id of a task to wake, or 0. The request that ends this task carries that wake, as it would
+ * the wake of a joiner.
  */
 struct kloom__farewell {
-	struct kloom__hook hook; /* is zeroed */
+	struct kloom__hook hook; /* is zeroed: a NULL function marks the last hook */
 	kloom_task_t (*run)(struct kloom__farewell *farewell, struct kloom__task *task);
 };
 
-/* NULL if the caller has none. */
+/* NULL if the caller has no such hook. */
 static inline struct kloom__farewell *kloom__farewell_of(const struct kloom__task *caller)
 {
 	struct kloom__hook *hook = kloom__hook_find(caller, NULL);

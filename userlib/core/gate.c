@@ -4,7 +4,7 @@
 
 #include "gate.h"
 
-/* A futex: how many are inside, and whether more may enter. */
+/* A futex: the number of threads inside, with OPEN if more may enter. */
 #define OPEN (1U << 31)
 static atomic_uint gate;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Who may use the runtime: its tasks, and plain threads while the gate is open. */
+/* The gate keeps the runtime from closing while plain threads use it. Tasks need no gate. */
 #ifndef KLOOM_GATE_H
 #define KLOOM_GATE_H
 
@@ -7,18 +7,19 @@
 
 void kloom__gate_open(void);
 
-/* Waits for the threads that are inside. */
+/* Lets no more threads in, and waits until those inside have left. */
 void kloom__gate_close(void);
 
-/* Closes it in the child of a fork, which has none of them. */
+/* Closes the gate in the child of a fork, where the threads that were inside do not exist. */
 void kloom__gate_reset(void);
 
 bool kloom__gate_enter(void);
 void kloom__gate_leave(void);
 
 /*
- * Between these, the back end and the task records stay. A task keeps the runtime going anyway; a
- * plain thread has to hold off its end. False if there is no runtime. Safe in a signal handler.
+ * Between these two calls, the back end and the task records stay valid. A task keeps the runtime
+ * going anyway, and a plain thread enters the gate. False if there is no runtime. Safe in a signal
+ * handler.
  */
 static inline bool kloom__runtime_enter(void)
 {
@@ -33,7 +34,7 @@ static inline void kloom__runtime_leave(void)
 		kloom__gate_leave();
 }
 
-/* What a call that takes a handle gives when it cannot enter. */
+/* The error of a call that takes a handle, when kloom__runtime_enter() has failed. */
 static inline int kloom__no_runtime(void)
 {
 	return kloom__current() ? -EPERM : -ESRCH;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The two things that a joiner waits for: a task's end, and its handle's. */
+/* The two events that wake a joiner: the task ends, or another caller joins or detaches it. */
 #include "handle.h"
 #include "slot.h"
 #include "wait.h"
 
-/* The one that is left out is woken by the call that ends the task, which saves a kernel entry. */
+/*
+ * With but_one, one joiner is not woken and its id is the result. The request that ends the task
+ * wakes that joiner, which saves a kernel entry.
+ */
 static inline kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
 {
 	const struct kloom__waiter *waiter;
@@ -21,7 +24,10 @@ static inline kloom_task_t wake_joiners(struct kloom__task *task, bool but_one)
 	return left_out;
 }
 
-/* Neither the end of the record's last task nor a cancel of this one may order the next. */
+/*
+ * Records are reused, so ThreadSanitizer must forget the end of the previous task in this record,
+ * and any cancel of this task.
+ */
 static __attribute__((cold, noinline)) void declare_end(const struct kloom__task *task)
 {
 	kloom__forget_order(&task->state);

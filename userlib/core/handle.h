@@ -6,7 +6,7 @@
 #include "userlib/base/race.h"
 #include "userlib/base/record.h"
 
-/* Whether the record is still that id's, and has exactly the wanted ones of some flags. */
+/* Whether the record still belongs to that id, and state & flags equals wanted. */
 static inline bool kloom__task_is(const struct kloom__task *task, kloom_task_t id, uint32_t flags,
 				  uint32_t wanted)
 {
@@ -21,19 +21,22 @@ static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_ta
 	return kloom__task_is(task, id, KLOOM__JOINABLE, KLOOM__JOINABLE);
 }
 
-/* For whoever has seen that the task has ended, by a handle that is still good. */
+/*
+ * Orders the caller after the task's end. For a caller that has seen that end through a valid
+ * handle.
+ */
 static inline void kloom__after_end(const struct kloom__task *task)
 {
 	kloom__after(&task->joiners);
 }
 
-/* Marks the task as ended and wakes its joiners, but for one task, whose id it gives, or 0. */
+/* Marks the task as ended and wakes its joiners, except one task. Gives that task's id, or 0. */
 kloom_task_t kloom__announce_end(struct kloom__task *task);
 
-/* Under the lock. The caller then drops the handle's reference. */
+/* Makes the handle invalid. Needs task->lock. The caller then drops the handle's reference. */
 void kloom__end_handle(struct kloom__task *task);
 
-/* Ends the handle id to this record. -ESRCH if there is none. */
+/* Makes the handle id invalid, and drops its reference. -ESRCH if it was not a valid handle. */
 int kloom__revoke(struct kloom__task *task, kloom_task_t id);
 
 #endif /* KLOOM_HANDLE_H */

@@ -19,7 +19,10 @@ int kloom_detach(kloom_task_t id)
 	return error;
 }
 
-/* Under the lock, which it drops meanwhile. 0 once the task has ended and the handle is good. */
+/*
+ * Needs task->lock, and drops it while it waits. Gives 0 once the task has ended, if the handle is
+ * still valid.
+ */
 static int await_end(struct kloom__task *task, kloom_task_t id, struct kloom__task *caller,
 		     int64_t deadline)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Lending a class to whoever holds a lock. */
+/* Priority inheritance: lending a waiter's class to the holder of a lock. */
 #include "gate.h"
 #include "handle.h"
 #include "loan.h"
@@ -11,7 +11,10 @@ static bool is_alive_as(const struct kloom__task *task, kloom_task_t id)
 	return kloom__task_is(task, id, KLOOM__ENDED, 0);
 }
 
-/* The lock counts as a loan also when the class was borrowed through another. */
+/*
+ * The lock counts as a loan even if the task already runs in that class, by a loan through another
+ * lock.
+ */
 static void lend_to(struct kloom__task *task, kloom_task_t id, unsigned int class, bool *lent)
 {
 	bool hurry = atomic_load_explicit(&task->stalled, memory_order_relaxed);
@@ -50,7 +53,10 @@ struct kloom__task *kloom__lend(kloom_task_t holder, unsigned int class, bool *l
 	return task;
 }
 
-/* Where all are of one class, it looks at one. */
+/*
+ * It stops at the first waiter that is as heavy as at_most. So if all are of one class, it looks at
+ * one waiter.
+ */
 unsigned int kloom__heaviest_waiter(const struct kloom__list *waiters, unsigned int at_most)
 {
 	unsigned int heaviest = at_most;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A task that holds a lock borrows the class of a heavier one that waits for it, and keeps the
- * heaviest that it has borrowed until it has repaid all its loans.
+ * Priority inheritance. A task that holds a lock borrows the class of a heavier task that waits for
+ * the lock. It keeps the heaviest class that it has borrowed until it has repaid all its loans.
  */
 #ifndef KLOOM_LOAN_H
 #define KLOOM_LOAN_H
@@ -9,29 +9,36 @@
 #include "class.h"
 
 /*
- * Under kloom__lock_of() a lock that holder has. *lent is the lock's, and says that there is a loan
- * to repay. A holder that has stalled is hurried, whatever its class. Gives its record, if it is a
- * live task, which is of use only inside kloom__runtime_enter().
+ * Lends a class to the holder of a lock. Needs kloom__lock_of() that lock. *lent is a field of the
+ * lock, and is set if there is now a loan to repay. A holder that is queued gets a short turn at
+ * once, whatever its class.
+ *
+ * Gives the holder's record if it is a live task, and otherwise NULL. The record may be used only
+ * inside kloom__runtime_enter().
  */
 struct kloom__task *kloom__lend(kloom_task_t holder, unsigned int class, bool *lent);
 
-/* The class of the heaviest in a list of waiters, which is known to be no heavier than at_most. */
+/*
+ * The class of the heaviest waiter in the list. The caller knows that none is heavier than at_most.
+ */
 unsigned int kloom__heaviest_waiter(const struct kloom__list *waiters, unsigned int at_most);
 
-/* Best done after waking the next holder, since the caller may lose the CPU by it. */
+/*
+ * Repays one loan. Call this after waking the next holder, since the caller may lose the CPU here.
+ */
 void kloom__repay(struct kloom__task *caller);
 
 /*
- * A lock with many holders does not know them, so they are listed by its address. A task is listed
- * for one lock at a time. These three need kloom__lock_of() the object.
+ * A read-write lock has no room to list all its readers, so they are listed beside its inner lock.
+ * A task is listed for one lock at a time. These three calls need kloom__lock_of() the object.
  */
 void kloom__share_begin(const void *object, struct kloom__task *caller);
 void kloom__lend_to_sharers(const void *object, unsigned int class);
 
-/* Whether there is a loan to repay. */
+/* True if there is a loan to repay. */
 bool kloom__share_end(struct kloom__task *task);
 
-/* For a task that ends while it is listed. */
+/* For a task that ends while it is listed as a reader. */
 void kloom__share_abandon(struct kloom__task *task);
 
 #endif /* KLOOM_LOAN_H */

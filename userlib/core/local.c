@@ -13,12 +13,13 @@ struct kloom__cleanup {
 	void *arg;
 };
 
-/* A key has one of these only while its value is not NULL. */
+/* A task has an entry for a key only while the value is not NULL. */
 struct kloom__value {
 	struct kloom__value *next;
 	const struct kloom_local *key;
 	void *value;
-	atomic_uint *holders; /* how many tasks have it, if it is inherited and has a destructor */
+	/* How many tasks have the value, if it is inherited and has a destructor. */
+	atomic_uint *holders;
 };
 
 static void pop_cleanup(struct kloom__belongings *belongings, bool run)
@@ -49,14 +50,17 @@ static void remove_value(struct kloom__value **place, bool destroy)
 	let_go(&entry, destroy);
 }
 
-/* Members end first, for they may use what a handler frees. A handler may still free their group. */
+/*
+ * The members of the task's groups end first, since they may use what a clean-up handler frees. The
+ * groups are freed last, since a handler may still free them itself.
+ */
 static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 {
 	struct kloom__belongings *belongings =
 		kloom__container(hook, struct kloom__belongings, hook);
 	bool died = kloom__flags(task) & KLOOM__DIED;
 
-	/* Handlers and destructors must still find them. */
+	/* Push the hook again, since handlers and destructors find the resources through it. */
 	kloom__hook_push(task, hook);
 	if (belongings->groups.first)
 		belongings->end_groups(&belongings->groups, task, false);
@@ -72,7 +76,7 @@ static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 	free(belongings);
 }
 
-/* NULL if it has none, as does NULL. */
+/* NULL if the task has none, or if task is NULL. */
 static struct kloom__belongings *belongings_of(const struct kloom__task *task)
 {
 	struct kloom__hook *hook = task ? kloom__hook_find(task, dispose) : NULL;
@@ -130,7 +134,7 @@ void kloom__disinherit(struct kloom__task *task)
 	task->hooks = NULL;
 }
 
-/* NULL outside a task, as in the child of a fork. */
+/* NULL outside a task, and in the child of a fork. */
 static struct kloom__task *calling_task(void)
 {
 	struct kloom__task *task = kloom__current();
@@ -149,7 +153,7 @@ static struct kloom__value **find(struct kloom__belongings *belongings,
 	return place;
 }
 
-/* The old value goes last, since its destructor may set values too. */
+/* The old value is released last, since its destructor may set values too. */
 static int store(struct kloom__belongings *belongings, const struct kloom_local *key, void *value)
 {
 	struct kloom__value *entry = *find(belongings, key), old = { 0 };

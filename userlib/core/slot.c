@@ -19,12 +19,12 @@
 #define TRIM_BATCH 1024
 #define NR_BLOCKS ((KLOOM__SLOT_MASK + 1) / BLOCK_SLOTS)
 
-/* The top bit of an id is left for wait.h. */
+/* The top bit of an id stays clear, for KLOOM__WAKEE_FUTEX. */
 #define NR_LEASES ((1ULL << 63) / KLOOM__LEASE)
 
 static struct kloom__task *_Atomic blocks[NR_BLOCKS];
 
-/* Debuggers find the tasks by this name, so it is exported, and outlasts strip(1). */
+/* Debuggers find the tasks by this name. It is exported so that strip(1) leaves it. */
 KLOOM_API const struct kloom__directory kloom__directory = {
 	.blocks = blocks,
 	.nr_blocks = NR_BLOCKS,
@@ -66,7 +66,9 @@ static int provide_block(unsigned int index)
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (address < 0)
 		return -ENOMEM;
-	/* Or the kernel would fill the pages that were given back in again, to make a huge one. */
+	/*
+	 * Otherwise the kernel would fill in the pages that were given back, to make a huge page.
+	 */
 	kloom__syscall(SYS_madvise, address, BLOCK_BYTES, MADV_NOHUGEPAGE);
 	if (!atomic_compare_exchange_strong(&blocks[index], &none, (void *)address))
 		kloom__syscall(SYS_munmap, address, BLOCK_BYTES);
@@ -86,7 +88,10 @@ static uint32_t pop(uint32_t *list)
 	return slot;
 }
 
-/* The lowest, so that records in use lie together, here and in the back end. 0 if there is none. */
+/*
+ * Takes the lowest slot, so that records in use lie together, here and in the back end. 0 if there
+ * is none.
+ */
 static uint32_t take_cold_or_new(void)
 {
 	uint32_t slot = kloom__bits_find(cold, slots.first_cold, slots.never_used, true);
@@ -125,7 +130,7 @@ void kloom__slots_init(uint32_t nr_slots, unsigned int executors)
 {
 	struct kloom__cache *caches = kloom__caches_new(executors);
 
-	/* The child of a plain thread's fork has its parent's. */
+	/* In the child of a plain thread's fork, the parent's blocks are still listed. */
 	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
 		blocks[i] = NULL;
 	slots.pool = (struct kloom__pool){
@@ -177,7 +182,10 @@ int kloom__slot_get(struct kloom__task **got)
 	if (slot < 0)
 		return slot;
 	*got = task = record_in(slot);
-	/* Were a new page read first, it would fault twice, and other CPUs would have to drop it. */
+	/*
+	 * Write before reading. A read would map the zero page, and the write would then fault
+	 * again and flush the TLBs of other CPUs.
+	 */
 	task->waits_on = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (task->id)
@@ -206,7 +214,7 @@ static bool is_on_page(const void *address, const char *page, size_t page_size)
 
 /*
  * A caller with a stale id may hold a free record's lock, which must not turn to zero under it. So
- * this takes the locks on the page itself, and the zeroing releases them.
+ * this first takes every lock that lies on the page. Zeroing the page releases them.
  */
 static void zero_page(char *page, size_t page_size, uint32_t from, uint32_t to)
 {
@@ -227,7 +235,10 @@ static void zero_page(char *page, size_t page_size, uint32_t from, uint32_t to)
 	}
 }
 
-/* Under the lock, which it may drop meanwhile. The page is given by its offset in a block. */
+/*
+ * Gives the page back if all records on it are cold. Needs the pool's lock, and may drop it
+ * meanwhile. The page is named by its offset in a block.
+ */
 static void give_back_if_cold(uint32_t block, size_t offset, size_t page_size)
 {
 	uint32_t from = block * BLOCK_SLOTS + offset / sizeof(struct kloom__task);
@@ -237,7 +248,11 @@ static void give_back_if_cold(uint32_t block, size_t offset, size_t page_size)
 
 	if (kloom__bits_find(cold, from, to, false) < to)
 		return;
-	/* They will forget their generations. None can come to that twice in one trim. */
+	/*
+	 * These records are about to forget their generations, so they need a range that none has
+	 * had. One lease serves a whole trim, since a record that is used again cannot turn cold
+	 * before the next.
+	 */
 	if (!slots.has_zeroed)
 		slots.first_generation = kloom__generations_lease();
 	slots.has_zeroed = true;

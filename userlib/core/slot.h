@@ -6,25 +6,29 @@
 #include "userlib/base/record.h"
 
 /*
- * A record counts its own generations, through a range that it has leased. Others may have the same
- * range, but no slot gets one twice. These two are in the units of an id.
+ * Each reuse of a record gives it the next generation, within a range that it has leased from one
+ * counter. Several records may have the same range, but no slot gets a range twice. These two sizes
+ * are in the units of an id.
  */
 #define KLOOM__GENERATION (1ULL << KLOOM__SLOT_BITS)
 #define KLOOM__LEASE (256 * KLOOM__GENERATION)
 
-/* Gives the first of a new range. */
+/* Gives the first generation of a new range. */
 uint64_t kloom__generations_lease(void);
 
 void kloom__slots_init(uint32_t nr_slots, unsigned int executors);
 void kloom__slots_destroy(void);
 
-/* The record in id's slot, or NULL. Needs kloom__runtime_enter(). It may be another task's. */
+/*
+ * The record in id's slot, or NULL. It may belong to another task by now. Needs
+ * kloom__runtime_enter().
+ */
 struct kloom__task *kloom__task_find(kloom_task_t id);
 
 /* Gives a record with a new id. Its lock and its empty list of joiners are ready for use. */
 int kloom__slot_get(struct kloom__task **task);
 
-/* The same for a record whose last reference the caller has. */
+/* Gives a new id to a record whose last reference the caller holds. */
 static inline void kloom__slot_renew(struct kloom__task *task)
 {
 	kloom_task_t id = task->id + KLOOM__GENERATION;

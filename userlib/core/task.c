@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Spawn, and what a task asks of itself. */
+/* Spawn, yield and kloom_self(). */
 #include <string.h>
 
 #include "class.h"
@@ -59,7 +59,7 @@ static inline void fill_in(struct kloom__task *task, bool joinable, const struct
 			      memory_order_release);
 }
 
-/* Gives a record with its stack, and sets a thread aside if it is to be bound. */
+/* Gives a record with a stack, and sets a thread aside if the task is to be bound. */
 static __attribute__((noinline)) int assemble(struct kloom__task **task, unsigned int flags,
 					      size_t stack_size)
 {
@@ -85,7 +85,10 @@ put_stack:
 	return error;
 }
 
-/* The last task's record and stack take no lock, and are likely still in the CPU's cache. */
+/*
+ * Reuses the record and stack of the task that ended last on this thread. That takes no lock, and
+ * they are likely still in the CPU's cache.
+ */
 static inline struct kloom__task *recycle(unsigned int flags, size_t stack_size)
 {
 	struct kloom__task *task;
@@ -153,7 +156,7 @@ int kloom__task_inherit(struct kloom__task *task)
 
 static inline int start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
 {
-	/* A plain thread has no executor to lend, so there an eager spawn is an ordinary one. */
+	/* A plain thread has no executor to pass to the new task, so its KLOOM_EAGER is ignored. */
 	unsigned int flags = attr ? flags_of(attr) & ~(kloom__current() ? 0 : KLOOM_EAGER) :
 				    kloom__flags_for_all;
 	int error = kloom__backend->spawn(task, kloom__hash(code, 32), flags);

@@ -7,21 +7,30 @@
 
 #define KLOOM__TLS_FLAGS (KLOOM_OWN_TLS | KLOOM_SHARED_TLS)
 
-/* KLOOM_OWN_TLS, KLOOM_SHARED_TLS or 0: for the tasks of a run whose attributes have neither. */
+/*
+ * KLOOM_OWN_TLS, KLOOM_SHARED_TLS or 0, from the run's config. It applies to tasks whose attributes
+ * have neither flag.
+ */
 extern unsigned int kloom__flags_for_all __attribute__((visibility("hidden")));
 
 /*
- * kloom_spawn() in two steps, between which the caller may give the task hooks or a
- * cancel. A start that fails frees the task and runs no hook; after one that works, the task may
- * already be gone. These need kloom__runtime_enter().
+ * kloom__task_new() and kloom__task_start() are kloom_spawn() in two steps. Between them the caller
+ * may give the task hooks, or cancel it. A start that fails frees the task and runs no hook. After
+ * a start that works, the task may be gone already. All these calls need kloom__runtime_enter().
  */
 int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
 		    kloom_fn fn, void *arg);
 
-/* Gives it the caller's inherited values, after any hooks. If that fails, the task is freed. */
+/*
+ * Gives the task the caller's inheritable values. Push any other hooks first. If it fails, the task
+ * is freed.
+ */
 int kloom__task_inherit(struct kloom__task *task);
 
-/* Tasks with the same code are expected to behave alike. */
+/*
+ * code is the address of the user's function. The scheduler expects tasks with the same code to
+ * behave alike.
+ */
 int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code);
 
 #endif /* KLOOM_TASK_H */

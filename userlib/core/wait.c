@@ -4,7 +4,10 @@
 #include "userlib/base/futex.h"
 #include "wait.h"
 
-/* A wait may be over by now. Then this is a wake for nothing, which both kinds put up with. */
+/*
+ * The wait may be over by now. The wake is then spurious, which both tasks and plain threads
+ * tolerate.
+ */
 void kloom__wake(kloom__wakee wakee)
 {
 	if (wakee & KLOOM__WAKEE_FUTEX) {
@@ -15,7 +18,7 @@ void kloom__wake(kloom__wakee wakee)
 	}
 }
 
-/* The lock is dropped for each, to stay preemptible. */
+/* The lock is dropped for each wake, so that the caller can be preempted. */
 int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
 			       struct kloom__list *list)
 {
@@ -35,7 +38,7 @@ int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *cal
 	}
 }
 
-/* Not in line, which would cost a task's wait a larger frame. */
+/* Not inlined, since that would make the frame larger for tasks too. */
 static __attribute__((noinline)) int sleep_on_futex(struct kloom__wait *wait, int64_t deadline)
 {
 	return kloom__futex_wait(&wait->outcome, KLOOM__PENDING, deadline);

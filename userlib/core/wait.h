@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Waiting for another task or thread: what joins, channels, locks and select are made of.
+ * Waiting for another task or thread. Joins, channels, locks and select are all made of this.
  *
- * To wait, put a waiter on each object's list under that object's lock, block, then take each lock
- * again to remove the waiters. To end a wait, claim a waiter and do its work under the object's
- * lock, then wake it. One change of the wait's outcome settles claims, the deadline and a cancel
- * against each other. A waiter that has been taken off its list no longer touches the object.
+ * A wait is one sleep of one caller. A waiter is its entry in one object's list, so a select has
+ * one wait and several waiters. To wait, add a waiter to each object's list under that object's
+ * lock, block, and then take each lock again to remove the waiters. To end a wait, claim a waiter
+ * and do its work under the object's lock, and then wake it.
+ *
+ * The outcome of a wait is set only once, by compare-and-exchange. That decides between claims, the
+ * deadline and a cancel. A waiter that has been taken off its list no longer touches the object.
  */
 #ifndef KLOOM_WAIT_H
 #define KLOOM_WAIT_H
@@ -62,8 +65,9 @@ static inline void kloom__waiter_add(struct kloom__list *list, struct kloom__wai
 }
 
 /*
- * Removes waiters until one's wait is still pending, and settles that. NULL if there is none. One
- * that a cancel or a kill is about to wake is passed over, or a lock could go to a doomed task.
+ * Removes waiters from the list until it finds one whose wait is still pending, and sets that
+ * wait's outcome. NULL if there is none. A task that has been cancelled or killed is passed over,
+ * or it could be handed a lock that it never uses.
  */
 static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list)
 {
@@ -92,19 +96,22 @@ static inline kloom__wakee kloom__wakee_of(const struct kloom__waiter *waiter)
 void kloom__wake(kloom__wakee wakee);
 
 /*
- * Gives the outcome, once there is one. Among the errors are -ETIME, -ECANCELED and -EOWNERDEAD,
- * which is for kloom__die_if_killed(). Only a task may pass descriptors.
+ * Blocks until the wait has an outcome, and gives it. The errors include -ETIME, -ECANCELED and
+ * -EOWNERDEAD. Pass the last on to kloom__die_if_killed(). Only a task may pass descriptors.
  */
 int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int nr_fds,
 		      int64_t deadline);
 
-/* For waits_on. The kind is one of KLOOM__ON_*. */
+/* Makes the value for a record's waits_on, which tools read. The kind is one of KLOOM__ON_*. */
 static inline const void *kloom__on(const void *object, unsigned int kind)
 {
 	return (const char *)object + kind;
 }
 
-/* A whole wait on one list, whose lock is held before and after. 0 if the waiter was claimed. */
+/*
+ * A whole wait on one list. The list's lock is held before and after, and dropped meanwhile. Gives
+ * 0 if the waiter was claimed.
+ */
 static inline int kloom__wait_in(struct kloom__list *list, struct kloom__lock *lock,
 				 struct kloom__waiter *waiter, const void *on,
 				 struct kloom__task *caller, int64_t deadline)
@@ -137,8 +144,9 @@ static inline void kloom__unlock_and_wake(struct kloom__lock *lock, struct kloom
 }
 
 /*
- * Drops the lock, and wakes all in the list. Gives how many. It is done with the list before the
- * first can run, since that one may free the object. Each waiter is a key for kloom__after().
+ * Drops the lock, wakes every waiter in the list, and gives how many. The list is emptied before
+ * the first wake, since a woken task may free the object. For ThreadSanitizer, the address of each
+ * waiter is a key.
  */
 int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *caller,
 			       struct kloom__list *list);

@@ -60,7 +60,10 @@ static size_t on_data(char *data, size_t size, size_t count, void *body)
 	return ftell(body) < BODY_MAX ? fwrite(data, size, count, body) : 0;
 }
 
-/* A cancel cannot interrupt libcurl, but libcurl asks at least once a second. */
+/*
+ * A cancel cannot interrupt libcurl, but libcurl calls this at least once a second, and stops if it
+ * gives true.
+ */
 static int on_progress(void *arg, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
 	(void)arg, (void)a, (void)b, (void)c, (void)d;

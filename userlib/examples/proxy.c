@@ -24,7 +24,10 @@ static int pump(void *arg)
 	ssize_t count;
 
 	while ((count = kloom_read(direction->from, buffer, sizeof(buffer), KLOOM_NEVER)) > 0) {
-		/* The receiver has gone, but its last words may still be on their way back. */
+		/*
+		 * The receiver has gone. This is no failure, since the other direction may still
+		 * have its last bytes to deliver.
+		 */
 		if (kloom_write_all(direction->to, buffer, count, NULL, KLOOM_NEVER))
 			return 0;
 	}

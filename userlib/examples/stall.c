@@ -142,7 +142,10 @@ int main(int argc, char **argv)
 
 		measure(&cooperative, KLOOM_COOPERATIVE);
 		measure(&standard, 0);
-		/* Not before, so that a runtime that cannot start leaves only its message. */
+		/*
+		 * Print the heading only now, so that a runtime that cannot start leaves only its
+		 * error message.
+		 */
 		if (i == 0) {
 			printf("How late a 1 ms ticker is, in ms, when for %d ms another task\n\n",
 			       STALL_MS);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Generators: a task that makes an item each time that one is asked for. */
+/* Generators: a task that makes an item each time that it is asked. */
 #include <kloom.h>
 
 #include "userlib/base/alloc.h"
@@ -7,12 +7,14 @@
 /* Each request is answered by one item, so neither channel ever makes a sender wait. */
 struct kloom_generator {
 	struct kloom_chan *requests, *items;
-	struct kloom_group *group; /* of one, so that the task cannot outlive its owner */
+	/* Has only this task, so that the task cannot outlive its owner. */
+	struct kloom_group *group;
 	kloom_task_t owner;
 	kloom_generator_fn fn;
 	void *arg;
 	int result; /* set before items is closed */
-	bool requested; /* the consumer's */
+	/* An item was asked for and not yet received; only the consumer uses this. */
+	bool requested;
 };
 
 static int await_request(struct kloom_generator *generator)
@@ -99,7 +101,7 @@ int kloom_generator_free(struct kloom_generator *generator)
 		return 0;
 	if (kloom_self() != generator->owner)
 		return -EPERM;
-	/* These end a yield that is shielded from the cancel. */
+	/* Closing the channels ends a kloom_generator_yield() that is shielded from the cancel. */
 	error = kloom_chan_close(generator->requests);
 	if (error)
 		return error;

@@ -5,10 +5,10 @@
  * A call gives 0 or a count, or a negative errno. It leaves errno alone, never gives -EINTR and
  * never raises SIGPIPE. Times are nanoseconds on kloom_now()'s clock.
  *
- * A call marked "Waits" gives -ETIME at its deadline, though a deadline in the past tries once, and
- * -ECANCELED in a cancelled task. With KLOOM_SHARED_TLS it may come back on another thread.
- * Work that was done during the wait wins over both. A wait for a lock with no deadline ignores a
- * cancel: see kloom/sync.h.
+ * A call marked "Waits" gives -ETIME at its deadline, and -ECANCELED in a cancelled task. With a
+ * deadline in the past it still tries once. If its work was done during the wait, it succeeds in
+ * spite of a deadline or a cancel. A wait for a lock with no deadline ignores a cancel: see
+ * kloom/sync.h. A task with KLOOM_SHARED_TLS may come back from a wait on another thread.
  *
  * Outside a task a call gives -EPERM, unless it is marked "Any thread".
  */
@@ -28,8 +28,8 @@
 #define KLOOM_API __attribute__((visibility("default")))
 
 /*
- * The compiler warns where the result of a wait is ignored. A cast to void says that it is meant,
- * which gcc honours only with the standard attribute.
+ * The compiler warns where the result of a wait is ignored. A cast to void silences the warning,
+ * but gcc honours that cast only with the standard attribute.
  */
 #if !defined(__clang__) && __GNUC__ >= 11 && (!defined(__cplusplus) || __cplusplus >= 201103L)
 #define KLOOM_WAIT_API __extension__ [[__nodiscard__]] KLOOM_API
@@ -46,12 +46,17 @@ extern "C" {
 #define KLOOM_MILLISECOND INT64_C(1000000)
 #define KLOOM_SECOND INT64_C(1000000000)
 
-/* Compilers reuse the address of libc's errno across a call, and a shared task may change thread in one. */
+/*
+ * Compilers reuse the address of libc's errno across a call, but a shared task may change thread
+ * during a call. This definition looks the address up at each use.
+ */
 KLOOM_API int *kloom_errno_location(void);
 #undef errno
 #define errno (*kloom_errno_location())
 
-/* Never 0. A handle that was joined or detached gives -ESRCH. */
+/*
+ * A task's handle, which is never 0. Once it has been joined or detached, calls give -ESRCH for it.
+ */
 typedef uint64_t kloom_task_t;
 typedef void *(*kloom_fn)(void *arg);
 typedef uint32_t kloom_class_t;
@@ -62,9 +67,9 @@ typedef uint32_t kloom_class_t;
 #define KLOOM_PIN (1U << 1) /* each executor stays on its own CPU */
 
 /*
- * At most one of these, here or in a struct kloom_attr, which overrides the runtime's. By default a
- * task is a pthread without a kernel thread. A shared one is lighter, but has the thread-locals and
- * all else of whichever thread it is on.
+ * Give at most one of these, here or in a struct kloom_attr. A task's flag overrides the runtime's.
+ * By default a task is a pthread without a kernel thread. A shared task is lighter, but it uses the
+ * thread-locals, signal mask and other state of whichever thread it is on.
  */
 #define KLOOM_OWN_TLS (1U << 10)
 #define KLOOM_SHARED_TLS (1U << 11)
@@ -76,7 +81,7 @@ typedef uint32_t kloom_class_t;
 /* In this and every option struct, zero is the default and reserved space must be zero. */
 struct kloom_config {
 	unsigned int executors; /* default: as many CPUs as affinity and cgroup quota allow */
-	unsigned int max_threads; /* that carry tasks; default 10,000 */
+	unsigned int max_threads; /* the most threads that run tasks; default 10,000 */
 	int64_t slice; /* default 1 ms, at least 200 us */
 	size_t stack_size; /* default 256 KiB */
 	unsigned int flags;
@@ -92,12 +97,15 @@ struct kloom_config {
  */
 KLOOM_API int kloom_run(const struct kloom_config *config, kloom_fn fn, void *arg, void **result);
 
-/* Any thread. Describes a negative result, and says what to do if kloom_run() just gave it. */
+/*
+ * Any thread. Describes a negative result. If kloom_run() has just given it, the text says what to
+ * do.
+ */
 KLOOM_API const char *kloom_strerror(int error);
 
 struct kloom_stats {
 	uint64_t executors;
-	uint64_t threads; /* that carry tasks, spare ones included */
+	uint64_t threads; /* that run tasks, spare threads included */
 	uint64_t spare_threads;
 	uint64_t tasks; /* that have not ended */
 	uint64_t queued; /* tasks that could run, but have no executor */
@@ -106,7 +114,7 @@ struct kloom_stats {
 	uint64_t steals;
 	uint64_t handoffs;
 	uint64_t preemptions;
-	uint64_t thread_shortages; /* times that a task could have run, but for want of a thread */
+	uint64_t thread_shortages; /* times that a task could have run, had there been a thread */
 	uint64_t thread_failures; /* times that the system refused a new thread */
 	uint64_t queued_time; /* nanoseconds that tasks spent queued, in steps of a kernel tick */
 	uint64_t backend; /* 0 for the device, or KLOOM_BACKEND_THREADS */
@@ -118,7 +126,8 @@ KLOOM_API int kloom_stats(struct kloom_stats *stats);
 
 /* Tasks */
 
-#define KLOOM_EAGER (1U << 2) /* runs at once; the spawner goes on at its first wait or yield */
+/* The task runs at once, and the spawner goes on when it first waits or yields. */
+#define KLOOM_EAGER (1U << 2)
 #define KLOOM_BOUND (1U << 3) /* starts as after kloom_bind() */
 
 #define KLOOM_NAME_MAX 31
@@ -132,19 +141,19 @@ struct kloom_attr {
 };
 
 /*
- * Any thread, while the runtime runs. Sets *task before fn starts; with task NULL it is detached.
- * -EAGAIN: too many tasks, or no thread for a bound one. Also -EINVAL and -ENOMEM.
+ * Any thread, while the runtime runs. Sets *task before fn starts. If task is NULL, the new task is
+ * detached. -EAGAIN: too many tasks, or no thread for a bound task. Also -EINVAL and -ENOMEM.
  */
 KLOOM_API int kloom_spawn(kloom_task_t *task, const struct kloom_attr *attr, kloom_fn fn,
 			  void *arg);
 
 /*
- * Waits. Any thread. Ends the handle, unless it times out or is cancelled.
- * -EOWNERDEAD: the task was killed. -EDEADLK: it is the caller. -ESRCH.
+ * Waits. Any thread. The handle is invalid afterwards, unless the wait timed out or was cancelled.
+ * -EOWNERDEAD: the task was killed. -EDEADLK: the task is the caller. -ESRCH.
  */
 KLOOM_WAIT_API int kloom_join(kloom_task_t task, void **result, int64_t deadline);
 
-/* Any thread. Ends the handle and lets the task run on. -ESRCH. */
+/* Any thread. Makes the handle invalid, and lets the task run on. -ESRCH. */
 KLOOM_API int kloom_detach(kloom_task_t task);
 
 /* 0 outside a task. */
@@ -159,19 +168,19 @@ KLOOM_API int kloom_cancel(kloom_task_t task);
 /* Whether the caller has been cancelled, shielded or not. */
 KLOOM_API bool kloom_cancelled(void);
 
-/* Between these, waits ignore a cancel. They nest. */
+/* Between these calls, the caller's waits ignore a cancel. They nest. */
 KLOOM_API void kloom_shield(void);
 KLOOM_API void kloom_unshield(void);
 
 /*
- * Any thread. Ends the task at its start, its next wait or yield, or once it is preempted outside
- * libc, the loader and kloom. Frees its stack and nothing else. Returns at once. -ESRCH.
+ * Any thread. Returns at once. The task ends at its start, at its next wait or yield, or once it is
+ * preempted outside libc, the loader and kloom. Its stack is freed, and nothing else. -ESRCH.
  */
 KLOOM_API int kloom_kill(kloom_task_t task);
 
 /*
- * Between these the task keeps its thread, and no other task runs there. They nest. A task that
- * ends bound takes the thread with it. -EAGAIN: no thread would be left for other tasks.
+ * Between these calls the task keeps its thread, and no other task runs there. They nest. If the
+ * task ends while bound, its thread ends too. -EAGAIN: no thread would be left for other tasks.
  */
 KLOOM_API int kloom_bind(void);
 KLOOM_API void kloom_unbind(void);
@@ -187,9 +196,10 @@ KLOOM_WAIT_API int kloom_sleep_until(int64_t deadline);
 
 /*
  * Descriptors. They need no registration and keep their flags. Errors are the system call's.
- * A stream moves in steps of up to 1 MiB. A call that loops sees a cancel before each step, and its
- * deadline once it has moved 1 MiB or made 64 steps. But a write to storage is whole once it has
- * begun. SO_RCVTIMEO and SO_SNDTIMEO do not apply.
+ *
+ * A stream moves in steps of up to 1 MiB. A call that loops sees a cancel before each step, and
+ * sees its deadline once it has moved 1 MiB or made 64 steps. But neither stops a write to storage
+ * that has begun. SO_RCVTIMEO and SO_SNDTIMEO do not apply.
  */
 
 /* Waits. Takes poll(2) bits and gives those that are ready, always with POLLHUP and POLLERR. */
@@ -216,7 +226,9 @@ KLOOM_WAIT_API int kloom_write_all(int fd, const void *buf, size_t size, size_t 
 KLOOM_WAIT_API ssize_t kloom_exchange(int fd, const void *out, size_t out_size, size_t *sent,
 				      void *in, size_t in_size, int64_t deadline);
 
-/* Waits. Gives a new descriptor, close-on-exec. Skips one that was reset and has no data. */
+/*
+ * Waits. Gives a new descriptor, close-on-exec. Skips a connection that was reset and has no data.
+ */
 KLOOM_WAIT_API int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline);
 
 /* Waits for the outcome. After -ETIME or -ECANCELED the attempt goes on: call again, or close. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For the calls that read a file into a buffer of the library's choosing, if it has O_DIRECT. */
+/* Reading a file that has O_DIRECT, for the calls whose buffer or range may not be aligned. */
 #ifndef KLOOM_DIRECT_H
 #define KLOOM_DIRECT_H
 
@@ -11,12 +11,15 @@
 
 bool kloom__is_direct(int fd);
 
-/* Memory that suits a transfer of any file, for free(). NULL if there is none. */
+/*
+ * A block that is aligned well enough for any file. Release it with free(). NULL for want of
+ * memory.
+ */
 char *kloom__alloc_block(void);
 
 /*
- * Reads the aligned block that holds @offset into @block. Gives how many bytes it has from that
- * offset on, at *@bytes.
+ * Reads the aligned block that contains @offset into @block. Points *@bytes at the byte at @offset,
+ * and gives how many bytes were read from there on.
  */
 ssize_t kloom__read_block(int fd, char *block, off_t offset, const char **bytes);
 

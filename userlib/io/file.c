@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reading and writing what is not a socket: wait in the back end, then make the system call. Where
- * that could block, it is made with RWF_NOWAIT or else with an alarm, whatever the file's mode is.
+ * Reading and writing what is not a socket: wait in the back end, and then make the system call.
+ *
+ * That call must not block for long, even if the file is in blocking mode and another process got
+ * there first. It is made with RWF_NOWAIT where the file takes that flag, and otherwise after a
+ * poll and under an alarm. Neither way can replace the other. Terminals lack the flag, and so do
+ * pipes before Linux 6.4. And a poll would wait where the system call fails at once, as it does for
+ * a short read of an eventfd.
  */
 #include <fcntl.h>
 #include <linux/major.h>
@@ -23,7 +28,7 @@ struct file_io {
 	bool vectored;
 	mode_t type;
 	bool can_run_dry;
-	bool has_nowait; /* is presumed until the file refuses it */
+	bool has_nowait; /* true until the file refuses RWF_NOWAIT */
 	bool polls_first;
 	int64_t alarm_delay;
 };
@@ -69,7 +74,10 @@ static long call(const struct file_io *file, const struct kloom__slice *bytes)
 	return result;
 }
 
-/* This is only a guess, which spares a long write the wait for its alarm at each filling. */
+/*
+ * Only a guess. A long write is cut to this size, so that it need not wait for its alarm each time
+ * that it fills the pipe.
+ */
 static size_t room_in_pipe(int fd)
 {
 	long size = kloom__syscall(SYS_fcntl, fd, F_GETPIPE_SZ);
@@ -99,14 +107,20 @@ static bool is_terminal(const struct file_io *file)
 	return S_ISCHR(file->type) && !kloom__syscall(SYS_ioctl, file->io.fd, TCGETS, &modes);
 }
 
-/* A driver that is still ready was not drained but is slow, and may start afresh at each try. */
+/*
+ * If a file is still ready after the alarm, the call did not run out of data: the driver is slow.
+ * It may start afresh at each try, so it needs a longer alarm.
+ */
 static bool needs_more_time(const struct file_io *file)
 {
 	return (S_ISREG(file->type) || (S_ISCHR(file->type) && !is_terminal(file))) &&
 	       kloom__poll_now(file->io.fd, file->io.event) > 0;
 }
 
-/* The file may lack the flag, or a filter forbid the call. A real error comes again without it. */
+/*
+ * The file may lack the flag, or a seccomp filter may forbid the call. If the error was a real one,
+ * the plain call gives it again.
+ */
 static bool refuses_nowait(long result)
 {
 	return result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM || result == -EACCES;
@@ -118,8 +132,9 @@ static long call_with_alarm(const struct file_io *file)
 }
 
 /*
- * A terminal gives up as soon as it sees a signal, and on a slow machine the alarm can ring before
- * the call has got that far. Such a try has not been made, so it must not use up the deadline.
+ * A terminal gives up as soon as it sees a signal, and on a slow machine the alarm can fire before
+ * the call has looked for data. Such a try does not count, even if the deadline has passed. So it
+ * is repeated with a longer alarm.
  */
 static long call_terminal_again(const struct file_io *file)
 {
@@ -154,7 +169,10 @@ static long attempt(struct kloom__io *io)
 	return -EAGAIN;
 }
 
-/* A write to storage is whole. Other devices may deal in records, as tapes and /dev/fuse do. */
+/*
+ * Whether a long transfer may be cut into steps. A write to storage may not. Nor may a transfer on
+ * most devices, which may deal in records, as tapes and /dev/fuse do.
+ */
 static bool moves_in_steps(const struct file_io *file, const struct stat *status)
 {
 	if (kloom__is_storage_type(file->type))
@@ -170,7 +188,9 @@ static bool can_run_dry(const struct stat *status, short event)
 	       (S_ISREG(status->st_mode) && !status->st_size && event == POLLIN);
 }
 
-/* Some files poll as ready for a call that they still refuse. They have no event to wait for. */
+/*
+ * Some files poll as ready for a call that they still refuse. There is no event to wait for then.
+ */
 static int pause_briefly(const struct kloom__io *io)
 {
 	/* Unlike a sleep, this ends at a kloom_close(). */
@@ -187,7 +207,10 @@ static void note_read(int fd, const struct iovec *part, size_t size)
 	} while (size);
 }
 
-/* Of writes, only a direct one waits for the disk. */
+/*
+ * Has the back end wait for the disk, or gives -ENOTBLK. Among writes, only those with O_DIRECT
+ * wait for the disk.
+ */
 static long ask_back_end(const struct file_io *file, long mode)
 {
 	bool reads = file->io.event == POLLIN;
@@ -225,7 +248,10 @@ static ssize_t transfer(int fd, short event, const struct kloom__slice *all, boo
 	if (all->size > KLOOM__STEP_SIZE && moves_in_steps(&file, &status))
 		kloom__slice(&file.bytes, all->parts, all->count, 0, KLOOM__STEP_SIZE);
 	file.can_run_dry = all->size && can_run_dry(&status, event);
-	/* On storage the flag refuses what is not cached, and no poll tells when that changes. */
+	/*
+	 * On storage, RWF_NOWAIT refuses data that is not cached, and no poll tells when that
+	 * changes.
+	 */
 	file.has_nowait = file.can_run_dry && !kloom__is_storage_type(file.type);
 	file.polls_first = file.can_run_dry && !(mode & O_NONBLOCK);
 	result = ask_back_end(&file, mode);

@@ -16,8 +16,12 @@ struct kloom__io {
 	int fd;
 	short event; /* what it needs, as for poll(2) */
 	int64_t deadline;
-	bool shared; /* it may leave the event for others, so it does not wait in line */
-	/* If the descriptor may poll as ready and still refuse: takes the place of the wait then. */
+	/* The call may leave the event for other tasks, so it does not wait exclusively. */
+	bool shared;
+	/*
+	 * Set if the descriptor may poll as ready and still give EAGAIN. It is then called in place
+	 * of the wait.
+	 */
 	int (*pause)(const struct kloom__io *io);
 	int ready; /* what the last wait gave */
 };
@@ -28,10 +32,15 @@ int kloom__io_await(const struct kloom__io *io);
 /* poll(2) with no wait: the bits that are ready, or an error. */
 int kloom__poll_now(int fd, short events);
 
-/* As kloom_wait_fd(), but gives 0 once @period has passed. For a change that no poll tells of. */
+/*
+ * As kloom_wait_fd(), but gives 0 once @period has passed. It is for a change that no poll reports.
+ */
 int kloom__wait_fd_briefly(int fd, short events, int64_t period, int64_t deadline);
 
-/* Tells a file from a later one with the same number. 0 if there is none. */
+/*
+ * The inode's number, which tells a file from a later file with the same descriptor. 0 if fd is not
+ * open.
+ */
 static inline ino_t kloom__inode_of(int fd)
 {
 	struct stat status = { 0 };
@@ -40,7 +49,9 @@ static inline ino_t kloom__inode_of(int fd)
 	return status.st_ino;
 }
 
-/* Only such a socket's transfers may be cut. SCTP keeps records even as SOCK_STREAM. */
+/*
+ * Only on such a socket may a transfer be cut into steps. SCTP keeps records even as SOCK_STREAM.
+ */
 static inline bool kloom__is_byte_stream(int fd)
 {
 	return kloom__socket_option(fd, SO_TYPE) == SOCK_STREAM &&

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * getaddrinfo() has no deadline, so it runs on a thread that the caller can walk away from. A task
- * would not do: it would stall a cooperative executor, and hold up the return of kloom_run().
+ * getaddrinfo() has no deadline, so it runs on a thread that the caller can abandon. A task would
+ * not do: it would stall a cooperative executor, and delay the return of kloom_run().
  *
- * The threads are bounded, so those that nobody waits for must not come to fill the bound. The only
- * way to end one is pthread_cancel(). glibc's resolver bears that, but another name service may leak
- * what it held, so it is kept for when many are abandoned, and then strikes the oldest.
+ * The number of threads is bounded, so abandoned look-ups must not use them all up. The only way to
+ * end such a thread is pthread_cancel(). glibc's resolver copes with that, but another name service
+ * may leak what it held. So a thread is cancelled only when many are abandoned, the oldest first.
  */
 #include <execinfo.h>
 
@@ -15,14 +15,14 @@
 #include "userlib/base/race.h"
 #include "userlib/core/end.h"
 
-/* docs/api/net.md promises both. */
+/* docs/api/net.md promises both numbers. */
 #define MAX_THREADS 384
 #define MAX_ABANDONED 128
 
 /* A thread keeps its permit until it leaves getaddrinfo(), even if it has been cancelled. */
 static struct kloom_sem threads = { .permits = MAX_THREADS };
 
-/* Those that run on without a caller, and have not been cancelled. */
+/* The look-ups that run on with no caller, and have not been cancelled. */
 static struct abandoned {
 	struct kloom__lock lock;
 	struct kloom__list lookups;
@@ -76,7 +76,9 @@ static int call_resolver(struct kloom__lookup *lookup, int flags)
 	}
 }
 
-/* Tasks that happen to look names up are not ordered by that. */
+/*
+ * The release is hidden from ThreadSanitizer, or it would order unrelated tasks that look names up.
+ */
 static void release_thread(void)
 {
 	kloom__unseen_begin();
@@ -132,7 +134,10 @@ static int start_thread(struct kloom__lookup *lookup)
 	return -error;
 }
 
-/* pthread_cancel() aborts if it cannot load the unwinder. backtrace() loads the same, or fails. */
+/*
+ * pthread_cancel() aborts if it cannot load the unwinder. backtrace() loads the same library, but
+ * only fails if it cannot.
+ */
 static bool can_cancel(void)
 {
 	void *frame;
@@ -140,11 +145,14 @@ static bool can_cancel(void)
 	return backtrace(&frame, 1) > 0;
 }
 
-/* A thread is alive while its look-up is in the list, since it takes the lock before it ends. */
+/*
+ * It is safe to cancel the thread of a listed look-up, since that thread takes the list's lock
+ * before it ends.
+ */
 static void abandon(struct kloom__lookup *lookup)
 {
 	struct kloom__task *caller = kloom__caller();
-	/* Most programs never come near the bound, and need not load anything. */
+	/* Most programs never come near the bound, and need not load the unwinder. */
 	bool cancels = abandoned.count >= MAX_ABANDONED / 2 && can_cancel();
 
 	kloom__lock(&abandoned.lock, caller);

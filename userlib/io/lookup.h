@@ -8,7 +8,7 @@
 
 #include "userlib/base/record.h"
 
-/* The caller holds one reference, and the thread another if there is one. */
+/* The caller holds one reference. If the look-up has a thread, that thread holds another. */
 struct kloom__lookup {
 	/* The caller fills these in. */
 	struct addrinfo hints;
@@ -16,12 +16,12 @@ struct kloom__lookup {
 
 	struct addrinfo *found;
 	int error;
-	struct kloom_chan *ended; /* closed once the two above are set */
+	struct kloom_chan *ended; /* is closed once found and error are set */
 	atomic_uint references;
 	pthread_t thread;
 	struct kloom__hook caller_died;
 
-	/* These are under the lock of the abandoned look-ups. */
+	/* These are under the lock of the list of abandoned look-ups. */
 	struct kloom__link link;
 	bool finished;
 };

@@ -55,7 +55,10 @@ static int listen_at(const struct kloom_address *address, const struct kloom_net
 
 	if (fd < 0)
 		return fd;
-	/* Lets a server restart at once. On UDP it would let two share a port unawares. */
+	/*
+	 * This lets a server restart at once. On UDP it would let two servers share a port without
+	 * knowing it.
+	 */
 	if (is_tcp(family, config))
 		error = set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (!error && config->flags & KLOOM_REUSE_PORT)
@@ -81,7 +84,10 @@ int kloom_listen(const char *name, const struct kloom_net_config *given, int64_t
 	count = kloom__resolve(name, &config, true, addresses, ADDRESSES_MAX, deadline);
 	if (count < 0)
 		return count;
-	/* The IPv6 wildcard serves both families. Of a host's addresses, most clients reach IPv4. */
+	/*
+	 * For ":PORT", prefer the IPv6 wildcard, which serves both families. For a host, prefer
+	 * IPv4, which most clients can reach.
+	 */
 	preferred = name[0] == ':' ? AF_INET6 : AF_INET;
 	for (int i = 0; i < 2 * count; i++) {
 		const struct kloom_address *address = &addresses[i % count];
@@ -102,7 +108,10 @@ struct race {
 	int error;
 };
 
-/* That an address is of no use here says less than what another one answered. */
+/*
+ * Keeps the most telling error. That an address is unusable from this machine says less than
+ * another address's answer.
+ */
 static void note_failure(struct race *race, int error)
 {
 	if (!race->error || race->error == -EAFNOSUPPORT || race->error == -EADDRNOTAVAIL ||
@@ -128,7 +137,10 @@ static bool begin_attempt(struct race *race, const struct kloom_address *address
 	return fd >= 0;
 }
 
-/* Linux may give a socket the very port that it dials, if nobody has that. It then answers itself. */
+/*
+ * If nobody uses the port that a socket dials on this machine, Linux may give the socket that very
+ * port as its own. The socket then connects to itself.
+ */
 static int refuse_if_own_peer(int fd)
 {
 	struct kloom_address own = { .size = sizeof(own.storage) }, peer = own;
@@ -138,12 +150,12 @@ static int refuse_if_own_peer(int fd)
 	    kloom__syscall(SYS_getpeername, fd, (struct sockaddr *)&peer.storage, &peer.size) ||
 	    memcmp(&own.storage, &peer.storage, own.size) != 0)
 		return 0;
-	/* In TIME_WAIT it would keep the port from the server that is expected there. */
+	/* Reset it. In TIME_WAIT it would keep the port from the server that is expected there. */
 	kloom__syscall(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 	return -ECONNREFUSED;
 }
 
-/* Takes the first attempt that has ended out of the race, and gives its socket or its error. */
+/* Removes the first attempt that has ended, and gives its socket or its error. */
 static int take_ended(struct race *race)
 {
 	struct pollfd *ended = race->attempts;
@@ -209,7 +221,7 @@ int kloom_dial(const char *name, const struct kloom_net_config *given, int64_t d
 		return count;
 	if (addresses->storage.ss_family != AF_UNIX)
 		return dial_first(addresses, count, &config, deadline);
-	/* A full Unix listener has no attempt to poll. */
+	/* A connect to a full Unix listener cannot be polled, so it is left to kloom_connect(). */
 	fd = new_socket(AF_UNIX, &config, 0);
 	if (fd < 0)
 		return fd;

@@ -23,7 +23,10 @@ static inline ssize_t kloom__parts_size(const struct iovec *parts, size_t count)
 	return total;
 }
 
-/* Some of a vector's bytes: whole parts, or else a piece of one. It may point into itself. */
+/*
+ * A range of a vector's bytes: either some whole parts, or a piece of one part. In the second case
+ * parts points to piece, in this same struct.
+ */
 struct kloom__slice {
 	struct iovec *parts;
 	size_t count;
@@ -31,7 +34,10 @@ struct kloom__slice {
 	struct iovec piece;
 };
 
-/* Takes at least one byte and at most @limit, from @offset on. There must be a byte there. */
+/*
+ * Takes at least one byte and at most @limit, from @offset on. The vector must have a byte at
+ * @offset.
+ */
 static inline void kloom__slice(struct kloom__slice *slice, const struct iovec *parts, size_t count,
 				size_t offset, size_t limit)
 {

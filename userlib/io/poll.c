@@ -19,7 +19,7 @@ static int poll_with(uint32_t flags, struct pollfd *fds, nfds_t count, int64_t d
 
 static int wait_for_one(uint32_t flags, int fd, short events, int64_t deadline)
 {
-	/* A negative number would be skipped, where this one is never open. */
+	/* A poll skips a negative descriptor. INT32_MAX is never open, so it gives POLLNVAL. */
 	struct pollfd entry = { .fd = fd < 0 ? INT32_MAX : fd, .events = events };
 	int result = poll_with(flags, &entry, 1, deadline);
 
@@ -50,7 +50,10 @@ int kloom__wait_fd_briefly(int fd, short events, int64_t period, int64_t deadlin
 	ready = kloom_wait_fd(fd, events, until);
 	if (ready != -ETIME)
 		return ready;
-	/* The caller will go on to use the number, which a plain close() may have given away. */
+	/*
+	 * The caller will go on to use fd. After a plain close(), another file may have that
+	 * number.
+	 */
 	return kloom__inode_of(fd) == inode ? 0 : -EBADF;
 }
 

@@ -7,7 +7,10 @@
 #include "retry.h"
 #include "siginfo.h"
 
-/* How often a signal or a child is asked after without a descriptor, and a child with one. */
+/*
+ * How often to check for a signal or a child when there is no descriptor to wait on, and how often
+ * to check for a traced child's stop when there is.
+ */
 #define POLL_PERIOD (5 * KLOOM_MILLISECOND)
 #define STOP_PERIOD KLOOM_SECOND
 
@@ -32,7 +35,10 @@ static ssize_t try_take_signal(int fd, void *info)
 	return kloom__syscall(SYS_read, fd, info, sizeof(struct signalfd_siginfo));
 }
 
-/* A sigtimedwait() that slept would hold a thread, and no cancel would end it. */
+/*
+ * For when no signalfd can be made. A sigtimedwait() that slept would occupy a thread, and no
+ * cancel would end it.
+ */
 static int poll_for_signal(const sigset_t *signals, struct signalfd_siginfo *info, int64_t deadline)
 {
 	const struct timespec no_time = { 0 };
@@ -84,7 +90,10 @@ static int wait_status(const siginfo_t *info)
 	return info->si_status | (info->si_code == CLD_DUMPED ? WCOREFLAG : 0);
 }
 
-/* By descriptor if that works, since another waiter may reap the child and a new one take its id. */
+/*
+ * Uses the pidfd if that works, since another waiter may reap the child and a new child take its
+ * id.
+ */
 static int try_reap(pid_t pid, int pidfd, int *status)
 {
 	siginfo_t info = { 0 };
@@ -113,8 +122,9 @@ static int open_pidfd(pid_t pid)
 }
 
 /*
- * A pidfd only makes the wait quicker and quieter. There may be none to be had; it tells of no traced
- * child's stop; and it is ready too soon while another tracer keeps the child's end to itself.
+ * A pidfd makes the wait quicker and cheaper, but polling is still needed. There may be no pidfd to
+ * be had. A pidfd does not report the stop of a traced child. And it is ready too soon if another
+ * tracer has yet to collect the child's end.
  */
 static int reap(pid_t pid, int pidfd, int *status, int64_t deadline)
 {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Receiving messages and datagrams. A call that does not block ignores MSG_WAITALL and SO_RCVLOWAT,
- * so on a stream those take several, which must stop wherever one blocking call would.
+ * Receiving messages and datagrams. A system call that does not block ignores MSG_WAITALL and
+ * SO_RCVLOWAT. On a stream, the library then makes several calls, and must stop wherever one
+ * blocking call would.
  */
 #include <linux/sockios.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #include "parts.h"
 #include "retry.h"
 
-/* How often to look for bytes that no poll tells of. */
+/* How often to check for bytes whose arrival no poll reports. */
 #define LOOK_PERIOD (10 * KLOOM_MILLISECOND)
 
 struct receiving {
@@ -37,7 +38,10 @@ static ssize_t try_receive(int fd, void *arg)
 	return count;
 }
 
-/* Urgent data and queued errors are never waited for, but other protocols ignore their flags. */
+/*
+ * A blocking call never waits for urgent data or for a queued error. But protocols that have no
+ * such thing ignore the flag, and wait as usual.
+ */
 static bool never_waits(int fd, int flags)
 {
 	if (flags & MSG_ERRQUEUE) {
@@ -50,7 +54,7 @@ static bool never_waits(int fd, int flags)
 	       (flags & MSG_OOB && kloom__socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP);
 }
 
-/* Into @slice, or if that is NULL into the whole vector. */
+/* Receives once: into @slice, or into the whole vector if @slice is NULL. */
 static ssize_t receive_step(const struct receiving *receiving, const struct kloom__slice *slice,
 			    bool waits, int64_t deadline)
 {
@@ -70,7 +74,10 @@ static ssize_t receive_step(const struct receiving *receiving, const struct kloo
 			kloom__attempt_once(try_receive, receiving->fd, &step, POLLIN);
 	if (count < 0 || (!count && receiving->done))
 		return count;
-	/* No system call has filled these in for a datagram socket that was shut down. */
+	/*
+	 * On a datagram socket that was shut down, the result is 0 though no system call has filled
+	 * in the message.
+	 */
 	if (!step.came)
 		step.message = (struct msghdr){ 0 };
 	if (message->msg_name && !receiving->done)
@@ -89,7 +96,7 @@ static const struct cmsghdr *find_control(struct msghdr *message, int type)
 	return control;
 }
 
-/* Descriptors for which there was no room leave only a flag. */
+/* If there was no room for passed descriptors, only MSG_CTRUNC tells of them. */
 static bool took_descriptors(const struct receiving *receiving)
 {
 	return find_control(receiving->message, SCM_RIGHTS) ||
@@ -121,7 +128,11 @@ static int ask(int fd, unsigned long request)
 	return answer;
 }
 
-/* A connection reports its error only once, and that is for the call after this one. */
+/*
+ * Whether a blocking call would stop here: before an error, at the urgent mark, or where the sender
+ * changes. A connection reports its error only once, so that must be left for the caller's next
+ * call.
+ */
 static bool is_at_boundary(const struct receiving *receiving, int ready)
 {
 	if (ready & POLLERR && ready & POLLHUP && !ask(receiving->fd, FIONREAD))
@@ -150,8 +161,12 @@ static ssize_t receive_more(const struct receiving *receiving)
 }
 
 /*
- * Whatever ends this early, the bytes so far are the result. A poll is no help to a peek, for which
- * the socket stays readable, or under a low-water mark, which does not count the bytes taken.
+ * Receives until @wanted bytes have come. If anything ends this early, the bytes so far are the
+ * result.
+ *
+ * In two cases it has to check periodically. After a peek the socket stays readable, so a poll
+ * would not wait. And under a low-water mark, a poll does not count the bytes that were taken
+ * already.
  */
 static void gather(struct receiving *receiving, size_t wanted, int mark, int64_t deadline)
 {
@@ -177,13 +192,15 @@ static void gather(struct receiving *receiving, size_t wanted, int mark, int64_t
 		} else if (count != -EAGAIN || ready & ends || kloom_now() >= deadline) {
 			return;
 		} else if (ready & POLLERR && kloom_sleep(KLOOM_MILLISECOND)) {
-			/* An error that is only queued would end every wait at once. */
+			/*
+			 * Sleep, since an error in the socket's queue would end every wait at once.
+			 */
 			return;
 		}
 	}
 }
 
-/* A peek at a Unix socket ends with the bytes that are there. */
+/* A peek at a Unix socket never waits for more: it gives the bytes that are there. */
 static void gather_if_short(struct receiving *receiving, int64_t deadline)
 {
 	int fd = receiving->fd, mark = kloom__socket_option(fd, SO_RCVLOWAT);

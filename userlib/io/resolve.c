@@ -53,7 +53,7 @@ static int unix_address(const char *name, struct kloom_address *address)
 	return 1;
 }
 
-/* getaddrinfo() would take "-1", and 65616 for 80. */
+/* getaddrinfo() would accept "-1", and would take 65616 for port 80. */
 static bool is_service(const char *text)
 {
 	size_t length = strlen(text);
@@ -94,7 +94,10 @@ static const struct addrinfo *next_of(const struct addrinfo *entry, int family, 
 	return entry;
 }
 
-/* The families take turns, so that a dead one costs a dial only one delay. */
+/*
+ * The address families take turns, so that a family that does not work costs a dial only one
+ * attempt_delay.
+ */
 static int interleave(const struct addrinfo *found, struct kloom_address *addresses,
 		      size_t capacity)
 {

@@ -12,7 +12,10 @@ struct plain_call {
 	void *arg;
 };
 
-/* Where a ready descriptor can refuse, a miss is no step forward, and earns no more tries. */
+/*
+ * If a ready descriptor can refuse the call, a failed try is no progress, so the deadline applies
+ * from the second try on. Otherwise each try counts as a step.
+ */
 static bool is_late(const struct kloom__io *io, unsigned int misses, unsigned int *steps)
 {
 	if (io->pause)
@@ -49,8 +52,8 @@ long kloom__io_retry(struct kloom__io *io, long (*attempt)(struct kloom__io *io)
 }
 
 /*
- * A descriptor that is always ready must not keep a cooperative executor to itself. The back end
- * counts the calls that did not wait, but these never reach it.
+ * A task whose descriptor is always ready must not keep a cooperative executor to itself. The back
+ * end counts the calls that did not wait, but the calls here never reach it.
  */
 static __attribute__((noinline)) bool should_yield(void)
 {
@@ -60,8 +63,8 @@ static __attribute__((noinline)) bool should_yield(void)
 }
 
 /*
- * Some sockets poll as ready and yet refuse: one with a queued error, or one that sends to a full
- * Unix socket that it is not connected to. There is no event to wait for then.
+ * Some sockets poll as ready and yet give EAGAIN: a socket with a queued error, or a socket that
+ * sends to a full Unix socket to which it is not connected. There is no event to wait for then.
  */
 static int sleep_then_await(const struct kloom__io *io)
 {
@@ -75,7 +78,10 @@ static long attempt_plain(struct kloom__io *io)
 	const struct plain_call *call = kloom__container(io, struct plain_call, io);
 	long result = kloom__restarting(call->attempt(io->fd, call->arg));
 
-	/* A datagram socket that was shut down reads as ended only to a blocking call. */
+	/*
+	 * A datagram socket that was shut down reports the end of its input only to a blocking
+	 * call.
+	 */
 	return result == -EAGAIN && (io->ready & POLLRDHUP) ? 0 : result;
 }
 

@@ -16,7 +16,10 @@ static ssize_t try_send(int fd, void *arg)
 	ssize_t count = kloom__syscall(SYS_sendmsg, fd, sending->message,
 				       sending->flags | MSG_DONTWAIT | MSG_NOSIGNAL);
 
-	/* The SYN has gone without the data. Once that is answered, the same call sends it. */
+	/*
+	 * The SYN has gone without the data. Once the peer has answered, the same call sends the
+	 * data.
+	 */
 	if (sending->connects && (count == -EINPROGRESS || count == -EALREADY))
 		return -EAGAIN;
 	return count;
@@ -32,7 +35,10 @@ static bool would_connect(int fd, int flags)
 	return protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP;
 }
 
-/* The bytes may have gone with the SYN, but a blocking call also tells whether that is refused. */
+/*
+ * The bytes may have gone with the SYN, but a blocking call also reports whether the connection is
+ * refused.
+ */
 static ssize_t await_handshake(int fd, ssize_t count, int64_t deadline)
 {
 	int ready = kloom_wait_fd(fd, POLLOUT, deadline);
@@ -64,7 +70,7 @@ ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int flags, int64_t d
 	step = *message;
 	step.msg_iov = slice.parts;
 	step.msg_iovlen = slice.count;
-	/* These two mark the last byte, which is not in this step. */
+	/* These two flags apply to the message's last byte, which is not in this step. */
 	return send_step(fd, &step, flags & ~(MSG_EOR | MSG_OOB), deadline);
 }
 

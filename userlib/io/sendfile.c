@@ -16,7 +16,7 @@ struct range {
 	off_t offset;
 	size_t size;
 	size_t sent;
-	size_t fetched; /* of what is to be sent, this much should be in the page cache */
+	size_t fetched; /* how many of the next bytes should be in the page cache by now */
 	unsigned int steps;
 };
 
@@ -31,8 +31,9 @@ static int advance(struct range *range, size_t count, int64_t deadline)
 }
 
 /*
- * On a blocking descriptor sendfile() would overrun the deadline, so that counts as one of the files
- * that it refuses. Another process may have changed the mode during a wait.
+ * On a blocking descriptor sendfile() would overrun the deadline. So this gives -EINVAL, as
+ * sendfile() does for a file that it cannot handle, and the caller copies. The mode is checked at
+ * each try, since another process may have changed it during a wait.
  */
 static ssize_t try_sendfile(int fd, void *arg)
 {
@@ -51,7 +52,10 @@ static ssize_t try_sendfile(int fd, void *arg)
 	return count;
 }
 
-/* sendfile() would wait for the disk on the thread. Whatever else is wrong, it will say. */
+/*
+ * Reads the next step into the page cache, or sendfile() would block the thread on the disk. Other
+ * errors are left for sendfile() to report.
+ */
 static int fetch(struct range *range, int64_t deadline)
 {
 	struct kloom__storage_args args = {
@@ -85,7 +89,7 @@ static int send_directly(int fd, struct range *range, int64_t deadline)
 	return error;
 }
 
-/* Not kloom_write_all(), which would count its steps afresh for each buffer. */
+/* This does not use kloom_write_all(), which would count its steps afresh for each buffer. */
 static int send_buffer(int fd, const char *buffer, size_t size, struct range *range,
 		       int64_t deadline)
 {
@@ -137,7 +141,7 @@ static int send_range(int fd, struct range *range, int64_t deadline)
 	return error == -EINVAL ? send_copy(fd, range, deadline) : error;
 }
 
-/* Neither a deadline nor a cancel may tear a write to storage. */
+/* Neither a deadline nor a cancel may cut a write to storage short. */
 static int send_whole(int fd, struct range *range)
 {
 	int error = kloom__task_may_wait(kloom__current());

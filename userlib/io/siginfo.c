@@ -29,7 +29,10 @@ static bool is_fault(int number)
 	       number == SIGTRAP;
 }
 
-/* These codes mean something else for each signal. F_SETSIG lends those of SIGIO to any other. */
+/*
+ * These codes mean something else for each signal. With F_SETSIG, any other signal can carry the
+ * codes of SIGIO.
+ */
 static void copy_by_signal(struct signalfd_siginfo *flat, const siginfo_t *info)
 {
 	int number = info->si_signo, code = info->si_code;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* For the writes that have no MSG_NOSIGNAL. The task must not wait between these two calls. */
+/*
+ * Keeps SIGPIPE from a write that has no MSG_NOSIGNAL. The task must not wait between the two
+ * calls.
+ */
 #ifndef KLOOM_SIGPIPE_H
 #define KLOOM_SIGPIPE_H
 
@@ -26,7 +29,10 @@ static inline struct kloom__sigpipe kloom__sigpipe_block(void)
 	return before;
 }
 
-/* A write may raise it even when it gives a count. One that was pending already is not ours. */
+/*
+ * Discards a SIGPIPE that the write raised, which it may do even when it gives a count. A SIGPIPE
+ * that was pending before the write is left for the program.
+ */
 static inline void kloom__sigpipe_restore(const struct kloom__sigpipe *before, long result,
 					  size_t size)
 {

@@ -22,8 +22,8 @@ struct connecting {
 };
 
 /*
- * Linux hands out a connection that was reset while queued. One that has data is worth having all
- * the same, and a peek that finds some leaves the error for a later read.
+ * Linux hands out a connection that was reset while it was queued. If it has data, it is still
+ * worth having. A peek that finds data leaves the error for a later read.
  */
 static bool is_stillborn(int fd)
 {
@@ -34,7 +34,10 @@ static bool is_stillborn(int fd)
 	       kloom__syscall(SYS_recvfrom, fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
 }
 
-/* Another process may take the connection first, or change the listener's mode. */
+/*
+ * The accept is made under an alarm, since another process may take the connection first, or change
+ * the listener's mode.
+ */
 static long accept_live(const struct accepting *accepting)
 {
 	socklen_t length = accepting->address ? *accepting->length : 0;
@@ -61,11 +64,17 @@ static long attempt_accept(struct kloom__io *io)
 {
 	long result;
 
-	/* One that does not listen may never poll as ready, where the system call fails at once. */
+	/*
+	 * A socket that does not listen may never poll as ready, though accept() fails on it at
+	 * once.
+	 */
 	if (!kloom__poll_now(io->fd, POLLIN) && listens(io->fd))
 		return -EAGAIN;
 	result = accept_live(kloom__container(io, struct accepting, io));
-	/* After a connection that was gone, the next may be there already. */
+	/*
+	 * After a connection that was reset, the next may be queued already. -EINTR tries again
+	 * with no wait.
+	 */
 	return result == -ECONNABORTED && listens(io->fd) ? -EINTR : result;
 }
 
@@ -80,13 +89,16 @@ int kloom_accept(int fd, struct sockaddr *addr, socklen_t *len, int64_t deadline
 
 	if (error)
 		return error;
-	/* Found out later, this would cost the connection. */
+	/* Check the length now. If the system call found it wrong, the connection would be lost. */
 	if (addr && (!len || (int)*len < 0))
 		return len ? -EINVAL : -EFAULT;
 	return (int)kloom__io_retry(&accepting.io, attempt_accept);
 }
 
-/* There is no flag for one call, so the descriptor's own is changed for that long. */
+/*
+ * connect() has no flag against blocking, so the descriptor has O_NONBLOCK for the length of the
+ * call.
+ */
 static int connect_now(int fd, const struct sockaddr *addr, socklen_t len)
 {
 	long mode = kloom__syscall(SYS_fcntl, fd, F_GETFL), result;
@@ -124,7 +136,10 @@ static bool is_under_way(int result)
 	return result == -EINPROGRESS || result == -EALREADY;
 }
 
-/* A second connect() brings the socket's state up to date, as a blocking one would have. */
+/*
+ * After a failure, a second connect() resets the socket's state, as a blocking connect() would
+ * have.
+ */
 int kloom__take_connect_error(int fd)
 {
 	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };

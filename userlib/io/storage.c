@@ -34,7 +34,7 @@ int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t of
 			offset < 0 ? kloom__syscall(SYS_writev, fd, rest.parts, rest.count) :
 				     kloom__syscall(SYS_pwritev, fd, rest.parts, rest.count,
 						    offset + *done, 0));
-		/* A device that takes nothing would be asked for ever. */
+		/* Without an error, a device that takes no bytes would be asked for ever. */
 		if (moved <= 0)
 			return moved ? (int)moved : -EIO;
 		*done += moved;
@@ -42,7 +42,10 @@ int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t of
 	return 0;
 }
 
-/* number is that of the system call which does the same. */
+/*
+ * Asks the back end. If that declines, makes the system call with this number, which does the same
+ * work.
+ */
 static inline long call(struct kloom__storage_args *args, long number)
 {
 	struct kloom__task *task = kloom__current();
@@ -95,7 +98,10 @@ ssize_t kloom_pwrite(int fd, const void *buffer, size_t size, off_t offset, int6
 	count = call(&args, SYS_pwrite64);
 	if (count <= 0)
 		return count;
-	/* As after a short pwrite(2), the next call gives the error. */
+	/*
+	 * An error in the rest is dropped. As after a short pwrite(2), the caller's next call gives
+	 * it.
+	 */
 	done = count;
 	kloom__finish_write(fd, &all, 1, offset, &done);
 	return (ssize_t)done;

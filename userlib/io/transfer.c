@@ -51,7 +51,10 @@ __attribute__((noinline)) static ssize_t after_error(ssize_t result, short event
 				    transfer->deadline);
 }
 
-/* kloom__file_transfer() bounds the step on what is no socket. */
+/*
+ * Cuts a long transfer on a stream socket to one step. kloom__file_transfer() does so for other
+ * files.
+ */
 static inline size_t step_size(int fd, size_t size)
 {
 	if (__builtin_expect(size > KLOOM__STEP_SIZE, 0) && kloom__is_byte_stream(fd))
@@ -59,7 +62,10 @@ static inline size_t step_size(int fd, size_t size)
 	return size;
 }
 
-/* Not inlined, so that the usual case has no register to save. 0 if the transfer may go ahead. */
+/*
+ * Gives 0 if the transfer may go ahead. Not inlined, so that the usual case has no register to
+ * save.
+ */
 __attribute__((noinline)) static int check_and_bound(struct kloom__transfer_args *transfer)
 {
 	int error = kloom__task_may_wait(kloom__current());
@@ -174,6 +180,6 @@ int kloom_close(int fd)
 	} else {
 		error = kloom__current() ? -EPERM : (int)kloom__syscall(SYS_close, fd);
 	}
-	/* The descriptor is closed all the same. */
+	/* After EINTR the descriptor is closed all the same. */
 	return error == -EINTR ? 0 : error;
 }

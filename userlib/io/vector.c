@@ -18,7 +18,10 @@ static ssize_t transfer_on_socket(int fd, short event, struct msghdr *message, i
 	return kloom_sendmsg(fd, message, type == SOCK_SEQPACKET ? MSG_EOR : 0, deadline);
 }
 
-/* The system call only checks the descriptor. It sends no empty datagram, and takes none. */
+/*
+ * For an empty vector. The system call only checks the descriptor: it neither sends nor takes an
+ * empty datagram.
+ */
 static ssize_t transfer_nothing(int fd, short event)
 {
 	int error = kloom__task_may_wait(kloom__current());

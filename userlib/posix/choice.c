@@ -33,7 +33,7 @@ static bool is_among(const char *name, const char *names)
 	}
 }
 
-/* By the name that it is known by, or by that of the file or script that was executed. */
+/* A program matches by its argv[0], or by the name of the file or script that was executed. */
 static bool is_named(const char *names)
 {
 	const char *file = (const char *)getauxval(AT_EXECFN);
@@ -69,7 +69,10 @@ static int look_for_go(struct dl_phdr_info *object, size_t size, void *is_go)
 	return true;
 }
 
-/* Go has a scheduler of its own, and a sanitizer stops threads by ptrace to look at them. */
+/*
+ * Two kinds of program keep their threads. Go has a scheduler of its own, and a sanitizer stops
+ * threads with ptrace to look at them.
+ */
 bool program_is_chosen(void)
 {
 	const char *names = secure_getenv(ONLY_VARIABLE);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Maps the page that the reporter shares, and waits for its report at the exit. */
+/*
+ * Maps the page of counters that the reporter of kloom run --stats shares, and waits at exit for
+ * its report.
+ */
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -22,7 +25,10 @@ struct counters *counters_open(void)
 
 	if (fd < 0)
 		return NULL;
-	/* A child that outlives the reporter may find another process's file there. */
+	/*
+	 * The path is under /proc/PID of the reporter. If that has ended, another process may have
+	 * its id.
+	 */
 	if (kloom__syscall(SYS_fcntl, fd, F_GET_SEALS) == (F_SEAL_SHRINK | F_SEAL_GROW) &&
 	    kloom__syscall(SYS_lseek, fd, 0, SEEK_END) == sizeof(*counters))
 		page = kloom__syscall(SYS_mmap, NULL, sizeof(*counters), PROT_READ | PROT_WRITE,
@@ -32,7 +38,7 @@ struct counters *counters_open(void)
 	return counters;
 }
 
-/* So that the report comes before the shell's prompt. */
+/* The program waits, so that the report comes before the shell's prompt. */
 __attribute__((destructor)) static void await_report(void)
 {
 	const struct timespec patience = { .tv_sec = PATIENCE_SECONDS };

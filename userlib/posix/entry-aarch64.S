@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * All the user code that the runtime's threads have. The module sets the registers for one system
- * call, and both sides of a clone then report its result. No stack is used.
+ * All the user code that the module's own threads run. The module sets the registers for one system
+ * call, and the thread reports the result by the doorbell. After a clone, both parent and child
+ * report. No stack is used.
  */
 #include <sys/syscall.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Asks the module to catch this process's system calls. No descriptor stays open for that. */
+/* Asks the module to intercept this process's system calls. No descriptor stays open for that. */
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the functions that the layer hides. */
+/* Finds the functions of libc that this library stands in for. */
 #include <dlfcn.h>
 
 #include "libc.h"

@@ -12,7 +12,10 @@ struct libc_function {
 
 void *find_in_libc(struct libc_function *function);
 
-/* All are looked up as the layer is loaded, since that takes a lock which the caller may not want. */
+/*
+ * libc's own function of this name. All are looked up when this library is loaded, since dlsym()
+ * takes a lock that a caller may be unable to wait for.
+ */
 #define LIBC(function)                                                                    \
 	({                                                                                \
 		static struct libc_function entry_                                        \

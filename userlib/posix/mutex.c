@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * The one thing that no system call shows in time. A robust or priority-inheriting mutex has its
- * owner's id in its word, where Linux and other processes take it for a real thread's. So a pthread
- * that uses one keeps its thread. glibc sees that thread's id only during such a call, since other
- * locks that the pthread holds have its own.
+ * Robust and priority-inheriting mutexes, which the module cannot handle alone: glibc locks them
+ * with no system call.
+ *
+ * Such a mutex has its owner's id in its futex word, where Linux and other processes take it for
+ * the id of a real thread. So a pthread that uses such a mutex gets a thread for good. glibc is
+ * shown that thread's id only during calls on such a mutex, since other locks that the pthread
+ * holds record the pthread's own id.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -28,7 +31,11 @@ static inline bool needs_real_id(const pthread_mutex_t *mutex)
 	return __builtin_expect(kind & (ROBUST | INHERITS), 0) && kind > 0;
 }
 
-/* The word is the one that glibc gave to clone. It has a real id in a handler, and after a fork. */
+/*
+ * Puts the real thread's id in the word where glibc keeps the pthread's id, which is the word that
+ * it gave to clone. The word has a real id already after a fork, and in a signal handler that
+ * interrupted such a call.
+ */
 static struct loan borrow_real_id(void)
 {
 	static __thread __attribute__((tls_model("initial-exec"))) struct {
@@ -56,7 +63,7 @@ static void give_back(const struct loan *loan)
 		*loan->word = loan->own_id;
 }
 
-/* The id comes back when a cancel unwinds the call too. */
+/* The cleanup attribute restores the id even when a cancel unwinds the call. */
 #define STAND_IN(function, parameters, ...)                                              \
 	static __attribute__((noinline)) int function##_with_real_id parameters          \
 	{                                                                                \

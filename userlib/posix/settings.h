@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What kloom run tells the layer, in the environment; and the page in which --stats are counted. */
+/*
+ * The environment variables by which kloom run configures libkloom-posix, and the page in which
+ * --stats are counted.
+ */
 #ifndef KLOOM_POSIX_SETTINGS_H
 #define KLOOM_POSIX_SETTINGS_H
 
@@ -9,7 +12,7 @@
 #include "uapi/kloom.h"
 
 #define RUN_VARIABLE "KLOOM_RUN"
-#define ONLY_VARIABLE "KLOOM_RUN_ONLY" /* names of programs, with a slash between each two */
+#define ONLY_VARIABLE "KLOOM_RUN_ONLY" /* names of programs, separated by slashes */
 #define STACK_VARIABLE "KLOOM_RUN_STACK_SIZE"
 #define EXECUTORS_VARIABLE "KLOOM_RUN_EXECUTORS"
 #define QUOTA_VARIABLE "KLOOM_RUN_QUOTA" /* the cgroups' limit, in CPUs */

@@ -54,7 +54,10 @@ static void start(void)
 	errno = saved_errno;
 }
 
-/* Now, before the program gives up a right or its root. Another constructor may come sooner still. */
+/*
+ * Start now, before the program drops a privilege or changes its root. Another constructor may call
+ * pthread_create() sooner still, so that calls this too.
+ */
 __attribute__((constructor)) static void start_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -62,7 +65,10 @@ __attribute__((constructor)) static void start_once(void)
 	pthread_once(&once, start);
 }
 
-/* Without stdio, since no more memory can be mapped. Gives the lines, and leaves the last block. */
+/*
+ * Gives the number of lines in the file, and leaves its last block in @block. It avoids stdio,
+ * since no more memory can be mapped.
+ */
 static long read_lines(const char *path, char *block, size_t size)
 {
 	long fd = kloom__syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), count,
@@ -96,7 +102,10 @@ static void say_if_mappings_ran_out(void)
 	kloom__syscall(SYS_write, STDERR_FILENO, block, strlen(block));
 }
 
-/* It changes nothing. A program that makes no pthread is just not told of what does not concern it. */
+/*
+ * This wrapper only prints notices. They wait until now, so that a program that makes no pthread
+ * prints none.
+ */
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *arg),
 			    void *arg)
 {

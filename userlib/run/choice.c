@@ -7,7 +7,10 @@
 #include "userlib/backend/device/device.h"
 #include "userlib/backend/threads/threads.h"
 
-/* One of the flags, 0 for the device, or -EINVAL. A set-user-ID program's user has no say. */
+/*
+ * Gives a KLOOM_BACKEND_* flag, 0 for the device, or -EINVAL. A set-user-ID program ignores the
+ * environment.
+ */
 static int wanted(const struct kloom_config *config)
 {
 	const char *name = secure_getenv("KLOOM_BACKEND");
@@ -21,7 +24,10 @@ static int wanted(const struct kloom_config *config)
 	return strcmp(name, "auto") ? -EINVAL : (int)KLOOM_BACKEND_AUTO;
 }
 
-/* A module that is there but refuses, for its version or a limit, is a fault to report. */
+/*
+ * Only these errors make "auto" fall back on threads. If the module is there but refuses, for its
+ * version or a limit, the user should hear of it.
+ */
 static bool is_out_of_reach(int result)
 {
 	return result == -ENOENT || result == -EACCES || result == -EOPNOTSUPP;

@@ -7,7 +7,10 @@
 
 #define KLOOM__BACKEND_FLAGS (KLOOM_BACKEND_THREADS | KLOOM_BACKEND_AUTO)
 
-/* Sets kloom__backend, as the environment or else the flags say, and gives the result of its open. */
+/*
+ * Sets kloom__backend as the environment says, or else the flags. Gives the result of its operation
+ * open.
+ */
 int kloom__backend_open(const struct kloom_config *config,
 			const struct kloom__callbacks *callbacks);
 

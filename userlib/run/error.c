@@ -14,7 +14,9 @@ int kloom__note_start(int result)
 	return result;
 }
 
-/* These mean something else when another call gives them. NULL if there is nothing to add. */
+/*
+ * Advice for an error of kloom_run(), or NULL. The same codes mean something else from other calls.
+ */
 static const char *advice(int error)
 {
 	switch (error) {

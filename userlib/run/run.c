@@ -25,7 +25,10 @@ static const struct kloom__callbacks callbacks = {
 
 static atomic_bool running;
 
-/* A task's child lives on that task's stack, so it can have no runtime. A plain thread's can. */
+/*
+ * If a task forked, the child runs on that task's stack, so it can never have a runtime. If a plain
+ * thread forked, the child can start its own.
+ */
 static void forget_runtime_in_child(void)
 {
 	struct kloom__task *task = kloom__current();
@@ -44,7 +47,10 @@ static void forget_runtime_in_child(void)
 		running = false;
 }
 
-/* It is about to take all of malloc's locks, without which no thread can be made for it. */
+/*
+ * fork() is about to take all of malloc's locks. If the task lost its thread meanwhile, the manager
+ * could make no thread to run it again.
+ */
 static void note_start_of_fork(void)
 {
 	kloom__thread.keeps_thread++;
@@ -83,7 +89,10 @@ struct first_task {
 	bool returned;
 };
 
-/* A task that a plain thread spawned any sooner could end first, and the runtime with it. */
+/*
+ * The gate opens only now. A task that a plain thread spawned any sooner could end first, and so
+ * end the runtime.
+ */
 static void *run_first_task(void *data)
 {
 	struct first_task *first = data;
@@ -108,7 +117,10 @@ static int start(const struct kloom_config *config)
 	return 0;
 }
 
-/* The caller's function becomes the first task, and its thread the back end's until all end. */
+/*
+ * Spawns the caller's function as the first task, and lends the calling thread to the back end
+ * until all tasks have ended.
+ */
 static int adopt(struct first_task *first)
 {
 	static const struct kloom_attr attr = { .name = "main" };

@@ -41,8 +41,9 @@ static inline void copy_item(const struct kloom_chan *chan, void *to, const void
 }
 
 /*
- * To ThreadSanitizer each place in the buffer is a key, as is each waiter. So a receive comes after
- * the send of its own item, and a send after the receive that made room for it, and no more.
+ * For ThreadSanitizer, each place in the buffer is a key, and so is each waiter. A receive is then
+ * ordered after the send of its own item, and a send after the receive that made room for it.
+ * Nothing else is ordered.
  */
 static const void *key_of_place(const struct kloom_chan *chan, unsigned int place)
 {
@@ -64,7 +65,10 @@ static __attribute__((cold, noinline)) void copy_in_order(const struct kloom_cha
 		kloom__before(peer);
 }
 
-/* By way of a place in the buffer, if there is one, and for a peer that was claimed, if any. */
+/*
+ * Copies an item. place is its place in the buffer, if the channel has a buffer. peer is the waiter
+ * that was claimed for it, or NULL. Both matter only to ThreadSanitizer.
+ */
 static inline void move_item(const struct kloom_chan *chan, void *to, const void *from,
 			     unsigned int place, const struct kloom__waiter *peer)
 {
@@ -92,7 +96,10 @@ static inline void pop_item(struct kloom_chan *chan, void *item)
 	chan->count--;
 }
 
-/* Gives the item of a waiter that was claimed, which the caller must then move. */
+/*
+ * Marks a claimed waiter as served, and gives its item's address. The caller must then move the
+ * item.
+ */
 static inline void *serve(struct kloom__waiter *claimed)
 {
 	struct kloom__chan_waiter *waiter =
@@ -108,7 +115,10 @@ static int closed_error(const struct kloom_chan *chan)
 	return -EPIPE;
 }
 
-/* Drops the lock. In line, or a tail call would take the public call out of backtraces. */
+/*
+ * Drops the lock. It is always inlined, or a tail call would take the public call out of
+ * backtraces.
+ */
 __attribute__((always_inline)) static inline int await_peer(struct kloom_chan *chan, bool sending,
 							    void *item, struct kloom__task *caller,
 							    int64_t deadline)

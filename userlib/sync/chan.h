@@ -6,8 +6,8 @@
 #include "userlib/core/wait.h"
 
 /*
- * Senders wait only while the buffer is full and receivers only while it is empty. Whoever claims
- * a waiter moves its item for it, so nobody can get in between.
+ * Senders wait only while the buffer is full, and receivers only while it is empty. Whoever claims
+ * a waiter moves that waiter's item, so no other task can take the item or its place first.
  */
 struct kloom_chan {
 	size_t item_size;
@@ -23,7 +23,7 @@ struct kloom_chan {
 struct kloom__chan_waiter {
 	struct kloom__waiter waiter;
 	void *item;
-	bool moved; /* one that is claimed without this was woken by the close */
+	bool moved; /* if a waiter is claimed and this is false, the channel was closed */
 };
 
 static inline struct kloom__list *kloom__chan_side(struct kloom_chan *chan, bool sending)
@@ -31,7 +31,10 @@ static inline struct kloom__list *kloom__chan_side(struct kloom_chan *chan, bool
 	return sending ? &chan->senders : &chan->receivers;
 }
 
-/* Whether a send or a receive need not wait. Waiters of own do not count. Needs the lock. */
+/*
+ * Whether a send or a receive could go ahead now. The waiters of the wait @own do not count as
+ * peers. Needs the lock.
+ */
 bool kloom__chan_ready(struct kloom_chan *chan, bool sending, const struct kloom__wait *own);
 
 #endif /* KLOOM_CHAN_H */

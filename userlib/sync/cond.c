@@ -30,7 +30,10 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 	return outcome;
 }
 
-/* A loop that ignores the cancel can end only if others get the mutex, and a turn to run. */
+/*
+ * For a caller that is cancelled already. It unlocks and yields, because a loop that ignores the
+ * cancel can end only if other tasks get the mutex and a turn to run.
+ */
 static int give_way(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
 	kloom__after(&caller->state);
@@ -49,7 +52,10 @@ int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t 
 		return -EINVAL;
 	if ((pending & KLOOM__FORKED) || !kloom__mutex_is_owner(mutex, caller))
 		return -EPERM;
-	/* Not kloom__may_wait(): killed on entry or in the wait, a task dies without the mutex. */
+	/*
+	 * This cannot use kloom__may_wait(). A killed task must die without the mutex, whether the
+	 * kill came before the wait or during it.
+	 */
 	if (pending & KLOOM__KILLED) {
 		kloom_mutex_unlock(mutex);
 		kloom__die();

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A struct kloom_cond is no more than a list of waiters, and the other locks are made of it. */
+/*
+ * A struct kloom_cond is just a list of waiters. Semaphores, wait groups and read-write locks use
+ * it as that.
+ */
 #ifndef KLOOM_COND_H
 #define KLOOM_COND_H
 
@@ -12,7 +15,10 @@ static inline struct kloom__list *kloom__cond_waiters(struct kloom_cond *cond)
 	return (struct kloom__list *)cond;
 }
 
-/* A whole wait, with lock held before and after. A kill is left for the caller to act on. */
+/*
+ * A whole wait, with lock held before and after. For a kill it gives -EOWNERDEAD, on which the
+ * caller must act.
+ */
 static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock *lock,
 				    struct kloom__task *caller, int64_t deadline)
 {
@@ -24,7 +30,7 @@ static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock 
 	return error;
 }
 
-/* Under the lock. The waiter, if there is one, comes after the caller, and needs a wake. */
+/* Claims the first waiter, or gives NULL. Needs the lock. The caller must wake the waiter. */
 static inline const struct kloom__waiter *kloom__cond_claim(struct kloom_cond *cond)
 {
 	const struct kloom__waiter *waiter = kloom__waiter_claim(kloom__cond_waiters(cond));

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Groups. Members are detached tasks whose farewell reports their end. No two groups' locks are
- * ever held together, and loops drop the lock at each step, so a large group stalls nobody.
+ * Groups. A member is a detached task whose last hook reports its end to the group.
+ *
+ * The locks of two groups are never held together. Loops over members drop the lock at each step,
+ * so that a large group stalls nobody.
  */
 #include "chan.h"
 #include "group.h"
@@ -11,7 +13,10 @@
 #include "userlib/core/local.h"
 #include "userlib/core/task.h"
 
-/* The owner, the timer, each holder of a place, each waiter and each canceller has a reference. */
+/*
+ * References are held by the owner, the timer task, each holder of a place, each waiter, and each
+ * caller that is cancelling or closing the group.
+ */
 struct kloom_group {
 	atomic_int references;
 	unsigned int limit;
@@ -19,19 +24,25 @@ struct kloom_group {
 	int64_t deadline;
 	kloom_task_t timer;
 	struct kloom__task *owner;
-	struct kloom__link owned; /* in the owner's belongings */
-	struct kloom_group *outer; /* which the owner, as its member, keeps alive */
-	struct kloom_group *parent; /* the same, unless the owner was shielded from it */
-	struct kloom__link sibling; /* under the parent's lock */
-	/* For whoever took it from a list of the parent's. */
+	struct kloom__link owned; /* in the owner's list of groups */
+	/* The group of which the owner is a member, and which it so keeps alive. */
+	struct kloom_group *outer;
+	/* The same as outer, or NULL if the owner was shielded when it made this group. */
+	struct kloom_group *parent;
+	struct kloom__link sibling; /* in the parent's list of children; under the parent's lock */
+	/*
+	 * These chain the groups that a caller has taken from their parents' lists, to close or to
+	 * stop.
+	 */
 	struct kloom_group *next_to_close, *next_to_stop;
 
 	struct kloom__lock lock;
 	struct kloom__list members, cancelled;
 	struct kloom__list children, closing_children;
 	struct kloom__list await_place, await_all, await_first;
-	unsigned int places; /* held by members, and by spawners about to make one */
-	int stopped; /* why, or 0 */
+	/* How many count against the limit: members, and spawners about to make a member. */
+	unsigned int places;
+	int stopped; /* the error for which the group was cancelled, or 0 */
 	int failure;
 	bool killed;
 	bool any_ended;
@@ -39,20 +50,21 @@ struct kloom_group {
 	void *first_arg;
 
 	atomic_bool closing; /* set under the lock */
-	struct kloom_chan closed; /* carries nothing, and is closed just after that */
+	/* Carries no items; it is closed once closing is set, to wake selects. */
+	struct kloom_chan closed;
 };
 
 struct member {
 	struct kloom__farewell farewell;
 	struct kloom_group *group;
-	struct kloom__link link; /* among the group's members, or its cancelled ones */
+	struct kloom__link link; /* in the group's list members or cancelled */
 	kloom_task_t id;
 	kloom_group_fn fn;
 	void *arg;
 	int result;
 };
 
-/* Of which the caller is a member, or NULL. */
+/* The group of which the caller is a member, or NULL. */
 static struct kloom_group *group_of(const struct kloom__task *caller)
 {
 	struct kloom__farewell *farewell = kloom__farewell_of(caller);
@@ -65,7 +77,10 @@ static void get(struct kloom_group *group)
 	atomic_fetch_add(&group->references, 1);
 }
 
-/* The last holder may have come by the group through its parent, in no order that a sanitizer saw. */
+/*
+ * The last holder may have found the group through its parent, in an order that ThreadSanitizer did
+ * not see. So the free is hidden from it.
+ */
 static void put(struct kloom_group *group)
 {
 	if (atomic_fetch_sub(&group->references, 1) > 1)
@@ -75,7 +90,9 @@ static void put(struct kloom_group *group)
 	kloom__unseen_end();
 }
 
-/* The functions from here to stop() need the lock, and those that say so drop it on the way. */
+/*
+ * The functions from here to stop_one() need the group's lock. Some drop it meanwhile, and say so.
+ */
 
 static void note_failure(struct kloom_group *group, int failure)
 {
@@ -90,8 +107,10 @@ static void mark_closing(struct kloom_group *group)
 }
 
 /*
- * Drops the lock meanwhile. A member that is ending passes last, and the wake of the last waiter
- * that it claims is left there. Others pass NULL.
+ * Claims one waiter of the list, and gives false if there is none. Drops the lock meanwhile.
+ *
+ * If last is NULL, the waiter is woken now. A member that is ending passes last, to save a kernel
+ * entry: the new waiter is left in *last, and the waiter that was there before is woken.
  */
 static inline bool wake_one(struct kloom_group *group, struct kloom__list *list,
 			    struct kloom__task *caller, kloom__wakee *last)
@@ -126,7 +145,10 @@ static int wait_in(struct kloom_group *group, struct kloom__list *list, struct k
 			      caller, deadline);
 }
 
-/* A place goes straight to the first spawner that waits. Drops the lock meanwhile. */
+/*
+ * The place goes straight to the first spawner that waits, if there is any. Drops the lock
+ * meanwhile.
+ */
 static void give_up_place(struct kloom_group *group, struct kloom__task *caller, kloom__wakee *last)
 {
 	if (wake_one(group, &group->await_place, caller, last))
@@ -137,7 +159,10 @@ static void give_up_place(struct kloom_group *group, struct kloom__task *caller,
 		;
 }
 
-/* Empties a list of members into another, or into none. Drops the lock meanwhile. */
+/*
+ * Cancels or kills each member in @from, and moves it to @to unless that is NULL. Drops the lock
+ * meanwhile.
+ */
 static void interrupt_each(struct kloom_group *group, struct kloom__list *from,
 			   struct kloom__list *to, uint32_t flag, struct kloom__task *caller)
 {
@@ -154,7 +179,10 @@ static void interrupt_each(struct kloom_group *group, struct kloom__list *from,
 	}
 }
 
-/* Moves the first of a list of children to another, or to none, and gives a reference to it. */
+/*
+ * Takes the first child off @from, and adds it to @to unless that is NULL. Gives the child with a
+ * reference, or NULL.
+ */
 static struct kloom_group *take_child(struct kloom__list *from, struct kloom__list *to)
 {
 	struct kloom_group *child;
@@ -169,7 +197,10 @@ static struct kloom_group *take_child(struct kloom__list *from, struct kloom__li
 	return child;
 }
 
-/* Adds the group's children to a chain of those yet to stop. Drops the lock meanwhile. */
+/*
+ * Cancels one group, and adds its children to the chain of groups that have yet to be cancelled.
+ * Drops the lock meanwhile.
+ */
 static void stop_one(struct kloom_group *group, int reason, struct kloom_group **chain,
 		     struct kloom__task *caller)
 {
@@ -181,7 +212,10 @@ static void stop_one(struct kloom_group *group, int reason, struct kloom_group *
 		/* If all the work is done, nothing has gone wrong. */
 		if (group->places)
 			note_failure(group, reason);
-		/* Spawners pass an extra place along, each finding the group stopped. */
+		/*
+		 * Make an extra place. Each waiting spawner gets it in turn, finds the group
+		 * stopped, and passes it on.
+		 */
 		group->places++;
 		give_up_place(group, caller, NULL);
 	}
@@ -272,7 +306,7 @@ static int start_timer(struct kloom_group *group)
 		group->stopped = -ETIME;
 		return 0;
 	}
-	/* Not kloom_spawn(), or it would keep the owner's inherited values alive. */
+	/* With kloom_spawn(), the timer would inherit the owner's values and keep them alive. */
 	error = kloom__task_new(&timer, false, &attr, run_timer, group);
 	if (error)
 		return error;
@@ -329,7 +363,10 @@ static kloom_task_t end_member(struct kloom__farewell *farewell, struct kloom__t
 		group->first_arg = member->arg;
 		group->first_result = result;
 	}
-	/* Before the place is given up, so that no waiting spawner gets in after a failure. */
+	/*
+	 * Stop the group before giving up the place, so that no waiting spawner gets in after a
+	 * failure.
+	 */
 	if (result < 0 && !(group->flags & KLOOM_KEEP_GOING) && !group->stopped) {
 		kloom__unlock(&group->lock, caller);
 		stop(group, -ECANCELED, caller);
@@ -364,7 +401,7 @@ static int take_place(struct kloom_group *group, struct kloom__task *caller, int
 		error = -ECANCELED;
 	}
 	kloom__unlock(&group->lock, caller);
-	/* Only with one place is each member sure to come after the last. */
+	/* Only with a limit of 1 is each member sure to run after the end of the member before. */
 	if (!error && group->limit == 1)
 		kloom__after(group);
 	if (error)
@@ -434,7 +471,10 @@ int kloom_group_spawn(struct kloom_group *group, const struct kloom_attr *attr, 
 	return error;
 }
 
-/* Gives the wait's own error, and leaves a kill for the caller to act on. */
+/*
+ * Gives the wait's own error, and the group's in *failure. For a kill it gives -EOWNERDEAD, on
+ * which the caller must act.
+ */
 static int await_all(struct kloom_group *group, int *failure, struct kloom__task *caller,
 		     int64_t deadline)
 {
@@ -462,7 +502,10 @@ static int cancel_and_await(struct kloom_group *group, struct kloom__task *calle
 	return error;
 }
 
-/* Whether the group cannot be empty before the caller has ended. */
+/*
+ * Whether the caller is a member of the group, or of a group inside it. It would then wait for its
+ * own end.
+ */
 static bool encloses(const struct kloom_group *group, const struct kloom__task *caller)
 {
 	const struct kloom_group *around = group_of(caller);
@@ -600,9 +643,12 @@ static bool end_each(const struct kloom__list *owned, bool kill, struct kloom__t
 {
 	struct kloom__link *link;
 
-	/* All are told before any is awaited: one group's members may be waiting for another's. */
+	/*
+	 * Cancel all groups before waiting for any, since one group's members may be waiting for
+	 * another's.
+	 */
 	for (link = owned->first; link; link = kloom__list_next(owned, link)) {
-		/* First, or a member could see the cancel and run its clean-up. */
+		/* Kill first, or a member could see the cancel and run its clean-up. */
 		if (kill)
 			kill_members(owned_group(link), caller);
 		stop(owned_group(link), -ECANCELED, caller);
@@ -620,7 +666,10 @@ static void end_groups(const struct kloom__list *owned, const struct kloom__task
 	struct kloom__task *caller = kloom__caller();
 	bool killed = kloom__flags(owner) & KLOOM__KILLED;
 
-	/* The owner is ending already, so all that a kill can do now is to reach the members. */
+	/*
+	 * The owner is ending already. If it is killed during this wait, the kill is passed on to
+	 * the members.
+	 */
 	if (!killed) {
 		uint32_t earlier =
 			kloom__set_interruptible(caller, caller->interruptible | KLOOM__KILLED);

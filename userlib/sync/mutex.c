@@ -1,15 +1,23 @@
 // SPDX-License-Identifier: MIT
 /*
- * An unlock with waiters does one of two things. Mostly it sets the mutex free and rouses the first
- * to try again. That one keeps its place, and until it has run, unlocks have no more to do than
- * watch the clock. Or it hands the mutex to the first, so that nobody can overtake it.
+ * Mutexes. An unlock with waiters does one of two things.
+ *
+ * Mostly it frees the mutex and wakes the first waiter to try again. Another task may take the
+ * mutex first, which keeps it busy. The woken waiter keeps its place in the list, and until it has
+ * run, later unlocks need only watch the clock.
+ *
+ * Otherwise it hands the mutex over to the first waiter, so that nobody can overtake it. That
+ * bounds how long a waiter can be passed over.
  */
 #include "mutex_line.h"
 #include "mutex_loan.h"
 
 #define SPINS 32
 
-/* Short of the millisecond that is promised, by what looking at the clock so seldom may lose. */
+/*
+ * The API promises a hand-over each millisecond. The period is shorter, because not every unlock
+ * reads the clock.
+ */
 #define HAND_OVER_PERIOD_US 800
 #define BRIEF_STRIDE_US 50
 #define MAX_STRIDE 16
@@ -38,14 +46,20 @@ static bool take_by_spinning(struct kloom__mutex *mutex, const struct kloom__tas
 	return false;
 }
 
-/* One wait, with the lock held before and after. 0 if the waiter was roused or given the mutex. */
+/*
+ * One wait, with the inner lock held before and after. Gives 0 if the waiter was woken or handed
+ * the mutex.
+ */
 static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t deadline)
 {
 	struct kloom__task *caller = waiter->wait.task, *owner = kloom__mutex_lend(mutex);
 	int error;
 
 	kloom__wait_init(&waiter->wait, caller);
-	/* Where every unlock hands over, the heir had better run at once, as a light task does. */
+	/*
+	 * KLOOM__WAIT_LOCK lets the task keep its turn. But where every unlock hands over, the next
+	 * owner should run at once, as any woken light task does.
+	 */
 	if (!kloom__mutex_order_is_strict)
 		waiter->wait.flags |= KLOOM__WAIT_LOCK;
 	kloom__unlock(kloom__lock_of(mutex), caller);
@@ -57,8 +71,9 @@ static int block(struct kloom__mutex *mutex, struct waiter *waiter, int64_t dead
 }
 
 /*
- * With the lock held, and the mutex marked. After an error, too, the caller may own the mutex: a
- * waiter that was roused cannot leave it free, since nobody else would rouse the next.
+ * Needs the inner lock, and the mutex marked as contended. The caller may own the mutex even after
+ * an error: a woken waiter must not leave the mutex free, since nobody else would wake the next
+ * waiter.
  */
 static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, int64_t deadline,
 			bool *owns)
@@ -66,7 +81,10 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	struct waiter waiter = { .wait.task = caller };
 	int error;
 
-	/* With the load in kloom__mutex_lend_along_chain(): it sees this wait, or this sees its loan. */
+	/*
+	 * Pairs with the load in kloom__mutex_lend_along_chain(). Either that function sees this
+	 * wait, or this caller sees the class that it was lent.
+	 */
 	__atomic_store_n(&caller->waits_on, kloom__on(mutex, KLOOM__ON_MUTEX), __ATOMIC_SEQ_CST);
 	if (!mutex->waiters.first)
 		mutex->heaviest = caller->class;
@@ -75,7 +93,7 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 	do {
 		error = block(mutex, &waiter, deadline);
 		*owns = waiter.owns || (!error && take_or_mark(mutex, caller));
-		/* The kill may have come after the rousing, while another held the mutex. */
+		/* A kill may have come after the wake, while another task held the mutex. */
 		if (!error && (kloom__pending(caller) & KLOOM__KILLED))
 			error = -EOWNERDEAD;
 	} while (!*owns && !error);
@@ -158,8 +176,9 @@ void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 /* Unlocking */
 
 /*
- * The first waiter that can have the mutex, with its wait settled now or by an earlier rousing. One
- * that a cancel or a kill is about to wake is passed over, or the mutex could go to a doomed task.
+ * Gives the first waiter that can take the mutex, or NULL. *was_awake tells whether an earlier
+ * unlock has woken it already. A task that has been cancelled or killed is passed over, or it could
+ * be handed a mutex that it never uses.
  */
 static struct waiter *claim_first(struct kloom__mutex *mutex, bool *was_awake)
 {
@@ -189,7 +208,10 @@ static bool hand_over_is_due(struct kloom__mutex *mutex)
 	return now - mutex->handed_at + gap >= HAND_OVER_PERIOD_US;
 }
 
-/* Set free, it could go to a light task, which nobody would be there to lend a class to. */
+/*
+ * If a heavy task waits and the mutex were freed, a light task could take it. No waiter would then
+ * be running to lend that task its class.
+ */
 static bool must_hand_over(const struct kloom__mutex *mutex, const struct waiter *first,
 			   const struct kloom__task *caller)
 {
@@ -228,7 +250,10 @@ static __attribute__((noinline)) void release(struct kloom__mutex *mutex,
 		hand_over(mutex, first);
 	} else if (first && (due || hand_over_is_due(mutex))) {
 		mutex->handed_at = mutex->looked_at;
-		/* Those who run would otherwise all stop, until its turn came. */
+		/*
+		 * Ask for a turn for the new owner. Otherwise every task that wants the mutex would
+		 * stop until that turn came.
+		 */
 		first->wait.task->stalled = true;
 		hand_over(mutex, first);
 	} else {

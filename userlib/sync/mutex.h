@@ -5,13 +5,16 @@
 
 #include "userlib/core/wait.h"
 
-/* All that is not the owner's is under kloom__lock_of() the mutex. */
+/*
+ * Only the owner uses stride and countdown. The other fields are under kloom__lock_of() the mutex.
+ */
 struct __attribute__((may_alias)) kloom__mutex {
 	_Atomic uint64_t owner; /* an id, or 0; KLOOM__MUTEX_CONTENDED is set under the lock */
 	struct kloom__list waiters;
-	_Atomic uint32_t handed_at, looked_at; /* microseconds */
-	uint8_t stride; /* the owner's: unlocks between looks at the clock; 0 if none is needed */
-	uint8_t countdown; /* the owner's: to the next look */
+	/* The last hand-over, and the last reading of the clock, in microseconds. */
+	_Atomic uint32_t handed_at, looked_at;
+	uint8_t stride; /* unlocks between two readings of the clock; 0 if no waiter needs them */
+	uint8_t countdown; /* unlocks until the next reading */
 	uint8_t heaviest; /* the class of the heaviest waiter */
 	bool lent; /* the owner has a loan to repay */
 };
@@ -30,7 +33,7 @@ static inline bool kloom__mutex_is_owner(struct kloom_mutex *mutex, const struct
 	return (owner & ~KLOOM__MUTEX_CONTENDED) == task->id;
 }
 
-/* Locks with no deadline and whatever a cancel says. Only a kill ends the wait. */
+/* Locks with no deadline, even in a cancelled task. Only a kill ends the wait. */
 void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller);
 
 #endif /* KLOOM_MUTEX_H */

@@ -27,7 +27,10 @@ static inline void give(struct waiter *heir)
 	kloom__list_remove(&heir->waiter.link);
 }
 
-/* Takes a free mutex for the task, or marks a held one as contended. Needs the lock. */
+/*
+ * If the mutex is free, takes it for the task and gives true. Otherwise marks it as contended.
+ * Needs the inner lock.
+ */
 static inline bool take_or_mark(struct kloom__mutex *mutex, const struct kloom__task *task)
 {
 	uint64_t owner;

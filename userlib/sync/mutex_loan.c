@@ -6,7 +6,10 @@
 /* A deadlock makes a chain endless. */
 #define MAX_CHAIN 16
 
-/* A waiter has become heavier. If the mutex is free, the one that was roused is made its owner. */
+/*
+ * A waiter of this mutex has become heavier, so lend its class to the owner. If the mutex is free,
+ * the first waiter, which has been woken, is made the owner.
+ */
 static struct kloom__task *pass_loan_on(struct kloom__mutex *mutex, unsigned int class)
 {
 	struct waiter *first = waiter_at(mutex->waiters.first);
@@ -21,7 +24,10 @@ static struct kloom__task *pass_loan_on(struct kloom__mutex *mutex, unsigned int
 	return kloom__mutex_lend(mutex);
 }
 
-/* A mutex is there for as long as a task's waits_on, which changes under its lock, says so. */
+/*
+ * A mutex cannot be freed while a task waits for it. waits_on changes under that mutex's inner
+ * lock, so it is checked again there before the mutex is touched.
+ */
 void kloom__mutex_lend_along_chain(struct kloom__task *owner, struct kloom__task *caller)
 {
 	for (int i = 0; owner && i < MAX_CHAIN; i++) {

@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Read-write locks. Whoever lets a waiter in counts it as a holder, so nobody can overtake it. */
+/*
+ * Read-write locks. Whoever grants the lock to a waiter records it as a holder at once, so that
+ * nobody can overtake it.
+ */
 #include "cond.h"
 #include "userlib/core/loan.h"
 
 #define LISTED_READERS 4
 
-/* Under kloom__lock_of() itself. */
+/* All fields are under kloom__lock_of() this struct. */
 struct __attribute__((may_alias)) rwlock {
 	struct kloom_cond may_read, may_write;
 	uint64_t writer; /* an id, or 0 */
 	uint64_t readers;
 	uint64_t listed[LISTED_READERS]; /* ids of readers, or 0 */
-	uint32_t unlisted; /* readers that found no room there */
+	uint32_t unlisted; /* how many readers found no room in listed */
 	uint32_t waiting_readers;
-	uint32_t admissions; /* goes up when they are all let in */
+	uint32_t admissions; /* goes up each time that the lock is granted to all waiting readers */
 	uint8_t heaviest; /* no waiter's class is heavier */
 	bool lent; /* the writer has a loan to repay */
 };
@@ -29,8 +32,9 @@ static uint64_t *find_listed(struct rwlock *rwlock, uint64_t id)
 }
 
 /*
- * A lock cannot allocate, so a hold that does not fit in the list is only counted, by the lock and
- * by the reader. A reader's count that has reached its limit stays there.
+ * Readers are recorded so that an unlock by another task can be refused. A lock cannot allocate
+ * memory, so a reader that does not fit in the list is only counted, both in the lock and in its
+ * own record. If the count in the record reaches its limit, it stays there.
  */
 static void note_reader(struct rwlock *rwlock, struct kloom__task *caller)
 {
@@ -70,7 +74,10 @@ static void lend_to_holders(struct rwlock *rwlock, unsigned int class)
 		kloom__lend_to_sharers(rwlock, class);
 }
 
-/* For the holders that have just been let in, on behalf of those who go on waiting. */
+/*
+ * Lends the class of the heaviest remaining waiter to the holders that have just been granted the
+ * lock.
+ */
 static void renew_loans(struct rwlock *rwlock, bool readers_wait)
 {
 	const struct kloom__list *writers = kloom__cond_waiters(&rwlock->may_write);
@@ -102,7 +109,10 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 		return -ETIME;
 	if (is_heaviest)
 		rwlock->heaviest = caller->class;
-	/* Readers may be many, and have borrowed from those that came earlier. */
+	/*
+	 * There may be many readers, and they have borrowed from the earlier waiters already. So
+	 * lend to them only for a heavier waiter.
+	 */
 	if (is_heaviest || rwlock->writer)
 		lend_to_holders(rwlock, caller->class);
 	earlier = kloom__set_interruptible(caller, kloom__ends_lock_wait(caller, deadline));
@@ -111,7 +121,7 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 	return error;
 }
 
-/* Lets in whoever may now have it, and drops the lock. */
+/* Grants the lock to whoever may have it now, and drops the inner lock. */
 static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool readers_first)
 {
 	struct kloom__list *writers = kloom__cond_waiters(&rwlock->may_write);
@@ -181,7 +191,7 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 		error = -EDEADLK;
 	else
 		error = (to_write ? take_to_write : take_to_read)(rwlock, caller, deadline);
-	/* Others may have queued behind one that gives up. */
+	/* Others may have queued behind a waiter that gives up, and may be able to go ahead now. */
 	if (error) {
 		had_loan = caller->shares != shared && kloom__share_end(caller);
 		admit(rwlock, caller, false);

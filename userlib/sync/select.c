@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A select tries its cases, and then puts a waiter of one wait on each. It holds one lock at a
- * time, so a case may turn ready in between: then it withdraws, and starts again.
+ * A select first tries each case. If none is ready, it adds a waiter to each case's list, all for
+ * one wait. It holds one lock at a time, so a case may turn ready between the two steps. Then the
+ * select withdraws its waiters, and starts again.
  */
 #include "chan.h"
 #include "group.h"
@@ -84,9 +85,10 @@ static unsigned int scale(uint32_t fraction, unsigned int limit)
 }
 
 /*
- * The first place goes by steps of the golden ratio, which come round to every case whatever other
- * selects fall in between. The rest are shuffled, or a case would inherit the chances of those that
- * lie before it and are not ready. The id keeps tasks that select only once from all choosing alike.
+ * Chooses the order in which the cases are tried. The first case advances by the golden ratio at
+ * each select, so every case comes first in turn, whatever other selects the task makes in between.
+ * The rest are shuffled, or a case would inherit the chances of the unready cases before it. The
+ * task's id is mixed in, so that tasks which select only once do not all choose alike.
  */
 static void draw_order(struct select *select)
 {
@@ -104,7 +106,7 @@ static void draw_order(struct select *select)
 	}
 }
 
-/* 0, -ESRCH, or -ETIME while the task runs. */
+/* Gives 0 if the task has ended, -ETIME while it runs, or -ESRCH. */
 static int end_result(const struct select *select, kloom_task_t id)
 {
 	const struct kloom__task *task = select->in_runtime ? kloom__task_find(id) : NULL;
@@ -179,7 +181,7 @@ static int attempt_fds(struct select *select, unsigned int count)
 	return outcome == KLOOM__FDS_READY ? choose_ready_fd(select) : outcome;
 }
 
-/* Locks the list that a case waits in. NULL if it has none. */
+/* Locks and gives the list in which a case waits. NULL if that kind of case has no list. */
 static struct kloom__list *lock_list(const struct select *select, const struct kloom_case *one,
 				     struct kloom__lock **lock)
 {
@@ -189,7 +191,9 @@ static struct kloom__list *lock_list(const struct select *select, const struct k
 		*lock = kloom__lock_of(one->chan);
 		list = kloom__chan_side(one->chan, one->kind == KLOOM_CASE_SEND);
 	} else if (on_end(one)) {
-		/* attempt_each() found the record, and records stay. */
+		/*
+		 * attempt_each() has found the record, and records are never unmapped during a run.
+		 */
 		struct kloom__task *task = kloom__task_find(one->task);
 
 		*lock = &task->lock;
@@ -214,8 +218,8 @@ static bool looks_ready(const struct select *select, const struct kloom_case *on
 }
 
 /*
- * A poll costs a kernel entry, so descriptors are polled here only if a ready case comes after
- * them. Otherwise the wait does that.
+ * A poll costs a kernel entry. So descriptors are polled here only if a ready case comes after them
+ * in the order. Otherwise the wait polls them.
  */
 static int attempt_each(struct select *select)
 {
@@ -246,7 +250,7 @@ static int attempt_each(struct select *select)
 	return chosen;
 }
 
-/* False if the case has turned ready. */
+/* Adds the case's waiter to its list. False, with nothing added, if the case has turned ready. */
 static bool enlist(struct select *select, unsigned int index, struct kloom__wait *wait)
 {
 	struct kloom__chan_waiter *self = &select->waiters[index];
@@ -298,7 +302,10 @@ static int await_any(struct select *select, int64_t deadline)
 		outcome = kloom__wait_block(&wait, select->fds, select->nr_fds, deadline);
 		caller->waits_on = NULL;
 	} else {
-		/* One of the earlier waiters may have been claimed, and then that stands. */
+		/*
+		 * One of the waiters that were added may have been claimed already. Then that
+		 * outcome stands.
+		 */
 		kloom__wait_settle(&wait, WITHDRAWN);
 		outcome = atomic_load(&wait.outcome);
 	}
@@ -385,7 +392,10 @@ static int choose_in_time(struct select *select, int64_t deadline)
 	return result;
 }
 
-/* Work that has come already wins over the news that the group is closing. */
+/*
+ * The case that was chosen says that the group is closing. If another case is ready too, choose
+ * that case.
+ */
 static int prefer_work(struct select *select, int closing)
 {
 	int chosen;

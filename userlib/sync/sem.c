@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Semaphores. A permit goes straight to the first waiter, so there are none while any waits. */
+/*
+ * Semaphores. A released permit goes straight to the first waiter, so no permit is free while a
+ * task waits.
+ */
 #include "cond.h"
 
 void kloom_sem_init(struct kloom_sem *sem, unsigned int permits)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The library's ids, flags and arguments go to the module as they are. This keeps them alike. */
+/*
+ * The library passes its own ids, flags and structs to the module unchanged. This fails the build
+ * if they differ from the module's.
+ */
 #include "sys.h"
 
 #define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours " is not " #theirs)

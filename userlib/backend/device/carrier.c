@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A thread that is lent to the module. It is here, at home, only when it runs no task. */
+/*
+ * A carrier is a thread that is lent to the module to run tasks. It runs the code here, on its own
+ * stack, only while it has no task. It is then said to be at home.
+ */
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,7 +19,9 @@
 
 #define HOME_STACK_SIZE ((size_t)512 << 10)
 
-/* A preempted task waits on it, and the program's own handlers may run on top of that. */
+/*
+ * A preempted task may wait on the signal stack, and the program's handlers may run on top of it.
+ */
 #define SIGNAL_STACK_SIZE ((size_t)128 << 10)
 #define SIGNAL_FRAME_SIZE 4096
 
@@ -28,7 +33,10 @@ struct home {
 static struct kloom__carrier *_Atomic newest;
 static struct kloom__carrier *unused;
 
-/* In the stub the current task is still the one that left, which another thread may be running. */
+/*
+ * A signal handler that interrupted the stub may find that the current task is still the task that
+ * left, which another thread may be running by now. So the thread's id is checked.
+ */
 struct kloom__carrier *kloom__carrier_find(void)
 {
 	struct kloom__carrier *carrier = kloom__likely_carrier();
@@ -41,7 +49,7 @@ struct kloom__carrier *kloom__carrier_find(void)
 	return carrier;
 }
 
-/* Not pthread_join(), which is a cancellation point. */
+/* It uses pthread_tryjoin_np(), because pthread_join() is a cancellation point. */
 void kloom__pthread_join(struct kloom__task *task)
 {
 	kloom__thread.is_joining = true;
@@ -83,7 +91,10 @@ void kloom__carrier_reap(struct kloom__task *ended)
 
 	if (!ended)
 		return;
-	/* A join calls free(), which would give a killed task a cache that glibc never takes back. */
+	/*
+	 * Joining a pthread calls free(), which gives the caller a malloc cache if it has none. A
+	 * killed caller skips glibc's clean-up, so that cache would leak.
+	 */
 	if (ended->is_pthread && caller && caller->is_pthread &&
 	    (kloom__flags(caller) & KLOOM__DIED)) {
 		leave_to_manager(ended);
@@ -103,7 +114,10 @@ void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__
 	kloom__carrier_reap(previous);
 }
 
-/* Also reached by pthread_exit() in a task that is no pthread, which ends that task as though it was killed. */
+/*
+ * The thread's last steps. pthread_exit() in a task that is no pthread comes here too, and ends
+ * that task as though it was killed.
+ */
 static void leave(void *data)
 {
 	struct kloom__task *task = kloom__thread.current;
@@ -153,7 +167,7 @@ static int serve(struct kloom__carrier *carrier)
 	}
 }
 
-/* Not in line, where its variables would live across a setjmp. */
+/* Not inlined, since its variables would then live across the setjmp in pthread_cleanup_push(). */
 static __attribute__((noinline)) void prepare_thread(struct home *home)
 {
 	sigset_t urgent;
@@ -161,7 +175,7 @@ static __attribute__((noinline)) void prepare_thread(struct home *home)
 	home->carrier->thread_pointer = kloom__thread_pointer();
 	home->carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
 	kloom__thread_prepare();
-	/* Or the first preemption would fault these pages in, while a woken task waits. */
+	/* Otherwise the first preemption would fault these pages in, while a woken task waits. */
 	memset((char *)home->signal_stack.ss_sp + SIGNAL_STACK_SIZE - SIGNAL_FRAME_SIZE, 0,
 	       SIGNAL_FRAME_SIZE);
 	sigaltstack(&home->signal_stack, &home->previous_signal_stack);
@@ -202,9 +216,9 @@ static int create_thread(struct kloom__carrier *carrier, size_t admitted_size)
 }
 
 /*
- * libc puts buffers of up to a quarter of the thread's stack on whatever stack it runs on, which
- * may be a task's small one. So it is told of as little of the thread's as it will take. Not so a
- * sanitizer, which has to know it all.
+ * libc allows itself buffers of up to a quarter of the thread's stack size. It puts them on
+ * whatever stack it runs on, which may be a shared task's small stack. So libc is told the smallest
+ * size that it accepts. A sanitizer has to know the whole stack, so then libc is told the truth.
  */
 static int start_on_own_stack(struct kloom__carrier *carrier, size_t thread_locals)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A thread that is lent to the module, and all that is its own rather than its task's. */
+/* A thread that is lent to the module, with the state that belongs to it and not to its task. */
 #ifndef KLOOM_CARRIER_H
 #define KLOOM_CARRIER_H
 
@@ -9,28 +9,31 @@
 #include "userlib/base/lock.h"
 
 /*
- * Made by the manager. Once that has joined the thread, the struct waits for the next one, so a
- * pointer to it is safe until the runtime closes. A running task's record points to its carrier.
+ * The manager makes these. After it has joined the thread, it keeps the struct for the next thread,
+ * so a pointer to a carrier is safe until the runtime closes. A running task's record points to its
+ * carrier.
  */
 struct kloom__carrier {
-	/* The index of the one that it holds, or held last. The module writes it. */
+	/* The index of the executor that it holds, or held last. The module writes this. */
 	uint32_t executor;
 
-	struct kloom__carrier *older; /* among all that were made */
+	struct kloom__carrier *older; /* links all the structs that were ever made */
 	_Atomic pid_t tid; /* 0 unless its thread is serving */
-	char *thread_pointer; /* of that thread itself */
+	char *thread_pointer; /* the thread's own, whichever task it runs */
 
-	/* The thread's own. */
-	struct kloom__task *ended; /* its stack is in use until this thread switches away */
+	/* Only the carrier's thread uses these. */
+	/* The last task to end here, whose stack is in use until the thread switches away. */
+	struct kloom__task *ended;
 	struct kloom__sanitizer_home sanitizer;
-	int refusal; /* from the module, if it would not have the thread */
+	int refusal; /* the error, if the module refused the thread */
 
-	/* The manager's. */
+	/* Only the manager uses these. */
 	pthread_t thread;
-	char *stack; /* its own, with the guard */
+	char *stack; /* the thread's own stack, with its guard */
 	size_t stack_size;
 	void (*on_leave)(struct kloom__carrier *carrier);
-	struct kloom__carrier *next; /* among those that are leaving, or unused */
+	/* In the list of carriers that are leaving, or of unused structs. */
+	struct kloom__carrier *next;
 } __attribute__((aligned(64)));
 
 /* For the manager. The thread calls on_leave as its last act. */
@@ -38,23 +41,38 @@ int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier));
 void kloom__carrier_put(struct kloom__carrier *carrier);
 void kloom__carriers_free(void);
 
-/* The calling thread's, or NULL. For a signal handler, which may have interrupted a switch. */
+/*
+ * The calling thread's carrier, or NULL. It is right even in a signal handler that interrupted a
+ * switch.
+ */
 struct kloom__carrier *kloom__carrier_find(void);
 
-/* Frees what a task that has ended left, unless that is NULL. A pthread may change thread in this. */
+/*
+ * Frees the stack and record of a task that has ended. Does nothing for NULL. A caller that is a
+ * pthread may be on another thread afterwards.
+ */
 void kloom__carrier_reap(struct kloom__task *ended);
 
-/* After the task's last switch, and before its stack is used again. */
+/*
+ * Has glibc forget the task's pthread. Call this after its last switch, and before its stack is
+ * reused.
+ */
 void kloom__pthread_join(struct kloom__task *task);
 
-/* For the manager: the ended tasks that killed ones have left to it. After a fork they are gone. */
+/*
+ * The manager reaps the ended tasks that killed tasks could not. The child of a fork forgets them.
+ */
 void kloom__carriers_reap_rest(void);
 void kloom__carriers_forget(void);
 
-/* Reaps the last task that ended on this carrier, and keeps task, or NULL, instead. */
+/* Reaps the last task that ended on this carrier, and remembers task, or NULL, in its place. */
 void kloom__carrier_replace_ended(struct kloom__carrier *carrier, struct kloom__task *task);
 
-/* That last task, or NULL. Meanwhile the caller holds a lock, so that no handler's wait moves it. */
+/*
+ * Takes the last task that ended on the caller's carrier, or gives NULL. The caller counts as
+ * holding an inner lock meanwhile, so that neither a preemption nor a wait in a signal handler can
+ * move it to another carrier.
+ */
 static inline struct kloom__task *kloom__carrier_take_ended(struct kloom__task *caller)
 {
 	struct kloom__task *ended;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The device's table of operations, and those of them that open and close a runtime. */
+/* The device's table of operations, and the operations that open and close a runtime. */
 #include <string.h>
 
 #include "carrier.h"
@@ -23,7 +23,10 @@
 
 #define DEFAULT_SLICE KLOOM_MILLISECOND
 
-/* With two, a second task can block before the manager has replaced the first one's spare. */
+/*
+ * With two spares, a second task can block before the manager has replaced the spare that the first
+ * used up.
+ */
 #define SPARE_THREADS 2
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -52,14 +55,17 @@ static struct kloom_ioc_setup setup_for(const struct kloom_config *config,
 static void prepare_process(const struct kloom_config *config)
 {
 	kloom__objects_survey();
-	/* The child of a plain thread's fork has its parent's. */
+	/* In the child of a plain thread's fork, the parent's carriers are still listed. */
 	kloom__carriers_free();
 	kloom__stacks_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE);
 	kloom__lifetimes_init(config->flags & KLOOM_COOPERATIVE);
-	/* A hold could upset the cooperative order. */
+	/* To freeze a task could change the cooperative order. */
 	kloom__idle_init(!(config->flags & KLOOM_COOPERATIVE));
 	kloom__preempt_now = kloom__preempt_overdue;
-	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	/*
+	 * The library must stay loaded: a look-up's thread outlives the run, and so may a handler
+	 * of the program's that calls ours.
+	 */
 	kloom__objects_pin(prepare_process);
 	kloom__switch_prepare();
 	kloom__intercept_begin(!(config->flags & KLOOM_SHARED_TLS));

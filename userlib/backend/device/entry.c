@@ -17,7 +17,7 @@ _Static_assert(KLOOM__CARRIER_EXECUTOR == 0, "for kloom__executor_of()");
 
 void (*_Atomic kloom__take_new_thread)(const struct kloom__task *task);
 
-/* Ends in a tail call, so that it shows in no backtrace. */
+/* It ends in a tail call, so that it shows in no backtrace. */
 void kloom__task_begin(void)
 {
 	struct kloom__task *task = kloom__current();

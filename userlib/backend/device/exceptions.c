@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the C++ runtimes in the process, and swaps their exceptions in flight. */
+/* Finds the C++ runtimes in the process, and saves and restores their exceptions in flight. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -14,10 +14,10 @@ typedef struct kloom__in_flight *accessor(void);
 
 extern accessor __cxa_get_globals __attribute__((weak, visibility("default")));
 
-/* Filled from the start, and never emptied. */
+/* Entries are added from index 0 up, and never removed. The last stays NULL. */
 static accessor *_Atomic runtimes[KLOOM__MAX_CXX_RUNTIMES + 1];
 
-/* False if it was known, or there is no room. */
+/* False if the runtime was known already, or if there is no room. */
 static bool add_runtime(accessor *found)
 {
 	for (int i = 0; i < KLOOM__MAX_CXX_RUNTIMES; i++) {
@@ -50,7 +50,10 @@ static void *find_export(const struct link_map *object, const char *name)
 
 	if (!table || !table[0])
 		return NULL;
-	/* The counts of buckets, of unhashed symbols and of the filter's words come first. */
+	/*
+	 * The table begins with four words: the numbers of buckets, of unhashed symbols and of
+	 * 64-bit words in its Bloom filter, and a shift.
+	 */
 	buckets = table + 4 + 2 * table[2];
 	chains = buckets + table[0] - table[1];
 	for (const char *next = name; *next; next++)
@@ -66,7 +69,10 @@ struct survey {
 	bool is_partial;
 };
 
-/* Stops at a new one. _dl_find_object() does not know an object that is yet to be relocated. */
+/*
+ * Stops the iteration at a C++ runtime that is new. _dl_find_object() does not know an object that
+ * has yet to be relocated, so the survey must then be repeated later.
+ */
 static int survey_object(struct dl_phdr_info *object, size_t size, void *result)
 {
 	struct dl_find_object loaded;
@@ -90,7 +96,10 @@ static int read_loads(struct dl_phdr_info *object, size_t size, void *loads)
 	return true;
 }
 
-/* Those who met on the loader's lock would each sleep there, and take a thread. */
+/*
+ * How many objects have ever been loaded. The inner lock keeps tasks from meeting on the loader's
+ * lock, where each would sleep and so take a thread.
+ */
 static uint64_t count_loads(void)
 {
 	struct kloom__task *caller = kloom__caller();

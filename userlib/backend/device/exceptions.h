@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* C++ runtimes keep the exceptions in flight for each thread. These make them follow the task. */
+/*
+ * A C++ runtime keeps the exceptions in flight per thread. These calls make them follow a shared
+ * task.
+ */
 #ifndef KLOOM_EXCEPTIONS_H
 #define KLOOM_EXCEPTIONS_H
 
 #include <stdbool.h>
 
-/* A library that was linked with its C++ runtime statically has one of its own. */
+/*
+ * There can be several, since a library that was linked statically with a C++ runtime has its own
+ * copy.
+ */
 #define KLOOM__MAX_CXX_RUNTIMES 16
 
 /* The C++ ABI's __cxa_eh_globals. */
@@ -23,7 +29,7 @@ struct kloom__exceptions {
 void kloom__exceptions_survey(void);
 bool kloom__exceptions_exist(void);
 
-/* Around a switch. In between, the thread has none. */
+/* Call these before and after a switch. In between, the thread has no exception in flight. */
 void kloom__exceptions_set_aside(struct kloom__exceptions *exceptions);
 void kloom__exceptions_take_back(const struct kloom__exceptions *exceptions);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A task that has been waiting for seconds loses the pages below its stack pointer. The module
- * holds it meanwhile, so it cannot wake up and use them.
+ * Gives back the pages below the stack pointer of a task that has been waiting for seconds. The
+ * module freezes the task meanwhile, so that it cannot wake up and use them.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -12,13 +12,14 @@
 #include "sys.h"
 
 #define IDLE_TIME (3 * KLOOM_SECOND)
-#define SLACK 4096 /* stays, for the red zone and the task's next calls */
+#define SLACK 4096 /* bytes that stay, for the red zone and the task's next calls */
 #define TRIM_BATCH 32
-#define ADDRESS_BITS ((1ULL << 48) - 1) /* arm64 may sign a return address in the others */
+/* arm64 may keep a signature in a return address's other bits. */
+#define ADDRESS_BITS ((1ULL << 48) - 1)
 
 static struct {
 	bool enabled;
-	uint32_t slot; /* where the round goes on */
+	uint32_t slot; /* where the search for idle tasks goes on */
 	uintptr_t context_mark;
 	size_t page_size;
 } idle;
@@ -42,8 +43,9 @@ void kloom__idle_init(bool enabled)
 }
 
 /*
- * Whether the task may be waiting in a context whose stack is an array on its own. Then it has
- * frames below its stack pointer. Others may be writing to what this reads.
+ * Whether the task may be waiting in a context of makecontext(), whose stack is a local array on
+ * the task's own stack. The task then has live frames below its stack pointer. Other tasks may be
+ * writing to the memory that this reads.
  */
 __attribute__((no_sanitize("address", "thread"))) static bool is_in_context(uintptr_t sp,
 									    uintptr_t top)
@@ -57,7 +59,7 @@ __attribute__((no_sanitize("address", "thread"))) static bool is_in_context(uint
 	return false;
 }
 
-/* The stack pointer may be 0, or lie on some other stack. */
+/* sp may be 0, or lie on some other stack. Then nothing is trimmed. */
 static void trim_stack(const struct kloom__task *task, uintptr_t sp)
 {
 	uintptr_t top = (uintptr_t)task->stack.top, bottom = top - task->stack.size;
@@ -89,7 +91,7 @@ bool kloom__idle_trim(void)
 	if (!idle.enabled)
 		return false;
 
-	/* A handler here might wait for the very task that is held. */
+	/* A signal handler that ran here might wait for the very task that is frozen. */
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &mask, KLOOM__SIGSET_SIZE);
 	while (budget && trim_next())
 		budget--;

@@ -6,7 +6,9 @@
 
 void kloom__idle_init(bool enabled);
 
-/* For the manager: a step in a round of all tasks. True until the round is over. */
+/*
+ * For the manager. Trims the stacks of a few more idle tasks. True until all tasks have been seen.
+ */
 bool kloom__idle_trim(void);
 
 #endif /* KLOOM_IDLE_H */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Makes the process a host, unless libkloom-posix has, and tells the module of the library. */
+/*
+ * Has the module intercept the process's system calls, unless libkloom-posix has done so already.
+ * Then tells the module where the library's code and entry points are.
+ */
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,7 +28,7 @@ enum state {
 static struct {
 	pthread_mutex_t lock; /* lets only one task ask */
 	_Atomic enum state state;
-	long page; /* if the library has mapped it */
+	long page; /* the mapping that turns interception on, if the library made it */
 	uint64_t blocked;
 } host;
 
@@ -43,7 +46,7 @@ static long map_page(void)
 	return page;
 }
 
-/* Gives NULL, or why it cannot be. */
+/* Gives NULL, or the reason why calls cannot be intercepted. */
 static const char *intercept_calls(void)
 {
 	const struct kloom_library library = {
@@ -64,7 +67,10 @@ static const char *intercept_calls(void)
 	result = map_page();
 	if (result == -EOPNOTSUPP)
 		return "the module's parameter 'dispatch' is off, or the kernel has no tracepoints";
-	/* Under kloom run the process is a host already, with other settings. */
+	/*
+	 * Under kloom run the mapping fails, since calls are intercepted already with other
+	 * settings. So ask the doorbell.
+	 */
 	if (kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_HELLO, 0, 0) != 1)
 		return result < 0 ? strerrordesc_np((int)-result) :
 				    "this kernel does not let a module answer a system call";
@@ -107,12 +113,18 @@ void kloom__intercept_begin(bool at_once)
 	host.blocked &= ~(1ULL << (SIGURG - 1));
 	kloom__has_layer = kloom__posix_doorbell;
 	kloom__doorbell = kloom__has_layer ? kloom__posix_doorbell() : &own_doorbell;
-	/* Under kloom run, the carriers would otherwise be made as tasks. */
+	/*
+	 * Under kloom run this cannot be put off, or the carriers themselves would be made as
+	 * tasks.
+	 */
 	if (at_once || kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_HELLO, 0, 0) == 1)
 		ask();
 }
 
-/* The process stays a host until each other thread that has had a call served ends, or has another. */
+/*
+ * Interception ends only once each other thread that has had a call served has exited, or has had
+ * another call served.
+ */
 void kloom__intercept_end(void)
 {
 	if (!host.page)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Where a kill may end a task that does not wait: not in libc or kloom, which may hold a lock or
- * have a waiter linked, nor in a signal handler that interrupted them.
+ * Decides whether a kill may end a running task where it was interrupted. It may not in libc or
+ * kloom, where the task may hold a lock or be in a list of waiters. Nor may it in a signal handler
+ * that interrupted such code.
  */
 #include <signal.h>
 
@@ -30,9 +31,13 @@ static bool some_handler_blocks_nothing(void)
 }
 
 /*
- * Whether the code at inner runs in a handler that will return to outer. Each frame that the kernel
- * pushes names the signal stack of the carrier that a pthread was on then. One whose handler has returned may linger in a buffer,
- * but then the mask is back to what it saved.
+ * Whether @outer is a live signal frame, so that the code of @inner runs in a handler that will
+ * return to it.
+ *
+ * Each frame that the kernel pushes records the thread's signal stack. All carriers' signal stacks
+ * have one size. The address must match too, unless the task is a pthread, which may have changed
+ * carriers since. The frame of a handler that has returned may linger in an unwritten buffer, but
+ * then the signal mask is back to what that frame saved.
  */
 static bool returns_to(const ucontext_t *inner, const ucontext_t *outer, const char *top)
 {
@@ -57,7 +62,10 @@ void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context)
 {
 	const ucontext_t *outermost = context;
 
-	/* On another stack it is in a handler that has its own, or in a coroutine. */
+	/*
+	 * If the task is on another stack, it is in a coroutine or in a handler with a stack of its
+	 * own.
+	 */
 	if ((uintptr_t)task->stack.top - kloom__context_sp(context) >= task->stack.size)
 		return;
 	for (const ucontext_t *at = context; at; at = find_interrupted(at, task->stack.top)) {
@@ -65,7 +73,10 @@ void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context)
 			return;
 		outermost = at;
 	}
-	/* No handler will return, and the thread goes on to other tasks. */
+	/*
+	 * None of the task's handlers will return to restore the mask, and the thread goes on to
+	 * run other tasks.
+	 */
 	context->uc_sigmask.__val[0] = mask_of(outermost);
 	kloom__context_call(context, kloom__callbacks->die);
 }

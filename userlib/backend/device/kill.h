@@ -5,7 +5,10 @@
 
 #include "userlib/base/record.h"
 
-/* Makes the handler that was given context return into the task's end, if that harms no other. */
+/*
+ * If it is safe to end the task here, makes the handler that was given @context return into the
+ * task's end.
+ */
 void kloom__kill_if_safe(const struct kloom__task *task, ucontext_t *context);
 
 #endif /* KLOOM_KILL_H */

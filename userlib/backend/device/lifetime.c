@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A task's stack, its first frame and its last switch. */
+/* Starts and ends a task: its first frame, and its last switch. */
 #include "carrier.h"
 #include "upcall.h"
 #include "intercept.h"
@@ -10,7 +10,10 @@
 #include "switch.h"
 #include "sys.h"
 
-/* perf's copy of a stack lacks the last word, and on arm64 the last 64 bytes as well. */
+/*
+ * Room above the first frame. perf's copy of a stack lacks the last word, and on arm64 the last 64
+ * bytes as well.
+ */
 #define STACK_HEADROOM 80
 
 static bool runs_cooperatively;
@@ -20,7 +23,10 @@ void kloom__lifetimes_init(bool is_cooperative)
 	runs_cooperatively = is_cooperative;
 }
 
-/* The stack of the task that ended here last is free by now, and likely still in the cache. */
+/*
+ * The task that ended last on this carrier has left its stack, which is likely still in the CPU's
+ * cache.
+ */
 struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls)
 {
 	struct kloom__task *ended = kloom__carrier_take_ended(kloom__current());
@@ -36,14 +42,17 @@ struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls
 	return ended;
 }
 
-/* Not inlined, since the caller changes thread between two calls. */
+/* Not inlined, since the caller may be on another thread at each call. */
 static __attribute__((noinline)) bool thread_is_used(void)
 {
 	__asm__ volatile("" ::: "memory");
 	return kloom__thread.is_used;
 }
 
-/* For a task that is to have a pthread's state, and is no pthread itself. */
+/*
+ * For a task that needs its own thread-local storage but could not be made as a pthread. It moves
+ * to a carrier that has run no other task, and keeps that thread for good.
+ */
 static __attribute__((noinline)) void take_new_thread(const struct kloom__task *task)
 {
 	while (thread_is_used())
@@ -68,7 +77,7 @@ static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_sp
 		       kloom__request(KLOOM_IOC_SPAWN, (uintptr_t)spawn);
 }
 
-/* It takes a new carrier's pthread for its own, as it begins. */
+/* When the task begins, it takes a new carrier's thread for its own. */
 static int spawn_for_thread(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
 	kloom__take_new_thread = take_new_thread;
@@ -77,8 +86,8 @@ static int spawn_for_thread(struct kloom__task *task, struct kloom_ioc_spawn *sp
 }
 
 /*
- * A robust lock that another process shares needs the id of a real thread. The layer sees to that;
- * without it, KLOOM_BOUND is the way to ask.
+ * A robust lock that another process shares needs the id of a real thread. libkloom-posix arranges
+ * that when the lock is used. Without it, a program asks for a real thread with KLOOM_BOUND.
  */
 static __attribute__((noinline)) int spawn_with_own_tls(struct kloom__task *task,
 							struct kloom_ioc_spawn *spawn,

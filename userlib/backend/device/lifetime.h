@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The operations of the seam that begin and end a task. */
+/* The back end's operations that begin and end a task. */
 #ifndef KLOOM_LIFETIME_H
 #define KLOOM_LIFETIME_H
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A task that wakes another often waits next, and that request can carry the wake. */
+/*
+ * A task that wakes another often waits next. So it leaves the wake in its executor's mailbox, and
+ * the module delivers it during that wait's request, which saves a kernel entry.
+ */
 #include <sys/mman.h>
 
 #include "carrier.h"
@@ -26,7 +29,7 @@ void kloom__mailboxes_unmap(void)
 {
 	struct kloom_mailbox *mapped = mailboxes;
 
-	/* First, since another thread may fork at any point. */
+	/* Clear the pointer before unmapping, since another thread may fork at any point. */
 	mailboxes = NULL;
 	if (mapped)
 		kloom__syscall(SYS_munmap, mapped, size);

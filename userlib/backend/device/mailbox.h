@@ -8,7 +8,7 @@
 int kloom__mailboxes_map(unsigned int executors);
 void kloom__mailboxes_unmap(void);
 
-/* The operation of the seam. */
+/* The back end's operation wake. */
 void kloom__device_wake(kloom_task_t id);
 
 #endif /* KLOOM_MAILBOX_H */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Every carrier is this thread's child, so none inherits what a task did to its own thread. */
+/*
+ * The manager is the thread that called kloom_run(). It makes every carrier, so that no carrier
+ * inherits what a task did to its own thread.
+ */
 #include <limits.h>
 #include <linux/futex.h>
 #include <malloc.h>
@@ -17,7 +20,7 @@
 #define LAST_RETRY KLOOM_SECOND
 #define TRIM_PERIOD KLOOM_SECOND
 #define ROUND_PERIOD (2 * KLOOM_SECOND)
-#define QUIET_ROUNDS 2 /* after which every task has been idle for long enough to be trimmed */
+#define QUIET_ROUNDS 2 /* after so many, every task has been idle for long enough to be trimmed */
 #define COURTESY (200 * KLOOM_MICROSECOND)
 #define BURST_GAP (500 * KLOOM_MICROSECOND)
 
@@ -36,7 +39,7 @@ static struct {
 	atomic_uint changes; /* a futex: goes up when a thread comes, goes or cannot be made */
 	struct kloom__carrier *_Atomic leaving;
 
-	/* The manager's own. */
+	/* Only the manager uses the rest. */
 	unsigned int threads; /* not yet joined */
 	uint64_t started;
 	int refusal;
@@ -79,8 +82,8 @@ void kloom__manager_unbind(void)
 }
 
 /*
- * Through libc, so that a default task holds no thread meanwhile. The manager may need a lock whose
- * holder has none.
+ * The call goes through libc, so that the module intercepts it and a default task gives up its
+ * thread meanwhile. The manager may need a lock whose holder is waiting for a thread.
  */
 static void await_change_as_task(unsigned int changes)
 {
@@ -90,7 +93,10 @@ static void await_change_as_task(unsigned int changes)
 	errno = saved_errno;
 }
 
-/* The limit allows the thread, but the system may not, so this waits to see one. */
+/*
+ * max_threads may allow another thread while the system refuses it, so this waits until the thread
+ * exists.
+ */
 int kloom__manager_bind(void)
 {
 	uint64_t failures = manager.failures;
@@ -161,7 +167,9 @@ static void collect_leavers(void)
 	}
 }
 
-/* A thread's destructors may take any time, so the manager waits for them only at the end. */
+/*
+ * A thread's destructors may take any time, so the manager waits for them only when the run ends.
+ */
 static void join_leavers(bool waits)
 {
 	struct kloom__carrier **link = &manager.unjoined, *carrier;
@@ -175,7 +183,9 @@ static void join_leavers(bool waits)
 		*link = carrier->next;
 		kloom__carrier_put(carrier);
 		manager.threads--;
-		/* Where the system limits threads, it has room for one again. */
+		/*
+		 * If the system limits threads, it now has room for another, so stop backing off.
+		 */
 		if (!manager.refusal || manager.refusal == -EAGAIN)
 			manager.starting.until = 0;
 	}
@@ -204,7 +214,10 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 	while (manager.threads < threads && !manager.refusal)
 		start_carrier();
 
-	/* This ends early only for a signal, or for a thread that the module refused. */
+	/*
+	 * Wait for the threads to join the runtime. A signal, or a thread that the module refused,
+	 * ends the wait early.
+	 */
 	while (await_news(false, 0) == -EINTR || manager.leaving)
 		collect_leavers();
 	return manager.started ? 0 : manager.refusal;
@@ -226,7 +239,10 @@ static void trim_stacks(int64_t now)
 		manager.next_trim = now + TRIM_PERIOD;
 }
 
-/* Whether no task has begun to run since the last call, and none has stopped. */
+/*
+ * True if, since the last call, no task has been switched to and the number of busy carriers is the
+ * same.
+ */
 static bool has_been_quiet(void)
 {
 	struct kloom_ioc_stats before = manager.seen;
@@ -267,8 +283,8 @@ static int64_t next_chore(int64_t now)
 }
 
 /*
- * The spare that was just taken may want this very CPU, for a task that has woken. Outside a burst
- * there is another spare left, so the new thread can wait a moment.
+ * The spare that was just used up may need this very CPU, to run a task that has woken. Outside a
+ * burst another spare is left, so the manager steps aside for a moment before it makes a thread.
  */
 static void meet_demand(int64_t now)
 {
@@ -278,7 +294,7 @@ static void meet_demand(int64_t now)
 	manager.last_start = kloom_now();
 }
 
-/* Those that are tied to a task do not count. */
+/* Threads that are tied to a task do not count against the limit. */
 static bool has_room_for_thread(void)
 {
 	return manager.threads < manager.max_threads ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The manager is the caller of kloom_run(). It makes and joins carriers, and trims stacks. */
+/* The manager is the caller of kloom_run(). It makes and joins carriers, and gives memory back. */
 #ifndef KLOOM_MANAGER_H
 #define KLOOM_MANAGER_H
 

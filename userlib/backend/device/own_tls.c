@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The life of a task that is a pthread. The module answers the clone of pthread_create() by running
- * the child at once, on the spawner's thread, until that has spawned itself. At the other end it
- * turns the pthread's exit into a call of the library, so a joiner finds all destructors run.
+ * The start and end of a default task, which is a pthread.
+ *
+ * kloom_spawn() calls pthread_create(). The module answers its clone by running the child at once,
+ * on the spawner's thread, until the child has made KLOOM_IOC_SPAWN for itself. That stretch is the
+ * birth. At the other end, the module turns the pthread's exit system call into a call of the
+ * library, so a joiner finds that all destructors have run.
  */
 #include <limits.h>
 #include <signal.h>
@@ -12,7 +15,7 @@
 #include "stub.h"
 #include "sys.h"
 
-/* Lies on the spawner's stack. */
+/* This lies on the spawner's stack, so the child may use it only during its birth. */
 struct birth {
 	struct kloom_birth asked;
 	struct kloom__task *task;
@@ -21,13 +24,16 @@ struct birth {
 };
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
-	void *way_out[5]; /* into the function that glibc called */
+	void *way_out[5]; /* a jump buffer that leads back into run_pthread() */
 	void *result;
 	bool was_unwound;
 	bool has_ended;
 } self;
 
-/* By pthread_exit() or pthread_cancel(). In the child of a fork it is a thread, which glibc ends. */
+/*
+ * Runs when pthread_exit() or pthread_cancel() unwinds the task. In the child of a fork the task is
+ * a real thread, which glibc ends.
+ */
 static void end_unwound(void *task)
 {
 	if (kloom__is_forked(task))
@@ -36,7 +42,7 @@ static void end_unwound(void *task)
 	kloom__callbacks->die();
 }
 
-/* It comes back when the task first runs, and the birth is long gone by then. */
+/* If the spawn works, this returns only when the task first runs. *birth is gone by then. */
 static bool spawn_self(struct birth *birth)
 {
 	long error;
@@ -56,7 +62,10 @@ static void *run_pthread(void *data)
 {
 	struct birth *birth = data;
 
-	/* Without an id, the module has let the clone make a thread. */
+	/*
+	 * If the module has stored no id, it let the clone make a real thread, which must do
+	 * nothing.
+	 */
 	if (!birth->asked.id || !spawn_self(birth))
 		return NULL;
 	kloom__thread.stack_top = __builtin_frame_address(0);
@@ -67,14 +76,20 @@ static void *run_pthread(void *data)
 	return NULL;
 }
 
-/* The child leaves glibc's functions without returning, so it restores none of their registers. */
+/*
+ * The child runs on this thread, and leaves glibc's functions without returning from them. So the
+ * callee-saved vector registers are not restored, and this function has to save them itself.
+ */
 static __attribute__((noinline)) int create(pthread_t *thread, struct birth *birth)
 {
 	pthread_attr_t attr;
 	int error = pthread_attr_init(&attr);
 	sigset_t all;
 
-	/* Until it is a task, a signal that reached it would be the spawner's. */
+	/*
+	 * Block all signals: until the child is a task, any signal that reached it would be the
+	 * spawner's.
+	 */
 	sigfillset(&all);
 	error = error ?: pthread_attr_setsigmask_np(&attr, &all);
 	error = error ?:
@@ -85,7 +100,7 @@ static __attribute__((noinline)) int create(pthread_t *thread, struct birth *bir
 	kloom__thread.birth = NULL;
 	pthread_attr_destroy(&attr);
 	kloom__forget_vector_registers();
-	/* Threads are not what it can run out of here. */
+	/* No thread is made, so EAGAIN can only mean a lack of memory. */
 	return error == EAGAIN ? -ENOMEM : -error;
 }
 
@@ -102,7 +117,7 @@ int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn
 	int saved_errno = errno, error;
 	pthread_t thread;
 
-	/* The stub goes by this for a descriptor. */
+	/* The stub chooses its descriptor by the carrier in the record. */
 	task->carrier = kloom__likely_carrier() ?: &no_carrier;
 	error = create(&thread, &birth);
 	if (!error && (!birth.asked.id || birth.error)) {
@@ -113,7 +128,11 @@ int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn
 	return error;
 }
 
-/* A killed task runs no destructor. But glibc frees a detached pthread only on its way out. */
+/*
+ * A task normally returns into glibc, which runs its destructors and exits. A killed task must run
+ * no destructor, so it exits at once. The exception is a task that has called pthread_detach(),
+ * which pthread_join() reveals by EINVAL: only glibc's own exit path frees such a pthread.
+ */
 _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result)
 {
 	bool is_killed = kloom__flags(task) & KLOOM__DIED && !self.was_unwound;
@@ -123,12 +142,18 @@ _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result)
 	self.has_ended = true;
 	if (!is_leaving && (!is_killed || pthread_join(task->pthread, NULL) == EINVAL))
 		__builtin_longjmp(self.way_out, 1);
-	/* Through libc, since the library's own calls are not caught. */
+	/*
+	 * The call goes through libc, since the module does not intercept calls from the library's
+	 * code.
+	 */
 	for (;;)
 		syscall(SYS_exit, 0);
 }
 
-/* Where a lock in shared memory has passed priorities on, the module has put the thread's id in its word. */
+/*
+ * The word normally has the pthread's id. If the lock is in shared memory and has passed priorities
+ * on, the module has put the real thread's id there.
+ */
 static void release_robust_lock(_Atomic uint32_t *word, pid_t id)
 {
 	uint32_t value = *word;
@@ -142,7 +167,7 @@ static void release_robust_lock(_Atomic uint32_t *word, pid_t id)
 	kloom__syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
-/* As Linux does for a thread that ends. The lowest bit of a link is a flag. */
+/* Does what Linux does for a thread that ends. The lowest bit of each link is a flag. */
 static void release_robust_locks(struct robust_list_head *head, pid_t id)
 {
 	uintptr_t entry = (uintptr_t)head->list.next & ~1UL;
@@ -155,19 +180,27 @@ static void release_robust_locks(struct robust_list_head *head, pid_t id)
 	}
 }
 
-/* A task that makes a bare exit ends as though it was killed. */
+/*
+ * A task that made the exit system call by itself, without returning, ends as though it was killed.
+ */
 _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id)
 {
 	if (robust)
 		release_robust_locks(robust, id);
-	/* A handler that unwound it from the stub has left the wrong one in its record. */
+	/*
+	 * If a signal handler unwound the task from inside the stub, its record has the wrong
+	 * carrier.
+	 */
 	if (kloom__thread.is_switching)
 		kloom__current()->carrier = kloom__carrier_find();
 	kloom__thread.is_switching = false;
 	kloom__current()->ends_as_pthread = false;
 	if (!self.has_ended)
 		kloom__callbacks->die();
-	/* Later, a lock of glibc's would cost it its thread. */
+	/*
+	 * Reap the previous task now. Later on, a wait for a lock of glibc's would block the
+	 * caller's thread.
+	 */
 	kloom__carrier_reap(kloom__carrier_take_ended(kloom__current()));
 	kloom__callbacks->end(self.result);
 	__builtin_unreachable();

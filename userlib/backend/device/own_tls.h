@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A task that is a pthread: glibc makes it and ends it, and no kernel thread does either. */
+/* A default task is a pthread: glibc makes it and ends it, but it has no kernel thread. */
 #ifndef KLOOM_OWN_TLS_H
 #define KLOOM_OWN_TLS_H
 
@@ -8,13 +8,19 @@
 #include "uapi/kloom.h"
 #include "userlib/base/record.h"
 
-/* Makes the spawn as the new pthread. An eager one is left for KLOOM_IOC_START. */
+/*
+ * Makes the pthread, which spawns itself. An eager task does not run until the caller makes
+ * KLOOM_IOC_START.
+ */
 int kloom__pthread_spawn(struct kloom__task *task, struct kloom_ioc_spawn *spawn);
 
-/* For the task itself. Once glibc is done with it, it goes on in the callback end. */
+/* Called by the task itself. Lets glibc end the pthread, and then goes on in the callback end. */
 _Noreturn void kloom__pthread_end(struct kloom__task *task, void *result);
 
-/* In upcall-*.S: where the module sends the pthread in place of exit, and what that calls. */
+/*
+ * The module sends a pthread to the first, in upcall-*.S, in place of its exit. That calls the
+ * second.
+ */
 void kloom__exit_entry(void);
 _Noreturn void kloom__pthread_exited(struct robust_list_head *robust, pid_t id);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The task's side of preemption. A pthread is queued as at a yield, and any other parks with its thread. */
+/*
+ * The task's side of preemption. A default task is queued as at a yield, and gives up its thread.
+ * Any other task keeps its thread, which sleeps until the task's next turn.
+ */
 #include "kill.h"
 #include "preempt.h"
 #include "switch.h"
@@ -7,7 +10,10 @@
 #include "userlib/backend/alarm.h"
 #include "userlib/base/cpus.h"
 
-/* Other signals must be blocked, since a handler that jumped away would leave the task queued. */
+/*
+ * The caller must have other signals blocked: a handler that jumped away would leave the task
+ * queued.
+ */
 static void wait_for_executor(void)
 {
 	struct kloom__task *task = kloom__current();
@@ -23,8 +29,9 @@ static void wait_for_executor(void)
 }
 
 /*
- * Not in a coroutine, in a handler that has its own stack, or in one that has interrupted a switch.
- * Nor under one of the library's locks, or in a section that needs the thread: a fork, or an alarm.
+ * Only a default task may, and only on its own stack: not in a coroutine, or in a handler with a
+ * stack of its own. It may not in a handler that interrupted a switch, under an inner lock, during
+ * a fork or an alarm, or once it has ended.
  */
 bool kloom__may_change_thread(const struct kloom__task *caller)
 {
@@ -39,7 +46,10 @@ void kloom__preempt_overdue(struct kloom__task *caller)
 	sigset_t others, mask;
 
 	caller->preemption_put_off = false;
-	/* The manager needs the locks that making or joining a pthread takes, so their holder keeps its thread. */
+	/*
+	 * To make a thread, the manager needs the locks that glibc holds while it makes or joins a
+	 * pthread. So a task that may hold them keeps its thread.
+	 */
 	if (kloom__may_change_thread(caller) && !kloom__thread.birth && !kloom__thread.is_joining) {
 		atomic_store_explicit(&caller->stalled, true, memory_order_relaxed);
 		kloom__switch(0, KLOOM_IOC_GIVE_WAY);
@@ -59,7 +69,10 @@ static bool preempt_if_asked(const siginfo_t *info, void *context)
 	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK)
 		return kloom__alarm_rang(info, context);
 
-	/* In the stub, task may still be the one before. That costs at worst another signal. */
+	/*
+	 * If the signal interrupted the stub, task may be the task that left. At worst the module
+	 * has to signal again.
+	 */
 	if (task && task->locks_held) {
 		task->preemption_put_off = true;
 		return true;
@@ -77,7 +90,10 @@ static void handle_urgent(int number, siginfo_t *info, void *context)
 		kloom__handler_pass_on(&kloom__preempt_handler, info, context);
 }
 
-/* It is masked in its own handler, or on a slow machine each nudge would add one to the signal stack. */
+/*
+ * SIGURG is blocked in its own handler. Otherwise, on a slow machine, each repeated request to
+ * preempt would add a frame to the signal stack.
+ */
 struct kloom__handler kloom__preempt_handler = {
 	.signal = SIGURG,
 	.flags = SA_RESTART,

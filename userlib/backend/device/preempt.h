@@ -8,10 +8,13 @@
 
 extern struct kloom__handler kloom__preempt_handler;
 
-/* Whether the caller may switch wherever it is, and not only in a wait of its own. */
+/*
+ * Whether the caller may move to another thread at any instruction, and not only in a wait that it
+ * asked for.
+ */
 bool kloom__may_change_thread(const struct kloom__task *caller);
 
-/* For kloom__preempt_now. */
+/* The device's kloom__preempt_now. */
 void kloom__preempt_overdue(struct kloom__task *caller);
 
 #endif /* KLOOM_PREEMPT_H */

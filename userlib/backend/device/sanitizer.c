@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The sanitizer wants to hear where a switch will go, which only the module knows. So each side
- * tells it of a whole switch: one to no stack before the ioctl, and one to its own stack after.
+ * AddressSanitizer wants to be told which stack a switch goes to, but only the module knows that.
+ * So it is told of two switches: from the old stack to no stack before the ioctl, and from no stack
+ * to the new stack after it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +73,10 @@ static void show_all_to_leak_check(void)
 			show_to_leak_check(task);
 }
 
-/* Tasks run on between the exit handler and the leak check. One side sees the other. */
+/*
+ * Tasks go on running between the exit handler and the leak check. With the fence, either that
+ * handler sees the task's new stack pointer, or this function sees that the program is exiting.
+ */
 void kloom__sanitizer_set_aside(const struct kloom__task *task)
 {
 	atomic_thread_fence(memory_order_seq_cst);
@@ -80,7 +84,10 @@ void kloom__sanitizer_set_aside(const struct kloom__task *task)
 		show_to_leak_check(task);
 }
 
-/* A preempted task's registers are there, and the leak check looks only at the task's stack. */
+/*
+ * A preempted task's registers lie on the signal stack, and the leak check would look only at the
+ * task's stack.
+ */
 void kloom__sanitizer_add_signal_stack(const stack_t *stack)
 {
 	if (__lsan_register_root_region)
@@ -101,13 +108,19 @@ void kloom__sanitizer_leave_home(struct kloom__sanitizer_home *home)
 
 void kloom__sanitizer_leave(struct kloom__task *task, char *frame, bool for_good)
 {
-	/* The frames of a killed task never return, and the next task would find their poison. */
+	/*
+	 * A killed task's frames never return, so the next task on this stack would find them still
+	 * poisoned.
+	 */
 	if (for_good)
 		__asan_unpoison_memory_region(frame, task->stack.top - frame);
 	else
 		task->fake_stack = __asan_get_current_fake_stack();
 
-	/* This waits for a leak check that has begun, so the thread must still have its stack. */
+	/*
+	 * This may wait for a leak check that has begun, so the sanitizer must still know the
+	 * thread's stack.
+	 */
 	task->sp = frame;
 	kloom__sanitizer_set_aside(task);
 
@@ -119,7 +132,10 @@ int kloom__sanitizer_init(void)
 {
 	const char *preloaded = getenv("LD_PRELOAD");
 
-	/* It makes system calls on a stack of its own, so the module would switch the wrong one. */
+	/*
+	 * Valgrind makes system calls on a stack of its own, so the module would switch the wrong
+	 * stack.
+	 */
 	if (preloaded && strstr(preloaded, "/vgpreload_core-"))
 		return -EOPNOTSUPP;
 	if (kloom__sanitized || !__sanitizer_start_switch_fiber || !__asan_unpoison_memory_region)

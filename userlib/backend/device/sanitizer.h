@@ -7,7 +7,7 @@
 
 #include "userlib/base/record.h"
 
-/* A carrier's own stack, while it runs tasks. */
+/* What the sanitizer knew of a carrier's own stack, kept while the carrier runs tasks. */
 struct kloom__sanitizer_home {
 	void *fake_stack;
 	const void *bottom;
@@ -19,7 +19,7 @@ extern bool kloom__sanitized __attribute__((visibility("hidden")));
 /* -EOPNOTSUPP under Valgrind. */
 int kloom__sanitizer_init(void);
 
-/* These are for when kloom__sanitized is set. */
+/* Call these only if kloom__sanitized is set. */
 void kloom__sanitizer_leave(struct kloom__task *task, char *frame, bool for_good);
 void kloom__sanitizer_enter(struct kloom__task *task);
 void kloom__sanitizer_leave_home(struct kloom__sanitizer_home *home);

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
 /*
- * Credentials belong to threads. setuid() signals each pthread and waits for it to answer, so the
- * module tells it that a task is not there, and a carrier answers for itself whatever it is running.
+ * Credentials belong to kernel threads. glibc's setuid() signals each pthread and waits for it to
+ * change its own. The module tells glibc that the pthreads of tasks are not there. A carrier must
+ * answer as its own pthread, whichever task it is running.
  */
 #include "setxid.h"
 #include "sys.h"
 #include "userlib/base/handler.h"
 
-/* The kernel's struct sigaction, since libc refuses this signal. */
+/*
+ * The kernel's struct sigaction. libc's sigaction() refuses this signal, so the system call is
+ * used.
+ */
 struct action {
 	void (*handle)(int signal, siginfo_t *info, void *context);
 	unsigned long flags;
@@ -36,7 +40,7 @@ static void wrap(void)
 	kloom__asynchronous_signals(&others);
 	action = libcs;
 	action.handle = handle_as_carrier;
-	/* As the handler that preempts has them. */
+	/* The same flags and mask as the handler that preempts, so that the two nest safely. */
 	action.flags |= SA_ONSTACK | SA_NODEFER | SA_RESTART;
 	action.mask = others.__val[0];
 	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, &action, NULL, KLOOM__SIGSET_SIZE);

@@ -4,10 +4,16 @@
 
 #include <signal.h>
 
-/* By which setuid() and its kin reach each thread. A program can neither block nor handle it. */
+/*
+ * The signal by which setuid() and its kin reach each thread. A program can neither block nor
+ * handle it.
+ */
 #define KLOOM__SIGSETXID (__SIGRTMIN + 1)
 
-/* Has glibc's handler run as the carrier's pthread, and not as its task's. Needs a second thread. */
+/*
+ * Makes glibc's handler run with the carrier's thread pointer, and not its task's. glibc installs
+ * that handler when the process makes its second thread, so call this afterwards.
+ */
 void kloom__setxid_wrap(void);
 
 #endif /* KLOOM_SETXID_H */

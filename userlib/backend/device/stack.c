@@ -23,11 +23,12 @@
 #define MAX_ROW_STACKS 16384
 #define MAX_ROW_BYTES ((size_t)16 << 30)
 #define WARM_BYTES_KEPT ((size_t)4 << 20)
-#define LEAST_HOLE ((size_t)4 << 20) /* is sure to cover a page table */
+#define LEAST_HOLE ((size_t)4 << 20) /* a hole of this size is sure to free a page table */
 #define MAX_PIECES 8192 /* of the 65,530 mappings that a process may have */
 #define TRIM_BATCH 1024
 #define NR_SIZES 32 /* the default, then one for each power of two */
-#define NR_POOLS (2 * NR_SIZES) /* for shared tasks, then for those with their own storage */
+/* For shared tasks, and then for tasks with their own thread-locals. */
+#define NR_POOLS (2 * NR_SIZES)
 
 /* What glibc takes from a pthread's stack, besides the thread-locals. */
 #define CONTROL_BLOCK_ROOM ((size_t)8 << 10)
@@ -96,7 +97,7 @@ static bool unmap(const struct row *row, unsigned int from, unsigned int to)
 	return !kloom__syscall(SYS_munmap, row->base + from * each, (to - from) * each);
 }
 
-/* What lies in its holes by now is somebody else's. */
+/* The row's holes are skipped, since other mappings may lie there by now. */
 static void row_free(struct row *row)
 {
 	unsigned int from, to = 0;
@@ -121,7 +122,7 @@ void kloom__stacks_destroy(void)
 	kloom__caches_free(pools->free.caches, NR_POOLS * pools->free.nr_caches);
 }
 
-/* Each row doubles the pool. Under a limit on address space, a smaller one may still fit. */
+/* Each new row doubles the pool. Under a limit on address space, a smaller row may still fit. */
 static struct row *row_new(struct kloom__stacks *pool, size_t count)
 {
 	struct row *row;
@@ -174,7 +175,7 @@ static void set_cold(struct row *row, unsigned int from, unsigned int to, bool c
 		row->first_cold = from;
 }
 
-/* The lowest, so that those in use lie together. */
+/* Takes the lowest cold stack, so that the stacks in use lie together. */
 static uintptr_t take_cold(struct row *row)
 {
 	unsigned int index = kloom__bits_find(row->cold, row->first_cold, row->nr_stacks, true);
@@ -204,7 +205,10 @@ static uintptr_t take_stack(struct kloom__pool *free)
 	return 0;
 }
 
-/* Gives the stack's index too. A row may lie in the hole of another, but only of one after it. */
+/*
+ * Gives the stack's index in the row too. A newer row may lie in a hole of an older row, so the
+ * newest is tried first.
+ */
 static struct row *row_of(const struct kloom__stacks *pool, const char *top, unsigned int *index)
 {
 	struct row *row = pool->rows;
@@ -377,7 +381,7 @@ static bool cool_one(struct kloom__stacks *pool, struct kloom__task *caller)
 	return any;
 }
 
-/* How many more pieces the row would be in without this run: -1, 0 or 1. */
+/* How the number of the row's pieces changes if this run is unmapped: by -1, 0 or 1. */
 static int pieces_added(const struct row *row, unsigned int from, unsigned int to)
 {
 	return (from && !kloom__bit(row->gone, from - 1)) +
@@ -389,8 +393,9 @@ struct run {
 };
 
 /*
- * Under the lock. Takes the next run of cold stacks that has pages out of the row. Those that were
- * never used stay, or the next task would need a new row; unless that piece of it is wholly unused.
+ * Needs the lock. Finds the next run of cold stacks of which some still have pages, and takes it
+ * out of the row so that no spawn uses it. Stacks that were never used are left in the row, or the
+ * next task would need a new row. But they go too if the run is a whole piece of the row.
  */
 static bool take_run(struct row *row, struct run *run)
 {
@@ -412,7 +417,7 @@ static bool take_run(struct row *row, struct run *run)
 	return true;
 }
 
-/* True if the run was unmapped. */
+/* Gives back the run's pages. True if the run was unmapped for that. */
 static bool give_back(struct row *row, struct run run)
 {
 	size_t each = stride(row->pool), size = (run.to - run.from) * each;
@@ -429,7 +434,7 @@ static bool give_back(struct row *row, struct run run)
 	return false;
 }
 
-/* False once no cold stack of the row has pages. */
+/* Gives back a bounded number of the row's cold stacks. False once none of them has pages. */
 static bool give_back_some(struct row *row, struct kloom__task *caller)
 {
 	struct kloom__stacks *pool = row->pool;

@@ -5,19 +5,19 @@
 
 #include "userlib/base/record.h"
 
-/* Of the default size, by whether the task has its own storage. */
+/* The pools of the default size, indexed by whether the task has its own thread-local storage. */
 extern struct kloom__stacks *kloom__default_stacks[2] __attribute__((visibility("hidden")));
 
 void kloom__stacks_init(size_t default_size);
 void kloom__stacks_destroy(void);
 
-/* A size of 0 is the default. A task's own storage comes on top of it. */
+/* A size of 0 is the default. Room for the task's own thread-local storage is added to the size. */
 int kloom__stack_get(struct kloom__stack *stack, size_t size, bool has_own_tls);
 void kloom__stack_put(const struct kloom__stack *stack);
 
 struct kloom__stacks *kloom__stacks_for(size_t size, bool has_own_tls);
 
-/* Whether it is just what kloom__stack_get() would give. */
+/* Whether the stack is of the kind that kloom__stack_get() would give for these arguments. */
 static inline bool kloom__stack_suits(const struct kloom__stack *stack, size_t size,
 				      bool has_own_tls)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The code in switch-*.S, and what it knows of a record and a carrier. */
+/* The stub: the code in switch-*.S, and the offsets of the fields that it uses. */
 #ifndef KLOOM_STUB_H
 #define KLOOM_STUB_H
 
@@ -15,7 +15,7 @@
 struct kloom__carrier;
 struct kloom__task;
 
-/* With the request second, it is already in the register where the ioctl wants it. */
+/* The request comes second, so that it is already in the register where the ioctl wants it. */
 long kloom__switch_from_task(uintptr_t argument, unsigned long request);
 long kloom__switch_from_home(uintptr_t argument, unsigned long request,
 			     struct kloom__carrier *carrier);

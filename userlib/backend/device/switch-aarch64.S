@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
- * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
- * arrives, and is stored there before that record becomes the current one. The module may change
- * the thread pointer along with the stack pointer, and then sets that register itself.
+ * The stub: saves the caller's registers, makes an ioctl that may return on another task's stack,
+ * and restores the registers that it finds there. The frame is struct kloom__frame in arch.h, and
+ * the thread-local fields are those of struct kloom__thread.
+ *
+ * The carrier passes in a register from the record of the task that leaves to the record of the
+ * task that arrives. It is stored there before that record becomes current. If the new task needs
+ * another thread pointer, the module loads it along with the stack pointer.
  */
 #include <sys/syscall.h>
 
@@ -41,7 +44,10 @@ kloom__switch_from_task:
 	save	d12, d13, 128
 	save	d14, d15, 144
 
-	/* No other register changes in the ioctl, so x1 to x5 and x12 to x15 stay right. */
+	/*
+	 * The ioctl changes no register but x0 and sp, so x1 to x5 and x12 to x15 keep their
+	 * values.
+	 */
 	mrs	x9, tpidr_el0
 	adrp	x5, :gottprel:kloom__thread
 	ldr	x5, [x5, #:gottprel_lo12:kloom__thread]
@@ -81,7 +87,10 @@ kloom__switched:
 	ldr	x11, [x9, #8]
 	ldp	x10, x14, [sp, #176]
 	cbnz	x10, 6f
-	/* A thread that is tied to a pthread comes home with that one's storage, which stays as it is. */
+	/*
+	 * A thread that is tied to a pthread comes home with that pthread's storage, which must not
+	 * change.
+	 */
 	ldr	x6, [x9, #KLOOM__THREAD_STACK_TOP]
 	cbz	x6, 4f
 	b	7f
@@ -89,7 +98,7 @@ kloom__switched:
 4:	str	x10, [x9]
 	strb	wzr, [x9, #KLOOM__THREAD_IS_SWITCHING]
 7:	str	w14, [x11]
-	/* Writing these is slow on many cores, and they seldom differ. */
+	/* Writing fpcr and fpsr is slow on many cores, and they seldom differ between tasks. */
 	ldp	x14, x15, [sp, #192]
 	cmp	x13, x14
 	ccmp	x12, x15, #0, eq
@@ -113,7 +122,10 @@ kloom__switched:
 	tbnz	x0, #63, 3f
 	ret
 
-	/* After a switch, the request in the registers is another task's. */
+	/*
+	 * An error. If there was a switch, the request in the registers is another task's and must
+	 * not be repeated, so pass -1 as the descriptor.
+	 */
 3:	cmp	x4, x10
 	csinv	w3, w3, wzr, eq
 	stp	x0, x30, [sp, #-32]!

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The stub. The frame is struct kloom__frame in arch.h; the thread's words are struct
- * kloom__thread's. The carrier passes in a register from the record that leaves to the one that
- * arrives, and is stored there before that record becomes the current one. The module may change
- * the thread pointer along with the stack pointer, and then sets that register itself.
+ * The stub: saves the caller's registers, makes an ioctl that may return on another task's stack,
+ * and restores the registers that it finds there. The frame is struct kloom__frame in arch.h, and
+ * the thread-local fields are those of struct kloom__thread.
+ *
+ * The carrier passes in a register from the record of the task that leaves to the record of the
+ * task that arrives. It is stored there before that record becomes current. If the new task needs
+ * another thread pointer, the module loads it along with the stack pointer.
  */
 #include <sys/syscall.h>
 
@@ -22,8 +25,8 @@
 .endm
 
 /*
- * Makes the record in rcx the current one. Home has none, but a thread that is tied to a pthread
- * comes home with that one's storage, which must stay as it is.
+ * Makes the record in rcx current. rcx is 0 when the thread comes home. A thread that is tied to a
+ * pthread comes home with that pthread's storage, which must not change.
  */
 .macro	arrive
 	jrcxz	8f
@@ -80,7 +83,7 @@ kloom__switch_from_task:
 	save	%r14
 	save	%r15
 
-	/* No other register changes in the ioctl, so r8 to r10 and r12 stay right. */
+	/* The ioctl leaves r8 to r10 and r12 as they are, even if it switches. */
 	mov	%fs:8(%r8), %rbx
 	mov	%rcx, %r12
 
@@ -123,7 +126,10 @@ kloom__switched:
 	.cfi_restore_state
 	arrive_at_home
 
-	/* After a switch, the request in the registers is another task's. */
+	/*
+	 * An error. If there was a switch, the request in the registers is another task's and must
+	 * not be repeated, so pass -1 as the descriptor.
+	 */
 4:	cmp	%rcx, %r12
 	je	6f
 	mov	$-1, %edi

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The way into the stub. Most switches go straight there. But a sanitizer has state to switch as
- * well, and so has a C++ runtime if the task shares its thread's storage. That may come by dlopen()
- * at any time, which nothing reports.
+ * The way into the stub. Most switches go straight there. But AddressSanitizer has state that must
+ * be switched too, and so has a C++ runtime if the task is a shared task. dlopen() may load a C++
+ * runtime at any time, and nothing reports that, so each switch checks for new objects.
  */
 #include <dlfcn.h>
 #include <link.h>
@@ -15,10 +15,13 @@
 #include "sys.h"
 #include "userlib/backend/objects.h"
 
-/* The last object that the program began with. Whatever is loaded later follows it. */
+/* The last object in the loader's list when the program began. Objects loaded later follow it. */
 static const struct link_map *last_of_program;
 
-/* A switch takes the long way if that object's link is at least this, which is 1 or 0. */
+/*
+ * A switch takes the slow path if later_objects() is at least this value. With 1 it does so once an
+ * object has been loaded, and with 0 always. That makes one comparison of two tests.
+ */
 static _Atomic uint64_t first_indirect;
 
 __attribute__((constructor(101))) static void find_last_of_program(void)
@@ -28,7 +31,9 @@ __attribute__((constructor(101))) static void find_last_of_program(void)
 	_dl_find_object(&last_of_program, &found);
 	for (last_of_program = found.dlfo_link_map; last_of_program->l_next;)
 		last_of_program = last_of_program->l_next;
-	/* If the library itself came by dlopen(), that one could go again. */
+	/*
+	 * If this library was itself loaded by dlopen(), the last object could be unloaded again.
+	 */
 	if (last_of_program != found.dlfo_link_map)
 		kloom__objects_pin(last_of_program->l_ld);
 }
@@ -73,7 +78,9 @@ static _Atomic uint64_t followed;
 
 KLOOM_API const struct kloom__stepping kloom__stepping = { &followed, &first_indirect };
 
-/* The task that a debugger follows is bound for the time of each wait. */
+/*
+ * A debugger steps a thread, so the task that it follows is bound to its thread during each wait.
+ */
 __attribute__((noinline)) static long switch_debugged(uintptr_t argument, unsigned long request)
 {
 	const struct kloom__task *task = kloom__current();

@@ -5,12 +5,12 @@
 
 #include "userlib/backend/backend.h"
 
-/* A run calls this first. */
+/* Call this at the start of a run. */
 void kloom__switch_prepare(void);
 
 long kloom__switch(uintptr_t argument, unsigned long request);
 
-/* Operations of the seam. */
+/* The back end's operations of these names. */
 long kloom__switch_yield(void);
 long kloom__switch_wait(const struct kloom__wait_args *args);
 long kloom__switch_receive(const struct kloom__transfer_args *args);

@@ -21,7 +21,10 @@ static bool is_lost(int fd)
 		       now.st_dev != device_status.st_dev || now.st_ino != device_status.st_ino;
 }
 
-/* The runtime went with the descriptor, and opening the device again would make another. */
+/*
+ * Closing the descriptor ended the runtime. To open the device again would only make a new, empty
+ * runtime.
+ */
 static void insist_on_device(void)
 {
 	static const char message[] =
@@ -38,7 +41,10 @@ static void insist_on_device(void)
 	_Exit(127);
 }
 
-/* Another file that has taken the number may give any error, but hardly these everyday ones. */
+/*
+ * A file that has taken the descriptor's number may give any error. But it is unlikely to give
+ * those that the module gives every day, so those need no check.
+ */
 bool kloom__request_went_astray(long error, int fd)
 {
 	if (error == -ETIME || error == -ECANCELED || error == -EINTR || error == -ESRCH ||
@@ -48,7 +54,10 @@ bool kloom__request_went_astray(long error, int fd)
 	return fd >= 0 && kloom__clone_replace_if_lost(fd);
 }
 
-/* It opens again, and does not duplicate: to the module, any close means that its owner is done. */
+/*
+ * Keeps the device off descriptors 0 to 2. It opens the device again in place of using dup(),
+ * because the module takes any close of a runtime's file to mean that its owner is done.
+ */
 static int open_above_stdio(void)
 {
 	unsigned int held = 0;
@@ -62,7 +71,10 @@ static int open_above_stdio(void)
 		if (held & 1U << low)
 			kloom__syscall(SYS_close, low);
 
-	/* A node without its module, and a container's device filter, have codes of their own. */
+	/*
+	 * A device node without its module gives ENODEV or ENXIO, and a container's device filter
+	 * gives EPERM.
+	 */
 	if (fd == -ENODEV || fd == -ENXIO)
 		return -ENOENT;
 	return fd == -EPERM ? -EACCES : fd;

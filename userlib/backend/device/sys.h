@@ -18,12 +18,16 @@ void kloom__device_close(void);
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length);
 
 /*
- * After an error on fd, or -1: whether that was a clone which the program has closed, so that the request
- * should be made again. If it has closed the device itself, that is fatal.
+ * Call this after a request on fd has failed. True if the request should be made again, because the
+ * program has closed a clone. With fd -1 it is never true. If the program has closed the device
+ * itself, this ends the process.
  */
 bool kloom__request_went_astray(long error, int fd);
 
-/* Only a hint: to a signal handler in the stub, the current record may be one that was freed. */
+/*
+ * Only a hint: in a signal handler that interrupted the stub, the current record may have been
+ * freed.
+ */
 static inline struct kloom__carrier *kloom__likely_carrier(void)
 {
 	const struct kloom__task *task = kloom__current();

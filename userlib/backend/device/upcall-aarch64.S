@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The module enters this with the task's stack pointer and next instruction as the last two
- * arguments. They and the link register are put where an unwinder is told to look.
+ * arguments. They and the link register are saved where the unwind information says that they are.
  */
 	.text
 	.globl	kloom__upcall_entry
@@ -23,7 +23,7 @@ kloom__upcall_entry:
 	.cfi_endproc
 	.size	kloom__upcall_entry, . - kloom__upcall_entry
 
-/* And this in place of a pthread's exit. */
+/* The module enters this in place of a pthread's exit. */
 	.globl	kloom__exit_entry
 	.hidden	kloom__exit_entry
 	.type	kloom__exit_entry, %function

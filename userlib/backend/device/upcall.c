@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * libc's waits in a task that is a pthread. The module has caught the system call and holds its
- * registers. The task waits here as it would for anything, and the module then returns from the call.
- * A preemption comes here in the same way.
+ * Upcalls: how a default task waits inside libc. The module has intercepted a system call that
+ * would block, has saved the task's registers, and has sent the task here. The task waits as it
+ * does in any call of kloom's. Then it asks the module to resume, and the module finishes the
+ * system call. A preemption and sched_yield() come here in the same way.
  */
 #include "doorbell.h"
 #include "upcall.h"
@@ -13,7 +14,10 @@
 const int *kloom__doorbell;
 bool kloom__has_layer;
 
-/* 0 has the module look again, for a signal too. Most errors have the call block its thread. */
+/*
+ * The result goes to the module. With 0 it tries the call again, and looks for a signal. With most
+ * errors it lets the call block its thread.
+ */
 static long await_event(bool may_fail)
 {
 	struct kloom__task *task = kloom__current();
@@ -24,13 +28,16 @@ static long await_event(bool may_fail)
 		return -EBUSY;
 	if (may_fail && kloom__has_layer)
 		args.flags |= kloom__wait_flags(task);
-	/* The module has not heard of what came before the spawn. */
+	/* The module does not know of a cancel or a kill that came before the spawn. */
 	if (!(kloom__flags(task) & args.flags & (KLOOM__CANCELLED | KLOOM__KILLED)))
 		result = kloom__switch_wait(&args);
 	if (result != -ECANCELED && result != -EOWNERDEAD)
 		return result == -EINTR ? 0 : result;
 
-	/* libc may hold a lock, so a kill too only has the call fail. The task ends later, as killed. */
+	/*
+	 * libc may hold a lock here, so even a kill only makes the call fail. The task ends later,
+	 * and counts as killed.
+	 */
 	if (kloom__pending(task) & KLOOM__KILLED)
 		atomic_fetch_or(&task->state, KLOOM__DIED);
 	return -ECANCELED;
@@ -51,7 +58,10 @@ static long take_turn(unsigned int kind)
 	return 0;
 }
 
-/* The ring comes back only if the call has to wait on, or if the module has no record of it. */
+/*
+ * The request to resume returns only if the call has to wait again, or if the module does not know
+ * the token.
+ */
 void kloom__upcall_run(uint32_t token, unsigned int kind)
 {
 	while (kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_RESUME, token,

@@ -5,11 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* intercept.c sets these. The layer is libkloom-posix. */
+/* intercept.c sets these. The second says whether libkloom-posix is loaded. */
 extern const int *kloom__doorbell __attribute__((visibility("hidden")));
 extern bool kloom__has_layer __attribute__((visibility("hidden")));
 
-/* In upcall-*.S: where the module sends a task whose call has to wait or that is preempted, and what that calls. */
+/*
+ * The module sends a task to the first, in upcall-*.S, when its call has to wait or it is
+ * preempted. That calls the second.
+ */
 void kloom__upcall_entry(void);
 _Noreturn void kloom__upcall_run(uint32_t token, unsigned int kind);
 

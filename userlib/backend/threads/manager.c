@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The manager joins the threads of tasks that have ended. It also makes the threads that a plain
- * thread or a bound task asks for, so that they inherit nothing that those did to their own.
+ * The manager joins the threads of tasks that have ended. It also makes the thread for a task that
+ * a plain thread or a bound task spawns. Such a spawner may have changed its own thread, and the
+ * new task must not inherit that.
  */
 #include "manager.h"
 #include "userlib/base/futex.h"
@@ -12,7 +13,7 @@
 #define PENDING 1
 #define FINISHED (1U << 31)
 
-/* Lies on the stack of the spawner, which waits for its result. */
+/* A request to make a thread. It lies on the stack of the spawner, which waits for its result. */
 struct request {
 	struct request *next;
 	struct kloom__worker *worker;
@@ -23,13 +24,13 @@ static struct {
 	pthread_t thread;
 	unsigned int max_tasks;
 	int64_t patience;
-	atomic_uint tasks; /* that have not ended; FINISHED follows the last */
+	atomic_uint tasks; /* that have not ended; FINISHED once the last has */
 	atomic_uint threads; /* not yet joined */
 	_Atomic uint64_t failures;
 	atomic_uint changes; /* a futex: goes up when there is something to do */
 	struct request *_Atomic requests;
 	struct kloom__worker *_Atomic leaving;
-	struct kloom__worker *unjoined; /* the manager's own */
+	struct kloom__worker *unjoined; /* only the manager uses this */
 } manager;
 
 void kloom__threads_manager_init(unsigned int max_tasks, int64_t patience)
@@ -117,7 +118,10 @@ static int start(struct kloom__worker *worker)
 	return error;
 }
 
-/* A task that computes or blocks instead would be preempted on the device, so this has a limit. */
+/*
+ * The wait has a limit. If the new task computes or blocks, the device would preempt it and let the
+ * spawner go on.
+ */
 static void await_first_wait(struct kloom__worker *worker, atomic_uint *released)
 {
 	int64_t now = kloom_now();
@@ -161,7 +165,9 @@ int kloom__threads_spawn(struct kloom__task *task, uint32_t family, unsigned int
 
 /* The manager's side */
 
-/* It has joined other tasks, and ThreadSanitizer must not put the new one after them. */
+/*
+ * The manager has joined other tasks, and ThreadSanitizer must not order the new task after those.
+ */
 static void serve_requests(void)
 {
 	struct request *request = atomic_exchange(&manager.requests, NULL), *next;
@@ -175,7 +181,10 @@ static void serve_requests(void)
 	}
 }
 
-/* A thread's destructors may take any time, and may spawn, so it is awaited only at the end. */
+/*
+ * A thread's destructors may take any time, and may spawn. So the manager waits for them only when
+ * the run ends.
+ */
 static void join_leavers(bool waits)
 {
 	struct kloom__worker *worker = atomic_exchange(&manager.leaving, NULL), *next;

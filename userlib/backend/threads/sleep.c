@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A worker sleeps on a futex, or with descriptors in ppoll(). Only a signal ends that, short of a
- * descriptor for each task, which would count against the program's limit.
+ * A worker sleeps on a futex, or in ppoll() if it waits for descriptors. Another thread ends a
+ * ppoll() with a signal. An eventfd for each task would do too, but would count against the
+ * program's limit on descriptors.
  */
 #include <sys/param.h>
 #include <unistd.h>
@@ -15,7 +16,8 @@ enum state {
 	ROUSED,
 	SLEEPING,
 	POLLING,
-	SIGNALLING, /* a rouser is about to send the signal, so the worker must wait for that */
+	/* A notifier is about to send the signal, and the worker must wait until it has. */
+	SIGNALLING,
 };
 
 static void handle_urgent(int number, siginfo_t *info, void *context)
@@ -96,7 +98,10 @@ static bool change_state(struct kloom__worker *worker, unsigned int from, unsign
 	return atomic_compare_exchange_strong(&worker->state, &from, to);
 }
 
-/* The signal is let in only during ppoll(), and one that comes later is taken before this returns. */
+/*
+ * SIGURG is unblocked only during ppoll(). If it comes too late for that, it is delivered before
+ * this function returns.
+ */
 static int sleep_in_poll(struct kloom__worker *worker, struct pollfd *fds, uint32_t nr_fds,
 			 int64_t deadline)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The table of operations for threads, and those of them that are short. */
+/* The thread back end's table of operations, and the operations that are short. */
 #include <sys/param.h>
 
 #include "manager.h"
@@ -13,11 +13,14 @@
 #include "userlib/base/thread.h"
 #include "wait.h"
 
-/* Each takes two of the 65,530 mappings that a process has by default, and one of its user's ids. */
+/*
+ * Each task takes two of the 65,530 mappings that a process has by default, and counts against
+ * RLIMIT_NPROC.
+ */
 #define DEFAULT_MAX_TASKS 16384U
 #define DEFAULT_SLICE (100 * KLOOM_MILLISECOND)
 
-/* The device's limits, so that what it would refuse is refused here too. */
+/* The device's limits, so that what the device would refuse is refused here too. */
 #define MAX_EXECUTORS 1024
 #define NR_SLOTS (1 << 22)
 
@@ -38,7 +41,10 @@ static int threads_open(const struct kloom_config *config, const struct kloom__c
 		.callbacks = callbacks,
 		.max_threads = config->max_threads ?: KLOOM__DEFAULT_MAX_THREADS,
 	};
-	/* A look-up's thread outlives the run, and so may a handler that chains to ours. */
+	/*
+	 * The library must stay loaded: a look-up's thread outlives the run, and so may a handler
+	 * of the program's that calls ours.
+	 */
 	kloom__objects_pin(threads_open);
 	kloom__objects_survey();
 	kloom__workers_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE, callbacks);
@@ -46,7 +52,10 @@ static int threads_open(const struct kloom_config *config, const struct kloom__c
 	kloom__threads_manager_init(MIN(MAX(config->max_threads, DEFAULT_MAX_TASKS), NR_SLOTS),
 				    config->slice ?: DEFAULT_SLICE);
 	kloom__handler_install(&kloom__overflow_handler);
-	/* ThreadSanitizer puts handlers off, so there an alarm's cannot keep a call from restarting. */
+	/*
+	 * ThreadSanitizer defers handlers, so under it an alarm's handler could not keep a call
+	 * from restarting.
+	 */
 	kloom__rouse_handler.flags = kloom__races_are_checked() ? 0 : SA_RESTART;
 	kloom__handler_install(&kloom__rouse_handler);
 	return NR_SLOTS;
@@ -64,7 +73,7 @@ static void threads_close(void)
 	kloom__workers_free();
 }
 
-/* What only a scheduler could count stays 0. */
+/* The counters that only a scheduler could keep stay 0. */
 static int threads_stats(struct kloom_stats *stats)
 {
 	*stats = (struct kloom_stats){ .backend = KLOOM_BACKEND_THREADS };
@@ -72,7 +81,10 @@ static int threads_stats(struct kloom_stats *stats)
 	return 0;
 }
 
-/* Every task has a thread already. This counts only so that the same binds fail as on the device. */
+/*
+ * Every task has a thread already. Bound tasks are counted only so that a bind fails where it would
+ * on the device.
+ */
 static int threads_reserve(void)
 {
 	unsigned int bound = runtime.bound;
@@ -122,7 +134,7 @@ static void threads_interrupt(kloom_task_t id, uint32_t flag)
 		kloom__worker_rouse(worker);
 }
 
-/* Classes have their numbers, but the kernel's scheduler knows nothing of their weights. */
+/* Classes get their numbers, but Linux's scheduler knows nothing of their weights. */
 static int threads_add_class(const char *name, unsigned int weight)
 {
 	unsigned int made = runtime.classes;
@@ -146,7 +158,7 @@ static long threads_yield(void)
 	return kloom__syscall(SYS_sched_yield);
 }
 
-/* The task has a thread to block. */
+/* Leaves the system call to the caller, which has a thread of its own to block. */
 static long threads_storage(const struct kloom__storage_args *args)
 {
 	(void)args;

@@ -19,7 +19,7 @@ static uint32_t wait_flags(const struct kloom__transfer_args *args)
 	return args->flags & (KLOOM__CANCELLED | KLOOM__KILLED);
 }
 
-/* As KLOOM_TRANSFER_ORDINARY has it. */
+/* Whether to give -ERANGE, by the rule that the module has for KLOOM_TRANSFER_ORDINARY. */
 static bool is_refused(const struct transfer *transfer)
 {
 	const struct kloom__transfer_args *args = transfer->args;
@@ -44,7 +44,10 @@ static long try_once(const struct transfer *transfer)
 			    0;
 }
 
-/* A socket with a queued error polls as ready and still refuses. No event tells when that ends. */
+/*
+ * A socket with a queued error polls as ready and still gives EAGAIN. No event tells when that
+ * ends.
+ */
 static long pause_briefly(const struct transfer *transfer, const struct kloom__watch *watch)
 {
 	int64_t soon = kloom_now() + KLOOM_MILLISECOND;
@@ -77,7 +80,9 @@ static long wait_and_try(const struct transfer *transfer, const struct kloom__wa
 	result = entry.revents & POLLNVAL ? -EBADF : try_once(transfer);
 	if (result != -EAGAIN)
 		return result;
-	/* A datagram socket that is shut down gives its end only to a reader that would block. */
+	/*
+	 * A datagram socket that is shut down reports the end of its input only to a blocking read.
+	 */
 	if ((entry.revents & POLLRDHUP) && transfer->type != SOCK_STREAM)
 		return 0;
 	return entry.revents & (POLLIN | POLLOUT) ? -EAGAIN : pause_briefly(transfer, watch);
@@ -110,7 +115,7 @@ long kloom__threads_receive(const struct kloom__transfer_args *args)
 	return count;
 }
 
-/* Every write comes here first, though it may turn out not to be a socket's. */
+/* Every write comes here first, even if the descriptor turns out not to be a socket. */
 long kloom__threads_send(const struct kloom__transfer_args *args)
 {
 	if (kloom__races_are_checked())
@@ -118,7 +123,10 @@ long kloom__threads_send(const struct kloom__transfer_args *args)
 	return transfer_bytes(args, true);
 }
 
-/* One entry to the kernel for both is not to be had, so the caller makes its two calls. */
+/*
+ * Without the module no system call does both, so this tells the caller to send and receive by
+ * itself.
+ */
 long kloom__threads_exchange(struct kloom__exchange_args *args)
 {
 	args->sent = -EAGAIN;

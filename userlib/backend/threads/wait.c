@@ -11,11 +11,11 @@
 #define FEW_FDS 4
 #define MAX_FDS 65536
 
-/* The least and the most time between two looks at whether the descriptors are still the same. */
+/* The least and the most time between two checks that each descriptor is still the same file. */
 #define FIRST_LOOK (2 * KLOOM_SECOND)
 #define LAST_LOOK (60 * KLOOM_SECOND)
 
-/* Marks the descriptors that are lost, and gives how many are ready in all. */
+/* Sets POLLNVAL for the descriptors that were closed, and gives how many have any event. */
 static int count_ready(const struct kloom__wait_args *args, const struct kloom__watch *watches,
 		       bool was_polled)
 {
@@ -24,7 +24,9 @@ static int count_ready(const struct kloom__wait_args *args, const struct kloom__
 	for (uint32_t i = 0; i < args->nr_fds; i++) {
 		struct pollfd *entry = &args->fds[i];
 
-		/* After a poll that found something, only what it found has to be the same file. */
+		/*
+		 * If the poll found events, only the descriptors that have them need to be checked.
+		 */
 		if ((!was_polled || entry->revents) && kloom__watch_is_lost(&watches[i]))
 			entry->revents = POLLNVAL;
 		count += !!entry->revents;
@@ -32,7 +34,10 @@ static int count_ready(const struct kloom__wait_args *args, const struct kloom__
 	return count;
 }
 
-/* A plain close() is no event: it only shows when something else ends the wait. */
+/*
+ * POLLNVAL does not count. A plain close() wakes nobody, and only shows when something else ends
+ * the wait.
+ */
 static bool had_event(const struct kloom__wait_args *args)
 {
 	for (uint32_t i = 0; i < args->nr_fds; i++)
@@ -41,7 +46,9 @@ static bool had_event(const struct kloom__wait_args *args)
 	return false;
 }
 
-/* Of a cancel and a deadline or a descriptor's event, the one that came first counts. */
+/*
+ * If there is a cancel as well as a deadline or a descriptor's event, whichever came first decides.
+ */
 static int interruption(struct kloom__worker *worker, const struct kloom__wait_args *args)
 {
 	const struct kloom__task *task = worker->task;
@@ -58,10 +65,11 @@ static int interruption(struct kloom__worker *worker, const struct kloom__wait_a
 }
 
 /*
- * A file's event wakes ppoll(), which then asks whichever file has the number by now. If a plain
- * close() has given the number away, ppoll() sleeps on, with the event lost and deaf to the new file.
- * Only a descriptor for each wait could prevent that, so the sleep ends now and then for a look. The
- * looks grow rarer, to keep thousands of idle tasks cheap.
+ * A file's event wakes ppoll(), which then polls whichever file has that number by now. If a plain
+ * close() has let another file take the number, ppoll() sleeps on: the event is lost, and the new
+ * file's events do not wake it. Only a duplicate descriptor for each wait could prevent that. So
+ * the sleep ends now and then for a check. The checks grow rarer, to keep thousands of idle tasks
+ * cheap.
  */
 static int64_t end_of_sleep(const struct kloom__wait_args *args, int64_t began, int64_t now)
 {
@@ -76,7 +84,10 @@ long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait
 	int64_t began = kloom_now();
 
 	for (int polled = 0;;) {
-		/* Before the look at the rest, so that what came in time is not taken for late. */
+		/*
+		 * Read the clock first, so that an event which came in time is not taken for a
+		 * time-out.
+		 */
 		int64_t now = kloom_now();
 		int ready, result;
 
@@ -123,7 +134,7 @@ long kloom__threads_wait(const struct kloom__wait_args *args)
 		return kloom__threads_await(worker, args, NULL);
 	if (args->nr_fds > MAX_FDS)
 		return -EINVAL;
-	/* This also clears each revents, and refuses an array that is not there. */
+	/* This also clears each revents, and gives EFAULT for a bad array. */
 	result = kloom__restarting(
 		kloom__syscall(SYS_ppoll, args->fds, args->nr_fds, &no_time, NULL));
 	if (result || kloom_now() >= args->deadline)

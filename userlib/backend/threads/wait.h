@@ -5,7 +5,10 @@
 
 #include "watch.h"
 
-/* As the seam's wait, but with a watch begun for each descriptor, and no look before the sleep. */
+/*
+ * As the operation wait, but the caller has begun a watch for each descriptor, and they are not
+ * polled before the first sleep.
+ */
 long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait_args *args,
 			  const struct kloom__watch *watches);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The table of watches, and closing a descriptor that has some. */
+/* The table of watches, and closing a descriptor that tasks wait on. */
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ static struct bucket {
 	atomic_uint departures; /* a futex: goes up when a closed watch ends */
 } buckets[NR_BUCKETS];
 
-/* The child of a plain thread's fork has its parent's. */
+/* In the child of a plain thread's fork, the parent's watches are still listed. */
 void kloom__watches_init(void)
 {
 	memset(buckets, 0, sizeof(buckets));
@@ -76,7 +76,10 @@ bool kloom__watch_is_lost(const struct kloom__watch *watch)
 	return watch->fd >= 0 && (watch->closed || !is_same(watch->file, file_at(watch->fd)));
 }
 
-/* Whether it roused another thread's. The caller has watches of its own only in a signal handler. */
+/*
+ * True if it notified the worker of another thread. The caller can have watches of its own only if
+ * it is in a signal handler.
+ */
 static bool rouse_watchers(int fd, struct kloom__file_id file, bool as_closed)
 {
 	struct kloom__task *caller = kloom__caller();
@@ -99,7 +102,10 @@ static bool rouse_watchers(int fd, struct kloom__file_id file, bool as_closed)
 	return any;
 }
 
-/* Through libc, or ThreadSanitizer would take the number's next file for this one. */
+/*
+ * The call goes through libc. Otherwise ThreadSanitizer would take the next file with this number
+ * for the old file.
+ */
 static int close_unseen(int fd)
 {
 	int saved_errno = errno, error;
@@ -112,8 +118,9 @@ static int close_unseen(int fd)
 }
 
 /*
- * A thread in ppoll() keeps the file open, and one that has just woken is about to use the number.
- * So they leave first. One that comes meanwhile is roused afterwards, and finds the file gone.
+ * A thread in ppoll() keeps the file open, and a thread that has just woken is about to use the
+ * number. So the close waits until all watches have ended. A watch that begins meanwhile is
+ * notified after the close, and finds the file gone.
  */
 int kloom__threads_close_fd(int fd)
 {

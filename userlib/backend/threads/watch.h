@@ -16,17 +16,17 @@ struct kloom__watch {
 	struct kloom__link link; /* under its bucket's lock */
 	struct kloom__worker *worker;
 	int fd;
-	struct kloom__file_id file; /* that had the number when the wait began */
+	struct kloom__file_id file; /* the file that had the number when the wait began */
 	atomic_bool closed;
 };
 
 void kloom__watches_init(void);
 
-/* Until it ends, kloom_close() leaves the number to its file. A negative fd is never lost. */
+/* Until the watch ends, kloom_close() does not free the number. A negative fd is not watched. */
 void kloom__watch_begin(struct kloom__watch *watch, struct kloom__worker *worker, int fd);
 void kloom__watch_end(struct kloom__watch *watch);
 
-/* Whether the descriptor is being closed, or its number is no longer the same file's. */
+/* Whether the descriptor is being closed, or its number now belongs to another file. */
 bool kloom__watch_is_lost(const struct kloom__watch *watch);
 
 int kloom__threads_close_fd(int fd);

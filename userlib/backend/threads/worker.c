@@ -153,7 +153,10 @@ struct home {
 	stack_t previous_signal_stack;
 };
 
-/* Whoever takes the word out of the worker owns it: the spawner does so when it gives up. */
+/*
+ * The worker and a spawner that gives up both try to clear worker->spawner. Only if the worker wins
+ * may it write to the spawner's word.
+ */
 void kloom__worker_release_spawner(struct kloom__worker *worker)
 {
 	atomic_uint *released = worker->spawner ? atomic_exchange(&worker->spawner, NULL) : NULL;
@@ -165,14 +168,20 @@ void kloom__worker_release_spawner(struct kloom__worker *worker)
 	kloom__futex_wake(released);
 }
 
-/* Not pthread_exit(), which would run the destructors of a task that was killed. */
+/*
+ * It does not use pthread_exit(), which would unwind the stack and run the destructors of a task
+ * that was killed.
+ */
 _Noreturn void kloom__worker_exit(struct kloom__worker *worker)
 {
 	kloom__thread.current = NULL;
 	longjmp(worker->way_out, 1);
 }
 
-/* Also reached by pthread_exit() in a task, which ends that task as though it was killed. */
+/*
+ * The thread's last steps. pthread_exit() in a task comes here too, and ends that task as though it
+ * was killed.
+ */
 static void leave(void *data)
 {
 	const struct home *home = data;
@@ -193,7 +202,10 @@ static void leave(void *data)
 	worker->on_leave(worker);
 }
 
-/* For ps, debuggers and sanitizers. The record will have other names, in no order that they see. */
+/*
+ * Names the thread, for ps, debuggers and sanitizers. A later task will overwrite the record's
+ * name, in an order that ThreadSanitizer cannot see, so the read is hidden from it.
+ */
 static void take_name(const struct kloom__task *task)
 {
 	char name[16];
@@ -204,7 +216,10 @@ static void take_name(const struct kloom__task *task)
 	kloom__unseen_end();
 }
 
-/* Steps down to where the task's own stack begins, so that it has just the room that it asked for. */
+/*
+ * Moves the stack pointer down to where the task's stack begins, so that the task has just the room
+ * that it asked for.
+ */
 static __attribute__((noinline)) void run_task(struct kloom__worker *worker)
 {
 	const char *frame = __builtin_frame_address(0);
@@ -240,7 +255,10 @@ static void *worker_main(void *data)
 	return NULL;
 }
 
-/* Linux also refuses while another thread is in execve(), and until those that ended are gone. */
+/*
+ * EAGAIN may pass. Linux gives it while another thread is in execve(), and while threads that have
+ * ended still count against a limit.
+ */
 static int create_patiently(const pthread_attr_t *attr, struct kloom__worker *worker)
 {
 	for (int64_t pause = KLOOM_MILLISECOND;; pause *= 2) {
@@ -254,7 +272,7 @@ static int create_patiently(const pthread_attr_t *attr, struct kloom__worker *wo
 	}
 }
 
-/* The thread may have ended, and the worker be another's, before pthread_create() returns. */
+/* The thread may have ended, and the worker been reused, before pthread_create() returns. */
 int kloom__worker_start(struct kloom__worker *worker)
 {
 	const struct kloom__stack *stack = &worker->stack;

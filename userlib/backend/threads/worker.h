@@ -9,19 +9,21 @@
 #include "userlib/backend/backend.h"
 
 /*
- * These are reused, and stay until the runtime closes. So whoever has a stale id may still rouse
- * one, which then finds nothing and sleeps on.
+ * Workers are reused, and stay until the runtime closes. So whoever has a stale id may safely
+ * notify a worker, which then finds nothing to do and sleeps on.
  */
 struct kloom__worker {
-	uint32_t executor; /* is 0: see record.h */
+	uint32_t executor; /* always 0; kloom__executor_of() reads it */
 
-	/* Any thread's, with no lock: see sleep.c. */
+	/* Any thread may use these, with no lock: see sleep.c. */
 	atomic_uint state;
 	atomic_bool woken;
 	_Atomic int64_t cancelled_at; /* KLOOM_NEVER until then */
-	atomic_uint *_Atomic spawner; /* where an eager spawn waits for its first wait */
+	/* The futex on which an eager spawner waits for this task's first wait. */
+	atomic_uint *_Atomic spawner;
 	pid_t tid;
-	const struct pollfd *fds; /* these three are a rouser's while the worker polls */
+	/* While the worker polls, the thread that notifies it uses these three. */
+	const struct pollfd *fds;
 	uint32_t nr_fds;
 	bool cancel_came_first;
 
@@ -30,11 +32,11 @@ struct kloom__worker {
 	struct kloom__stack stack;
 	struct kloom__frame floating_point;
 	uint64_t blocked; /* the signals that it inherits from its spawner */
-	void (*on_end)(void); /* of its task, before a joiner is woken */
+	void (*on_end)(void); /* called when the task ends, before a joiner is woken */
 	void (*on_leave)(struct kloom__worker *worker); /* the thread's last step */
 	pthread_t thread;
 
-	jmp_buf way_out; /* the thread's own */
+	jmp_buf way_out; /* only the worker's thread uses this */
 	struct kloom__worker *next; /* in the manager's lists, or among the unused */
 };
 
@@ -44,14 +46,14 @@ void kloom__workers_free(void);
 int kloom__worker_get_stack(struct kloom__stack *stack, size_t size, bool has_own_tls);
 void kloom__worker_put_stack(const struct kloom__stack *stack);
 
-/* For a task that has its stack. NULL for want of memory. */
+/* The task must have its stack already. NULL for want of memory. */
 struct kloom__worker *kloom__worker_get(struct kloom__task *task);
 void kloom__worker_put(struct kloom__worker *worker);
 
-/* Makes the thread, as a child of the caller's. */
+/* Makes the thread, which inherits from the calling thread. */
 int kloom__worker_start(struct kloom__worker *worker);
 
-/* For the worker's own thread. */
+/* Only the worker's own thread may call these. */
 void kloom__worker_release_spawner(struct kloom__worker *worker);
 _Noreturn void kloom__worker_exit(struct kloom__worker *worker);
 

@@ -74,8 +74,9 @@ static bool take_client(int listener, int64_t deadline)
 }
 
 /*
- * Ties the listener to an interface that does not exist. New clients are then refused, while those
- * that are shaking hands get in. A socket filter could do the same, but may take a privilege.
+ * Binds the listener to an interface that does not exist. New clients are then refused, while those
+ * whose handshake has begun still get in. A socket filter could do the same, but may need a
+ * privilege.
  */
 static void refuse_newcomers(int listener)
 {
@@ -94,10 +95,16 @@ static int take_clients(void *unused)
 	while (!kloom_closing() && await_input(listener, KLOOM_NEVER) != -ESHUTDOWN)
 		take_client(listener, 0);
 
-	/* The close resets those who are queued or shaking hands, and they may have sent a request. */
+	/*
+	 * Closing the listener resets the clients that are queued or in a handshake, and they may
+	 * have sent a request. So serve them first.
+	 */
 	refuse_newcomers(listener);
 	deadline = kloom_now() + HANDSHAKE;
-	/* Unix sockets know no interfaces, so their queue may never run dry. */
+	/*
+	 * That does not keep clients from a Unix socket, whose queue may never be empty. So the
+	 * late clients are counted.
+	 */
 	for (int late = 0; late < SOMAXCONN && take_client(listener, deadline);)
 		late += kloom_now() >= deadline;
 	return kloom_close(listener);
@@ -120,14 +127,17 @@ static void *run_server(void *signals)
 	must(kloom_group_spawn(tasks, &attr, take_clients, NULL, KLOOM_NEVER));
 	must(kloom_wait_signal(signals, NULL, KLOOM_NEVER));
 
-	/* A second signal finds this task open to it, and ends the process. */
+	/* With the signals unblocked in this task, a second signal ends the process. */
 	pthread_sigmask(SIG_UNBLOCK, signals, NULL);
 	error = kloom_group_drain(tasks, kloom_now() + server->grace);
 	if (error)
 		warnx("connections were cut short: %s", kloom_strerror(error));
 	kloom_group_free(tasks);
 
-	/* kloom_run() would wait for tasks that are no members too, such as kv's timers. */
+	/*
+	 * Exit here, since kloom_run() would also wait for tasks outside the group, such as kv's
+	 * timers.
+	 */
 	exit(error != 0);
 }
 

@@ -21,7 +21,7 @@
 struct server {
 	const char *where; /* a port of loopback, or any name for kloom_listen() */
 	void (*start)(void); /* if set, runs in a task before the server listens */
-	void (*serve)(int fd); /* must close it */
+	void (*serve)(int fd); /* must close fd */
 	int64_t grace; /* from the signal until the connections that are left are cancelled */
 	struct kloom_config config;
 };
@@ -29,10 +29,13 @@ struct server {
 /* Exits with 0 if every connection finished within the grace. */
 _Noreturn void serve_until_signal(const struct server *server);
 
-/* Waits until @fd can be read. -ESHUTDOWN: it cannot, and the server is stopping. */
+/* Waits until @fd can be read. -ESHUTDOWN: there is no input, and the server is stopping. */
 int await_input(int fd, int64_t deadline);
 
-/* To be called before a close: one with unread input could cost the client its last reply. */
+/*
+ * Call this before a close. Closing a socket with unread input resets it, which could cost the
+ * client its last reply.
+ */
 void linger(int fd);
 
 #endif

@@ -17,13 +17,13 @@
 #include "request.h"
 
 #define MAX_HEAD 512 /* of a reply, without a URL */
-#define SMALL_FILE 8192 /* leaves with the head, in one write */
+#define SMALL_FILE 8192 /* a file up to this size is sent with the head, in one write */
 #define LARGE_PART (256 << 10)
 
 struct connection {
 	const struct site *site;
 	int fd;
-	int64_t ready_since; /* for the next request */
+	int64_t ready_since; /* when the connection became ready for the next request */
 	bool in_request;
 	bool keep_alive;
 	bool head_only; /* parser.method means nothing in a request that is malformed */
@@ -49,7 +49,7 @@ static char *put_start(const struct connection *c, char *out, enum http_status s
 							 "\r\nConnection: close\r\n");
 }
 
-/* The same, and the lines that describe the content. Gives their size. */
+/* As put_start(), and adds the lines that describe the content. Gives the size of all the lines. */
 static int format_head(const struct connection *c, char *buffer, enum http_status status,
 		       const char *type, off_t size)
 {
@@ -79,7 +79,10 @@ static int send_error(const struct connection *c, enum http_status status)
 	return send_all(c, reply, size);
 }
 
-/* Relative links in a directory's index need the slash. "/." keeps "//name" on this host. */
+/*
+ * Relative links in a directory's index need the final slash. The leading "/." keeps a path such as
+ * "//name" from naming another host.
+ */
 static int send_redirect(const struct connection *c, const char *path, int path_size)
 {
 	const char *query = path + path_size;
@@ -100,7 +103,10 @@ static int send_not_modified(const struct connection *c, const struct file *file
 	return send_all(c, reply, end - reply);
 }
 
-/* In parts, so that the time-out is for a client that stops, not for one that is slow. */
+/*
+ * Each part has its own deadline, so that only a client that stops times out, and not a slow
+ * client.
+ */
 static int send_large_body(const struct connection *c, const struct file *file)
 {
 	/* With this flag, kloom_sendfile() does not copy. */
@@ -213,7 +219,7 @@ static int on_head(http_parser *parser)
 	} else if (c->request.awaits_answer && send_all(c, go_on, strlen(go_on))) {
 		c->keep_alive = false;
 	}
-	/* Here the parser takes 1 to mean that no content follows. */
+	/* An error must be -1 here, since the parser takes 1 to mean that no content follows. */
 	return c->keep_alive ? 0 : -1;
 }
 

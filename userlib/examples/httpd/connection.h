@@ -6,10 +6,17 @@
 
 struct site {
 	int root;
-	int64_t timeout; /* for a whole request to arrive, and for each part of a reply to be read and leave */
+	/*
+	 * For a whole request to arrive, and for each part of a reply to be read from disk and
+	 * sent.
+	 */
+	int64_t timeout;
 };
 
-/* Answers the requests on the socket @fd until its end or the server's, then closes it. */
+/*
+ * Answers the requests on the socket @fd until the connection or the server ends, and then closes
+ * it.
+ */
 void connection_serve(const struct site *site, int fd);
 
 #endif

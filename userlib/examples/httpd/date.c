@@ -50,7 +50,10 @@ char *date_put(char *out, time_t when)
 	return end;
 }
 
-/* A task keeps its thread until it waits. Inlined, the thread's address could outlast a wait. */
+/*
+ * A shared task keeps its thread until it waits. If this were inlined, the compiler could reuse the
+ * address of a thread-local across a wait.
+ */
 __attribute__((noinline)) char *date_put_now(char *out)
 {
 	static _Thread_local char text[sizeof(LAYOUT)];

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * From a URL's path to an open file. An open that goes to the disk holds a thread, as a read does
- * not, so only a few tasks at a time may make one.
+ * From a URL's path to an open file. Unlike a read, an open that goes to the disk blocks a thread.
+ * So only a few tasks at a time may make such an open.
  */
 #include <ctype.h>
 #include <errno.h>
@@ -93,7 +93,7 @@ static enum http_status status_of(int error)
 	}
 }
 
-/* Backwards, which is as good in a tag, and at a fraction of what sprintf() costs. */
+/* The digits come out backwards, which is as good in an ETag and far cheaper than sprintf(). */
 static char *put_hex(char *out, char before, uint64_t number)
 {
 	*out++ = before;
@@ -131,7 +131,10 @@ static int open_by_steps(int root, const char *name)
 	return fd < 0 ? -errno : fd;
 }
 
-/* The kernel refuses every way out, by ".." or by a link. Valgrind does not pass that call on. */
+/*
+ * The kernel refuses every path that leaves the root, by ".." or by a link. Valgrind does not
+ * support openat2(), so there this gives -ENOSYS.
+ */
 static int open_inside(int root, const char *name, uint64_t resolve)
 {
 	static atomic_bool lacks_openat2;

@@ -151,7 +151,7 @@ static bool can_meet(const char *expectations)
 	return true;
 }
 
-/* The faults after which the connection ends. */
+/* Finds the faults after which the connection must end. 0 if there is none. */
 static enum http_status fault_of(const struct request *request, const http_parser *parser)
 {
 	const char *host = value_of(request, HOST);
@@ -186,7 +186,10 @@ void request_end_head(struct request *request, const http_parser *parser)
 
 	request->complete = true;
 	request->awaits_answer = has_content && parser->http_minor && request->values[EXPECT].size;
-	/* A client that is refused while it waits may send its content or not. */
+	/*
+	 * A client that is refused while it waits for "100 Continue" may or may not send its
+	 * content, so the next request cannot be found.
+	 */
 	request->ends_connection = fault || (request->refusal && request->awaits_answer);
 }
 

@@ -25,10 +25,10 @@ struct text {
 
 /* Starts as zeros, and serves for all the requests of a connection. */
 struct request {
-	enum http_status refusal; /* 0 unless the head rules a file out */
-	bool ends_connection; /* with that refusal: what follows cannot be trusted */
-	bool awaits_answer; /* the client may hold its content back until it has one */
-	bool complete; /* any further fields are trailers */
+	enum http_status refusal; /* the status to refuse the request with, or 0 */
+	bool ends_connection; /* close after that refusal, since what follows cannot be trusted */
+	bool awaits_answer; /* the client may hold its content back until it gets "100 Continue" */
+	bool complete; /* the head is over, so any further fields are trailers */
 	struct text url;
 	unsigned int lines[FIELDS];
 	struct text values[FIELDS]; /* commas join the lines */
@@ -40,7 +40,10 @@ struct request {
 	enum field field; /* FIELDS if it is of no interest */
 };
 
-/* The parser hands each of these over in any number of parts. A name can be malformed. */
+/*
+ * The parser hands each of these over in any number of parts. request_add_name() gives false for a
+ * malformed name.
+ */
 void request_add_url(struct request *request, const char *part, size_t size);
 bool request_add_name(struct request *request, const char *part, size_t size);
 void request_add_value(struct request *request, const char *part, size_t size);
@@ -48,7 +51,7 @@ void request_add_value(struct request *request, const char *part, size_t size);
 /* Judges the head, and sets the first four members. */
 void request_end_head(struct request *request, const http_parser *parser);
 
-/* What the conditions make of a reply with @file: 200, 304 or 412. */
+/* The status that the request's conditions call for, given @file: 200, 304 or 412. */
 enum http_status request_status_for(const struct request *request, const struct file *file);
 
 void request_reset(struct request *request);

@@ -21,7 +21,7 @@ int client_flush(struct client *client)
 	return error;
 }
 
-/* Passes on what is published until the client has something to say. */
+/* Passes published messages on to the client, until it sends a command. */
 static int deliver_messages(struct client *client)
 {
 	for (;;) {
@@ -44,7 +44,9 @@ static int deliver_messages(struct client *client)
 	}
 }
 
-/* Between two commands is where a server that is stopping hangs up. */
+/*
+ * Waits for the next command. A server that is stopping hangs up only here, between two commands.
+ */
 static int await_command(struct client *client)
 {
 	const char *bytes;
@@ -63,7 +65,7 @@ static int await_command(struct client *client)
 	return count > 0 ? 0 : -EPIPE;
 }
 
-/* Before it waits for the client, it sends what the client may be waiting for. */
+/* Before this waits for more input, it sends the replies that the client may be waiting for. */
 static ssize_t next_line(struct client *client, char **line)
 {
 	const char *bytes;

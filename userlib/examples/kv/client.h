@@ -15,7 +15,7 @@ struct client {
 	struct kloom_reader input;
 	redisReader *parser;
 	sds output; /* replies wait here until the commands that came together are done */
-	off_t log_needed; /* and until this much of the log is on disk */
+	off_t log_needed; /* the replies also wait until this much of the log is on disk */
 	struct kloom_chan *mailbox; /* of sds, once it has subscribed */
 	int topics;
 	bool has_quit;

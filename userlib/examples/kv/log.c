@@ -31,8 +31,8 @@ static const char *log_path;
 static int fd;
 
 /*
- * One task at a time writes and syncs, for all. Linux reports a failure to one sync only, so a second
- * one could succeed for data that was lost. This lock comes before the other.
+ * One task at a time writes and syncs, on behalf of all. Linux reports a failure to only one sync,
+ * so a second sync could succeed for data that was lost. Take this lock before pending_lock.
  */
 static struct kloom_mutex commit_lock;
 static _Atomic off_t committed;
@@ -80,8 +80,9 @@ off_t log_size(void)
 }
 
 /*
- * The store has changes that the log never will, so the server cannot go on. What failed is cut off,
- * or the next server might read it from the page cache and build on what the disk lacks.
+ * The store now has changes that the log will never have, so the server cannot go on. The records
+ * that failed are cut off. Otherwise the next server might read them from the page cache, and build
+ * on data that the disk lacks.
  */
 static _Noreturn void give_up(const char *what, int error)
 {
@@ -120,7 +121,10 @@ void log_commit(off_t size)
 {
 	if (committed >= size)
 		return;
-	/* The batch has other tasks' records too, so a cancel of this one must not end it. */
+	/*
+	 * The batch has other tasks' records too, so a cancel of this task must not cut the commit
+	 * short.
+	 */
 	kloom_shield();
 	kloom_mutex_enter(&commit_lock);
 	if (committed < size)
@@ -224,7 +228,10 @@ static off_t replay_file(off_t end, replay_fn *replay)
 	return offset;
 }
 
-/* The last server may have been killed before its sync, and a new file's name needs one too. */
+/*
+ * Syncs the log and its directory. The last server may have been killed before its sync, and the
+ * name of a new file needs a sync too.
+ */
 static void sync_with_name(void)
 {
 	char *path = realpath(log_path, NULL);

@@ -8,7 +8,10 @@
 
 #include "bytes.h"
 
-/* Gets a record, which has at least one argument. False if that makes no sense. */
+/*
+ * Is called for each record, which has at least one argument. Gives false if the record makes no
+ * sense.
+ */
 typedef bool replay_fn(const char *name, sds *args, int count);
 
 /* Creates the log, or replays it. Exits if it is damaged or in use. */
@@ -17,7 +20,7 @@ void log_open(const char *path, replay_fn *replay);
 /* Adds a record, in memory only, so it may be called under a lock. */
 void log_append(const char *name, sds *args, int count);
 
-/* With every record that has been added. */
+/* The size of the log with every record that has been added, whether written or not. */
 off_t log_size(void);
 
 /* Waits until the first @size bytes are on disk. Exits if they cannot be. */

@@ -27,7 +27,7 @@ static void echo(struct client *client, sds *args, int count)
 	client->output = append_bulk(client->output, args[count - 1]);
 }
 
-/* All that a subscriber reads has the form of a message. */
+/* A subscriber expects every reply to have the form of a message. */
 static void ping(struct client *client, sds *args, int count)
 {
 	if (client->topics)

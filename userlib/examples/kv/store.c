@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The keys. Tasks are cheap, so each key that expires has one that sleeps until then. A change is
- * logged under the store's lock, so the log has the store's order.
+ * The keys. Tasks are cheap, so each key that expires has a task that sleeps until then. A change
+ * is logged under the store's lock, so the log has the changes in the store's order.
  */
 #include <err.h>
 #include <limits.h>
@@ -19,7 +19,7 @@
 struct pair {
 	sds key, value;
 	int64_t expiry; /* 0 unless it expires */
-	kloom_task_t reaper; /* likewise, and 0 while the log is replayed */
+	kloom_task_t reaper; /* 0 unless it expires, and 0 while the log is replayed */
 };
 
 static struct kloom_mutex lock;
@@ -56,7 +56,10 @@ static struct pair *look_up(sds key)
 	return found ? *found : NULL;
 }
 
-/* The end of a key is logged too, so that a replay need not know when each record was made. */
+/*
+ * Drops the key if it has expired. That is logged too, so that a replay need not know when each
+ * record was made.
+ */
 static struct pair *find(sds key)
 {
 	struct pair *pair = look_up(key);
@@ -69,7 +72,10 @@ static struct pair *find(sds key)
 	return pair;
 }
 
-/* Any reply may tell of a change, also of another client's, so it waits for all that came before. */
+/*
+ * Any reply may reveal a change, even another client's. So the reply waits until all earlier
+ * changes are on disk.
+ */
 static void unlock_for(struct client *client)
 {
 	client->log_needed = log_size();
@@ -99,7 +105,7 @@ static struct pair *put(sds key, sds value)
 	return pair;
 }
 
-/* Only a number that prints the same again, so not "+1", " 1" or "01". */
+/* Accepts only a number that prints as the same text, so not "+1", " 1" or "01". */
 static bool parse_integer(struct client *client, sds text, long long *number)
 {
 	char again[32];
@@ -176,7 +182,7 @@ void store_incr(struct client *client, sds *args, int count)
 	unlock_for(client);
 }
 
-/* Has a copy of the key and the time, since the pair may go first. */
+/* The task has its own copy of the key and the time, since the pair may be freed first. */
 static void *reap(void *arg)
 {
 	struct pair *copy = arg;
@@ -254,7 +260,7 @@ static int64_t from_wall_clock(long long milliseconds)
 	       MIN(MAX(milliseconds, now) - now, SECONDS_MAX * 1000) * KLOOM_MILLISECOND;
 }
 
-/* No key expires meanwhile, since a later record may give it more time. */
+/* No key expires during the replay, since a later record may give it more time. */
 static bool replay(const char *name, sds *args, int count)
 {
 	struct pair *pair = look_up(args[0]);

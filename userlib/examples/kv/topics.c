@@ -43,7 +43,7 @@ void topic_publish(struct client *client, sds *args, int count)
 	reply(client, ":%d\r\n", receivers);
 }
 
-/* Under the lock, so that no more can come meanwhile. */
+/* Needs the lock, so that no more messages can come meanwhile. */
 static void empty_mailbox(struct client *client)
 {
 	for (sds message; client->mailbox && !kloom_chan_recv(client->mailbox, &message, 0);) {
@@ -61,7 +61,10 @@ void topic_catch_up(struct client *client)
 	kloom_mutex_unlock(&lock);
 }
 
-/* From @link on, the link to the client's subscription to @topic, or to any for NULL; or the end. */
+/*
+ * Searches from @link on for the client's subscription to @topic, or to any topic if that is NULL.
+ * Gives the link that points to it, or the link at the end of the list.
+ */
 static struct subscription **find(struct subscription **link, const struct client *client,
 				  sds topic)
 {

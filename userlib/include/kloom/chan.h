@@ -20,7 +20,7 @@ KLOOM_API int kloom_chan_new(struct kloom_chan **chan, size_t item_size, size_t 
 /* Waits. The item is sent if and only if this gives 0. -EPIPE: closed. */
 KLOOM_WAIT_API int kloom_chan_send(struct kloom_chan *chan, const void *item, int64_t deadline);
 
-/* Waits. With item NULL it drops what it receives. -EPIPE: closed and drained. */
+/* Waits. If item is NULL, the received item is dropped. -EPIPE: closed and empty. */
 KLOOM_WAIT_API int kloom_chan_recv(struct kloom_chan *chan, void *item, int64_t deadline);
 
 /* How many items are in the buffer. */
@@ -29,7 +29,7 @@ KLOOM_API int kloom_chan_count(struct kloom_chan *chan);
 /* Gives -EPIPE to all who wait. -EPIPE: closed already. */
 KLOOM_API int kloom_chan_close(struct kloom_chan *chan);
 
-/* Only once every other call on it has returned. Takes NULL. */
+/* Call this only once every other call on the channel has returned. chan may be NULL. */
 KLOOM_API void kloom_chan_free(struct kloom_chan *chan);
 
 #ifdef __cplusplus

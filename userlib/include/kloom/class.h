@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Classes of tasks. Those that want the CPU share it by weight, however many tasks each has. */
+/*
+ * Classes of tasks. The classes that want the CPU share it by weight, however many tasks each has.
+ */
 #ifndef KLOOM_CLASS_API_H
 #define KLOOM_CLASS_API_H
 
@@ -13,13 +15,16 @@ extern "C" {
 #define KLOOM_CLASS_DEFAULT UINT32_MAX
 
 /*
- * Any thread, while the runtime runs; the class lasts until it ends. name is copied, up to
- * KLOOM_NAME_MAX bytes, and may be NULL. weight is from 1 to 10,000, or 0 for 100.
- * -ENOSPC: the runtime has made 63 already. Also -EINVAL, -ENOMEM.
+ * Any thread, while the runtime runs. The class lasts as long as the runtime. name is copied, up to
+ * KLOOM_NAME_MAX bytes, and may be NULL. weight is from 1 to 10,000, or 0 for 100. -ENOSPC: the
+ * runtime has made 63 classes already. Also -EINVAL, -ENOMEM.
  */
 KLOOM_API int kloom_class_new(kloom_class_t *id, const char *name, unsigned int weight);
 
-/* Moves the caller, and the tasks that it spawns from now on. 0 is the default class. -EINVAL. */
+/*
+ * Moves the caller to the class, and the tasks that it spawns from now on. 0 is the default class.
+ * -EINVAL.
+ */
 KLOOM_API int kloom_set_class(kloom_class_t id);
 
 #define KLOOM_DELAYS_BUCKETS 28
@@ -27,7 +32,10 @@ KLOOM_API int kloom_set_class(kloom_class_t id);
 /* How long tasks that could run have waited for a CPU, since kloom_run() began. */
 struct kloom_delays {
 	uint64_t total; /* nanoseconds */
-	/* Those of less than 2^n microseconds that no earlier bucket has. The last has the rest. */
+	/*
+	 * counts[n] is the number of delays under 2^n microseconds that no earlier bucket counts.
+	 * The last bucket counts all the rest.
+	 */
 	uint64_t counts[KLOOM_DELAYS_BUCKETS];
 };
 

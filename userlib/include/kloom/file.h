@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Files and block devices, by offset. A wait for the disk holds no thread. */
+/* Files and block devices, by offset. A task that waits for the disk does not occupy a thread. */
 #ifndef KLOOM_FILE_API_H
 #define KLOOM_FILE_API_H
 
@@ -13,11 +13,11 @@ extern "C" {
 KLOOM_WAIT_API ssize_t kloom_pread(int fd, void *buffer, size_t size, off_t offset,
 				   int64_t deadline);
 
-/* Waits. Once it has begun, only an error stops it short. */
+/* Waits. Once the write has begun, only an error stops it short. */
 KLOOM_WAIT_API ssize_t kloom_pwrite(int fd, const void *buffer, size_t size, off_t offset,
 				    int64_t deadline);
 
-/* Wait. After -ETIME or -ECANCELED the sync goes on, and the next one gives its error, if any. */
+/* Wait. After -ETIME or -ECANCELED the sync goes on. If it fails, the next sync gives the error. */
 KLOOM_WAIT_API int kloom_fsync(int fd, int64_t deadline);
 KLOOM_WAIT_API int kloom_fdatasync(int fd, int64_t deadline);
 

@@ -22,17 +22,23 @@ KLOOM_WAIT_API int kloom_generator_new(struct kloom_generator **generator, size_
 				       const struct kloom_attr *attr, kloom_generator_fn fn,
 				       void *arg);
 
-/* Waits. For fn: hands over an item, and returns when the next is wanted. -ECANCELED: return. */
+/*
+ * Waits. fn calls this to hand over an item. It returns when the next item is wanted. After
+ * -ECANCELED, fn should return.
+ */
 KLOOM_WAIT_API int kloom_generator_yield(struct kloom_generator *generator, const void *item);
 
 /*
- * Waits. For one consumer at a time. An item that comes too late is kept for the next call. Once fn
- * has returned, gives its negative result, or else -EPIPE.
+ * Waits. For one consumer at a time. An item that comes after the deadline is kept for the next
+ * call. Once fn has returned, this gives fn's result if that is negative, and otherwise -EPIPE.
  */
 KLOOM_WAIT_API int kloom_generator_next(struct kloom_generator *generator, void *item,
 					int64_t deadline);
 
-/* Waits, ignoring a cancel. Cancels fn and lets it return. Takes NULL. -EPERM: not the owner. */
+/*
+ * Waits, ignoring a cancel. Cancels fn and lets it return. generator may be NULL. -EPERM: the
+ * caller is not the owner.
+ */
 KLOOM_API int kloom_generator_free(struct kloom_generator *generator);
 
 #ifdef __cplusplus

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * libc declares the functions that find a thread's own data as const. A compiler then reuses their
- * result across a wait, after which the task may have another thread, and the old one may be gone.
- * These macros make each use a call of its own, whether libc's header comes before or after them.
+ * result across a wait. But a shared task may be on another thread after a wait, and the old thread
+ * may be gone. These macros make each use a fresh call, whether libc's header is included before or
+ * after this file.
  */
 #ifndef KLOOM_LIBC_H
 #define KLOOM_LIBC_H
@@ -19,7 +20,7 @@ template <typename Function> inline Function *kloom__unknown(Function *function)
 #else
 typedef void (*kloom__function)(void);
 
-/* Not static, since libc's own inline functions come to call it. */
+/* It cannot be static, since the macros make libc's own extern inline functions call it. */
 extern __inline __attribute__((__gnu_inline__, __always_inline__)) kloom__function kloom__unknown(
 	kloom__function function)
 {
@@ -43,7 +44,7 @@ extern __inline __attribute__((__gnu_inline__, __always_inline__)) kloom__functi
 #define __res_state(parameter) KLOOM__AFRESH_##parameter(__res_state)
 #define pthread_self(parameter) KLOOM__AFRESH_##parameter(pthread_self)
 
-/* If <ctype.h> came first, these two are inline functions that have missed the above. */
+/* If <ctype.h> was included first, these two are inline functions that the macros above missed. */
 #if defined(tolower) && defined(toupper) && !defined(__cplusplus)
 #undef tolower
 #undef toupper

@@ -11,7 +11,9 @@ extern "C" {
 
 #define KLOOM_INHERIT (1U << 7) /* a new task shares its spawner's value */
 
-/* A key, by its address: static const struct kloom_local user = { .destroy = free }; */
+/*
+ * A key is identified by its address: static const struct kloom_local user = { .destroy = free };
+ */
 struct kloom_local {
 	void (*destroy)(void *value); /* may be NULL */
 	unsigned int flags;
@@ -19,18 +21,19 @@ struct kloom_local {
 };
 
 /*
- * As the task ends, unless it was killed, key->destroy gets each value that is not NULL. A value
- * that is replaced is not destroyed. With KLOOM_INHERIT, a value is destroyed by the last task that
- * has it, as that one ends or replaces it. -EINVAL, -ENOMEM.
+ * When the task ends, unless it was killed, key->destroy is called for a value that is not NULL. A
+ * value that is replaced is not destroyed. With KLOOM_INHERIT, the last task that has a value
+ * destroys it, when that task ends or replaces the value. -EINVAL, -ENOMEM.
  */
 KLOOM_API int kloom_local_set(const struct kloom_local *key, void *value);
 
-/* NULL if the caller has none. */
+/* NULL if the caller has no value for the key. */
 KLOOM_API void *kloom_local_get(const struct kloom_local *key);
 
 /*
- * Has fn called once the task's function has returned, last pushed first and before destructors,
- * unless the task was killed. A cancel does not end its waits. -EINVAL, -ENOMEM.
+ * Has fn called once the task's function has returned, unless the task was killed. The handler
+ * pushed last runs first, and all run before the destructors of values. A cancel does not end a
+ * handler's waits. -EINVAL, -ENOMEM.
  */
 KLOOM_API int kloom_cleanup_push(void (*fn)(void *arg), void *arg);
 

@@ -21,7 +21,7 @@ extern "C" {
 #define KLOOM_NAGLE (1U << 9) /* do not set TCP_NODELAY */
 
 struct kloom_net_config {
-	int type; /* as for socket(2), and may hold SOCK_NONBLOCK; default SOCK_STREAM */
+	int type; /* as for socket(2), and may include SOCK_NONBLOCK; default SOCK_STREAM */
 	int family; /* AF_INET or AF_INET6; default: either */
 	int backlog; /* default: the most that the system allows */
 	unsigned int flags;
@@ -39,7 +39,10 @@ KLOOM_WAIT_API int kloom_resolve(const char *name, const struct kloom_net_config
 				 struct kloom_address *addresses, size_t capacity,
 				 int64_t deadline);
 
-/* Waits. Gives a socket that is bound and, unless for datagrams, listens. ":PORT" is every address. */
+/*
+ * Waits. Gives a socket that is bound, and that listens unless it is for datagrams. ":PORT" is
+ * every address.
+ */
 KLOOM_WAIT_API int kloom_listen(const char *name, const struct kloom_net_config *config,
 				int64_t deadline);
 
@@ -52,7 +55,10 @@ KLOOM_WAIT_API ssize_t kloom_sendmsg(int fd, const struct msghdr *message, int f
 				     int64_t deadline);
 KLOOM_WAIT_API ssize_t kloom_recvmsg(int fd, struct msghdr *message, int flags, int64_t deadline);
 
-/* Wait. One datagram each; the address may be NULL. -EMSGSIZE: buf holds only the start of it. */
+/*
+ * Wait. Each call moves one datagram, and the address may be NULL. -EMSGSIZE: buf holds only the
+ * start of the datagram.
+ */
 KLOOM_WAIT_API ssize_t kloom_sendto(int fd, const void *buf, size_t size,
 				    const struct kloom_address *to, int64_t deadline);
 KLOOM_WAIT_API ssize_t kloom_recvfrom(int fd, void *buf, size_t size, struct kloom_address *from,
@@ -70,7 +76,10 @@ KLOOM_WAIT_API int kloom_writev_all(int fd, const struct iovec *parts, int count
 				    int64_t deadline);
 KLOOM_WAIT_API int kloom_read_exact(int fd, void *buf, size_t size, size_t *done, int64_t deadline);
 
-/* Likewise. Leaves the file's position alone. Copies nothing if fd has O_NONBLOCK. */
+/*
+ * Waits, with the same results as the two calls above. Leaves the file's position alone. If fd has
+ * O_NONBLOCK, the data is not copied through user space.
+ */
 KLOOM_WAIT_API int kloom_sendfile(int fd, int file, int64_t offset, size_t size, size_t *done,
 				  int64_t deadline);
 
@@ -95,15 +104,16 @@ KLOOM_WAIT_API int kloom_reader_exact(struct kloom_reader *reader, void *buf, si
 				      size_t *done, int64_t deadline);
 
 /*
- * Waits. Gives the next line's length with its '\n', which the last may lack, or 0 at the end. *line
- * points into the buffer until the next call. An error takes nothing. -EMSGSIZE: it does not fit.
+ * Waits. Gives the length of the next line, or 0 at the end of the input. The length includes the
+ * '\n', which the last line may lack. *line points into the buffer until the next call. After an
+ * error no bytes have been consumed. -EMSGSIZE: the line does not fit in the buffer.
  */
 KLOOM_WAIT_API ssize_t kloom_reader_line(struct kloom_reader *reader, char **line,
 					 int64_t deadline);
 
 /*
- * Waits until size bytes are buffered or the input ends. Gives how many are, at *bytes, and takes
- * none. -EMSGSIZE: size is above the capacity.
+ * Waits until size bytes are buffered or the input ends. Gives how many bytes are buffered, points
+ * *bytes at them, and consumes none. -EMSGSIZE: size is above the capacity.
  */
 KLOOM_WAIT_API ssize_t kloom_reader_peek(struct kloom_reader *reader, const char **bytes,
 					 size_t size, int64_t deadline);

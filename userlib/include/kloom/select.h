@@ -11,7 +11,7 @@ extern "C" {
 
 #define KLOOM_SELECT_MAX 65536
 
-/* The kinds of case. One that is zeroed never happens. */
+/* The kinds of case. A case that is zeroed never happens. */
 #define KLOOM_CASE_NONE 0
 #define KLOOM_CASE_SEND 1
 #define KLOOM_CASE_RECV 2
@@ -33,14 +33,17 @@ struct kloom_case {
 	unsigned int reserved[2];
 };
 
-/* The result is 0, or -EPIPE. With chan NULL they never happen. */
+/* The result is 0, or -EPIPE. If chan is NULL, the case never happens. */
 KLOOM_API struct kloom_case kloom_on_send(struct kloom_chan *chan, const void *item);
 KLOOM_API struct kloom_case kloom_on_recv(struct kloom_chan *chan, void *item);
 
 /* The result is the poll(2) bits that are ready. With fd negative it never happens. */
 KLOOM_API struct kloom_case kloom_on_fd(int fd, short events);
 
-/* The result is 0, and the task is left to be joined; or -ESRCH. With task 0 it never happens. */
+/*
+ * The result is 0, and the task still has to be joined; or -ESRCH. If task is 0, the case never
+ * happens.
+ */
 KLOOM_API struct kloom_case kloom_on_end(kloom_task_t task);
 
 /* Happens once the caller's group is closing, if no other case is ready. The result is 0. */
@@ -48,8 +51,8 @@ KLOOM_API struct kloom_case kloom_on_closing(void);
 
 /*
  * Waits. Any thread, unless a case has a descriptor. Makes exactly one case happen and gives its
- * index. Ready cases win about equally. After an error none has happened. -EDEADLK: a case is the
- * caller's own end. -EINVAL, -ENOMEM.
+ * index. Each ready case is about as likely to be chosen. After an error no case has happened.
+ * -EDEADLK: a case waits for the caller's own end. -EINVAL, -ENOMEM.
  */
 KLOOM_WAIT_API int kloom_select(struct kloom_case *cases, size_t count, int64_t deadline);
 

@@ -10,9 +10,11 @@ extern "C" {
 #endif
 
 /*
- * The fields are the library's. Waiters are served in the order they came. A mutex or a read-write
- * lock may be freed once it is unlocked and no call to lock it is under way; a condition variable, a
- * semaphore or a wait group once its waiters have been released, though they have yet to return.
+ * The fields are the library's. Waiters are served in the order they came.
+ *
+ * A mutex or a read-write lock may be freed once it is unlocked and no call to lock it is under
+ * way. A condition variable, a semaphore or a wait group may be freed once its waiters have been
+ * released, even if they have yet to return.
  *
  * A cancel ends a wait for a mutex, a read-write lock or a once only if that wait has a deadline.
  */
@@ -22,9 +24,9 @@ struct kloom_mutex {
 };
 
 /*
- * Waits. The owner is the task, whatever its thread. It may take a free mutex ahead of waiters, but
- * after a millisecond an unlock hands the mutex to the first of them. In a cooperative runtime every
- * unlock does. -EDEADLK: the caller owns it.
+ * Waits. The task owns the mutex, whichever thread it is on. A caller may take a free mutex ahead
+ * of those who wait, but after a millisecond an unlock hands the mutex to the first waiter. In a
+ * cooperative runtime every unlock does so. -EDEADLK: the caller owns the mutex.
  */
 KLOOM_WAIT_API int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline);
 
@@ -39,8 +41,9 @@ struct kloom_cond {
 };
 
 /*
- * Waits, with the mutex unlocked meanwhile and locked again on return, also after -ETIME or
- * -ECANCELED. Gives 0 if and only if a signal chose it. -EPERM: the caller does not own the mutex.
+ * Waits. The mutex is unlocked meanwhile, and is locked again on return, also after -ETIME or
+ * -ECANCELED. Gives 0 if and only if a signal or a broadcast woke this waiter. -EPERM: the caller
+ * does not own the mutex.
  */
 KLOOM_WAIT_API int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex,
 				   int64_t deadline);
@@ -64,10 +67,12 @@ KLOOM_API void kloom_sem_init(struct kloom_sem *sem, unsigned int permits);
 /* Waits. Takes a permit if and only if it gives 0. */
 KLOOM_WAIT_API int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline);
 
-/* Adds a permit, whoever took it. */
+/* Adds a permit. The caller need not have taken any. */
 KLOOM_API int kloom_sem_release(struct kloom_sem *sem);
 
-/* When both wait, one writer and all the readers take turns. It does not nest. */
+/*
+ * When readers and writers both wait, one writer and all the readers take turns. It does not nest.
+ */
 struct kloom_rwlock {
 	struct kloom_mutex mutex;
 	struct kloom_cond may_read, may_write;
@@ -90,7 +95,7 @@ struct kloom_waitgroup {
 	uint64_t reserved[3];
 };
 
-/* They add count, or -1. -EINVAL: that would take it below zero. */
+/* The first adds count, and the second subtracts 1. -EINVAL: the count would go below zero. */
 KLOOM_API int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count);
 KLOOM_API int kloom_waitgroup_done(struct kloom_waitgroup *waitgroup);
 
@@ -104,8 +109,9 @@ struct kloom_once {
 };
 
 /*
- * Waits while another caller runs fn. Gives 0 once any call of fn has succeeded. A negative result
- * of fn goes to its own caller, and the next one tries again. -EDEADLK: called from its own fn.
+ * Waits while another caller runs fn. Gives 0 once any call of fn has succeeded. If fn gives a
+ * negative result, only the caller that ran it gets that result, and the next caller runs fn again.
+ * -EDEADLK: called from its own fn.
  */
 KLOOM_WAIT_API int kloom_once_call(struct kloom_once *once, int (*fn)(void *arg), void *arg,
 				   int64_t deadline);
