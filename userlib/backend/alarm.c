@@ -77,7 +77,7 @@ long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b,
  * The handler has SA_RESTART, so the kernel has set the interrupted call up to be made again. This
  * skips that, and makes it give -EINTR.
  */
-bool kloom__alarm_rang(const siginfo_t *info, void *context)
+bool kloom__handle_alarm(const siginfo_t *info, void *context)
 {
 	uintptr_t value = (uintptr_t)info->si_value.sival_ptr;
 

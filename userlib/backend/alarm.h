@@ -20,6 +20,6 @@
 long kloom__syscall_with_alarm(int64_t alarm_delay, long number, long a, long b, long c, long d);
 
 /* For the back end's handler of SIGURG. False if the signal is not an alarm's. */
-bool kloom__alarm_rang(const siginfo_t *info, void *context);
+bool kloom__handle_alarm(const siginfo_t *info, void *context);
 
 #endif /* KLOOM_ALARM_H */

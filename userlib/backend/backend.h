@@ -142,7 +142,7 @@ struct kloom__backend {
 	/*
 	 * Moves a task to task->class. With boost, a task that is queued gets a short turn at once.
 	 */
-	void (*move_to_class)(const struct kloom__task *task, bool hurry);
+	void (*move_to_class)(const struct kloom__task *task, bool boost);
 	/* NULL in a back end that does not see its tasks wait for a CPU. */
 	int (*delays)(unsigned int class, struct kloom_delays *delays);
 

@@ -74,7 +74,7 @@ void kloom__objects_survey(void)
 	dl_iterate_phdr(survey_object, landmarks);
 }
 
-void kloom__objects_pin(const void *address)
+void kloom__objects_keep_loaded(const void *address)
 {
 	struct dl_find_object found;
 	__typeof__(&dlopen) load;

@@ -10,7 +10,7 @@
 void kloom__objects_survey(void);
 
 /* Keeps the shared object that contains this address loaded, even after dlclose(). */
-void kloom__objects_pin(const void *address);
+void kloom__objects_keep_loaded(const void *address);
 
 /* The room that the thread-locals of all objects take out of each thread's stack. */
 size_t kloom__objects_tls_size(void);

@@ -7,7 +7,7 @@
 #include "overflow.h"
 #include "userlib/base/thread.h"
 
-size_t kloom__storage_room;
+size_t kloom__tls_room;
 
 static bool is_in_guard(const struct kloom__task *task, uintptr_t address)
 {
@@ -30,7 +30,7 @@ static void report(const struct kloom__task *task)
 			  "kloom: stack overflow in task \"%s\" (%#" PRIx64 "), whose stack is %zu "
 			  "KiB; raise stack_size in its kloom_attr or in kloom_config\n",
 			  name, task->id,
-			  (task->stack.size - (task->has_own_tls ? kloom__storage_room : 0)) >> 10);
+			  (task->stack.size - (task->has_own_tls ? kloom__tls_room : 0)) >> 10);
 	kloom__syscall(SYS_write, STDERR_FILENO, message, length);
 }
 

@@ -6,7 +6,7 @@
 #include "userlib/base/handler.h"
 
 /* What a task with its own thread-local storage gets on top of the stack size that it asked for. */
-extern size_t kloom__storage_room __attribute__((visibility("hidden")));
+extern size_t kloom__tls_room __attribute__((visibility("hidden")));
 
 extern struct kloom__handler kloom__overflow_handler;
 

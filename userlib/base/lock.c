@@ -20,7 +20,7 @@ void (*kloom__preempt_now)(struct kloom__task *caller);
 static void release_object_locks(void)
 {
 	for (int i = 0; i < 1 << KLOOM__OBJECT_LOCK_BITS; i++)
-		if (kloom__object_locks[i].lock.held || kloom__object_locks[i].sharers.first)
+		if (kloom__object_locks[i].lock.held || kloom__object_locks[i].readers.first)
 			kloom__object_locks[i] = (struct kloom__padded_lock){ 0 };
 }
 

@@ -15,7 +15,7 @@
 extern struct kloom__padded_lock {
 	struct kloom__lock lock;
 	/* Tasks that hold a read lock which hashes here: see core/loan.h. */
-	struct kloom__list sharers;
+	struct kloom__list readers;
 } __attribute__((aligned(64))) kloom__object_locks[1 << KLOOM__OBJECT_LOCK_BITS]
 	__attribute__((visibility("hidden")));
 
@@ -44,7 +44,7 @@ extern void (*kloom__preempt_now)(struct kloom__task *caller) __attribute__((vis
 
 static inline void kloom__allow_preemption(struct kloom__task *caller)
 {
-	if (!--caller->locks_held && __builtin_expect(caller->preemption_put_off, 0))
+	if (!--caller->locks_held && __builtin_expect(caller->preemption_deferred, 0))
 		kloom__preempt_now(caller);
 }
 

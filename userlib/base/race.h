@@ -31,13 +31,13 @@ static inline bool kloom__races_are_checked(void)
  * What the caller has done so far happens before all that follows a later kloom__happens_after()
  * with the same key.
  */
-static inline void kloom__before(const void *key)
+static inline void kloom__happens_before(const void *key)
 {
 	if (kloom__races_are_checked())
 		__tsan_release(key);
 }
 
-static inline void kloom__after(const void *key)
+static inline void kloom__happens_after(const void *key)
 {
 	if (kloom__races_are_checked())
 		__tsan_acquire(key);
@@ -46,10 +46,10 @@ static inline void kloom__after(const void *key)
 /* True if this was the last reference. The caller is then ordered after all earlier holders. */
 static inline bool kloom__drop_reference(atomic_uint *references)
 {
-	kloom__before(references);
+	kloom__happens_before(references);
 	if (atomic_fetch_sub(references, 1) > 1)
 		return false;
-	kloom__after(references);
+	kloom__happens_after(references);
 	return true;
 }
 

@@ -57,7 +57,7 @@ void kloom__before_write(int fd)
 	const void *key = key_of(fd);
 
 	if (key)
-		kloom__before(key);
+		kloom__happens_before(key);
 	transfer_nothing(writev, fd);
 }
 
@@ -66,7 +66,7 @@ void kloom__after_read(int fd, void *buffer, size_t count)
 	const void *key = key_of(fd);
 
 	if (key)
-		kloom__after(key);
+		kloom__happens_after(key);
 	transfer_nothing(readv, fd);
 	__tsan_write_range(buffer, count);
 }

@@ -79,11 +79,11 @@ struct kloom__task {
 	uint8_t own_class; /* the class that it has without loans; under lock */
 	_Atomic uint8_t class; /* the class that it runs in now; written under lock */
 	/* A hint that the task is queued, and may hold a lock that others want. */
-	atomic_bool stalled;
-	bool share_has_loan; /* this field and the next two belong to core/loan.c */
-	const void *shares;
+	atomic_bool needs_turn;
+	bool reader_has_loan; /* this field and the next two belong to core/loan.c */
+	const void *read_lock; /* the read lock for which the task is listed, or NULL */
 	union {
-		struct kloom__link share_link;
+		struct kloom__link reader_link;
 		/* Used only before fn is called and after the hooks have run. */
 		struct {
 			kloom_fn fn;
@@ -101,7 +101,7 @@ struct kloom__task {
 	uint32_t select_phase;
 	/* Inner locks; the handler of SIGURG reads this, and sets the next field. */
 	volatile uint16_t locks_held;
-	volatile bool preemption_put_off;
+	volatile bool preemption_deferred;
 	bool has_own_tls; /* it was spawned without KLOOM_SHARED_TLS */
 	bool is_pthread; /* the back end has had glibc make a pthread for it */
 	bool ends_as_pthread; /* glibc's code for the end of that pthread has yet to run */

@@ -23,8 +23,7 @@ struct kloom__thread {
 	struct kloom_birth *volatile birth;
 	volatile bool is_joining; /* in pthread_tryjoin_np(), which takes a lock of glibc's */
 	/* Nonzero while a preemption must not move the task to another thread. */
-	volatile uint8_t
-		keeps_thread;
+	volatile uint8_t keeps_thread;
 
 	struct kloom__task plain;
 };

@@ -30,7 +30,7 @@ static int interrupt(kloom_task_t id, uint32_t flag, bool needs_handle)
 		if (((state ^ id) & ~KLOOM__SLOT_MASK) || (needs_handle && !is_reachable(state)))
 			return -ESRCH;
 		if (!(state & KLOOM__ENDED))
-			kloom__before(&task->state);
+			kloom__happens_before(&task->state);
 	} while (!atomic_compare_exchange_weak(&task->state, &state, state | flag));
 
 	/*
@@ -74,7 +74,7 @@ bool kloom_cancelled(void)
 
 	if (!task || !(kloom__flags(task) & KLOOM__CANCELLED))
 		return false;
-	kloom__after(&task->state);
+	kloom__happens_after(&task->state);
 	return true;
 }
 

@@ -8,7 +8,7 @@
 #include "userlib/backend/backend.h"
 #include "userlib/base/race.h"
 
-static void run_hooks_but_farewell(struct kloom__task *task)
+static void run_hooks_but_last(struct kloom__task *task)
 {
 	while (task->hooks && task->hooks->run) {
 		struct kloom__hook *hook = task->hooks;
@@ -21,23 +21,23 @@ static void run_hooks_but_farewell(struct kloom__task *task)
 /* Gives a task to wake, or 0. */
 static kloom_task_t run_hooks(struct kloom__task *task)
 {
-	struct kloom__farewell *farewell;
+	struct kloom__last_hook *last_hook;
 
-	run_hooks_but_farewell(task);
-	if (task->shares)
-		kloom__share_abandon(task);
-	farewell = kloom__farewell_of(task);
+	run_hooks_but_last(task);
+	if (task->read_lock)
+		kloom__reader_abandon(task);
+	last_hook = kloom__last_hook_of(task);
 	task->hooks = NULL;
-	return farewell ? farewell->run(farewell, task) : 0;
+	return last_hook ? last_hook->run(last_hook, task) : 0;
 }
 
 /* Gives a task to wake, or 0. */
-static inline kloom_task_t wind_up(struct kloom__task *task, void *result)
+static inline kloom_task_t finish_task(struct kloom__task *task, void *result)
 {
 	kloom_task_t waiter = 0;
 
 	task->interruptible = KLOOM__FORKED;
-	if (task->hooks || task->shares)
+	if (task->hooks || task->read_lock)
 		waiter = run_hooks(task);
 	task->value = result;
 	if (task->binds)
@@ -60,10 +60,10 @@ __attribute__((always_inline)) static inline _Noreturn void end(struct kloom__ta
 	/* The hooks come first, since they may use the thread-locals that glibc is about to destroy. */
 	if (task->ends_as_pthread) {
 		task->interruptible = KLOOM__FORKED;
-		run_hooks_but_farewell(task);
+		run_hooks_but_last(task);
 		kloom__backend->end_pthread(task, result);
 	}
-	waiter = wind_up(task, result);
+	waiter = finish_task(task, result);
 	kloom__backend->exit(task, waiter);
 
 	/* The back end returns only in the child of a fork that bypassed libc's handlers. */
@@ -89,7 +89,7 @@ void kloom__task_abandon(struct kloom__task *task)
 	kloom_task_t waiter;
 
 	atomic_fetch_or(&task->state, KLOOM__DIED);
-	waiter = wind_up(task, NULL);
+	waiter = finish_task(task, NULL);
 	if (waiter)
 		kloom__backend->wake(waiter);
 }
@@ -114,6 +114,6 @@ int kloom__interruption(struct kloom__task *task)
 		return -EPERM;
 	if (flags & KLOOM__KILLED)
 		kloom__die();
-	kloom__after(&task->state);
+	kloom__happens_after(&task->state);
 	return -ECANCELED;
 }

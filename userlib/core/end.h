@@ -72,17 +72,17 @@ static inline struct kloom__hook *kloom__hook_find(const struct kloom__task *tas
  * the id of a task to wake, or 0. The request that ends this task carries that wake, as it would
  * the wake of a joiner.
  */
-struct kloom__farewell {
+struct kloom__last_hook {
 	struct kloom__hook hook; /* is zeroed: a NULL function marks the last hook */
-	kloom_task_t (*run)(struct kloom__farewell *farewell, struct kloom__task *task);
+	kloom_task_t (*run)(struct kloom__last_hook *last_hook, struct kloom__task *task);
 };
 
 /* NULL if the caller has no such hook. */
-static inline struct kloom__farewell *kloom__farewell_of(const struct kloom__task *caller)
+static inline struct kloom__last_hook *kloom__last_hook_of(const struct kloom__task *caller)
 {
 	struct kloom__hook *hook = kloom__hook_find(caller, NULL);
 
-	return hook ? kloom__container(hook, struct kloom__farewell, hook) : NULL;
+	return hook ? kloom__container(hook, struct kloom__last_hook, hook) : NULL;
 }
 
 /* Callbacks: see backend.h. */

@@ -32,7 +32,7 @@ static __attribute__((cold, noinline)) void declare_end(const struct kloom__task
 {
 	kloom__forget_order(&task->state);
 	kloom__forget_order(&task->joiners);
-	kloom__before(&task->joiners);
+	kloom__happens_before(&task->joiners);
 }
 
 kloom_task_t kloom__announce_end(struct kloom__task *task)

@@ -27,7 +27,7 @@ static inline bool kloom__task_joinable(const struct kloom__task *task, kloom_ta
  */
 static inline void kloom__after_end(const struct kloom__task *task)
 {
-	kloom__after(&task->joiners);
+	kloom__happens_after(&task->joiners);
 }
 
 /* Marks the task as ended and wakes its joiners, except one task. Gives that task's id, or 0. */

@@ -17,11 +17,11 @@ static bool is_alive_as(const struct kloom__task *task, kloom_task_t id)
  */
 static void lend_to(struct kloom__task *task, kloom_task_t id, unsigned int class, bool *lent)
 {
-	bool hurry = atomic_load_explicit(&task->stalled, memory_order_relaxed);
+	bool boost = atomic_load_explicit(&task->needs_turn, memory_order_relaxed);
 	struct kloom__task *caller = kloom__caller();
 	bool raises;
 
-	if (!hurry && !kloom__classes_are_used())
+	if (!boost && !kloom__classes_are_used())
 		return;
 	kloom__lock(&task->lock, caller);
 	if (is_alive_as(task, id)) {
@@ -32,7 +32,7 @@ static void lend_to(struct kloom__task *task, kloom_task_t id, unsigned int clas
 		raises = kloom__is_heavier(class, task->class);
 		if (raises)
 			task->class = class;
-		if (raises || hurry)
+		if (raises || boost)
 			kloom__backend->move_to_class(task, true);
 	}
 	kloom__unlock(&task->lock, caller);
@@ -84,46 +84,46 @@ void kloom__repay(struct kloom__task *caller)
 	kloom__unlock(&caller->lock, caller);
 }
 
-static struct kloom__list *sharers_near(const void *object)
+static struct kloom__list *readers_near(const void *object)
 {
-	return &kloom__container(kloom__lock_of(object), struct kloom__padded_lock, lock)->sharers;
+	return &kloom__container(kloom__lock_of(object), struct kloom__padded_lock, lock)->readers;
 }
 
-void kloom__share_begin(const void *object, struct kloom__task *caller)
+void kloom__reader_add(const void *object, struct kloom__task *caller)
 {
-	if (caller->shares || kloom__is_plain(caller))
+	if (caller->read_lock || kloom__is_plain(caller))
 		return;
-	caller->shares = object;
-	caller->share_has_loan = false;
-	kloom__list_append(sharers_near(object), &caller->share_link);
+	caller->read_lock = object;
+	caller->reader_has_loan = false;
+	kloom__list_append(readers_near(object), &caller->reader_link);
 }
 
-void kloom__lend_to_sharers(const void *object, unsigned int class)
+void kloom__lend_to_readers(const void *object, unsigned int class)
 {
-	const struct kloom__list *sharers = sharers_near(object);
+	const struct kloom__list *readers = readers_near(object);
 
-	for (struct kloom__link *link = sharers->first; link;
-	     link = kloom__list_next(sharers, link)) {
-		struct kloom__task *task = kloom__container(link, struct kloom__task, share_link);
+	for (struct kloom__link *link = readers->first; link;
+	     link = kloom__list_next(readers, link)) {
+		struct kloom__task *task = kloom__container(link, struct kloom__task, reader_link);
 
-		if (task->shares == object && kloom__is_heavier(class, task->own_class))
-			lend_to(task, task->id, class, &task->share_has_loan);
+		if (task->read_lock == object && kloom__is_heavier(class, task->own_class))
+			lend_to(task, task->id, class, &task->reader_has_loan);
 	}
 }
 
-bool kloom__share_end(struct kloom__task *task)
+bool kloom__reader_remove(struct kloom__task *task)
 {
-	kloom__list_remove(&task->share_link);
-	task->shares = NULL;
-	return task->share_has_loan;
+	kloom__list_remove(&task->reader_link);
+	task->read_lock = NULL;
+	return task->reader_has_loan;
 }
 
-void kloom__share_abandon(struct kloom__task *task)
+void kloom__reader_abandon(struct kloom__task *task)
 {
-	struct kloom__lock *lock = kloom__lock_of(task->shares);
+	struct kloom__lock *lock = kloom__lock_of(task->read_lock);
 	struct kloom__task *caller = kloom__caller();
 
 	kloom__lock(lock, caller);
-	kloom__share_end(task);
+	kloom__reader_remove(task);
 	kloom__unlock(lock, caller);
 }

@@ -32,13 +32,13 @@ void kloom__repay(struct kloom__task *caller);
  * A read-write lock has no room to list all its readers, so they are listed beside its inner lock.
  * A task is listed for one lock at a time. These three calls need kloom__lock_of() the object.
  */
-void kloom__share_begin(const void *object, struct kloom__task *caller);
-void kloom__lend_to_sharers(const void *object, unsigned int class);
+void kloom__reader_add(const void *object, struct kloom__task *caller);
+void kloom__lend_to_readers(const void *object, unsigned int class);
 
 /* True if there is a loan to repay. */
-bool kloom__share_end(struct kloom__task *task);
+bool kloom__reader_remove(struct kloom__task *task);
 
 /* For a task that ends while it is listed as a reader. */
-void kloom__share_abandon(struct kloom__task *task);
+void kloom__reader_abandon(struct kloom__task *task);
 
 #endif /* KLOOM_LOAN_H */

@@ -22,17 +22,17 @@ struct kloom__value {
 	atomic_uint *holders;
 };
 
-static void pop_cleanup(struct kloom__belongings *belongings, bool run)
+static void pop_cleanup(struct kloom__resources *resources, bool run)
 {
-	struct kloom__cleanup cleanup = *belongings->cleanups;
+	struct kloom__cleanup cleanup = *resources->cleanups;
 
-	free(belongings->cleanups);
-	belongings->cleanups = cleanup.next;
+	free(resources->cleanups);
+	resources->cleanups = cleanup.next;
 	if (run)
 		cleanup.fn(cleanup.arg);
 }
 
-static void let_go(const struct kloom__value *entry, bool destroy)
+static void release_value(const struct kloom__value *entry, bool destroy)
 {
 	if (entry->holders && !kloom__drop_reference(entry->holders))
 		return;
@@ -47,7 +47,7 @@ static void remove_value(struct kloom__value **place, bool destroy)
 
 	free(*place);
 	*place = entry.next;
-	let_go(&entry, destroy);
+	release_value(&entry, destroy);
 }
 
 /*
@@ -56,81 +56,80 @@ static void remove_value(struct kloom__value **place, bool destroy)
  */
 static void dispose(struct kloom__hook *hook, struct kloom__task *task)
 {
-	struct kloom__belongings *belongings =
-		kloom__container(hook, struct kloom__belongings, hook);
+	struct kloom__resources *resources = kloom__container(hook, struct kloom__resources, hook);
 	bool died = kloom__flags(task) & KLOOM__DIED;
 
 	/* Push the hook again, since handlers and destructors find the resources through it. */
 	kloom__hook_push(task, hook);
-	if (belongings->groups.first)
-		belongings->end_groups(&belongings->groups, task, false);
-	while (belongings->cleanups || belongings->values) {
-		if (belongings->cleanups)
-			pop_cleanup(belongings, !died);
+	if (resources->groups.first)
+		resources->end_groups(&resources->groups, task, false);
+	while (resources->cleanups || resources->values) {
+		if (resources->cleanups)
+			pop_cleanup(resources, !died);
 		else
-			remove_value(&belongings->values, !died);
+			remove_value(&resources->values, !died);
 	}
-	if (belongings->groups.first)
-		belongings->end_groups(&belongings->groups, task, true);
+	if (resources->groups.first)
+		resources->end_groups(&resources->groups, task, true);
 	task->hooks = hook->next;
-	free(belongings);
+	free(resources);
 }
 
 /* NULL if the task has none, or if task is NULL. */
-static struct kloom__belongings *belongings_of(const struct kloom__task *task)
+static struct kloom__resources *resources_of(const struct kloom__task *task)
 {
 	struct kloom__hook *hook = task ? kloom__hook_find(task, dispose) : NULL;
 
-	return hook ? kloom__container(hook, struct kloom__belongings, hook) : NULL;
+	return hook ? kloom__container(hook, struct kloom__resources, hook) : NULL;
 }
 
-struct kloom__belongings *kloom__belongings(struct kloom__task *task)
+struct kloom__resources *kloom__resources(struct kloom__task *task)
 {
-	struct kloom__belongings *belongings = belongings_of(task);
+	struct kloom__resources *resources = resources_of(task);
 
-	if (belongings)
-		return belongings;
-	belongings = kloom__alloc(sizeof(*belongings));
-	if (belongings) {
-		*belongings = (struct kloom__belongings){ .hook.run = dispose };
-		kloom__hook_push(task, &belongings->hook);
+	if (resources)
+		return resources;
+	resources = kloom__alloc(sizeof(*resources));
+	if (resources) {
+		*resources = (struct kloom__resources){ .hook.run = dispose };
+		kloom__hook_push(task, &resources->hook);
 	}
-	return belongings;
+	return resources;
 }
 
 int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *parent)
 {
-	const struct kloom__belongings *estate = belongings_of(parent);
+	const struct kloom__resources *parents = resources_of(parent);
 	struct kloom__value **end = NULL;
 
-	for (const struct kloom__value *entry = estate ? estate->values : NULL; entry;
+	for (const struct kloom__value *entry = parents ? parents->values : NULL; entry;
 	     entry = entry->next) {
-		struct kloom__belongings *belongings;
+		struct kloom__resources *resources;
 		struct kloom__value *copy;
 
 		if (!(entry->key->flags & KLOOM_INHERIT))
 			continue;
-		belongings = kloom__belongings(task);
-		copy = belongings ? kloom__alloc(sizeof(*copy)) : NULL;
+		resources = kloom__resources(task);
+		copy = resources ? kloom__alloc(sizeof(*copy)) : NULL;
 		if (!copy)
 			return -ENOMEM;
 		*copy = *entry;
 		copy->next = NULL;
 		if (copy->holders)
 			atomic_fetch_add(copy->holders, 1);
-		*(end ?: &belongings->values) = copy;
+		*(end ?: &resources->values) = copy;
 		end = &copy->next;
 	}
 	return 0;
 }
 
-void kloom__disinherit(struct kloom__task *task)
+void kloom__resources_free(struct kloom__task *task)
 {
-	struct kloom__belongings *belongings = belongings_of(task);
+	struct kloom__resources *resources = resources_of(task);
 
-	while (belongings && belongings->values)
-		remove_value(&belongings->values, false);
-	free(belongings);
+	while (resources && resources->values)
+		remove_value(&resources->values, false);
+	free(resources);
 	task->hooks = NULL;
 }
 
@@ -143,10 +142,9 @@ static struct kloom__task *calling_task(void)
 }
 
 /* Where the key's entry is linked in, or would be. */
-static struct kloom__value **find(struct kloom__belongings *belongings,
-				  const struct kloom_local *key)
+static struct kloom__value **find(struct kloom__resources *resources, const struct kloom_local *key)
 {
-	struct kloom__value **place = &belongings->values;
+	struct kloom__value **place = &resources->values;
 
 	while (*place && (*place)->key != key)
 		place = &(*place)->next;
@@ -154,9 +152,9 @@ static struct kloom__value **find(struct kloom__belongings *belongings,
 }
 
 /* The old value is released last, since its destructor may set values too. */
-static int store(struct kloom__belongings *belongings, const struct kloom_local *key, void *value)
+static int store(struct kloom__resources *resources, const struct kloom_local *key, void *value)
 {
-	struct kloom__value *entry = *find(belongings, key), old = { 0 };
+	struct kloom__value *entry = *find(resources, key), old = { 0 };
 	atomic_uint *holders = NULL;
 
 	if (entry && entry->value == value)
@@ -175,20 +173,20 @@ static int store(struct kloom__belongings *belongings, const struct kloom_local 
 			free(holders);
 			return -ENOMEM;
 		}
-		*entry = (struct kloom__value){ .next = belongings->values, .key = key };
-		belongings->values = entry;
+		*entry = (struct kloom__value){ .next = resources->values, .key = key };
+		resources->values = entry;
 	}
 	entry->value = value;
 	entry->holders = holders;
 	if (old.holders)
-		let_go(&old, true);
+		release_value(&old, true);
 	return 0;
 }
 
 int kloom_local_set(const struct kloom_local *key, void *value)
 {
 	struct kloom__task *task = calling_task();
-	struct kloom__belongings *belongings;
+	struct kloom__resources *resources;
 	struct kloom__value **place;
 
 	if (!task)
@@ -196,12 +194,12 @@ int kloom_local_set(const struct kloom_local *key, void *value)
 	if (!key || (key->flags & ~KLOOM_INHERIT) ||
 	    !kloom__all_zero(key->reserved, sizeof(key->reserved)))
 		return -EINVAL;
-	belongings = kloom__belongings(task);
-	if (!belongings)
+	resources = kloom__resources(task);
+	if (!resources)
 		return -ENOMEM;
 	if (value)
-		return store(belongings, key, value);
-	place = find(belongings, key);
+		return store(resources, key, value);
+	place = find(resources, key);
 	if (*place)
 		remove_value(place, key->flags & KLOOM_INHERIT);
 	return 0;
@@ -209,8 +207,8 @@ int kloom_local_set(const struct kloom_local *key, void *value)
 
 void *kloom_local_get(const struct kloom_local *key)
 {
-	struct kloom__belongings *belongings = belongings_of(calling_task());
-	const struct kloom__value *entry = belongings ? *find(belongings, key) : NULL;
+	struct kloom__resources *resources = resources_of(calling_task());
+	const struct kloom__value *entry = resources ? *find(resources, key) : NULL;
 
 	return entry ? entry->value : NULL;
 }
@@ -218,32 +216,32 @@ void *kloom_local_get(const struct kloom_local *key)
 int kloom_cleanup_push(void (*fn)(void *arg), void *arg)
 {
 	struct kloom__task *task = calling_task();
-	struct kloom__belongings *belongings;
+	struct kloom__resources *resources;
 	struct kloom__cleanup *cleanup;
 
 	if (!task)
 		return -EPERM;
 	if (!fn)
 		return -EINVAL;
-	belongings = kloom__belongings(task);
-	cleanup = belongings ? kloom__alloc(sizeof(*cleanup)) : NULL;
+	resources = kloom__resources(task);
+	cleanup = resources ? kloom__alloc(sizeof(*cleanup)) : NULL;
 	if (!cleanup)
 		return -ENOMEM;
-	*cleanup = (struct kloom__cleanup){ belongings->cleanups, fn, arg };
-	belongings->cleanups = cleanup;
+	*cleanup = (struct kloom__cleanup){ resources->cleanups, fn, arg };
+	resources->cleanups = cleanup;
 	return 0;
 }
 
 int kloom_cleanup_pop(bool run)
 {
 	const struct kloom__task *task = calling_task();
-	struct kloom__belongings *belongings = belongings_of(task);
+	struct kloom__resources *resources = resources_of(task);
 
 	if (!task)
 		return -EPERM;
-	if (!belongings || !belongings->cleanups)
+	if (!resources || !resources->cleanups)
 		return -ENOENT;
-	pop_cleanup(belongings, run);
+	pop_cleanup(resources, run);
 	return 0;
 }
 

@@ -9,7 +9,7 @@
 #include "userlib/base/record.h"
 
 /* Only the task itself uses this. */
-struct kloom__belongings {
+struct kloom__resources {
 	struct kloom__hook hook;
 	struct kloom__list groups; /* the groups that the task owns */
 	/*
@@ -23,7 +23,7 @@ struct kloom__belongings {
 };
 
 /* Finds or makes the task's struct. NULL for want of memory. */
-struct kloom__belongings *kloom__belongings(struct kloom__task *task);
+struct kloom__resources *kloom__resources(struct kloom__task *task);
 
 /*
  * Copies the parent's inheritable values to a task that has not started. After -ENOMEM the task may
@@ -32,6 +32,6 @@ struct kloom__belongings *kloom__belongings(struct kloom__task *task);
 int kloom__inherit_values(struct kloom__task *task, const struct kloom__task *parent);
 
 /* Frees the resources of a task that will never start. */
-void kloom__disinherit(struct kloom__task *task);
+void kloom__resources_free(struct kloom__task *task);
 
 #endif /* KLOOM_LOCAL_H */

@@ -15,7 +15,7 @@
 
 static const struct kloom_attr default_attr;
 
-unsigned int kloom__flags_for_all;
+unsigned int kloom__default_tls_flags;
 
 static bool attr_is_valid(const struct kloom_attr *attr)
 {
@@ -28,7 +28,7 @@ static bool attr_is_valid(const struct kloom_attr *attr)
 
 static inline unsigned int flags_of(const struct kloom_attr *attr)
 {
-	return attr->flags | (attr->flags & KLOOM__TLS_FLAGS ? 0 : kloom__flags_for_all);
+	return attr->flags | (attr->flags & KLOOM__TLS_FLAGS ? 0 : kloom__default_tls_flags);
 }
 
 static inline void fill_in(struct kloom__task *task, bool joinable, const struct kloom_attr *attr,
@@ -41,7 +41,7 @@ static inline void fill_in(struct kloom__task *task, bool joinable, const struct
 					   0;
 	atomic_store_explicit(&task->class, task->own_class, memory_order_relaxed);
 	task->loans = 0;
-	task->shares = NULL;
+	task->read_lock = NULL;
 	task->interruptible = KLOOM__CANCELLED | KLOOM__KILLED | KLOOM__FORKED;
 	task->unlisted_reads = 0;
 	task->shields = 0;
@@ -135,7 +135,7 @@ int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom
 
 static void discard(struct kloom__task *task)
 {
-	kloom__disinherit(task);
+	kloom__resources_free(task);
 	if (task->binds)
 		kloom__backend->release_thread();
 	kloom__backend->put_stack(&task->stack);
@@ -158,7 +158,7 @@ static inline int start(struct kloom__task *task, const struct kloom_attr *attr,
 {
 	/* A plain thread has no executor to pass to the new task, so its KLOOM_EAGER is ignored. */
 	unsigned int flags = attr ? flags_of(attr) & ~(kloom__current() ? 0 : KLOOM_EAGER) :
-				    kloom__flags_for_all;
+				    kloom__default_tls_flags;
 	int error = kloom__backend->spawn(task, kloom__hash(code, 32), flags);
 
 	if (error)

@@ -11,7 +11,7 @@
  * KLOOM_OWN_TLS, KLOOM_SHARED_TLS or 0, from the run's config. It applies to tasks whose attributes
  * have neither flag.
  */
-extern unsigned int kloom__flags_for_all __attribute__((visibility("hidden")));
+extern unsigned int kloom__default_tls_flags __attribute__((visibility("hidden")));
 
 /*
  * kloom__task_new() and kloom__task_start() are kloom_spawn() in two steps. Between them the caller

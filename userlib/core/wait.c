@@ -30,7 +30,7 @@ int kloom__unlock_and_wake_all(struct kloom__lock *lock, struct kloom__task *cal
 		bool more = leaving.first;
 
 		if (waiter)
-			kloom__before(waiter);
+			kloom__happens_before(waiter);
 		kloom__unlock_and_wake(lock, caller, waiter);
 		woken += !!waiter;
 		if (!more)
@@ -58,7 +58,7 @@ int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int
 		else
 			result = nr_fds ? -EPERM : sleep_on_futex(wait, deadline);
 		if (result)
-			kloom__wait_settle(wait, result > 0 ? KLOOM__FDS_READY : result);
+			kloom__wait_set_outcome(wait, result > 0 ? KLOOM__FDS_READY : result);
 	}
 	return outcome;
 }

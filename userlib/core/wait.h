@@ -49,7 +49,7 @@ static inline void kloom__wait_init(struct kloom__wait *wait, struct kloom__task
 	wait->task = caller;
 }
 
-static inline bool kloom__wait_settle(struct kloom__wait *wait, int outcome)
+static inline bool kloom__wait_set_outcome(struct kloom__wait *wait, int outcome)
 {
 	int pending = KLOOM__PENDING;
 
@@ -77,7 +77,7 @@ static inline struct kloom__waiter *kloom__waiter_claim(struct kloom__list *list
 		const struct kloom__task *task = waiter->wait->task;
 
 		kloom__list_remove(&waiter->link);
-		if (!kloom__pending(task) && kloom__wait_settle(waiter->wait, waiter->index))
+		if (!kloom__pending(task) && kloom__wait_set_outcome(waiter->wait, waiter->index))
 			return waiter;
 	}
 	return NULL;

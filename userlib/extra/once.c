@@ -8,7 +8,7 @@ static bool is_done(const struct kloom_once *once)
 {
 	if (!__atomic_load_n(&once->done, __ATOMIC_ACQUIRE))
 		return false;
-	kloom__after(&once->done);
+	kloom__happens_after(&once->done);
 	return true;
 }
 
@@ -25,7 +25,7 @@ int kloom_once_call(struct kloom_once *once, int (*fn)(void *arg), void *arg, in
 		return is_done(once) ? 0 : result;
 	if (!is_done(once)) {
 		result = fn(arg);
-		kloom__before(&once->done);
+		kloom__happens_before(&once->done);
 		__atomic_store_n(&once->done, result >= 0, __ATOMIC_RELEASE);
 	}
 	kloom_mutex_unlock(&once->mutex);

@@ -27,7 +27,7 @@ struct file_io {
 	struct kloom__slice bytes;
 	bool vectored;
 	mode_t type;
-	bool can_run_dry;
+	bool may_block; /* until another process acts */
 	bool has_nowait; /* true until the file refuses RWF_NOWAIT */
 	bool polls_first;
 	int64_t alarm_delay;
@@ -51,7 +51,7 @@ static long call_plainly(const struct file_io *file, const struct kloom__slice *
 		from = (long)bytes->parts;
 		count = (long)bytes->count;
 	}
-	if (!file->can_run_dry)
+	if (!file->may_block)
 		return kloom__syscall(number, file->io.fd, from, count);
 	return kloom__syscall_with_alarm(file->alarm_delay, number, file->io.fd, from, count, 0);
 }
@@ -182,7 +182,7 @@ static bool moves_in_steps(const struct file_io *file, const struct stat *status
 }
 
 /* Storage is always ready. But a regular file without a size may be a stream, as /proc/kmsg is. */
-static bool can_run_dry(const struct stat *status, short event)
+static bool may_block(const struct stat *status, short event)
 {
 	return !kloom__is_storage_type(status->st_mode) ||
 	       (S_ISREG(status->st_mode) && !status->st_size && event == POLLIN);
@@ -247,13 +247,13 @@ static ssize_t transfer(int fd, short event, const struct kloom__slice *all, boo
 	file.type = status.st_mode & S_IFMT;
 	if (all->size > KLOOM__STEP_SIZE && moves_in_steps(&file, &status))
 		kloom__slice(&file.bytes, all->parts, all->count, 0, KLOOM__STEP_SIZE);
-	file.can_run_dry = all->size && can_run_dry(&status, event);
+	file.may_block = all->size && may_block(&status, event);
 	/*
 	 * On storage, RWF_NOWAIT refuses data that is not cached, and no poll tells when that
 	 * changes.
 	 */
-	file.has_nowait = file.can_run_dry && !kloom__is_storage_type(file.type);
-	file.polls_first = file.can_run_dry && !(mode & O_NONBLOCK);
+	file.has_nowait = file.may_block && !kloom__is_storage_type(file.type);
+	file.polls_first = file.may_block && !(mode & O_NONBLOCK);
 	result = ask_back_end(&file, mode);
 	if (result == -ENOTBLK)
 		result = kloom__io_retry(&file.io, attempt);

@@ -17,7 +17,7 @@ struct kloom__io {
 	short event; /* what it needs, as for poll(2) */
 	int64_t deadline;
 	/* The call may leave the event for other tasks, so it does not wait exclusively. */
-	bool shared;
+	bool leaves_event;
 	/*
 	 * Set if the descriptor may poll as ready and still give EAGAIN. It is then called in place
 	 * of the wait.

@@ -102,7 +102,7 @@ int kloom_listen(const char *name, const struct kloom_net_config *given, int64_t
 }
 
 /* Connections under way, in the order they were begun. */
-struct race {
+struct dialling {
 	struct pollfd attempts[ADDRESSES_MAX];
 	int count;
 	int error;
@@ -112,14 +112,14 @@ struct race {
  * Keeps the most telling error. That an address is unusable from this machine says less than
  * another address's answer.
  */
-static void note_failure(struct race *race, int error)
+static void note_failure(struct dialling *dialling, int error)
 {
-	if (!race->error || race->error == -EAFNOSUPPORT || race->error == -EADDRNOTAVAIL ||
-	    race->error == -ENETUNREACH)
-		race->error = error;
+	if (!dialling->error || dialling->error == -EAFNOSUPPORT ||
+	    dialling->error == -EADDRNOTAVAIL || dialling->error == -ENETUNREACH)
+		dialling->error = error;
 }
 
-static bool begin_attempt(struct race *race, const struct kloom_address *address,
+static bool begin_attempt(struct dialling *dialling, const struct kloom_address *address,
 			  const struct kloom_net_config *config)
 {
 	int fd = new_socket(address->storage.ss_family, config, SOCK_NONBLOCK);
@@ -131,9 +131,10 @@ static bool begin_attempt(struct race *race, const struct kloom_address *address
 		fd = fd_unless(error == -EINPROGRESS ? 0 : error, fd);
 	}
 	if (fd < 0)
-		note_failure(race, fd);
+		note_failure(dialling, fd);
 	else
-		race->attempts[race->count++] = (struct pollfd){ .fd = fd, .events = POLLOUT };
+		dialling->attempts[dialling->count++] =
+			(struct pollfd){ .fd = fd, .events = POLLOUT };
 	return fd >= 0;
 }
 
@@ -156,53 +157,53 @@ static int refuse_if_own_peer(int fd)
 }
 
 /* Removes the first attempt that has ended, and gives its socket or its error. */
-static int take_ended(struct race *race)
+static int take_ended(struct dialling *dialling)
 {
-	struct pollfd *ended = race->attempts;
+	struct pollfd *ended = dialling->attempts;
 	int fd, error = EBADF;
 
 	while (!ended->revents)
 		ended++;
 	fd = ended->fd;
-	for (race->count--; ended < race->attempts + race->count; ended++)
+	for (dialling->count--; ended < dialling->attempts + dialling->count; ended++)
 		ended[0] = ended[1];
 	kloom__syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_ERROR, &error,
 		       &(socklen_t){ sizeof(error) });
 	return fd_unless(error ? -error : refuse_if_own_peer(fd), fd);
 }
 
-static int run_race(struct race *race, const struct kloom_address *addresses, int count,
-		    const struct kloom_net_config *config, int64_t deadline)
+static int run_attempts(struct dialling *dialling, const struct kloom_address *addresses, int count,
+			const struct kloom_net_config *config, int64_t deadline)
 {
-	for (int next = 0; next < count || race->count;) {
+	for (int next = 0; next < count || dialling->count;) {
 		int64_t until = deadline, now = kloom_now();
 		int result;
 
-		if (next < count && !begin_attempt(race, &addresses[next++], config))
+		if (next < count && !begin_attempt(dialling, &addresses[next++], config))
 			continue;
 		if (next < count && deadline > now && deadline - now > config->attempt_delay)
 			until = now + config->attempt_delay;
-		result = kloom_poll(race->attempts, race->count, until);
+		result = kloom_poll(dialling->attempts, dialling->count, until);
 		if (result == -ETIME && until < deadline)
 			continue;
 		if (result < 0)
 			return result;
-		result = take_ended(race);
+		result = take_ended(dialling);
 		if (result >= 0)
 			return result;
-		note_failure(race, result);
+		note_failure(dialling, result);
 	}
-	return race->error;
+	return dialling->error;
 }
 
 static int dial_first(const struct kloom_address *addresses, int count,
 		      const struct kloom_net_config *config, int64_t deadline)
 {
-	struct race race = { 0 };
-	int fd = run_race(&race, addresses, count, config, deadline);
+	struct dialling dialling = { 0 };
+	int fd = run_attempts(&dialling, addresses, count, config, deadline);
 
-	while (race.count)
-		kloom__syscall(SYS_close, race.attempts[--race.count].fd);
+	while (dialling.count)
+		kloom__syscall(SYS_close, dialling.attempts[--dialling.count].fd);
 	if (fd < 0 || config->type & SOCK_NONBLOCK)
 		return fd;
 	return fd_unless(kloom__syscall(SYS_ioctl, fd, FIONBIO, &(int){ 0 }), fd);

@@ -59,7 +59,7 @@ int kloom__wait_fd_briefly(int fd, short events, int64_t period, int64_t deadlin
 
 int kloom__io_await(const struct kloom__io *io)
 {
-	return wait_for_one(io->shared ? 0 : KLOOM__WAIT_EXCLUSIVE, io->fd, io->event,
+	return wait_for_one(io->leaves_event ? 0 : KLOOM__WAIT_EXCLUSIVE, io->fd, io->event,
 			    io->deadline);
 }
 

@@ -12,7 +12,7 @@
 #include "retry.h"
 
 /* How often to check for bytes whose arrival no poll reports. */
-#define LOOK_PERIOD (10 * KLOOM_MILLISECOND)
+#define CHECK_PERIOD (10 * KLOOM_MILLISECOND)
 
 struct receiving {
 	int fd;
@@ -172,7 +172,7 @@ static void gather(struct receiving *receiving, size_t wanted, int mark, int64_t
 {
 	bool peeks = receiving->flags & MSG_PEEK;
 	short ends = peeks ? POLLRDHUP | POLLHUP | POLLPRI : POLLRDHUP | POLLHUP;
-	int64_t period = peeks || mark > 1 ? LOOK_PERIOD : KLOOM_NEVER;
+	int64_t period = peeks || mark > 1 ? CHECK_PERIOD : KLOOM_NEVER;
 	unsigned int steps = 0;
 
 	while (receiving->done < wanted && !took_descriptors(receiving)) {

@@ -25,7 +25,7 @@ static bool is_late(const struct kloom__io *io, unsigned int misses, unsigned in
 
 static int await(const struct kloom__io *io)
 {
-	if (io->shared && io->event == POLLOUT && kloom__hides_shutdown(io->fd))
+	if (io->leaves_event && io->event == POLLOUT && kloom__hides_shutdown(io->fd))
 		return kloom__wait_fd_briefly(io->fd, POLLOUT, KLOOM__SHUTDOWN_PERIOD,
 					      io->deadline);
 	return kloom__io_await(io);
@@ -106,7 +106,7 @@ ssize_t kloom__attempt(ssize_t (*attempt)(int fd, void *arg), int fd, void *arg,
 		       int64_t deadline)
 {
 	struct plain_call call = {
-		.io = { fd, events, deadline, .shared = true, .pause = sleep_then_await },
+		.io = { fd, events, deadline, .leaves_event = true, .pause = sleep_then_await },
 		.attempt = attempt,
 		.arg = arg,
 	};

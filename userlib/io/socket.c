@@ -25,7 +25,7 @@ struct connecting {
  * Linux hands out a connection that was reset while it was queued. If it has data, it is still
  * worth having. A peek that finds data leaves the error for a later read.
  */
-static bool is_stillborn(int fd)
+static bool was_reset_in_queue(int fd)
 {
 	int ready = kloom__poll_now(fd, 0);
 	char byte;
@@ -46,7 +46,7 @@ static long accept_live(const struct accepting *accepting)
 
 	if (fd < 0)
 		return fd;
-	if (is_stillborn((int)fd)) {
+	if (was_reset_in_queue((int)fd)) {
 		kloom__syscall(SYS_close, fd);
 		return -ECONNABORTED;
 	}
@@ -167,7 +167,7 @@ static long finish_connecting(struct kloom__io *io)
 int kloom_connect(int fd, const struct sockaddr *addr, socklen_t len, int64_t deadline)
 {
 	struct connecting connecting = {
-		.io = { .fd = fd, .event = POLLOUT, .deadline = deadline, .shared = true },
+		.io = { .fd = fd, .event = POLLOUT, .deadline = deadline, .leaves_event = true },
 		.address = addr,
 		.length = len,
 	};

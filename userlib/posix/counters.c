@@ -13,7 +13,7 @@
 #include "counters.h"
 #include "userlib/base/arch.h"
 
-#define PATIENCE_SECONDS 5
+#define REPORT_TIMEOUT_SECONDS 5
 
 static struct counters *counters;
 
@@ -41,12 +41,12 @@ struct counters *counters_open(void)
 /* The program waits, so that the report comes before the shell's prompt. */
 __attribute__((destructor)) static void await_report(void)
 {
-	const struct timespec patience = { .tv_sec = PATIENCE_SECONDS };
+	const struct timespec timeout = { .tv_sec = REPORT_TIMEOUT_SECONDS };
 
 	if (!counters || counters->program != getpid())
 		return;
 	counters->stage = REPORT_WANTED;
 	kloom__syscall(SYS_futex, &counters->stage, FUTEX_WAKE, 1);
 	kloom__restarting(
-		kloom__syscall(SYS_futex, &counters->stage, FUTEX_WAIT, REPORT_WANTED, &patience));
+		kloom__syscall(SYS_futex, &counters->stage, FUTEX_WAIT, REPORT_WANTED, &timeout));
 }

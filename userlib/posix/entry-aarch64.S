@@ -21,7 +21,7 @@ thread_entry:
 	add	x0, x0, #:lo12:doorbell
 	mov	x1, #WAKE_PRIVATE
 	mov	x2, #0
-	mov	x3, #RING_REPORT
+	mov	x3, #DOORBELL_REPORT
 	mov	x8, #SYS_futex
 	svc	#0
 	brk	#0

@@ -20,7 +20,7 @@ thread_entry:
 	lea	doorbell(%rip), %rdi
 	mov	$WAKE_PRIVATE, %esi
 	xor	%edx, %edx
-	mov	$RING_REPORT, %r10d
+	mov	$DOORBELL_REPORT, %r10d
 	mov	$SYS_futex, %eax
 	syscall
 	ud2

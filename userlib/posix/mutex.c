@@ -19,7 +19,7 @@
 #define ROBUST 0x10
 #define INHERITS 0x20
 
-struct loan {
+struct saved_id {
 	_Atomic pid_t *word; /* or NULL */
 	pid_t own_id;
 };
@@ -36,14 +36,14 @@ static inline bool needs_real_id(const pthread_mutex_t *mutex)
  * it gave to clone. The word has a real id already after a fork, and in a signal handler that
  * interrupted such a call.
  */
-static struct loan borrow_real_id(void)
+static struct saved_id use_real_id(void)
 {
 	static __thread __attribute__((tls_model("initial-exec"))) struct {
 		_Atomic pid_t *word;
 		pid_t real_id;
 		bool is_known;
 	} caller;
-	struct loan loan = { 0 };
+	struct saved_id saved = { 0 };
 
 	if (!caller.is_known) {
 		caller.real_id = kloom__ring_doorbell(&doorbell, KLOOM_DOORBELL_TAKE_THREAD,
@@ -51,30 +51,30 @@ static struct loan borrow_real_id(void)
 		caller.is_known = true;
 	}
 	if (caller.word && *caller.word >= KLOOM_FIRST_PTHREAD_ID) {
-		loan = (struct loan){ caller.word, *caller.word };
+		saved = (struct saved_id){ caller.word, *caller.word };
 		*caller.word = caller.real_id;
 	}
-	return loan;
+	return saved;
 }
 
-static void give_back(const struct loan *loan)
+static void restore_id(const struct saved_id *saved)
 {
-	if (loan->word)
-		*loan->word = loan->own_id;
+	if (saved->word)
+		*saved->word = saved->own_id;
 }
 
 /* The cleanup attribute restores the id even when a cancel unwinds the call. */
-#define STAND_IN(function, parameters, ...)                                              \
-	static __attribute__((noinline)) int function##_with_real_id parameters          \
-	{                                                                                \
-		struct loan loan __attribute__((cleanup(give_back))) = borrow_real_id(); \
-                                                                                         \
-		return LIBC(function)(__VA_ARGS__);                                      \
-	}                                                                                \
-	EXPORTED int function parameters                                                 \
-	{                                                                                \
-		return needs_real_id(mutex) ? function##_with_real_id(__VA_ARGS__) :     \
-					      LIBC(function)(__VA_ARGS__);               \
+#define STAND_IN(function, parameters, ...)                                                 \
+	static __attribute__((noinline)) int function##_with_real_id parameters             \
+	{                                                                                   \
+		struct saved_id saved __attribute__((cleanup(restore_id))) = use_real_id(); \
+                                                                                            \
+		return LIBC(function)(__VA_ARGS__);                                         \
+	}                                                                                   \
+	EXPORTED int function parameters                                                    \
+	{                                                                                   \
+		return needs_real_id(mutex) ? function##_with_real_id(__VA_ARGS__) :        \
+					      LIBC(function)(__VA_ARGS__);                  \
 	}
 
 /* clang-format off */

@@ -111,7 +111,7 @@ static int start(const struct kloom_config *config)
 	if (nr_slots < 0)
 		return nr_slots;
 	kloom__slots_init(nr_slots, kloom__count_executors());
-	kloom__flags_for_all = config->flags & KLOOM__TLS_FLAGS;
+	kloom__default_tls_flags = config->flags & KLOOM__TLS_FLAGS;
 	kloom__mutex_order_is_strict = config->flags & KLOOM_COOPERATIVE;
 	kloom__classes_init();
 	return 0;

@@ -55,14 +55,14 @@ static __attribute__((cold, noinline)) void copy_in_order(const struct kloom_cha
 							  const struct kloom__waiter *peer)
 {
 	if (peer)
-		kloom__after(peer);
+		kloom__happens_after(peer);
 	if (chan->capacity)
-		kloom__after(key_of_place(chan, place));
+		kloom__happens_after(key_of_place(chan, place));
 	copy_item(chan, to, from);
 	if (chan->capacity)
-		kloom__before(key_of_place(chan, place));
+		kloom__happens_before(key_of_place(chan, place));
 	if (peer)
-		kloom__before(peer);
+		kloom__happens_before(peer);
 }
 
 /*
@@ -111,7 +111,7 @@ static inline void *serve(struct kloom__waiter *claimed)
 
 static int closed_error(const struct kloom_chan *chan)
 {
-	kloom__after(&chan->closed);
+	kloom__happens_after(&chan->closed);
 	return -EPIPE;
 }
 
@@ -129,11 +129,11 @@ __attribute__((always_inline)) static inline int await_peer(struct kloom_chan *c
 
 	self.item = item;
 	self.moved = false;
-	kloom__before(&self.waiter);
+	kloom__happens_before(&self.waiter);
 	error = kloom__wait_in(kloom__chan_side(chan, sending), kloom__lock_of(chan), &self.waiter,
 			       on, caller, deadline);
 	kloom__unlock(kloom__lock_of(chan), caller);
-	kloom__after(&self.waiter);
+	kloom__happens_after(&self.waiter);
 	if (self.moved)
 		return 0;
 	return error ? kloom__die_if_killed(error) : -EPIPE;
@@ -229,7 +229,7 @@ int kloom_chan_close(struct kloom_chan *chan)
 		return error;
 	kloom__lock(kloom__lock_of(chan), caller);
 	error = chan->closed ? -EPIPE : 0;
-	kloom__before(&chan->closed);
+	kloom__happens_before(&chan->closed);
 	chan->closed = true;
 	kloom__list_splice(&chan->receivers, &chan->senders);
 	kloom__unlock_and_wake_all(kloom__lock_of(chan), caller, &chan->receivers);

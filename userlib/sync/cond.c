@@ -24,7 +24,7 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
 	kloom__lock(lock, caller);
 	kloom__list_remove(&waiter.link);
 	kloom__unlock(lock, caller);
-	kloom__after(&waiter);
+	kloom__happens_after(&waiter);
 	kloom__die_if_killed(outcome);
 	kloom__mutex_relock(mutex, caller);
 	return outcome;
@@ -34,9 +34,9 @@ static int await_signal(struct kloom_cond *cond, struct kloom_mutex *mutex,
  * For a caller that is cancelled already. It unlocks and yields, because a loop that ignores the
  * cancel can end only if other tasks get the mutex and a turn to run.
  */
-static int give_way(struct kloom_mutex *mutex, struct kloom__task *caller)
+static int yield_mutex(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
-	kloom__after(&caller->state);
+	kloom__happens_after(&caller->state);
 	kloom_mutex_unlock(mutex);
 	kloom_yield();
 	kloom__mutex_relock(mutex, caller);
@@ -61,7 +61,7 @@ int kloom_cond_wait(struct kloom_cond *cond, struct kloom_mutex *mutex, int64_t 
 		kloom__die();
 	}
 	if (pending)
-		return give_way(mutex, caller);
+		return yield_mutex(mutex, caller);
 	if (deadline <= 0)
 		return -ETIME;
 	return await_signal(cond, mutex, caller, deadline);

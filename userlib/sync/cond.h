@@ -26,7 +26,7 @@ static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock 
 	int error = kloom__wait_in(kloom__cond_waiters(cond), lock, &waiter,
 				   kloom__on(cond, KLOOM__ON_COND), caller, deadline);
 
-	kloom__after(&waiter);
+	kloom__happens_after(&waiter);
 	return error;
 }
 
@@ -36,7 +36,7 @@ static inline const struct kloom__waiter *kloom__cond_claim(struct kloom_cond *c
 	const struct kloom__waiter *waiter = kloom__waiter_claim(kloom__cond_waiters(cond));
 
 	if (waiter)
-		kloom__before(waiter);
+		kloom__happens_before(waiter);
 	return waiter;
 }
 

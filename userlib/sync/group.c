@@ -55,7 +55,7 @@ struct kloom_group {
 };
 
 struct member {
-	struct kloom__farewell farewell;
+	struct kloom__last_hook last_hook;
 	struct kloom_group *group;
 	struct kloom__link link; /* in the group's list members or cancelled */
 	kloom_task_t id;
@@ -67,9 +67,9 @@ struct member {
 /* The group of which the caller is a member, or NULL. */
 static struct kloom_group *group_of(const struct kloom__task *caller)
 {
-	struct kloom__farewell *farewell = kloom__farewell_of(caller);
+	struct kloom__last_hook *last_hook = kloom__last_hook_of(caller);
 
-	return farewell ? kloom__container(farewell, struct member, farewell)->group : NULL;
+	return last_hook ? kloom__container(last_hook, struct member, last_hook)->group : NULL;
 }
 
 static void get(struct kloom_group *group)
@@ -102,7 +102,7 @@ static void note_failure(struct kloom_group *group, int failure)
 
 static void mark_closing(struct kloom_group *group)
 {
-	kloom__before(&group->closing);
+	kloom__happens_before(&group->closing);
 	group->closing = true;
 }
 
@@ -273,7 +273,7 @@ bool kloom_closing(void)
 
 	if (!group || !group->closing)
 		return kloom_cancelled();
-	kloom__after(&group->closing);
+	kloom__happens_after(&group->closing);
 	return true;
 }
 
@@ -344,21 +344,21 @@ static void *run_member(void *arg)
 	return NULL;
 }
 
-static kloom_task_t end_member(struct kloom__farewell *farewell, struct kloom__task *task)
+static kloom_task_t end_member(struct kloom__last_hook *last_hook, struct kloom__task *task)
 {
-	struct member *member = kloom__container(farewell, struct member, farewell);
+	struct member *member = kloom__container(last_hook, struct member, last_hook);
 	int result = kloom__flags(task) & KLOOM__DIED ? -EOWNERDEAD : member->result;
 	struct kloom_group *group = member->group;
 	struct kloom__task *caller = kloom__caller(); /* not the task, after its pthread_exit() */
 	kloom__wakee last = 0;
 
 	kloom__lock(&group->lock, caller);
-	kloom__before(group);
+	kloom__happens_before(group);
 	kloom__list_remove(&member->link);
 	if (result < 0)
 		note_failure(group, result);
 	if (!group->any_ended) {
-		kloom__before(&group->any_ended);
+		kloom__happens_before(&group->any_ended);
 		group->any_ended = true;
 		group->first_arg = member->arg;
 		group->first_result = result;
@@ -403,7 +403,7 @@ static int take_place(struct kloom_group *group, struct kloom__task *caller, int
 	kloom__unlock(&group->lock, caller);
 	/* Only with a limit of 1 is each member sure to run after the end of the member before. */
 	if (!error && group->limit == 1)
-		kloom__after(group);
+		kloom__happens_after(group);
 	if (error)
 		put(group);
 	return kloom__die_if_killed(error);
@@ -419,8 +419,8 @@ static int start_member(struct kloom_group *group, struct member *member,
 	if (error)
 		return error;
 	member->id = task->id;
-	member->farewell.run = end_member;
-	kloom__hook_push(task, &member->farewell.hook);
+	member->last_hook.run = end_member;
+	kloom__hook_push(task, &member->last_hook.hook);
 	error = kloom__task_inherit(task);
 	if (error)
 		return error;
@@ -484,7 +484,7 @@ static int await_all(struct kloom_group *group, int *failure, struct kloom__task
 	while (group->places && !error)
 		error = wait_in(group, &group->await_all, caller, deadline);
 	if (!error)
-		kloom__after(group);
+		kloom__happens_after(group);
 	*failure = group->failure;
 	kloom__unlock(&group->lock, caller);
 	return error;
@@ -577,7 +577,7 @@ int kloom_group_wait_first(struct kloom_group *group, void **arg, int *result, i
 	if (error == -ECANCELED && caller == group->owner)
 		stop(group, -ECANCELED, caller);
 	if (!error)
-		kloom__after(&group->any_ended);
+		kloom__happens_after(&group->any_ended);
 	if (!error && arg)
 		*arg = group->first_arg;
 	if (!error && result)
@@ -687,7 +687,7 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 {
 	static const struct kloom_group_config defaults;
 	struct kloom__task *owner = kloom__current();
-	struct kloom__belongings *belongings;
+	struct kloom__resources *resources;
 	struct kloom_group *made;
 	int error;
 
@@ -698,8 +698,8 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 	if (!group || (config->flags & ~KLOOM_KEEP_GOING) ||
 	    !kloom__all_zero(config->reserved, sizeof(config->reserved)))
 		return -EINVAL;
-	belongings = kloom__belongings(owner);
-	made = belongings ? kloom__alloc(sizeof(*made)) : NULL;
+	resources = kloom__resources(owner);
+	made = resources ? kloom__alloc(sizeof(*made)) : NULL;
 	if (!made)
 		return -ENOMEM;
 
@@ -716,8 +716,8 @@ int kloom_group_new(struct kloom_group **group, const struct kloom_group_config 
 		free(made);
 		return error;
 	}
-	belongings->end_groups = end_groups;
-	kloom__list_append(&belongings->groups, &made->owned);
+	resources->end_groups = end_groups;
+	kloom__list_append(&resources->groups, &made->owned);
 	if (made->outer && (owner->interruptible & KLOOM__CANCELLED))
 		attach(made, made->outer, owner);
 	*group = made;

@@ -100,7 +100,7 @@ static int wait_in_line(struct kloom__mutex *mutex, struct kloom__task *caller, 
 
 	kloom__list_remove(&waiter.waiter.link);
 	caller->waits_on = NULL;
-	atomic_store_explicit(&caller->stalled, false, memory_order_relaxed);
+	atomic_store_explicit(&caller->needs_turn, false, memory_order_relaxed);
 	mutex->heaviest = kloom__heaviest_waiter(&mutex->waiters, mutex->heaviest);
 	if (*owns && mutex->waiters.first) {
 		atomic_store(&mutex->owner, caller->id | KLOOM__MUTEX_CONTENDED);
@@ -148,7 +148,7 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 				-EDEADLK :
 				lock_contended((struct kloom__mutex *)mutex, caller, deadline);
 	if (!error)
-		kloom__after(mutex);
+		kloom__happens_after(mutex);
 	return error;
 }
 
@@ -156,7 +156,7 @@ static inline void lock_without_fail(struct kloom_mutex *mutex, struct kloom__ta
 {
 	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		lock_contended((struct kloom__mutex *)mutex, caller, KLOOM_NEVER);
-	kloom__after(mutex);
+	kloom__happens_after(mutex);
 }
 
 /* In the child of a fork the caller is alone, and the owner may be a task that is not there. */
@@ -187,7 +187,7 @@ static struct waiter *claim_first(struct kloom__mutex *mutex, bool *was_awake)
 	while ((first = waiter_at(mutex->waiters.first))) {
 		*was_awake = !atomic_load(&first->wait.outcome);
 		if (!kloom__pending(first->wait.task) &&
-		    (*was_awake || kloom__wait_settle(&first->wait, 0)))
+		    (*was_awake || kloom__wait_set_outcome(&first->wait, 0)))
 			break;
 		kloom__list_remove(&first->waiter.link);
 	}
@@ -220,18 +220,18 @@ static bool must_hand_over(const struct kloom__mutex *mutex, const struct waiter
 	       kloom__is_heavier(mutex->heaviest, first->wait.task->class);
 }
 
-static void hand_over(struct kloom__mutex *mutex, struct waiter *heir)
+static void hand_over(struct kloom__mutex *mutex, struct waiter *next_owner)
 {
-	uint64_t owner = heir->wait.task->id;
+	uint64_t owner = next_owner->wait.task->id;
 
-	give(heir);
+	give(next_owner);
 	mutex->stride = 0;
 	if (!mutex->waiters.first) {
 		atomic_store_explicit(&mutex->owner, owner, memory_order_relaxed);
 		return;
 	}
 	atomic_store_explicit(&mutex->owner, owner | KLOOM__MUTEX_CONTENDED, memory_order_relaxed);
-	if (kloom__is_heavier(mutex->heaviest, heir->wait.task->own_class))
+	if (kloom__is_heavier(mutex->heaviest, next_owner->wait.task->own_class))
 		kloom__mutex_lend(mutex);
 }
 
@@ -254,7 +254,7 @@ static __attribute__((noinline)) void release(struct kloom__mutex *mutex,
 		 * Ask for a turn for the new owner. Otherwise every task that wants the mutex would
 		 * stop until that turn came.
 		 */
-		first->wait.task->stalled = true;
+		first->wait.task->needs_turn = true;
 		hand_over(mutex, first);
 	} else {
 		if (!first)
@@ -277,7 +277,7 @@ int kloom_mutex_unlock(struct kloom_mutex *public)
 		return error;
 	if (!kloom__mutex_is_owner(public, caller))
 		return -EPERM;
-	kloom__before(mutex);
+	kloom__happens_before(mutex);
 	due = mutex->stride && !--mutex->countdown && hand_over_is_due(mutex);
 	if (due || !change_owner(mutex, caller->id, 0))
 		release(mutex, caller, due);

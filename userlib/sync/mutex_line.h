@@ -21,10 +21,10 @@ static inline struct waiter *waiter_at(struct kloom__link *link)
 	return link ? kloom__container(link, struct waiter, waiter.link) : NULL;
 }
 
-static inline void give(struct waiter *heir)
+static inline void give(struct waiter *next_owner)
 {
-	heir->owns = true;
-	kloom__list_remove(&heir->waiter.link);
+	next_owner->owns = true;
+	kloom__list_remove(&next_owner->waiter.link);
 }
 
 /*

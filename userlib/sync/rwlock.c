@@ -16,7 +16,8 @@ struct __attribute__((may_alias)) rwlock {
 	uint64_t listed[LISTED_READERS]; /* ids of readers, or 0 */
 	uint32_t unlisted; /* how many readers found no room in listed */
 	uint32_t waiting_readers;
-	uint32_t admissions; /* goes up each time that the lock is granted to all waiting readers */
+	uint32_t
+		reader_grants; /* goes up each time that the lock is granted to all waiting readers */
 	uint8_t heaviest; /* no waiter's class is heavier */
 	bool lent; /* the writer has a loan to repay */
 };
@@ -71,7 +72,7 @@ static void lend_to_holders(struct rwlock *rwlock, unsigned int class)
 	if (rwlock->writer)
 		kloom__lend(rwlock->writer, class, &rwlock->lent);
 	else if (kloom__classes_are_used())
-		kloom__lend_to_sharers(rwlock, class);
+		kloom__lend_to_readers(rwlock, class);
 }
 
 /*
@@ -122,37 +123,37 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 }
 
 /* Grants the lock to whoever may have it now, and drops the inner lock. */
-static void admit(struct rwlock *rwlock, struct kloom__task *caller, bool readers_first)
+static void grant(struct rwlock *rwlock, struct kloom__task *caller, bool readers_first)
 {
 	struct kloom__list *writers = kloom__cond_waiters(&rwlock->may_write);
 	struct kloom__lock *lock = kloom__lock_of(rwlock);
-	const struct kloom__waiter *heir = NULL;
+	const struct kloom__waiter *next_owner = NULL;
 
 	readers_first = readers_first && rwlock->waiting_readers;
 	if (!rwlock->writer && !rwlock->readers && !readers_first)
-		heir = kloom__waiter_claim(writers);
-	if (heir) {
-		rwlock->writer = heir->wait->task->id;
+		next_owner = kloom__waiter_claim(writers);
+	if (next_owner) {
+		rwlock->writer = next_owner->wait->task->id;
 		renew_loans(rwlock, true);
 	}
 	if (rwlock->writer || !rwlock->waiting_readers || (writers->first && !readers_first)) {
-		kloom__unlock_and_wake(lock, caller, heir);
+		kloom__unlock_and_wake(lock, caller, next_owner);
 		return;
 	}
 	rwlock->readers += rwlock->waiting_readers;
 	rwlock->waiting_readers = 0;
-	rwlock->admissions++;
+	rwlock->reader_grants++;
 	renew_loans(rwlock, false);
 	kloom__unlock_and_wake_all(lock, caller, kloom__cond_waiters(&rwlock->may_read));
 }
 
 static int take_to_read(struct rwlock *rwlock, struct kloom__task *caller, int64_t deadline)
 {
-	uint32_t admissions = rwlock->admissions;
+	uint32_t reader_grants = rwlock->reader_grants;
 	int error;
 
 	if (kloom__classes_are_used())
-		kloom__share_begin(rwlock, caller);
+		kloom__reader_add(rwlock, caller);
 	if (!rwlock->writer && !kloom__cond_waiters(&rwlock->may_write)->first) {
 		rwlock->readers++;
 		note_reader(rwlock, caller);
@@ -162,7 +163,7 @@ static int take_to_read(struct rwlock *rwlock, struct kloom__task *caller, int64
 	error = await(rwlock, &rwlock->may_read, caller, deadline);
 	if (!error)
 		note_reader(rwlock, caller);
-	else if (rwlock->admissions == admissions)
+	else if (rwlock->reader_grants == reader_grants)
 		rwlock->waiting_readers--;
 	else
 		rwlock->readers--;
@@ -181,7 +182,7 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 {
 	struct kloom__task *caller = kloom__caller();
 	int error = rwlock ? kloom__may_wait_for_lock(caller, deadline) : -EINVAL;
-	const void *shared = caller->shares;
+	const void *listed_for = caller->read_lock;
 	bool had_loan = false;
 
 	if (error)
@@ -193,14 +194,14 @@ static int take(struct rwlock *rwlock, bool to_write, int64_t deadline)
 		error = (to_write ? take_to_write : take_to_read)(rwlock, caller, deadline);
 	/* Others may have queued behind a waiter that gives up, and may be able to go ahead now. */
 	if (error) {
-		had_loan = caller->shares != shared && kloom__share_end(caller);
-		admit(rwlock, caller, false);
+		had_loan = caller->read_lock != listed_for && kloom__reader_remove(caller);
+		grant(rwlock, caller, false);
 	} else {
 		kloom__unlock(kloom__lock_of(rwlock), caller);
 		/* Readers are not ordered among themselves. */
-		kloom__after(&rwlock->writer);
+		kloom__happens_after(&rwlock->writer);
 		if (to_write)
-			kloom__after(&rwlock->readers);
+			kloom__happens_after(&rwlock->readers);
 	}
 	if (had_loan)
 		kloom__repay(caller);
@@ -228,18 +229,18 @@ int kloom_rwlock_unlock(struct kloom_rwlock *rwlock)
 		return error;
 	kloom__lock(kloom__lock_of(inner), caller);
 	wrote = inner->writer == caller->id;
-	had_loan = wrote ? inner->lent : caller->shares == inner && kloom__share_end(caller);
+	had_loan = wrote ? inner->lent : caller->read_lock == inner && kloom__reader_remove(caller);
 	if (wrote) {
-		kloom__before(&inner->writer);
+		kloom__happens_before(&inner->writer);
 		inner->writer = 0;
 		inner->lent = false;
 	} else if (forget_reader(inner, caller)) {
-		kloom__before(&inner->readers);
+		kloom__happens_before(&inner->readers);
 		inner->readers--;
 	} else {
 		error = -EPERM;
 	}
-	admit(inner, caller, wrote);
+	grant(inner, caller, wrote);
 	if (had_loan)
 		kloom__repay(caller);
 	return error;

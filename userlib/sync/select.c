@@ -268,7 +268,7 @@ static bool enlist(struct select *select, unsigned int index, struct kloom__wait
 	if (!ready) {
 		self->item = one->item;
 		self->moved = false;
-		kloom__before(&self->waiter);
+		kloom__happens_before(&self->waiter);
 		kloom__waiter_add(list, &self->waiter, wait, index);
 	}
 	kloom__unlock(lock, select->caller);
@@ -306,7 +306,7 @@ static int await_any(struct select *select, int64_t deadline)
 		 * One of the waiters that were added may have been claimed already. Then that
 		 * outcome stands.
 		 */
-		kloom__wait_settle(&wait, WITHDRAWN);
+		kloom__wait_set_outcome(&wait, WITHDRAWN);
 		outcome = atomic_load(&wait.outcome);
 	}
 	while (enlisted)
@@ -317,7 +317,7 @@ static int await_any(struct select *select, int64_t deadline)
 	if (outcome < 0)
 		return outcome;
 	one = &select->cases[outcome];
-	kloom__after(&select->waiters[outcome].waiter);
+	kloom__happens_after(&select->waiters[outcome].waiter);
 	if (on_end(one))
 		one->result = take_end(select, one->task);
 	else

@@ -25,7 +25,7 @@ int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
 	kloom__lock(lock, caller);
 	if (sem->permits) {
 		sem->permits--;
-		kloom__after(sem);
+		kloom__happens_after(sem);
 	} else {
 		error = kloom__cond_await(&sem->released, lock, caller, deadline);
 	}
@@ -37,18 +37,18 @@ int kloom_sem_release(struct kloom_sem *sem)
 {
 	struct kloom__task *caller = kloom__caller();
 	int error = kloom__may_use(sem, caller);
-	const struct kloom__waiter *heir;
+	const struct kloom__waiter *next_owner;
 	struct kloom__lock *lock;
 
 	if (error)
 		return error;
 	lock = kloom__lock_of(&sem->released);
 	kloom__lock(lock, caller);
-	heir = kloom__cond_claim(&sem->released);
-	if (!heir) {
+	next_owner = kloom__cond_claim(&sem->released);
+	if (!next_owner) {
 		sem->permits++;
-		kloom__before(sem);
+		kloom__happens_before(sem);
 	}
-	kloom__unlock_and_wake(lock, caller, heir);
+	kloom__unlock_and_wake(lock, caller, next_owner);
 	return 0;
 }

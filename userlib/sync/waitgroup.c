@@ -13,7 +13,7 @@ int kloom_waitgroup_add(struct kloom_waitgroup *waitgroup, int count)
 	lock = kloom__lock_of(&waitgroup->emptied);
 	kloom__lock(lock, caller);
 	if (count < 0)
-		kloom__before(waitgroup);
+		kloom__happens_before(waitgroup);
 	if (waitgroup->count + count < 0)
 		error = -EINVAL;
 	else
@@ -43,7 +43,7 @@ int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline)
 	if (waitgroup->count)
 		error = kloom__cond_await(&waitgroup->emptied, lock, caller, deadline);
 	if (!error)
-		kloom__after(waitgroup);
+		kloom__happens_after(waitgroup);
 	kloom__unlock(lock, caller);
 	return kloom__die_if_killed(error);
 }

@@ -201,7 +201,7 @@ static void *carrier_main(void *carrier)
 	return NULL;
 }
 
-static int create_thread(struct kloom__carrier *carrier, size_t admitted_size)
+static int create_thread(struct kloom__carrier *carrier, size_t declared_size)
 {
 	char *top = carrier->stack + carrier->stack_size;
 	pthread_attr_t attr;
@@ -209,7 +209,7 @@ static int create_thread(struct kloom__carrier *carrier, size_t admitted_size)
 
 	if (error)
 		return error;
-	error = pthread_attr_setstack(&attr, top - admitted_size, admitted_size) ?:
+	error = pthread_attr_setstack(&attr, top - declared_size, declared_size) ?:
 			pthread_create(&carrier->thread, &attr, carrier_main, carrier);
 	pthread_attr_destroy(&attr);
 	return error;
@@ -222,12 +222,12 @@ static int create_thread(struct kloom__carrier *carrier, size_t admitted_size)
  */
 static int start_on_own_stack(struct kloom__carrier *carrier, size_t thread_locals)
 {
-	size_t admitted =
+	size_t declared =
 		kloom__sanitizer_is_linked() ? HOME_STACK_SIZE : (size_t)PTHREAD_STACK_MIN;
 	int error = EINVAL;
 
-	for (; error == EINVAL && admitted <= HOME_STACK_SIZE; admitted *= 2)
-		error = create_thread(carrier, admitted + thread_locals);
+	for (; error == EINVAL && declared <= HOME_STACK_SIZE; declared *= 2)
+		error = create_thread(carrier, declared + thread_locals);
 	return -error;
 }
 

@@ -61,12 +61,12 @@ static void prepare_process(const struct kloom_config *config)
 	kloom__lifetimes_init(config->flags & KLOOM_COOPERATIVE);
 	/* To freeze a task could change the cooperative order. */
 	kloom__idle_init(!(config->flags & KLOOM_COOPERATIVE));
-	kloom__preempt_now = kloom__preempt_overdue;
+	kloom__preempt_now = kloom__run_deferred_preemption;
 	/*
 	 * The library must stay loaded: a look-up's thread outlives the run, and so may a handler
 	 * of the program's that calls ours.
 	 */
-	kloom__objects_pin(prepare_process);
+	kloom__objects_keep_loaded(prepare_process);
 	kloom__switch_prepare();
 	kloom__intercept_begin(!(config->flags & KLOOM_SHARED_TLS));
 	kloom__handler_install(&kloom__overflow_handler);
@@ -187,12 +187,12 @@ static int device_add_class(const char *name, unsigned int weight)
 	return class < KLOOM__MAX_CLASSES ? class : -ENOSPC;
 }
 
-static void device_move_to_class(const struct kloom__task *task, bool hurry)
+static void device_move_to_class(const struct kloom__task *task, bool boost)
 {
 	struct kloom_ioc_set_class request = {
 		.id = task->id,
 		.class_id = task->class,
-		.flags = hurry ? KLOOM_SET_CLASS_LEND : 0,
+		.flags = boost ? KLOOM_SET_CLASS_LEND : 0,
 	};
 
 	kloom__request(KLOOM_IOC_SET_CLASS, (uintptr_t)&request);

@@ -124,7 +124,7 @@ void kloom__exceptions_survey(void)
 	if (__cxa_get_globals)
 		add_runtime(__cxa_get_globals);
 	while (dl_iterate_phdr(survey_object, &survey))
-		kloom__objects_pin(survey.found);
+		kloom__objects_keep_loaded(survey.found);
 	if (!survey.is_partial)
 		surveyed = loads;
 	errno = saved_errno;

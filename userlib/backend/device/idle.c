@@ -72,15 +72,15 @@ static void trim_stack(const struct kloom__task *task, uintptr_t sp)
 /* False after the last task. */
 static bool trim_next(void)
 {
-	struct kloom_ioc_hold hold = { .idle = IDLE_TIME, .slot = idle.slot };
-	int held = kloom__request(KLOOM_IOC_HOLD, (uintptr_t)&hold);
+	struct kloom_ioc_hold freeze = { .idle = IDLE_TIME, .slot = idle.slot };
+	int frozen = kloom__request(KLOOM_IOC_HOLD, (uintptr_t)&freeze);
 
-	if (held > 0) {
-		trim_stack(kloom__callbacks->find(hold.id), hold.sp);
-		kloom__request(KLOOM_IOC_RELEASE, hold.id);
+	if (frozen > 0) {
+		trim_stack(kloom__callbacks->find(freeze.id), freeze.sp);
+		kloom__request(KLOOM_IOC_RELEASE, freeze.id);
 	}
-	idle.slot = held < 0 ? 0 : hold.slot;
-	return held >= 0;
+	idle.slot = frozen < 0 ? 0 : freeze.slot;
+	return frozen >= 0;
 }
 
 bool kloom__idle_trim(void)

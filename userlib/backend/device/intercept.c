@@ -21,7 +21,7 @@ IF_LINKED __typeof__(kloom__posix_doorbell) kloom__posix_doorbell;
 
 enum state {
 	UNASKED,
-	CAUGHT,
+	INTERCEPTED,
 	REFUSED,
 };
 
@@ -30,7 +30,7 @@ static struct {
 	_Atomic enum state state;
 	long page; /* the mapping that turns interception on, if the library made it */
 	uint64_t blocked;
-} host;
+} interception;
 
 static long map_page(void)
 {
@@ -40,7 +40,7 @@ static long map_page(void)
 					   kloom__device, KLOOM_INTERCEPT_OFFSET);
 
 	if (page > 0) {
-		host.page = page;
+		interception.page = page;
 		kloom__syscall(SYS_madvise, page, getpagesize(), MADV_DONTFORK);
 	}
 	return page;
@@ -56,9 +56,9 @@ static const char *intercept_calls(void)
 		.exit_entry = (uintptr_t)kloom__exit_entry,
 		.birth_offset =
 			kloom__thread_offset() + (long)offsetof(struct kloom__thread, birth),
-		.blocked = host.blocked,
+		.blocked = interception.blocked,
 		.thread_signal = KLOOM__SIGSETXID,
-		.flags = kloom__has_layer ? KLOOM_LIBRARY_CANCELS : 0,
+		.flags = kloom__has_posix_library ? KLOOM_LIBRARY_CANCELS : 0,
 	};
 	long result;
 
@@ -89,30 +89,31 @@ static void ask(void)
 		dprintf(STDERR_FILENO,
 			"kloom: each task without KLOOM_SHARED_TLS takes a thread: %s\n", obstacle);
 	has_told |= !!obstacle;
-	host.state = obstacle ? REFUSED : CAUGHT;
+	interception.state = obstacle ? REFUSED : INTERCEPTED;
 	errno = saved_errno;
 }
 
 bool kloom__calls_are_intercepted(void)
 {
-	if (__builtin_expect(host.state == UNASKED, 0)) {
-		pthread_mutex_lock(&host.lock);
-		if (host.state == UNASKED)
+	if (__builtin_expect(interception.state == UNASKED, 0)) {
+		pthread_mutex_lock(&interception.lock);
+		if (interception.state == UNASKED)
 			ask();
-		pthread_mutex_unlock(&host.lock);
+		pthread_mutex_unlock(&interception.lock);
 	}
-	return host.state == CAUGHT;
+	return interception.state == INTERCEPTED;
 }
 
 void kloom__intercept_begin(bool at_once)
 {
 	static const int own_doorbell;
 
-	host = (__typeof__(host)){ .lock = PTHREAD_MUTEX_INITIALIZER };
-	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &host.blocked, KLOOM__SIGSET_SIZE);
-	host.blocked &= ~(1ULL << (SIGURG - 1));
-	kloom__has_layer = kloom__posix_doorbell;
-	kloom__doorbell = kloom__has_layer ? kloom__posix_doorbell() : &own_doorbell;
+	interception = (__typeof__(interception)){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &interception.blocked,
+		       KLOOM__SIGSET_SIZE);
+	interception.blocked &= ~(1ULL << (SIGURG - 1));
+	kloom__has_posix_library = kloom__posix_doorbell;
+	kloom__doorbell = kloom__has_posix_library ? kloom__posix_doorbell() : &own_doorbell;
 	/*
 	 * Under kloom run this cannot be put off, or the carriers themselves would be made as
 	 * tasks.
@@ -127,8 +128,8 @@ void kloom__intercept_begin(bool at_once)
  */
 void kloom__intercept_end(void)
 {
-	if (!host.page)
+	if (!interception.page)
 		return;
-	kloom__syscall(SYS_munmap, host.page, getpagesize());
+	kloom__syscall(SYS_munmap, interception.page, getpagesize());
 	kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_LEAVE, 0, 0);
 }

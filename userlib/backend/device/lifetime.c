@@ -95,11 +95,11 @@ static __attribute__((noinline)) int spawn_with_own_tls(struct kloom__task *task
 {
 	int error;
 
-	if (!kloom__calls_are_intercepted() || (flags & KLOOM_BOUND && !kloom__has_layer))
+	if (!kloom__calls_are_intercepted() || (flags & KLOOM_BOUND && !kloom__has_posix_library))
 		return spawn_for_thread(task, spawn);
 	task->is_pthread = task->ends_as_pthread = true;
 	spawn->flags |= KLOOM_SPAWN_PTHREAD;
-	if (runs_cooperatively && !(flags & KLOOM_OWN_TLS && kloom__has_layer))
+	if (runs_cooperatively && !(flags & KLOOM_OWN_TLS && kloom__has_posix_library))
 		spawn->flags |= KLOOM_SPAWN_BLOCKS;
 	error = kloom__pthread_spawn(task, spawn);
 	if (!error && flags & KLOOM_EAGER)

@@ -21,7 +21,7 @@
 #define TRIM_PERIOD KLOOM_SECOND
 #define ROUND_PERIOD (2 * KLOOM_SECOND)
 #define QUIET_ROUNDS 2 /* after so many, every task has been idle for long enough to be trimmed */
-#define COURTESY (200 * KLOOM_MICROSECOND)
+#define START_DELAY (200 * KLOOM_MICROSECOND)
 #define BURST_GAP (500 * KLOOM_MICROSECOND)
 
 /* An interval that doubles while something keeps failing. */
@@ -65,7 +65,7 @@ static void announce_change(void)
 	kloom__syscall(SYS_futex, &manager.changes, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static void hear_of_exit(struct kloom__carrier *carrier)
+static void note_exit(struct kloom__carrier *carrier)
 {
 	manager.staying--;
 	carrier->next = manager.leaving;
@@ -138,7 +138,7 @@ static void note_failure(int error)
 
 static void start_carrier(void)
 {
-	int error = kloom__carrier_start(hear_of_exit);
+	int error = kloom__carrier_start(note_exit);
 
 	if (error) {
 		note_failure(error);
@@ -271,7 +271,7 @@ static void make_round(int64_t now)
 	}
 }
 
-static int64_t next_chore(int64_t now)
+static int64_t next_deadline(int64_t now)
 {
 	int64_t next = MIN(manager.next_trim, manager.next_round);
 
@@ -289,7 +289,7 @@ static int64_t next_chore(int64_t now)
 static void meet_demand(int64_t now)
 {
 	if (now - manager.last_start > BURST_GAP)
-		await_news(false, now + COURTESY);
+		await_news(false, now + START_DELAY);
 	start_carrier();
 	manager.last_start = kloom_now();
 }
@@ -338,7 +338,7 @@ void kloom__manager_run(void)
 		}
 		trim_stacks(now);
 		make_round(now);
-		news = await_news(may_start, next_chore(now));
+		news = await_news(may_start, next_deadline(now));
 	}
 	manager.finished = true;
 	announce_change();

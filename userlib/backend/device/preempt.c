@@ -20,12 +20,12 @@ static void wait_for_executor(void)
 	int result;
 
 	if (task)
-		atomic_store_explicit(&task->stalled, true, memory_order_relaxed);
+		atomic_store_explicit(&task->needs_turn, true, memory_order_relaxed);
 	while ((result = kloom__request(KLOOM_IOC_PREEMPT, 0)) == -EINTR || result > 0)
 		if (result > 0)
 			kloom__cpus_pin(result - KLOOM_RUN_MOVED);
 	if (task)
-		atomic_store_explicit(&task->stalled, false, memory_order_relaxed);
+		atomic_store_explicit(&task->needs_turn, false, memory_order_relaxed);
 }
 
 /*
@@ -41,19 +41,19 @@ bool kloom__may_change_thread(const struct kloom__task *caller)
 		       caller->stack.size;
 }
 
-void kloom__preempt_overdue(struct kloom__task *caller)
+void kloom__run_deferred_preemption(struct kloom__task *caller)
 {
 	sigset_t others, mask;
 
-	caller->preemption_put_off = false;
+	caller->preemption_deferred = false;
 	/*
 	 * To make a thread, the manager needs the locks that glibc holds while it makes or joins a
 	 * pthread. So a task that may hold them keeps its thread.
 	 */
 	if (kloom__may_change_thread(caller) && !kloom__thread.birth && !kloom__thread.is_joining) {
-		atomic_store_explicit(&caller->stalled, true, memory_order_relaxed);
+		atomic_store_explicit(&caller->needs_turn, true, memory_order_relaxed);
 		kloom__switch(0, KLOOM_IOC_GIVE_WAY);
-		atomic_store_explicit(&caller->stalled, false, memory_order_relaxed);
+		atomic_store_explicit(&caller->needs_turn, false, memory_order_relaxed);
 		return;
 	}
 	kloom__asynchronous_signals(&others);
@@ -67,14 +67,14 @@ static bool preempt_if_asked(const siginfo_t *info, void *context)
 	struct kloom__task *task = kloom__current();
 
 	if (info->si_code != SI_KERNEL || info->si_errno != KLOOM_PREEMPT_MARK)
-		return kloom__alarm_rang(info, context);
+		return kloom__handle_alarm(info, context);
 
 	/*
 	 * If the signal interrupted the stub, task may be the task that left. At worst the module
 	 * has to signal again.
 	 */
 	if (task && task->locks_held) {
-		task->preemption_put_off = true;
+		task->preemption_deferred = true;
 		return true;
 	}
 	wait_for_executor();

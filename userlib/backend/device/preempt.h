@@ -15,6 +15,6 @@ extern struct kloom__handler kloom__preempt_handler;
 bool kloom__may_change_thread(const struct kloom__task *caller);
 
 /* The device's kloom__preempt_now. */
-void kloom__preempt_overdue(struct kloom__task *caller);
+void kloom__run_deferred_preemption(struct kloom__task *caller);
 
 #endif /* KLOOM_PREEMPT_H */

@@ -245,16 +245,15 @@ void kloom__stacks_init(size_t default_size)
 	struct kloom__cache *caches = kloom__caches_new(NR_POOLS * executors);
 	size_t page = sysconf(_SC_PAGESIZE), least = 4 * page;
 
-	kloom__storage_room = roundup(kloom__objects_tls_size() + CONTROL_BLOCK_ROOM, page);
+	kloom__tls_room = roundup(kloom__objects_tls_size() + CONTROL_BLOCK_ROOM, page);
 	for (size_t i = 0; i < NR_POOLS; i++) {
 		size_t size = MAX(least, i % NR_SIZES ? (size_t)1 << i % NR_SIZES :
 							roundup(default_size, page));
 		bool is_shared = i < NR_SIZES;
 
 		pools[i] = (struct kloom__stacks){
-			.size = is_shared ?
-					size :
-					MAX(size + kloom__storage_room, (size_t)PTHREAD_STACK_MIN),
+			.size = is_shared ? size :
+					    MAX(size + kloom__tls_room, (size_t)PTHREAD_STACK_MIN),
 			.guard = is_shared ? KLOOM__SMALL_GUARD_SIZE : KLOOM__GUARD_SIZE,
 			.free.caches = caches ? caches + i * executors : NULL,
 			.free.nr_caches = caches ? executors : 0,

@@ -133,7 +133,7 @@ kloom__switched:
 	.cfi_rel_offset x30, 8
 	stp	x2, x1, [sp, #16]
 	mov	w1, w3
-	bl	kloom__request_went_astray
+	bl	kloom__request_needs_retry
 	mov	w3, w0
 	ldp	x0, x1, [sp, #16]
 	ldp	x2, x30, [sp], #32

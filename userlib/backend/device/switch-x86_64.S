@@ -140,7 +140,7 @@ kloom__switched:
 	save	%rdx
 	mov	%edi, %esi
 	mov	%rax, %rdi
-	call	kloom__request_went_astray
+	call	kloom__request_needs_retry
 	test	%al, %al
 	restore	%rdx
 	mov	%rdx, %rdi

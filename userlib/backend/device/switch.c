@@ -35,7 +35,7 @@ __attribute__((constructor(101))) static void find_last_of_program(void)
 	 * If this library was itself loaded by dlopen(), the last object could be unloaded again.
 	 */
 	if (last_of_program != found.dlfo_link_map)
-		kloom__objects_pin(last_of_program->l_ld);
+		kloom__objects_keep_loaded(last_of_program->l_ld);
 }
 
 static inline uintptr_t later_objects(void)

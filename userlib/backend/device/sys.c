@@ -25,7 +25,7 @@ static bool is_lost(int fd)
  * Closing the descriptor ended the runtime. To open the device again would only make a new, empty
  * runtime.
  */
-static void insist_on_device(void)
+static void exit_if_device_closed(void)
 {
 	static const char message[] =
 		"kloom: the program closed the runtime's descriptor for /dev/kloom; call closefrom(), "
@@ -45,12 +45,12 @@ static void insist_on_device(void)
  * A file that has taken the descriptor's number may give any error. But it is unlikely to give
  * those that the module gives every day, so those need no check.
  */
-bool kloom__request_went_astray(long error, int fd)
+bool kloom__request_needs_retry(long error, int fd)
 {
 	if (error == -ETIME || error == -ECANCELED || error == -EINTR || error == -ESRCH ||
 	    error == -ENOTSOCK || error == -EINPROGRESS)
 		return false;
-	insist_on_device();
+	exit_if_device_closed();
 	return fd >= 0 && kloom__clone_replace_if_lost(fd);
 }
 
@@ -60,15 +60,15 @@ bool kloom__request_went_astray(long error, int fd)
  */
 static int open_above_stdio(void)
 {
-	unsigned int held = 0;
+	unsigned int taken = 0;
 	int fd;
 
 	while ((fd = (int)kloom__syscall(SYS_openat, AT_FDCWD, "/dev/kloom", O_RDWR | O_CLOEXEC)) >=
 		       0 &&
 	       fd <= STDERR_FILENO)
-		held |= 1U << fd;
+		taken |= 1U << fd;
 	for (int low = 0; low <= STDERR_FILENO; low++)
-		if (held & 1U << low)
+		if (taken & 1U << low)
 			kloom__syscall(SYS_close, low);
 
 	/*
@@ -118,7 +118,7 @@ void kloom__device_close(void)
 /* The address, or a negative errno. */
 long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t length)
 {
-	insist_on_device();
+	exit_if_device_closed();
 	return kloom__syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_NORESERVE, kloom__device,
 			      KLOOM_STACK_OFFSET(stack_size, guard_size));

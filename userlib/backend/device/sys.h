@@ -22,7 +22,7 @@ long kloom__device_map_stacks(size_t stack_size, size_t guard_size, size_t lengt
  * program has closed a clone. With fd -1 it is never true. If the program has closed the device
  * itself, this ends the process.
  */
-bool kloom__request_went_astray(long error, int fd);
+bool kloom__request_needs_retry(long error, int fd);
 
 /*
  * Only a hint: in a signal handler that interrupted the stub, the current record may have been
@@ -49,7 +49,7 @@ static inline int kloom__request(unsigned int request, uintptr_t argument)
 
 	do
 		result = kloom__syscall(SYS_ioctl, fd = kloom__own_descriptor(), request, argument);
-	while (result < 0 && kloom__request_went_astray(result, fd));
+	while (result < 0 && kloom__request_needs_retry(result, fd));
 	return (int)result;
 }
 

@@ -12,7 +12,7 @@
 #include "sys.h"
 
 const int *kloom__doorbell;
-bool kloom__has_layer;
+bool kloom__has_posix_library;
 
 /*
  * The result goes to the module. With 0 it tries the call again, and looks for a signal. With most
@@ -26,7 +26,7 @@ static long await_event(bool may_fail)
 
 	if (!kloom__may_change_thread(task))
 		return -EBUSY;
-	if (may_fail && kloom__has_layer)
+	if (may_fail && kloom__has_posix_library)
 		args.flags |= kloom__wait_flags(task);
 	/* The module does not know of a cancel or a kill that came before the spawn. */
 	if (!(kloom__flags(task) & args.flags & (KLOOM__CANCELLED | KLOOM__KILLED)))
@@ -52,9 +52,9 @@ static long take_turn(unsigned int kind)
 	if (kind == KLOOM_UPCALL_YIELDS)
 		return kloom__may_change_thread(task) ? kloom__switch_yield() : 0;
 	if (task->locks_held)
-		task->preemption_put_off = true;
+		task->preemption_deferred = true;
 	else
-		kloom__preempt_overdue(task);
+		kloom__run_deferred_preemption(task);
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 
 /* intercept.c sets these. The second says whether libkloom-posix is loaded. */
 extern const int *kloom__doorbell __attribute__((visibility("hidden")));
-extern bool kloom__has_layer __attribute__((visibility("hidden")));
+extern bool kloom__has_posix_library __attribute__((visibility("hidden")));
 
 /*
  * The module sends a task to the first, in upcall-*.S, when its call has to wait or it is

@@ -23,7 +23,7 @@ struct request {
 static struct {
 	pthread_t thread;
 	unsigned int max_tasks;
-	int64_t patience;
+	int64_t eager_timeout;
 	atomic_uint tasks; /* that have not ended; FINISHED once the last has */
 	atomic_uint threads; /* not yet joined */
 	_Atomic uint64_t failures;
@@ -33,9 +33,9 @@ static struct {
 	struct kloom__worker *unjoined; /* only the manager uses this */
 } manager;
 
-void kloom__threads_manager_init(unsigned int max_tasks, int64_t patience)
+void kloom__threads_manager_init(unsigned int max_tasks, int64_t eager_timeout)
 {
-	manager = (__typeof__(manager)){ .max_tasks = max_tasks, .patience = patience };
+	manager = (__typeof__(manager)){ .max_tasks = max_tasks, .eager_timeout = eager_timeout };
 	manager.thread = pthread_self();
 }
 
@@ -76,7 +76,7 @@ void kloom__threads_stop(void)
 	manager.tasks = FINISHED;
 }
 
-static void hear_of_exit(struct kloom__worker *worker)
+static void note_exit(struct kloom__worker *worker)
 {
 	kloom__worker_release_spawner(worker);
 	worker->next = manager.leaving;
@@ -91,7 +91,7 @@ static int start_by_manager(struct kloom__worker *worker)
 {
 	struct request request = { .next = manager.requests, .worker = worker, .result = PENDING };
 
-	kloom__before(worker->stack.top);
+	kloom__happens_before(worker->stack.top);
 	while (!atomic_compare_exchange_weak(&manager.requests, &request.next, &request))
 		;
 	announce_change();
@@ -107,7 +107,7 @@ static int start(struct kloom__worker *worker)
 	int error;
 
 	worker->on_end = count_task_out;
-	worker->on_leave = hear_of_exit;
+	worker->on_leave = note_exit;
 	manager.threads++;
 	error = starts_it ? kloom__worker_start(worker) : start_by_manager(worker);
 	if (error) {
@@ -125,8 +125,8 @@ static int start(struct kloom__worker *worker)
 static void await_first_wait(struct kloom__worker *worker, atomic_uint *released)
 {
 	int64_t now = kloom_now();
-	int64_t deadline =
-		manager.patience < KLOOM_NEVER - now ? now + manager.patience : KLOOM_NEVER;
+	int64_t deadline = manager.eager_timeout < KLOOM_NEVER - now ? now + manager.eager_timeout :
+								       KLOOM_NEVER;
 
 	while (!*released) {
 		atomic_uint *expected = released;
@@ -137,7 +137,7 @@ static void await_first_wait(struct kloom__worker *worker, atomic_uint *released
 			return;
 		deadline = KLOOM_NEVER;
 	}
-	kloom__after(released);
+	kloom__happens_after(released);
 }
 
 int kloom__threads_spawn(struct kloom__task *task, uint32_t family, unsigned int flags)

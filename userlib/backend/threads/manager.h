@@ -6,7 +6,7 @@
 #include "worker.h"
 
 /* eager_timeout is how long an eager spawn waits for the new task's first wait. */
-void kloom__threads_manager_init(unsigned int max_tasks, int64_t patience);
+void kloom__threads_manager_init(unsigned int max_tasks, int64_t eager_timeout);
 void kloom__threads_run(void);
 void kloom__threads_stop(void);
 

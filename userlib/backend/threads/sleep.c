@@ -13,7 +13,7 @@
 
 enum state {
 	AWAKE,
-	ROUSED,
+	NOTIFIED,
 	SLEEPING,
 	POLLING,
 	/* A notifier is about to send the signal, and the worker must wait until it has. */
@@ -23,13 +23,13 @@ enum state {
 static void handle_urgent(int number, siginfo_t *info, void *context)
 {
 	(void)number;
-	if (kloom__alarm_rang(info, context))
+	if (kloom__handle_alarm(info, context))
 		return;
-	if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &kloom__rouse_handler)
-		kloom__handler_pass_on(&kloom__rouse_handler, info, context);
+	if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &kloom__notify_handler)
+		kloom__handler_pass_on(&kloom__notify_handler, info, context);
 }
 
-struct kloom__handler kloom__rouse_handler = {
+struct kloom__handler kloom__notify_handler = {
 	.signal = SIGURG,
 	.handle = handle_urgent,
 };
@@ -38,7 +38,7 @@ static void send_signal(const struct kloom__worker *worker)
 {
 	siginfo_t info = { .si_signo = SIGURG, .si_code = SI_QUEUE };
 
-	info.si_value.sival_ptr = &kloom__rouse_handler;
+	info.si_value.sival_ptr = &kloom__notify_handler;
 	kloom__syscall(SYS_rt_tgsigqueueinfo, kloom__syscall(SYS_getpid), worker->tid, SIGURG,
 		       &info);
 }
@@ -58,37 +58,37 @@ static bool has_ready_fd(const struct kloom__worker *worker)
 	return false;
 }
 
-static void rouse(struct kloom__worker *worker, bool cancels)
+static void notify(struct kloom__worker *worker, bool cancels)
 {
 	unsigned int state = worker->state;
 
 	do {
-		if (state == ROUSED || state == SIGNALLING)
+		if (state == NOTIFIED || state == SIGNALLING)
 			return;
 	} while (!atomic_compare_exchange_weak(&worker->state, &state,
-					       state == POLLING ? SIGNALLING : ROUSED));
+					       state == POLLING ? SIGNALLING : NOTIFIED));
 	if (state == POLLING) {
 		worker->cancel_came_first = cancels && !has_ready_fd(worker);
 		send_signal(worker);
-		worker->state = ROUSED;
+		worker->state = NOTIFIED;
 	}
 	if (state != AWAKE)
 		kloom__futex_wake(&worker->state);
 }
 
-void kloom__worker_rouse(struct kloom__worker *worker)
+void kloom__worker_notify(struct kloom__worker *worker)
 {
-	rouse(worker, false);
+	notify(worker, false);
 }
 
-void kloom__worker_rouse_for_cancel(struct kloom__worker *worker)
+void kloom__worker_notify_of_cancel(struct kloom__worker *worker)
 {
 	int64_t never = KLOOM_NEVER;
 
-	rouse(worker, atomic_compare_exchange_strong(&worker->cancelled_at, &never, kloom_now()));
+	notify(worker, atomic_compare_exchange_strong(&worker->cancelled_at, &never, kloom_now()));
 }
 
-void kloom__worker_look(struct kloom__worker *worker)
+void kloom__worker_prepare_to_sleep(struct kloom__worker *worker)
 {
 	worker->state = AWAKE;
 }

@@ -10,9 +10,9 @@
 #include "userlib/base/handler.h"
 #include "worker.h"
 
-extern struct kloom__handler kloom__rouse_handler;
+extern struct kloom__handler kloom__notify_handler;
 
-void kloom__worker_look(struct kloom__worker *worker);
+void kloom__worker_prepare_to_sleep(struct kloom__worker *worker);
 
 /*
  * Sleeps until the deadline, a notification or a signal, or until a descriptor is ready. Gives how
@@ -22,12 +22,12 @@ int kloom__worker_sleep(struct kloom__worker *worker, struct pollfd *fds, uint32
 			int64_t deadline);
 
 /* Safe in a signal handler. It never interrupts a system call of the task's own. */
-void kloom__worker_rouse(struct kloom__worker *worker);
+void kloom__worker_notify(struct kloom__worker *worker);
 
 /*
  * The same for a cancel. It records the time, and whether a descriptor was ready. The worker may
  * run much later, and must know what came first.
  */
-void kloom__worker_rouse_for_cancel(struct kloom__worker *worker);
+void kloom__worker_notify_of_cancel(struct kloom__worker *worker);
 
 #endif /* KLOOM_THREADS_SLEEP_H */

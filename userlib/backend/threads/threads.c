@@ -45,7 +45,7 @@ static int threads_open(const struct kloom_config *config, const struct kloom__c
 	 * The library must stay loaded: a look-up's thread outlives the run, and so may a handler
 	 * of the program's that calls ours.
 	 */
-	kloom__objects_pin(threads_open);
+	kloom__objects_keep_loaded(threads_open);
 	kloom__objects_survey();
 	kloom__workers_init(config->stack_size ?: KLOOM__DEFAULT_STACK_SIZE, callbacks);
 	kloom__watches_init();
@@ -56,14 +56,14 @@ static int threads_open(const struct kloom_config *config, const struct kloom__c
 	 * ThreadSanitizer defers handlers, so under it an alarm's handler could not keep a call
 	 * from restarting.
 	 */
-	kloom__rouse_handler.flags = kloom__races_are_checked() ? 0 : SA_RESTART;
-	kloom__handler_install(&kloom__rouse_handler);
+	kloom__notify_handler.flags = kloom__races_are_checked() ? 0 : SA_RESTART;
+	kloom__handler_install(&kloom__notify_handler);
 	return NR_SLOTS;
 }
 
 static void remove_handlers(void)
 {
-	kloom__handler_remove(&kloom__rouse_handler);
+	kloom__handler_remove(&kloom__notify_handler);
 	kloom__handler_remove(&kloom__overflow_handler);
 }
 
@@ -120,7 +120,7 @@ static void threads_wake(kloom_task_t id)
 	if (!worker)
 		return;
 	worker->woken = true;
-	kloom__worker_rouse(worker);
+	kloom__worker_notify(worker);
 }
 
 /* The waits read the flag from the task's record. */
@@ -129,9 +129,9 @@ static void threads_interrupt(kloom_task_t id, uint32_t flag)
 	struct kloom__worker *worker = worker_of(id);
 
 	if (worker && flag == KLOOM__CANCELLED)
-		kloom__worker_rouse_for_cancel(worker);
+		kloom__worker_notify_of_cancel(worker);
 	else if (worker)
-		kloom__worker_rouse(worker);
+		kloom__worker_notify(worker);
 }
 
 /* Classes get their numbers, but Linux's scheduler knows nothing of their weights. */
@@ -147,9 +147,9 @@ static int threads_add_class(const char *name, unsigned int weight)
 	return (int)made + 1;
 }
 
-static void threads_move_to_class(const struct kloom__task *task, bool hurry)
+static void threads_move_to_class(const struct kloom__task *task, bool boost)
 {
-	(void)task, (void)hurry;
+	(void)task, (void)boost;
 }
 
 static long threads_yield(void)

@@ -12,8 +12,8 @@
 #define MAX_FDS 65536
 
 /* The least and the most time between two checks that each descriptor is still the same file. */
-#define FIRST_LOOK (2 * KLOOM_SECOND)
-#define LAST_LOOK (60 * KLOOM_SECOND)
+#define FIRST_CHECK (2 * KLOOM_SECOND)
+#define LAST_CHECK (60 * KLOOM_SECOND)
 
 /* Sets POLLNVAL for the descriptors that were closed, and gives how many have any event. */
 static int count_ready(const struct kloom__wait_args *args, const struct kloom__watch *watches,
@@ -60,7 +60,7 @@ static int interruption(struct kloom__worker *worker, const struct kloom__wait_a
 		return 0;
 	if (args->deadline < worker->cancelled_at && args->deadline < kloom_now())
 		return -ETIME;
-	kloom__after(&task->state);
+	kloom__happens_after(&task->state);
 	return -ECANCELED;
 }
 
@@ -75,7 +75,7 @@ static int64_t end_of_sleep(const struct kloom__wait_args *args, int64_t began, 
 {
 	if (!args->nr_fds)
 		return args->deadline;
-	return MIN(now + MIN(MAX(now - began, FIRST_LOOK), LAST_LOOK), args->deadline);
+	return MIN(now + MIN(MAX(now - began, FIRST_CHECK), LAST_CHECK), args->deadline);
 }
 
 long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait_args *args,
@@ -91,7 +91,7 @@ long kloom__threads_await(struct kloom__worker *worker, const struct kloom__wait
 		int64_t now = kloom_now();
 		int ready, result;
 
-		kloom__worker_look(worker);
+		kloom__worker_prepare_to_sleep(worker);
 		if ((args->flags & KLOOM__WAIT_WAKE) && atomic_exchange(&worker->woken, false))
 			return 0;
 		ready = count_ready(args, watches, polled);

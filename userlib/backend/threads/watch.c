@@ -80,7 +80,7 @@ bool kloom__watch_is_lost(const struct kloom__watch *watch)
  * True if it notified the worker of another thread. The caller can have watches of its own only if
  * it is in a signal handler.
  */
-static bool rouse_watchers(int fd, struct kloom__file_id file, bool as_closed)
+static bool notify_watchers(int fd, struct kloom__file_id file, bool as_closed)
 {
 	struct kloom__task *caller = kloom__caller();
 	struct bucket *bucket = bucket_of(fd);
@@ -95,7 +95,7 @@ static bool rouse_watchers(int fd, struct kloom__file_id file, bool as_closed)
 			continue;
 		if (as_closed)
 			watch->closed = true;
-		kloom__worker_rouse(watch->worker);
+		kloom__worker_notify(watch->worker);
 		any |= watch->worker->task != caller;
 	}
 	kloom__unlock(&bucket->lock, caller);
@@ -131,11 +131,11 @@ int kloom__threads_close_fd(int fd)
 	for (;;) {
 		unsigned int departures = bucket->departures;
 
-		if (!rouse_watchers(fd, file, true))
+		if (!notify_watchers(fd, file, true))
 			break;
 		kloom__futex_wait(&bucket->departures, departures, KLOOM_NEVER);
 	}
 	error = close_unseen(fd);
-	rouse_watchers(fd, file, false);
+	notify_watchers(fd, file, false);
 	return error;
 }

@@ -52,7 +52,7 @@ void kloom__workers_init(size_t stack_size, const struct kloom__callbacks *callb
 		.default_stack = MAX(least, roundup(stack_size, page)),
 		.thread_room = roundup(FIRST_FRAMES_SIZE + kloom__objects_tls_size(), page),
 	};
-	kloom__storage_room = 0;
+	kloom__tls_room = 0;
 	pthread_sigmask(SIG_BLOCK, NULL, &workers.mask);
 	sigdelset(&workers.mask, SIGURG);
 }
@@ -163,7 +163,7 @@ void kloom__worker_release_spawner(struct kloom__worker *worker)
 
 	if (!released)
 		return;
-	kloom__before(released);
+	kloom__happens_before(released);
 	*released = true;
 	kloom__futex_wake(released);
 }
@@ -239,7 +239,7 @@ static void *worker_main(void *data)
 				       .ss_size = SIGNAL_STACK_SIZE };
 	struct home home = { .worker = worker };
 
-	kloom__after(worker->stack.top);
+	kloom__happens_after(worker->stack.top);
 	worker->thread = pthread_self();
 	worker->tid = (pid_t)kloom__syscall(SYS_gettid);
 	sigaltstack(&signal_stack, &home.previous_signal_stack);
@@ -259,7 +259,7 @@ static void *worker_main(void *data)
  * EAGAIN may pass. Linux gives it while another thread is in execve(), and while threads that have
  * ended still count against a limit.
  */
-static int create_patiently(const pthread_attr_t *attr, struct kloom__worker *worker)
+static int create_with_retries(const pthread_attr_t *attr, struct kloom__worker *worker)
 {
 	for (int64_t pause = KLOOM_MILLISECOND;; pause *= 2) {
 		struct timespec duration = kloom__timespec(pause);
@@ -287,7 +287,7 @@ int kloom__worker_start(struct kloom__worker *worker)
 	error = pthread_attr_setstack(&attr, stack->top - stack->size,
 				      stack->size + workers.thread_room);
 	error = error ?: pthread_attr_setsigmask_np(&attr, &mask);
-	error = error ?: create_patiently(&attr, worker);
+	error = error ?: create_with_retries(&attr, worker);
 	pthread_attr_destroy(&attr);
 	errno = saved_errno;
 	return -error;
