@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
- * The interface of /dev/kloom. docs/uapi.md describes each request.
+ * The interface of /dev/kloom. docs/uapi.md describes each request, that is, each ioctl.
  *
- * A struct grows at its end, and zero keeps the old behaviour. The request number carries the
- * size that the caller was built with, which is at least the struct's first size. Reserved fields
- * and unknown flags must be zero.
+ * A struct grows only at its end, and zero in a new field keeps the old behaviour. The request
+ * number carries the size that the caller was built with, which must be at least the struct's first
+ * size. Reserved fields and unknown flags must be zero. Times are in nanoseconds, and deadlines are
+ * absolute, on CLOCK_MONOTONIC.
  */
 #ifndef _UAPI_KLOOM_H
 #define _UAPI_KLOOM_H
@@ -39,20 +40,20 @@
 #define KLOOM_FEATURE_PREEMPT (1 << 0) /* hand-off and preemption */
 #define KLOOM_FEATURE_STACKS (1 << 1) /* guarded stacks through mmap() */
 #define KLOOM_FEATURE_INSPECT (1 << 2) /* KLOOM_IOC_TASKS */
-#define KLOOM_FEATURE_CLASSES (1 << 3) /* their requests and fields, families, KLOOM_WAIT_LOCK */
+#define KLOOM_FEATURE_CLASSES (1 << 3) /* classes, families and KLOOM_WAIT_LOCK */
 #define KLOOM_FEATURE_POSIX (1 << 4) /* preempt_signal, KLOOM_TRANSFER_POSIX, RENAME */
 #define KLOOM_FEATURE_DELAYS (1 << 5) /* KLOOM_IOC_DELAYS */
 #define KLOOM_FEATURE_HOLD (1 << 6) /* HOLD, RELEASE, PROBE, KLOOM_MANAGE_AWAIT_WORK */
 #define KLOOM_FEATURE_MAILBOX (1 << 7) /* mailboxes, CLONE, RUN_AND_TELL */
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
-#define KLOOM_FEATURE_DISPATCH (1 << 9) /* processes, and tasks that are pthreads */
+#define KLOOM_FEATURE_DISPATCH (1 << 9) /* interception, and tasks that are pthreads */
 #define KLOOM_FEATURE_STORAGE (1 << 10) /* KLOOM_IOC_STORAGE, KLOOM_TRANSFER_STORAGE */
 
 struct kloom_ioc_version {
 	__u32 abi;
 	__u32 max_runtimes; /* per user */
-	__u64 features;
-	__u32 max_tasks; /* per runtime, as are the next two */
+	__u64 features; /* KLOOM_FEATURE_* */
+	__u32 max_tasks; /* per runtime, as are the next two limits */
 	__u32 max_executors;
 	__u32 max_carriers;
 	__u32 max_fds; /* per wait */
@@ -60,44 +61,47 @@ struct kloom_ioc_version {
 	__u32 reserved;
 };
 
-#define KLOOM_SETUP_COOPERATIVE (1 << 0)
-#define KLOOM_SETUP_PIN (1 << 1)
+#define KLOOM_SETUP_COOPERATIVE (1 << 0) /* no preemption and no hand-off */
+#define KLOOM_SETUP_PIN (1 << 1) /* RUN asks each carrier to move to its executor's CPU */
 
 #define KLOOM_SLICE_MIN 200000LL
 #define KLOOM_SLICE_MAX 3600000000000LL
 
 struct kloom_ioc_setup {
-	__u32 flags;
-	__u32 executors;
-	__u32 max_carriers;
-	__u32 min_spares;
-	__s64 slice;
-	__u32 preempt_signal; /* SIGURG if 0; otherwise a real-time one */
+	__u32 flags; /* KLOOM_SETUP_* */
+	__u32 executors; /* how many tasks may run at once */
+	__u32 max_carriers; /* not counting tied carriers */
+	__u32 min_spares; /* MANAGE asks for a carrier while there are fewer spares */
+	__s64 slice; /* the length of a turn, for tasks that compute */
+	__u32 preempt_signal; /* a real-time signal, or 0 for SIGURG */
 	__u32 reserved;
 };
 
-/* The caller chooses a task's id: a slot that is free, under a generation that is not zero. */
+/*
+ * The caller chooses a task's id. The low bits are a slot, which must be free. The other bits are a
+ * generation, which must not be zero.
+ */
 #define KLOOM_SLOT_BITS 24
 #define KLOOM_SLOT_MASK ((1ULL << KLOOM_SLOT_BITS) - 1)
 
-#define KLOOM_SPAWN_EAGER (1 << 0)
-#define KLOOM_SPAWN_PTHREAD (1 << 1) /* the caller is in its birth, and is itself the new task */
-#define KLOOM_SPAWN_BLOCKS (1 << 2) /* with that: it goes on no upcalls */
+#define KLOOM_SPAWN_EAGER (1 << 0) /* the child runs at once, and the caller next */
+#define KLOOM_SPAWN_PTHREAD (1 << 1) /* the caller is a pthread in its birth, and is the task */
+#define KLOOM_SPAWN_BLOCKS (1 << 2) /* with KLOOM_SPAWN_PTHREAD: the task gets no upcalls */
 
 #define KLOOM_NAME_SIZE 32
 
 struct kloom_ioc_spawn {
 	__u64 id;
-	__u64 sp;
-	__u64 cookie; /* means nothing to the module, which hands it to those who look in */
-	__u32 flags;
+	__u64 sp; /* the stack pointer with which the task first returns from a request */
+	__u64 cookie; /* means nothing to the module, which reports it in KLOOM_IOC_TASKS */
+	__u32 flags; /* KLOOM_SPAWN_* */
 	__u32 reserved;
 	__u64 name; /* const char *, or 0; read only for the tracepoint */
 	__u32 class_id;
 	__u32 family; /* any number that is the same for tasks which do the same work */
 };
 
-/* Only for the tracepoint: the module keeps no names. */
+/* A new name goes only to the tracepoint: the module keeps no names. */
 struct kloom_ioc_rename {
 	__u64 id;
 	__u64 name; /* const char * */
@@ -109,16 +113,19 @@ struct kloom_ioc_rename {
 #define KLOOM_WEIGHT_MAX 10000
 
 struct kloom_ioc_class {
-	__u32 id; /* in for KLOOM_IOC_CLASS; 0 for KLOOM_IOC_ADD_CLASS, whose result it is */
+	__u32 id; /* in, for CLASS; must be 0 for ADD_CLASS, which returns the new id */
 	__u32 weight;
-	char name[KLOOM_NAME_SIZE]; /* ends in a zero */
+	char name[KLOOM_NAME_SIZE]; /* must end in a zero byte */
 };
 
-/* The caller is about to wait for a lock of the task's, which gets a short turn if it is queued. */
+/*
+ * The caller is about to wait for a lock that the task holds. If the task is queued, it gets a
+ * short turn at once.
+ */
 #define KLOOM_SET_CLASS_LEND (1 << 0)
 
 struct kloom_ioc_set_class {
-	__u64 id;
+	__u64 id; /* the task's */
 	__u32 class_id;
 	__u32 flags;
 };
@@ -127,11 +134,11 @@ struct kloom_ioc_set_class {
 #define KLOOM_WAIT_WAKE (1 << 0)
 #define KLOOM_WAIT_CANCEL (1 << 1)
 #define KLOOM_WAIT_KILL (1 << 2)
-/* The task will use up what is ready, so it queues for its one descriptor with others that do. */
+/* The task will use up what is ready on its one descriptor, so such waiters are woken singly. */
 #define KLOOM_WAIT_EXCLUSIVE (1 << 3)
-/* Without descriptors: it waits for a lock, so a task that is not light keeps its turn. */
+/* The wait is for a lock, so a task that is not light keeps its turn. It has no descriptors. */
 #define KLOOM_WAIT_LOCK (1 << 4)
-/* Without descriptors: it ends once a caught call of the task's may go on. */
+/* The wait ends once the task's intercepted system call may go on. It has no descriptors. */
 #define KLOOM_WAIT_CALL (1 << 8)
 
 #define KLOOM_DEADLINE_NEVER 0x7fffffffffffffffLL
@@ -140,17 +147,17 @@ struct kloom_ioc_wait {
 	__s64 deadline;
 	__u64 fds; /* struct pollfd * */
 	__u32 nr_fds;
-	__u32 flags;
+	__u32 flags; /* KLOOM_WAIT_* */
 };
 
-/* Not for an exchange: the file's O_NONBLOCK and the socket's time-outs count as deadlines. */
+/* The file's O_NONBLOCK and the socket's time-outs count as deadlines. Not for an exchange. */
 #define KLOOM_TRANSFER_POSIX (1 << 5)
 /*
- * Gives -ERANGE where a blocking call on a stream does more than wait for one try to succeed: for a
- * receive under a low-water mark, and for a send before the handshake.
+ * Fail with -ERANGE where a blocking call on a stream socket would do more than wait for one try to
+ * succeed: in a receive with a low-water mark above 1, and in a send before the handshake is done.
  */
 #define KLOOM_TRANSFER_ORDINARY (1 << 6)
-/* A receive from what is no socket is a KLOOM_STORAGE_READ at the file's position. */
+/* A receive from a file that is not a socket is a KLOOM_STORAGE_READ at the file's position. */
 #define KLOOM_TRANSFER_STORAGE (1 << 7)
 
 struct kloom_ioc_transfer {
@@ -165,18 +172,18 @@ struct kloom_ioc_transfer {
 struct kloom_ioc_exchange {
 	__u64 send_buffer;
 	__u32 send_size;
-	__s32 sent; /* out: a count or a negative errno */
-	struct kloom_ioc_transfer receive; /* stays last: an exchange grows only with it */
+	__s32 sent; /* out: the number of bytes sent, or a negative errno */
+	struct kloom_ioc_transfer receive; /* stays last, so that it can grow */
 };
 
 #define KLOOM_STORAGE_READ 0
 #define KLOOM_STORAGE_WRITE 1
-#define KLOOM_STORAGE_FETCH 2 /* a read into the page cache alone, so it has no buffer */
-#define KLOOM_STORAGE_SYNC 3 /* these two have no buffer, size or offset */
+#define KLOOM_STORAGE_FETCH 2 /* reads into the page cache only, and has no buffer */
+#define KLOOM_STORAGE_SYNC 3 /* the two syncs have no buffer, size or offset */
 #define KLOOM_STORAGE_SYNC_DATA 4
 
-#define KLOOM_STORAGE_VECTOR (1 << 5) /* the buffer is an array of so many struct iovec */
-#define KLOOM_STORAGE_POSITION (-1) /* as the offset of a read or a write: the file's own */
+#define KLOOM_STORAGE_VECTOR (1 << 5) /* buffer is an array of struct iovec, size its length */
+#define KLOOM_STORAGE_POSITION (-1) /* as an offset: use and move the file's position */
 
 /* -ENOTBLK means that nothing was done, and that the caller should make the system call. */
 struct kloom_ioc_storage {
@@ -185,27 +192,29 @@ struct kloom_ioc_storage {
 	__u32 size;
 	__s32 fd;
 	__u32 flags; /* KLOOM_WAIT_CANCEL, KLOOM_WAIT_KILL, KLOOM_STORAGE_VECTOR */
-	__u32 operation;
+	__u32 operation; /* KLOOM_STORAGE_READ, _WRITE, _FETCH, _SYNC or _SYNC_DATA */
 	__s64 offset;
 };
 
-/* Results of KLOOM_IOC_RUN and KLOOM_IOC_PREEMPT, besides -EINTR: call again. */
-#define KLOOM_RUN_RETIRE 1
+/*
+ * Results of KLOOM_IOC_RUN and KLOOM_IOC_PREEMPT. They also give -EINTR, which means: call again.
+ */
+#define KLOOM_RUN_RETIRE 1 /* the thread is no longer needed, and should end */
 #define KLOOM_RUN_MOVED 0x10000 /* plus an executor's index: go to its CPU, and call again */
 
-#define KLOOM_MANAGE_NO_DEMAND (1 << 0)
-#define KLOOM_MANAGE_AWAIT_WORK (1 << 1) /* a notice comes if an executor is busy, or once one is */
+#define KLOOM_MANAGE_NO_DEMAND (1 << 0) /* do not ask for more carriers */
+#define KLOOM_MANAGE_AWAIT_WORK (1 << 1) /* also return as soon as an executor is busy */
 
 struct kloom_ioc_manage {
-	__u64 started; /* threads ever sent to KLOOM_IOC_RUN, less those that it refused */
+	__u64 started; /* how many threads were ever sent to KLOOM_IOC_RUN, less any it refused */
 	__s64 deadline;
-	__u32 flags;
+	__u32 flags; /* KLOOM_MANAGE_NO_DEMAND, KLOOM_MANAGE_AWAIT_WORK */
 	__u32 reserved;
 };
 
-/* Results of KLOOM_IOC_MANAGE, besides 0 for a notice or the deadline. */
-#define KLOOM_MANAGE_DEMAND 1
-#define KLOOM_MANAGE_FINISHED 2
+/* Results of KLOOM_IOC_MANAGE. It gives 0 for KLOOM_IOC_NOTIFY, a busy executor or the deadline. */
+#define KLOOM_MANAGE_DEMAND 1 /* another carrier is wanted */
+#define KLOOM_MANAGE_FINISHED 2 /* the runtime has finished */
 
 #define KLOOM_ALL_EXECUTORS 0xffffffffU
 
@@ -215,21 +224,22 @@ struct kloom_ioc_stats {
 	__u32 carriers;
 	__u32 spares;
 	__u64 tasks;
-	/* The rest are the chosen executors'. */
-	__u64 queued;
+	/* The next fields are those of the chosen executor, or the sums over all executors. */
+	__u64 queued; /* tasks that are ready to run now */
 	__u64 switches;
-	__u64 steals;
-	__u64 handoffs;
+	__u64 steals; /* tasks taken from other executors */
+	__u64 handoffs; /* times that an executor was taken from a thread that could not use it */
 	__u64 preemptions;
-	__u64 shortages;
-	__u64 queued_time;
+	__u64 shortages; /* times that a spare was needed and there was none */
+	__u64 queued_time; /* the total time that tasks have spent queued */
 };
 
 #define KLOOM_DELAY_BUCKETS 28
 
 /*
- * How long a class's tasks have waited for an executor. Bucket n has the delays of less than 2^n
- * microseconds that no earlier one has, and the last has all the rest.
+ * A histogram of how long a class's tasks have waited for an executor. Bucket n counts the delays
+ * of less than 2^n microseconds that fit no earlier bucket. The last bucket counts all longer
+ * delays too.
  */
 struct kloom_ioc_delays {
 	__u32 class_id; /* in */
@@ -242,7 +252,7 @@ struct kloom_ioc_delays {
 #define KLOOM_STATE_QUEUED 1
 #define KLOOM_STATE_WAITING 2
 #define KLOOM_STATE_BLOCKED 3 /* its thread sleeps in the kernel, outside the module */
-#define KLOOM_STATE_PREEMPTED 4 /* queued, with its thread */
+#define KLOOM_STATE_PREEMPTED 4 /* it is queued, and keeps its thread */
 
 /* What a waiting task waits for, besides its deadline. */
 #define KLOOM_FOR_NOTHING 0
@@ -254,26 +264,26 @@ struct kloom_ioc_delays {
 #define KLOOM_FOR_FILE_WRITE 6
 #define KLOOM_FOR_SYNC 7
 
-/* Times are nanoseconds. But for cpu_time, they go in steps of the kernel's tick. */
+/* One task, as KLOOM_IOC_TASKS reports it. All times but cpu_time go in steps of a jiffy. */
 struct kloom_ioc_task {
 	__u64 id;
-	__u64 cookie;
-	__u64 sp; /* 0 while its registers are its thread's */
-	__u64 fds; /* struct pollfd *, of a poll */
+	__u64 cookie; /* from its spawn */
+	__u64 sp; /* 0 while the task's registers are in a thread */
+	__u64 fds; /* struct pollfd *, if it waits in a poll */
 	__s64 time_left; /* to its deadline, or KLOOM_DEADLINE_NEVER */
-	__u64 state_time; /* 0 while it runs */
+	__u64 state_time; /* how long it has been in its state; 0 while it runs */
 	__u64 cpu_time;
 	__u64 queued_time;
 	__u64 switches;
 	__u32 steals;
-	__u32 handoffs; /* only those for which its thread was asleep */
+	__u32 handoffs; /* counts only the hand-offs during which its thread was asleep */
 	__u32 preemptions;
 	__u32 executor;
 	__s32 tid; /* of the thread that runs or keeps it, or 0 */
-	__s32 fd; /* if it waits for just one, else -1 */
+	__s32 fd; /* the descriptor that it waits for, if there is just one; else -1 */
 	__u32 nr_fds;
-	__u16 state;
-	__u16 waits_for;
+	__u16 state; /* KLOOM_STATE_* */
+	__u16 waits_for; /* KLOOM_FOR_* */
 	__u32 class_id;
 	__u32 reserved;
 };
@@ -281,29 +291,33 @@ struct kloom_ioc_task {
 /* The result is how many entries were filled, which is 0 after the last task. */
 struct kloom_ioc_tasks {
 	__u64 entries; /* struct kloom_ioc_task * */
-	__u32 entry_size;
+	__u32 entry_size; /* the caller's size of one entry */
 	__u32 nr_entries;
-	__u32 slot; /* in: the first to look at; out: where to go on */
+	__u32 slot; /* in: the first slot to look at; out: the slot for the next call */
 	__s32 owner; /* out: the process that opened the device, or 0 */
 	__u32 flags;
 	__u32 reserved;
 };
 
-/* The result is 1 if a task is now held, and 0 if the search is to go on. */
+/*
+ * KLOOM_IOC_HOLD freezes an idle task. It gives 1 if a task is now frozen, and 0 if the caller
+ * should call again to go on with the search.
+ */
 struct kloom_ioc_hold {
-	__u64 idle; /* in: the least time that it has been waiting, in nanoseconds */
-	__u32 slot; /* in: the first to look at; out: where to go on */
+	__u64 idle; /* in: how long a task must have been in its wait */
+	__u32 slot; /* in: the first slot to look at; out: the slot for the next call */
 	__u32 flags;
-	__u64 id; /* out */
-	__u64 sp; /* out: 0 if it is bound */
+	__u64 id; /* out: the frozen task */
+	__u64 sp; /* out: its stack pointer, or 0 if it is bound and must not be trimmed */
 };
 
 /* The si_errno of a signal that asks for KLOOM_IOC_PREEMPT. Its si_code is SI_KERNEL. */
 #define KLOOM_PREEMPT_MARK 0x6b6c6f6d
 
 /*
- * A shared mapping at this offset has a mailbox for each executor. A task may change an empty one
- * to an id, by compare-and-exchange, in place of KLOOM_IOC_WAKE.
+ * A shared mapping at this offset has a mailbox for each executor. In place of KLOOM_IOC_WAKE, a
+ * task may change its executor's mailbox from KLOOM_MAILBOX_EMPTY to an id, by
+ * compare-and-exchange.
  */
 #define KLOOM_MAILBOX_OFFSET 0
 #define KLOOM_MAILBOX_CLOSED 0
@@ -316,7 +330,7 @@ struct kloom_mailbox {
 
 /*
  * The mmap() offset for a row of stacks, each above its own guard. A stack is a whole number of
- * pages, under 4 GiB. A guard is 1 to 63 units. A mapping is at most 64 GiB.
+ * pages, under 4 GiB. A guard is 1 to 63 times KLOOM_GUARD_UNIT. A mapping is at most 64 GiB.
  */
 #define KLOOM_STACK_UNIT 4096
 #define KLOOM_STACK_SHIFT 36
@@ -327,88 +341,97 @@ struct kloom_mailbox {
 	 (__u64)(guard) / KLOOM_GUARD_UNIT << KLOOM_GUARD_SHIFT)
 
 /*
- * After KLOOM_IOC_INTERCEPT, a private mapping of one page at this offset, with PROT_NONE, has the
- * process's system calls caught.
+ * After KLOOM_IOC_INTERCEPT, a private mapping of one page at this offset, with PROT_NONE, makes
+ * the module intercept the process's system calls.
  */
 #define KLOOM_INTERCEPT_OFFSET (1ULL << 30)
 
-#define KLOOM_INTERCEPT_PTHREADS (1 << 0) /* the clone that makes a pthread makes a task */
+#define KLOOM_INTERCEPT_PTHREADS (1 << 0) /* each new pthread is a task instead of a thread */
 
 struct kloom_ioc_intercept {
-	__u64 doorbell; /* a futex call on this address is a ring */
-	__u64 thread_entry; /* code: makes a system call, and rings KLOOM_DOORBELL_REPORT with its result */
+	__u64 doorbell; /* a futex call on this address is a command to the module */
+	/* Code that makes a system call, and then sends KLOOM_DOORBELL_REPORT with the result. */
+	__u64 thread_entry;
 	__u64 clone_args; /* const struct clone_args *, for a thread with no stack of its own */
 	__u64 counters; /* struct kloom_counters *, at the start of a page of shared memory; or 0 */
-	__u32 flags;
-	__u32 executors; /* 0 for as many as the first pthread's maker has CPUs */
-	__u32 quota; /* in that case at most so many, unless this is 0 */
+	__u32 flags; /* KLOOM_INTERCEPT_PTHREADS */
+	__u32 executors; /* 0 for one per CPU of the thread that makes the first pthread */
+	__u32 quota; /* if executors is 0: the most executors to use, or 0 for no limit */
 	__u32 reserved;
 };
 
-/* The kinds of upcall. */
-#define KLOOM_UPCALL_WAITS 0
-#define KLOOM_UPCALL_MAY_FAIL 1 /* waits, in a call that can give ECANCELED */
-#define KLOOM_UPCALL_PREEMPTED 2
-#define KLOOM_UPCALL_YIELDS 3
+/* The kinds of upcall. An upcall sends a task that is a pthread into the library. */
+#define KLOOM_UPCALL_WAITS 0 /* the task has to wait in an intercepted call */
+#define KLOOM_UPCALL_MAY_FAIL 1 /* the same, in a call that can give ECANCELED */
+#define KLOOM_UPCALL_PREEMPTED 2 /* the task is due to stop */
+#define KLOOM_UPCALL_YIELDS 3 /* the task has called sched_yield() */
 
-#define KLOOM_LIBRARY_CANCELS (1 << 0) /* it ends upcalls for a cancel */
+#define KLOOM_LIBRARY_CANCELS (1 << 0) /* the library ends an upcall's wait for a cancel */
 
-/* For tasks of the native API that are pthreads. */
+/* Describes a library whose tasks are pthreads, for KLOOM_DOORBELL_SERVE_TASKS. */
 struct kloom_library {
-	__u64 start, end; /* of its code, whose calls are the thread's and not the task's */
-	__u64 upcall_entry; /* takes a token, the kind of upcall, and the task's sp and pc */
-	__u64 exit_entry; /* in place of exit: takes the pthread's robust list and its id */
-	__s64 birth_offset; /* from the thread pointer to a struct kloom_birth *, or to a 0 */
+	__u64 start, end; /* its code; system calls from there are the thread's, not the task's */
+	__u64 upcall_entry; /* called with a token, the kind of upcall, and the task's sp and pc */
+	__u64 exit_entry; /* called in place of exit, with the pthread's robust list and its id */
+	__s64 birth_offset; /* from the thread pointer to a struct kloom_birth *, or to NULL */
 	__u64 blocked; /* the signals that the runtime's threads block */
-	__u32 thread_signal; /* is for real threads only; or 0 */
-	__u32 flags;
+	__u32 thread_signal; /* a signal that only real threads can be sent, or 0 */
+	__u32 flags; /* KLOOM_LIBRARY_CANCELS */
 };
 
-/* A clone for a pthread on this stack returns in the child first, which is to spawn itself. */
+/*
+ * Announces that the next pthread on this stack is to be a task. Its clone returns in the child
+ * first, and the child makes itself a task with KLOOM_SPAWN_PTHREAD.
+ */
 struct kloom_birth {
 	__u64 stack;
 	__u64 stack_size;
-	__u64 blocked; /* the signals that the task begins with blocked, besides the library's */
-	__s32 id; /* out: the pthread's */
+	__u64 blocked; /* the task's first signal mask, to which the library's blocked is added */
+	__s32 id; /* out: the new pthread's id */
 	__u32 reserved;
 };
 
-/* futex(doorbell, FUTEX_WAKE_PRIVATE, 0, request, first, second). One that is not caught gives 0. */
+/*
+ * The doorbell's commands, sent with futex(doorbell, FUTEX_WAKE_PRIVATE, 0, command, first,
+ * second). If the process is not intercepted, that call gives 0.
+ */
 #define KLOOM_DOORBELL_HELLO 0 /* gives 1 */
-#define KLOOM_DOORBELL_REPORT 1
+#define KLOOM_DOORBELL_REPORT 1 /* takes the result of the system call at thread_entry */
 #define KLOOM_DOORBELL_SERVE_TASKS 2 /* takes a const struct kloom_library * */
-#define KLOOM_DOORBELL_RESUME 3 /* takes a token, and the result of the wait or another error */
-#define KLOOM_DOORBELL_TAKE_THREAD 4 /* takes a __u64 *, for the address of the caller's id */
-#define KLOOM_DOORBELL_LEAVE 5 /* a thread no longer keeps the process a process between calls */
+#define KLOOM_DOORBELL_RESUME 3 /* ends an upcall; takes its token and the result of its wait */
+#define KLOOM_DOORBELL_TAKE_THREAD 4 /* takes a __u64 *, to get the address of the caller's id */
+#define KLOOM_DOORBELL_LEAVE 5 /* drop threads' records after calls, so interception can end */
 
-/* A pthread that is made as a task has an id in this range, which no other on the machine has. */
+/* A pthread that is made as a task gets an id in this range, which is unique on the machine. */
 #define KLOOM_FIRST_PTHREAD_ID (1 << 27)
 #define KLOOM_LAST_PTHREAD_ID ((1 << 28) - 1)
 
-/* Why a pthread has a thread: the number of a system call, or one of these. */
-#define KLOOM_CAUSE_OTHER_CALL 507 /* a 32-bit one, or one with a higher number */
+/*
+ * Why a pthread has a thread of its own: the number of a system call that it made, or one of these.
+ */
+#define KLOOM_CAUSE_OTHER_CALL 507 /* a 32-bit system call, or a call with a higher number */
 #define KLOOM_CAUSE_REGISTERS 508 /* it uses the matrix registers, AMX or SME */
-#define KLOOM_CAUSE_LOCK 509 /* a robust or priority-inheriting one */
-#define KLOOM_CAUSE_TRACER 510
-#define KLOOM_CAUSE_CREATOR 511 /* it was made as a thread, to inherit from the one that made it */
+#define KLOOM_CAUSE_LOCK 509 /* it uses a robust or priority-inheriting lock */
+#define KLOOM_CAUSE_TRACER 510 /* its thread is being traced */
+#define KLOOM_CAUSE_CREATOR 511 /* it was made as a thread, to inherit its creator's state */
 #define KLOOM_NR_CAUSES 512
 
 #define KLOOM_COUNTED_PROCESSES 64
 
-/* Totals of all the processes that name it. */
+/* Totals over all the processes that gave this page as counters in KLOOM_IOC_INTERCEPT. */
 struct kloom_counters {
-	__u32 pthreads;
-	__u32 as_tasks;
-	__u32 tasks; /* now */
-	__u32 most_tasks;
-	__u32 nr_processes;
-	__s32 processes[KLOOM_COUNTED_PROCESSES]; /* the latest that started a runtime */
-	__u32 promotions[KLOOM_NR_CAUSES];
+	__u32 pthreads; /* how many pthreads were made */
+	__u32 as_tasks; /* how many of those were made as tasks */
+	__u32 tasks; /* how many are tasks now */
+	__u32 most_tasks; /* the highest value of tasks */
+	__u32 nr_processes; /* counts the entries ever written to processes */
+	__s32 processes[KLOOM_COUNTED_PROCESSES]; /* the latest processes to start a runtime */
+	__u32 promotions[KLOOM_NR_CAUSES]; /* how often a pthread got a thread, by cause */
 };
 
 struct kloom_ioc_pthread {
-	__u64 id; /* in: its task's */
-	__s32 tid; /* what gettid() gives it */
+	__u64 id; /* in: the id of the pthread's task */
+	__s32 tid; /* what gettid() returns in the pthread */
 	__s32 call; /* the system call in which it waits, or -1 */
 	__u64 arguments[6];
 	__s64 time_left; /* to that call's deadline, or KLOOM_DEADLINE_NEVER */
@@ -417,9 +440,9 @@ struct kloom_ioc_pthread {
 };
 
 struct kloom_ioc_pthreads {
-	__u32 tasks;
+	__u32 tasks; /* how many pthreads are tasks now */
 	__u32 reserved;
-	__u32 threads[KLOOM_NR_CAUSES]; /* the pthreads that have one of their own now */
+	__u32 threads[KLOOM_NR_CAUSES]; /* how many have a thread of their own now, by cause */
 };
 
 #define KLOOM_IOC_TYPE 0xbd
@@ -454,7 +477,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
-#define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* gives how many carriers stay with a task for good */
+#define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* counts the tied carriers */
 #define KLOOM_IOC_INTERCEPT _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_intercept)
 
 /* For a task. */

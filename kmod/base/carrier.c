@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A carrier's state, and its task work. */
+/* Changes a carrier's state, and queues the task work that stops the carrier's task. */
 #include <linux/bits.h>
 #include <linux/bug.h>
 #include <linux/module.h>
@@ -12,6 +12,7 @@
 
 DEFINE_PER_CPU(struct kloom_carrier *, kloom_cpu_carrier);
 
+/* For each state, the states from which a carrier may enter it. */
 static const u8 may_follow[] = {
 	[KLOOM_CARRIER_HOME] = FROM(HOME) | FROM(SPARE) | FROM(RUNNING),
 	[KLOOM_CARRIER_SPARE] = FROM(HOME),
@@ -22,7 +23,10 @@ static const u8 may_follow[] = {
 	[KLOOM_CARRIER_PREEMPTED] = FROM(RUNNING),
 };
 
-/* Notifiers and kicks on the thread's CPU act on the state, so no access may move past this. */
+/*
+ * Preempt notifiers and kicks may interrupt the thread at any point, and they act on the state. So
+ * no memory access may be moved across the change of state, in either direction.
+ */
 void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state state)
 {
 	WARN_ON_ONCE(!(may_follow[state] & BIT(READ_ONCE(carrier->state))));
@@ -31,7 +35,10 @@ void kloom_carrier_enter(struct kloom_carrier *carrier, enum kloom_carrier_state
 	barrier();
 }
 
-/* For the calling or interrupted thread, while it has the runtime's address space. */
+/*
+ * Has the carrier try to stop its task on its next way back to user mode. The carrier must be that
+ * of the calling or interrupted thread, which must still have the runtime's address space.
+ */
 void kloom_carrier_ask_to_stop(struct kloom_carrier *carrier)
 {
 	if (carrier->ask_to_stop) {
@@ -43,7 +50,10 @@ void kloom_carrier_ask_to_stop(struct kloom_carrier *carrier)
 	}
 }
 
-/* hand_off() can run on two CPUs at once, and a dismissal waits for only one of them. */
+/*
+ * The carrier is freed only after a grace period, because its irq_work, hand_off(), can run on two
+ * CPUs at once, and the irq_work_sync() in dismiss() waits for only one of those runs.
+ */
 void kloom_carrier_put(struct kloom_carrier *carrier)
 {
 	if (refcount_dec_and_test(&carrier->refs))

@@ -67,8 +67,9 @@ static inline void kloom_hrtimer_setup(struct hrtimer *timer,
 }
 
 /*
- * Few kernels export task_work_add(). For the calling or interrupted thread it comes to this, so long
- * as that thread has not yet run the task work of its exit.
+ * Stands in for task_work_add(), which few kernels export. This is all that the function does for
+ * the calling or interrupted thread, provided that the thread has not yet run the task work of its
+ * exit.
  */
 static inline void kloom_add_own_task_work(struct callback_head *work)
 {
@@ -78,7 +79,7 @@ static inline void kloom_add_own_task_work(struct callback_head *work)
 	set_thread_flag(TIF_NOTIFY_RESUME);
 }
 
-/* Needs the siglock. */
+/* The caller must hold the siglock. */
 static inline int kloom_dequeue_signal(sigset_t *blocked, struct kernel_siginfo *info)
 {
 	enum pid_type type;
@@ -116,7 +117,7 @@ static inline const void *kloom_filter_of(const struct task_struct *thread)
 #endif
 #endif
 
-/* The register through which user code finds its thread-local storage. */
+/* Reads the register through which user code finds its thread-local storage. */
 static inline unsigned long kloom_thread_pointer(void)
 {
 #ifdef CONFIG_X86_64
@@ -129,7 +130,7 @@ static inline unsigned long kloom_thread_pointer(void)
 static __always_inline void kloom_set_thread_pointer(unsigned long pointer)
 {
 #ifdef CONFIG_X86_64
-	/* With these instructions, Linux reads the register whenever it needs the value. */
+	/* With FSGSBASE, Linux reads the register itself, so no saved copy needs updating. */
 	if (cpu_feature_enabled(X86_FEATURE_FSGSBASE)) {
 		wrfsbase(pointer);
 		return;
@@ -143,6 +144,7 @@ static __always_inline void kloom_set_thread_pointer(unsigned long pointer)
 #endif
 }
 
+/* Sets the user register in which the library's switch stub expects to find its carrier. */
 static __always_inline void kloom_set_carrier_register(unsigned long value)
 {
 #ifdef CONFIG_X86_64
@@ -152,7 +154,7 @@ static __always_inline void kloom_set_carrier_register(unsigned long value)
 #endif
 }
 
-/* What the thread may do with the pages of each memory protection key. */
+/* Reads the register that says what the thread may do with each memory protection key's pages. */
 static __always_inline unsigned long kloom_key_rights(void)
 {
 #ifdef CONFIG_X86_64
@@ -164,19 +166,19 @@ static __always_inline unsigned long kloom_key_rights(void)
 #endif
 }
 
-static inline void kloom_set_key_rights(unsigned long creds)
+static inline void kloom_set_key_rights(unsigned long rights)
 {
 #ifdef CONFIG_X86_64
-	write_pkru(creds);
+	write_pkru(rights);
 #elif defined(CONFIG_ARM64_POE)
 	if (system_supports_poe()) {
-		write_sysreg_s(creds, SYS_POR_EL0);
+		write_sysreg_s(rights, SYS_POR_EL0);
 		isb();
 	}
 #endif
 }
 
-/* Not every protocol of the older kernels takes an iterator without a vector. */
+/* Before Linux 6.4, not every protocol accepts an ITER_UBUF, so the buffer goes in an iovec. */
 static inline int kloom_import_buffer(int direction, void __user *buffer, size_t size,
 				      struct iovec *vector, struct iov_iter *iter)
 {
@@ -191,7 +193,10 @@ static inline int kloom_import_buffer(int direction, void __user *buffer, size_t
 #endif
 }
 
-/* Whether a buffered read of it can be told when a page has come. No other may get IOCB_WAITQ. */
+/*
+ * Whether a buffered read of the file can ask for a callback when a missing page arrives. No other
+ * file may be given IOCB_WAITQ.
+ */
 static inline bool kloom_file_tells_of_pages(const struct file *file)
 {
 #ifdef FOP_BUFFER_RASYNC
@@ -201,7 +206,7 @@ static inline bool kloom_file_tells_of_pages(const struct file *file)
 #endif
 }
 
-/* The system call that would be made, if the next instruction were to make one. */
+/* The number of the system call that the next user instruction would make, if it made any. */
 static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
 {
 #ifdef CONFIG_X86_64
@@ -219,13 +224,16 @@ static inline unsigned long kloom_next_syscall(const struct pt_regs *regs)
 #define KLOOM_CALL_INSTRUCTION_SIZE 4
 #endif
 
-/* Whether a result is one of the codes with which the kernel has a system call made again. */
+/* Whether a result is one of the -ERESTART* codes, which ask for a system call to be restarted. */
 static __always_inline bool kloom_asks_for_restart(long result)
 {
 	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 }
 
-/* Task work also runs inside some calls. This errs on the side of yes. */
+/*
+ * Whether the thread is inside a system call, where task work sometimes runs too. The registers can
+ * be ambiguous, and then the answer is yes.
+ */
 static inline bool kloom_regs_in_call(const struct pt_regs *regs)
 {
 #ifdef CONFIG_X86_64
@@ -245,9 +253,10 @@ static inline bool kloom_has_used_io_uring(void)
 }
 
 /*
- * Whether the program could tell if this thread ended, or served another pthread. Linux would signal
- * the children that asked to die with it, detach from its tracees and cancel its io_uring requests.
- * Only the thread itself starts any of these, so no lock is needed.
+ * Whether the program could tell if this thread ended, or went on to serve another pthread. When a
+ * thread ends, Linux signals the children that asked to die with it, detaches from its tracees and
+ * cancels its io_uring operations. Only the thread itself creates any of these, so no lock is
+ * needed.
  */
 static inline bool kloom_thread_would_be_missed(void)
 {
@@ -255,7 +264,10 @@ static inline bool kloom_thread_would_be_missed(void)
 	       kloom_has_used_io_uring();
 }
 
-/* A probe on a function's return keeps the real address in the thread, as a step keeps its state. */
+/*
+ * Whether a tracer has state in this thread. Besides ptrace, a return uprobe keeps the real return
+ * address there, and a uprobe that is being single-stepped keeps its progress there.
+ */
 static inline bool kloom_thread_is_traced(void)
 {
 #ifdef CONFIG_UPROBES
@@ -266,7 +278,10 @@ static inline bool kloom_thread_is_traced(void)
 	return current->ptrace;
 }
 
-/* glibc and Rust wait for a lock's futex to be other than 2 or 3, and for others' to leave 0. */
+/*
+ * Guesses whether a system call waits for a lock, from the value that it expects in the futex. In
+ * glibc and Rust a contended lock has the value 2 or 3, while other waits expect 0.
+ */
 static inline bool kloom_is_wait_for_lock(int nr, const unsigned long *arguments)
 {
 	return nr == __NR_futex && ((u32)arguments[2] | 1) == 3;
@@ -281,7 +296,7 @@ static inline bool kloom_is_waiting_for_lock(void)
 	return kloom_is_wait_for_lock(syscall_get_nr(current, regs), arguments);
 }
 
-/* A shadow stack would have to be switched too, and a module has no means to. */
+/* A user shadow stack would have to be switched with the task, which a module cannot do. */
 static inline bool kloom_has_shadow_stack(void)
 {
 #if defined(CONFIG_X86_USER_SHADOW_STACK)

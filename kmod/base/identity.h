@@ -6,29 +6,33 @@
 
 struct kloom_carrier;
 
-/* What a task that is a pthread brings to each thread that runs it. See runtime/identity.h. */
+/*
+ * The state that a task which is a pthread brings to each thread that runs it. The code that loads
+ * and unloads an identity is in runtime/identity.[ch].
+ */
 struct kloom_identity {
 	unsigned long thread_pointer;
 	unsigned long key_rights; /* of the memory protection keys */
-	sigset_t blocked;
+	sigset_t blocked; /* the signal mask */
 
 	/*
-	 * A switch takes no lock. It exchanges the first of these and then reads the second, and
-	 * whoever else needs the first does the opposite.
+	 * A switch takes no lock. It exchanges loaded_on, and then reads needs_slow_path. Whoever
+	 * else needs to know the thread sets needs_slow_path, and then reads loaded_on. So either
+	 * the switch takes the slow path and its lock, or the other side sees the new thread.
 	 */
 	struct task_struct *loaded_on;
 	bool needs_slow_path;
 };
 
-/* The rare part of a switch, which a higher layer knows. All of these may sleep. */
+/* The slow path of a switch, which pthread/native.c provides. All of these may sleep. */
 struct kloom_identity_ops {
 	void (*load)(struct kloom_carrier *carrier);
 	void (*unload)(struct kloom_carrier *carrier);
 	/* The carrier's task is about to end. */
 	void (*exit)(struct kloom_carrier *carrier);
-	/* It will not run as that pthread again. This may be said more than once. */
+	/* The task will never run as this pthread again. This may be called more than once. */
 	void (*end)(struct kloom_identity *identity);
-	/* Drops the task's reference. */
+	/* Drops the task's reference to the pthread. */
 	void (*release)(struct kloom_identity *identity);
 };
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Lock order, outermost first. All but the first two are taken from interrupts too. tasks->lock is
- * only ever held alone.
+ * The lock order, outermost first. The first two locks are mutexes. They and the lock of
+ * watches->by_fd are taken only in process context; all the others are taken from interrupts too.
+ * tasks->lock is never held together with another lock.
  *
  *   runtime->setup_lock, or classes->lock
  *   the lock of watches->by_fd, or a file's wait queue lock
@@ -10,7 +11,8 @@
  *   spares->lock
  *   the kernel's run queue and hrtimer locks
  *
- * So a preempt notifier's sched_out, which has a run queue locked, takes none of ours.
+ * A preempt notifier's sched_out runs with a kernel run queue locked, so it takes none of our
+ * locks.
  */
 #ifndef _KLOOM_BASE_RUNTIME_H
 #define _KLOOM_BASE_RUNTIME_H
@@ -27,80 +29,93 @@
 #define KLOOM_MAX_CARRIERS (1U << 20)
 #define KLOOM_MAX_FDS 65536
 
-/* A runtime's classes, but for class 0. One is never changed or removed. */
+/* A runtime's classes, except class 0. Once added, a class is never changed or removed. */
 struct kloom_classes {
-	struct mutex lock; /* for adding one */
+	struct mutex lock; /* serialises additions */
 	unsigned int count;
 	struct kloom_class *added[KLOOM_MAX_CLASSES];
 };
 
-/* The carriers that have nothing to do, and the manager, the thread that makes more. */
+/*
+ * The spares are the carriers that have nothing to do. The manager is the thread that waits in
+ * KLOOM_IOC_MANAGE, and makes another carrier when there are too few spares.
+ */
 struct kloom_spares {
 	/* Written at setup. */
 	unsigned int max_carriers;
-	unsigned int min; /* below this many, the manager is asked for another */
-	unsigned int kept; /* above this many, they retire after a while */
+	unsigned int min; /* with fewer spares than this, the manager is asked for another */
+	unsigned int retire_above; /* with more spares than this, some retire after a while */
 
 	raw_spinlock_t lock; /* guards the rest */
-	struct list_head list; /* the last to arrive comes first, so that the others can retire */
-	unsigned int count; /* read without the lock too */
+	struct list_head list; /* newest first, so that the oldest stay idle and can retire */
+	unsigned int count; /* of spares; also read without the lock */
 	unsigned int nr_carriers;
-	unsigned int nr_tied; /* of those: max_carriers is about the others */
-	u64 arrivals; /* carriers that ever became spare */
-	bool finished;
-	bool notify_at_work; /* when a spare is next given an executor */
-	bool notified;
-	struct task_struct *manager; /* while it waits, which the next two are about */
-	u64 manager_started;
-	bool manager_takes_demand;
-};
-
-/* A runtime's watches. The array's lock guards writes to the rest too. */
-struct kloom_watches {
-	struct xarray by_fd;
-	struct list_head open; /* also those whose number another file has taken */
-	unsigned int nr_open;
-	u64 epoch; /* goes up when a watch leaves the array */
-	struct delayed_work sweep; /* shuts those whose sockets have been closed */
+	unsigned int nr_tied; /* of nr_carriers; these do not count against max_carriers */
+	u64 arrivals; /* how many carriers have ever become spare */
+	bool finished; /* the runtime has finished, so its threads are to leave */
+	bool notify_at_work; /* notify the manager when an executor next looks for a spare */
+	bool notified; /* the manager has a notice that it has not seen yet */
+	struct task_struct *manager; /* while it waits; the next two are its arguments */
+	u64 manager_started; /* how many threads it has started, to compare with arrivals */
+	bool manager_takes_demand; /* it wants to hear when there are too few spares */
 };
 
 /*
- * The opened file and each carrier hold a reference. The last drops in process context. Executors
- * stay until then, so a pointer to one needs no reference of its own.
+ * A runtime's watches; see wait/watch.c. The lock of by_fd guards writes to the other fields too.
+ */
+struct kloom_watches {
+	struct xarray by_fd;
+	struct list_head open; /* all watches, even those that another has replaced in by_fd */
+	unsigned int nr_open;
+	u64 epoch; /* goes up whenever a watch leaves by_fd */
+	struct delayed_work sweep; /* shuts the watches whose sockets have been closed */
+};
+
+/*
+ * A runtime is one open of /dev/kloom: a set of tasks, and the executors and carriers that run
+ * them.
+ *
+ * The opened file and each carrier hold a reference, and the last reference is dropped in process
+ * context. The executors last as long as the runtime, so a pointer to an executor needs no
+ * reference of its own.
  */
 struct kloom_runtime {
 	struct mm_struct *mm;
-	struct file *file; /* that was opened; each of its clones holds it */
+	struct file *file; /* the opened device; each descriptor from KLOOM_IOC_CLONE holds it */
 	fl_owner_t files; /* the opener's descriptor table; only ever compared */
 	struct kloom_user *user;
-	pid_t owner; /* the opener's process, in the first namespace */
+	pid_t owner; /* the opener's process id, in the initial PID namespace */
 	struct kloom_ioc_intercept *intercept; /* see device/intercept.c; written once */
-	struct kloom_process *process; /* if the tasks are its pthreads; held by whoever follows this */
+	/*
+	 * The process whose pthreads the tasks are, or NULL. This pointer holds no reference, so
+	 * whoever follows it must have a reference to the process already.
+	 */
+	struct kloom_process *process;
 
 	/* Written once, under setup_lock, before ready. */
 	struct kloom_executor *executors;
-	struct kloom_mailbox *mailboxes; /* one for each, which user space may write */
+	struct kloom_mailbox *mailboxes; /* one for each executor; user space may write them */
 	unsigned int nr_executors;
 	int preempt_signal;
-	bool pinned;
+	bool pinned; /* each carrier is sent to the CPU of its executor */
 	bool ready;
-	ktime_t clock_offset; /* of the time namespace */
+	ktime_t clock_offset; /* the monotonic offset of the time namespace */
 
-	/* These two are set once a task has had an identity. */
+	/* These two call up into pthread/. They are set when the first task gets an identity. */
 	const struct kloom_identity_ops *identity_ops;
 	int (*send_to_library)(struct kloom_carrier *carrier, unsigned int kind);
 
 	struct kloom_classes classes;
 	struct kloom_tasks tasks;
 
-	/* An executor's bit changes under its lock. */
+	/* A bit for each executor that has no holder. A bit changes under its executor's lock. */
 	DECLARE_BITMAP(vacant, KLOOM_MAX_EXECUTORS) ____cacheline_aligned;
 	struct kloom_watches watches ____cacheline_aligned;
 	struct kloom_spares spares ____cacheline_aligned;
 
 	struct kloom_task timer_phase; /* see wait/timer.c */
-	const struct task_struct *prober; /* see device/stack.c; only ever compared */
-	bool closed_by_owner; /* once at least; it may have had duplicates */
+	const struct task_struct *prober; /* the thread in kloom_stack_probe(); only compared */
+	bool closed_by_owner; /* at least one descriptor; the owner may still have duplicates */
 	struct mutex setup_lock; /* lets only one setup happen */
 	struct kref refs;
 	struct rcu_head rcu;
@@ -112,7 +127,7 @@ static inline bool kloom_runtime_is_ready(const struct kloom_runtime *runtime)
 	return smp_load_acquire(&runtime->ready);
 }
 
-/* A time on the process's clock as one on the kernel's. */
+/* Converts a time on the process's monotonic clock to the kernel's, saturating on overflow. */
 static inline ktime_t kloom_kernel_time(const struct kloom_runtime *runtime, s64 time)
 {
 	s64 kernel_time;

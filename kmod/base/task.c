@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The table of task records. */
+/*
+ * The table of task records. Records are allocated in blocks when a spawn first needs them, and a
+ * periodic sweep frees the blocks that have become empty.
+ */
 #include <linux/sched.h>
 #include <linux/slab.h>
 
 #include "base/task.h"
 #include "base/work.h"
 
-#define FEW_BLOCKS 16 /* are not worth a sweep */
+#define FEW_BLOCKS 16 /* up to this many are not worth a sweep */
 
-/* In the events of a free record whose block may be about to go. No id matches it. */
+/*
+ * The value of events in a free record whose block the sweep may be about to free. It is not 0, so
+ * no spawn can take the record, and its generation is 0, so no id matches it.
+ */
 #define BEING_FREED KLOOM_EVENT_ABANDON
 
-/* Leaves every record of an empty block BEING_FREED, and any other block as it was. */
+/* If the block has no task, marks all its records BEING_FREED. Otherwise leaves it as it was. */
 static bool mark_if_empty(struct kloom_task *block)
 {
 	u32 marked = 0;
@@ -28,7 +34,7 @@ static bool mark_if_empty(struct kloom_task *block)
 	return false;
 }
 
-/* Moves the shelf's empty blocks to a list. */
+/* Takes the shelf's empty blocks out of the table, and adds them to the list at *to_free. */
 static void sweep_shelf(struct kloom_tasks *tasks, struct kloom_shelf *shelf,
 			struct kloom_task **to_free)
 {
@@ -70,7 +76,10 @@ static void free_empty_blocks(struct kloom_tasks *tasks)
 	}
 }
 
-/* It comes round for as long as there are many blocks, so that a task's end need not ask for it. */
+/*
+ * The sweep queues itself again for as long as there are many blocks, so that ending a task never
+ * has to queue it.
+ */
 static void sweep(struct work_struct *work)
 {
 	struct kloom_tasks *tasks = container_of(work, struct kloom_tasks, sweep.work);
@@ -104,7 +113,10 @@ static struct kloom_shelf *provide_shelf(struct kloom_tasks *tasks, u32 slot)
 	return READ_ONCE(*place);
 }
 
-/* Sees that the slot has a block. Taking the lock also waits out a mark_if_empty() that is under way. */
+/*
+ * Makes sure that the slot has a block. Taking the lock also waits for any mark_if_empty() that is
+ * under way, so the caller does not spin on BEING_FREED.
+ */
 static noinline int provide_block(struct kloom_tasks *tasks, u32 slot)
 {
 	struct kloom_shelf *shelf = provide_shelf(tasks, array_index_nospec(slot, KLOOM_MAX_TASKS));
@@ -127,7 +139,10 @@ static noinline int provide_block(struct kloom_tasks *tasks, u32 slot)
 	return 0;
 }
 
-/* Gives the events that were in the slot, which are 0 if it is now ours. */
+/*
+ * Tries to take a slot. Returns 0 on success, and otherwise the events that the record had. A
+ * missing block counts as BEING_FREED.
+ */
 static __always_inline s64 try_slot(struct kloom_tasks *tasks, u32 slot, u64 generation,
 				    struct kloom_task **task)
 {
@@ -141,7 +156,7 @@ static __always_inline s64 try_slot(struct kloom_tasks *tasks, u32 slot, u64 gen
 	return found;
 }
 
-static noinline struct kloom_task *insist_on_slot(struct kloom_tasks *tasks, u32 slot,
+static noinline struct kloom_task *take_slot_slowly(struct kloom_tasks *tasks, u32 slot,
 						  u64 generation)
 {
 	for (;;) {
@@ -155,7 +170,10 @@ static noinline struct kloom_task *insist_on_slot(struct kloom_tasks *tasks, u32
 	}
 }
 
-/* The caller counts the new task, gives it an executor and queues it. */
+/*
+ * Makes a task in the slot that its id names. The caller must then count the task, give it an
+ * executor and queue it.
+ */
 struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_ioc_spawn *spawn)
 {
 	u32 slot = spawn->id & KLOOM_SLOT_MASK;
@@ -164,7 +182,7 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 	if (!kloom_generation_of(spawn->id) || slot >= KLOOM_MAX_TASKS)
 		return ERR_PTR(-EINVAL);
 	if (unlikely(try_slot(tasks, slot, kloom_generation_of(spawn->id), &task))) {
-		task = insist_on_slot(tasks, slot, kloom_generation_of(spawn->id));
+		task = take_slot_slowly(tasks, slot, kloom_generation_of(spawn->id));
 		if (IS_ERR(task))
 			return task;
 	}
@@ -179,7 +197,10 @@ struct kloom_task *kloom_task_new(struct kloom_tasks *tasks, const struct kloom_
 	return task;
 }
 
-/* Moves *slot on until a task is there, which may end at any time. False if there is none. */
+/*
+ * Advances *slot to the first slot from there on that has a task, or returns false if none has.
+ * Nothing keeps that task from ending before the caller looks at it.
+ */
 bool kloom_task_next(struct kloom_tasks *tasks, u32 *slot)
 {
 	while (*slot < KLOOM_MAX_TASKS) {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a task has used, for those who look in. Waits are timed in jiffies, which cost one load. */
+/*
+ * A task's statistics, for tools such as kloom ps. Waits are timed in jiffies, because reading
+ * jiffies costs only one load.
+ */
 #ifndef _KLOOM_USAGE_H
 #define _KLOOM_USAGE_H
 
@@ -12,24 +15,24 @@ enum kloom_thread_state {
 	KLOOM_THREAD_ASLEEP,
 };
 
-/* Written by whoever owns the task or has its executor locked. Readers put up with races. */
+/* Whoever owns the task, or holds its executor's lock, writes these. Readers tolerate races. */
 struct kloom_usage {
-	unsigned long since; /* it was queued, was suspended, or its thread left the CPU */
+	unsigned long since; /* when the task was queued or suspended, or its thread left the CPU */
 	u64 switches;
 	u64 cpu_time; /* in nanoseconds, up to when it was last charged */
-	u32 queued;
+	u32 queued; /* jiffies spent in run queues */
 	u32 steals;
 	u32 handoffs;
 	u32 preemptions;
 	union {
-		pid_t thread; /* that runs it, after a hand-off */
-		u32 ready_at; /* while stands_for is not 0 */
+		pid_t thread; /* the thread that runs the task, after a hand-off */
+		u32 ready_at; /* when it was queued, while stands_for is not 0 */
 	};
-	u8 stands_for; /* so many delays, while it is queued; see sched/delay.c */
+	u8 stands_for; /* how many delays its present delay is a sample of; see sched/delay.c */
 	u8 thread_state; /* enum kloom_thread_state */
 } __packed __aligned(4);
 
-/* Field by field, since the compiler would clear the whole with a slow loop. */
+/* This goes field by field, since the compiler would clear the whole struct with a slow loop. */
 static inline void kloom_usage_init(struct kloom_usage *usage)
 {
 	usage->since = jiffies;

@@ -14,7 +14,11 @@ int __init kloom_work_init(void)
 
 void kloom_work_exit(void)
 {
-	/* This frees the last runtimes. Until then a sweep's timer may fire, which a drain forbids. */
+	/*
+	 * The flush runs the work that frees the last runtimes. Until they are freed, a sweep's
+	 * timer may queue more work, which is not allowed once destroy_workqueue() has begun to
+	 * drain.
+	 */
 	flush_workqueue(kloom_workqueue);
 	destroy_workqueue(kloom_workqueue);
 }

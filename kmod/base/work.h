@@ -4,7 +4,7 @@
 
 #include <linux/workqueue.h>
 
-/* For what must sleep, or takes long. It is drained when the module is unloaded. */
+/* For work that must sleep or that takes long. Unloading the module waits for all of it. */
 extern struct workqueue_struct *kloom_workqueue;
 
 int kloom_work_init(void);

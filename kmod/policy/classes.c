@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Classes share the CPU by weight: the one whose next turn would end first in virtual time goes. */
+/*
+ * Shares the CPU between classes by weight. Each class has a virtual time, which advances by the
+ * CPU time that its tasks use, multiplied by the class's price. The class whose next turn would end
+ * first in virtual time goes next. A class is "busy" while it has a task queued or running.
+ */
 #include "policy/classes.h"
 
-/* Over the weight. At the greatest weight, rounding then errs by less than 1%. */
+/*
+ * A class's price is this divided by its weight. At the greatest weight, rounding errs by under 1%.
+ */
 #define UNIT_PRICE BIT(20)
 
-/* A class cannot get further ahead than one long burst. More is an old time that has wrapped. */
+/*
+ * A class cannot get further ahead of the others than by one long burst. If it seems to be further
+ * ahead than this, its virtual time is old and the others' have wrapped.
+ */
 #define MAX_DEBT_IN_SLICES 8
 
 #define for_each_id(id, rest, set) \
@@ -28,8 +37,9 @@ void kloom_class_add(struct kloom_rq *rq, unsigned int id, struct kloom_class_rq
 }
 
 /*
- * By weight, and not the least of them: a light class is rightly far behind, and one that joined
- * it there would have saved up for the time that it was idle.
+ * Returns the weighted mean of the busy classes' virtual times, which is where a class starts when
+ * it becomes busy. The least time would not do. A class with a small weight is rightly far behind,
+ * and a class that started beside it would in effect be paid for the time that it was idle.
  */
 static u64 mean_time(const struct kloom_rq *rq)
 {
@@ -45,6 +55,7 @@ static u64 mean_time(const struct kloom_rq *rq)
 	return base + sum / weights * KLOOM_MAX_CLASSES;
 }
 
+/* Moves newly busy classes to the mean. A class that is a little ahead keeps its debt. */
 static void let_in(struct kloom_rq *rq, u64 newcomers)
 {
 	u64 mean = mean_time(rq);
@@ -57,7 +68,10 @@ static void let_in(struct kloom_rq *rq, u64 newcomers)
 	}
 }
 
-/* A class with a light task asks for a short turn, and so gets it sooner. */
+/*
+ * Returns the virtual time at which the class's next turn would end. A class with a light task asks
+ * for a short turn, and so is chosen sooner.
+ */
 static u64 turn_ends(const struct kloom_rq *rq, const struct kloom_class_rq *class)
 {
 	u64 turn = min(rq->bounds[__ffs(kloom_class_levels(rq, class))], rq->slice);
@@ -80,7 +94,7 @@ struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq)
 	return best;
 }
 
-/* Without the lock, a class that has just been added may not show yet. */
+/* Counts a class's tasks. A caller without the lock may not yet see a class that was just added. */
 static int tasks_in(const struct kloom_rq *rq, bool busy, unsigned int id)
 {
 	const struct kloom_class_rq *class = READ_ONCE(rq->classes[id]);
@@ -95,8 +109,9 @@ static int tasks_in(const struct kloom_rq *rq, bool busy, unsigned int id)
 }
 
 /*
- * Weights hold across executors only if each class is spread over them. Finds the class of which
- * from has the most tasks beyond those of to, and gives that number. Without the locks it is a hint.
+ * Weights are honoured across executors only if each class is spread over the executors. So this
+ * finds the class in which "from" has the greatest excess of tasks over "to". It stores that class
+ * in *found, and returns the excess. Without the locks, the answer is only a hint.
  */
 int kloom_class_most_uneven(const struct kloom_rq *from, bool from_is_busy,
 			    const struct kloom_rq *to, bool to_is_busy, unsigned int *found)

@@ -10,7 +10,7 @@ struct kloom_class_rq *kloom_class_choose(struct kloom_rq *rq);
 int kloom_class_most_uneven(const struct kloom_rq *from, bool from_is_busy,
 			    const struct kloom_rq *to, bool to_is_busy, unsigned int *found);
 
-/* The levels that want the CPU, the running task's included. */
+/* Returns a bit for each level of the class that wants the CPU, counting the running task. */
 static inline unsigned int kloom_class_levels(const struct kloom_rq *rq,
 					      const struct kloom_class_rq *class)
 {

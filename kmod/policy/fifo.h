@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The cooperative order. Tasks run in the order in which they became ready, whatever the reason,
- * and each until it waits or yields. Only an eager spawn goes out of line. Classes play no part.
+ * and each runs until it waits or yields. Only the two tasks of an eager spawn go ahead of the
+ * others. Classes play no part.
  */
 #ifndef _KLOOM_POLICY_FIFO_H
 #define _KLOOM_POLICY_FIFO_H
@@ -24,7 +25,10 @@ static __always_inline struct kloom_entity *kloom_fifo_peek(const struct kloom_r
 	return kloom_queue_first(&rq->default_class, __ffs(rq->default_class.levels));
 }
 
-/* One call in 256, since a descriptor that is always ready would keep the executor for ever. */
+/*
+ * Of the requests that do not have to wait, one in 256 yields. Otherwise a task whose descriptor is
+ * always ready would keep the executor for ever.
+ */
 static inline bool kloom_fifo_yields_in_call(u8 calls)
 {
 	return !calls;

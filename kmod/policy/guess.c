@@ -1,19 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Finding out that a task is heavier than its level holds up the others there. Tasks that run the same
- * function, and have had equally many bursts, are a family. A few are tried, and the rest presumed alike.
+ * The only way to find out that a task is heavier than its level is to let it overrun, which delays
+ * the other tasks on that level. With many such tasks the delays add up. So tasks that run the same
+ * function, and have had equally many bursts, are treated as a family. When a few of a family have
+ * overrun, the rest are presumed to be as heavy, and are moved to a heavier level without being
+ * tried.
  */
 #include <linux/hash.h>
 
 #include "policy/guess.h"
 
-/* One or two in a row may be chance. */
+/* One or two overruns in a row may be chance. */
 #define OVERRUNS_TO_PRESUME 3
 
-/* Bounds the time with interrupts off. Sorting goes on at the next choice. */
+/*
+ * How many tasks one sort may move. This bounds the time with interrupts off; the sort goes on at
+ * the next choice.
+ */
 #define SORT_BATCH 512
 
-/* Below this, the stacks of a backlog are not worth giving up the order of spawns. */
+/*
+ * Children go first only if more new tasks than this are queued. The stacks of a smaller backlog
+ * cost too little to give up running tasks in the order of their spawns.
+ */
 #define BACKLOG_TO_NEST 256
 
 static struct kloom_family_record *slot_of(struct kloom_rq *rq, const struct kloom_entity *entity)
@@ -21,7 +30,7 @@ static struct kloom_family_record *slot_of(struct kloom_rq *rq, const struct klo
 	return &rq->families[entity->family % KLOOM_NR_FAMILIES];
 }
 
-/* No family that belongs in the slot has the number that this leaves there. */
+/* Marks the slot as empty with the number of a family that belongs in another slot. */
 static void empty_slot(struct kloom_rq *rq, unsigned int slot)
 {
 	rq->families[slot].family = slot + 1;
@@ -33,11 +42,17 @@ void kloom_guess_init(struct kloom_rq *rq)
 		empty_slot(rq, slot);
 }
 
-/* Each burst counts once, and one task's bursts in a row say nothing about the others. */
+/*
+ * Counts a task's overrun against its family. Each burst counts only once. So do several bursts in
+ * a row of the same task, since they say nothing about the rest of the family.
+ */
 void kloom_guess_count_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	struct kloom_family_record *record = slot_of(rq, entity);
-	/* A spawner that overruns bears out its heavy record, which is not soon next_to_expire. */
+	/*
+	 * A spawner that overruns confirms its own history of heavy bursts. So it counts as at
+	 * least large, a presumption that kloom_guess_tick() does not expire.
+	 */
 	u8 least = entity->spawner ? KLOOM_LEVEL_LARGE : KLOOM_LEVEL_MEDIUM;
 	u8 level = clamp(entity->level, least, (u8)KLOOM_LEVEL_LONG);
 
@@ -66,7 +81,7 @@ void kloom_guess_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigne
 	struct kloom_family_record *record = slot_of(rq, entity);
 
 	if (kloom_has_family_record(rq, entity) && !entity->overran) {
-		/* One that was known to be as heavy clears nobody. */
+		/* A burst ends the run of overruns only if it was lighter than they were. */
 		if (measured < record->least)
 			record->overruns = 0;
 		record->presumed = min_t(u8, record->presumed, measured);
@@ -79,8 +94,9 @@ void kloom_guess_learn(struct kloom_rq *rq, struct kloom_entity *entity, unsigne
 }
 
 /*
- * Trying a task that is not heavy costs little, so a mild presumption is not kept for
- * long: it would hold a later newcomer behind all those that it was made of.
+ * Expires mild presumptions, looking at one slot in each tick. Trying a task that is only a little
+ * heavy costs little. Keeping the presumption would cost more: a light task that joins the family
+ * later would queue behind all the tasks that were presumed heavy.
  */
 void kloom_guess_tick(struct kloom_rq *rq)
 {
@@ -90,7 +106,11 @@ void kloom_guess_tick(struct kloom_rq *rq)
 		empty_slot(rq, slot);
 }
 
-/* A grown-up has a record of its own, so it only goes behind the light tasks of other families. */
+/*
+ * Returns the level to which the task is presumed to belong, or 0 if there is no presumption. A
+ * task that has been measured has a history of its own, so its family can only put it behind the
+ * light tasks of other families.
+ */
 static unsigned int presumed_level(struct kloom_rq *rq, const struct kloom_entity *entity)
 {
 	unsigned int presumed = slot_of(rq, entity)->presumed;
@@ -128,8 +148,9 @@ unsigned int kloom_guess_sort(struct kloom_rq *rq, struct kloom_class_rq *class)
 }
 
 /*
- * The longer a listener is kept waiting, the more it has to accept, so by its bursts alone it would
- * stay behind the heavy tasks for good. It may queue with its children instead.
+ * The longer a task that accepts connections has to wait, the more it has to accept and spawn, and
+ * the longer its burst is. By its bursts alone it would stay behind the heavy tasks for good. So a
+ * spawner may queue with the new tasks, among its children, if that queue is shorter.
  */
 unsigned int kloom_guess_level(const struct kloom_rq *rq, const struct kloom_entity *entity,
 			       unsigned int class)
@@ -142,8 +163,9 @@ unsigned int kloom_guess_level(const struct kloom_rq *rq, const struct kloom_ent
 }
 
 /*
- * Taken in order, a tree of spawns would have all its leaves alive at once. One parent in 256 is left
- * out, at uneven intervals, so that an endless line of them cannot keep the backlog waiting.
+ * If a tree of spawns ran in the order of spawning, all its leaves would be alive at once. So with
+ * a large backlog the tree is run depth first. One parent in 256 is left out, at uneven intervals,
+ * so that an endless chain of parents and children cannot keep the backlog waiting.
  */
 bool kloom_guess_child_goes_first(struct kloom_rq *rq)
 {

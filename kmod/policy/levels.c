@@ -1,30 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The default policy within a class. A task's level is the measured length of its bursts. The lightest
- * level goes first, for as long as it is not too far ahead of the others in virtual time. Half of the
- * CPU is shared evenly between the levels that want it, and half between their tasks.
+ * The default policy within a class. A task's level reflects the measured length of its bursts, and
+ * each level has a queue. A task whose burst outgrows its level "overruns", and "falls" to a
+ * heavier level.
+ *
+ * Each level has a virtual time, which advances by the CPU time that its tasks use, multiplied by
+ * the level's price. The lightest level goes first, for as long as it is not too far ahead of the
+ * others in virtual time. The prices are set so that half of the CPU is shared evenly between the
+ * levels that want it, and half between their tasks.
  */
 #include "policy/levels.h"
 
-/* A tiny task is served as promptly with a longer slice as with this one. */
+/* The period does not grow beyond this, so a longer slice does not make tiny tasks wait longer. */
 #define LONGEST_PERIOD 1000000LL
 
-/* A burst may be this many times its level's bound before it falls, so that noise costs it nothing. */
+/* A task falls only when its burst is this many times its level's bound, so noise is harmless. */
 #define OVERRUN 2
 
-/* A burst of this many slices is as long as any, so it is not counted further. */
+/* Once a burst has lasted this many slices, its length no longer matters and it stops growing. */
 #define MAX_TURNS 4
 
-/* In slices of virtual time: how far a level may be ahead of the one that is furthest behind. */
+/* How many slices of virtual time a level may be ahead of the level that is furthest behind. */
 #define CREDIT 2
 
-/* A task that has just begun, or has just made way, runs for this part of a period before it does again. */
+/*
+ * A task that has just begun a burst, or has just resumed after making way for another task, runs
+ * for at least a period divided by this before it has to make way.
+ */
 #define LEAST_RUNS_PER_PERIOD 25
 
-/* A loan is enough to leave a short critical section. */
+/* A loan lasts a period divided by this, which is enough to leave a short critical section. */
 #define LOANS_PER_PERIOD 20
 
-/* After an overrun, so many ticks come as soon as the next task could overrun too. */
+/* After an overrun, this many ticks come early: as soon as the next task could have overrun too. */
 #define EARLY_TICKS 2
 
 void kloom_levels_init(struct kloom_rq *rq, s64 slice)
@@ -45,14 +53,20 @@ void kloom_levels_init(struct kloom_rq *rq, s64 slice)
 
 /* Measuring */
 
-/* A lock would cut every burst short, and make heavy tasks look light. */
+/*
+ * Whether the task's burst is to go on across its wait for a lock. If each such wait ended a burst,
+ * heavy tasks that share a lock would look light.
+ */
 static bool is_cut_short_by_lock(const struct kloom_entity *entity)
 {
 	return entity->wants_lock &&
 	       (entity->level >= KLOOM_LEVEL_NEW || entity->age < KLOOM_MEASURED_AGE);
 }
 
-/* The usual level goes half way to each burst's, so that one odd burst does a task little harm. */
+/*
+ * Ends the task's burst, and chooses the level for its next. The usual level moves only half way to
+ * the level of this burst, so that one odd burst does a task little harm.
+ */
 void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	unsigned int measured = KLOOM_LEVEL_TINY, level;
@@ -61,7 +75,7 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 		return;
 	while (measured < KLOOM_LEVEL_LONG && entity->burst >= rq->bounds[measured])
 		measured++;
-	/* A first burst is often spent in setting up, so it is given the benefit of the doubt. */
+	/* A first burst is often spent in setting up, so it never rounds the level up. */
 	level = (entity->usual + measured + (entity->age && measured > entity->usual)) / 2;
 	if (level == KLOOM_LEVEL_NEW)
 		level = measured > level ? KLOOM_LEVEL_MEDIUM : KLOOM_LEVEL_SMALL;
@@ -80,7 +94,7 @@ void kloom_levels_learn(struct kloom_rq *rq, struct kloom_entity *entity)
 	entity->burst = 0;
 }
 
-/* The burst at which a task falls from its level. */
+/* Returns the length of burst at which a task falls from the level. */
 static s64 limit_of(const struct kloom_rq *rq, unsigned int level)
 {
 	if (level == KLOOM_LEVEL_TINY)
@@ -102,7 +116,7 @@ static void fall_if_overrun(struct kloom_rq *rq, struct kloom_entity *entity)
 
 /* Choosing */
 
-/* The inverse of the level's share. */
+/* Sets the level's price to the inverse of its share of the class's CPU time. */
 static void set_price(const struct kloom_rq *rq, struct kloom_class_rq *class, unsigned int level,
 		      unsigned int levels)
 {
@@ -116,7 +130,10 @@ static void set_price(const struct kloom_rq *rq, struct kloom_class_rq *class, u
 		(2 * tasks * nr_levels << KLOOM_PRICE_SHIFT) / (own * nr_levels + tasks);
 }
 
-/* A level saves nothing up while it has no tasks. */
+/*
+ * Brings least_time up to date. A level that has had no tasks is first moved up to least_time, so
+ * that it saves nothing up while it is idle.
+ */
 static void advance_least_time(struct kloom_class_rq *class, unsigned int levels)
 {
 	s64 least = LLONG_MAX;
@@ -130,7 +147,10 @@ static void advance_least_time(struct kloom_class_rq *class, unsigned int levels
 	class->least_time = least;
 }
 
-/* The one that is furthest behind is always within its credit. */
+/*
+ * Chooses the lightest level that is within its credit, preferring levels that are fully sorted.
+ * The level that is furthest behind is always within its credit, so there is always a choice.
+ */
 static unsigned int choose_level(struct kloom_rq *rq, struct kloom_class_rq *class)
 {
 	unsigned int unsorted = kloom_guess_sort(rq, class), levels = kloom_class_levels(rq, class);
@@ -157,7 +177,10 @@ struct kloom_entity *kloom_levels_choose(struct kloom_rq *rq)
 
 /* Preempting */
 
-/* A tick that comes a little early should not need another. */
+/*
+ * Returns how much is left of the task's turn. A very small rest counts as none, so that a tick
+ * which comes a little early need not be followed by another.
+ */
 static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *entity)
 {
 	s64 rest = (entity->turns + 1) * rq->slice - entity->burst;
@@ -167,6 +190,7 @@ static s64 rest_of_turn(const struct kloom_rq *rq, const struct kloom_entity *en
 	return rest < rq->slice / 16 ? 0 : rest;
 }
 
+/* Ends a long task's turn. Past MAX_TURNS, a slice is taken off the burst instead of counted. */
 static void count_turn(const struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (entity->turns < MAX_TURNS && entity->burst < (MAX_TURNS + 1) * rq->slice) {
@@ -177,7 +201,10 @@ static void count_turn(const struct kloom_rq *rq, struct kloom_entity *entity)
 	entity->burst = min(entity->burst, (MAX_TURNS + 3) * rq->slice) - rq->slice;
 }
 
-/* Whoever had the lock is done with it, so it has no further claim to run on. */
+/*
+ * A waiter for a lock is being queued, so the task that had the lock has released it. That task's
+ * loan and its least run end here.
+ */
 static void end_claims(struct kloom_rq *rq)
 {
 	rq->made_way = NULL;
@@ -185,7 +212,11 @@ static void end_claims(struct kloom_rq *rq)
 		rq->loan_ends = 1;
 }
 
-/* A task that has fallen goes ahead of those that have yet to begin, but only one for each of them. */
+/*
+ * Whether a task that has just fallen goes to the front of its new queue, to finish its burst ahead
+ * of tasks that have yet to begin theirs. Each queued task can be passed only once, so a stream of
+ * falling tasks cannot starve the queue.
+ */
 static bool passes_first(struct kloom_entity *fallen, const struct kloom_queue *queue)
 {
 	if (!queue->length)
@@ -198,8 +229,9 @@ static bool passes_first(struct kloom_entity *fallen, const struct kloom_queue *
 }
 
 /*
- * For a task that may be in the middle of a burst. One that only makes way for another, or has waited
- * for a lock, keeps its place. What a turn overshot, the next lacks, and so it is with a loan.
+ * Queues a task that may be in the middle of a burst. The task keeps its place at the front if it
+ * only made way for another task, or waited for a lock. If the task overshot its turn, its next
+ * turn is shorter by as much. The time of a loan comes off its next turn too.
  */
 void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum kloom_reason why)
 {
@@ -237,13 +269,18 @@ void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum
 			entity->burst ? entity->level : kloom_guess_level(rq, entity, class), keeps_place);
 }
 
-/* Or the cost of being switched could take all of a task's share. */
+/*
+ * Returns how long the running task may still run before it has to make way. Without such a least
+ * run, the cost of being switched could use up all of a task's share.
+ */
 static s64 rest_of_least_run(const struct kloom_rq *rq)
 {
 	const struct kloom_entity *running = rq->running;
 	s64 since = running->burst, to_finish = min(rq->slice / 4, rq->period);
 
-	/* One that is known to be light will soon be done, which costs less than a preemption. */
+	/*
+	 * A task that is known to be light will soon be done, which costs less than preempting it.
+	 */
 	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_MEASURED_AGE && since < to_finish)
 		return to_finish - since;
 	if (running == rq->made_way && since >= rq->made_way_at)
@@ -253,7 +290,10 @@ static s64 rest_of_least_run(const struct kloom_rq *rq)
 	return max(rq->period / LEAST_RUNS_PER_PERIOD - since, 0LL);
 }
 
-/* How long the running task may go on before this should be asked again. 0: it should stop now. */
+/*
+ * Returns how long the running task may go on before the caller should ask again, or 0 if the task
+ * should stop now.
+ */
 s64 kloom_levels_time_left(struct kloom_rq *rq)
 {
 	struct kloom_entity *running = rq->running;
@@ -281,7 +321,10 @@ s64 kloom_levels_time_left(struct kloom_rq *rq)
 	return min(rest, rq->period);
 }
 
-/* While light tasks come and go by themselves, one tick in a period will do. */
+/*
+ * Decides whether the running task stops, and when the next tick comes. While light tasks give up
+ * the executor by themselves, one tick in each period is enough.
+ */
 struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 {
 	s64 switches = rq->switches - rq->switches_at_tick, time_left = rq->period, again = rq->period;
@@ -290,14 +333,16 @@ struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 	rq->switches_at_tick = rq->switches;
 	rq->early_ticks -= !!rq->early_ticks;
 	kloom_guess_tick(rq);
-	/* The extra ticks within a long slice are for a task that has stopped switching. */
+	/* If a slice is longer than a period, its extra ticks look only at a task that runs on. */
 	rq->since_review += rq->period;
 	if (switches <= 1 || rq->since_review >= rq->slice) {
 		rq->since_review = 0;
 		time_left = kloom_levels_time_left(rq);
 	}
 	runs_light = !rq->running || rq->running->level < KLOOM_LEVEL_MEDIUM;
-	/* With so many, a queued task waits less than it takes to wake a thread for it. */
+	/*
+	 * With frequent switches, a queued task waits less than waking a thread for it would take.
+	 */
 	WRITE_ONCE(rq->switches_often, runs_light && switches > 1 && switches * (rq->period / 8) >= rq->tick_length && (!rq->running || rq->running->burst < rq->period / 4));
 
 	if (time_left && (!runs_light || !switches || rq->loan_ends))
@@ -312,7 +357,10 @@ struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 
 /* Lending */
 
-/* Gives how long the loan lasts, or 0 if the task is a whole turn ahead already. */
+/*
+ * Lets a queued task that holds a lock run next, out of turn. Returns how long this loan lasts, or
+ * 0 if the task is a whole turn ahead already and gets no loan.
+ */
 s64 kloom_levels_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (!entity || entity->burst >= (MAX_TURNS + 2) * rq->slice)

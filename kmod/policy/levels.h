@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a switch between light tasks of one class runs of the default policy. levels.c has the rest. */
+/*
+ * The inline part of the default policy: all that a switch between light tasks of one class needs.
+ * levels.c has the rest, and explains the policy.
+ */
 #ifndef _KLOOM_POLICY_LEVELS_H
 #define _KLOOM_POLICY_LEVELS_H
 
@@ -25,7 +28,7 @@ static __always_inline void kloom_levels_enqueue(struct kloom_rq *rq, struct klo
 		kloom_levels_requeue(rq, entity, why);
 		return;
 	}
-	/* It has come back from a lock and given way before it could be queued for that. */
+	/* A task may be back from a lock without having been queued, so the flag may be stale. */
 	if (why == KLOOM_EAGER || why == KLOOM_YIELDED || why == KLOOM_STOPPED)
 		entity->wants_lock = false;
 	if (why == KLOOM_EAGER) {
@@ -34,7 +37,7 @@ static __always_inline void kloom_levels_enqueue(struct kloom_rq *rq, struct klo
 	} else if (why == KLOOM_STOPPED && unlikely(entity->spawner)) {
 		level = kloom_guess_level(rq, entity, READ_ONCE(entity->class));
 	} else if (why == KLOOM_MOVED) {
-		/* It may be keeping a thread. */
+		/* A light task in mid-burst goes first, since it may be keeping a thread. */
 		at_front = entity->burst && level < KLOOM_LEVEL_MEDIUM;
 	} else if (why == KLOOM_YIELDED) {
 		level = max_t(unsigned int, level, KLOOM_LEVEL_NEW);
@@ -45,7 +48,10 @@ static __always_inline void kloom_levels_enqueue(struct kloom_rq *rq, struct klo
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }
 
-/* For the only level in use, which has saved nothing up and owes nothing. */
+/*
+ * Keeps the virtual time of the only level in use equal to least_time, so that the level has
+ * neither credit nor debt when another level gets tasks.
+ */
 static __always_inline void kloom_levels_catch_up(struct kloom_class_rq *class,
 						  struct kloom_queue *queue)
 {
@@ -54,8 +60,8 @@ static __always_inline void kloom_levels_catch_up(struct kloom_class_rq *class,
 }
 
 /*
- * A short cut that saves 4% of a shared task's spawn and join. With one level of one class in use
- * there is nothing to choose, and this gives that level's queue. Otherwise it gives NULL.
+ * A short cut that saves 4% of a shared task's spawn and join. If only one level of one class is in
+ * use, there is nothing to choose, and this returns that level's queue. Otherwise it returns NULL.
  */
 static __always_inline struct kloom_queue *kloom_levels_only_queue(struct kloom_rq *rq)
 {
@@ -72,7 +78,10 @@ static __always_inline struct kloom_queue *kloom_levels_only_queue(struct kloom_
 	return queue;
 }
 
-/* A level pays only for its own turns, or a stream of tasks that fall to it would keep it in debt. */
+/*
+ * A level is not charged for a task that has fallen to it and has not been queued on it yet.
+ * Otherwise a stream of falling tasks would keep the level in debt.
+ */
 static __always_inline void kloom_levels_charge(struct kloom_class_rq *class,
 						const struct kloom_entity *entity, s64 time)
 {

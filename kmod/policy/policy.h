@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Who runs next, and for how long. docs/scheduling.md gives the rules.
+ * The policy decides which task runs next, and for how long. docs/scheduling.md gives the rules,
+ * and this header is the interface for the rest of the module.
  *
- * A policy has no lock, timer, thread or clock, and calls nothing outside this directory. Its
+ * The policy has no lock, timer, thread or clock, and calls nothing outside this directory. Its
  * callers say what happened and how much CPU time that took, in nanoseconds, and carry out its
- * answers. selftests/policy/ does so on the process.
+ * answers. So selftests/policy/ can run the same code in user space, in simulated time.
  */
 #ifndef _KLOOM_POLICY_H
 #define _KLOOM_POLICY_H
@@ -15,10 +16,10 @@
 #include "policy/fifo.h"
 #include "policy/levels.h"
 
-/* Bounds the time for which two run queues are locked. */
+/* The most tasks to move at once. This bounds the time for which two run queues are locked. */
 #define KLOOM_MOVE_BATCH 32
 
-/* Of the requests that do not wait, one in so many reads the clock. It has to divide 256. */
+/* Of the requests that do not wait, one in this many reads the clock. It must divide 256. */
 #define KLOOM_CALLS_PER_CHECK 4
 
 /* rq must be zeroed. */
@@ -31,7 +32,7 @@ static inline void kloom_rq_init(struct kloom_rq *rq, bool cooperative, s64 slic
 	kloom_levels_init(rq, slice);
 }
 
-/* class is the caller's, and must last as long as rq. */
+/* The caller provides the memory for class, which must last as long as rq. */
 static inline void kloom_rq_add_class(struct kloom_rq *rq, unsigned int id,
 				      struct kloom_class_rq *class, unsigned int weight)
 {
@@ -50,7 +51,7 @@ static inline void kloom_entity_init(struct kloom_entity *entity, unsigned int c
 	};
 }
 
-/* If not, there is no tick, and a task keeps the executor even while its thread sleeps. */
+/* Without preemption there is no tick, and a task keeps the executor even if its thread sleeps. */
 static inline bool kloom_rq_preempts(const struct kloom_rq *rq)
 {
 	return !rq->cooperative;
@@ -67,7 +68,7 @@ static __always_inline void kloom_rq_enqueue(struct kloom_rq *rq, struct kloom_e
 		kloom_levels_enqueue(rq, entity, why);
 }
 
-/* For one that is to go elsewhere. */
+/* Takes out a queued task that is to move to another run queue. */
 static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	kloom_queue_remove(rq, entity);
@@ -77,10 +78,10 @@ static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *en
 		rq->likely_holder = NULL;
 }
 
-/* A queued task, and where it is. */
+/* The queued task that the policy has chosen to run next. */
 struct kloom_pick {
 	struct kloom_entity *entity;
-	struct kloom_queue *only_queue; /* if there was no choice, else NULL */
+	struct kloom_queue *only_queue; /* its queue, if no other queue was in use; else NULL */
 };
 
 /* Some task must be queued, and none running. */
@@ -107,7 +108,10 @@ static __always_inline void kloom_rq_count_start(struct kloom_rq *rq, struct klo
 		rq->likely_holder = NULL;
 }
 
-/* Takes a queued task out, to run. If it was peeked at, nothing may have changed since. */
+/*
+ * Takes a queued task out of its queue, to run it. If the pick came from kloom_rq_peek(), the run
+ * queue must not have changed since.
+ */
 static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_pick pick)
 {
 	struct kloom_entity *entity = pick.entity;
@@ -125,7 +129,7 @@ static __always_inline void kloom_rq_start(struct kloom_rq *rq, struct kloom_pic
 	}
 }
 
-/* For the running task, or for one that runs on without the executor. */
+/* Charges CPU time to the running task, or to a task that runs on after it lost the executor. */
 static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_entity *entity,
 					    s64 time)
 {
@@ -134,14 +138,14 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 			    entity, time);
 }
 
-/* It has waited, yielded or blocked, and has been charged. */
+/* The task has waited, yielded or blocked. The caller has charged it already. */
 static __always_inline void kloom_rq_end_burst(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	if (likely(!rq->cooperative))
 		kloom_levels_end_burst(rq, entity);
 }
 
-/* It has ended, so only its family has anything to learn. */
+/* The task has ended, so its last burst matters only for the guesses about its family. */
 static __always_inline void kloom_rq_end_last_burst(struct kloom_rq *rq,
 						    struct kloom_entity *entity)
 {
@@ -149,7 +153,7 @@ static __always_inline void kloom_rq_end_last_burst(struct kloom_rq *rq,
 		kloom_rq_end_burst(rq, entity);
 }
 
-/* Its wait is for a lock, and it will be queued afterwards. */
+/* The task is waiting for a lock, which affects where it is queued when the wait ends. */
 static inline void kloom_rq_note_lock_wait(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	entity->wants_lock = !rq->cooperative;
@@ -161,7 +165,10 @@ static __always_inline void kloom_rq_stop(struct kloom_rq *rq)
 	rq->running = NULL;
 }
 
-/* A vacant executor is in use again: by a task that had lost it, or with NULL to look for one. */
+/*
+ * A vacant executor is in use again. entity is the running task that has taken the executor back,
+ * or NULL if the new holder has yet to look for a task.
+ */
 static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	rq->running = entity;
@@ -176,8 +183,8 @@ static inline void kloom_rq_resume(struct kloom_rq *rq, struct kloom_entity *ent
 }
 
 /*
- * A short cut that saves 12% of a yield. Gives the queued task with which the yielding one, whose
- * burst has ended, can simply trade places; or NULL.
+ * A short cut that saves 12% of a yield. Returns the queued task with which the yielding task can
+ * simply trade places, or NULL. The yielding task's burst must have ended.
  */
 static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_rq *rq,
 								   struct kloom_entity *yielding)
@@ -192,13 +199,13 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 	return next;
 }
 
-/* Queues the one that yields, and starts the other. */
+/* Queues the yielding task and starts next, which came from kloom_rq_peek_to_trade(). */
 static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_entity *yielding,
 					   struct kloom_entity *next)
 {
 	struct list_head *head = &rq->serving->queues[KLOOM_LEVEL_NEW].entities;
 
-	/* The head moves on by one place in the ring. */
+	/* In the circular list, the yielding task takes the head's place, and the head next's. */
 	list_replace(head, &yielding->link);
 	list_replace(&next->link, head);
 	yielding->level = KLOOM_LEVEL_NEW;
@@ -206,8 +213,8 @@ static __always_inline void kloom_rq_trade(struct kloom_rq *rq, struct kloom_ent
 }
 
 /*
- * A short cut that saves 11% of a message. Says whether a woken task would be the only one queued, so
- * that it can start without being queued at all.
+ * A short cut that saves 11% of a message. Says whether a woken task would be the only task queued,
+ * so that it can start without being queued at all.
  */
 static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
 						    const struct kloom_entity *woken)
@@ -220,22 +227,23 @@ static __always_inline bool kloom_rq_may_skip_queue(const struct kloom_rq *rq,
 	       !kloom_has_family_record(rq, woken);
 }
 
-/* Starts it, as if it had been queued and picked. */
+/* Starts the woken task, as if it had been queued and then picked. */
 static __always_inline void kloom_rq_skip_queue(struct kloom_rq *rq, struct kloom_entity *woken)
 {
 	kloom_levels_catch_up(rq->serving, &rq->serving->queues[woken->level]);
 	kloom_rq_count_start(rq, woken);
 }
 
-/* Whether a wake may be left for the waker's next request, which is then likely to be near. */
+/* Whether a wake may be left in the mailbox, since the waker's next request will come soon. */
 static inline bool kloom_rq_lets_wakes_wait(const struct kloom_rq *rq)
 {
 	return rq->switches_often;
 }
 
 /*
- * These two are asked after a request that did not have to wait, where stopping a task costs no
- * thread. They need no lock. calls counts such requests, and wraps.
+ * These two are asked after a request that did not have to wait. A task that is stopped at that
+ * point does not have to keep its thread. Neither function needs the lock. calls counts such
+ * requests, and wraps.
  */
 static inline bool kloom_rq_yields_in_call(const struct kloom_rq *rq, u8 calls)
 {
@@ -249,7 +257,7 @@ static inline bool kloom_rq_stops_in_call(const struct kloom_rq *rq, s64 burst)
 
 /* Classes and locks */
 
-/* After a change of entity->class, for a task that is queued here or is the running one. */
+/* Call after changing entity->class, if the task is queued or running on this run queue. */
 static inline void kloom_rq_reclass(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	u8 class = READ_ONCE(entity->class);
@@ -266,8 +274,9 @@ static inline void kloom_rq_reclass(struct kloom_rq *rq, struct kloom_entity *en
 }
 
 /*
- * A queued task seems to hold a lock that another wants; with NULL, one that the policy picks. Gives
- * how soon a tick is needed if that task will go next, for a moment; or else 0.
+ * Lends a short turn to a queued task that seems to hold a lock which another task wants. If entity
+ * is NULL, the policy guesses the holder. Returns the length of the loan, after which a tick is
+ * needed, or 0 if no loan was made.
  */
 static inline s64 kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity)
 {
@@ -277,8 +286,9 @@ static inline s64 kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity
 /* Preempting. The running task must have been charged up to now. */
 
 /*
- * Whether a task that was just queued makes it worth asking kloom_rq_time_left(). A spawner runs on,
- * since its children may each hold it up for as long as it takes to measure them.
+ * Whether the running task may have to make way for a task that was just queued, so that it is
+ * worth asking kloom_rq_time_left(). A task never makes way for its own child here: each child
+ * could delay the parent for as long as it takes to measure that child.
  */
 static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
 						  const struct kloom_entity *queued, enum kloom_reason why)
@@ -292,7 +302,7 @@ static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
 		rq->classes[queued->counted_in]->queues[queued->level].length == 1);
 }
 
-/* How soon to ask again, by a tick; or 0 if the running task should stop. */
+/* Returns how soon a tick should ask again, or 0 if the running task should stop now. */
 static inline s64 kloom_rq_time_left(struct kloom_rq *rq)
 {
 	rq->since_review = rq->slice;
@@ -315,9 +325,15 @@ static inline void kloom_rq_stop_ticking(struct kloom_rq *rq)
 	WRITE_ONCE(rq->switches_often, false);
 }
 
-/* Balancing. A busy run queue has a task running. All but the last may be asked without a lock. */
+/*
+ * Balancing. A run queue is "busy" if it has a task running. All of these functions but
+ * kloom_rq_pick_to_move() may be called without the locks, for a hint.
+ */
 
-/* How many tasks others may take. A spawner has to stay behind its eager child. */
+/*
+ * Returns how many tasks other executors may take. The parent of an eager child has to stay behind
+ * that child. An executor that switches often keeps one more task, which it will soon run.
+ */
 static inline int kloom_rq_surplus(const struct kloom_rq *rq, bool busy)
 {
 	int queued = READ_ONCE(rq->nr_queued);
@@ -328,7 +344,7 @@ static inline int kloom_rq_surplus(const struct kloom_rq *rq, bool busy)
 	       READ_ONCE(rq->switches_often);
 }
 
-/* How many to move: enough to even out the two, in all and in each class. */
+/* Returns how many tasks to move to even out two run queues, in total and in each class. */
 static inline int kloom_rq_share(const struct kloom_rq *to, bool to_is_busy,
 				 const struct kloom_rq *from, bool from_is_busy)
 {
@@ -343,13 +359,16 @@ static inline int kloom_rq_share(const struct kloom_rq *to, bool to_is_busy,
 	return min(share, KLOOM_MOVE_BATCH);
 }
 
-/* Whether a task that the running one wakes should come here: it saves waking a thread. */
+/*
+ * Whether a task that the running task wakes should move to this run queue. That saves waking a
+ * thread for the woken task's own executor, if that executor is vacant.
+ */
 static inline bool kloom_rq_wants_near(const struct kloom_rq *rq, bool its_own_is_busy)
 {
 	return READ_ONCE(rq->switches_often) && !READ_ONCE(rq->nr_queued) && !its_own_is_busy;
 }
 
-/* The lightest task of the most uneven class. NULL if none may go. */
+/* Returns the lightest task of the most unevenly spread class, or NULL if no task may move. */
 static inline struct kloom_entity *kloom_rq_pick_to_move(const struct kloom_rq *to, bool to_is_busy,
 							 const struct kloom_rq *from,
 							 bool from_is_busy)

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The words and the state that the policies share with their callers. policy.h has the calls. */
+/*
+ * The policy's data: a task as the policy sees it (an entity), and an executor as the policy sees
+ * it (a run queue). A run queue has a part for each class, and each part has a queue for each
+ * level. All times are in nanoseconds. policy.h has the functions that callers use.
+ */
 #ifndef _KLOOM_POLICY_RQ_H
 #define _KLOOM_POLICY_RQ_H
 
@@ -7,11 +11,11 @@
 #include <linux/kernel.h>
 #include <linux/list.h>
 
-#define KLOOM_MAX_CLASSES 64 /* the bits of a word */
-#define KLOOM_NR_FAMILIES 64 /* that one run queue can be watching */
-#define KLOOM_MAX_SPAWNS 255 /* that are counted in one burst */
-#define KLOOM_MEASURED_AGE 3 /* bursts, after which a task's own record can be trusted */
-#define KLOOM_PRICE_SHIFT 8 /* a level that has the CPU to itself pays 1 << this */
+#define KLOOM_MAX_CLASSES 64 /* a set of classes is one 64-bit word */
+#define KLOOM_NR_FAMILIES 64 /* how many families one run queue can have records of */
+#define KLOOM_MAX_SPAWNS 255 /* spawns in one burst are counted up to this */
+#define KLOOM_MEASURED_AGE 3 /* after this many bursts, a task's own history is trusted */
+#define KLOOM_PRICE_SHIFT 8 /* a level that has the CPU to itself has the price 1 << this */
 
 /* How long a task that is back from a blocking call may run on without the executor. */
 #define KLOOM_GRACE 50000
@@ -19,116 +23,123 @@
 /* Why a task is being queued. */
 enum kloom_reason {
 	KLOOM_NEW,
-	KLOOM_CHILD, /* is new, and the running task made it */
-	KLOOM_EAGER, /* made an eager spawn, or is its child, which is queued second */
+	KLOOM_CHILD, /* it is new, and the running task spawned it */
+	KLOOM_EAGER, /* it is the parent or the child of an eager spawn; queue the parent first */
 	KLOOM_WOKEN,
 	KLOOM_YIELDED,
-	KLOOM_STOPPED, /* in a call that did not have to wait */
-	KLOOM_PREEMPTED, /* in the middle of a burst, as is the next */
-	KLOOM_UNBLOCKED, /* was running without the executor */
-	KLOOM_MOVED, /* from another run queue or class */
+	KLOOM_STOPPED, /* it was stopped at the end of a request that did not have to wait */
+	KLOOM_PREEMPTED, /* it was stopped in the middle of a burst */
+	KLOOM_UNBLOCKED, /* the same, but it was running without the executor */
+	KLOOM_MOVED, /* it comes from another run queue or class */
 };
 
-/* A burst is the CPU time that a task uses from one wait, yield or blocking call to the next. */
+/*
+ * A burst is the CPU time that a task uses from one wait, yield or blocking call to the next.
+ * Levels sort tasks by the length of their bursts, the lightest first.
+ */
 enum kloom_level {
-	KLOOM_LEVEL_EAGER, /* last in, first out */
-	KLOOM_LEVEL_TINY, /* its bursts take less than 1/32 of a period */
-	KLOOM_LEVEL_SMALL, /* 1/8 of a slice */
-	KLOOM_LEVEL_NEW, /* has had none, or has just yielded */
-	KLOOM_LEVEL_MEDIUM, /* 1/2 */
-	KLOOM_LEVEL_LARGE, /* 2 slices */
-	KLOOM_LEVEL_LONG, /* more; these take turns of a slice */
+	KLOOM_LEVEL_EAGER, /* the tasks of eager spawns; last in, first out */
+	KLOOM_LEVEL_TINY, /* bursts under 1/32 of a period */
+	KLOOM_LEVEL_SMALL, /* under 1/8 of a slice */
+	KLOOM_LEVEL_NEW, /* the task has had no burst yet, or has just yielded */
+	KLOOM_LEVEL_MEDIUM, /* under 1/2 of a slice */
+	KLOOM_LEVEL_LARGE, /* under 2 slices */
+	KLOOM_LEVEL_LONG, /* longer bursts; these tasks take turns of one slice */
 	KLOOM_NR_LEVELS,
 };
 
-/* A task, to the policy. */
+/* A task, as the policy sees it. */
 struct kloom_entity {
 	struct list_head link;
-	s64 burst; /* so far */
-	u16 family; /* plus age */
-	u8 class; /* anyone may write it; it counts from the next enqueue */
+	s64 burst; /* the length of the present burst so far */
+	u16 family; /* a hash of the spawn's family, plus age; see guess.c */
+	u8 class; /* anyone may write this; it takes effect at the next enqueue */
 	u8 counted_in; /* the class in which it is queued or runs */
-	u8 level; /* at which it is queued or runs */
+	u8 level; /* the level on which it is queued or runs */
 	u8 spawns; /* in this burst, up to KLOOM_MAX_SPAWNS */
 	u8 usual : 3; /* the level at which its next burst will begin */
-	u8 age : 2; /* bursts, up to KLOOM_MEASURED_AGE */
+	u8 age : 2; /* how many bursts it has had, up to KLOOM_MEASURED_AGE */
 	u8 overran : 1; /* this burst has outgrown its level */
-	u8 wants_lock : 1; /* it has waited for one, and has not been queued since */
-	u8 spawner : 1; /* its last burst was long, but went on spawns */
-	u8 has_fallen : 1; /* to this level, and has not had a turn on it yet */
-	u8 was_passed : 1; /* in its queue, by one that had fallen; or it is that one */
-	u8 turns : 3; /* of a slice, that it has had in this burst, if it is long */
-	u8 overrun_is_counted : 1; /* its family has been blamed for this burst */
+	u8 wants_lock : 1; /* it has waited for a lock, and has not been queued since */
+	u8 spawner : 1; /* its last burst was long, but was spent on spawns */
+	u8 has_fallen : 1; /* it has fallen to this level, and has not had a turn here yet */
+	u8 was_passed : 1; /* a fallen task has passed it in its queue, or it passed another */
+	u8 turns : 3; /* how many turns of a slice it has had in this burst, if it is long */
+	u8 overrun_is_counted : 1; /* this burst has been counted against its family */
 };
 
+/* The queue of one level of one class. */
 struct kloom_queue {
 	struct list_head entities;
-	s64 time; /* virtual: what its tasks have used, by their price */
+	s64 time; /* virtual: the CPU time that its tasks have used, multiplied by price */
 	unsigned int length;
-	u16 bit; /* for it in a set of levels */
-	u16 price;
+	u16 bit; /* this level's bit in a set of levels */
+	u16 price; /* the inverse of the level's share; see KLOOM_PRICE_SHIFT */
 };
 
 /* One class's part of one run queue. */
 struct kloom_class_rq {
 	unsigned int levels; /* a bit for each queue that has tasks */
-	s64 least_time; /* of the levels in use: where one begins that was not */
-	u64 time; /* virtual, and wraps: what its tasks have used, by its price */
-	u64 bit; /* for it in a set of classes */
-	u32 price;
+	s64 least_time; /* the least time of the levels in use; an idle level resumes from here */
+	u64 time; /* virtual: the CPU time that its tasks have used, multiplied by price; wraps */
+	u64 bit; /* this class's bit in a set of classes */
+	u32 price; /* inversely proportional to weight */
 	u32 weight;
 	struct kloom_queue queues[KLOOM_NR_LEVELS];
 };
 
-/* Tasks of one family and age, some of which have lately overrun. */
+/* What is known of a family in which some tasks have lately overrun. See guess.c. */
 struct kloom_family_record {
 	u16 family;
-	u16 last_counted; /* a hash, so that a slot is one word */
-	u8 overruns; /* in a row */
-	u8 least; /* the lightest level to which those fell */
-	u8 presumed; /* the others are not tried at any lighter level */
+	u16 last_counted; /* the task that overran last; a hash, so that a record is one word */
+	u8 overruns; /* how many bursts in a row have overrun */
+	u8 least; /* the lightest level to which those bursts fell */
+	u8 presumed; /* the family's other tasks are not tried on any lighter level */
 };
 
 /* What a tick is to do. */
 struct kloom_tick {
-	bool stops; /* the running task */
-	s64 again; /* when the next is due */
+	bool stops; /* the running task is to stop */
+	s64 again; /* the time until the next tick */
 };
 
-/* The caller guards it with a lock. What is written with WRITE_ONCE() may be read without. */
+/*
+ * An executor's run queue. The caller guards it with a lock. The fields that are written with
+ * WRITE_ONCE() may also be read without that lock.
+ */
 struct kloom_rq {
 	bool cooperative; /* chooses fifo.h over levels.h */
-	bool switches_often; /* so that a lone queued task is not worth moving */
+	bool switches_often; /* a lone queued task will run soon, so it is not worth moving */
 	unsigned int nr_queued;
 	u64 switches;
 	struct kloom_entity *running;
-	struct kloom_class_rq *serving; /* the class of the task that ran last */
-	u64 queued_classes; /* a bit for each that has tasks queued */
+	struct kloom_class_rq *serving; /* the class of the task that runs, or that ran last */
+	u64 queued_classes; /* a bit for each class that has tasks queued */
 	struct kloom_class_rq *classes[KLOOM_MAX_CLASSES];
 	struct kloom_class_rq default_class;
 
-	/* The rest is not for the cooperative order. */
-	u64 busy_classes; /* those that had tasks at the last choice */
+	/* The cooperative order makes no use of the rest. */
+	u64 busy_classes; /* a bit for each class that had tasks at the last choice */
 	s64 slice; /* a long task's turn */
-	s64 period; /* of the tick: the same, but at most a millisecond */
-	s64 bounds[KLOOM_NR_LEVELS];
-	struct kloom_entity *borrower; /* is queued, and goes next */
-	bool borrower_was_first; /* in its queue */
+	s64 period; /* between ticks: a slice, but at most a millisecond */
+	s64 bounds[KLOOM_NR_LEVELS]; /* a burst fits a level if it is shorter than this */
+	struct kloom_entity *borrower; /* a queued task that has been lent a turn, and goes next */
+	bool borrower_was_first; /* it was at the front of its queue, and goes back there */
 	s64 loan_length;
-	s64 loan_ends; /* at this burst of the running task; 0 if it has no loan */
-	struct kloom_entity *likely_holder; /* the task that was preempted last, while it is queued */
-	const struct kloom_entity *made_way; /* the same, if it kept its place; only ever compared */
-	s64 made_way_at; /* its burst then */
-	u8 early_ticks; /* that come early, after an overrun */
-	s64 tick_length;
-	s64 since_review; /* a tick that finds a slice here asks whether to stop the running task */
+	s64 loan_ends; /* the running task's burst at which its loan ends; 0 if it has no loan */
+	struct kloom_entity *likely_holder; /* the task preempted last, while it is queued */
+	const struct kloom_entity *made_way; /* that task, if it kept its place; only compared */
+	s64 made_way_at; /* the burst of made_way when it was preempted */
+	u8 early_ticks; /* how many more ticks are to come early, after an overrun */
+	s64 tick_length; /* the time from the last tick to the next */
+	s64 since_review; /* once this reaches a slice, a tick asks whether the task should stop */
 	u64 switches_at_tick;
 
-	/* These are guess.c's. */
-	u8 next_to_expire; /* counts through the record */
-	bool nests; /* the running task's children go first; decided at nest_switches */
-	u32 nested;
-	u64 nest_switches;
+	/* Only guess.c uses these. */
+	u8 next_to_expire; /* cycles through families[], one slot in each tick */
+	bool nests; /* the running task's children go ahead of the other new tasks */
+	u32 nested; /* counts the parents for which that was considered */
+	u64 nest_switches; /* the value of switches when nests was decided */
 	struct kloom_family_record families[KLOOM_NR_FAMILIES];
 };
 

@@ -26,7 +26,10 @@ static __always_inline void load_registers(struct kloom_identity *identity)
 
 void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity *identity)
 {
-	/* The library passes this on from task to task, but a handler may have moved a pthread meanwhile. */
+	/*
+	 * The library's stub passes the carrier from task to task in this register. But a pthread
+	 * may have changed threads inside a signal handler, so the stub's value may be stale.
+	 */
 	kloom_set_carrier_register((unsigned long)carrier->tell_at);
 	if (unlikely(!identity)) {
 		carrier->has_task_identity = false;
@@ -45,7 +48,10 @@ void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity 
 		carrier->runtime->identity_ops->load(carrier);
 }
 
-/* For the owner of a task that is a pthread, before it is freed. No carrier may wear it. */
+/*
+ * The owner of a task that is a pthread calls this before it frees the task. No carrier may have
+ * the identity loaded.
+ */
 void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task)
 {
 	struct kloom_identity *identity = task->identity;

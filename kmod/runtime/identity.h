@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A carrier identity a pthread's identity while it runs that task. Between two such tasks it is still
- * disguised as the first, and it changes back only for a shared task, or to sleep or go home.
+ * A carrier loads a pthread's identity while it runs that task: the thread pointer, the signal mask
+ * and the protection key rights. Unloading leaves those values in the thread, since the next task
+ * usually replaces them. The thread gets its own values back only to run a shared task, to sleep or
+ * to go home.
  */
 #ifndef _KLOOM_RUNTIME_IDENTITY_H
 #define _KLOOM_RUNTIME_IDENTITY_H
@@ -13,7 +15,7 @@
 void __kloom_identity_load(struct kloom_carrier *carrier, struct kloom_identity *identity);
 void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task);
 
-/* With NULL, the thread is to be itself. */
+/* With a NULL identity, the thread gets its own identity back. */
 static __always_inline void kloom_identity_load(struct kloom_carrier *carrier,
 						  struct kloom_identity *identity)
 {
@@ -21,22 +23,22 @@ static __always_inline void kloom_identity_load(struct kloom_carrier *carrier,
 		__kloom_identity_load(carrier, identity);
 }
 
-/* For a carrier with no task to run. One that is tied to a task stays as it is. */
+/* For a carrier that has no task to run. A tied carrier keeps its task's identity. */
 static inline void kloom_identity_load_own(struct kloom_carrier *carrier)
 {
 	if (!carrier->identity)
 		kloom_identity_load(carrier, NULL);
 }
 
-/* Whether the task has left something in the thread. */
+/* Whether the task has a signal pending on the thread, or has changed its credentials or mask. */
 static __always_inline bool kloom_identity_is_dirty(const struct kloom_carrier *carrier)
 {
-	/* A signal that comes later finds no wearer. */
+	/* The race is harmless: a later signal finds loaded_on NULL, and is kept for the task. */
 	return data_race(current->pending.signal.sig[0]) || current_cred() != carrier->creds ||
 	       current->blocked.sig[0] != carrier->identity->blocked.sig[0];
 }
 
-/* Before the running task is given up. It may sleep, and may bind the task. */
+/* Call before giving up the running task. This may sleep, and may bind the task to the thread. */
 static __always_inline void kloom_identity_unload(struct kloom_carrier *carrier)
 {
 	struct kloom_identity *identity = carrier->identity;

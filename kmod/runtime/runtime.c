@@ -83,7 +83,7 @@ static int configure(struct kloom_runtime *runtime, const struct kloom_ioc_setup
 	runtime->pinned = setup->flags & KLOOM_SETUP_PIN;
 	runtime->spares.max_carriers = setup->max_carriers;
 	runtime->spares.min = setup->min_spares;
-	runtime->spares.kept = setup->executors + setup->min_spares;
+	runtime->spares.retire_above = setup->executors + setup->min_spares;
 	for (unsigned int i = 0; i < setup->executors; i++) {
 		kloom_executor_init(runtime, i, cooperative, setup->slice);
 		kloom_tick_init(&runtime->executors[i]);
@@ -113,22 +113,23 @@ int kloom_runtime_setup(struct kloom_runtime *runtime, const struct kloom_ioc_se
 }
 
 /*
- * A watched socket may carry the device's own descriptor, and then neither would ever be released.
- * So the files go once the owner has closed the device and the last carrier has left, in either
- * order: the lock makes whichever comes second see the first.
+ * A watched socket may have the device's own descriptor in flight. The runtime then holds the
+ * socket and the socket holds the runtime, so neither would ever be released. To break that cycle,
+ * the watches drop their files once the owner has closed the device and the last carrier has left.
+ * Those two may happen in either order; the lock makes whichever comes second see the first.
  */
 void kloom_runtime_break_cycles(struct kloom_runtime *runtime)
 {
-	bool deserted;
+	bool is_unused;
 
 	raw_spin_lock_irq(&runtime->spares.lock);
-	deserted = !runtime->spares.nr_carriers && READ_ONCE(runtime->closed_by_owner);
+	is_unused = !runtime->spares.nr_carriers && READ_ONCE(runtime->closed_by_owner);
 	raw_spin_unlock_irq(&runtime->spares.lock);
-	if (deserted)
+	if (is_unused)
 		kloom_watches_shut_all(&runtime->watches);
 }
 
-/* A late hand-off may still look at the executors, though it finds nothing to do. */
+/* A late hand_off() may still look at the executors, so they are freed after a grace period. */
 static void free_after_interrupts(struct rcu_head *rcu)
 {
 	struct kloom_runtime *runtime = container_of(rcu, struct kloom_runtime, rcu);
@@ -139,7 +140,10 @@ static void free_after_interrupts(struct rcu_head *rcu)
 	kfree(runtime);
 }
 
-/* A signal to a pthread, or an answer from storage, would wake its task, and so might start a tick. */
+/*
+ * Disconnects the tasks from signals and from I/O completions. Either would wake a task, and so
+ * might start a tick again after the ticks have been cancelled.
+ */
 static void cut_off_wakers(struct kloom_runtime *runtime)
 {
 	for (u32 slot = 0; kloom_task_next(&runtime->tasks, &slot); slot++) {
@@ -166,7 +170,10 @@ static void runtime_free(struct kref *refs)
 		hrtimer_cancel(&runtime->executors[i].timers.hrtimer);
 	}
 
-	/* Ending one wait may touch any other task, so none is freed before all have ended. */
+	/*
+	 * Finishing one task's wait may wake another task, so no record is freed until all are
+	 * done.
+	 */
 	for (u32 slot = 0; kloom_task_next(&runtime->tasks, &slot); slot++)
 		kloom_wait_finish(kloom_task_in(&runtime->tasks, slot));
 	kloom_tasks_free(&runtime->tasks);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Stopping a task on its way back to user mode, from an interrupt or from any system call. The call is
- * over by then, so it cannot see EINTR. A pthread is sent to the library, which queues it with no
- * thread. Any other task gets a signal, and keeps its thread.
+ * Stops a task on its way back to user mode, from an interrupt or from any system call. The call is
+ * over by then, so the task never sees EINTR. A task that is a pthread gets an upcall into the
+ * library, which queues the task without its thread. Any other task gets the preemption signal, and
+ * keeps its thread.
  */
 #include <linux/module.h>
 #include <linux/sched/signal.h>
@@ -13,15 +14,19 @@
 #include "sched/executor.h"
 
 /*
- * Linux also runs task work as it looks for a signal, when it may already have decided whether the
- * call is to be restarted. The flag is then still set. For a tracer it does so before any decision.
+ * Whether this task work is being run from get_signal(), where Linux may already have decided
+ * whether to restart the system call. TIF_NOTIFY_RESUME is still set in that case, unlike on the
+ * ordinary way out. For a traced thread, Linux runs the work before it makes any such decision.
  */
 bool kloom_is_looking_for_signal(void)
 {
 	return test_thread_flag(TIF_NOTIFY_RESUME) && !current->ptrace;
 }
 
-/* After a stop, a timed sleep goes on by a second call, which finds its state in the thread. */
+/*
+ * Whether the thread is about to restart a system call. That includes restart_syscall(), with which
+ * a timed sleep goes on after the process was stopped, and which finds its state in the thread.
+ */
 static bool is_about_to_restart(struct pt_regs *regs)
 {
 	long result = syscall_get_return_value(current, regs);
@@ -35,7 +40,9 @@ static bool is_about_to_restart(struct pt_regs *regs)
 	       instruction == KLOOM_CALL_INSTRUCTION;
 }
 
-/* Whether the thread has nothing of a system call left in it. */
+/*
+ * Whether the thread has no state of a system call left, so that its task could leave the thread.
+ */
 bool kloom_is_between_calls(void)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -57,13 +64,19 @@ static bool send_signal(int number)
 	return !send_sig_info(number, &info, current);
 }
 
-/* Any task would keep its thread there, and it is a few instructions from a better place. */
+/*
+ * Whether the thread is just returning from a switch. Any task that is stopped there has to keep
+ * its thread, and a better place to stop is only a few instructions away.
+ */
 static bool is_arriving(const struct kloom_carrier *carrier)
 {
 	return instruction_pointer(current_pt_regs()) == carrier->switch_ip;
 }
 
-/* Only the signal's handler can tell whether a kill may strike here. */
+/*
+ * Returns whether the task has been sent on its way to stop. A killed task always gets the signal,
+ * because only the signal's handler can tell whether the task may safely end at this instruction.
+ */
 static bool try_to_stop(struct kloom_carrier *carrier)
 {
 	struct kloom_runtime *runtime = carrier->runtime;
@@ -84,7 +97,9 @@ static bool is_due(const struct kloom_carrier *carrier)
 	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task && kloom_should_preempt(carrier);
 }
 
-/* For other task work, which may have been in the way of the carrier's own. */
+/*
+ * Other task work calls this when it is done, since it may have kept kloom_stop_task() from acting.
+ */
 void kloom_stop_if_due(struct kloom_carrier *carrier)
 {
 	if (unlikely(is_due(carrier)))

@@ -4,10 +4,10 @@
 
 #include "base/carrier.h"
 
-/* A carrier's task work. */
+/* The callback of carrier->stop. */
 void kloom_stop_task(struct callback_head *work);
 
-/* For task work. */
+/* These may be called only from task work. */
 void kloom_stop_if_due(struct kloom_carrier *carrier);
 bool kloom_is_looking_for_signal(void);
 bool kloom_is_between_calls(void);

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The switch. Every task that does not run is in the same ioctl, with its registers on its own
- * stack, so switching is a matter of returning with another stack pointer. The kernel touches no
- * user stack before then, which is why a task can be resumed elsewhere the moment it is given up.
+ * The switch between tasks. Every task that is not running is stopped in an ioctl that was made
+ * from the same instruction, with its registers pushed on its own stack. So to switch, the ioctl
+ * only has to return with another task's stack pointer. The kernel touches no user stack on the
+ * way, which is why another carrier can resume a task the moment that this carrier has given the
+ * task up.
+ *
+ * A carrier that has no task to return to goes "home": it returns on the stack on which it called
+ * KLOOM_IOC_RUN.
  */
 #include <linux/ptrace.h>
 #include <linux/sched/signal.h>
@@ -41,7 +46,10 @@ static noinline long go_home(struct kloom_carrier *carrier, long result)
 	return result;
 }
 
-/* The executor may have been asked for, or taken, while nothing was watching this carrier. */
+/*
+ * Kicks ignore a carrier that is not RUNNING, so this checks whether a preemption was requested, or
+ * the executor taken away, before the change of state.
+ */
 static void start_running(struct kloom_carrier *carrier)
 {
 	preempt_disable();
@@ -51,8 +59,9 @@ static void start_running(struct kloom_carrier *carrier)
 }
 
 /*
- * For a carrier that has been given an executor. 0, or the result to go home with: the library
- * does the pinning, since sched_setaffinity() knows what the thread is allowed.
+ * For a carrier that has just been given an executor. Tells user space the executor's index, and
+ * returns 0, or the result to go home with if the thread must first move to the executor's CPU. The
+ * library does that move, since sched_setaffinity() knows which CPUs the thread may use.
  */
 static long take_up_executor(struct kloom_carrier *carrier)
 {
@@ -74,6 +83,10 @@ static __always_inline void begin_task(struct kloom_executor *executor,
 	WRITE_ONCE(carrier->task, task);
 }
 
+/*
+ * Starts the executor's next task on this carrier. Returns NULL if the carrier has lost the
+ * executor, if nothing is queued, or if another carrier keeps the next task.
+ */
 static __always_inline struct kloom_task *take_next(struct kloom_executor *executor,
 						    struct kloom_carrier *carrier)
 {
@@ -93,7 +106,10 @@ static __always_inline struct kloom_task *take_next(struct kloom_executor *execu
 	return task;
 }
 
-/* 0 with an executor to try; otherwise the carrier holds none and is to go home. */
+/*
+ * Gives up the executor and sleeps as a spare. Returns 0 once the carrier has an executor again, or
+ * else the result to go home with.
+ */
 static noinline long wait_as_spare(struct kloom_carrier *carrier)
 {
 	long result = -EINTR;
@@ -102,7 +118,7 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 	kloom_executor_release(carrier);
 	kloom_identity_load_own(carrier);
 
-	/* The last fput() of a file is put off until user mode, and a peer may be waiting for it. */
+	/* The last fput() of a file is deferred to user mode, and a peer may be waiting for it. */
 	if (task_work_pending(current) || signal_pending(current)) {
 		kloom_seek_work(carrier->runtime);
 		return result;
@@ -124,7 +140,7 @@ static bool try_to_steal(struct kloom_carrier *carrier)
 	       kloom_steal(executor);
 }
 
-/* 0 once the carrier has a task; otherwise the result to go home with. */
+/* Returns 0 once the carrier has a task, or else the result to go home with. */
 static __always_inline long find_task(struct kloom_carrier *carrier)
 {
 	for (bool searched = false;; searched = true) {
@@ -133,12 +149,12 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 		long result;
 
 		raw_spin_lock_irq(&executor->lock);
-		/* The time that it took to find work is nobody's. */
+		/* No task is charged for the time that it took to find work. */
 		carrier->charged = kloom_carrier_clock(carrier);
 		task = take_next(executor, carrier);
 		raw_spin_unlock_irq(&executor->lock);
 		if (likely(task)) {
-			/* Where there was work for one thief, there may be for another. */
+			/* If there was work for this carrier, there may be some for another. */
 			if (unlikely(searched))
 				kloom_seek_work(carrier->runtime);
 			return 0;
@@ -151,7 +167,10 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 	}
 }
 
-/* 0 once the kept task may run. The sleep is interruptible, for setuid(), stops and the freezer. */
+/*
+ * Returns 0 once the kept task may run, or else the result to go home with. The sleep is
+ * interruptible so that setuid(), job control and the kernel's freezer can reach the thread.
+ */
 static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 {
 	long result;
@@ -174,7 +193,7 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	return result;
 }
 
-/* From here on the carrier runs nothing but this task, which it must now queue or suspend. */
+/* From here on the carrier runs no other task. The caller must now queue or suspend this task. */
 static void keep(struct kloom_carrier *carrier, struct kloom_task *task,
 		 enum kloom_carrier_state state)
 {
@@ -194,7 +213,7 @@ static __always_inline void let_go(struct kloom_carrier *carrier)
 		kloom_rq_stop(&executor->rq);
 }
 
-/* Needs the lock. The task has waited or yielded. */
+/* Ends the burst of a task that waits or yields, and lets it go. Needs the executor's lock. */
 static __always_inline void give_up(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	kloom_charge(carrier, task);
@@ -203,8 +222,9 @@ static __always_inline void give_up(struct kloom_carrier *carrier, struct kloom_
 }
 
 /*
- * Drops the lock, for a carrier that keeps its task or has lost the executor. That the lock was
- * held throughout means that no other executor can be given to it while it has this one.
+ * Passes the executor on and drops its lock, for a carrier that keeps its task or has lost the
+ * executor. queued is the task that the caller has just queued, or NULL. The lock has been held
+ * since before that task was queued, so no thief can have given the carrier a second executor.
  */
 static noinline void step_aside_and_unlock(struct kloom_executor *executor,
 					   struct kloom_carrier *carrier, struct kloom_task *queued)
@@ -219,8 +239,9 @@ static noinline void step_aside_and_unlock(struct kloom_executor *executor,
 }
 
 /*
- * Takes the lock, for a running task that is about to wait or end, having woken the one with this
- * id, if any. Gives that one if it is to follow at once; otherwise it has been queued.
+ * For a running task that is about to wait or end. Wakes the task with the given id, if there is
+ * such a task, and takes the executor's lock. If the woken task can run next without being queued,
+ * it is returned, and the caller must start it. Otherwise the result is NULL.
  */
 static __always_inline struct kloom_task *wake_and_lock(struct kloom_carrier *carrier, u64 id)
 	__acquires(carrier->executor->lock)
@@ -244,7 +265,7 @@ static __always_inline struct kloom_task *wake_and_lock(struct kloom_carrier *ca
 	return NULL;
 }
 
-/* To those who look in, it was queued for no time. */
+/* Starts a woken task without queueing it. Tracing and statistics see it queued for no time. */
 static __always_inline void follow_with(struct kloom_executor *executor,
 					struct kloom_carrier *carrier, struct kloom_task *woken)
 {
@@ -254,7 +275,11 @@ static __always_inline void follow_with(struct kloom_executor *executor,
 	begin_task(executor, carrier, woken);
 }
 
-/* Once it is suspended, the task is its waker's. takes_next saves taking the lock again. */
+/*
+ * Suspends the running task, which from then on belongs to whoever wakes it. wakes is the id of a
+ * task to wake first, or 0. With takes_next, this also starts the next task, which saves taking the
+ * lock again.
+ */
 static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_task *task,
 				    u64 wakes, bool takes_next)
 {
@@ -283,6 +308,7 @@ static __always_inline void suspend(struct kloom_carrier *carrier, struct kloom_
 	raw_spin_unlock_irq(&executor->lock);
 }
 
+/* Ends the running task. wakes and takes_next are as for suspend(). */
 static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom_task *task,
 				     u64 wakes, bool takes_next)
 {
@@ -302,7 +328,12 @@ static __always_inline void end_task(struct kloom_carrier *carrier, struct kloom
 	raw_spin_unlock_irq(&executor->lock);
 }
 
-/* Runs the carrier's task, or the one that it keeps, or the next that it finds. */
+/*
+ * Returns into a task: the carrier's present task, the task that it keeps, or the next that it
+ * finds. If that task was waiting, this first tries to complete the wait, and looks for another
+ * task if the wait has to go on. The result is that of the task's request, or of KLOOM_IOC_RUN if
+ * the carrier goes home.
+ */
 static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 {
 	for (;;) {
@@ -325,7 +356,7 @@ static __always_inline long __schedule_task(struct kloom_carrier *carrier)
 			kloom_wait_finish(task);
 			end_task(carrier, task, 0, false);
 		} else {
-			/* First, since the task's protection keys decide what may be copied. */
+			/* Load the task first: its protection keys decide what may be copied. */
 			return_to(carrier, task, 0);
 			result = kloom_wait_resume(task);
 			if (likely(result != -EAGAIN))
@@ -345,7 +376,7 @@ static noinline long schedule_task(struct kloom_carrier *carrier)
 	return __schedule_task(carrier);
 }
 
-/* Queues the task that was given up, and drops the lock. An eager child goes in front of it. */
+/* Queues the task that was given up, with any eager child in front of it, and drops the lock. */
 static __always_inline void queue_and_unlock(struct kloom_carrier *carrier, struct kloom_task *task,
 					     enum kloom_reason why, struct kloom_task *child)
 	__releases(carrier->executor->lock)
@@ -375,7 +406,7 @@ static noinline long queue_and_switch(struct kloom_carrier *carrier, struct kloo
 	return schedule_task(carrier);
 }
 
-/* The running task will return result later. */
+/* Queues the running task and switches. The task's request returns result when it runs again. */
 static noinline long requeue(struct kloom_carrier *carrier, enum kloom_reason why, long result,
 			     struct kloom_task *child)
 {
@@ -413,10 +444,10 @@ long kloom_switch_yield(struct kloom_carrier *carrier)
 	return return_to(carrier, next, next->result);
 }
 
-/* A tick may be charging the task just now, and then this is off by what it charges. */
+/* Returns the length of the running task's burst, without taking the lock. */
 static s64 burst_so_far(const struct kloom_carrier *carrier)
 {
-	/* See above. */
+	/* If a tick is charging the task just now, the result is only off by that charge. */
 	return data_race(carrier->task->entity.burst - carrier->charged) +
 	       kloom_carrier_clock(carrier);
 }
@@ -430,7 +461,10 @@ static noinline long suspend_and_switch(struct kloom_carrier *carrier)
 	return __schedule_task(carrier);
 }
 
-/* A task whose requests never have to wait is stopped here, where it need not keep a thread. */
+/*
+ * Stops a task at the end of a request that did not have to wait, if its time is up. Unlike a task
+ * that is preempted later by a signal, a task that stops here need not keep its thread.
+ */
 static noinline long stop_if_due(struct kloom_carrier *carrier, long result)
 {
 	const struct kloom_rq *rq = &carrier->executor->rq;
@@ -452,7 +486,10 @@ long kloom_switch_after(struct kloom_carrier *carrier, long result)
 	return stop_if_due(carrier, result);
 }
 
-/* The same for a request before which the mail has not been delivered. */
+/*
+ * Like kloom_switch_after(), for a request that began without delivering the mailbox's wake. If the
+ * task waits, the carrier may switch straight to the task that the mailbox names.
+ */
 long kloom_switch_after_wait(struct kloom_carrier *carrier, long result)
 {
 	struct kloom_task *task = carrier->task;
@@ -480,7 +517,7 @@ static noinline long retire(struct kloom_carrier *carrier)
 	return go_home(carrier, KLOOM_RUN_RETIRE);
 }
 
-/* The thread retires, and the task goes on as the first on another. */
+/* Retires this thread, and queues its task at the front, to go on with another thread. */
 long kloom_switch_move(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -522,13 +559,16 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
 	carrier->switch_ip = instruction_pointer(current_pt_regs());
-	/* It was sent home to move to its executor's CPU. */
+	/* A CALLED carrier was sent home to move to its executor's CPU, and is back now. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
 	return schedule_task(carrier);
 }
 
-/* For a carrier that has been asked to stop. Needs the lock. False if its task may as well run on. */
+/*
+ * For a carrier that has been asked to stop: asks the policy once more. Returns false, and
+ * withdraws the preemption, if the task may run on after all. Needs the executor's lock.
+ */
 static bool is_due(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -540,7 +580,7 @@ static bool is_due(struct kloom_carrier *carrier)
 	return false;
 }
 
-/* Needs the lock. Gives the reason for which the task is to be queued. */
+/* Counts a preemption, and returns the reason to queue the task with. Needs the executor's lock. */
 static enum kloom_reason count_preemption(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -579,20 +619,20 @@ long kloom_switch_preempt(struct kloom_carrier *carrier)
 	} else if (!kloom_carrier_is(carrier, KLOOM_CARRIER_PREEMPTED)) {
 		return -EPERM;
 	}
-	/* If it is wanted back already, that need not wait for a way out and another signal. */
+	/* If the task must stop again already, that need not wait for another signal. */
 	do
 		result = wait_for_kept_task(carrier);
 	while (!result && kloom_should_preempt(carrier) && queue_preempted(carrier));
 	return result;
 }
 
-/* 0 once the carrier has a task; otherwise the result to go home with. */
+/* Returns 0 once the carrier has a task, or else the result to go home with. */
 long kloom_switch_find(struct kloom_carrier *carrier)
 {
 	return find_task(carrier);
 }
 
-/* The task waits for KLOOM_EVENT_READY. */
+/* Suspends the running task until KLOOM_EVENT_READY. */
 void kloom_switch_suspend(struct kloom_carrier *carrier, bool for_lock)
 {
 	struct kloom_task *task = carrier->task;
@@ -615,7 +655,7 @@ bool kloom_switch_is_due(struct kloom_carrier *carrier)
 	return due;
 }
 
-/* Queues the task, which has either yielded or been preempted. */
+/* Queues the running task, which has either yielded or been preempted. */
 void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -633,7 +673,7 @@ void kloom_switch_give_way(struct kloom_carrier *carrier, bool yields)
 	queue_and_unlock(carrier, task, why, NULL);
 }
 
-/* For a task that has all its registers in memory, as at a yield. */
+/* Preempts a task that has saved all its registers in memory, and so needs no thread. */
 long kloom_switch_preempt_without_thread(struct kloom_carrier *carrier)
 {
 	if (!kloom_switch_is_due(carrier))

@@ -5,7 +5,10 @@
 struct kloom_carrier;
 struct kloom_task;
 
-/* Any of these may give the result of another task's ioctl, or of the carrier's KLOOM_IOC_RUN. */
+/*
+ * These serve the requests that switch. Each may return the result of another task's request, or of
+ * the carrier's KLOOM_IOC_RUN, on the matching stack.
+ */
 long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at);
 long kloom_switch_yield(struct kloom_carrier *carrier);
 long kloom_switch_after(struct kloom_carrier *carrier, long result);
@@ -17,8 +20,8 @@ long kloom_switch_preempt(struct kloom_carrier *carrier);
 long kloom_switch_preempt_without_thread(struct kloom_carrier *carrier);
 
 /*
- * The same steps one by one, for a caller that switches all the registers itself. Those that give a
- * task up may leave the next in carrier->task.
+ * The steps of a switch one by one, for a caller that switches all the registers itself. The steps
+ * that give a task up may leave the next task in carrier->task.
  */
 long kloom_switch_find(struct kloom_carrier *carrier);
 void kloom_switch_suspend(struct kloom_carrier *carrier, bool for_lock);

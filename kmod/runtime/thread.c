@@ -16,7 +16,10 @@
 #include "sched/wake.h"
 #include "wait/wait.h"
 
-/* A waker may hold the task just now, so it is left for the next carrier that picks it to end. */
+/*
+ * Gives up the task of a carrier that is leaving. A waker may own the task just now, so the task
+ * cannot be freed here. It is marked and woken instead, and the next carrier that picks it ends it.
+ */
 static void abandon_kept_task(struct kloom_carrier *carrier)
 {
 	struct kloom_task *task = carrier->kept;
@@ -46,7 +49,7 @@ static void end_running_task(struct kloom_executor *executor, struct kloom_task 
 	raw_spin_unlock_irq(&executor->lock);
 }
 
-/* The notifier is unlinked, so this is the last use of the carrier. */
+/* Frees a carrier, and ends its task. The notifier must have been unlinked already. */
 static void dismiss(struct kloom_carrier *carrier)
 {
 	struct kloom_runtime *runtime = carrier->runtime;
@@ -76,7 +79,10 @@ static void dismiss_lost(struct work_struct *work)
 	dismiss(carrier);
 }
 
-/* Unloading waits for the work, so rmmod need not fail while that is pending. */
+/*
+ * The carrier's reference to the module can be dropped here, since unloading waits for the
+ * workqueue. So rmmod does not fail just because the work is pending.
+ */
 static void queue_dismissal(struct irq_work *work)
 {
 	struct kloom_carrier *carrier = container_of(work, struct kloom_carrier, lost);
@@ -115,12 +121,14 @@ struct kloom_carrier *kloom_carrier_join(struct kloom_runtime *runtime)
 	return carrier;
 }
 
-/* Ends the calling thread's time as a carrier, if it is one, and with it the task that it has. */
+/*
+ * Stops the calling thread being a carrier, if it is one, and ends any task that it runs or keeps.
+ */
 void kloom_carrier_leave(void)
 {
 	struct kloom_carrier *carrier;
 
-	/* After an exec, the next sched_out would take the carrier from under us. */
+	/* After an exec, being scheduled out would free the carrier while this is using it. */
 	preempt_disable();
 	carrier = kloom_this_carrier();
 	if (carrier)
@@ -148,6 +156,6 @@ void kloom_carriers_exit(void)
 {
 	preempt_notifier_dec();
 	kloom_work_exit();
-	/* The last task work may have been preempted on its way out. */
+	/* The last task work may have been preempted between its module_put() and its return. */
 	synchronize_rcu_tasks();
 }

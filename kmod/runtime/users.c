@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The count of each user's runtimes. */
+/* Counts each user's runtimes, to enforce KLOOM_MAX_RUNTIMES. */
 #include <linux/cred.h>
 #include <linux/hashtable.h>
 #include <linux/mutex.h>
@@ -7,7 +7,7 @@
 
 #include "runtime/users.h"
 
-/* Exists while its user has a runtime. */
+/* This record exists for as long as its user has a runtime. */
 struct kloom_user {
 	struct hlist_node link;
 	kuid_t uid;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Moving tasks from one executor to another. */
+/*
+ * Moves tasks from one executor, the victim, to another, the thief. An executor steals when it has
+ * run out of tasks, and evens out its load with another executor at each tick. An executor's
+ * "surplus" is the queued tasks that the policy lets others take.
+ */
 #include "sched/balance.h"
 #include "sched/trace.h"
 
@@ -25,12 +29,13 @@ static void wake_thief(struct kloom_runtime *runtime)
 }
 
 /*
- * Call after making an executor vacant, a carrier spare or a task ready. Whichever of these comes
- * last then sees the other two.
+ * Puts a vacant executor to work if another executor has a surplus. That takes a vacant executor, a
+ * spare carrier and a ready task, so call this after providing any of the three. Whoever provides
+ * the last of them then sees the other two.
  */
 void kloom_seek_work(struct kloom_runtime *runtime)
 {
-	/* Pairs with itself, and with the one in kloom_offer_surplus(). */
+	/* Pairs with itself, and with the barrier in kloom_offer_surplus(). */
 	smp_mb();
 	if (bitmap_empty(runtime->vacant, runtime->nr_executors))
 		return;
@@ -42,10 +47,10 @@ void kloom_seek_work(struct kloom_runtime *runtime)
 	}
 }
 
-/* The same, where it is known which executor has the work. */
+/* Like kloom_seek_work(), for a caller that knows which executor may have a surplus. */
 void kloom_offer_surplus(struct kloom_executor *executor)
 {
-	/* Pairs with the one in kloom_seek_work(). */
+	/* Pairs with the barrier in kloom_seek_work(). */
 	smp_mb();
 	if (has_surplus(executor))
 		wake_thief(executor->runtime);
@@ -107,7 +112,7 @@ static struct kloom_executor *neighbour(const struct kloom_executor *executor,
 	return &runtime->executors[(executor->index + distance) % runtime->nr_executors];
 }
 
-/* For an executor that has run dry. */
+/* Steals for an executor that has run out of tasks. Returns whether it got any. */
 bool kloom_steal(struct kloom_executor *thief)
 {
 	for (unsigned int distance = 1; distance < thief->runtime->nr_executors; distance++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Each of these takes executors' locks. */
+/* Each of these functions takes executors' locks, so the caller must hold none. */
 #ifndef _KLOOM_BALANCE_H
 #define _KLOOM_BALANCE_H
 

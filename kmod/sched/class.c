@@ -10,7 +10,7 @@ struct kloom_class {
 	struct {
 		struct kloom_class_rq rq;
 		struct kloom_histogram delays;
-	} ____cacheline_aligned on[]; /* each executor */
+	} ____cacheline_aligned on[]; /* one for each executor */
 };
 
 void kloom_classes_init(struct kloom_classes *classes)
@@ -19,7 +19,7 @@ void kloom_classes_init(struct kloom_classes *classes)
 	classes->count = 1;
 }
 
-/* Thieves look at classes without a lock, so this has to wait for a grace period. */
+/* Thieves look at classes without a lock, so call this only after an RCU grace period. */
 void kloom_classes_free(struct kloom_classes *classes)
 {
 	for (unsigned int id = 1; id < classes->count; id++)
@@ -80,7 +80,10 @@ int kloom_classes_describe(const struct kloom_classes *classes, struct kloom_ioc
 	return 0;
 }
 
-/* One that waits, or is on its way to another executor, is found in its new class when queued. */
+/*
+ * Applies a change of class to a task that runs or is queued on this executor. A task that waits,
+ * or is on its way to another executor, needs nothing: its next enqueue reads the new class.
+ */
 static void reclass(struct kloom_executor *executor, struct kloom_task *task, bool lends)
 {
 	struct kloom_carrier *holder = executor->holder;
@@ -93,12 +96,15 @@ static void reclass(struct kloom_executor *executor, struct kloom_task *task, bo
 	kloom_rq_reclass(&executor->rq, &task->entity);
 	if (queued && lends)
 		kloom_executor_lend(executor, task);
-	/* A lender that runs here is about to wait by itself. */
+	/* A lender that runs on this executor is about to wait, so it need not be preempted. */
 	if (holder && !(lends && holder == kloom_this_carrier()))
 		kloom_executor_review(executor);
 }
 
-/* If the task ends meanwhile, the next in its slot may get the class, which is as harmless. */
+/*
+ * If the task ends meanwhile, the next task in its slot may get the class. That is harmless, since
+ * the caller could have asked for it too.
+ */
 static int move_task(struct kloom_task *task, u64 generation, u32 class, bool lends)
 {
 	struct kloom_executor *executor;

@@ -13,7 +13,10 @@ int kloom_classes_add(struct kloom_runtime *runtime, const struct kloom_ioc_clas
 int kloom_classes_describe(const struct kloom_classes *classes, struct kloom_ioc_class *answer);
 int kloom_task_set_class(struct kloom_runtime *runtime, const struct kloom_ioc_set_class *request);
 
-/* Whether there is such a class, on every executor. id comes from user space. */
+/*
+ * Whether the class exists, and has been added to every executor. *id comes from user space, so
+ * this also clamps it against speculation.
+ */
 static inline bool kloom_class_exists(const struct kloom_classes *classes, u32 *id)
 {
 	/* Pairs with the release in add(). */

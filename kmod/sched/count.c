@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Counting tasks, so that a runtime finishes with its last. To spare the shared count, an executor
- * adds to it in batches, and keeps the excess as credit for later spawns. A vacant one has none. So
- * the count reaches zero once every task has ended and the executors have found that out.
+ * Counts tasks, so that a runtime finishes when its last task ends.
+ *
+ * If every spawn and end wrote the shared count, the CPUs would fight over its cache line. So an
+ * executor adds to the count in batches, and keeps the excess as "credit" for later spawns. The end
+ * of a task adds to the credit. An executor gives all its credit back when it becomes vacant, so
+ * the count reaches zero once every task has ended and every executor is vacant.
  */
 #include "sched/count.h"
 
@@ -11,7 +14,7 @@ bool kloom_count_get(struct kloom_runtime *runtime)
 	return atomic_inc_unless_negative(&runtime->tasks.count);
 }
 
-/* Ends a runtime that has no task, so that it takes no more and its threads go. */
+/* Finishes a runtime that has no task: it accepts no more spawns, and its threads leave. */
 int kloom_count_finish(struct kloom_runtime *runtime)
 {
 	if (atomic_cmpxchg(&runtime->tasks.count, 0, -1) > 0)
@@ -38,7 +41,7 @@ unsigned int kloom_count_tasks(const struct kloom_runtime *runtime)
 	u32 count = 0;
 
 	for (unsigned int i = 0; i < runtime->nr_executors; i++) {
-		/* Pairs with the release in kloom_count_end(), so the spawn of each is seen below. */
+		/* Pairs with the release in kloom_count_end(), so these tasks' spawns are seen. */
 		count -= smp_load_acquire(&runtime->executors[i].ends);
 	}
 	for (unsigned int i = 0; i < runtime->nr_executors; i++)

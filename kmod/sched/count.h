@@ -6,18 +6,18 @@
 
 #define KLOOM_CREDIT_BATCH 32
 
-/* Keeps a runtime from finishing, until a put. False if it has finished. */
+/* Keeps a runtime from finishing until kloom_count_put(). Returns false if it has finished. */
 bool kloom_count_get(struct kloom_runtime *runtime);
 void kloom_count_put(struct kloom_runtime *runtime, int count);
 int kloom_count_finish(struct kloom_runtime *runtime);
 
-/* Tasks that end meanwhile may be counted, but none that lasts is left out. */
+/* Tasks that end during the call may be counted, but no task that lives throughout is left out. */
 unsigned int kloom_count_tasks(const struct kloom_runtime *runtime);
 
 /* The rest need the executor's lock. */
 void kloom_count_set_credit(struct kloom_executor *executor, int credit);
 
-/* For a new task, in a runtime that something else keeps from finishing. */
+/* Counts a new task. The caller must keep the runtime from finishing meanwhile. */
 static __always_inline void kloom_count_spawn(struct kloom_executor *executor)
 {
 	WRITE_ONCE(executor->spawns, executor->spawns + 1);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Delays: how long tasks wait for an executor. Timing each would add a tenth to a switch. So a
- * class's delays are cut into runs, and one of each run, chosen at random, stands for all of it.
- * While delays are far apart, a run has only one.
+ * Histograms of delays, the times for which ready tasks wait for an executor. Timing every delay
+ * would add a tenth to the cost of a switch, so delays are sampled. A class's delays are divided
+ * into runs, and one delay of each run, chosen at random, is timed and counted for the whole run.
+ * While delays are far apart, each run is a single delay.
  */
 #include <linux/hash.h>
 #include <linux/sched/clock.h>
@@ -13,7 +14,9 @@
 #define RUN_TIME (100 * NSEC_PER_USEC)
 #define MAX_ORDER 6
 
-/* A task has room for 32 bits of the clock. Without these, they last for 18 minutes. */
+/*
+ * A task has room for only 32 bits of the clock. Without this many low bits, they span 18 minutes.
+ */
 #define CLOCK_SHIFT 8
 
 void kloom_delays_add_class(struct kloom_delays *delays, unsigned int id,
@@ -32,7 +35,7 @@ void kloom_delays_sum(const struct kloom_delays *delays, struct kloom_ioc_delays
 		sum->counts[i] += histogram->counts[i];
 }
 
-/* Times this delay, and plans the next run. */
+/* Starts timing this task's delay, and chooses the length and the sample of the next run. */
 void kloom_delay_sample(struct kloom_delays *delays, struct kloom_task *task, unsigned int id)
 {
 	struct kloom_histogram *histogram = delays->histograms[id];
@@ -54,7 +57,7 @@ void kloom_delay_record(struct kloom_delays *delays, struct kloom_task *task)
 {
 	struct kloom_histogram *histogram = delays->histograms[READ_ONCE(task->entity.class)];
 	u32 units = (local_clock() >> CLOCK_SHIFT) - task->usage.ready_at;
-	/* Clocks of two CPUs may differ a little. */
+	/* The clocks of two CPUs may differ a little, so a slightly negative delay counts as 0. */
 	u64 delay = units > U32_MAX - (NSEC_PER_SEC >> CLOCK_SHIFT) ? 0 : (u64)units << CLOCK_SHIFT;
 	unsigned int bucket = min(fls64(delay / NSEC_PER_USEC), KLOOM_DELAY_BUCKETS - 1);
 

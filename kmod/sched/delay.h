@@ -8,19 +8,19 @@
 struct kloom_histogram {
 	u64 counts[KLOOM_DELAY_BUCKETS];
 	u64 total; /* nanoseconds */
-	u64 sampled_at;
+	u64 sampled_at; /* when the last sample began */
 	u8 order; /* the present run has 1 << order delays */
-	u8 rest; /* of which so many follow its sample */
+	u8 rest; /* how many delays of that run come after its sample */
 };
 
-/* An executor's, by class, and under its lock. */
+/* An executor's histograms, indexed by class and guarded by the executor's lock. */
 struct kloom_delays {
-	u8 until_sample[KLOOM_MAX_CLASSES];
+	u8 until_sample[KLOOM_MAX_CLASSES]; /* counts down the delays to the next sample */
 	struct kloom_histogram *histograms[KLOOM_MAX_CLASSES];
 	struct kloom_histogram of_default_class;
 };
 
-/* histogram is zeroed, and lasts as long as delays. */
+/* The histogram must be zeroed, and must last as long as delays. */
 void kloom_delays_add_class(struct kloom_delays *delays, unsigned int id,
 			    struct kloom_histogram *histogram);
 void kloom_delays_sum(const struct kloom_delays *delays, struct kloom_ioc_delays *sum);
@@ -28,7 +28,7 @@ void kloom_delays_sum(const struct kloom_delays *delays, struct kloom_ioc_delays
 void kloom_delay_sample(struct kloom_delays *delays, struct kloom_task *task, unsigned int id);
 void kloom_delay_record(struct kloom_delays *delays, struct kloom_task *task);
 
-/* The task is ready to run. It may be moved to other executors before it does. */
+/* The task has become ready. Its delay ends when it runs, which may be on another executor. */
 static __always_inline void kloom_delay_begin(struct kloom_delays *delays, struct kloom_task *task)
 {
 	unsigned long id = READ_ONCE(task->entity.class);

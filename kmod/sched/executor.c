@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Executors, and who holds them. */
+/* Passes executors between carriers, and asks an executor's holder to stop its task. */
 #include <linux/sched.h>
 
 #include "sched/count.h"
@@ -21,7 +21,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 	set_bit(index, runtime->vacant);
 }
 
-/* Locks the executor of a task that may be stolen meanwhile, with interrupts off. */
+/* Locks the task's executor and disables interrupts. The task may be stolen until then. */
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock)
 {
 	for (;;) {
@@ -34,7 +34,10 @@ struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __a
 	}
 }
 
-/* Up to now, if the task is the caller's or has an executor. 0 if it has ended. */
+/*
+ * Returns a task's CPU time, or 0 if the task has ended. The time includes the present burst up to
+ * now if the task is the caller's own, or is running on its executor's holder.
+ */
 u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id)
 {
 	struct kloom_executor *executor;
@@ -58,7 +61,10 @@ u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id)
 	return time;
 }
 
-/* The tick stops only when it finds no holder, so short idle spells cost nothing. */
+/*
+ * The tick is not stopped when an executor becomes vacant, but only when a tick finds no holder. So
+ * a short idle spell does not cost setting the timer again.
+ */
 void kloom_executor_start_ticking(struct kloom_executor *executor)
 {
 	lockdep_assert_held(&executor->lock);
@@ -68,7 +74,7 @@ void kloom_executor_start_ticking(struct kloom_executor *executor)
 	}
 }
 
-/* Setting the timer is dear, so one that is nearly soon enough stays. */
+/* Brings the next tick forward. Setting the timer is costly, so it stays if nearly soon enough. */
 static void tick_within(struct kloom_executor *executor, s64 delay)
 {
 	if (executor->ticking && delay < executor->rq.period &&
@@ -85,6 +91,7 @@ static void set_holder(struct kloom_executor *executor, struct kloom_carrier *ca
 	kloom_executor_start_ticking(executor);
 }
 
+/* Gives a vacant executor back to the running carrier that had lost it. */
 void kloom_executor_take_back(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
 	kloom_rq_resume(&executor->rq, carrier->task ? &carrier->task->entity : NULL);
@@ -104,6 +111,7 @@ bool kloom_executor_give_to_spare(struct kloom_executor *executor)
 	return true;
 }
 
+/* Starts a queued task on the carrier that keeps it, which becomes the executor's holder. */
 static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *task)
 {
 	struct kloom_carrier *carrier = task->carrier;
@@ -120,7 +128,10 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 	wake_up_process(carrier->thread);
 }
 
-/* For a vacant executor with work. Short of threads, tasks that have one go first. */
+/*
+ * Finds a holder for a vacant executor that has tasks queued. If the next task needs a spare and
+ * there is none, a task that has a thread of its own runs out of turn.
+ */
 void kloom_executor_find_holder(struct kloom_executor *executor)
 {
 	struct kloom_task *next = kloom_task_of(kloom_rq_peek(&executor->rq).entity);
@@ -137,7 +148,10 @@ void kloom_executor_find_holder(struct kloom_executor *executor)
 	give_to_keeper(executor, next);
 }
 
-/* The carrier stops holding the executor, if it did, and whoever can use it gets it. */
+/*
+ * The carrier stops holding the executor, if it did. If the executor is then vacant and has tasks
+ * queued, it goes to a carrier that can run them.
+ */
 void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_carrier *carrier)
 {
 	lockdep_assert_held(&executor->lock);
@@ -153,7 +167,10 @@ void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_car
 		kloom_executor_find_holder(executor);
 }
 
-/* For the queued holder of a lock that another task wants; with NULL, whichever is likely to be. */
+/*
+ * Lends a short turn to a queued task that holds a lock which another task wants. If holder is
+ * NULL, the policy guesses which task has the lock.
+ */
 void kloom_executor_lend(struct kloom_executor *executor, struct kloom_task *holder)
 {
 	s64 length = kloom_rq_lend(&executor->rq, holder ? &holder->entity : NULL);
@@ -169,7 +186,7 @@ void kloom_executor_hand_off(struct kloom_executor *executor)
 	struct kloom_task *task = READ_ONCE(holder->task);
 
 	if (task) {
-		/* One that will not stop counts as preempted, once it does. */
+		/* A task that would not stop is counted as preempted instead, when it does stop. */
 		if (kloom_carrier_is(holder, KLOOM_CARRIER_BLOCKED) || !READ_ONCE(holder->on_cpu))
 			task->usage.handoffs++;
 		task->usage.thread = task_pid_nr(holder->thread);
@@ -201,12 +218,17 @@ void kloom_executor_request_preempt(struct kloom_executor *executor)
 		return;
 	WRITE_ONCE(holder->kicks, 0);
 	WRITE_ONCE(executor->preempt_requested, true);
-	/* Pairs with the scheduler's: a holder that moves from this CPU finds the flag set. */
+	/*
+	 * Pairs with the scheduler's barrier: a holder that migrates past the kick sees the flag.
+	 */
 	smp_mb();
 	kloom_kick_cpu(task_cpu(holder->thread));
 }
 
-/* For an executor that has a holder: stops its task if the policy would rather run another. */
+/*
+ * Asks the policy whether the running task should stop, and either requests a preemption or sets
+ * the tick for the next review. The executor must have a holder.
+ */
 void kloom_executor_review(struct kloom_executor *executor)
 {
 	s64 time_left;

@@ -12,60 +12,64 @@
 
 /* The deadlines that tasks set on one executor. See wait/timer.c. */
 struct kloom_timers {
-	struct kloom_task *phase; /* NULL unless strict order is kept; written at setup */
+	struct kloom_task *phase; /* the stand-in task, if timers keep order; written at setup */
 
 	raw_spinlock_t lock; /* guards the rest */
 	struct timerqueue_head queue;
-	ktime_t next_look; /* the hrtimer is already set for any deadline from here on */
-	ktime_t quiet_until;
+	ktime_t next_look; /* the hrtimer need not be set again for a deadline from this time on */
+	ktime_t quiet_until; /* the hrtimer is not set for any earlier time */
 	struct hrtimer hrtimer;
 };
 
 /*
- * The right to run tasks on one CPU. One without a holder is vacant, and it has tasks queued only
- * while no thread can be found for them.
+ * An executor is the right to run tasks on one CPU, together with a run queue and timers. It is not
+ * a thread: the carrier that has the right at the moment is the executor's "holder". When the
+ * holder's thread blocks, the executor passes to another carrier, and the other tasks go on.
+ *
+ * An executor without a holder is "vacant". A vacant executor has tasks queued only while no thread
+ * can be found for them.
  */
 struct kloom_executor {
 	struct kloom_runtime *runtime;
 	u64 *mailbox; /* see sched/mailbox.c */
 	unsigned int index;
 
-	/* Others read holder, the flags and parts of rq without the lock, as hints. */
+	/* The lock guards this group. holder, the flags and parts of rq are also read as hints. */
 	raw_spinlock_t lock;
 	struct kloom_carrier *holder;
 	bool preempt_requested; /* the holder has been asked to stop its task */
 	bool ticking;
-	bool tick_elsewhere; /* not on the holder's CPU */
+	bool tick_elsewhere; /* the tick last fired on another CPU than the holder's */
 	int credit; /* see sched/count.c */
-	u32 spawns, ends; /* these wrap */
+	u32 spawns, ends; /* counts of tasks, which wrap */
 	struct kloom_rq rq;
-	struct list_head with_thread; /* the carriers that queued tasks keep */
+	struct list_head with_thread; /* the carriers that keep this executor's queued tasks */
 	struct hrtimer tick;
 	unsigned int ticks;
 	u64 steals;
 	u64 handoffs;
 	u64 preemptions;
-	u64 shortages;
+	u64 shortages; /* how often a spare was needed and there was none */
 	u64 queued_jiffies;
 	struct kloom_delays delays;
 
-	struct kloom_carrier *last_spare; /* under spares->lock */
+	struct kloom_carrier *last_spare; /* the last spare to hold it; under spares->lock */
 	struct kloom_timers timers;
 } ____cacheline_aligned;
 
 void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool cooperative,
 			 s64 slice);
 
-/* These take the lock. */
+/* These take the executor's lock. */
 void kloom_executor_release(struct kloom_carrier *carrier);
 u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id);
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
 
-/* These need it, and kloom_seek_work() once it is dropped. */
+/* These need the executor's lock. Call kloom_seek_work() after dropping it. */
 void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_carrier *carrier);
 void kloom_executor_hand_off(struct kloom_executor *executor);
 
-/* These need it. */
+/* These need the executor's lock. */
 void kloom_executor_lend(struct kloom_executor *executor, struct kloom_task *holder);
 void kloom_executor_find_holder(struct kloom_executor *executor);
 bool kloom_executor_give_to_spare(struct kloom_executor *executor);
@@ -74,7 +78,7 @@ void kloom_executor_request_preempt(struct kloom_executor *executor);
 void kloom_executor_start_ticking(struct kloom_executor *executor);
 void kloom_executor_review(struct kloom_executor *executor);
 
-/* Whatever the slice, so that ticks leave time for something else. */
+/* The least time between two ticks, whatever the policy asks, so that a CPU can do other work. */
 #define KLOOM_LEAST_TICK (20 * NSEC_PER_USEC)
 
 static inline void kloom_executor_tick_after(struct kloom_executor *executor, ktime_t delay)
@@ -89,7 +93,7 @@ static inline bool kloom_holds_executor(const struct kloom_carrier *carrier)
 	return READ_ONCE(carrier->executor->holder) == carrier;
 }
 
-/* For a running carrier: it has lost its executor, or has been asked for it. */
+/* Whether a running carrier has lost its executor, or has been asked to stop its task. */
 static inline bool kloom_should_preempt(const struct kloom_carrier *carrier)
 {
 	return !kloom_holds_executor(carrier) || READ_ONCE(carrier->executor->preempt_requested);
@@ -129,7 +133,7 @@ static __always_inline void kloom_enqueue(struct kloom_executor *executor, struc
 		list_add_tail(&task->carrier->link, &executor->with_thread);
 }
 
-/* For one that goes to another executor. */
+/* Takes out a queued task that is to move to another executor. */
 static inline void kloom_dequeue(struct kloom_executor *executor, struct kloom_task *task)
 {
 	if (task->carrier)
@@ -138,7 +142,7 @@ static inline void kloom_dequeue(struct kloom_executor *executor, struct kloom_t
 	kloom_mark_dequeued(executor, task);
 }
 
-/* For a task that the policy has just started. */
+/* Does the accounting for a task that the policy has just started. */
 static __always_inline void kloom_mark_started(struct kloom_executor *executor,
 					       struct kloom_task *task)
 {
@@ -148,7 +152,10 @@ static __always_inline void kloom_mark_started(struct kloom_executor *executor,
 	kloom_delay_end(&executor->delays, task);
 }
 
-/* Brings the account of the carrier's task up to now. Clocks of two CPUs may differ a little. */
+/*
+ * Charges the task for the CPU time that its carrier has used since the last charge. The clocks of
+ * two CPUs may differ a little, so a negative time counts as 0.
+ */
 static __always_inline void kloom_charge(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	struct kloom_executor *executor = carrier->executor;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Following a carrier's thread on and off the CPU, and handing its executor on when it blocks. */
+/*
+ * A preempt notifier follows each carrier's thread on and off the CPU. When the thread blocks while
+ * it runs a task, the executor is handed off to another carrier. The notifier runs with the
+ * kernel's run queue locked, so it leaves the hand-off itself to an irq_work.
+ */
 #include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/handoff.h"
@@ -15,7 +19,10 @@ static void hand_off(struct irq_work *work)
 	raw_spin_lock_irqsave(&executor->lock, flags);
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_BLOCKED) && executor->holder == carrier) {
 		kloom_executor_hand_off(executor);
-		/* Mail is left to the tick, which unlike this cannot outlast the tasks. */
+		/*
+		 * Have the tick deliver the mailbox's wake. This irq_work cannot, since it may run
+		 * after the task records have been freed.
+		 */
 		if (kloom_has_mail(executor) && executor->ticking)
 			kloom_executor_tick_after(executor, 0);
 	}
@@ -31,7 +38,10 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	WRITE_ONCE(carrier->on_cpu, false);
 	kloom_carrier_stop_clock(carrier);
 
-	/* Nothing tells a module of exit or exec. The caller still follows the link's next. */
+	/*
+	 * A changed address space is the only sign that a module gets of exit or exec. The
+	 * scheduler is walking the list of notifiers, so the link's next must stay valid.
+	 */
 	if (unlikely(current->mm != carrier->runtime->mm)) {
 		hlist_del_rcu(&notifier->link);
 		irq_work_queue(&carrier->lost);
@@ -43,7 +53,7 @@ static void carrier_sched_out(struct preempt_notifier *notifier, struct task_str
 	if (carrier->task)
 		kloom_usage_sched_out(&carrier->task->usage);
 
-	/* Being preempted just before a sleep looks the same, and does no harm. */
+	/* A thread that is preempted just before it sleeps looks blocked too, which is harmless. */
 	if (task_is_running(current) || !kloom_rq_preempts(&carrier->executor->rq))
 		return;
 	WRITE_ONCE(carrier->kicks, 0);
@@ -59,7 +69,7 @@ static void resume_tick(struct kloom_carrier *carrier)
 	unsigned long flags;
 
 	WRITE_ONCE(carrier->on_cpu, true);
-	/* Pairs with the one in keeps_ticking(). */
+	/* Pairs with the barrier in keeps_ticking(). */
 	smp_mb();
 	executor = READ_ONCE(carrier->executor);
 	if (READ_ONCE(executor->ticking))
@@ -70,7 +80,7 @@ static void resume_tick(struct kloom_carrier *carrier)
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 }
 
-/* To the policy it is a wait like any other. */
+/* To the policy, a blocking call ends a burst like any other wait. */
 static void end_blocking_call(struct kloom_carrier *carrier, struct kloom_task *task)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -81,7 +91,10 @@ static void end_blocking_call(struct kloom_carrier *carrier, struct kloom_task *
 	kloom_rq_end_burst(&executor->rq, &task->entity);
 }
 
-/* Under the lock, hand_off() has either happened or will not. */
+/*
+ * The thread has a CPU again, and takes its executor back if that is vacant. The state changes
+ * under the executor's lock, so a pending hand_off() either has acted already or will do nothing.
+ */
 static void come_back(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;

@@ -4,7 +4,7 @@
 
 struct kloom_carrier;
 
-/* For the carrier's own thread. The second needs preemption to be off. */
+/* Call these on the carrier's own thread. kloom_handoff_stop() needs preemption to be off. */
 void kloom_handoff_start(struct kloom_carrier *carrier);
 void kloom_handoff_stop(struct kloom_carrier *carrier);
 

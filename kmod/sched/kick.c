@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reaching whichever carrier a CPU runs: at once, or by a timer interrupt in which it is kicked. */
+/*
+ * A kick makes whichever carrier is running on a CPU check whether it should stop. It is delivered
+ * either at once, or by a per-CPU timer whose handler is in preempt.c. Another CPU is reached by an
+ * IPI.
+ */
 #include <linux/smp.h>
 #include <asm/irq_regs.h>
 
@@ -7,7 +11,7 @@
 #include "sched/executor.h"
 #include "sched/kick.h"
 
-/* Most system calls are over by then. */
+/* Most system calls are over within this time. */
 #define TIME_FOR_CALL (100 * NSEC_PER_USEC)
 
 struct kicker {
@@ -29,8 +33,9 @@ static bool will_soon_be_in_user_mode(void)
 }
 
 /*
- * With no carrier here, this may be a CPU that is going offline and takes no timers. Setting one is
- * dear, so the first try goes without where it can, and the tick sees whether that was enough.
+ * If no carrier is running here, no timer is set: the CPU may be going offline, and then takes no
+ * timers. Setting a timer is also costly, so the first kick of a preemption asks the carrier to
+ * stop directly where it can. If that is not enough, the next tick kicks again.
  */
 static void kick_this_cpu(void)
 {
@@ -57,7 +62,7 @@ static void kicked(void *data)
 	kick_this_cpu();
 }
 
-/* Kicks whatever runs on a CPU. */
+/* Kicks whichever carrier is running on the CPU. */
 void kloom_kick_cpu(int cpu)
 {
 	struct kicker *kicker = per_cpu_ptr(&kickers, cpu);
@@ -82,7 +87,7 @@ void __init kloom_kicks_init(enum hrtimer_restart (*kick)(struct hrtimer *timer)
 	}
 }
 
-/* No carrier is left, so what is in flight starts nothing new. */
+/* No carrier is left, so the IPIs and timers that are still pending start no new kicks. */
 void kloom_kicks_exit(void)
 {
 	int cpu;
@@ -93,7 +98,7 @@ void kloom_kicks_exit(void)
 		while (atomic_read(&kicker->call_in_use))
 			cond_resched();
 	}
-	/* Out of kicked(), which runs with interrupts off. */
+	/* Wait for kicked() to return. It runs with interrupts off, so a grace period covers it. */
 	synchronize_rcu();
 	for_each_possible_cpu(cpu)
 		hrtimer_cancel(&per_cpu_ptr(&kickers, cpu)->timer);

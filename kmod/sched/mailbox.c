@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A wake that saves a kernel entry. The waker leaves an id in its executor's mailbox, and the next
- * request from a task of that executor delivers it. None may come, so each tick closes the mailbox
- * and delivers what it held. Only a tick that has armed the next one opens it again.
+ * The mailbox lets a task wake another without entering the kernel. The waker leaves an id in its
+ * executor's mailbox, a word that is shared with user space, and the next request from a task of
+ * that executor delivers the wake. No such request may come, so each tick closes the mailbox and
+ * delivers any wake that was in it. Only a tick that has armed the next tick opens the mailbox
+ * again.
  *
- * Whatever else user space writes there is a wake that it could have asked for, or a stale id.
+ * User space can write anything to the word. But any value is either a wake that the process could
+ * have asked for with a request, or a stale id.
  */
 #include "sched/mailbox.h"
 #include "sched/wake.h"

@@ -4,10 +4,13 @@
 
 #include "sched/executor.h"
 
-/* For a task of the executor: carries out the wake that is there, if any. */
+/* Delivers the wake that is in the mailbox, if any. The caller is a task of the executor. */
 void kloom_mailbox_deliver(struct kloom_executor *executor);
 
-/* Only for the tick. Closing delivers, and so needs the lock not to be held. */
+/*
+ * Only the tick calls these. Closing delivers a wake, so the executor's lock must not be held.
+ * Opening needs the lock.
+ */
 void kloom_mailbox_close(struct kloom_executor *executor);
 void kloom_mailbox_open(struct kloom_executor *executor);
 
@@ -16,7 +19,10 @@ static __always_inline bool kloom_has_mail(const struct kloom_executor *executor
 	return READ_ONCE(*executor->mailbox) > KLOOM_MAILBOX_EMPTY;
 }
 
-/* Gives whom the caller must now wake, or 0. It tries once: a rival has taken that wake. */
+/*
+ * Empties the mailbox, and returns the id that the caller must now wake, or 0. One try is enough:
+ * if the exchange fails, another caller has taken that wake.
+ */
 static __always_inline u64 kloom_mailbox_take(struct kloom_executor *executor)
 {
 	u64 *mailbox = executor->mailbox, id = READ_ONCE(*mailbox);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Getting a running carrier to stop. A kick is a timer interrupt on its CPU, which asks once more
- * for its task work. Kicks repeat until it stops, and if that takes long it loses the executor anyway.
+ * Gets a running carrier to stop its task. A kick is a timer interrupt on the carrier's CPU, which
+ * queues the task work in runtime/stop.c. Kicks repeat until the task stops. If that takes too many
+ * kicks, the executor is handed off anyway, and the task runs on without it.
  *
- * A kick acts on whichever carrier it interrupts, so nothing here refers to one that may be gone.
+ * A kick acts on whichever carrier it interrupts, so the timers point to no carrier that could have
+ * been freed.
  */
 #include "sched/balance.h"
 #include "sched/preempt.h"
@@ -19,7 +21,7 @@ static bool has_been_kicked_enough(const struct kloom_carrier *carrier)
 	return READ_ONCE(carrier->kicks) >= KICKS_BEFORE_HAND_OFF;
 }
 
-/* For the calling or interrupted thread's carrier, which has yet to stop. */
+/* Schedules the next kick for the carrier of this thread, whose task has yet to stop. */
 static void kick_again(const struct kloom_carrier *carrier)
 {
 	preempt_disable();
@@ -28,7 +30,10 @@ static void kick_again(const struct kloom_carrier *carrier)
 	preempt_enable();
 }
 
-/* For one that was caught in the middle of a switch, which is over in a moment. */
+/*
+ * Retries for a carrier that could not stop just now. It is probably in the middle of a switch,
+ * which is over in a moment.
+ */
 void kloom_kick_soon(const struct kloom_carrier *carrier)
 {
 	if (READ_ONCE(carrier->kicks) > 1) {
@@ -40,7 +45,7 @@ void kloom_kick_soon(const struct kloom_carrier *carrier)
 	preempt_enable();
 }
 
-/* After that no tick charges its task, so the kicks do. */
+/* Hands the executor off. No tick charges a task that has no executor, so later kicks do that. */
 static void take_executor_from(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
@@ -57,7 +62,7 @@ static void take_executor_from(struct kloom_carrier *carrier)
 		kloom_seek_work(carrier->runtime);
 }
 
-static void insist(struct kloom_carrier *carrier)
+static void kick_to_stop(struct kloom_carrier *carrier)
 {
 	kloom_carrier_ask_to_stop(carrier);
 	if (has_been_kicked_enough(carrier))
@@ -67,7 +72,7 @@ static void insist(struct kloom_carrier *carrier)
 	kick_again(carrier);
 }
 
-/* On the holder's CPU: brings the tick here, so that it stops waking a CPU that may be idle. */
+/* Moves the tick to this CPU, the holder's, so that it stops waking a CPU that may be idle. */
 static void fetch_tick(struct kloom_executor *executor)
 {
 	raw_spin_lock(&executor->lock);
@@ -88,13 +93,13 @@ enum hrtimer_restart kloom_handle_kick(struct hrtimer *timer)
 		return HRTIMER_NORESTART;
 
 	if (kloom_should_preempt(carrier))
-		insist(carrier);
+		kick_to_stop(carrier);
 	else if (READ_ONCE(carrier->executor->tick_elsewhere))
 		fetch_tick(carrier->executor);
 	return HRTIMER_NORESTART;
 }
 
-/* For a running carrier that has just got the CPU, and may have missed a kick. */
+/* For a running carrier that has just got the CPU, and may have missed a kick meanwhile. */
 void kloom_kick_if_due(struct kloom_carrier *carrier)
 {
 	lockdep_assert_preemption_disabled();

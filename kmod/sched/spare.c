@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Spare carriers, and the manager that keeps up their number. */
+/*
+ * Spare carriers sleep here until an executor needs a thread. The manager waits here too, and is
+ * woken to make another carrier when there are too few spares.
+ */
 #include <linux/sched/signal.h>
 
 #include "base/compat.h"
@@ -13,7 +16,10 @@ void kloom_spares_init(struct kloom_spares *spares)
 	INIT_LIST_HEAD(&spares->list);
 }
 
-/* Threads on their way are not yet counted, so the manager hears nothing until they are here. */
+/*
+ * Whether every thread that the manager has started has become a spare. Threads that are still on
+ * their way are not counted as spares, so until then the manager would be asked for them twice.
+ */
 static bool all_have_arrived(const struct kloom_spares *spares)
 {
 	return spares->arrivals >= spares->manager_started;
@@ -42,7 +48,10 @@ static void wake_manager(struct kloom_spares *spares)
 		wake_up_process(spares->manager);
 }
 
-/* Each spare that sees the end wakes the next, which keeps this short however many there are. */
+/*
+ * When the runtime finishes, each spare that leaves wakes the next. So the lock is held only
+ * briefly, however many spares there are.
+ */
 static void wake_first(struct kloom_spares *spares)
 {
 	lockdep_assert_held(&spares->lock);
@@ -75,8 +84,10 @@ int kloom_spares_add_carrier(struct kloom_spares *spares)
 }
 
 /*
- * Binds the carrier's task for good. No spawn could have refused that, so it must not count against
- * the limit, or such tasks could take every thread. A manager that was at the limit hears of it.
+ * Binds the carrier's task to the thread until both end. A task is tied for what it does as it
+ * runs, so no spawn could have refused it. Tied carriers therefore do not count against
+ * max_carriers, or such tasks could take every thread. If the manager had stopped at that limit, it
+ * is told that there is room again.
  */
 void kloom_carrier_tie(struct kloom_carrier *carrier)
 {
@@ -118,7 +129,10 @@ static void withdraw(struct kloom_spares *spares, struct kloom_carrier *carrier)
 		wake_manager(spares);
 }
 
-/* The caller goes on to kloom_spare_sleep(), so a thread in user space is never on the list. */
+/*
+ * Puts the carrier on the list of spares. The caller must go on to kloom_spare_sleep(), so that a
+ * thread in user space is never on the list.
+ */
 void kloom_spare_offer(struct kloom_carrier *carrier)
 {
 	struct kloom_spares *spares = &carrier->runtime->spares;
@@ -128,7 +142,7 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	carrier->executor->last_spare = carrier;
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_SPARE);
 	WRITE_ONCE(spares->count, spares->count + 1);
-	carrier->surplus = spares->count > spares->kept;
+	carrier->may_retire = spares->count > spares->retire_above;
 	WRITE_ONCE(carrier->recalled, false);
 	if (unlikely(!carrier->has_arrived)) {
 		carrier->has_arrived = true;
@@ -138,7 +152,10 @@ void kloom_spare_offer(struct kloom_carrier *carrier)
 	raw_spin_unlock_irq(&spares->lock);
 }
 
-/* The spare that last had the executor comes first: it is likely still on that CPU. */
+/*
+ * Takes a spare for the executor, or returns NULL. The spare that last had this executor is
+ * preferred, since it probably last ran on the right CPU.
+ */
 struct kloom_carrier *kloom_spare_take(struct kloom_executor *executor)
 {
 	struct kloom_spares *spares = &executor->runtime->spares;
@@ -169,7 +186,7 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 
 	raw_spin_lock_irq(&spares->lock);
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_SPARE)) {
-		bool retires = spares->finished || (timed_out && spares->count > spares->kept);
+		bool retires = spares->finished || (timed_out && spares->count > spares->retire_above);
 
 		result = retires ? KLOOM_RUN_RETIRE : -EINTR;
 		withdraw(spares, carrier);
@@ -181,10 +198,10 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 	return result;
 }
 
-/* 0 once it was given an executor; otherwise what KLOOM_IOC_RUN is to return. */
+/* Returns 0 once the carrier has an executor, or else what KLOOM_IOC_RUN is to return. */
 int kloom_spare_sleep(struct kloom_carrier *carrier)
 {
-	long timeout = carrier->surplus ? RETIRE_AFTER : MAX_SCHEDULE_TIMEOUT;
+	long timeout = carrier->may_retire ? RETIRE_AFTER : MAX_SCHEDULE_TIMEOUT;
 
 	for (;;) {
 		set_current_state(TASK_INTERRUPTIBLE);
@@ -214,7 +231,7 @@ void kloom_manager_notify(struct kloom_spares *spares)
 	raw_spin_unlock_irqrestore(&spares->lock, flags);
 }
 
-/* Sends the spares and the manager home once, as a signal would. */
+/* Has the spares and the manager return to user space once, as a signal would. */
 void kloom_spares_recall(struct kloom_spares *spares)
 {
 	struct kloom_carrier *carrier;
@@ -228,6 +245,7 @@ void kloom_spares_recall(struct kloom_spares *spares)
 	kloom_manager_notify(spares);
 }
 
+/* Notifies the manager as soon as an executor is busy, which may be now. */
 void kloom_manager_notify_at_work(struct kloom_runtime *runtime)
 {
 	struct kloom_spares *spares = &runtime->spares;
@@ -240,6 +258,7 @@ void kloom_manager_notify_at_work(struct kloom_runtime *runtime)
 	raw_spin_unlock_irq(&spares->lock);
 }
 
+/* Returns the result for KLOOM_IOC_MANAGE, or -EAGAIN if the manager is to go on waiting. */
 static int news_for_manager(struct kloom_spares *spares, bool timed_out)
 {
 	lockdep_assert_held(&spares->lock);

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The tick: an interrupt that asks the policy whether an executor's task has had enough. */
+/*
+ * The tick is an executor's timer interrupt. It asks the policy whether the running task should
+ * stop, delivers the mailbox's wake, and balances the load with another executor.
+ */
 #include "base/compat.h"
 #include "sched/balance.h"
 #include "sched/mailbox.h"
 #include "sched/kick.h"
 #include "sched/tick.h"
 
-/* A killed task that never waits has to be interrupted, even if it keeps nobody waiting. */
+/* A killed task that never waits has to be interrupted, even if no other task wants to run. */
 static bool runs_killed_task(const struct kloom_carrier *carrier)
 {
 	const struct kloom_task *task = READ_ONCE(carrier->task);
@@ -15,18 +18,19 @@ static bool runs_killed_task(const struct kloom_carrier *carrier)
 }
 
 /*
- * Whether neither a notifier nor a kick would free the executor. It was given to a thread that was
- * asleep already, or busy at home, as in a signal handler.
+ * Whether the holder is in a state in which neither its notifier nor a kick would free the
+ * executor. That happens if the executor was given to a thread that was asleep already, or that was
+ * busy at home, for example in a signal handler.
  */
 static bool is_out_of_reach(const struct kloom_carrier *carrier)
 {
 	if (!kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING))
 		return true;
-	/* A thread may set its state and never sleep, as in waitpid() with WNOHANG. */
+	/* A thread may set a sleeping state and stay on the CPU, as in waitpid() with WNOHANG. */
 	return !task_is_running(carrier->thread) && !READ_ONCE(carrier->on_cpu);
 }
 
-/* Gives the time until the next tick. */
+/* Acts on the policy's verdict about the running task. Returns the time until the next tick. */
 static s64 review(struct kloom_executor *executor)
 {
 	struct kloom_carrier *holder = executor->holder;
@@ -49,15 +53,16 @@ static s64 review(struct kloom_executor *executor)
 }
 
 /*
- * A holder that waits for a CPU gets no ticks, or one CPU could take those of a thousand. Then
- * its notifier starts them again.
+ * Decides whether there is to be another tick. A holder that is waiting for a CPU gets no ticks, or
+ * else one CPU could have to take the ticks of a thousand executors. The holder's notifier starts
+ * the tick again when the holder gets a CPU.
  */
 static bool keeps_ticking(struct kloom_executor *executor)
 {
 	const struct kloom_carrier *holder = executor->holder;
 
 	WRITE_ONCE(executor->ticking, false);
-	/* Pairs with the one in resume_tick(). */
+	/* Pairs with the barrier in resume_tick(). */
 	smp_mb();
 	if (!holder || (task_is_running(holder->thread) && !READ_ONCE(holder->on_cpu)))
 		return false;
@@ -65,7 +70,10 @@ static bool keeps_ticking(struct kloom_executor *executor)
 	return true;
 }
 
-/* It is armed anew under the lock, and never restarted, since another CPU may arm it too. */
+/*
+ * Another CPU may arm this timer at any time, under the executor's lock. So the handler also arms
+ * it under that lock, and never returns HRTIMER_RESTART.
+ */
 static enum hrtimer_restart tick(struct hrtimer *hrtimer)
 {
 	struct kloom_executor *executor = container_of(hrtimer, struct kloom_executor, tick);

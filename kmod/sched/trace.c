@@ -13,7 +13,7 @@ static void read_name(char name[KLOOM_NAME_SIZE], u64 address)
 		name[0] = '\0';
 }
 
-/* The name must not be able to forge a line of the trace. */
+/* Control characters are replaced, so that a task's name cannot forge a line of the trace. */
 void kloom_trace_name(const struct kloom_runtime *runtime, u64 id, const char *given, bool is_new)
 {
 	char name[KLOOM_NAME_SIZE];

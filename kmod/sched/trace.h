@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Tracepoints. Many fire in an interrupt or in another process, so each names its runtime's owner. */
+/*
+ * Tracepoints. Many fire in an interrupt or in another process, so each records the process that
+ * owns the runtime.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM kloom
 
@@ -62,8 +65,8 @@ DECLARE_EVENT_CLASS(kloom_task_event,
 		TP_ARGS(executor, task))
 /* clang-format on */
 
-KLOOM_TASK_EVENT(kloom_ready); /* is new, or its wait ended */
-KLOOM_TASK_EVENT(kloom_switch); /* runs from now on; with no task, nothing does */
+KLOOM_TASK_EVENT(kloom_ready); /* the task is new, or its wait has ended */
+KLOOM_TASK_EVENT(kloom_switch); /* the task runs from now on; with no task, nothing runs */
 KLOOM_TASK_EVENT(kloom_steal);
 KLOOM_TASK_EVENT(kloom_handoff);
 KLOOM_TASK_EVENT(kloom_preempt);

@@ -5,7 +5,8 @@
 #include "sched/trace.h"
 #include "sched/wake.h"
 
-static __always_inline bool is_own_doing(const struct kloom_executor *executor)
+/* Whether the caller is the executor's holder itself, and not an interrupt on its thread. */
+static __always_inline bool is_called_by_holder(const struct kloom_executor *executor)
 {
 	return executor->holder && executor->holder == kloom_this_carrier() && in_task();
 }
@@ -15,7 +16,10 @@ static bool has_vacancy(const struct kloom_runtime *runtime)
 	return runtime->nr_executors > 1 && !bitmap_empty(runtime->vacant, runtime->nr_executors);
 }
 
-/* For a queued task that may have more right to the executor than the running one. */
+/*
+ * Call when a task that was just queued may have more right to the executor than the running task.
+ * If some executor is vacant, the queued task can run there instead.
+ */
 noinline void kloom_make_way(struct kloom_executor *executor)
 {
 	lockdep_assert_held(&executor->lock);
@@ -23,7 +27,7 @@ noinline void kloom_make_way(struct kloom_executor *executor)
 		kloom_executor_review(executor);
 }
 
-/* Queues a task that the caller owns, on the task's executor, with interrupts off. */
+/* Queues a task that the caller owns, on the task's executor. Interrupts must be off. */
 static __always_inline void __submit(struct kloom_task *task, enum kloom_reason why)
 {
 	struct kloom_executor *executor = task->executor;
@@ -34,7 +38,7 @@ static __always_inline void __submit(struct kloom_task *task, enum kloom_reason 
 	if (why == KLOOM_NEW)
 		kloom_count_spawn(executor);
 	trace_kloom_ready(executor, task);
-	if (why == KLOOM_NEW && is_own_doing(executor))
+	if (why == KLOOM_NEW && is_called_by_holder(executor))
 		why = KLOOM_CHILD;
 	kloom_enqueue(executor, task, why);
 	was_vacant = !executor->holder;
@@ -57,14 +61,14 @@ static __always_inline void submit(struct kloom_task *task, enum kloom_reason wh
 	local_irq_restore(flags);
 }
 
-/* For a new task that one on this executor made. */
+/* Queues a new task on the executor. The caller must keep the runtime from finishing meanwhile. */
 void kloom_task_place(struct kloom_task *task, struct kloom_executor *executor)
 {
 	task->executor = executor;
 	submit(task, KLOOM_NEW);
 }
 
-/* For a new task that no task made, and which may come too late. */
+/* Queues a new task that a plain thread has spawned. The runtime may have finished already. */
 int kloom_task_place_from_outside(struct kloom_runtime *runtime, struct kloom_task *task)
 {
 	if (!kloom_count_get(runtime)) {
@@ -76,20 +80,26 @@ int kloom_task_place_from_outside(struct kloom_runtime *runtime, struct kloom_ta
 	return 0;
 }
 
-/* For a suspended task that the caller has come to own. */
+/* Queues a task that was suspended, and that the caller has claimed. */
 void kloom_task_wake_owned(struct kloom_task *task)
 {
 	submit(task, KLOOM_WOKEN);
 }
 
-/* With interrupts off. The caller holds a lock that keeps the task in its wait. */
+/*
+ * Records an event, and queues the task if it was suspended for that event. Interrupts must be off,
+ * and the caller must hold a lock that keeps the task from finishing its wait.
+ */
 void kloom_task_signal(struct kloom_task *task, unsigned int event)
 {
 	if (kloom_task_claim(task, event, 0) > 0)
 		__submit(task, KLOOM_WOKEN);
 }
 
-/* near is the executor of the task that sends the event, if a task does. */
+/*
+ * Like kloom_task_signal(), but by id and from any context. If a task sends the event, near is that
+ * task's executor; otherwise it is NULL.
+ */
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near)
 {

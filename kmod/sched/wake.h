@@ -13,7 +13,10 @@ void kloom_task_signal(struct kloom_task *task, unsigned int event);
 int kloom_task_signal_id(struct kloom_runtime *runtime, u64 id, unsigned int event,
 			 struct kloom_executor *near);
 
-/* For a task that the caller has claimed, on behalf of one that runs on near. */
+/*
+ * Moves a task that the caller has claimed to near, the executor of the task that woke it, if the
+ * policy finds that cheaper.
+ */
 static __always_inline void kloom_task_draw_near(struct kloom_task *task,
 						 struct kloom_executor *near)
 {

@@ -4,19 +4,28 @@
 
 #include "sched/wake.h"
 
-/* Whom the event that ends a wait must wake. Whoever waits keeps the runtime alive. */
+/*
+ * Says whom to wake when a wait ends: normally a task, but a thread if the wait has had to fall
+ * back to blocking that thread. The waiter keeps the runtime alive.
+ */
 struct kloom_waker {
 	struct kloom_runtime *runtime;
-	u64 task;
-	struct task_struct *thread; /* once the wait has to go on with a thread */
+	u64 task; /* the task's id */
+	struct task_struct *thread; /* if this is set, the thread is woken and not the task */
 };
 
-/* For any context. The caller has recorded the event, and keeps the wait from ending meanwhile. */
+/*
+ * May be called from any context. The caller must have recorded the event, and must keep the wait
+ * from ending during the call.
+ */
 static inline void kloom_waker_wake(const struct kloom_waker *waker, struct kloom_executor *near)
 {
 	struct task_struct *thread;
 
-	/* Pairs with set_current_state() in a sleeper, who has set the thread and then looks. */
+	/*
+	 * Pairs with set_current_state() in a sleeper, which sets thread and then checks for
+	 * events.
+	 */
 	smp_mb();
 	thread = READ_ONCE(waker->thread);
 	if (thread)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A short cut for a read that finds all its bytes in the page cache. An I/O would add 6% to that. */
+/*
+ * A short cut for a read that finds all its bytes in the page cache. Setting up a struct kloom_io
+ * would add 6% to such a read.
+ */
 #ifndef _KLOOM_STORAGE_CACHED_H
 #define _KLOOM_STORAGE_CACHED_H
 
@@ -20,7 +23,7 @@ static __always_inline void kloom_unlock_position(struct file *file)
 		mutex_unlock(&file->f_pos_lock);
 }
 
-/* As read(2) tells inotify, and counts for /proc/PID/io. */
+/* Notifies inotify and updates /proc/PID/io, as read(2) does. */
 static __always_inline void kloom_report_read(struct file *file, long count)
 {
 	fsnotify_access(file);
@@ -35,8 +38,9 @@ static __always_inline bool kloom_may_be_cached(const struct file *file)
 }
 
 /*
- * offset is -1 for the file's position. 0 means that an I/O has to make the read after all, and
- * need not ask for permission again.
+ * Reads only if all the bytes are cached. An offset of -1 stands for the file's position. A result
+ * of 0 means that the caller has to make the read with an I/O after all, but need not ask the
+ * security modules again.
  */
 static __always_inline long kloom_read_cached(struct file *file, void __user *buffer, u32 size, loff_t offset)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of an I/O: its owner ends it, or else its completion does. */
+/*
+ * The life of an I/O. Normally its owner, the task or thread that began it, also ends it. If the
+ * owner leaves while the I/O is in flight, the I/O is "abandoned", and its completion frees it.
+ */
 #include <linux/file.h>
 #include <linux/fsnotify.h>
 #include <linux/hash.h>
@@ -10,18 +13,23 @@
 #include "base/work.h"
 #include "storage/io.h"
 
-/* No task stands for these. Beyond this many, a user's calls block their threads as they would without kloom. */
+/*
+ * The limit on tasks does not bound abandoned I/Os, so each user has this limit on them. Beyond it,
+ * the user's calls block their threads, as they would without kloom.
+ */
 #define MAX_ABANDONED 16384
 #define USER_BITS 6
 #define MM_HASH_BITS 8
 
-/* A device that takes longer may never answer, and a process must be able to end. */
+/* A device that takes longer than this may never answer, and a process must be able to end. */
 #define DRAIN_TIMEOUT (60 * HZ)
 
-/* By a hash of the user, who may be gone before the I/O is. */
+/*
+ * Indexed by a hash of the user id, since the user's other records may be gone before the I/O is.
+ */
 static atomic_t nr_abandoned[1 << USER_BITS];
 
-/* Allocating one for each would make a direct read a good deal dearer. */
+/* Each CPU caches one free I/O, since an allocation would add a good deal to each direct read. */
 static DEFINE_PER_CPU(struct kloom_io *, spare_io);
 
 /* The I/Os that have been in flight and still hold their files, by a hash of the address space. */
@@ -33,8 +41,10 @@ static struct hlist_bl_head *bucket_of(const struct mm_struct *mm)
 }
 
 /*
- * Linux reports an error to one sync of each open file. If that one's caller has left, the next must
- * hear of it. Where it can, this has the one file forget that it was told, and leaves the others alone.
+ * Keeps the error of a sync whose caller has left. Linux reports a writeback error to only one sync
+ * of each open file, so the next sync must be made to report it again. If the mapping has the error
+ * on record, only this file's cursor is reset, and other open files are not affected. Otherwise the
+ * error is recorded in the mapping.
  */
 static void keep_error(const struct kloom_io *io, struct file *file)
 {
@@ -46,13 +56,16 @@ static void keep_error(const struct kloom_io *io, struct file *file)
 		__filemap_set_wb_err(file->f_mapping, io->result);
 }
 
-/* A buffered read stands on a page's queue, and needs nothing else while it does. */
+/* A buffered read that is in flight is only an entry on a page's wait queue, and needs no file. */
 static bool uses_file_in_flight(const struct kloom_io *io)
 {
 	return kloom_is_sync(io->operation) || io->transfer.flags & IOCB_DIRECT;
 }
 
-/* Unless the end of its process has done so. That waits for this, so a worker must not put the close off. */
+/*
+ * Drops the I/O's file, unless kloom_io_drain() has taken it. The drain waits only until the I/O is
+ * off its list, so a worker must close the file at once, and not defer the close as fput() would.
+ */
 static void let_go_of_file(struct kloom_io *io)
 {
 	struct file *file = xchg(&io->file, NULL);
@@ -82,12 +95,12 @@ static void dispose(struct work_struct *work)
 {
 	struct kloom_io *io = container_of(work, struct kloom_io, disposal);
 
-	/* The completion queued this with the lock held. */
+	/* The completion queued this work with io->lock held. Wait for it to drop the lock. */
 	kloom_io_is_in_flight(io);
 	let_go_of_file(io);
 	atomic_dec(io->nr_abandoned);
 	recycle(io);
-	/* Unloading waits for the workqueue. */
+	/* This is safe in the module's own code, since unloading waits for the workqueue. */
 	module_put(THIS_MODULE);
 }
 
@@ -124,10 +137,13 @@ struct kloom_io *kloom_io_new(struct file *file, unsigned int operation,
 	return io;
 }
 
-/* For an I/O that is in flight for the first time. */
+/* Call when an I/O is in flight for the first time. */
 void kloom_io_register(struct kloom_io *io)
 {
-	/* Its owner may end while the module is being unloaded, which is too late for this. */
+	/*
+	 * An abandoned I/O needs the module. The reference is taken now because the owner might
+	 * abandon the I/O while the module is being unloaded, when it would be too late.
+	 */
 	__module_get(THIS_MODULE);
 	io->mm = current->mm;
 	hlist_bl_lock(bucket_of(io->mm));
@@ -151,7 +167,7 @@ void kloom_io_complete(struct kloom_io *io, long result)
 	spin_unlock_irqrestore(&io->lock, flags);
 }
 
-/* After false, the completion no longer touches the I/O. */
+/* Once this has returned false, the completion no longer touches the I/O. */
 bool kloom_io_is_in_flight(struct kloom_io *io)
 {
 	bool is_in_flight;
@@ -162,7 +178,7 @@ bool kloom_io_is_in_flight(struct kloom_io *io)
 	return is_in_flight;
 }
 
-/* Waits on the thread, as Linux would: only the end of the process cuts that short. */
+/* Blocks the thread until the I/O completes. As in Linux, only a fatal signal ends that early. */
 int kloom_io_sleep(struct kloom_io *io)
 {
 	int error = 0;
@@ -180,7 +196,7 @@ int kloom_io_sleep(struct kloom_io *io)
 	return error;
 }
 
-/* False if it has been completed meanwhile. */
+/* Leaves the I/O for its completion to free. Returns false if it has completed already. */
 static noinline bool abandon(struct kloom_io *io)
 {
 	bool is_abandoned;
@@ -196,7 +212,7 @@ static noinline bool abandon(struct kloom_io *io)
 	return is_abandoned;
 }
 
-/* After this, nothing wakes the owner. */
+/* The owner is done with the I/O, whether or not it has completed. No wake comes after this. */
 void kloom_io_end(struct kloom_io *io)
 {
 	if (!io->mm) {
@@ -210,7 +226,10 @@ void kloom_io_end(struct kloom_io *io)
 	recycle(io);
 }
 
-/* Gives the file of an I/O that can do without it, or NULL. *any says whether mm has ios left. */
+/*
+ * Looks at the first I/O of the address space. If that I/O can do without its file, this takes the
+ * file and returns it; otherwise it returns NULL. *any says whether there was an I/O at all.
+ */
 static struct file *take_idle_file(const struct mm_struct *mm, bool *any)
 {
 	struct kloom_io *io;
@@ -236,13 +255,14 @@ static struct file *take_idle_file(const struct mm_struct *mm, bool *any)
 }
 
 /*
- * For a thread that is ending a process. As with threads, its direct transfers and syncs are over, and
- * its files and their locks are let go, before anyone hears that it has gone.
+ * For a thread that is ending a process. Waits for the process's direct transfers and syncs, and
+ * drops the files of all its I/Os. So, as with threads, the files and their locks are released
+ * before anyone hears that the process has gone.
  */
 void kloom_io_drain(const struct mm_struct *mm)
 {
 	unsigned long give_up = jiffies + DRAIN_TIMEOUT;
-	/* Only while it has no user can no owner resume an I/O. */
+	/* While the address space has users, an owner might still resume its I/O. */
 	bool any = !atomic_read(&mm->mm_users);
 
 	while (any && time_before(jiffies, give_up)) {

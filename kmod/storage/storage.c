@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An I/O, by its kind. */
+/* The entry points for I/O, which pass each I/O to sync.c or transfer.c according to its kind. */
 #include <linux/file.h>
 
 #include "storage/storage.h"
@@ -12,7 +12,7 @@ static bool is_served(struct file *file, const struct kloom_storage_call *call)
 						kloom_file_transfer_is_served(file, call);
 }
 
-/* For the probe, so it does not sleep. */
+/* The system call probe asks this, so it must not sleep. */
 bool kloom_storage_would_wait(struct file *file, const struct kloom_storage_call *call)
 {
 	return is_served(file, call) &&

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Syncs. Linux can make one only on a thread, so a few of the kernel's workers make them all. Those who
- * wait for one open file share the next sync that begins after they asked.
+ * Syncs. Linux can sync a file only by blocking a thread, so a few kernel workers make the syncs
+ * for all tasks. The callers that wait for one open file share the next sync that begins after they
+ * asked.
  */
 #include <linux/cred.h>
 #include <linux/hashtable.h>
@@ -10,43 +11,52 @@
 
 #include "storage/sync.h"
 
-/* For each runtime on each device, so that a slow disk holds up only those who use it. */
+/* The limit is for each runtime on each device, so a slow disk delays only those who use it. */
 #define MAX_WORKERS 8
 
-/* So that no pool ever waits for another's workers. Beyond this, a sync blocks its caller's thread. */
+/*
+ * With at most this many pools, the workqueue can run every pool's workers at once, so no pool
+ * waits for another. Beyond this, a sync blocks its caller's thread.
+ */
 #define MAX_POOLS (WQ_MAX_ACTIVE / (MAX_WORKERS + 1))
 
+/* The syncs of one runtime on one device. A pool is freed when it has no work left. */
 struct pool {
 	struct list_head link;
 	const struct kloom_runtime *runtime; /* only ever compared */
 	dev_t device;
 	unsigned int nr_working;
 	struct list_head waiting; /* files that lack a worker */
-	struct list_head unflushed; /* those of them whose data is not on its way yet */
+	struct list_head unflushed; /* the waiting files whose writeback has not been started yet */
 	struct work_struct flushing;
 	bool is_flushing;
 };
 
-/* It lasts for as long as it has ios, which hold the file. */
+/* An open file that has syncs pending. It lasts as long as it has I/Os, which hold the file. */
 struct synced_file {
 	struct hlist_node link;
 	struct file *file;
 	struct pool *pool;
-	struct list_head ios; /* for the next sync */
+	struct list_head ios; /* the I/Os that wait for the next sync to begin */
 	struct list_head in_waiting, in_unflushed;
 	struct work_struct work;
 };
 
-/* It guards all of the above. A sync takes far longer than anything that is done under it. */
+/*
+ * Guards all pools and files. One lock will do, since a sync takes far longer than work under it.
+ */
 static DEFINE_MUTEX(syncs_lock);
 static DEFINE_HASHTABLE(synced_files, 10);
 static LIST_HEAD(pools);
 static unsigned int nr_pools;
 
-/* Not the module's other one, whose work must not wait for a disk. */
+/* This is separate from kloom_workqueue, whose work must not wait for a disk. */
 static struct workqueue_struct *workers;
 
-/* No signal reaches a worker, so it is not lent to a file system that a user can keep from answering. */
+/*
+ * No signal reaches a worker. So workers do not serve file systems that an ordinary user could keep
+ * from ever answering.
+ */
 bool kloom_sync_is_served(const struct file *file)
 {
 	const struct super_block *sb = file->f_mapping->host->i_sb;
@@ -82,7 +92,10 @@ static void put_to_work(struct pool *pool)
 	}
 }
 
-/* With their data on its way together, the files that wait need only one commit of the journal. */
+/*
+ * Starts writeback for the files that are waiting for a worker. With their data on its way
+ * together, their syncs need only one commit of the journal.
+ */
 static void flush_waiting_files(struct work_struct *work)
 {
 	struct pool *pool = container_of(work, struct pool, flushing);
@@ -91,7 +104,7 @@ static void flush_waiting_files(struct work_struct *work)
 	while (!list_empty(&pool->unflushed)) {
 		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
 
-		/* Out of line it cannot be synced, so its I/Os go on holding the file. */
+		/* Off the waiting list the file cannot be synced, so its I/Os keep holding it. */
 		list_del_init(&next->in_unflushed);
 		list_del(&next->in_waiting);
 		mutex_unlock(&syncs_lock);
@@ -111,7 +124,10 @@ static void line_up(struct synced_file *synced)
 	list_add_tail(&synced->in_unflushed, &synced->pool->unflushed);
 }
 
-/* A stacked file system does not look for an error that was kept on its own file. */
+/*
+ * A stacked file system does not look for an error that keep_error() has left on the upper file, so
+ * this looks for such an error too.
+ */
 static int sync_now(struct file *file, bool only_data)
 {
 	const struct cred *own = override_creds(file->f_cred);
@@ -139,7 +155,10 @@ static void sync_file(struct work_struct *work)
 	error = sync_now(synced->file, only_data);
 
 	mutex_lock(&syncs_lock);
-	/* What failed may have been written by those who asked since, and their sync would not say so. */
+	/*
+	 * The data that failed may belong to callers who asked after this sync began. Their own
+	 * sync would not report the error again, so they get it now.
+	 */
 	if (error)
 		list_splice_tail_init(&synced->ios, &covered);
 	list_for_each_entry_safe(io, next, &covered, link)
@@ -200,7 +219,7 @@ static struct synced_file *synced_file_for(const struct kloom_io *io)
 	return synced;
 }
 
-/* Short of memory or of workers, the sync is left to the caller's thread. */
+/* If memory or pools have run out, this returns -ENOTBLK and the caller's thread makes the sync. */
 long kloom_sync_begin(struct kloom_io *io)
 {
 	struct synced_file *synced;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Reads of files and block devices, and direct writes. A buffered read is told when the page that it
- * lacks is unlocked, and then goes on; only its owner touches the buffer. In a direct transfer the
- * device does, until it completes.
+ * Reads of files and block devices, and direct writes. A buffered read gets a callback when the
+ * page that it lacks is unlocked, and its owner then goes on reading; nobody but the owner touches
+ * the buffer. In a direct transfer, the device uses the buffer until the transfer completes.
  */
 #include <linux/magic.h>
 
@@ -19,7 +19,10 @@ static loff_t size_of(const struct file *file)
 	return i_size_read(file->f_mapping->host);
 }
 
-/* A read that cannot wait here is served all the same, on the thread, since that saves a kernel entry. */
+/*
+ * A read of a file that offers no callback is served all the same. It blocks the thread, as the
+ * system call would, but saves a second kernel entry.
+ */
 bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage_call *call)
 {
 	bool writes = call->operation == KLOOM_STORAGE_WRITE;
@@ -27,7 +30,10 @@ bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage
 
 	if (!kloom_is_storage(file) || (file->f_mode & needed) != needed)
 		return false;
-	/* FUSE takes other paths for an asynchronous transfer: it trusts a cached size, and skips O_SYNC. */
+	/*
+	 * FUSE treats an asynchronous transfer differently: it trusts a cached size, and skips
+	 * O_SYNC.
+	 */
 	if (file_inode(file)->i_sb->s_magic == FUSE_SUPER_MAGIC)
 		return false;
 	if (writes)
@@ -38,7 +44,9 @@ bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage
 	return file->f_op->read_iter && (kloom_file_tells_of_pages(file) || size_of(file));
 }
 
-/* Gives where the cached folio that has this byte ends, or 0. */
+/*
+ * Returns the offset at which the cached folio with this byte ends, or 0 if the byte is not cached.
+ */
 static loff_t cached_until(struct file *file, loff_t position)
 {
 	struct folio *folio = filemap_get_folio(file->f_mapping, position >> PAGE_SHIFT);
@@ -51,10 +59,13 @@ static loff_t cached_until(struct file *file, loff_t position)
 	return end;
 }
 
-/* A guess from the first and the last page, or from the first of a vector. It does not sleep. */
+/*
+ * Guesses from the first and the last page of the range, or for a vector from the first page alone.
+ * This does not sleep.
+ */
 bool kloom_file_transfer_would_wait(struct file *file, const struct kloom_storage_call *call)
 {
-	/* A position that is changing just now makes it no more than a bad guess. */
+	/* If the position is changing just now, the worst outcome is a wrong guess. */
 	loff_t start = call->offset < 0 ? data_race(file->f_pos) : call->offset;
 	loff_t size = size_of(file), cached;
 	size_t count = call->is_vector ? 1 : call->size;
@@ -79,7 +90,10 @@ static int page_unlocked(struct wait_queue_entry *entry, unsigned int mode, int 
 	return 1;
 }
 
-/* The callback may come before the file returns. None comes for what ends at once. */
+/*
+ * Makes one try. The completion may run before the file's method returns, so the I/O is marked as
+ * in flight first. No completion comes if the method has a result at once.
+ */
 static __always_inline long call_file(struct kloom_io *io, bool writes)
 {
 	struct kloom_file_transfer *transfer = &io->transfer;
@@ -95,7 +109,10 @@ static __always_inline long call_file(struct kloom_io *io, bool writes)
 	return result;
 }
 
-/* Linux stops short at a page that is not there yet, and read(2) does not. */
+/*
+ * With IOCB_WAITQ, a read stops short at a page that has not arrived. read(2) does not stop there,
+ * so this tries again until the buffer is full or the file ends.
+ */
 static __always_inline long read_on(struct kloom_io *io)
 {
 	struct kloom_file_transfer *transfer = &io->transfer;
@@ -106,7 +123,7 @@ static __always_inline long read_on(struct kloom_io *io)
 
 		if (count == KLOOM_IN_FLIGHT)
 			return count;
-		/* No callback would come, as after an error of the disk. Only a thread can wait then. */
+		/* No callback will come, as after a disk error, so the thread has to block. */
 		if (unlikely(count == -EAGAIN) && is_told) {
 			transfer->flags &= ~IOCB_WAITQ;
 			continue;
@@ -127,7 +144,10 @@ static void start_again(struct kloom_file_transfer *transfer)
 	transfer->done = 0;
 }
 
-/* XFS alone keeps a write from landing in the middle of a read. All of it should be cached by now. */
+/*
+ * XFS, unlike other file systems, promises that no write lands in the middle of a read. So a read
+ * that took several tries is made again in one. All its pages should be cached by now.
+ */
 static noinline long read_in_one_piece(struct kloom_io *io, long result)
 {
 	if (file_inode(io->file)->i_sb->s_magic != XFS_SUPER_MAGIC || io->operation != KLOOM_STORAGE_READ)
@@ -138,8 +158,9 @@ static noinline long read_in_one_piece(struct kloom_io *io, long result)
 }
 
 /*
- * The position moves only when the whole read is done, so one that is given up has taken nothing.
- * If another has moved it meanwhile, this one begins again from there.
+ * The file's position moves only when the whole read is done, so a read that is given up has
+ * consumed nothing. If another caller has moved the position meanwhile, the read begins again from
+ * there.
  */
 static long read_buffered(struct kloom_io *io)
 {
@@ -159,7 +180,7 @@ static long read_buffered(struct kloom_io *io)
 	return result;
 }
 
-static void allow_freezing(struct file *file)
+static void end_direct_write(struct file *file)
 {
 	if (!S_ISREG(file_inode(file)->i_mode))
 		return;
@@ -167,8 +188,11 @@ static void allow_freezing(struct file *file)
 	file_end_write(file);
 }
 
-/* Another thread will end this, which lockdep must be told. */
-static void prevent_freezing(struct file *file)
+/*
+ * Keeps the file system from being frozen during a direct write. Another thread will end that
+ * protection, so lockdep is told that this thread no longer has it.
+ */
+static void begin_direct_write(struct file *file)
 {
 	if (!S_ISREG(file_inode(file)->i_mode))
 		return;
@@ -181,11 +205,13 @@ static void direct_completed(struct kiocb *iocb, long result)
 	struct kloom_io *io = container_of(iocb, struct kloom_io, transfer.iocb);
 
 	if (io->operation == KLOOM_STORAGE_WRITE)
-		allow_freezing(io->file);
+		end_direct_write(io->file);
 	kloom_io_complete(io, result);
 }
 
-/* It cannot be made again, so it claims its range of the position at once. */
+/*
+ * A direct transfer cannot be made again, so it moves the file's position past its range at once.
+ */
 static noinline long submit_direct(struct kloom_io *io)
 {
 	struct kloom_file_transfer *transfer = &io->transfer;
@@ -197,26 +223,32 @@ static noinline long submit_direct(struct kloom_io *io)
 	transfer->iocb.ki_complete = direct_completed;
 	if (writes) {
 		transfer->flags |= IOCB_WRITE;
-		prevent_freezing(file);
+		begin_direct_write(file);
 	} else {
 		expected = clamp(size_of(file) - transfer->start, 0LL, expected);
 	}
 	result = call_file(io, writes);
 	if (writes && result != KLOOM_IN_FLIGHT)
-		allow_freezing(file);
+		end_direct_write(file);
 	transfer->done = result == KLOOM_IN_FLIGHT ? expected : max(result, 0L);
 	if (transfer->moves_position)
 		file->f_pos = transfer->start + transfer->done;
 	return result;
 }
 
-/* What it claimed and did not move goes back, unless another has claimed what follows. */
+/*
+ * If the transfer was short, this moves the file's position back over the unused part of its range,
+ * unless another caller has moved the position since.
+ */
 static long conclude_direct(struct kloom_io *io)
 {
 	const struct kloom_file_transfer *transfer = &io->transfer;
 	struct file *file = io->file;
 
-	/* A block device drops what was cached meanwhile only after a synchronous write. */
+	/*
+	 * After an asynchronous write, a block device does not drop pages that were cached
+	 * meanwhile.
+	 */
 	if (S_ISBLK(file_inode(file)->i_mode) && transfer->flags & IOCB_WRITE && io->result > 0)
 		invalidate_inode_pages2_range(file->f_mapping, transfer->start >> PAGE_SHIFT,
 					      (transfer->start + io->result - 1) >> PAGE_SHIFT);
@@ -269,7 +301,7 @@ static __always_inline bool import(struct kloom_file_transfer *transfer,
 			    &transfer->parts, &transfer->rest) >= 0;
 }
 
-/* -ENOTBLK leaves odd arguments to the system call, which knows what to say. */
+/* For odd arguments this returns -ENOTBLK, and the system call then gives the right answer. */
 long kloom_file_transfer_begin(struct kloom_io *io, const struct kloom_storage_call *call)
 {
 	struct kloom_file_transfer *transfer = &io->transfer;
@@ -304,7 +336,7 @@ long kloom_file_transfer_begin(struct kloom_io *io, const struct kloom_storage_c
 	return report(io, result);
 }
 
-/* For one that is no longer in flight. */
+/* Call only when the I/O is no longer in flight. */
 long kloom_file_transfer_resume(struct kloom_io *io)
 {
 	long result;

@@ -1,18 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Keeps an idle task from running while user space gives back the unused part of its stack. A frozen
- * task stays in its wait, but awaits nothing: wakers record their events, and the release acts on
- * them. So neither a switch nor a wake has to know of this.
+ * Freezing keeps an idle task from running while user space gives back the unused part of its
+ * stack. A frozen task stays in its wait, but its awaited events are set aside. So wakers only
+ * record their events, and the thaw acts on them. Neither a switch nor a wake has to know about
+ * freezing.
  */
 #include "sched/wake.h"
 #include "wait/freeze.h"
 
-#define SEARCH_BUDGET 1024 /* tasks in one request */
+#define SEARCH_BUDGET 1024 /* how many tasks one request looks at */
 
-/* Awaited, though no such event exists, so that whatever ends the suspension clears it. */
+/*
+ * Marks a task that has been frozen in its present wait, so that it is not frozen again. The mark
+ * is an awaited bit for which no event exists, so whatever ends the suspension also clears the
+ * mark.
+ */
 #define HAS_BEEN_FROZEN (BIT_ULL(7) << KLOOM_AWAITED_SHIFT)
 
-/* The task may run and wait again between the look and the exchange. It is then frozen too early. */
+/*
+ * The task may run and wait again between the check of its idle time and the exchange. It is then
+ * frozen earlier than was asked, which is harmless.
+ */
 static bool try_to_freeze_task(struct kloom_task *task, unsigned long idle, struct kloom_ioc_hold *hold)
 {
 	s64 old = atomic64_read_acquire(&task->events), frozen;
@@ -25,7 +33,9 @@ static bool try_to_freeze_task(struct kloom_task *task, unsigned long idle, stru
 		return false;
 
 	hold->id = kloom_generation_of(old) | hold->slot;
-	/* A bound task's stack is given up without a wake, if its thread exits. */
+	/*
+	 * A bound task's stack must not be trimmed: it is freed with no wake if its thread exits.
+	 */
 	hold->sp = READ_ONCE(task->bound) ? 0 : READ_ONCE(task->sp);
 	return true;
 }
@@ -50,7 +60,10 @@ int kloom_freeze_next(struct kloom_tasks *tasks, struct kloom_ioc_hold *hold)
 	return frozen;
 }
 
-/* Gives the events that came meanwhile and end the wait. If there are any, the task is ours. */
+/*
+ * Restores the task's awaited events, unless some of them happened while it was frozen. In that
+ * case this returns those events, and the caller owns the task.
+ */
 static int thaw(struct kloom_task *task, u64 generation)
 {
 	s64 old = atomic64_read(&task->events), awaited, came;

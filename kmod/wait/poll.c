@@ -44,14 +44,14 @@ static __poll_t poll_entry(struct kloom_waiter *waiter, bool joined)
 		return EPOLLNVAL;
 	ready = kloom_poll_file(file, waiter->events) | waiter->found;
 	waiter->found = 0;
-	/* The caller will go on to use the number, which may be another file's by now. */
+	/* The task will go on to use the number, which may be another file's by now. */
 	if (ready && joined && !kloom_fd_is_open_on(waiter->fd, file))
 		ready = EPOLLNVAL;
 	fput(file);
 	return ready;
 }
 
-/* Writes every revents, and gives how many are set, or -EAGAIN for none. */
+/* Writes every revents, and returns how many are not zero, or -EAGAIN if all are zero. */
 static long scan(struct kloom_task *task, bool joined)
 {
 	long nr_ready = 0;
@@ -72,7 +72,9 @@ long kloom_poll_attempt(struct kloom_task *task)
 	return scan(task, true);
 }
 
-/* A descriptor that was closed just now is left without a watch, which reads as POLLNVAL. */
+/*
+ * A descriptor that has just been closed gets no watch, and the next scan reports POLLNVAL for it.
+ */
 static int join_watches(struct kloom_task *task)
 {
 	for (u32 i = 0; i < task->count; i++) {

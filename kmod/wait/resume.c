@@ -12,7 +12,7 @@ void kloom_wait_note_lock(struct kloom_task *task)
 	raw_spin_unlock_irq(&executor->lock);
 }
 
-/* Nothing names the holder of such a lock. */
+/* Nothing names the holder of a libc lock, so the policy has to guess which task to lend a turn. */
 void kloom_wait_for_libc_lock(struct kloom_task *task)
 {
 	struct kloom_executor *executor = task->executor;
@@ -23,7 +23,9 @@ void kloom_wait_for_libc_lock(struct kloom_task *task)
 	raw_spin_unlock_irq(&executor->lock);
 }
 
-/* What a caught call waits for sends the task KLOOM_EVENT_READY. */
+/*
+ * Begins a wait for an intercepted call. The task gets KLOOM_EVENT_READY when the call may go on.
+ */
 long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *wait)
 {
 	if ((wait->flags & ~KLOOM_INTERRUPTIONS) != KLOOM_WAIT_CALL)
@@ -33,7 +35,11 @@ long kloom_wait_for_call(struct kloom_task *task, const struct kloom_ioc_wait *w
 				wait->deadline);
 }
 
-/* Of a deadline and a cancel, the one that came first counts. A signal only has the task wait anew. */
+/*
+ * Returns the error that ends the wait, or -EAGAIN if there is none. If the deadline has passed and
+ * the task has been cancelled too, whichever came first counts. A signal gives -EINTR, so that its
+ * handler runs and user space then waits again.
+ */
 long kloom_wait_reason_to_give_up(struct kloom_task *task)
 {
 	unsigned int events = task->wait_mask & kloom_task_events(task);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Beginning and resuming a wait of any kind. An event is only a hint: the carrier that resumes a task
- * tries what the task was waiting to do, and suspends it again if that comes to nothing.
+ * Begins and resumes waits of every kind. An event is only a hint: the carrier that resumes a task
+ * tries what the task was waiting to do, and suspends the task again if that is not possible yet.
  */
 #ifndef _KLOOM_RESUME_H
 #define _KLOOM_RESUME_H
@@ -28,7 +28,7 @@ static __always_inline long kloom_wait(struct kloom_task *task, const struct klo
 	return result;
 }
 
-/* Gives -EAGAIN if the wait has to go on. */
+/* Tries what the task is waiting to do. Returns the result, or -EAGAIN if the wait has to go on. */
 static __always_inline long kloom_wait_attempt(struct kloom_task *task)
 {
 	unsigned int events = task->wait_mask & kloom_task_events(task);
@@ -50,7 +50,7 @@ static __always_inline long kloom_wait_attempt(struct kloom_task *task)
 	return task->wait == KLOOM_WAITS_POLL ? kloom_poll_attempt(task) : 0;
 }
 
-/* Gives the result of the task's request, or -EAGAIN if the task is to be suspended again. */
+/* Returns the result of the task's request, or -EAGAIN if the task is to be suspended again. */
 static __always_inline long kloom_wait_resume(struct kloom_task *task)
 {
 	long result = -EAGAIN;
@@ -59,7 +59,7 @@ static __always_inline long kloom_wait_resume(struct kloom_task *task)
 		kloom_timers_run_phase(&task->executor->timers);
 		return result;
 	}
-	/* What became ready only after a cancel is left for another task. */
+	/* If a cancel or a kill woke the task, what became ready since is left for another task. */
 	if (likely(task->woken_by & ~KLOOM_INTERRUPTIONS))
 		result = kloom_wait_attempt(task);
 	if (unlikely(result == -EAGAIN))

@@ -5,7 +5,10 @@
 #include "storage/storage.h"
 #include "wait/wait.h"
 
-/* To the switch -EAGAIN means a wait, and a restart would happen on whatever stack it returns to. */
+/*
+ * Replaces the results that a request must not return. The switch would take -EAGAIN to mean that
+ * the task waits, and a restart would happen on whichever task's stack the ioctl returns to.
+ */
 static long as_result(long result)
 {
 	if (likely(result >= 0))
@@ -15,7 +18,7 @@ static long as_result(long result)
 	return kloom_asks_for_restart(result) ? -EINTR : result;
 }
 
-/* Uses up the reference to the file. */
+/* Starts an I/O, and a wait for it if that is needed. Consumes the reference to the file. */
 static noinline long begin_io(struct kloom_task *task, struct file *file,
 				  const struct kloom_ioc_storage *asked, bool is_permitted)
 {
@@ -40,12 +43,15 @@ static noinline long begin_io(struct kloom_task *task, struct file *file,
 	else
 		result = kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
 					  asked->deadline);
-	/* As in Linux, a handler waits. If each signal had a sync begin anew, it might never end. */
+	/*
+	 * As in Linux, a signal's handler waits until the I/O is done. If each signal made a sync
+	 * begin again, the sync might never end.
+	 */
 	task->wait_mask &= ~KLOOM_EVENT_SIGNAL;
 	return result;
 }
 
-/* Uses up the reference to the file. */
+/* Reads from the page cache if it can, or starts an I/O. Consumes the reference to the file. */
 static __always_inline long read_file(struct kloom_task *task, struct file *file,
 				      const struct kloom_ioc_storage *asked)
 {
@@ -60,7 +66,7 @@ static __always_inline long read_file(struct kloom_task *task, struct file *file
 	return as_result(result);
 }
 
-/* For a receive from a file that is not a socket. Uses up the reference to the file. */
+/* Serves a receive from a file that is not a socket. Consumes the reference to the file. */
 long kloom_receive_from_file(struct kloom_task *task, struct file *file,
 			     const struct kloom_ioc_transfer *transfer)
 {

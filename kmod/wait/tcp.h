@@ -4,7 +4,10 @@
 
 #include <net/tcp.h>
 
-/* True only if a poll would find nothing to read, and at a tenth of a poll's cost. */
+/*
+ * Returns true only if the socket is plain TCP and a poll would find nothing to read. This costs a
+ * tenth of a poll. False says nothing about the socket.
+ */
 static __always_inline bool kloom_tcp_is_quiet(const struct sock *sk)
 {
 	return sk && sk_is_tcp(sk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED &&

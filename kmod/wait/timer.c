@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Deadlines. Clearing one leaves the hrtimer alone: most never expire, and firing once for nothing
- * costs less than programming the hardware each time.
+ * Deadlines. Each executor has a tree of deadlines and one hrtimer. Clearing a deadline leaves the
+ * hrtimer alone: most deadlines never expire, and firing once for nothing costs less than
+ * programming the hardware each time.
  *
- * A lone cooperative executor promises deadline order even among overdue timers. There the hrtimer
- * expires nothing, but queues a stand-in task, the phase, behind the tasks that are ready. Those
- * get to set their timers before the phase expires all that are due.
+ * A cooperative runtime with one executor promises that tasks wake in the order of their deadlines,
+ * even if those are overdue when they are set. There the hrtimer expires nothing. Instead it queues
+ * a stand-in task, the "phase", behind the tasks that are ready. Those tasks get to set their
+ * deadlines first, and then the phase expires all the deadlines that are due.
  */
 #include "base/compat.h"
 #include "sched/executor.h"
@@ -44,7 +46,9 @@ static void expire(struct kloom_timers *timers)
 				  KLOOM_EVENT_TIMEOUT);
 	}
 
-	/* Rest for as long as that took, so that deadlines never get more than half a CPU. */
+	/*
+	 * Pause for as long as this batch took, so that deadlines never get more than half a CPU.
+	 */
 	end = ktime_get();
 	timers->quiet_until = end + max_t(ktime_t, end - start, MIN_QUIET);
 	if (!next)
@@ -77,7 +81,7 @@ void kloom_timers_run_phase(struct kloom_timers *timers)
 	raw_spin_unlock_irq(&timers->lock);
 }
 
-/* Only timers that keep order take an overdue deadline. */
+/* overdue may be true only if the executor's timers keep order, that is, if they have a phase. */
 void kloom_timer_set(struct kloom_task *task, ktime_t deadline, bool overdue)
 {
 	struct kloom_timers *timers = &task->executor->timers;
@@ -116,6 +120,7 @@ void kloom_timers_init(struct kloom_timers *timers)
 	kloom_hrtimer_setup(&timers->hrtimer, timers_fire);
 }
 
+/* Sets up the phase: a task that never reaches user space, and waits for KLOOM_EVENT_TIMEOUT. */
 void kloom_timers_keep_order(struct kloom_executor *executor, struct kloom_task *phase)
 {
 	atomic64_set(&phase->events, ~KLOOM_SLOT_MASK);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Socket reads and writes, done here so that waiting and moving the bytes are one kernel entry. */
+/*
+ * Socket reads and writes. The module makes them itself, so that waiting and moving the bytes take
+ * only one kernel entry.
+ */
 #include <linux/net.h>
 #include <net/sock.h>
 
@@ -8,7 +11,10 @@
 #include "wait/tcp.h"
 #include "wait/wait.h"
 
-/* SMC's fallback changes this at any time. The old socket and the new last as long as the file. */
+/*
+ * When SMC falls back to TCP it replaces the file's socket, which may happen at any time. Both the
+ * old socket and the new last as long as the file.
+ */
 static struct socket *socket_of(const struct file *file)
 {
 	return READ_ONCE(file->private_data);
@@ -26,7 +32,10 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 	struct iovec vector;
 	long result;
 
-	/* Around the iterator, since the whole would take a string instruction that is slow to start. */
+	/*
+	 * Clear only around the iterator. Clearing the whole struct would compile to a string
+	 * instruction, which is slow to start.
+	 */
 	memset(&message, 0, offsetof(struct msghdr, msg_iter));
 	memset_after(&message, 0, msg_iter);
 	message.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
@@ -41,7 +50,7 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 		result = sock_recvmsg(socket, &message, MSG_DONTWAIT);
 	}
 
-	/* A restart would happen on whatever stack the ioctl returns to. */
+	/* A restart would happen on whichever task's stack the ioctl returns to. */
 	return unlikely(kloom_asks_for_restart(result)) ? -EINTR : result;
 }
 
@@ -60,7 +69,10 @@ static void check_against_poll(struct file *file)
 	release_sock(sk);
 }
 
-/* Some sockets ask for a wake-up only when they are polled and found not to be ready. */
+/*
+ * Polls the socket, and transfers if it is ready. The poll is needed before every wait, because
+ * some sockets arrange a wake-up only when a poll finds them not ready.
+ */
 static long try_if_ready(struct kloom_task *task, struct file *file)
 {
 	__poll_t ready = kloom_poll_file(file, task->waiter.events);
@@ -73,10 +85,13 @@ static long try_if_ready(struct kloom_task *task, struct file *file)
 	if (result != -EAGAIN)
 		return result;
 
-	/* A datagram socket that is shut down gives its end only to a reader that would block. */
+	/* A datagram socket that is shut down reports end of file only to a blocking reader. */
 	if ((ready & EPOLLRDHUP) && socket_of(file)->type != SOCK_STREAM)
 		return 0;
-	/* An error alone may be one that stays, as on the error queue, so that is not tried again. */
+	/*
+	 * The poll said ready and the transfer did not, so try again soon. Not so for an error
+	 * alone, which may persist, as an entry in the error queue does.
+	 */
 	if (ready & (EPOLLIN | EPOLLOUT))
 		kloom_task_remind(task, KLOOM_EVENT_READY);
 	return -EAGAIN;
@@ -91,8 +106,9 @@ static noinline long try_again(struct kloom_task *task, struct file *file)
 }
 
 /*
- * After a plain close(), the rest of what the task has to send would go to whatever file has the
- * number now. A read may as well finish with the file that it has.
+ * Tries the transfer of a task that has been woken. After a plain close() the descriptor's number
+ * may name another file, and the rest of what the task has to send would go there. So a send checks
+ * the number first. A read may as well finish with the file that it has.
  */
 static __always_inline long attempt(struct kloom_task *task, bool sends)
 {
@@ -139,7 +155,7 @@ static __always_inline long begin_wait(struct kloom_task *task,
 				transfer->deadline);
 }
 
-/* For KLOOM_TRANSFER_ORDINARY. */
+/* Whether KLOOM_TRANSFER_ORDINARY is set, and makes this transfer fail with -ERANGE. */
 static __always_inline bool is_refused(const struct socket *socket,
 				       const struct kloom_ioc_transfer *transfer, bool sends)
 {
@@ -169,7 +185,7 @@ static long wait_to_transfer(struct kloom_task *task, struct file *file,
 	return result;
 }
 
-/* Whether a read is likely to end at once, or may do so though a poll finds nothing. */
+/* Whether a read is likely to succeed at once, or could succeed though a poll finds nothing. */
 static bool is_worth_a_try(const struct socket *socket, u32 size)
 {
 	const struct sock *sk = socket->sk;
@@ -178,7 +194,10 @@ static bool is_worth_a_try(const struct socket *socket, u32 size)
 	       READ_ONCE(sk->sk_rcvlowat) > size || (sk_is_tcp(sk) && tcp_epollin_ready(sk, 1));
 }
 
-/* It polls before it tries, since in a loop of requests and replies the try would mostly fail. */
+/*
+ * Usually polls before it tries to read, since a task that alternates between sending and receiving
+ * mostly finds that the reply has not come yet.
+ */
 static long receive_from(struct kloom_task *task, struct file *file,
 			 const struct kloom_ioc_transfer *transfer)
 {
@@ -227,7 +246,7 @@ static bool could_wait(struct file *file, bool sends)
 	       file->f_mode & (sends ? FMODE_WRITE : FMODE_READ);
 }
 
-/* In jiffies: how long the system call would wait. */
+/* Returns how long a blocking system call on this socket would wait, in jiffies. */
 static long timeout_of(struct file *file, bool sends)
 {
 	const struct sock *sk = socket_of(file)->sk;
@@ -239,7 +258,11 @@ static long timeout_of(struct file *file, bool sends)
 	return sends ? READ_ONCE(sk->sk_sndtimeo) : READ_ONCE(sk->sk_rcvtimeo);
 }
 
-/* For a request that check() has refused, which it does for KLOOM_TRANSFER_POSIX too. */
+/*
+ * Handles a request that check() has refused. That includes every request with
+ * KLOOM_TRANSFER_POSIX, which keeps that flag off the fast path. Any other request gets its error
+ * here.
+ */
 static noinline long transfer_as_posix(struct kloom_task *task, struct file *file,
 				       const struct kloom_ioc_transfer *request, bool sends)
 {
@@ -267,7 +290,7 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }
 
-static noinline long receive_at_length(struct kloom_task *task, struct file *file,
+static noinline long receive_slow_path(struct kloom_task *task, struct file *file,
 				       const struct kloom_ioc_transfer *transfer)
 {
 	long result = check(transfer, file) ? transfer_as_posix(task, file, transfer, false) :
@@ -285,7 +308,7 @@ static __always_inline bool read_must_wait(const struct kloom_task *task, const 
 	return kloom_tcp_is_quiet(sk) && READ_ONCE(sk->sk_rcvlowat) == 1 && task->count;
 }
 
-/* Uses up the reference to the file, which may be NULL. */
+/* Consumes the reference to the file, which may be NULL. */
 static __always_inline long receive(struct kloom_task *task, struct file *file,
 				    const struct kloom_ioc_transfer *transfer)
 {
@@ -294,7 +317,7 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 	describe(task, transfer, false);
 	if (unlikely(!file || !is_plain(transfer) ||
 		     !kloom_watch_join_alone(watches_of(task), task, file, read_must_wait)))
-		return receive_at_length(task, file, transfer);
+		return receive_slow_path(task, file, transfer);
 	task->wait = KLOOM_WAITS_RECEIVE;
 	return begin_wait(task, transfer);
 }
@@ -326,7 +349,7 @@ long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transf
 	return result;
 }
 
-/* It never waits. Unless all of it goes, the caller has to see to the rest. */
+/* Sends without waiting. If only part of the bytes go, user space has to send the rest. */
 static __always_inline int send_whole(struct file *file, const struct kloom_ioc_exchange *exchange,
 				      s32 __user *sent)
 {

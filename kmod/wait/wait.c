@@ -6,6 +6,7 @@
 #include "storage/io.h"
 #include "wait/wait.h"
 
+/* Releases what a poll or a wait for storage holds. */
 void kloom_wait_leave_all(struct kloom_task *task)
 {
 	if ((task->wait & ~KLOOM_WAITS_ABANDONED) == KLOOM_WAITS_STORAGE) {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Wherever these give -EAGAIN, the task's wait is set up and it is to be suspended. */
+/*
+ * A result of -EAGAIN from these functions means that the task's wait has been set up, and that the
+ * caller is to suspend the task.
+ */
 #ifndef _KLOOM_WAIT_H
 #define _KLOOM_WAIT_H
 
@@ -28,7 +31,7 @@ long kloom_send_attempt(struct kloom_task *task);
 long kloom_wait_set_deadline(struct kloom_task *task, s64 deadline);
 void kloom_wait_leave_all(struct kloom_task *task);
 
-/* For a task that is in no watch. */
+/* Ends the wait of a task that has joined no watch and has no I/O. */
 static __always_inline void kloom_wait_end(struct kloom_task *task)
 {
 	if (task->timers_on)
@@ -36,6 +39,7 @@ static __always_inline void kloom_wait_end(struct kloom_task *task)
 	task->wait = KLOOM_WAITS_NOT;
 }
 
+/* Ends a wait of any kind, and releases all that the wait holds. */
 static __always_inline void kloom_wait_finish(struct kloom_task *task)
 {
 	if (unlikely((task->wait & ~KLOOM_WAITS_ABANDONED) >= KLOOM_WAITS_POLL))
@@ -45,7 +49,10 @@ static __always_inline void kloom_wait_finish(struct kloom_task *task)
 	kloom_wait_end(task);
 }
 
-/* The last step in setting up a wait, after one try. wait_mask are KLOOM_WAIT_ flags or events. */
+/*
+ * The last step in setting up a wait, after the first try has failed. wait_mask has the events that
+ * end the wait; the KLOOM_WAIT_ flags for a wake, a cancel and a kill have the same values.
+ */
 static inline long kloom_wait_begin(struct kloom_task *task, unsigned int wait_mask, s64 deadline)
 {
 	task->wait_mask = wait_mask | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON | KLOOM_EVENT_SIGNAL;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The reactor. A watch stands on a file's wait queues for all the tasks that wait on one
- * descriptor, and its callback puts them straight on a run queue. It wakes only a few, since it
- * runs with interrupts off; each of those wakes some more.
+ * The reactor. A watch has entries on a file's wait queues on behalf of all the tasks that wait on
+ * one descriptor, and its callback puts those tasks straight on a run queue. The callback runs with
+ * interrupts off, so it wakes only a few tasks; each of those wakes some more.
  *
- * A watch holds its file only while tasks wait, or close() would not close. So it normally ends
- * with its last waiter. Most sockets, though, use a wait queue that is part of the file's inode. By
- * holding that, a watch can stay for the next wait, until another file takes the descriptor's
- * number or a sweep finds the socket closed. Either way it leaves its queues before it lets go of
- * what keeps them alive.
+ * A watch holds a reference to its file only while tasks wait, or else close() would not release
+ * the file. So a watch normally ends, or is "shut", when its last waiter leaves. Most sockets,
+ * though, use a wait queue that is part of the file's inode. By holding the inode, a watch can stay
+ * for the next wait, until another file takes the descriptor's number or a sweep finds the socket
+ * closed. In both cases the watch leaves the wait queues before it drops the reference that keeps
+ * them alive.
  */
 #include <linux/fdtable.h>
 #include <linux/file.h>
@@ -21,8 +22,8 @@
 #include "wait/watch.h"
 
 #define WAKE_BATCH 8
-#define FEW_WATCHES 256 /* are not worth a sweep */
-#define SWEEP_BUDGET 16384 /* of watches that are looked at and left */
+#define FEW_WATCHES 256 /* up to this many are not worth a sweep */
+#define SWEEP_BUDGET 16384 /* how many watches one sweep may look at and leave open */
 
 static __always_inline void wake_first(struct list_head *waiters)
 {
@@ -112,12 +113,13 @@ static void unhook(struct kloom_watch *watch)
 }
 
 /*
- * The file's inode, if the watch's only queue lies inside it. The file's socket is no guide: after
- * SMC has fallen back to TCP, that is one with another inode, which close() frees.
+ * Returns the file's inode if the watch's only wait queue lies inside that inode, or else NULL.
+ * Going by the file's socket would be wrong: after SMC has fallen back to TCP, that socket has
+ * another inode, which close() frees.
  */
 static struct inode *inode_with_queue(const struct kloom_watch *watch, struct file *file)
 {
-	/* Where a kernel has SMC as an upper layer of TCP, that replaces the inode. */
+	/* In kernels that have SMC as an upper layer protocol of TCP, SMC replaces the inode. */
 	struct inode *inode = READ_ONCE(file->f_inode);
 
 	if (!sock_from_file(file) || watch->nr_hooks != 1)
@@ -157,14 +159,18 @@ static struct kloom_watch *watch_new(struct kloom_watches *watches, struct kloom
 	return watch;
 }
 
-/* Needs the file to be held, unless the watch holds a socket's inode. */
+/* The caller must hold a reference to the file, unless the watch holds a socket's inode. */
 static void detach(struct kloom_watch *watch)
 {
 	unhook(watch);
 	iput(watch->socket);
 }
 
-/* Makes the caller a user, who must go on to finish_shutting(). Gives the file's reference. */
+/*
+ * Marks the watch as shut, and wakes its waiters. The caller becomes a user of the watch, and must
+ * call finish_shutting() after dropping the locks. Returns the watch's reference to the file, if
+ * any.
+ */
 static struct file *begin_shutting(struct kloom_watch *watch)
 {
 	struct file *file = watch->file;
@@ -235,7 +241,7 @@ static __always_inline void add_waiter(struct kloom_watch *watch, struct kloom_w
 	waiter->watch = watch;
 }
 
-/* entry is what the array holds: NULL, a watch, or the mark of a close in progress. */
+/* entry is a value from watches->by_fd: NULL, a watch, or the mark of a close in progress. */
 static __always_inline bool try_to_join(void *entry, struct kloom_waiter *waiter, struct file *file)
 {
 	struct kloom_watch *watch = entry;
@@ -256,15 +262,16 @@ static void *closing_mark(struct file *file)
 	return xa_tag_pointer(file, 1);
 }
 
-/* A watch that is shut under the array's lock, to be finished once that is dropped. */
+/* A watch whose shutting began under the lock of by_fd, and is finished once that is dropped. */
 struct shutting {
 	struct kloom_watch *watch;
 	struct file *file;
 };
 
 /*
- * For an entry that has just left the array. Its waiters are told only if it is their file that is
- * being closed. Otherwise they wait on, for the file that they have, and the last one shuts it.
+ * Deals with an entry that has just left by_fd. closing is the file that is being closed, or NULL.
+ * If that is the watch's file, or the watch has no waiters, the watch is shut now. Otherwise its
+ * waiters go on waiting for the file that they have, and the last of them to leave shuts the watch.
  */
 static struct shutting evict(void *entry, const struct file *closing)
 {
@@ -282,7 +289,10 @@ static struct shutting evict(void *entry, const struct file *closing)
 	return shutting;
 }
 
-/* 0 once the waiter has joined the new watch, or another that came first; -EAGAIN to try again. */
+/*
+ * Returns 0 once the waiter has joined the new watch, or another watch that was published first.
+ * -EAGAIN means that the caller must reserve the entry again, and retry.
+ */
 static int publish(struct kloom_watch *watch, struct kloom_waiter *waiter, struct file *file,
 		   struct shutting *replaced)
 {
@@ -295,7 +305,7 @@ static int publish(struct kloom_watch *watch, struct kloom_waiter *waiter, struc
 	if (try_to_join(entry, waiter, file))
 		return 0;
 
-	/* The new watch has its waiter before anyone else can find it. */
+	/* The new watch gets its waiter before anyone else can find the watch. */
 	raw_spin_lock_irq(&watch->lock);
 	add_waiter(watch, waiter, file);
 	raw_spin_unlock_irq(&watch->lock);
@@ -325,7 +335,10 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 	if (IS_ERR(watch))
 		return PTR_ERR(watch);
 
-	/* The array must not drop its lock to allocate between the checks and the store. */
+	/*
+	 * Reserve first, so that the xarray does not drop its lock between the checks and the
+	 * store.
+	 */
 	do {
 		error = xa_reserve(&watches->by_fd, waiter->fd, GFP_KERNEL_ACCOUNT);
 		if (error)
@@ -338,7 +351,7 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 	if (replaced.watch)
 		finish_shutting(replaced.watch, replaced.file);
 	if (waiter->watch != watch) {
-		/* If the reservation is another task's by now, that one makes it again. */
+		/* If this releases another task's reservation, that task reserves again. */
 		xa_release(&watches->by_fd, waiter->fd);
 		detach(watch);
 		kfree(watch);
@@ -346,7 +359,10 @@ static noinline int join_new_watch(struct kloom_watches *watches, struct kloom_w
 	return error;
 }
 
-/* From here on no event is missed, so the caller polls next. -EBADF if the file is being closed. */
+/*
+ * Adds the waiter to its descriptor's watch, which is made if need be. No later event is missed, so
+ * the caller should poll next. Returns -EBADF if the file is being closed.
+ */
 int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter, struct file *file)
 {
 	bool joined;
@@ -365,7 +381,10 @@ int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter,
 	return likely(joined) ? 0 : join_new_watch(watches, waiter, file);
 }
 
-/* For a woken waiter: a reference to its file, or NULL if that was closed. */
+/*
+ * Returns a new reference to a woken waiter's file, or NULL if the file was closed. This also wakes
+ * the next batch of observers.
+ */
 struct file *kloom_watch_get_file(struct kloom_waiter *waiter)
 {
 	struct kloom_watch *watch = waiter->watch;
@@ -381,7 +400,7 @@ struct file *kloom_watch_get_file(struct kloom_waiter *waiter)
 	return file;
 }
 
-/* The waiter may have been woken on behalf of others, so it passes that on. */
+/* The waiter may have been woken on behalf of other waiters, so it passes the wake on to them. */
 static __always_inline void remove_waiter(struct kloom_watch *watch, struct kloom_waiter *waiter)
 {
 	struct list_head *peers = &watch->waiters[waiter->role];
@@ -427,7 +446,10 @@ void kloom_watch_leave(struct kloom_waiter *waiter)
 		fput(file);
 }
 
-/* Closes fd, which is open on file. The mark turns away a task that has already looked fd up. */
+/*
+ * Closes fd, which is open on file, and ends the waits on it. Meanwhile a mark in by_fd turns away
+ * any task that has looked fd up already and is about to wait.
+ */
 int kloom_watches_close_fd(struct kloom_watches *watches, int fd, struct file *file)
 {
 	struct shutting shutting;
@@ -458,7 +480,7 @@ static struct shutting shut_first(struct kloom_watches *watches)
 	return shutting;
 }
 
-/* Lets go of every file. Watches that are made meanwhile may be left. */
+/* Shuts every watch, which drops its file. Watches that are made during the call may be missed. */
 void kloom_watches_shut_all(struct kloom_watches *watches)
 {
 	xa_lock(&watches->by_fd);
@@ -482,7 +504,7 @@ static struct shutting sweep_first(struct kloom_watches *watches)
 
 	lockdep_assert_held(&watches->by_fd.xa_lock);
 	list_move_tail(&watch->link, &watches->open);
-	/* This is only a hint: a watch without waiters may be shut at any time. */
+	/* The race is harmless, since a watch without waiters may be shut at any time. */
 	if (!watch->socket || data_race(SOCKET_I(watch->socket)->file))
 		return shutting;
 	raw_spin_lock_irq(&watch->lock);
@@ -492,7 +514,10 @@ static struct shutting sweep_first(struct kloom_watches *watches)
 	return shutting;
 }
 
-/* Nothing tells of a plain close(), so this comes round for as long as there are many watches. */
+/*
+ * The module is not told of a plain close(), so this looks for closed sockets. It queues itself
+ * again for as long as there are many watches.
+ */
 static void sweep(struct work_struct *work)
 {
 	struct kloom_watches *watches = container_of(work, struct kloom_watches, sweep.work);

@@ -9,24 +9,28 @@
 
 #define KLOOM_WATCH_QUEUES 4
 
+/* A watch's entry on one of its file's wait queues. */
 struct kloom_hook {
 	wait_queue_entry_t entry;
-	wait_queue_head_t *queue; /* NULL once its owner has freed it */
+	wait_queue_head_t *queue; /* NULL once the queue's owner has sent POLLFREE */
 };
 
-/* Freed, after an RCU grace period, once it is shut and has no users. */
+/*
+ * A watch links one descriptor's wait queues to the tasks that wait on that descriptor; watch.c
+ * explains its life. It is freed an RCU grace period after it is shut and has no users.
+ */
 struct kloom_watch {
 	raw_spinlock_t lock; /* guards this group */
 	unsigned int users; /* its waiters, and whoever is shutting it */
-	bool shut;
-	bool stays; /* when the last waiter leaves */
-	struct file *file; /* held while it has waiters and is not shut */
+	bool shut; /* it takes no more waiters, and has given up its file */
+	bool stays; /* it is not shut when its last waiter leaves */
+	struct file *file; /* held while the watch has waiters and is not shut */
 	struct list_head waiters[KLOOM_NR_ROLES];
-	struct list_head unwoken; /* observers that have yet to hear of an event */
-	__poll_t observed;
+	struct list_head unwoken; /* observers that have yet to be woken for an event */
+	__poll_t observed; /* the events that any observer has asked for */
 
-	/* Fixed before it is published. */
-	struct inode *socket; /* held, if the watch can stay */
+	/* These are fixed before the watch is published. */
+	struct inode *socket; /* held, if the wait queue is in this inode; else NULL */
 	struct kloom_watches *watches;
 	int fd;
 	unsigned int nr_hooks;
@@ -44,7 +48,10 @@ int kloom_watch_join(struct kloom_watches *watches, struct kloom_waiter *waiter,
 struct file *kloom_watch_get_file(struct kloom_waiter *waiter);
 void kloom_watch_leave(struct kloom_waiter *waiter);
 
-/* Whether waiter->last is the descriptor's watch. It then stays until rcu_read_unlock_sched(). */
+/*
+ * Whether waiter->last is still the descriptor's watch. If so, that watch is not freed before the
+ * caller's rcu_read_unlock_sched().
+ */
 static __always_inline bool kloom_knows_watch(struct kloom_watches *watches,
 					      const struct kloom_waiter *waiter)
 {
@@ -54,10 +61,10 @@ static __always_inline bool kloom_knows_watch(struct kloom_watches *watches,
 }
 
 /*
- * A short cut for a lone reader, which with the next function saves 2% of a TCP round trip. It joins
- * the watch of a socket that the task has waited on before and that nobody waits on now. must_wait()
- * is asked under the lock, and so stands in for the poll. If this gives true, the caller's reference
- * to the file has passed to the watch.
+ * A short cut for a lone reader, which together with the next function saves 2% of a TCP round
+ * trip. It joins the watch of a socket that the task has waited on before, and that nobody waits on
+ * now. must_wait() is called under the watch's lock, and so replaces the poll that must otherwise
+ * follow a join. If this returns true, the caller's reference to the file has passed to the watch.
  */
 static __always_inline bool
 kloom_watch_join_alone(struct kloom_watches *watches, struct kloom_task *task, struct file *file,
@@ -84,7 +91,10 @@ kloom_watch_join_alone(struct kloom_watches *watches, struct kloom_task *task, s
 	return joins;
 }
 
-/* Most reads that are woken succeed, so the commonest waiter saves locking the watch again. */
+/*
+ * Returns a reference to a woken waiter's file, or NULL if the file was closed. Most reads succeed
+ * after a wake, so a lone waiter leaves the watch at once, which saves locking the watch again.
+ */
 static __always_inline struct file *
 kloom_watch_get_file_and_leave_if_alone(struct kloom_waiter *waiter)
 {
@@ -114,7 +124,7 @@ static inline bool kloom_fd_is_open_on(int fd, const struct file *file)
 	return now == file;
 }
 
-/* Which of the events are ready. Joins no wait queue. */
+/* Returns those of the events that are ready, without joining any wait queue. */
 static inline __poll_t kloom_poll_file(struct file *file, __poll_t events)
 {
 	poll_table table = { ._key = events };

@@ -13,7 +13,7 @@ static struct kloom_entity *fresh(int index)
 	return &entities[index];
 }
 
-/* A letter for each reason in turn, from a. */
+/* Queues a new task for each reason in turn. drain() names those tasks a, b, c and so on. */
 #define QUEUE(rq, ...)                                                  \
 	do {                                                            \
 		static const enum kloom_reason why[] = { __VA_ARGS__ }; \
@@ -22,6 +22,7 @@ static struct kloom_entity *fresh(int index)
 			kloom_rq_enqueue(rq, fresh(i), why[i]);         \
 	} while (0)
 
+/* Runs all the queued tasks, and returns their letters in the order in which they ran. */
 static const char *drain(struct kloom_rq *rq)
 {
 	static char order[ARRAY_SIZE(entities) + 1];

@@ -15,6 +15,7 @@
 			      FAIL("seed %u: %s is %lld, over %lld", seed, #value, \
 				   (long long)(value), (long long)(bound)))
 
+/* A group of tasks that have the same habit. */
 struct kind {
 	const struct task *tasks;
 	int count;
@@ -22,7 +23,7 @@ struct kind {
 
 static unsigned int state;
 
-/* Each power of two is about as likely as any other. */
+/* Picks a random number between the bounds. Each power of two is about as likely as any other. */
 static s64 pick(s64 least, s64 most)
 {
 	s64 low = least << rand_r(&state) % fls64(most / least);
@@ -92,7 +93,7 @@ TEST(no_task_starves)
 		world_run(world, 10 * SEC);
 		for (int i = 0; i < nr_kinds; i++) {
 			CHECK_AT_MOST(worst_wait(world, kinds[i].tasks, kinds[i].count), bound);
-			/* The lock is not fair, so it promises nothing. */
+			/* The lock is not fair, so a task that uses it is promised no CPU time. */
 			if (!kinds[i].tasks->habit.hold)
 				CHECK_AT_MOST(1, kinds[i].tasks[kinds[i].count - 1].cpu_time);
 		}

@@ -84,7 +84,7 @@ TEST(a_task_that_spawns_spinners_does_not_take_turns_with_them)
 	CHECK_EQ(parent->bursts, 1);
 }
 
-/* A round of either takes at least 200 ms. */
+/* On each of the two levels, running every task once takes at least 200 ms. */
 static struct world *world_with_medium_and_large_crowds(void)
 {
 	struct world *world = world_new(false);
@@ -144,7 +144,7 @@ TEST(a_ticker_is_not_held_up_by_tasks_that_fan_out)
 	CHECK_LE(worst_wait(world, ticker, 1), SLICE / 4);
 }
 
-/* Each of the others is a family of its own, so all its bursts begin as new, and then fall. */
+/* Each of the eight spawners is a family of its own, so its bursts begin as new and then fall. */
 TEST(tasks_that_keep_falling_to_a_level_do_not_starve_those_on_it)
 {
 	struct world *world = world_new(false);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The promises hold by accounting alone: the same tests, with kmod/policy/guess.c emptied. */
+/*
+ * Runs the tests of properties.c with stubs in place of kmod/policy/guess.c, to show that the
+ * promises do not depend on any guess.
+ */
 #include "properties.c" // NOLINT(bugprone-suspicious-include)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -95,15 +95,15 @@ static void preempt(struct world *world)
 
 static void submit(struct world *world, struct task *task, enum kloom_reason why)
 {
-	s64 patience;
+	s64 time_left;
 
 	enqueue(world, task, why);
 	if (!world->running) {
 		run_next(world);
 	} else if (kloom_rq_may_make_way(&world->rq, &task->entity, why)) {
-		patience = kloom_rq_time_left(&world->rq);
-		if (patience)
-			tick_within(world, patience);
+		time_left = kloom_rq_time_left(&world->rq);
+		if (time_left)
+			tick_within(world, time_left);
 		else
 			preempt(world);
 	}
@@ -118,7 +118,7 @@ static void line_up(struct task **link, struct task *task, s64 due)
 	*link = task;
 }
 
-/* It is a lock of libc's: nothing names its holder, and whoever comes first gets it. */
+/* The world's lock is like libc's: nothing names its holder, and whoever comes first gets it. */
 static void lock_or_wait(struct world *world, struct task *task)
 {
 	s64 loan;
@@ -206,7 +206,10 @@ static void spawn_children(struct world *world, struct task *task, s64 work)
 		spawn_child(world, task, task->habit.children_spin ? FOR_EVER : USEC);
 }
 
-/* Gives how much of the time it used, which is less if it has come to the end of something. */
+/*
+ * Runs the task for up to the given time, and returns the time used. That is less if the task
+ * reaches the end of its burst, of its critical section or of the cost of a switch.
+ */
 static s64 run_for(struct world *world, struct task *task, s64 time)
 {
 	struct task *owner = task->parent ?: task;
