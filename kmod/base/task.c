@@ -25,7 +25,8 @@ static bool mark_if_empty(struct kloom_task *block)
 	for (u32 i = 0; i < KLOOM_BLOCK_TASKS; i++)
 		if (atomic64_read(&block[i].events))
 			return false;
-	while (marked < KLOOM_BLOCK_TASKS && !atomic64_cmpxchg(&block[marked].events, 0, BEING_FREED))
+	while (marked < KLOOM_BLOCK_TASKS &&
+	       !atomic64_cmpxchg(&block[marked].events, 0, BEING_FREED))
 		marked++;
 	if (marked == KLOOM_BLOCK_TASKS)
 		return true;
@@ -157,7 +158,7 @@ static __always_inline s64 try_slot(struct kloom_tasks *tasks, u32 slot, u64 gen
 }
 
 static noinline struct kloom_task *take_slot_slowly(struct kloom_tasks *tasks, u32 slot,
-						  u64 generation)
+						    u64 generation)
 {
 	for (;;) {
 		struct kloom_task *task;

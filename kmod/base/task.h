@@ -231,7 +231,8 @@ static inline bool kloom_task_suspend(struct kloom_task *task)
 			task->woken_by = old & wait_mask;
 			return false;
 		}
-	} while (!atomic64_try_cmpxchg(&task->events, &old, old | wait_mask << KLOOM_AWAITED_SHIFT));
+	} while (!atomic64_try_cmpxchg(&task->events, &old,
+				       old | wait_mask << KLOOM_AWAITED_SHIFT));
 	return true;
 }
 

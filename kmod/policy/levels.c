@@ -266,7 +266,8 @@ void kloom_levels_requeue(struct kloom_rq *rq, struct kloom_entity *entity, enum
 		rq->made_way_at = entity->burst;
 	}
 	kloom_queue_add(rq, entity, class,
-			entity->burst ? entity->level : kloom_guess_level(rq, entity, class), keeps_place);
+			entity->burst ? entity->level : kloom_guess_level(rq, entity, class),
+			keeps_place);
 }
 
 /*
@@ -281,7 +282,8 @@ static s64 rest_of_least_run(const struct kloom_rq *rq)
 	/*
 	 * A task that is known to be light will soon be done, which costs less than preempting it.
 	 */
-	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_MEASURED_AGE && since < to_finish)
+	if (running->level < KLOOM_LEVEL_NEW && running->age == KLOOM_MEASURED_AGE &&
+	    since < to_finish)
 		return to_finish - since;
 	if (running == rq->made_way && since >= rq->made_way_at)
 		since -= rq->made_way_at;
@@ -327,7 +329,8 @@ s64 kloom_levels_time_left(struct kloom_rq *rq)
  */
 struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 {
-	s64 switches = rq->switches - rq->switches_at_tick, time_left = rq->period, again = rq->period;
+	s64 switches = rq->switches - rq->switches_at_tick;
+	s64 time_left = rq->period, again = rq->period;
 	bool runs_light;
 
 	rq->switches_at_tick = rq->switches;
@@ -343,7 +346,9 @@ struct kloom_tick kloom_levels_tick(struct kloom_rq *rq)
 	/*
 	 * With frequent switches, a queued task waits less than waking a thread for it would take.
 	 */
-	WRITE_ONCE(rq->switches_often, runs_light && switches > 1 && switches * (rq->period / 8) >= rq->tick_length && (!rq->running || rq->running->burst < rq->period / 4));
+	WRITE_ONCE(rq->switches_often,
+		   runs_light && switches > 1 && switches * (rq->period / 8) >= rq->tick_length &&
+			   (!rq->running || rq->running->burst < rq->period / 4));
 
 	if (time_left && (!runs_light || !switches || rq->loan_ends))
 		again = time_left;

@@ -43,7 +43,8 @@ static __always_inline void kloom_levels_enqueue(struct kloom_rq *rq, struct klo
 		level = max_t(unsigned int, level, KLOOM_LEVEL_NEW);
 	} else if (why == KLOOM_CHILD && rq->running) {
 		rq->running->spawns += rq->running->spawns < KLOOM_MAX_SPAWNS;
-		at_front = rq->running->level == KLOOM_LEVEL_NEW && kloom_guess_child_goes_first(rq);
+		at_front = rq->running->level == KLOOM_LEVEL_NEW &&
+			   kloom_guess_child_goes_first(rq);
 	}
 	kloom_queue_add(rq, entity, READ_ONCE(entity->class), level, at_front);
 }

@@ -134,7 +134,8 @@ static __always_inline void kloom_rq_charge(struct kloom_rq *rq, struct kloom_en
 					    s64 time)
 {
 	entity->burst += time;
-	kloom_levels_charge(likely(rq->running == entity) ? rq->serving : rq->classes[entity->counted_in],
+	kloom_levels_charge(likely(rq->running == entity) ? rq->serving :
+							    rq->classes[entity->counted_in],
 			    entity, time);
 }
 
@@ -194,7 +195,8 @@ static __always_inline struct kloom_entity *kloom_rq_peek_to_trade(struct kloom_
 
 	if (unlikely(!rq->nr_queued || rq->nr_queued != class->queues[KLOOM_LEVEL_NEW].length ||
 		     yielding->level > KLOOM_LEVEL_NEW || yielding->wants_lock || rq->borrower ||
-		     READ_ONCE(yielding->class) != yielding->counted_in || kloom_has_family_record(rq, next)))
+		     READ_ONCE(yielding->class) != yielding->counted_in ||
+		     kloom_has_family_record(rq, next)))
 		return NULL;
 	return next;
 }
@@ -252,7 +254,8 @@ static inline bool kloom_rq_yields_in_call(const struct kloom_rq *rq, u8 calls)
 
 static inline bool kloom_rq_stops_in_call(const struct kloom_rq *rq, s64 burst)
 {
-	return READ_ONCE(rq->nr_queued) && !rq->cooperative && burst >= rq->bounds[KLOOM_LEVEL_MEDIUM];
+	return READ_ONCE(rq->nr_queued) && !rq->cooperative &&
+	       burst >= rq->bounds[KLOOM_LEVEL_MEDIUM];
 }
 
 /* Classes and locks */
@@ -291,7 +294,8 @@ static inline s64 kloom_rq_lend(struct kloom_rq *rq, struct kloom_entity *entity
  * could delay the parent for as long as it takes to measure that child.
  */
 static __always_inline bool kloom_rq_may_make_way(const struct kloom_rq *rq,
-						  const struct kloom_entity *queued, enum kloom_reason why)
+						  const struct kloom_entity *queued,
+						  enum kloom_reason why)
 {
 	const struct kloom_entity *running = rq->running;
 

@@ -94,7 +94,8 @@ static bool try_to_stop(struct kloom_carrier *carrier)
 
 static bool is_due(const struct kloom_carrier *carrier)
 {
-	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task && kloom_should_preempt(carrier);
+	return kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) && carrier->task &&
+	       kloom_should_preempt(carrier);
 }
 
 /*

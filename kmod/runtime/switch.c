@@ -246,7 +246,8 @@ static noinline void step_aside_and_unlock(struct kloom_executor *executor,
 static __always_inline struct kloom_task *wake_and_lock(struct kloom_carrier *carrier, u64 id)
 	__acquires(carrier->executor->lock)
 {
-	struct kloom_task *woken = kloom_task_claim_id(&carrier->runtime->tasks, id, KLOOM_EVENT_WAKE);
+	struct kloom_task *woken =
+		kloom_task_claim_id(&carrier->runtime->tasks, id, KLOOM_EVENT_WAKE);
 	struct kloom_executor *executor = carrier->executor;
 
 	if (!IS_ERR_OR_NULL(woken)) {

@@ -22,7 +22,8 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 }
 
 /* Locks the task's executor and disables interrupts. The task may be stolen until then. */
-struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock)
+struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task)
+	__acquires(executor->lock)
 {
 	for (;;) {
 		struct kloom_executor *executor = READ_ONCE(task->executor);

@@ -63,7 +63,8 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 /* These take the executor's lock. */
 void kloom_executor_release(struct kloom_carrier *carrier);
 u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id);
-struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task) __acquires(executor->lock);
+struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task)
+	__acquires(executor->lock);
 
 /* These need the executor's lock. Call kloom_seek_work() after dropping it. */
 void kloom_executor_step_aside(struct kloom_executor *executor, struct kloom_carrier *carrier);

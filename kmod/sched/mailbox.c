@@ -21,7 +21,8 @@ void kloom_mailbox_deliver(struct kloom_executor *executor)
 void kloom_mailbox_close(struct kloom_executor *executor)
 {
 	if (READ_ONCE(*executor->mailbox) != KLOOM_MAILBOX_CLOSED)
-		kloom_task_signal_id(executor->runtime, xchg(executor->mailbox, KLOOM_MAILBOX_CLOSED),
+		kloom_task_signal_id(executor->runtime,
+				     xchg(executor->mailbox, KLOOM_MAILBOX_CLOSED),
 				     KLOOM_EVENT_WAKE, NULL);
 }
 

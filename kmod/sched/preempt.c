@@ -25,8 +25,9 @@ static bool has_been_kicked_enough(const struct kloom_carrier *carrier)
 static void kick_again(const struct kloom_carrier *carrier)
 {
 	preempt_disable();
-	kloom_kick_after(has_been_kicked_enough(carrier) ? SLOW_RETRY :
-								 FIRST_RETRY << READ_ONCE(carrier->kicks));
+	kloom_kick_after(has_been_kicked_enough(carrier) ?
+				 SLOW_RETRY :
+				 FIRST_RETRY << READ_ONCE(carrier->kicks));
 	preempt_enable();
 }
 

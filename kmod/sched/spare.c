@@ -54,9 +54,12 @@ static void wake_manager(struct kloom_spares *spares)
  */
 static void wake_first(struct kloom_spares *spares)
 {
+	struct kloom_carrier *first;
+
 	lockdep_assert_held(&spares->lock);
-	if (spares->count)
-		wake_up_process(list_first_entry(&spares->list, struct kloom_carrier, link)->thread);
+	first = list_first_entry_or_null(&spares->list, struct kloom_carrier, link);
+	if (first)
+		wake_up_process(first->thread);
 }
 
 void kloom_spares_finish(struct kloom_spares *spares)
@@ -186,7 +189,8 @@ static int stop_being_spare(struct kloom_carrier *carrier, bool timed_out)
 
 	raw_spin_lock_irq(&spares->lock);
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_SPARE)) {
-		bool retires = spares->finished || (timed_out && spares->count > spares->retire_above);
+		bool retires =
+			spares->finished || (timed_out && spares->count > spares->retire_above);
 
 		result = retires ? KLOOM_RUN_RETIRE : -EINTR;
 		withdraw(spares, carrier);

@@ -42,7 +42,8 @@ static __always_inline bool kloom_may_be_cached(const struct file *file)
  * of 0 means that the caller has to make the read with an I/O after all, but need not ask the
  * security modules again.
  */
-static __always_inline long kloom_read_cached(struct file *file, void __user *buffer, u32 size, loff_t offset)
+static __always_inline long kloom_read_cached(struct file *file, void __user *buffer, u32 size,
+					      loff_t offset)
 {
 	struct kiocb iocb = { .ki_filp = file, .ki_flags = IOCB_NOIO, .ki_pos = offset };
 	struct iov_iter iter __uninitialized;
@@ -56,7 +57,8 @@ static __always_inline long kloom_read_cached(struct file *file, void __user *bu
 	count = rw_verify_area(READ, file, &iocb.ki_pos, size);
 	if (likely(!count) && !kloom_import_buffer(READ, buffer, size, &part, &iter)) {
 		count = file->f_op->read_iter(&iocb, &iter);
-		if (count != size && (count < 0 || iocb.ki_pos < i_size_read(file->f_mapping->host)))
+		if (count != size &&
+		    (count < 0 || iocb.ki_pos < i_size_read(file->f_mapping->host)))
 			count = 0;
 	}
 	if (offset < 0) {

@@ -116,7 +116,7 @@ static noinline struct kloom_io *allocate(void)
 }
 
 struct kloom_io *kloom_io_new(struct file *file, unsigned int operation,
-					const struct kloom_waker *waker)
+			      const struct kloom_waker *waker)
 {
 	atomic_t *abandoned = &nr_abandoned[hash_32(__kuid_val(current_uid()), USER_BITS)];
 	struct kloom_io *io;

@@ -62,7 +62,7 @@ struct kloom_io {
 
 /* The I/O takes over the caller's reference to the file, unless this returns NULL. */
 struct kloom_io *kloom_io_new(struct file *file, unsigned int operation,
-					const struct kloom_waker *waker);
+			      const struct kloom_waker *waker);
 void kloom_io_register(struct kloom_io *io);
 void kloom_io_end(struct kloom_io *io);
 

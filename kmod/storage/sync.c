@@ -61,7 +61,8 @@ bool kloom_sync_is_served(const struct file *file)
 {
 	const struct super_block *sb = file->f_mapping->host->i_sb;
 
-	return file->f_op->fsync && file->f_op->fsync != noop_fsync && !(file->f_mode & FMODE_STREAM) &&
+	return file->f_op->fsync && file->f_op->fsync != noop_fsync &&
+	       !(file->f_mode & FMODE_STREAM) &&
 	       (S_ISBLK(file_inode(file)->i_mode) || !special_file(file_inode(file)->i_mode)) &&
 	       sb->s_user_ns == &init_user_ns && sb->s_magic != FUSE_SUPER_MAGIC;
 }
@@ -79,7 +80,8 @@ static void put_to_work(struct pool *pool)
 {
 	lockdep_assert_held(&syncs_lock);
 	while (pool->nr_working < MAX_WORKERS && !list_empty(&pool->waiting)) {
-		struct synced_file *next = list_first_entry(&pool->waiting, struct synced_file, in_waiting);
+		struct synced_file *next =
+			list_first_entry(&pool->waiting, struct synced_file, in_waiting);
 
 		list_del(&next->in_waiting);
 		list_del(&next->in_unflushed);
@@ -102,7 +104,8 @@ static void flush_waiting_files(struct work_struct *work)
 
 	mutex_lock(&syncs_lock);
 	while (!list_empty(&pool->unflushed)) {
-		struct synced_file *next = list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
+		struct synced_file *next =
+			list_first_entry(&pool->unflushed, struct synced_file, in_unflushed);
 
 		/* Off the waiting list the file cannot be synced, so its I/Os keep holding it. */
 		list_del_init(&next->in_unflushed);

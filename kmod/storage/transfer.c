@@ -39,7 +39,8 @@ bool kloom_file_transfer_is_served(struct file *file, const struct kloom_storage
 	if (writes)
 		return file->f_op->write_iter && is_direct(file) && !(file->f_flags & O_APPEND);
 	if (call->operation == KLOOM_STORAGE_FETCH)
-		return kloom_file_tells_of_pages(file) && !is_direct(file) && !IS_DAX(file_inode(file));
+		return kloom_file_tells_of_pages(file) && !is_direct(file) &&
+		       !IS_DAX(file_inode(file));
 	/* A regular file without a size may be a stream of the kernel's, such as /proc/kmsg. */
 	return file->f_op->read_iter && (kloom_file_tells_of_pages(file) || size_of(file));
 }
@@ -150,7 +151,8 @@ static void start_again(struct kloom_file_transfer *transfer)
  */
 static noinline long read_in_one_piece(struct kloom_io *io, long result)
 {
-	if (file_inode(io->file)->i_sb->s_magic != XFS_SUPER_MAGIC || io->operation != KLOOM_STORAGE_READ)
+	if (file_inode(io->file)->i_sb->s_magic != XFS_SUPER_MAGIC ||
+	    io->operation != KLOOM_STORAGE_READ)
 		return result;
 	start_again(&io->transfer);
 	io->transfer.flags &= ~IOCB_WAITQ;
@@ -295,8 +297,8 @@ static __always_inline bool import(struct kloom_file_transfer *transfer,
 	}
 	if (likely(!call->is_vector))
 		return call->size <= MAX_RW_COUNT &&
-		       !kloom_import_buffer(direction, call->buffer, call->size, &transfer->one_part,
-					    &transfer->rest);
+		       !kloom_import_buffer(direction, call->buffer, call->size,
+					    &transfer->one_part, &transfer->rest);
 	return import_iovec(direction, call->buffer, min_t(size_t, call->size, UINT_MAX), 1,
 			    &transfer->parts, &transfer->rest) >= 0;
 }
@@ -315,7 +317,8 @@ long kloom_file_transfer_begin(struct kloom_io *io, const struct kloom_storage_c
 	transfer->flags = transfer->iocb.ki_flags;
 	/* Another thread may have changed the file's flags since they were looked at. */
 	if (unlikely(call->operation != KLOOM_STORAGE_READ) &&
-	    (transfer->flags & (IOCB_DIRECT | (writes ? IOCB_APPEND : 0))) != (writes ? IOCB_DIRECT : 0))
+	    (transfer->flags & (IOCB_DIRECT | (writes ? IOCB_APPEND : 0))) !=
+		    (writes ? IOCB_DIRECT : 0))
 		return -ENOTBLK;
 	if (!(transfer->flags & IOCB_DIRECT) && kloom_file_tells_of_pages(file)) {
 		init_waitqueue_func_entry(&transfer->page.wait, page_unlocked);
@@ -328,8 +331,9 @@ long kloom_file_transfer_begin(struct kloom_io *io, const struct kloom_storage_c
 
 	lock_position(io);
 	transfer->start = transfer->moves_position ? file->f_pos : call->offset;
-	result = call->is_permitted ? 0 : rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
-							 iov_iter_count(&transfer->rest));
+	result = call->is_permitted ? 0 :
+				      rw_verify_area(writes ? WRITE : READ, file, &transfer->start,
+						     iov_iter_count(&transfer->rest));
 	if (likely(!result))
 		result = transfer->flags & IOCB_DIRECT ? submit_direct(io) : read_buffered(io);
 	unlock_position(io);

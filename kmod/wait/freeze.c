@@ -21,7 +21,8 @@
  * The task may run and wait again between the check of its idle time and the exchange. It is then
  * frozen earlier than was asked, which is harmless.
  */
-static bool try_to_freeze_task(struct kloom_task *task, unsigned long idle, struct kloom_ioc_hold *hold)
+static bool try_to_freeze_task(struct kloom_task *task, unsigned long idle,
+			       struct kloom_ioc_hold *hold)
 {
 	s64 old = atomic64_read_acquire(&task->events), frozen;
 

@@ -20,7 +20,7 @@ static long as_result(long result)
 
 /* Starts an I/O, and a wait for it if that is needed. Consumes the reference to the file. */
 static noinline long begin_io(struct kloom_task *task, struct file *file,
-				  const struct kloom_ioc_storage *asked, bool is_permitted)
+			      const struct kloom_ioc_storage *asked, bool is_permitted)
 {
 	const struct kloom_waker waker = { task->executor->runtime, kloom_task_id(task) };
 	const struct kloom_storage_call call = {
@@ -41,7 +41,8 @@ static noinline long begin_io(struct kloom_task *task, struct file *file,
 	if (!kloom_storage_can_be_left(task->io))
 		result = kloom_wait_begin(task, KLOOM_EVENT_READY, KLOOM_DEADLINE_NEVER);
 	else
-		result = kloom_wait_begin(task, (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
+		result = kloom_wait_begin(task,
+					  (asked->flags & KLOOM_INTERRUPTIONS) | KLOOM_EVENT_READY,
 					  asked->deadline);
 	/*
 	 * As in Linux, a signal's handler waits until the I/O is done. If each signal made a sync
@@ -59,7 +60,8 @@ static __always_inline long read_file(struct kloom_task *task, struct file *file
 
 	if (!kloom_may_be_cached(file))
 		return begin_io(task, file, asked, false);
-	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size, asked->offset);
+	result = kloom_read_cached(file, u64_to_user_ptr(asked->buffer), asked->size,
+				   asked->offset);
 	if (!result)
 		return begin_io(task, file, asked, true);
 	fput(file);

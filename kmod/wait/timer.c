@@ -101,7 +101,8 @@ void kloom_timer_set(struct kloom_task *task, ktime_t deadline, bool overdue)
 
 void kloom_timer_clear(struct kloom_task *task)
 {
-	struct kloom_timers *timers = &task->executor->runtime->executors[task->timers_on - 1].timers;
+	struct kloom_timers *timers =
+		&task->executor->runtime->executors[task->timers_on - 1].timers;
 
 	raw_spin_lock_irq(&timers->lock);
 	if (RB_EMPTY_NODE(&task->deadline.node))

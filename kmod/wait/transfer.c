@@ -39,7 +39,8 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 	memset(&message, 0, offsetof(struct msghdr, msg_iter));
 	memset_after(&message, 0, msg_iter);
 	message.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-	result = kloom_import_buffer(sends ? WRITE : READ, buffer, size, &vector, &message.msg_iter);
+	result = kloom_import_buffer(sends ? WRITE : READ, buffer, size, &vector,
+				     &message.msg_iter);
 	if (unlikely(result))
 		return result;
 	if (sends) {
@@ -65,7 +66,8 @@ static void check_against_poll(struct file *file)
 	if (!kloom_tcp_is_quiet(sk))
 		return;
 	lock_sock(sk);
-	WARN_ON_ONCE(kloom_tcp_is_quiet(sk) && kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
+	WARN_ON_ONCE(kloom_tcp_is_quiet(sk) &&
+		     kloom_poll_file(file, EPOLLIN | EPOLLRDHUP | EPOLLHUP));
 	release_sock(sk);
 }
 
@@ -178,7 +180,8 @@ static long wait_to_transfer(struct kloom_task *task, struct file *file,
 		return result;
 
 	task->wait = sends ? KLOOM_WAITS_SEND : KLOOM_WAITS_RECEIVE;
-	result = !sends && kloom_tcp_is_quiet(socket_of(file)->sk) ? -EAGAIN : try_if_ready(task, file);
+	result = !sends && kloom_tcp_is_quiet(socket_of(file)->sk) ? -EAGAIN :
+								     try_if_ready(task, file);
 	if (result == -EAGAIN)
 		return begin_wait(task, transfer);
 	kloom_wait_finish(task);
@@ -209,14 +212,16 @@ static long receive_from(struct kloom_task *task, struct file *file,
 	if (is_refused(socket, transfer, false))
 		return -ERANGE;
 	if (is_worth_a_try(socket, transfer->size))
-		result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer), transfer->size);
+		result = move_bytes(socket, false, u64_to_user_ptr(transfer->buffer),
+				    transfer->size);
 	return result == -EAGAIN ? wait_to_transfer(task, file, transfer, false) : result;
 }
 
 static __always_inline bool is_plain(const struct kloom_ioc_transfer *transfer)
 {
 	return !transfer->reserved &&
-	       !(transfer->flags & ~(KLOOM_INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY | KLOOM_TRANSFER_STORAGE));
+	       !(transfer->flags &
+		 ~(KLOOM_INTERRUPTIONS | KLOOM_TRANSFER_ORDINARY | KLOOM_TRANSFER_STORAGE));
 }
 
 static __always_inline int check(const struct kloom_ioc_transfer *transfer, struct file *file)
@@ -285,7 +290,8 @@ static noinline long transfer_as_posix(struct kloom_task *task, struct file *fil
 	if (timeout < INT_MAX) {
 		s64 now = ktime_get() + task->executor->runtime->clock_offset;
 
-		transfer.deadline = min_t(s64, transfer.deadline, now + jiffies64_to_nsecs(timeout));
+		transfer.deadline =
+			min_t(s64, transfer.deadline, now + jiffies64_to_nsecs(timeout));
 	}
 	return sends ? send_to(task, file, &transfer) : receive_from(task, file, &transfer);
 }
@@ -358,7 +364,8 @@ static __always_inline int send_whole(struct file *file, const struct kloom_ioc_
 
 	if (is_refused(socket, &exchange->receive, true))
 		return -ERANGE;
-	count = move_bytes(socket, true, u64_to_user_ptr(exchange->send_buffer), exchange->send_size);
+	count = move_bytes(socket, true, u64_to_user_ptr(exchange->send_buffer),
+			   exchange->send_size);
 	if (put_user(count, sent))
 		return -EFAULT;
 	return likely(count == exchange->send_size) ? 0 : -EINPROGRESS;

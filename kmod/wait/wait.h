@@ -55,7 +55,8 @@ static __always_inline void kloom_wait_finish(struct kloom_task *task)
  */
 static inline long kloom_wait_begin(struct kloom_task *task, unsigned int wait_mask, s64 deadline)
 {
-	task->wait_mask = wait_mask | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON | KLOOM_EVENT_SIGNAL;
+	task->wait_mask = wait_mask | KLOOM_EVENT_TIMEOUT | KLOOM_EVENT_ABANDON |
+			  KLOOM_EVENT_SIGNAL;
 	return deadline == KLOOM_DEADLINE_NEVER ? -EAGAIN : kloom_wait_set_deadline(task, deadline);
 }
 
