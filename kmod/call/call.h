@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A system call that the probe has caught, and the registers of the thread that made it. */
+/*
+ * A system call that the probe has intercepted, and access to the user registers of the thread that
+ * made it.
+ */
 #ifndef _KLOOM_CALL_H
 #define _KLOOM_CALL_H
 
@@ -10,17 +13,20 @@ struct kloom_call {
 	unsigned long args[6];
 
 	/* These are zero, unless the call is being made a second time. */
-	ktime_t deadline; /* that it had the first time */
-	s64 addend; /* to a count of woken waiters, or to the time that a clock gives */
+	ktime_t deadline; /* the deadline that the call had the first time */
+	s64 addend; /* is added to Linux's result: a count of woken waiters, or a clock's time */
 	bool owns_fd; /* the first argument is a descriptor that was opened for this call alone */
 };
 
-/* What serving a call can give, besides its result. All lie below the kernel's errors. */
+/*
+ * A function that serves a call returns either the call's result or one of these verdicts. They all
+ * lie below the range of error numbers.
+ */
 enum kloom_verdict {
-	KLOOM_MUST_WAIT = -4100, /* it has to wait */
-	KLOOM_REAL, /* Linux is to make it, with the arguments that it has now */
-	KLOOM_RETRY, /* it is to be caught again, and keeps its deadline */
-	KLOOM_DONE, /* the registers have been seen to */
+	KLOOM_MUST_WAIT = -4100, /* the call cannot finish yet */
+	KLOOM_REAL, /* Linux is to make the call, with the arguments that it has now */
+	KLOOM_RETRY, /* the call is to be made and intercepted again, with the same deadline */
+	KLOOM_DONE, /* the thread's registers are already set, and nothing is left to do */
 };
 
 /* The ABI of x86-64 lets a function use this much below its stack pointer. */
@@ -48,7 +54,10 @@ static inline void kloom_regs_set_args(struct pt_regs *regs, const unsigned long
 	regs->r9 = args[5];
 }
 
-/* With -1, Linux neither makes a call nor restarts one. */
+/*
+ * Sets the number of the call that is under way. With -1, Linux neither makes a call nor restarts
+ * one.
+ */
 static inline void kloom_regs_set_call(struct pt_regs *regs, int nr)
 {
 	regs->orig_ax = nr;
@@ -64,14 +73,20 @@ static inline void kloom_regs_set_next_call(struct pt_regs *regs, int nr)
 	regs->ax = nr;
 }
 
-/* For a call that was made with other arguments than the program's. */
+/*
+ * Puts the program's arguments back after Linux has made the call with amended arguments.
+ * after_call is the address that follows the system call instruction.
+ */
 static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned long *args,
 					   unsigned long after_call)
 {
 	kloom_regs_set_args(regs, args);
 }
 
-/* The first arguments of a function are in the same registers as those of a call. */
+/*
+ * A function takes its first arguments in the same registers as a system call, except for the
+ * fourth.
+ */
 static inline void kloom_regs_set_function_args(struct pt_regs *regs, const unsigned long *args)
 {
 	kloom_regs_set_args(regs, args);
@@ -115,7 +130,10 @@ static inline void kloom_regs_set_next_call(struct pt_regs *regs, int nr)
 	regs->regs[8] = nr;
 }
 
-/* The result has replaced the first argument, unless Linux has already begun a restart. */
+/*
+ * x0 holds the result and must keep it, unless Linux has already moved pc back for a restart. In
+ * that case x0 has to hold the first argument again.
+ */
 static inline void kloom_regs_restore_args(struct pt_regs *regs, const unsigned long *args,
 					   unsigned long after_call)
 {
@@ -154,7 +172,10 @@ static inline void __user *kloom_call_pointer(const struct kloom_call *call, uns
 	return (void __user *)call->args[index];
 }
 
-/* Has the thread make a call at this address, as soon as it is back in user mode. */
+/*
+ * Has the thread make this call as soon as it is back in user mode. address is that of a system
+ * call instruction.
+ */
 static inline void kloom_call_arrange(const struct kloom_call *call, unsigned long address)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -165,7 +186,7 @@ static inline void kloom_call_arrange(const struct kloom_call *call, unsigned lo
 	instruction_pointer_set(regs, address);
 }
 
-/* In place of its call, the thread enters a function that does not return. */
+/* Skips the current system call, and sends the thread into a user function that does not return. */
 static inline void kloom_call_function(unsigned long address, const unsigned long *args)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -176,14 +197,20 @@ static inline void kloom_call_function(unsigned long address, const unsigned lon
 	instruction_pointer_set(regs, address);
 }
 
-/* The call has not been made yet, so a signal handler may run first. */
+/*
+ * Sends the thread back to its system call instruction. To Linux the call has then not begun, so a
+ * signal handler may run first.
+ */
 static inline void kloom_call_rewind(const struct kloom_call *call)
 {
 	kloom_call_arrange(call,
 			   instruction_pointer(current_pt_regs()) - KLOOM_CALL_INSTRUCTION_SIZE);
 }
 
-/* Linux turns a request for a restart into EINTR or a restart, as it looks for signals. */
+/*
+ * Sets the call's result. Linux turns an -ERESTART* code into EINTR or a restart only while it
+ * looks for signals, so for such a code the thread is made to look.
+ */
 static inline void kloom_call_return(const struct kloom_call *call, long result)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -196,7 +223,10 @@ static inline void kloom_call_return(const struct kloom_call *call, long result)
 	}
 }
 
-/* Points an argument at a copy of data, which goes where a signal's frame would. */
+/*
+ * Points an argument at a copy of data. The copy goes on the user stack below the red zone, where a
+ * signal frame would go.
+ */
 static inline int kloom_call_substitute(struct kloom_call *call, unsigned int index,
 					const void *data, size_t size)
 {

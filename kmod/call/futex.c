@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The futex table. A module can neither wake Linux's waiters nor stand among them, so all of a
- * process's threads wait here, in one line with its tasks. Words in memory that other processes
- * can reach are left to Linux.
+ * The module's own futex table. A module can neither wake the waiters in Linux's table nor add
+ * waiters to it. So all the threads of an intercepted process wait here, in the same queues as its
+ * tasks. Futex words in memory that other processes can reach are left to Linux.
  */
 #include <linux/hash.h>
 #include <linux/pagemap.h>
@@ -13,18 +13,21 @@
 #include "call/futex.h"
 #include "call/kinds.h"
 
-/* The calls that Linux 6.7 added have one number on all machines. */
+/* The futex calls that Linux 6.7 added have the same numbers on all architectures. */
 #define NR_FUTEX_WAKE 454
 #define FUTEX2_PLAIN_WORD 2
 
-/* Linux keeps the waits that lack FUTEX_PRIVATE_FLAG apart from those that have it. */
+/*
+ * Linux keeps the waits that lack FUTEX_PRIVATE_FLAG apart from those that have it. So a key is the
+ * word's address, with this bit set if the flag is missing.
+ */
 #define KEY_SHARED 1UL
 
 /* Two of the parts of FUTEX_WAKE_OP's last argument. */
 #define OPERATION_IN(code) ((code) >> 28 & 7)
 #define COMPARISON_IN(code) ((code) >> 24 & 15)
 
-/* Whom a call wakes. */
+/* The waiters that a call is to wake: their key, their bitset, and how many at most. */
 struct target {
 	unsigned long key;
 	u32 bits;
@@ -47,7 +50,10 @@ struct kloom_futexes *kloom_futexes_new(void)
 	return futexes;
 }
 
-/* Also makes the page present and writable. */
+/*
+ * Whether the word is in anonymous memory, which no other process can wait on. As a side effect the
+ * page becomes present and writable.
+ */
 bool kloom_word_is_private(const void __user *word)
 {
 	struct page *page;
@@ -60,7 +66,10 @@ bool kloom_word_is_private(const void __user *word)
 	return private;
 }
 
-/* -EAGAIN if the word does not hold old. */
+/*
+ * Compares and exchanges a user word, and faults its page in if need be. Returns -EAGAIN if the
+ * word does not hold old.
+ */
 int kloom_word_exchange(u32 __user *word, u32 old, u32 new)
 {
 	for (int tries = 0; tries < 16; tries++) {
@@ -104,7 +113,10 @@ static bool is_word(unsigned long address)
 	return IS_ALIGNED(address, sizeof(u32)) && access_ok((void __user *)address, sizeof(u32));
 }
 
-/* Whatever is refused here goes to Linux, which knows the right error. */
+/*
+ * Whether the module serves this call. Any other goes to Linux, which also knows the right error
+ * for bad arguments.
+ */
 bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_call *call)
 {
 	const unsigned long *args = call->args;
@@ -124,7 +136,10 @@ bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_cal
 	case FUTEX_WAIT_BITSET:
 		if (args[1] & FUTEX_PRIVATE_FLAG || !(args[2] & FUTEX_WAITERS))
 			return true;
-		/* This may be a robust lock, whose waiters Linux wakes as the owner dies. */
+		/*
+		 * The word may be a robust lock. When the owner of such a lock dies, Linux wakes
+		 * only the waiters in its own table, so the wait has to go there.
+		 */
 		WRITE_ONCE(futexes->linux_has_waiters, true);
 		return false;
 	case FUTEX_WAKE:
@@ -141,8 +156,13 @@ bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_cal
 }
 
 /*
- * A task that is woken for a lock passes the wake on only once it has a thread. The threads that wait
- * behind it may be all there are, and the manager among them, so one of those wakes too, for nothing.
+ * A waiter is stalled if it blocks a whole thread while it waits for a lock, in a process that has
+ * native pthreads.
+ *
+ * A task that is woken for a lock needs a thread before it can take the lock and wake the next
+ * waiter. But every thread may be stalled behind that task, including the manager, which could make
+ * more. So unless the first chosen waiter is itself stalled, one stalled waiter gets a spurious
+ * wake too.
  */
 static void choose_stalled(struct kloom_futex_bucket *bucket, struct target target,
 			   struct list_head *chosen)
@@ -160,7 +180,10 @@ static void choose_stalled(struct kloom_futex_bucket *bucket, struct target targ
 	}
 }
 
-/* Moves waiters to a list of the caller's, which the bucket's lock guards too. */
+/*
+ * Marks the target's waiters as woken, moves them to chosen, and returns their number. The bucket's
+ * lock guards chosen too, since a waiter that gives up unlinks itself under that lock.
+ */
 static int choose(struct kloom_futex_bucket *bucket, struct target target, struct list_head *chosen)
 {
 	struct kloom_futex_waiter *waiter, *next;
@@ -202,7 +225,7 @@ static void wake_and_unlock(struct kloom_futex_bucket *bucket, struct list_head 
 	spin_unlock(&bucket->lock);
 }
 
-/* Like Linux, it takes a count below one for one. */
+/* As in Linux, a count below one wakes one waiter. */
 static int wake(struct kloom_futexes *futexes, struct target target)
 {
 	struct kloom_futex_bucket *bucket = bucket_of(futexes, target.key);
@@ -242,13 +265,13 @@ long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_
 	return result;
 }
 
-/* Linux wakes one waiter in this way as a thread ends. */
+/* Does what Linux does for clear_child_tid when a thread ends: a shared wake of one waiter. */
 void kloom_futex_wake_joiner(struct kloom_futexes *futexes, const void __user *word)
 {
 	wake(futexes, (struct target){ key_of((unsigned long)word, 0), FUTEX_BITSET_MATCH_ANY, 1 });
 }
 
-/* To sparse, the two count as one. */
+/* For sparse, the two locks are annotated as a single lock. */
 static void lock_both(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other)
 	__acquires(&one->lock)
 {
@@ -268,8 +291,10 @@ static void unlock_other(struct kloom_futex_bucket *one, struct kloom_futex_buck
 }
 
 /*
- * With the buckets locked, which it may undo for a while. If it gives 0 the word holds the value, and
- * does so for any waker too.
+ * Returns 0 if the word holds the expected value, and otherwise -EAGAIN or -EFAULT. The caller has
+ * locked both buckets, and this may drop the locks for a while to fault the page in. The read that
+ * counts is made under the locks, so a waker that changes the word later finds whatever the caller
+ * queues.
  */
 static int check_unchanged(struct kloom_futex_bucket *one, struct kloom_futex_bucket *other,
 			   const u32 __user *word, u32 expected) __must_hold(&one->lock)
@@ -387,7 +412,10 @@ static long operate_and_wake(struct kloom_futexes *futexes, const struct kloom_c
 	return wake(futexes, target_of(call)) + (holds ? wake(futexes, second) : 0);
 }
 
-/* Any call but a wait. What is left of it may go on to Linux. */
+/*
+ * Serves any futex call other than a wait. If Linux may have waiters too, this returns KLOOM_REAL,
+ * and amends the call to wake only as many as are still to be woken.
+ */
 long kloom_futex_wake(struct kloom_futexes *futexes, struct kloom_call *call)
 {
 	int command = call->nr == NR_FUTEX_WAKE ? FUTEX_WAKE : kloom_futex_command(call);
@@ -456,7 +484,10 @@ static long resume(struct kloom_waiting *waiting)
 	return READ_ONCE(waiting->futex.woken) ? 0 : KLOOM_MUST_WAIT;
 }
 
-/* Afterwards no waker is using the waiter, and woken no longer changes. */
+/*
+ * Takes the waiter out of its bucket; the loop is needed because a requeue may move it meanwhile.
+ * Afterwards no waker is using the waiter, and its woken flag no longer changes.
+ */
 static void end(struct kloom_waiting *waiting)
 {
 	struct kloom_futex_waiter *waiter = &waiting->futex;
@@ -472,7 +503,7 @@ static void end(struct kloom_waiting *waiting)
 	}
 }
 
-/* A wake has been counted by its sender, so it wins over everything. */
+/* A waker has already counted this waiter in its result, so a wake wins over any error. */
 static long give_up(struct kloom_waiting *waiting, int error)
 {
 	end(waiting);
@@ -482,8 +513,12 @@ static long give_up(struct kloom_waiting *waiting, int error)
 }
 
 /*
- * A call that has a time-out goes on only if no handler runs. If that is a length of time, only Linux
- * can keep what is left of it, so the call goes there. But Linux would not hear of a pthread's end.
+ * Returns the result of a wait that a signal has interrupted. As in Linux, a wait with a time-out
+ * is restarted only if no handler runs.
+ *
+ * If the time-out is relative, only Linux's restart block can remember how much of it is left. So
+ * the call is passed to Linux, with the remaining time. A shared wait gets EINTR instead: it may be
+ * a join, and the module could not wake it in Linux's table when the pthread ends.
  */
 static long interrupt(struct kloom_waiting *waiting)
 {
@@ -516,7 +551,10 @@ static long sleep_on_thread(struct kloom_waiting *waiting)
 	return give_up(waiting, expired ? -ETIME : interrupt(waiting));
 }
 
-/* A wake may have gone to a task before the mark was there, so the word is read once more. */
+/*
+ * Waits on the thread. A waiter for a lock is first marked as stalled, for choose_stalled(). A wake
+ * may have gone to a task just before the mark was set, so the word is then checked once more.
+ */
 static long block(struct kloom_waiting *waiting)
 {
 	const struct kloom_call *call = &waiting->call;

@@ -9,15 +9,19 @@
 #define KLOOM_FUTEX_HASH_BITS 10
 
 struct kloom_futex_bucket {
-	spinlock_t lock; /* of two, the one at the lower address comes first */
+	spinlock_t lock; /* to lock two buckets, take the one at the lower address first */
 	struct list_head waiters;
-	atomic_t nr_stalled; /* waiters with that mark, which hashed here when they got it */
+	atomic_t nr_stalled; /* waiters that have is_stalled set, and whose first key hashed here */
 };
 
 /* One process's waits on words in its private memory. Tasks and threads wait here alike. */
 struct kloom_futexes {
-	bool has_upcalls; /* its waiters may be tasks of the native API */
-	bool linux_has_waiters; /* it may have, so wakes that are left over go to it as well */
+	bool has_upcalls; /* some waiters may be native pthreads */
+	/*
+	 * Linux's own table may have waiters of this process, so wakes that are left over are
+	 * passed on to Linux.
+	 */
+	bool linux_has_waiters;
 	struct kloom_futex_bucket buckets[1 << KLOOM_FUTEX_HASH_BITS];
 };
 
@@ -51,7 +55,10 @@ static inline bool kloom_futex_has_owner(const struct kloom_call *call)
 					  command == FUTEX_TRYLOCK_PI || command == FUTEX_UNLOCK_PI);
 }
 
-/* These two must not sleep. The first gives KLOOM_MUST_WAIT for a wake that is left to the second. */
+/*
+ * These two are for the probe, and do not sleep. The first returns KLOOM_MUST_WAIT if the call may
+ * wake several waiters, which is left to kloom_futex_wake() in task work.
+ */
 long kloom_futex_wake_at_once(struct kloom_futexes *futexes, const struct kloom_call *call);
 bool kloom_futex_is_served(struct kloom_futexes *futexes, const struct kloom_call *call);
 

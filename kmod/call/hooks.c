@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Standing on files' wait queues for a caught call. */
+/*
+ * Puts an intercepted call on the wait queues of files, as poll(2) does, so that an event wakes the
+ * caller's task.
+ */
 #include <linux/file.h>
 #include <linux/slab.h>
 
@@ -12,7 +15,10 @@ struct kloom_hook_page {
 	struct kloom_call_hook hooks[HOOKS_PER_PAGE];
 };
 
-/* A call that is awake already gives 0, so that a wake for one waiter goes on to the next. */
+/*
+ * The wait queue's callback. It returns 0 if the call has been woken already, so that an exclusive
+ * wake goes on to the next waiter.
+ */
 static int queue_woke(wait_queue_entry_t *entry, unsigned int mode, int sync, void *key)
 {
 	struct kloom_call_hook *hook = container_of(entry, struct kloom_call_hook, entry);
@@ -89,14 +95,20 @@ void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *
 	hooks->pages = NULL;
 }
 
-/* Gives those of the events that are ready. From here on none is missed. */
+/*
+ * Adds hooks to the file's wait queues, and returns those of the events that are ready now. Any
+ * later event wakes the call.
+ */
 __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __poll_t events)
 {
 	hooks->table._key = events;
 	return vfs_poll(file, &hooks->table) & events;
 }
 
-/* As the only hook, on a socket whose file the caller holds. The look is left to the caller too. */
+/*
+ * A quicker kloom_hooks_add() for a call that waits on a single socket, and holds the socket's file
+ * itself. It does not poll, so the caller has to check the socket afterwards.
+ */
 void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events)
 {
 	hooks->first.file = NULL;
@@ -106,8 +118,9 @@ void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socke
 }
 
 /*
- * The call may have left some of what woke it, or all. A wake of the whole queue would give an
- * edge-triggered epoll an event that never happened, so only the next in line hears of it.
+ * Passes an exclusive wake on, since the call that took it may have left some or all of the data
+ * unconsumed. Only the next exclusive waiter is woken. Waking the whole queue would give an
+ * edge-triggered epoll an event that never happened.
  */
 static void pass_wake_on(wait_queue_head_t *queue, __poll_t events)
 {
@@ -121,7 +134,7 @@ static void pass_wake_on(wait_queue_head_t *queue, __poll_t events)
 			break;
 }
 
-/* A queue that sends POLLFREE is freed only after a grace period. */
+/* A queue that sends POLLFREE is freed only after a grace period, so RCU keeps it valid here. */
 static void remove_hook(struct kloom_call_hook *hook)
 {
 	wait_queue_head_t *queue;

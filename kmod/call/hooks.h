@@ -10,22 +10,23 @@
 /* A call's entry on one wait queue. The queue's lock guards it. */
 struct kloom_call_hook {
 	wait_queue_entry_t entry;
-	wait_queue_head_t *queue; /* NULL once its owner has freed it */
+	wait_queue_head_t *queue; /* NULL once the queue has sent POLLFREE */
 	struct file *file; /* held, since it keeps the queue alive; or NULL if the call holds it */
 	__poll_t events;
-	bool took_wake; /* that another waiter in line might have had */
+	bool took_wake; /* this hook consumed a wake that another exclusive waiter could have had */
 };
 
-/* All the entries of one call. They stay until its wait ends, as those of poll(2) do. */
+/* All the hooks of one call. They stay on their queues until the wait ends, as in poll(2). */
 struct kloom_call_hooks {
 	poll_table table;
 	const struct kloom_waker *waker;
-	bool in_line; /* a wake goes to one waiter only */
+	bool in_line; /* the hooks are exclusive waiters, so an event wakes only one call */
 	bool woken;
 	bool failed; /* there was no memory for an entry */
 	unsigned int count;
 	struct kloom_call_hook first;
-	struct kloom_hook_page *pages; /* the newest first */
+	/* The hooks after the first, with the newest page in front. */
+	struct kloom_hook_page *pages;
 };
 
 void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker,
@@ -34,7 +35,7 @@ __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __po
 void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events);
 void kloom_hooks_remove(struct kloom_call_hooks *hooks);
 
-/* Before each look at the files, so that a later event wakes the call again. */
+/* Call this before each check of the files, so that a later event wakes the call again. */
 static inline void kloom_hooks_rearm(struct kloom_call_hooks *hooks)
 {
 	/* Pairs with the exchange in queue_woke(). */

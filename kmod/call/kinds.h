@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The kinds of wait. */
+/* The kinds of wait that an intercepted call can make. Each has its own table of operations. */
 #ifndef _KLOOM_KINDS_H
 #define _KLOOM_KINDS_H
 

@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Priority-inheriting locks that a task of the native API holds or wants. Linux knows no task's id, and
- * glibc tells recursion by the id in the word. So these are served as plain locks, in the futex
- * table. Between two threads the same lock is still Linux's.
+ * Priority-inheriting futexes that a native pthread holds or wants. The word of such a lock holds
+ * its owner's id. Linux does not know a pthread's id, and the id cannot be replaced with a
+ * thread's, because glibc compares it to detect recursion. So these locks are served as plain
+ * locks, in the module's futex table. While only real threads use the same lock, Linux still serves
+ * it.
  */
 #include "call/kinds.h"
 #include "call/owned.h"
 
-/* Linux tells only its own waiters that a thread has died with a robust lock. */
+/*
+ * When a thread dies with a robust lock, Linux wakes only the waiters in its own table. So a waiter
+ * here that has no time-out checks the lock again this often.
+ */
 #define LOOK_PERIOD NSEC_PER_SEC
 
-/* All wake, since the next owner would not know that others wait. */
+/*
+ * Wakes every waiter. An unlock clears FUTEX_WAITERS, so the next owner would not know that others
+ * still wait.
+ */
 void kloom_owned_lock_wake(struct kloom_futexes *futexes, const struct kloom_call *call)
 {
 	struct kloom_call wake = { __NR_futex, { call->args[0], FUTEX_WAKE, INT_MAX } };
@@ -27,7 +35,10 @@ static void turn_into_wait(struct kloom_call *call, u32 value)
 	call->args[5] = FUTEX_BITSET_MATCH_ANY;
 }
 
-/* With KLOOM_MUST_WAIT, the call has become a plain wait. */
+/*
+ * Tries the lock or unlock for the caller with this id. If the result is KLOOM_MUST_WAIT, *call has
+ * been turned into a plain futex wait.
+ */
 long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call, pid_t caller)
 {
 	u32 __user *word = kloom_call_pointer(call, 0);
@@ -54,7 +65,10 @@ long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call
 	return KLOOM_MUST_WAIT;
 }
 
-/* Whatever else ends the wait, the program's own call is made again. */
+/*
+ * Turns the result of the plain wait into that of the lock call. A wake, a signal or the end of
+ * LOOK_PERIOD has the program's own call made again, which tries the lock anew.
+ */
 static long conclude(const struct kloom_waiting *waiting, long result)
 {
 	if (result == KLOOM_MUST_WAIT || result == -EFAULT || (result == -ETIMEDOUT && waiting->call.args[3]))

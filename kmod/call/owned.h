@@ -4,7 +4,7 @@
 
 #include "call/futex.h"
 
-/* For a call that kloom_owned_lock_try() has given KLOOM_MUST_WAIT. */
+/* The wait for a call for which kloom_owned_lock_try() has returned KLOOM_MUST_WAIT. */
 extern const struct kloom_waiting_ops kloom_owned_lock_waits;
 
 long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call, pid_t caller);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * poll and select. Some files tell of an event to only one poll, so the answer is worked out here,
- * and in the same steps as in Linux. A select is turned into the entries of a poll.
+ * Serves poll and select. Some files report an event only to the first poll that sees it, so the
+ * module cannot just wait and then leave the call to Linux. It works out the answer itself, in the
+ * same steps as Linux. The sets of a select are first turned into the entries of a poll.
  */
 #include <linux/fdtable.h>
 #include <linux/slab.h>
@@ -10,7 +11,10 @@
 
 #define NR_SETS 3
 
-/* The events that put a descriptor in each of a select's sets. The first of each marks its entry. */
+/*
+ * For each of select's three sets, the events that make a descriptor ready in that set. mark is an
+ * event that no other set has, so it shows whether an entry was asked for in this set.
+ */
 static const struct {
 	short mark, events;
 } sets[NR_SETS] = {
@@ -19,7 +23,7 @@ static const struct {
 	{ POLLPRI, POLLPRI | POLLNVAL },
 };
 
-/* Of the calls that arm64 never had. */
+/* arm64 never had these two calls, so they get numbers that match no call. */
 #ifndef __NR_poll
 #define __NR_poll (-1)
 #define __NR_select (-2)
@@ -30,7 +34,7 @@ static bool selects(const struct kloom_call *call)
 	return call->nr == __NR_select || call->nr == __NR_pselect6;
 }
 
-/* The time-out of any call but poll itself. */
+/* The address of the time-out. Not for poll itself, which takes milliseconds by value. */
 static void __user *time_out_of(const struct kloom_call *call)
 {
 	return kloom_call_pointer(call, selects(call) ? 4 : 2);
@@ -82,7 +86,7 @@ static bool entries_from_sets(struct kloom_poll_state *poll, unsigned long *bits
 	return true;
 }
 
-/* Like Linux, it ignores the bits beyond the descriptor table. */
+/* As in Linux, bits beyond the end of the descriptor table are ignored. */
 static bool import_sets(struct kloom_waiting *waiting)
 {
 	struct kloom_poll_state *poll = &waiting->poll;
@@ -149,7 +153,9 @@ static bool swap_mask(struct kloom_waiting *waiting)
 	return kloom_waiting_swap_mask(waiting, (const void __user *)mask[0], mask[1]);
 }
 
-/* All the calls but poll itself write back the time that is left, and ignore a failure to. */
+/*
+ * Every call except poll itself writes back the time that is left, and ignores a fault in doing so.
+ */
 static void export_time_left(const struct kloom_waiting *waiting)
 {
 	struct timespec64 left = ktime_to_timespec64(kloom_waiting_time_left(waiting));
@@ -229,7 +235,10 @@ static __poll_t look_at(struct kloom_waiting *waiting, int number, __poll_t even
 	return ready;
 }
 
-/* Each look goes by the numbers, as in Linux. A select refuses one that is closed at first. */
+/*
+ * Polls every entry once. As in Linux, each scan looks the descriptors up again by number. If a
+ * select names a closed descriptor at the first scan, the call goes to Linux to get its EBADF.
+ */
 static long scan(struct kloom_waiting *waiting, bool is_first)
 {
 	const __poll_t unasked = selects(&waiting->call) ? 0 : EPOLLERR | EPOLLHUP;
@@ -257,7 +266,10 @@ static long scan(struct kloom_waiting *waiting, bool is_first)
 static long begin(struct kloom_waiting *waiting)
 {
 	waiting->poll.entries = waiting->poll.few;
-	/* With no time to wait, it is still a way to take a signal that the mask lets through. */
+	/*
+	 * A call with a zero time-out and a mask goes to Linux too, since its purpose may be to
+	 * take a signal that the mask lets through.
+	 */
 	if (!import_time_out(waiting) ||
 	    !(selects(&waiting->call) ? import_sets(waiting) : import_entries(waiting)) ||
 	    !swap_mask(waiting) || (waiting->expired && waiting->has_swapped_mask))

@@ -13,7 +13,10 @@ static __poll_t events_of(const struct kloom_call *call)
 	return (call->nr == __NR_connect ? EPOLLOUT : EPOLLIN | EPOLLRDHUP) | EPOLLERR | EPOLLHUP;
 }
 
-/* If the program has closed the number meanwhile, the call gets a descriptor of its own. */
+/*
+ * Leaves the call to Linux. If the program has closed or reused the descriptor during the wait, the
+ * call gets a temporary descriptor for the file that it began with.
+ */
 static long make_real_call(struct kloom_waiting *waiting)
 {
 	int fd;
@@ -29,7 +32,11 @@ static long make_real_call(struct kloom_waiting *waiting)
 	return KLOOM_REAL;
 }
 
-/* Another caller may be quicker, and after a retry this one can then wait without a thread again. */
+/*
+ * Acts on the result of a poll. A file that is ready gets a retry where possible, and not the real
+ * call: another caller may take the event first, and the real call would then block the thread,
+ * whereas a retried call can wait as a task again.
+ */
 static long go_ahead(struct kloom_waiting *waiting, __poll_t ready, bool may_retry)
 {
 	if (!ready)
@@ -78,9 +85,9 @@ static bool is_served(const struct kloom_call *call, const struct socket *socket
 }
 
 /*
- * Only the real connect may begin a connection, since security modules must see it. With this flag
- * set it does not sleep but is restarted, as after a signal that had no handler. The connection is
- * then under way, and the second call can wait here.
+ * Only the real connect may begin a connection, since security modules must see it. With
+ * TIF_SIGPENDING set, the real connect does not sleep, and is restarted as after a signal that had
+ * no handler. The connection is then under way, and the restarted call can wait here.
  */
 static void keep_connect_from_sleeping(const struct socket *socket)
 {
@@ -134,8 +141,9 @@ const struct kloom_waiting_ops kloom_socket_waits = {
 };
 
 /*
- * Polling an epoll polls its files, and those of /proc that tell of an event only once would then
- * keep it from epoll_wait. This says whether an epoll_ctl adds a file that may be one of them.
+ * Whether an epoll_ctl adds a file whose events the module's wait could lose. Polling an epoll
+ * polls the files in it. Some files in /proc report an event only once, so the real epoll_wait that
+ * follows would no longer see the event.
  */
 bool kloom_epoll_may_lose_events(const struct kloom_call *control)
 {
@@ -173,7 +181,10 @@ static bool read_epoll_arguments(struct kloom_waiting *waiting)
 	       kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 4), call->args[5]);
 }
 
-/* A retry is a real call with no time to wait, which only a register can say in the probe. */
+/*
+ * On a retry the probe lets Linux make the call with a zero time-out. The probe can change only
+ * registers, and epoll_pwait2 has its time-out in memory, so that call is never retried.
+ */
 static long epoll_begin(struct kloom_waiting *waiting)
 {
 	waiting->file = fget(waiting->call.args[0]);

@@ -2,7 +2,10 @@
 /* The calls that wait only for a time or a signal. */
 #include "call/kinds.h"
 
-/* The index of the argument that holds a length of time, or -1. The next is for what is left. */
+/*
+ * The index of the argument that points to a relative time, or -1 if there is none. The argument
+ * after it points to where the remaining time is stored.
+ */
 static int duration_index(const struct kloom_call *call)
 {
 	if (call->nr == __NR_nanosleep)
@@ -34,7 +37,11 @@ static long begin(struct kloom_waiting *waiting)
 	else if (call->nr == __NR_rt_sigsuspend)
 		waits = call->args[0] &&
 			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
-	/* Even a sleep of no time lets others run. But a ticker that is behind must be able to catch up. */
+	/*
+	 * A relative sleep always waits, so that even a sleep of no time lets other tasks run. A
+	 * sleep until a time that has passed returns at once, so that a periodic loop which is late
+	 * can catch up.
+	 */
 	waiting->expired = index < 0 && !kloom_waiting_time_left(waiting);
 	return waits ? KLOOM_MUST_WAIT : KLOOM_REAL;
 }

@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Reads, direct writes and syncs of files. As in Linux, neither a signal nor a cancel ends one. */
+/*
+ * Serves reads, direct writes and syncs of files on storage. As in Linux, a signal does not end
+ * such a wait, and nor does a cancel.
+ */
 #include "call/kinds.h"
 #include "storage/storage.h"
 
-/* False for a call that is not one of these, or that Linux will refuse. */
+/*
+ * Fills in *asked. Returns false if the call is not a read, write or sync, or has a negative
+ * offset, which Linux will refuse.
+ */
 static __always_inline bool describe(const struct kloom_call *call, struct kloom_storage_call *asked)
 {
 	int nr = call->nr;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Reads and writes. One that would wait is finished here, on the file that it began with. Only kinds
- * of file and states are served in which "not ready" is sure to mean that the call would block.
+ * Serves reads and writes of sockets, pipes, eventfds, timerfds and signalfds. A call that would
+ * wait is finished here, on the file that it began with. A file is served only if its kind and
+ * state make it certain that the call would block whenever the file polls as not ready.
  */
 #include <linux/net.h>
 #include <linux/pipe_fs_i.h>
@@ -66,7 +67,7 @@ static bool socket_is_served(const struct socket *socket, bool sends)
 	       socket->type == SOCK_DGRAM && sk->sk_protocol == IPPROTO_UDP && !sends;
 }
 
-/* The fewest bytes for which a read of this file waits, or 0 if the file is not served. */
+/* The smallest read that an eventfd, timerfd or signalfd accepts, or 0 for any other file. */
 static size_t least_read(const struct file *file)
 {
 	if (kloom_file_is_named(file, "[eventfd]") || kloom_file_is_named(file, "[timerfd]"))
@@ -94,15 +95,19 @@ static __always_inline bool is_served(const struct kloom_call *call, struct file
 	return pipe_of(file) || (!sends && least_read(file) && (file->f_op->read_iter || !has_vector(call)));
 }
 
-/* A socket that polls as writable has room for a quarter of its buffer, but not for any amount. */
+/*
+ * A socket that polls as writable has room for a quarter of its buffer, but a larger write may
+ * still block.
+ */
 static bool may_not_fit(const struct kloom_call *call, const struct sock *sk)
 {
 	return has_vector(call) || call->args[2] > READ_ONCE(sk->sk_sndbuf) / 4;
 }
 
 /*
- * A wrong yes costs only time, since begin() looks again. So for TCP a glance at the queues does in
- * place of a poll. None of the other files that are served sleeps in its poll.
+ * A wrong yes costs only time, since begin() checks again. So for TCP a look at the socket's queues
+ * replaces the poll. The other files that are served can be polled in the probe, because none of
+ * them sleeps in its poll.
  */
 static bool file_would_wait(const struct kloom_call *call, struct file *file)
 {
@@ -214,7 +219,10 @@ static long receive(struct kloom_waiting *waiting, struct socket *socket, unsign
 	return count;
 }
 
-/* Once some of a write has gone, Linux raises no SIGPIPE, and TCP keeps its error for the next. */
+/*
+ * Sends what is left of the data. The pieces must behave like a single write in Linux: once some
+ * data has gone, no SIGPIPE is raised, and a TCP socket keeps its error for the next call.
+ */
 static long send(struct kloom_waiting *waiting, struct socket *socket, unsigned int flags)
 {
 	struct kloom_transfer_state *transfer = &waiting->transfer;
@@ -234,7 +242,7 @@ static long send(struct kloom_waiting *waiting, struct socket *socket, unsigned 
 	return count;
 }
 
-/* Before Linux 6.10 the files of timers and signals take no vector. */
+/* Before Linux 6.10, timerfds and signalfds have no read_iter. */
 static long read_file(struct kloom_waiting *waiting)
 {
 	const struct kloom_call *call = &waiting->call;
@@ -253,7 +261,10 @@ static long block(struct kloom_waiting *waiting)
 	bool sends = writes(&waiting->call);
 	long result;
 
-	/* In line, it would take wakes from the others, and from itself. */
+	/*
+	 * The hooks are exclusive waiters. If they stayed, they would take wakes from other
+	 * waiters, and from the blocking call below.
+	 */
 	kloom_hooks_remove(&waiting->hooks);
 	if (!socket)
 		return sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) : read_file(waiting);
@@ -268,7 +279,10 @@ static bool is_ready(const struct kloom_waiting *waiting)
 	return kloom_poll_file(waiting->file, events_of(&waiting->call));
 }
 
-/* A socket that polls as ready and still refuses has no event to wait for, so it gets a thread. */
+/*
+ * Sends until all the data has gone or the socket is full. A socket that polls as ready and still
+ * refuses data will send no event to wait for, so after two refusals the call blocks its thread.
+ */
 static long resume_sending(struct kloom_waiting *waiting, struct socket *socket)
 {
 	const struct kloom_transfer_state *transfer = &waiting->transfer;
@@ -299,7 +313,11 @@ static bool fits_in_last_page(struct pipe_inode_info *pipe, size_t size)
 	return fits;
 }
 
-/* A FIFO that has had no writer yet reads as ended, though it does not poll so. */
+/*
+ * Finds the two cases in which a pipe polls as not ready although the call would not block. One is
+ * a write that fits in the last page. The other is a read of a FIFO that has not had a writer yet,
+ * which gives end of file.
+ */
 static bool pipe_would_not_wait(const struct kloom_waiting *waiting)
 {
 	struct pipe_inode_info *pipe = pipe_of(waiting->file);
@@ -361,13 +379,19 @@ static long begin(struct kloom_waiting *waiting)
 		      iov_iter_count(&transfer->rest) < least_read(file)))
 		return KLOOM_REAL;
 
-	/* All of a process's signalfds share one queue, so a wake there may be for another reader. */
+	/*
+	 * All of a process's signalfds share one queue, where a wake may be meant for another
+	 * reader. So their hooks are not exclusive.
+	 */
 	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
 	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
 		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
 		return kloom_tcp_is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);
 	}
-	/* A socket takes writes for some time after it has stopped polling as writable. */
+	/*
+	 * A socket still accepts some data after it has stopped polling as writable, so a write is
+	 * always tried.
+	 */
 	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
 		return resume(waiting);
 	return pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_MUST_WAIT;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What the waits of all caught calls share: a deadline, a mask for the time of the wait, an end. */
+/*
+ * What the waits of all intercepted calls share: the deadline, a signal mask that applies during
+ * the wait, and the cleaning up at the end.
+ */
 #include <linux/sched/signal.h>
 #include <linux/time_namespace.h>
 
@@ -15,8 +18,9 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
 }
 
 /*
- * An executor's timers know only one clock. With a timer of its own, a wait also follows a clock
- * that is set, and has the slack that it would have on a thread.
+ * Acts on the result of begin() or resume(), and starts the timer if the call has to wait. The wait
+ * has its own hrtimer because an executor's timers know only the monotonic clock. This way the wait
+ * also follows a clock that is set, and has the timer slack that it would have on a thread.
  */
 static long conclude(struct kloom_waiting *waiting, long result, bool expired)
 {
@@ -50,7 +54,10 @@ long kloom_waiting_begin(struct kloom_waiting *waiting, const struct kloom_waiti
 	return conclude(waiting, result, waiting->expired);
 }
 
-/* What became ready before the deadline wins over it, so the look comes after this read. */
+/*
+ * expired is read before the files are checked, so that an event which came before the deadline
+ * wins over the time-out.
+ */
 long kloom_waiting_resume(struct kloom_waiting *waiting)
 {
 	bool expired = READ_ONCE(waiting->expired);
@@ -59,7 +66,10 @@ long kloom_waiting_resume(struct kloom_waiting *waiting)
 	return conclude(waiting, waiting->ops->resume(waiting), expired);
 }
 
-/* For a caller that will never run again. */
+/*
+ * Releases all that the wait holds, but does not restore the signal mask. So any thread may call
+ * this for a task that will never run again.
+ */
 void kloom_waiting_abandon(struct kloom_waiting *waiting)
 {
 	might_sleep();
@@ -88,7 +98,7 @@ void kloom_waiting_limit(struct kloom_waiting *waiting, ktime_t duration)
 	waiting->deadline = waiting->call.deadline ?: ktime_add_safe(ktime_get(), duration);
 }
 
-/* Takes the value of SO_RCVTIMEO or SO_SNDTIMEO. */
+/* Limits the wait by a socket's SO_RCVTIMEO or SO_SNDTIMEO, given in jiffies. */
 void kloom_waiting_limit_as_socket(struct kloom_waiting *waiting, long jiffies_left)
 {
 	if (jiffies_left < INT_MAX)
@@ -163,7 +173,7 @@ void kloom_waiting_pass_on_milliseconds(struct kloom_waiting *waiting, unsigned 
 			DIV_ROUND_UP(kloom_waiting_time_left(waiting), NSEC_PER_MSEC);
 }
 
-/* If the stack has no room for it, the call waits for its whole time again. */
+/* If the user stack has no room for the copy, the real call waits for the whole time again. */
 void kloom_waiting_pass_on_timespec(struct kloom_waiting *waiting, unsigned int index)
 {
 	struct timespec64 left = ktime_to_timespec64(kloom_waiting_time_left(waiting));

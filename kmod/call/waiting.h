@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A caught call that may have to wait. It gives exactly what Linux would, or else it is given back
- * to Linux. That is also how signals end most waits: the real call finds the signal pending.
+ * An intercepted call that may have to wait. The module either gives exactly the result that Linux
+ * would give, or hands the call back to Linux. Handing it back is also how a signal ends most
+ * waits: the real call finds the signal pending, and acts as it always does.
  */
 #ifndef _KLOOM_WAITING_H
 #define _KLOOM_WAITING_H
@@ -14,21 +15,30 @@
 
 struct kloom_waiting;
 
-/* All but the first may sleep. Those that give a long give the call's result or a verdict. */
+/*
+ * The operations of one kind of wait. All but would_wait() may sleep. Those that return a long
+ * return the call's result, or an enum kloom_verdict.
+ */
 struct kloom_waiting_ops {
-	/* Whether it would wait, and in a way that can be served. It must not sleep or fault. */
+	/*
+	 * Whether the call would wait, and in a way that can be served. The probe calls this, so it
+	 * must not sleep or fault.
+	 */
 	bool (*would_wait)(const struct kloom_call *call);
-	/* Reads the arguments and takes the first look. */
+	/* Reads the arguments, and makes the first attempt. */
 	long (*begin)(struct kloom_waiting *waiting);
-	/* Looks again, after a wake. */
+	/* Makes another attempt, after a wake. */
 	long (*resume)(struct kloom_waiting *waiting);
-	/* The wait ends with nothing more done: error is -ETIME or -ECANCELED. */
+	/* Ends the wait without another attempt. error is -ETIME or -ECANCELED. */
 	long (*give_up)(struct kloom_waiting *waiting, int error);
-	/* Goes on as a thread would, since there is a signal or the task cannot leave its thread. */
+	/*
+	 * Goes on with the call as an ordinary thread would, by blocking or by leaving it to Linux.
+	 * This is used when a signal is pending, or the task cannot leave its thread.
+	 */
 	long (*block)(struct kloom_waiting *waiting);
-	/* Optional. It also runs as the process ends, in any thread. */
+	/* Frees what begin() set up; optional. When the process ends, any thread may call this. */
 	void (*end)(struct kloom_waiting *waiting);
-	/* No cancel may end it. */
+	/* The program expects no ECANCELED from this call, so a cancel does not end the wait. */
 	bool cannot_fail;
 };
 
@@ -39,9 +49,13 @@ struct kloom_futex_waiter {
 	unsigned long key;
 	u32 bits;
 	bool woken;
-	bool is_stalled; /* it blocks a thread for a lock, beside upcalls; see call/futex.c */
+	bool is_stalled; /* it blocks a thread to wait for a lock; see choose_stalled() */
 };
 
+/*
+ * The progress of a read or write. rest is the part of the buffers that is still to be transferred,
+ * and done counts the bytes that have been sent.
+ */
 struct kloom_transfer_state {
 	struct iov_iter rest;
 	struct iovec one_part, *parts;
@@ -58,9 +72,12 @@ struct kloom_poll_state {
 	unsigned int nr_bits; /* in each set of a select */
 };
 
-/* It belongs to whoever runs the caller. Wakers reach it only through the timer and the queues. */
+/*
+ * The state of one call's wait. It belongs to the thread that runs the calling task. Wakers reach
+ * it only through the timer, the hooks and the futex table.
+ */
 struct kloom_waiting {
-	const struct kloom_waiting_ops *ops; /* NULL between calls; begin() may choose others */
+	const struct kloom_waiting_ops *ops; /* NULL between calls; begin() may replace it */
 	struct kloom_call call;
 	struct kloom_waker waker;
 	struct kloom_futexes *futexes;
@@ -71,27 +88,34 @@ struct kloom_waiting {
 	bool expired;
 	struct hrtimer timer;
 
+	/*
+	 * Calls such as ppoll bring a signal mask for the wait. own_mask keeps the caller's mask
+	 * meanwhile.
+	 */
 	bool has_swapped_mask;
 	sigset_t own_mask;
 
-	struct file *file; /* held, since its number may be another file's before the wait ends */
+	struct file *file; /* held, since the descriptor may be closed or reused during the wait */
 	struct kloom_call_hooks hooks;
 	union {
 		struct kloom_futex_waiter futex;
 		struct kloom_transfer_state transfer;
 		struct kloom_poll_state poll;
-		struct kloom_io *io; /* to storage, or NULL */
+		struct kloom_io *io; /* the operation on storage, or NULL */
 	};
 };
 
-/* For the caller's side. waker and futexes must have been set. */
+/* These are for the code that serves a call. It must first set waker and futexes. */
 long kloom_waiting_begin(struct kloom_waiting *waiting, const struct kloom_waiting_ops *ops,
 			 const struct kloom_call *call);
 long kloom_waiting_resume(struct kloom_waiting *waiting);
 void kloom_waiting_end(struct kloom_waiting *waiting);
 void kloom_waiting_abandon(struct kloom_waiting *waiting);
 
-/* For the kinds of wait. Those that read user memory give false for anything that Linux refuses. */
+/*
+ * These are for the kinds of wait. A limit is a length of time, and a deadline is a point in time.
+ * The functions that read user memory return false for any argument that Linux would refuse.
+ */
 void kloom_waiting_limit(struct kloom_waiting *waiting, ktime_t duration);
 void kloom_waiting_limit_as_socket(struct kloom_waiting *waiting, long jiffies_left);
 bool kloom_waiting_read_limit(struct kloom_waiting *waiting, const void __user *time);

@@ -7,6 +7,10 @@
 
 #include "uapi/kloom.h"
 
+/*
+ * Asserts that the first version of a struct still ends with this field, and that the struct is a
+ * whole number of words, as kloom_copy_words() needs.
+ */
 #define KLOOM_FIRST_ENDS_AT(name, field, first)                              \
 	static_assert(offsetofend(struct kloom_ioc_##name, field) == (first) && \
 		      sizeof(struct kloom_ioc_##name) % sizeof(u64) == 0)
@@ -29,7 +33,10 @@ KLOOM_FIRST_ENDS_AT(intercept, reserved, KLOOM_INTERCEPT_SIZE_VER0);
 KLOOM_FIRST_ENDS_AT(pthread, registers, KLOOM_PTHREAD_SIZE_VER0);
 KLOOM_FIRST_ENDS_AT(pthreads, threads, KLOOM_PTHREADS_SIZE_VER0);
 
-/* A short cut: copy_from_user() in place of these loads would add 6% to a message. */
+/*
+ * A short cut: with copy_from_user() in place of these loads, passing a message between two tasks
+ * would cost 6% more.
+ */
 static __always_inline int kloom_copy_words(u64 *to, const u64 __user *from, size_t size)
 {
 	if (should_fail_usercopy() || !user_read_access_begin(from, size))
@@ -52,7 +59,10 @@ static __always_inline int kloom_copy_in(void *to, size_t size, const void __use
 	return copy_struct_from_user(to, size, from, given);
 }
 
-/* An older caller gets the fields that it knows, and a newer one zeros in the rest. */
+/*
+ * An older caller gets the fields that it knows. A newer caller gets zeros in the fields that the
+ * module does not know.
+ */
 static inline int kloom_copy_out(const void *from, size_t size, void __user *to, size_t given)
 {
 	size_t shared = min(size, given);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * How a process asks for its calls to be caught: it maps a page of the device, which it never touches.
- * A mapping, unlike a descriptor, takes no number that the program could want or close. The child of
- * a fork inherits it, whatever creds or root it has by then, and an exec ends it.
+ * How a process asks for its system calls to be intercepted: it gives its settings in a request,
+ * and then maps a page of the device, which it never touches.
+ *
+ * A mapping, unlike a descriptor, takes no number that the program could want or close. The child
+ * of a fork inherits the mapping, even if its credentials or root directory no longer let it open
+ * the device, and an exec ends the mapping.
  */
 #include <linux/slab.h>
 
@@ -56,7 +59,10 @@ void kloom_intercept_release(struct kloom_runtime *runtime)
 	kfree(runtime->intercept);
 }
 
-/* For a fork, or a move. A child for which there is no memory keeps its threads. */
+/*
+ * Linux calls this when a fork copies the mapping, or mremap() moves it. If there is no memory for
+ * a child's record, the child's calls are not intercepted, and its pthreads are real threads.
+ */
 static void mapping_opened(struct vm_area_struct *vma)
 {
 	const struct kloom_runtime *runtime = vma->vm_file->private_data;

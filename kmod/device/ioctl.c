@@ -24,18 +24,18 @@
 #include "wait/freeze.h"
 #include "wait/resume.h"
 
-/* Each is also all that come before it. */
+/* The ranks of callers. Each rank has all the rights of the ranks before it. */
 enum caller {
-	HOLDER, /* of the descriptor */
-	OWNER, /* has the address space that opened it */
-	READY_OWNER, /* and the runtime has been set up */
+	HOLDER, /* has a descriptor for the runtime */
+	OWNER, /* is in the address space that opened the device */
+	READY_OWNER, /* is an owner, and the runtime has been set up */
 	CARRIER,
 	TASK,
 };
 
 /*
- * What every handler is given. carrier is NULL unless the caller is a CARRIER, and size is the
- * caller's size of the struct that argument points to.
+ * Declares a request's handler. carrier is NULL unless the caller is a CARRIER or a TASK. size is
+ * the caller's size of the struct that argument points to.
  */
 #define HANDLER(name)                                                          \
 	static long name(struct file *file, struct kloom_carrier *carrier,     \
@@ -220,7 +220,7 @@ HANDLER(ioctl_run)
 	if (!carrier) {
 		if (carries_for_this_mm())
 			return -EBUSY;
-		/* It may still be the carrier that it was before an exec. */
+		/* The thread may still be a carrier of the runtime that it had before an exec. */
 		kloom_carrier_leave();
 		carrier = kloom_carrier_join(file->private_data);
 		if (IS_ERR(carrier))
@@ -295,11 +295,17 @@ HANDLER(ioctl_close)
 
 	if (!closing)
 		return -EBADF;
-	/* This very call may be using the device without a reference of its own. */
+	/*
+	 * The runtime's own descriptors are refused, since this very ioctl may be using the file
+	 * without a reference of its own.
+	 */
 	if (closing->private_data != runtime)
 		error = kloom_watches_close_fd(&runtime->watches, argument, closing);
 	fput(closing);
-	/* The descriptor is gone whatever the flush said, so it must not be closed again. */
+	/*
+	 * The descriptor is gone whatever the flush returned. A restart would close the number a
+	 * second time, so it becomes EINTR.
+	 */
 	return kloom_asks_for_restart(error) ? -EINTR : error;
 }
 
@@ -358,7 +364,10 @@ HANDLER(ioctl_probe)
 	return kloom_stack_probe(file, (const char __user *)argument);
 }
 
-/* Every request counts itself in its file, so CPUs that share one fight over that count. */
+/*
+ * Makes another descriptor for the runtime. Every ioctl takes and drops a reference to its file, so
+ * CPUs that shared one file would contend for the file's count.
+ */
 HANDLER(ioctl_clone)
 {
 	struct kloom_runtime *runtime = file->private_data;
@@ -469,8 +478,8 @@ HANDLER(ioctl_preempt)
 
 struct request {
 	typeof(ioctl_yield) *handle;
-	unsigned int number; /* with our size of its struct */
-	u16 least_size; /* 0 if it takes no struct */
+	unsigned int number; /* with the module's size of the request's struct */
+	u16 least_size; /* of the struct's first version, or 0 if there is no struct */
 	u8 caller; /* enum caller */
 	bool takes_nothing;
 };
@@ -523,12 +532,12 @@ static const struct request requests[] = {
 	REQUEST(MOVE, ioctl_move, TASK, .takes_nothing = true),
 };
 
-/* For a caller that runs no task. */
+/* The rank of a caller that runs no task. */
 static enum caller rank_of(const struct kloom_runtime *runtime, const struct kloom_carrier *carrier)
 {
 	if (carrier)
 		return CARRIER;
-	/* Only the module may put tasks and carriers into the runtime of a process's pthreads. */
+	/* Only the module may put tasks and carriers into a crew's runtime. */
 	if (current->mm != runtime->mm || runtime->process)
 		return HOLDER;
 	return kloom_runtime_is_ready(runtime) ? READY_OWNER : OWNER;
@@ -577,7 +586,7 @@ static __always_inline struct kloom_carrier *callers_carrier(const struct kloom_
 	return carrier;
 }
 
-/* It is a function of its own so that kloom_ioctl() has no registers to save. */
+/* This is a separate function so that kloom_ioctl() has no registers to save. */
 static noinline long deliver_and_handle(struct file *file, struct kloom_carrier *carrier,
 					unsigned int number, unsigned long argument)
 {
@@ -591,12 +600,15 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 
 	if (unlikely(!runs_task(carrier)))
 		return handle_for_thread(file, carrier, number, argument);
-	/* A wait takes the mail itself, and may switch straight to the task that the mail names. */
+	/*
+	 * A wait empties the mailbox itself, and may switch straight to the task that is named
+	 * there.
+	 */
 	if (number == KLOOM_IOC_WAIT)
 		return ioctl_wait(file, carrier, argument, sizeof(struct kloom_ioc_wait));
 	if (unlikely(kloom_has_mail(carrier->executor)))
 		return deliver_and_handle(file, carrier, number, argument);
-	/* A short cut: the table would add 4% to a yield. */
+	/* A short cut: going through the table would make a yield cost 4% more. */
 	if (number == KLOOM_IOC_YIELD && !argument)
 		return kloom_switch_yield(carrier);
 	return handle(file, carrier, TASK, number, argument);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Mapping the executors' mailboxes. The pages are the module's, so an interrupt can use them. */
+/*
+ * Maps the executors' mailboxes into the process. The module owns the pages, so that an interrupt
+ * can use a mailbox without a fault.
+ */
 #include "base/compat.h"
 #include "device/mailboxes.h"
 #include "runtime/runtime.h"
@@ -9,7 +12,10 @@ static unsigned long nr_pages(const struct kloom_runtime *runtime)
 	return PFN_UP(runtime->nr_executors * sizeof(*runtime->mailboxes));
 }
 
-/* The child of a fork gets zeros: to code that does not know of the fork, closed mailboxes. */
+/*
+ * The child of a fork gets private pages of zeros. Code in the child that does not know of the fork
+ * then sees closed mailboxes.
+ */
 static vm_fault_t mailbox_fault(struct vm_fault *fault)
 {
 	const struct kloom_runtime *runtime = fault->vma->vm_file->private_data;

@@ -28,8 +28,9 @@ static int kloom_open(struct inode *inode, struct file *file)
 }
 
 /*
- * When the owner exits or execs, the files that its tasks wait on must close with it, before its
- * parent hears of it. The device itself may live on, in a child or in a message.
+ * When the owner exits or execs, the files that its tasks wait on must be closed before its parent
+ * hears of that. This cannot be left to the release of the device, whose file may live on in a
+ * child, or in a message on a Unix socket.
  */
 static int kloom_flush(struct file *file, fl_owner_t files)
 {
@@ -52,6 +53,7 @@ static int kloom_release(struct inode *inode, struct file *file)
 {
 	struct kloom_runtime *runtime = file->private_data;
 
+	/* A clone of the descriptor holds only a reference to the original file. */
 	if (file != runtime->file) {
 		fput(runtime->file);
 		return 0;
@@ -66,7 +68,10 @@ static int kloom_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	const struct kloom_runtime *runtime = file->private_data;
 
-	/* A clone has the inode, and so the mappings, of all anonymous files. */
+	/*
+	 * A clone of the descriptor cannot be mapped, since it shares its inode and its struct
+	 * address_space with all other anonymous files.
+	 */
 	if (file != runtime->file)
 		return -ENODEV;
 	if (vma->vm_pgoff == KLOOM_MAILBOX_OFFSET >> PAGE_SHIFT)

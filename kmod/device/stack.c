@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Many guarded stacks in one mapping. The layout is in the file offset, which follows a mapping
- * when it is split, moved or inherited, so there is no state to keep.
+ * Many stacks, each with a guard, in one mapping. The sizes of stack and guard are encoded in the
+ * high bits of the file offset. The offset follows a mapping when it is split, moved or inherited,
+ * so the module has no state to keep.
  *
- * The mapping has none of the flags in VM_SPECIAL, for mlock() skips such a one and still succeeds.
- * So mremap() can make it grow, and a fault must be safe at any offset.
+ * The mapping has none of the flags in VM_SPECIAL, because mlock() silently skips a mapping that
+ * has any. Without VM_DONTEXPAND, mremap() can make the mapping grow, so a fault must be safe at
+ * any offset.
  */
 #include <linux/pagemap.h>
 #include <linux/sched.h>
@@ -12,6 +14,10 @@
 #include "device/stack.h"
 #include "runtime/runtime.h"
 
+/*
+ * What a file offset encodes, in bytes: the position in the mapping, and the size of each stack and
+ * guard.
+ */
 struct layout {
 	u64 position;
 	u64 stack;
@@ -30,7 +36,10 @@ static struct layout layout_at(pgoff_t page)
 	};
 }
 
-/* Linux locks the page that it copies from, so each CPU has its own. These are never mapped. */
+/*
+ * Pages of zeros, which are never mapped: Linux only copies from them at a write fault. It wants
+ * the source page locked meanwhile, so each CPU has its own.
+ */
 static DEFINE_PER_CPU(struct page *, zeros);
 
 void kloom_stacks_exit(void)
@@ -58,7 +67,10 @@ static struct page *lock_zeros(void)
 	return page;
 }
 
-/* A write copies the page into ordinary anonymous memory at once. */
+/*
+ * The mapping is private, so at a write fault Linux at once copies the page that this returns into
+ * ordinary anonymous memory.
+ */
 static vm_fault_t stack_fault(struct vm_fault *fault)
 {
 	const struct kloom_runtime *runtime = fault->vma->vm_file->private_data;
@@ -67,21 +79,25 @@ static vm_fault_t stack_fault(struct vm_fault *fault)
 
 	if (!layout.guard || layout.position % (layout.guard + layout.stack) < layout.guard)
 		return VM_FAULT_SIGSEGV;
-	/* A core dump leaves a hole where it cannot fault a page in, and a probe says no. */
+	/*
+	 * No page is made for a core dump, which then leaves a hole, nor for kloom_stack_probe(),
+	 * which then returns false.
+	 */
 	if (current->flags & PF_DUMPCORE || READ_ONCE(runtime->prober) == current)
 		return VM_FAULT_SIGBUS;
 
 	fault->page = fault->cow_page ? lock_zeros() : NULL;
 	if (fault->page)
 		return VM_FAULT_LOCKED;
-	/* After a read the page itself stays mapped, so it is charged. */
+	/* After a read fault this very page stays mapped, so it is charged to the memory cgroup. */
 	fault->page = alloc_page(fault->cow_page ? flags : flags | __GFP_ACCOUNT);
 	return fault->page ? 0 : VM_FAULT_OOM;
 }
 
 /*
- * There is nothing to map ahead. But only a mapping that has this operation may fault under its
- * own lock. Without it, each new stack would wait behind every mmap() in the process.
+ * There is nothing to map ahead. But Linux handles a fault under the mapping's own lock only if the
+ * mapping has this operation. Without it, each new stack would wait behind every mmap() in the
+ * process.
  */
 static vm_fault_t stack_map_pages(struct vm_fault *fault, pgoff_t first, pgoff_t last)
 {
@@ -95,7 +111,8 @@ static const struct vm_operations_struct stack_operations = {
 
 /*
  * Whether the address can be read without a new page of stack being made. Unlike mincore(), this
- * counts a page in swap. Of two probes at once, one may make the page after all.
+ * counts a page that is in swap. If two threads probe at once, one of them may make the page after
+ * all.
  */
 bool kloom_stack_probe(struct file *file, const char __user *address)
 {

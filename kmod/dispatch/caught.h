@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What screening and serving both need to know of a call. */
+/*
+ * What both the probe (classify.c) and the task work (serve.c) need to know of an intercepted call.
+ */
 #ifndef _KLOOM_CAUGHT_H
 #define _KLOOM_CAUGHT_H
 
@@ -9,7 +11,11 @@
 
 #define KLOOM_PROC "/proc/"
 
-/* Whether a call's path, in the argument with this index, leads into /proc. start is its beginning. */
+/*
+ * Whether the path in the argument with this index leads into /proc. start is a copy of at least
+ * the first bytes of the path. An index other than 0 means that the first argument is a directory's
+ * descriptor, as in openat.
+ */
 static inline bool kloom_leads_into_proc(const struct kloom_call *call, unsigned int index,
 					 const char *start)
 {
@@ -44,7 +50,10 @@ static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule r
 	return &kloom_futex_waits;
 }
 
-/* The library asks things of the module by a call that needs no descriptor, and that filters allow. */
+/*
+ * The doorbell is a futex call on an agreed address. The library uses it to talk to the module,
+ * because such a call needs no descriptor, and seccomp filters allow it.
+ */
 static inline bool kloom_rings_doorbell(const struct kloom_process *process, const struct kloom_call *call)
 {
 	return call->nr == __NR_futex && call->args[0] == process->settings.doorbell;

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The probe's decision on a call of a process. It may neither sleep nor fault. Ptrace and seccomp have
- * seen the call by now, and Linux reads its number and arguments again afterwards.
+ * The probe's decision on each system call of an intercepted process: answer it at once, let it
+ * through, or have the task work serve it or follow it up.
+ *
+ * This code may neither sleep nor fault. Ptrace and seccomp have already seen the call. Linux reads
+ * the call's number and arguments again after the probe, so the probe can amend or skip the call by
+ * changing the registers.
  */
 #include "dispatch/caught.h"
 #include "dispatch/classify.h"
@@ -10,16 +14,27 @@
 #include "pthread/native.h"
 #include "pthread/promote.h"
 
-/* Any other decision is the call's result. */
+/* A decision is one of these, or else a result of 0 or more with which the call returns at once. */
 enum decision {
+	/* Linux makes the call, and the module does nothing more. */
 	LET_THROUGH = KLOOM_REAL,
+	/* Linux skips the call, and the task work serves it. */
 	SERVE = KLOOM_MUST_WAIT,
+	/* Linux makes the call, and the task work runs afterwards. */
 	FOLLOW_UP = KLOOM_DONE + 1,
-	TRY, /* with no time to wait, and serve it if that gives nothing */
-	KEEP_RECORD, /* let it through, once the thread is a member */
+	/*
+	 * Linux makes the call with a zero time-out, and the task work serves it if that finds no
+	 * event.
+	 */
+	TRY,
+	/*
+	 * Linux makes the call, but the thread is first made a member, so that the module sees its
+	 * exit.
+	 */
+	KEEP_RECORD,
 };
 
-/* What the decision goes by. */
+/* The facts on which the decision is based. */
 struct caught {
 	struct kloom_process *process;
 	struct kloom_member *member; /* or NULL */
@@ -63,7 +78,7 @@ static long decide_futex(const struct caught *caught)
 	return kloom_futex_only_wakes(call) ? kloom_futex_wake_at_once(caught->futexes, call) : SERVE;
 }
 
-/* With no other task to run, it is the other threads that should have a turn. */
+/* If no other task is queued, the yield goes to Linux, so that other threads get a turn. */
 static long decide_yield(const struct caught *caught)
 {
 	const struct kloom_carrier *carrier = NULL;
@@ -88,7 +103,11 @@ static long decide_clone(const struct caught *caught)
 	return caught->member ? FOLLOW_UP : LET_THROUGH;
 }
 
-/* A real thread's first call is one of these. Its record lets a joiner hear of any kind of end. */
+/*
+ * Decides on exit, and on the calls that a pthread's record answers. A new real thread makes such a
+ * call first, when glibc registers its rseq area. The thread is made a member then, so that its
+ * joiner in the module's futex table is woken however the thread ends.
+ */
 static long decide_own(const struct caught *caught)
 {
 	if (caught->pthread)
@@ -128,7 +147,11 @@ static long decide_path(const struct caught *caught)
 	return kloom_leads_into_proc(&caught->call, caught->rule.argument, start) ? SERVE : LET_THROUGH;
 }
 
-/* A crew that has no task would miss the change, and some changes need a lone thread. */
+/*
+ * Decides on a call that changes the thread. If the crew has no tasks, the call is served, which
+ * stops the crew first. The crew's threads would not share the change, and some changes are allowed
+ * only in a process with a single thread.
+ */
 static long decide_change(const struct caught *caught)
 {
 	const struct kloom_process *process = caught->process;
@@ -213,7 +236,11 @@ static long decide(const struct caught *caught)
 	return decide_noted(caught);
 }
 
-/* A handler that has waited may return on another thread, which must not get the old one's stack. */
+/*
+ * Decides on a native pthread's call that uses state which stays with the thread. rt_sigreturn
+ * needs a follow-up because it restores the signal stack from the signal frame. A handler that has
+ * waited may return on another thread, which must not get the first thread's signal stack.
+ */
 static long decide_native_state(const struct caught *caught)
 {
 	const struct kloom_call *call = &caught->call;
@@ -229,7 +256,10 @@ static long decide_native_state(const struct caught *caught)
 	return LET_THROUGH;
 }
 
-/* Whether the call may leave a mark on the thread. A child does not: its carrier does not retire. */
+/*
+ * Whether the call may leave state in the thread that the task depends on. Making a child process
+ * does not count, since a carrier that has children does not retire.
+ */
 static bool needs_own_thread(const struct caught *caught)
 {
 	const struct kloom_call *call = &caught->call;
@@ -252,14 +282,18 @@ static bool needs_own_thread(const struct caught *caught)
 	return false;
 }
 
-/* A native pthread differs from a crew's in that it is pinned beforehand, and is never compared. */
+/*
+ * A crew pthread's thread is compared with the manager after a call that may have changed it. A
+ * native pthread's thread is never compared. Instead the pthread is marked, before such a call, as
+ * needing its thread for good.
+ */
 static long decide_for_native(struct caught *caught)
 {
 	switch (caught->rule.kind) {
 	case KLOOM_USES_STATE:
 		return decide_native_state(caught);
 	case KLOOM_EXITS:
-		/* This has Linux skip the call. */
+		/* kloom_native_leave() changes the registers so that Linux skips the exit. */
 		if (kloom_carrier_is(kloom_native_carrier(), KLOOM_CARRIER_RUNNING))
 			kloom_native_leave(caught->pthread);
 		return LET_THROUGH;
@@ -273,7 +307,7 @@ static long decide_for_native(struct caught *caught)
 		caught->pthread->is_signalling_all = true;
 	if (needs_own_thread(caught))
 		kloom_native_keep_thread(caught->pthread);
-	/* In all else it is the thread that makes the call. */
+	/* For the remaining rules, the call counts as the thread's own. */
 	caught->pthread = NULL;
 	return decide(caught);
 }
@@ -296,7 +330,11 @@ static long decide_in_native_process(struct caught *caught)
 	return caught->pthread ? decide_for_native(caught) : decide(caught);
 }
 
-/* For a member that was sent back to make a call again. True if that call is now seen to. */
+/*
+ * Handles the first call after kloom_member_conclude() has sent the thread back to make a call
+ * again. Returns true if the call is now left to Linux, and false if it has to be decided on as
+ * usual.
+ */
 static bool finish_redo(struct caught *caught, struct pt_regs *regs)
 {
 	struct kloom_member *member = caught->member;
@@ -304,7 +342,9 @@ static bool finish_redo(struct caught *caught, struct pt_regs *regs)
 
 	member->redoes = 0;
 	sigprocmask(SIG_SETMASK, &member->own_mask, NULL);
-	/* A tracer or a filter may have kept the call from coming. */
+	/*
+	 * This may be a different call, if a tracer or a seccomp filter stopped the expected one.
+	 */
 	if (caught->call.nr != member->amended.nr || instruction_pointer(regs) != member->call_address)
 		return false;
 	if (verdict == KLOOM_RETRY) {
@@ -316,7 +356,10 @@ static bool finish_redo(struct caught *caught, struct pt_regs *regs)
 	return true;
 }
 
-/* Short of memory, the thread tries again, since letting the call through could lose a wake. */
+/*
+ * If there is no memory for a member, the thread makes the call again. Letting the call through
+ * could lose a futex wake.
+ */
 static void carry_out(const struct caught *caught, struct pt_regs *regs, long decision)
 {
 	struct kloom_member *member = caught->member ?: kloom_member_new(caught->process);
@@ -351,7 +394,7 @@ static bool is_of_process(struct kloom_process *process)
 	return process->pid == task_tgid(current);
 }
 
-/* The crew's own clones and exits. */
+/* Whether the call is one of the crew's own clones or exits, which Linux has to make. */
 static bool is_at_thread_entry(const struct caught *caught, struct pt_regs *regs)
 {
 	return (caught->rule.kind == KLOOM_CLONES || caught->rule.kind == KLOOM_EXITS) &&
@@ -378,14 +421,20 @@ void kloom_classify_call(struct kloom_process *process, struct pt_regs *regs)
 
 	caught.member = kloom_member_of(current);
 	if (caught.member && unlikely(caught.member->process != process)) {
-		/* It is left from before an exec, and its work finds that out. */
+		/*
+		 * The member is left over from before an exec. Its task work will see that and free
+		 * it, and the call is then made again.
+		 */
 		kloom_member_ask(caught.member, KLOOM_TODO_STOP);
 		kloom_call_rewind(&caught.call);
 		return;
 	}
 	if (caught.member && unlikely(caught.member->redoes) && finish_redo(&caught, regs))
 		return;
-	/* Most reads of files find their bytes in the cache, and then it does not matter who makes them. */
+	/*
+	 * Most reads of files find their bytes in the page cache. Such a read does not wait, so
+	 * there is no need to find out which pthread makes it.
+	 */
 	if (caught.rule.kind == KLOOM_WAITS_ON_STORAGE && !kloom_storage_waits.would_wait(&caught.call))
 		return;
 	caught.pthread = caught.member ? caught.member->pthread : NULL;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Whether the crew can live under a seccomp filter. The answer protects only the program from its own
- * filter: Linux applies the real one to every call, whatever is found here.
+ * Finds out whether a seccomp filter that the program is about to install allows the crew's own
+ * system calls, by running the filter in a small interpreter of classic BPF. The answer only
+ * protects the program from its own filter. Security does not depend on it, since Linux applies the
+ * real filter to every call, whatever is found here.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -69,7 +71,10 @@ static u32 steps_to_skip(const struct sock_filter *step, u32 a, u32 b)
 	return step->k;
 }
 
-/* Every jump goes forward. Linux will refuse a program that is not well formed. */
+/*
+ * The loop ends because every jump goes forward. The result for a malformed program does not
+ * matter, since Linux will refuse to install it.
+ */
 static u32 run(const struct sock_fprog *program, const struct seccomp_data *data)
 {
 	struct machine machine = { data };
@@ -126,7 +131,10 @@ static bool allows(const struct kloom_process *process, const struct sock_fprog 
 	return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
-/* A crew that starts under the filter clones as the program has just done, so that needs no test. */
+/*
+ * The crew's clone is tested only if the filter will apply to a crew that exists already. A crew
+ * that starts later uses the same clone that the program has just got past the filter.
+ */
 int kloom_prepare_for_filter(struct kloom_member *member)
 {
 	const struct kloom_call *call = &member->call;

@@ -4,7 +4,10 @@
 
 #include "pthread/member.h"
 
-/* Before the call that installs a seccomp filter. -EINTR if a signal comes first. */
+/*
+ * Runs before a call that installs a seccomp filter. If the filter forbids the crew's calls, the
+ * process stops making crew pthreads. Returns -EINTR if a signal comes first.
+ */
 int kloom_prepare_for_filter(struct kloom_member *member);
 
 #endif /* _KLOOM_FILTER_H */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The calls that name a thread. Linux does not know a pthread's id, so the call is made with that of a
- * real thread. An id that is no pthread's of this process is left for Linux to judge.
+ * The calls that name a thread by its id. Linux does not know a pthread's id, so the module either
+ * answers the call itself or has Linux make it with the id of a real thread. An id that belongs to
+ * no pthread of this process is passed to Linux unchanged.
  */
 #include <linux/capability.h>
 #include <linux/sched/signal.h>
@@ -20,6 +21,7 @@ static struct kloom_pthread *find(const struct kloom_member *member, pid_t id)
 	return kloom_pthread_find(member->process, caller ? caller->id : id);
 }
 
+/* The thread from which the pthread's carriers inherit their attributes, or NULL. Needs RCU. */
 static struct task_struct *manager_of(const struct kloom_pthread *pthread)
 {
 	struct task_struct *thread;
@@ -30,7 +32,10 @@ static struct task_struct *manager_of(const struct kloom_pthread *pthread)
 	return thread && same_thread_group(thread, current) ? thread : NULL;
 }
 
-/* The pthread's own thread if it has one, or else the manager, which is like it; or 0. */
+/*
+ * Returns the id of a thread that has the same attributes as the pthread, or 0 if there is none.
+ * That is the pthread's own thread if it keeps one or is the caller, and otherwise the manager.
+ */
 static pid_t thread_like(struct kloom_pthread *pthread)
 {
 	struct task_struct *thread;
@@ -47,7 +52,11 @@ static pid_t thread_like(struct kloom_pthread *pthread)
 	return id;
 }
 
-/* 0, or -EINTR. With KLOOM_NEEDS_THREAD, an id of 0 stays so, and the caller keeps its thread. */
+/*
+ * Replaces a pthread's id in *id with that of a real thread, and gives the pthread a thread for
+ * good if the call needs that. An id of 0 means the caller and stays 0, though the caller may still
+ * have to keep its thread. Returns 0 or -EINTR.
+ */
 static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_kind kind)
 {
 	struct kloom_pthread *pthread = find(member, *id);
@@ -57,7 +66,10 @@ static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_
 		return 0;
 	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && pthread == member->pthread))
 		real = thread_like(pthread);
-	/* A signal for the thread would not end an upcall. */
+	/*
+	 * These calls have Linux send signals straight to the thread. Such a signal would not end
+	 * an upcall, so from now on the pthread's waits block the thread.
+	 */
 	if (kind == KLOOM_NEEDS_THREAD && (member->call.nr == __NR_timer_create || member->call.nr == __NR_fcntl))
 		WRITE_ONCE(pthread->blocks, true);
 	real = real ?: kloom_pthread_require_thread(pthread, member->call.nr);
@@ -93,7 +105,10 @@ static int describe_signal(const struct kloom_member *member, const struct kloom
 	}
 	if (copy_from_user(info, kloom_call_pointer(&member->call, 3), sizeof(*info)))
 		return -EFAULT;
-	/* A thread may pass a signal off as the kernel's or as kill's only to itself. */
+	/*
+	 * As in Linux, a thread may pass a signal off as coming from the kernel or from kill() only
+	 * if it sends the signal to itself.
+	 */
 	if (info->si_code >= 0 || info->si_code == SI_TKILL)
 		return pthread == kloom_calling_pthread(member) ? 0 : -EPERM;
 	return 0;
@@ -148,7 +163,10 @@ static long use_clock(struct kloom_member *member)
 	return result;
 }
 
-/* The struct may be constant, or in use by others, so the call gets a copy. */
+/*
+ * Translates an id inside a struct that an argument points to. The program's struct may be
+ * read-only, or in use by other threads, so the call is given an amended copy.
+ */
 static int translate_field(struct kloom_member *member, unsigned int index, void *copy, size_t size,
 			   pid_t *field, enum kloom_call_kind kind)
 {
@@ -158,7 +176,7 @@ static int translate_field(struct kloom_member *member, unsigned int index, void
 		       kloom_call_substitute(&member->call, index, copy, size);
 }
 
-/* Linux's own type for it can only be in user memory, as far as sparse is concerned. */
+/* The layout of struct __user_cap_header_struct, which sparse would accept only in user memory. */
 struct capability_header {
 	u32 version;
 	int pid;
@@ -183,14 +201,17 @@ static long translate_struct(struct kloom_member *member)
 			error = translate_field(member, 2, &owner, sizeof(owner), &owner.pid,
 						KLOOM_NEEDS_THREAD);
 	} else if (!copy_from_user(&header, kloom_call_pointer(call, 0), sizeof(header))) {
-		/* Credentials go with a pthread, so only the thread that it is on has them. */
+		/*
+		 * capget and capset. A pthread takes its credentials along, so only the thread that
+		 * it is on can answer for it.
+		 */
 		error = translate_field(member, 0, &header, sizeof(header), &header.pid,
 					KLOOM_SETS_FOR_THREAD);
 	}
 	return verdict_after(error);
 }
 
-/* After F_GETOWN_EX. */
+/* Follows up F_GETOWN_EX: if the owner is a pthread's thread, the program gets the pthread's id. */
 void kloom_translate_owner_back(struct kloom_member *member)
 {
 	struct f_owner_ex __user *to = kloom_call_pointer(&member->call, 2);
@@ -280,8 +301,10 @@ static struct kloom_pthread *owner_of_lock(const struct kloom_member *member, u3
 }
 
 /*
- * A lock that passes priorities on. Linux needs a real thread's id in its word, and the owner's
- * unlock then comes to Linux too, since it no longer finds its own id there.
+ * Prepares a priority-inheriting lock for Linux, which needs a real thread's id in the lock's word.
+ * If a pthread owns the lock, it gets a thread for good, and that thread's id goes into the word.
+ * The owner's unlock then makes a system call too, since glibc no longer finds the pthread's id
+ * there.
  */
 long kloom_translate_lock(struct kloom_member *member)
 {
@@ -303,7 +326,10 @@ long kloom_translate_lock(struct kloom_member *member)
 	return KLOOM_REAL;
 }
 
-/* After ESRCH: whether another pthread took the lock between the translation and the real call. */
+/*
+ * Called when Linux has answered a futex call with ESRCH. Returns whether the lock was released, or
+ * taken by another pthread, between kloom_translate_lock() and the real call.
+ */
 bool kloom_lock_has_changed_hands(struct kloom_member *member)
 {
 	struct kloom_pthread *owner;

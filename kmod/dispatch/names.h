@@ -9,7 +9,7 @@
 long kloom_translate(struct kloom_member *member, struct kloom_rule rule);
 long kloom_translate_lock(struct kloom_member *member);
 
-/* These follow it up. */
+/* These follow up member->call, after Linux has made it. */
 void kloom_translate_owner_back(struct kloom_member *member);
 bool kloom_lock_has_changed_hands(struct kloom_member *member);
 

@@ -10,9 +10,10 @@
 #include "pthread/native.h"
 
 /*
- * glibc registers an area as the first act of a pthread, and ends the process if that fails. It is
- * told that the CPU's number is not to be had there, and then asks Linux each time. A pthread that
- * registers an area later means to use it, and that takes a thread.
+ * glibc registers an rseq area as the first act of a new pthread, and ends the process if that
+ * fails. So this registration seems to succeed, but the area is marked as having no CPU number, and
+ * glibc then asks Linux for the number each time. A pthread that registers an area later really
+ * means to use it, and so has to keep its thread.
  */
 static long register_rseq(struct kloom_member *member, struct kloom_pthread *pthread)
 {
@@ -38,7 +39,10 @@ static long set_exit_word(struct kloom_member *member, struct kloom_pthread *pth
 	return pthread->id;
 }
 
-/* The time is not told apart by mode, and faults and switches are not counted for each pthread. */
+/*
+ * Serves getrusage(RUSAGE_THREAD). All CPU time is reported as user time, and page faults and
+ * context switches as zero, since the module does not count them for each pthread.
+ */
 static long get_usage(struct kloom_pthread *pthread, struct rusage __user *to)
 {
 	struct rusage usage = { .ru_maxrss = get_mm_hiwater_rss(current->mm) * (PAGE_SIZE / 1024) };
@@ -63,7 +67,11 @@ long kloom_answer_from_record(struct kloom_member *member)
 	return get_usage(pthread, kloom_call_pointer(&member->call, 1));
 }
 
-/* Only Linux has the exact time of a promoted pthread's thread, and its answer is corrected. */
+/*
+ * Serves clock_gettime() for a pthread's CPU clock. Only Linux has the exact time of a promoted
+ * pthread's thread. So in that case Linux reads the thread's clock, and kloom_correct_clock() then
+ * adds the pthread's offset.
+ */
 long kloom_read_clock(struct kloom_pthread *pthread, struct kloom_call *call)
 {
 	clockid_t clock = call->args[0];
@@ -142,7 +150,10 @@ static const struct file_operations name_operations = {
 	.release = name_release,
 };
 
-/* Stands in for the pthread's comm in /proc, through which one pthread names another. */
+/*
+ * Opens a file that stands in for /proc/self/task/ID/comm, through which glibc gets and sets the
+ * name of another pthread.
+ */
 long kloom_open_name(struct kloom_pthread *pthread, int flags)
 {
 	int fd;

@@ -16,14 +16,17 @@ MODULE_PARM_DESC(dispatch, "Let processes have their system calls caught, as klo
 static void unregister_if_unused(struct work_struct *work);
 static DECLARE_DELAYED_WORK(unregistering, unregister_if_unused);
 
-static DEFINE_MUTEX(probes_lock); /* guards these three */
+static DEFINE_MUTEX(probes_lock); /* guards the next three */
 static unsigned int users;
 static bool registered;
 static bool ever_registered;
 
 static struct tracepoint *sys_enter, *process_exit;
 
-/* The device's own requests are by far the commonest calls of a native program. */
+/*
+ * A quick test that needs no look-up of the process. It also covers the device's requests that
+ * switch or spawn a task, which are by far the commonest calls of a program that uses the library.
+ */
 static __always_inline bool is_plainly_harmless(const struct pt_regs *regs, long nr)
 {
 	unsigned long args[6];
@@ -51,7 +54,10 @@ static void call_entered(void *unused, struct pt_regs *regs, long nr)
 		decide_if_of_process(regs);
 }
 
-/* The exit runs the thread's task work after this, and before anyone can see that it has gone. */
+/*
+ * do_exit() runs the thread's task work after this tracepoint, and before any other process can see
+ * that the thread has gone.
+ */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 static void thread_exited(void *unused, struct task_struct *thread)
 #else
@@ -72,7 +78,7 @@ static void note_tracepoint(struct tracepoint *point, void *unused)
 		process_exit = point;
 }
 
-/* With the lowest priority, other tracers see each call as the program made it. */
+/* The probe has the lowest priority, so that other tracers see each call as the program made it. */
 static int register_probes(void)
 {
 	int error = tracepoint_probe_register(process_exit, thread_exited, NULL);
@@ -113,7 +119,10 @@ int kloom_probes_get(void)
 	return error;
 }
 
-/* Registering visits every thread and CPU, and the next user is often near. */
+/*
+ * The probes stay for two seconds after the last user. Registering them has to touch every thread
+ * and CPU, and another user often comes soon.
+ */
 void kloom_probes_put(void)
 {
 	mutex_lock(&probes_lock);

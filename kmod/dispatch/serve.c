@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A member's task work: it serves the call that the probe skipped, or follows up one that was made. */
+/*
+ * A member's task work, which runs on the thread's way back to user mode and may sleep. It serves a
+ * call that the probe has skipped, or follows up a call that Linux has made.
+ */
 #include <linux/fdtable.h>
 #include <linux/sched/signal.h>
 
@@ -29,6 +32,7 @@ static long serve_wait(struct kloom_member *member, const struct kloom_waiting_o
 	return kloom_run_wait(member, ops);
 }
 
+/* A thread of the crew, or its starter, reports the result of the call that it was sent to make. */
 static long take_report(struct kloom_member *member, long reported)
 {
 	struct kloom_process *process = member->process;
@@ -56,6 +60,10 @@ static long serve_native_tasks(struct kloom_process *process, const void __user 
 								 kloom_native_serve(process, &library);
 }
 
+/*
+ * Gives the calling pthread its thread for good. Returns the thread's id, and stores the address at
+ * which glibc keeps the pthread's id. Returns 0 if the caller is a real thread.
+ */
 static long take_thread(struct kloom_member *member, u64 __user *id_word)
 {
 	struct kloom_pthread *pthread = kloom_calling_pthread(member);
@@ -71,7 +79,10 @@ static long take_thread(struct kloom_member *member, u64 __user *id_word)
 	return put_user((uintptr_t)pthread->id_word, id_word) ?: task_pid_vnr(current);
 }
 
-/* Pthreads that are tasks of a crew need their process for as long as the process lives. */
+/*
+ * Lets the interception end once the library has unmapped its page. A process under kloom run is
+ * refused, since its crew pthreads need their calls intercepted for as long as it lives.
+ */
 static long begin_closing(struct kloom_process *process)
 {
 	if (process->settings.flags & KLOOM_INTERCEPT_PTHREADS)
@@ -90,7 +101,10 @@ static long answer_doorbell(struct kloom_member *member)
 	case KLOOM_DOORBELL_SERVE_TASKS:
 		return serve_native_tasks(member->process, kloom_call_pointer(&member->call, 4));
 	case KLOOM_DOORBELL_RESUME:
-		/* Only a thread of the native API's has its registers in its own memory. */
+		/*
+		 * An upcall is only for a native pthread. A thread of the crew may be using a crew
+		 * pthread's floating-point buffer, which the resume would overwrite.
+		 */
 		if (member->pthread || member->role != KLOOM_ROLE_PROGRAM)
 			return -EPERM;
 		return kloom_upcall_resume(member, args[4], args[5]);
@@ -112,7 +126,11 @@ static bool is_native_id(const struct kloom_process *process, pid_t id)
 	return is_native;
 }
 
-/* The libc layer lends a pthread its thread's id for such a call, so the id is read where glibc has it. */
+/*
+ * Serves a priority-inheriting futex: in call/owned.c if a native pthread holds or wants it, and
+ * otherwise through Linux. The caller's id is read from where glibc keeps it, because the libc
+ * layer may have put the thread's id there for the duration of the call.
+ */
 static long serve_owned_lock(struct kloom_member *member)
 {
 	const struct kloom_pthread *pthread = kloom_native_caller(member->process);
@@ -141,7 +159,7 @@ static long serve_futex(struct kloom_member *member)
 	return kloom_futex_wake(member->process->futexes, call);
 }
 
-/* It may amend member->call, for a real call. */
+/* Returns a result or a verdict. With KLOOM_REAL, member->call may have been amended for Linux. */
 static long serve_call(struct kloom_member *member)
 {
 	struct kloom_rule rule = kloom_rule_for(&member->call);
@@ -207,7 +225,10 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 		kloom_promote(member);
 }
 
-/* True if the call was only a try, which gave nothing. */
+/*
+ * Returns true if the call was an epoll wait that was tried with a zero time-out and found no
+ * event, so that it still has to be served.
+ */
 static bool follow_up(struct kloom_member *member)
 {
 	struct pt_regs *regs = current_pt_regs();
@@ -228,7 +249,11 @@ static bool follow_up(struct kloom_member *member)
 	return only_tried && !result;
 }
 
-/* Not after a ring, or a task that has put its preemption off would never get any further. */
+/*
+ * Preempts the running native pthread if that is due. This must not follow a doorbell call: a task
+ * that has put off its preemption returns through the doorbell, and would be stopped again before
+ * it got any further.
+ */
 static void stop_native_if_due(void)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();
@@ -240,6 +265,10 @@ static void stop_native_if_due(void)
 void kloom_serve(struct callback_head *work)
 {
 	struct kloom_member *member = container_of(work, struct kloom_member, work);
+	/*
+	 * Linux may run this work in the middle of its signal handling, too early for a switch or a
+	 * wait.
+	 */
 	bool is_early = kloom_is_looking_for_signal();
 	unsigned int todo = atomic_xchg(&member->todo, 0);
 
@@ -254,9 +283,12 @@ void kloom_serve(struct callback_head *work)
 				      is_early && !signal_pending(current) ? KLOOM_RETRY :
 									     serve_call(member));
 	} else if (todo & KLOOM_TODO_SERVE) {
-		/* Linux tells by the number whether structs have the layout of 32-bit programs. */
+		/*
+		 * The probe set the call's number to -1. It has to be put back, since Linux tells
+		 * by the number whether structs have the layout of 32-bit programs.
+		 */
 		kloom_regs_set_call(current_pt_regs(), member->call.nr);
-		/* A signal that is pending already might as well have come before the call. */
+		/* A pending signal is handled first, as if it had come just before the call. */
 		if (unlikely(is_early || signal_pending(current)))
 			kloom_call_rewind(&member->call);
 		else

@@ -15,7 +15,10 @@
 #define RULE(name, kind, ...)[__NR_##name] = { KLOOM_##kind, __VA_ARGS__ }
 #define H(name) RULE(name, HARMLESS)
 
-/* Linux 6.1 has no name for these. From 424 on, a call has one number on all machines. */
+/*
+ * For calls that Linux 6.1 has no name for. From 424 on, a call has the same number on all
+ * architectures.
+ */
 #define NEWER(nr, kind)[nr] = { KLOOM_##kind }
 
 const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
@@ -212,14 +215,17 @@ const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL] = {
 	NEWER(472, HARMLESS), /* fchroot */
 };
 
-/* These have no name in Linux 6.1 either. */
+/* The headers of Linux 6.1 lack these constants. */
 #define PRCTL_SET_MDWE 65
 #define PRCTL_GET_MDWE 66
 #define PRCTL_GET_AUXV 0x41555856
 #define IOCTL_TYPE_MSHV 0xb8
 #define LANDLOCK_LOGGING_FLAGS 7
 
-/* What only asks, or is for the whole process, or goes from carrier to carrier, is harmless. */
+/*
+ * An option is harmless if it only reads a setting, or if the setting is the whole process's, or if
+ * a pthread takes the setting along from carrier to carrier.
+ */
 static enum kloom_call_kind kind_of_prctl(const struct kloom_call *call)
 {
 	switch ((int)call->args[0]) {
@@ -265,7 +271,10 @@ static enum kloom_call_kind kind_of_prctl(const struct kloom_call *call)
 	return KLOOM_UNKNOWN;
 }
 
-/* A hypervisor runs task work inside its ioctl, and a runtime's threads must be real ones. */
+/*
+ * A hypervisor runs task work inside its ioctl, where no pthread can be switched. And a thread that
+ * becomes a carrier of the program's own runtime must be a real thread.
+ */
 static enum kloom_call_kind kind_of_ioctl(unsigned int request)
 {
 	if (_IOC_TYPE(request) == KVMIO || _IOC_TYPE(request) == IOCTL_TYPE_MSHV ||

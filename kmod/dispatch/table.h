@@ -9,16 +9,27 @@
 #include "call/call.h"
 #include "uapi/kloom.h"
 
-/* What a system call is to a pthread that is a task. */
+/*
+ * What a system call means for a pthread that runs as a task. The order matters, since classify.c
+ * and serve.c test for ranges of kinds.
+ */
 enum kloom_call_kind {
-	/* It may change the thread in a way that cannot be seen, so the pthread keeps that thread. */
+	/*
+	 * The call may change the thread in a way that the module cannot see, so the pthread keeps
+	 * that thread for good.
+	 */
 	KLOOM_UNKNOWN,
-	/* It is the same on any thread. If it blocks, it holds one for that long. */
+	/*
+	 * The call does the same on any thread. If it blocks, it occupies a thread for that long.
+	 */
 	KLOOM_HARMLESS,
-	/* It uses something that a crew's carriers take on with each pthread, and others do not. */
+	/*
+	 * The call uses the signal stack, the robust list or the name. A crew pthread takes these
+	 * from carrier to carrier, but a native pthread needs special care.
+	 */
 	KLOOM_USES_STATE,
 
-	/* Waits. */
+	/* Calls that may wait, or let another task run. */
 	KLOOM_WAITS_IN_TRANSFER,
 	KLOOM_WAITS_IN_POLL,
 	KLOOM_WAITS_ON_SOCKET,
@@ -28,36 +39,44 @@ enum kloom_call_kind {
 	KLOOM_USES_FUTEX,
 	KLOOM_YIELDS,
 
-	/* These are answered from the pthread's record. */
+	/* Calls that the module answers from the pthread's record. */
 	KLOOM_CLONES,
 	KLOOM_EXITS,
 	KLOOM_IS_OF_THE_TASK,
 	KLOOM_USES_THREAD_CLOCK,
 	KLOOM_SIGNALS_THREAD,
 
-	/* These name a thread, in the argument that the rule gives. 0 names the caller. */
-	KLOOM_ASKS_OF_THREAD, /* any that is like it gives the same answer */
-	KLOOM_SETS_FOR_THREAD, /* what can be compared afterwards */
-	KLOOM_NEEDS_THREAD, /* for good */
+	/*
+	 * Calls that name a thread, in the argument that the rule gives. An id of 0 names the
+	 * caller.
+	 */
+	KLOOM_ASKS_OF_THREAD, /* any thread with the same attributes gives the same answer */
+	KLOOM_SETS_FOR_THREAD, /* sets an attribute that can be compared with the manager's */
+	KLOOM_NEEDS_THREAD, /* the pthread that is named needs a thread for good */
 	KLOOM_NAMES_IN_PATH,
 	KLOOM_NAMES_IN_STRUCT,
 
-	/* After these the pthread keeps its thread for as long as that differs from a carrier. */
-	KLOOM_LINKS_TO_THREAD, /* something to the thread: a child, a tracee or a ring */
-	KLOOM_KEEPS_THREAD, /* for good, though it changes nothing that a child inherits */
+	/*
+	 * After these calls a crew pthread keeps its thread for as long as the thread differs from
+	 * a carrier.
+	 */
+	KLOOM_LINKS_TO_THREAD, /* links a child, a tracee or an io_uring to the thread */
+	KLOOM_KEEPS_THREAD, /* keeps it for good, but changes nothing that a child would inherit */
 	KLOOM_CHANGES_THREAD,
 	KLOOM_INSTALLS_FILTER,
 	KLOOM_RESTRICTS_ALL_THREADS,
 
-	/* The real call serves, but something has to be noted. */
+	/* Linux makes these calls, but the module has to take note of them. */
 	KLOOM_CHANGES_CREDS,
-	KLOOM_CONFINES, /* the caller, by a security module */
+	KLOOM_CONFINES, /* has a security module confine the caller */
 	KLOOM_SETS_HANDLER,
-	KLOOM_GIVES_ID, /* of a thread, which may be a pthread's */
+	KLOOM_GIVES_ID, /* returns a thread's id, which may have to become a pthread's */
 	KLOOM_CHANGES_EPOLL,
-	KLOOM_WAITS_IN_LINUX, /* on a futex, in a way that the module does not serve */
+	KLOOM_WAITS_IN_LINUX, /* may wait on a futex in Linux's table, and not in the module's */
 
-	/* Only in the table: kloom_rule_for() looks at the arguments. */
+	/*
+	 * The kind depends on the arguments. kloom_rule_for() resolves this, and never returns it.
+	 */
 	KLOOM_DEPENDS,
 };
 
@@ -68,7 +87,7 @@ struct kloom_rule {
 
 extern const struct kloom_rule kloom_rules[KLOOM_CAUSE_OTHER_CALL];
 
-/* A number that this kernel does not have only gives ENOSYS. */
+/* A number that this kernel does not have is harmless, since the call only fails with ENOSYS. */
 static inline struct kloom_rule kloom_rule_of_number(unsigned int nr)
 {
 	if (unlikely(in_compat_syscall()))
@@ -89,7 +108,10 @@ static inline struct kloom_rule kloom_rule_for(const struct kloom_call *call)
 	return rule.kind == KLOOM_DEPENDS ? kloom_rule_by_arguments(call) : rule;
 }
 
-/* The id in the clock of a thread's CPU time, which is 0 for the caller's; or else -1. */
+/*
+ * If the clock measures a thread's CPU time, returns the thread's id, or 0 for the calling thread.
+ * Returns -1 for any other clock.
+ */
 static inline pid_t kloom_thread_of_clock(clockid_t clock)
 {
 	if (clock == CLOCK_THREAD_CPUTIME_ID)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * How a pthread becomes a task of the native API. As after vfork, the clone returns in the child first,
- * on the caller's thread. The child goes through glibc's start and makes KLOOM_IOC_SPAWN, and that
- * returns from the clone in the parent. So glibc never has to wait for a queued task to have started,
- * as setuid() would.
+ * The birth of a native pthread: the time from its clone until it has become a task.
+ *
+ * As after vfork, the clone returns in the child first, on the caller's thread. The child goes
+ * through glibc's start-up code and makes KLOOM_IOC_SPAWN. That request queues the child, and
+ * returns from the clone in the parent. So a pthread has always started by the time that it is
+ * queued. This matters because glibc's setuid() waits for every new pthread to have started.
  */
 #include "pthread/birth.h"
 #include "pthread/upcall.h"
@@ -11,12 +13,19 @@
 #include "sched/count.h"
 #include "sched/wake.h"
 
+/*
+ * The thread-local word in which the library points to a struct kloom_birth while it creates a
+ * default task.
+ */
 static u64 __user *birth_word(const struct kloom_process *process)
 {
 	return (u64 __user *)(kloom_thread_pointer() + READ_ONCE(process->library.birth_offset));
 }
 
-/* It errs on the side of yes. */
+/*
+ * Whether the library may be creating a default task on this thread. The probe cannot fault, so the
+ * answer is also yes if the word cannot be read.
+ */
 bool kloom_birth_may_be_asked(const struct kloom_process *process)
 {
 	u64 address;
@@ -25,7 +34,11 @@ bool kloom_birth_may_be_asked(const struct kloom_process *process)
 	       (copy_from_user_nofault(&address, birth_word(process), sizeof(address)) || address);
 }
 
-/* The allocator that pthread_create() calls may make a thread of its own, on another stack. */
+/*
+ * Copies in the library's description of the birth, if this clone is the one that it describes. The
+ * stack pointer tells: pthread_create() calls the allocator, which may make a thread of its own on
+ * another stack.
+ */
 static struct kloom_birth __user *find_birth(const struct kloom_process *process, unsigned long sp,
 					     struct kloom_birth *birth)
 {
@@ -38,7 +51,7 @@ static struct kloom_birth __user *find_birth(const struct kloom_process *process
 	return u64_to_user_ptr(address);
 }
 
-/* KLOOM_REAL if the clone is not the library's. */
+/* Returns from the clone in the child, or gives KLOOM_REAL if the clone is not the library's. */
 long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthread *child)
 {
 	struct kloom_birth asked;
@@ -72,7 +85,11 @@ long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthre
 	return 0;
 }
 
-/* For a call during a birth. The thread must not get what glibc registers for the child. */
+/*
+ * Decides on a system call that is made during a birth. glibc registers a robust list and an rseq
+ * area for the child, and these must not reach the thread, which the child only borrows.
+ * KLOOM_MUST_WAIT leaves the call to the task work, and KLOOM_REAL to the usual rules.
+ */
 long kloom_birth_answer(struct kloom_member *member, const struct kloom_call *call)
 {
 	if (kloom_thread_pointer() != member->newborn->identity.thread_pointer)
@@ -84,7 +101,7 @@ long kloom_birth_answer(struct kloom_member *member, const struct kloom_call *ca
 	return call->nr == __NR_rseq || call->nr == __NR_exit ? KLOOM_MUST_WAIT : KLOOM_REAL;
 }
 
-/* Gives what the clone is to return. */
+/* Gives the thread the parent's registers again, and returns the result of the parent's clone. */
 static pid_t return_to_parent(struct kloom_member *member, pid_t id)
 {
 	member->newborn = NULL;
@@ -93,7 +110,7 @@ static pid_t return_to_parent(struct kloom_member *member, pid_t id)
 	return id;
 }
 
-/* The child has made its exit in place of a spawn. */
+/* Ends a birth in which the child has called exit without spawning itself. */
 long kloom_birth_abort(struct kloom_member *member)
 {
 	struct kloom_pthread *pthread = member->newborn;
@@ -105,7 +122,7 @@ long kloom_birth_abort(struct kloom_member *member)
 	return return_to_parent(member, id);
 }
 
-/* The task gets the reference that the member had. */
+/* Joins the pthread to its task, which takes over the member's reference to the pthread. */
 static void attach(struct kloom_pthread *pthread, struct kloom_runtime *runtime, struct kloom_task *task,
 		   const struct kloom_ioc_spawn *spawn)
 {
@@ -143,7 +160,11 @@ static long spawn_newborn(struct kloom_member *member, struct kloom_runtime *run
 	return return_to_parent(member, id);
 }
 
-/* spawner is the caller's carrier, if it runs a task. An error goes to the child. */
+/*
+ * Serves the child's KLOOM_IOC_SPAWN. spawner is the caller's carrier if the parent is itself a
+ * task, and otherwise NULL. On success the thread returns in the parent, and on failure in the
+ * child.
+ */
 long kloom_birth_spawn(struct kloom_runtime *runtime, struct kloom_carrier *spawner,
 		       struct kloom_ioc_spawn *spawn)
 {
@@ -162,7 +183,10 @@ long kloom_birth_spawn(struct kloom_runtime *runtime, struct kloom_carrier *spaw
 	if (spawner)
 		return spawn_newborn(member, runtime, spawner, task, spawn);
 
-	/* Nothing may fail between these two, or the put would finish a runtime that has no task yet. */
+	/*
+	 * Nothing may fail between this get and the put below. The put could otherwise bring the
+	 * count of tasks to zero, and finish a runtime that has not had a task yet.
+	 */
 	if (!kloom_count_get(runtime)) {
 		kloom_task_free(task);
 		return -ESHUTDOWN;

@@ -4,7 +4,7 @@
 
 #include "pthread/member.h"
 
-/* What a clone asks for. */
+/* The arguments of a clone or clone3 that makes a pthread. */
 struct kloom_new_pthread {
 	unsigned long sp, stack_size, thread_pointer;
 	int __user *id_word, *exit_word;

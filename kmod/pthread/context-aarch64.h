@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The body of context.c. A system call discards the upper parts of the SVE registers, but a task that
- * is preempted may be using them. Its context then takes the thread's buffer along.
+ * The arm64 part of context.c. A system call discards the upper parts of the SVE registers, but a
+ * task that is preempted may be using them. The task's context then takes over the buffer in which
+ * the thread has saved them.
  */
 #include <asm/fpsimd.h>
 #include <asm/neon.h>
 
-/* Afterwards the thread's saved state may be read and changed. */
+/*
+ * Has Linux save the floating-point registers in the thread struct, and reload them from there on
+ * the return to user mode. The caller may then read and change the saved state.
+ */
 static struct thread_struct *flush_fpu(void)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
@@ -109,7 +113,7 @@ void kloom_context_save(struct kloom_context *context)
 void kloom_context_load(struct kloom_context *context)
 {
 	struct thread_struct *thread = flush_fpu();
-	/* The lengths decide the size of the buffer. */
+	/* The vector lengths decide the buffer's size, so the thread must have the same lengths. */
 	bool has_sve = context->sve && !memcmp(context->vector_lengths, thread->vl, sizeof(thread->vl));
 
 	current_pt_regs()->user_regs = context->regs;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The body of context.c. The floating-point state is too large to copy at each switch, so the thread
- * is pointed at the context's own buffer, as KVM does for its virtual machines.
+ * The x86-64 part of context.c. The floating-point state is too large to copy at each switch, so
+ * the thread is pointed at the context's own buffer, as KVM does for its virtual machines.
  */
 #include <linux/instrumented.h>
 #include <asm/fpu/api.h>
@@ -9,12 +9,15 @@
 static struct kmem_cache *fpstates;
 static unsigned int state_size;
 
-/* Afterwards the thread's buffer may be read, changed or replaced. */
+/*
+ * Has Linux save the floating-point registers in the thread's buffer, and reload them from there on
+ * the return to user mode. The caller may then read, change or replace the buffer.
+ */
 static struct fpu *flush_fpu(void)
 {
 	struct fpu *fpu = kloom_current_fpu();
 
-	/* With this flag the registers are in the buffer, until the return to user mode. */
+	/* Once this flag is set, the registers stay in the buffer until the return to user mode. */
 	if (!test_thread_flag(TIF_NEED_FPU_LOAD)) {
 		kernel_fpu_begin_mask(0);
 		kernel_fpu_end();
@@ -23,7 +26,10 @@ static struct fpu *flush_fpu(void)
 	return fpu;
 }
 
-/* The CPU decides the size. By words, which is as quick as memcpy() and much quicker in an emulator. */
+/*
+ * The size of the state depends on the CPU. Copying by words is as quick as memcpy() on hardware,
+ * and much quicker in an emulator.
+ */
 static void copy_registers(struct fpstate *to, const struct fpstate *from)
 {
 	const void *source = &from->regs;
@@ -40,7 +46,7 @@ static void copy_fpstate(struct fpstate *to, const struct fpstate *from)
 	copy_registers(to, from);
 }
 
-/* A return from a signal handler copies into the buffer, and ptrace out of it. */
+/* The cache must allow user copies: sigreturn copies into a buffer, and ptrace out of it. */
 int __init kloom_contexts_init(void)
 {
 	size_t start = offsetof(struct fpstate, regs);
@@ -76,7 +82,10 @@ bool kloom_context_fits(void)
 	return !fpstate->is_valloc && fpstate->size == state_size;
 }
 
-/* Without FSGSBASE only arch_prctl can change it, and a pthread that calls that keeps its thread. */
+/*
+ * Without FSGSBASE only arch_prctl() can change the GS base. A pthread that makes that call keeps
+ * its thread, so there is nothing to switch.
+ */
 static unsigned long read_gs_base(void)
 {
 	unsigned long base = 0;
@@ -127,7 +136,7 @@ void kloom_context_save(struct kloom_context *context)
 		copy_fpstate(context->fpstate, fpu->fpstate);
 }
 
-/* Only for a thread that fits. */
+/* kloom_context_fits() must be true for the calling thread. */
 void kloom_context_load(struct kloom_context *context)
 {
 	load_integers(context);
@@ -145,7 +154,10 @@ void kloom_context_keep(struct kloom_context *context)
 	fpu->fpstate = &fpu->__fpstate;
 }
 
-/* The saved state says which registers it has, so it also suits a buffer that has room for more. */
+/*
+ * The saved state has a header that says which registers it holds. So it can also be copied into
+ * the larger buffer of a thread for which kloom_context_fits() is false.
+ */
 void kloom_context_restore(struct kloom_context *context)
 {
 	load_integers(context);

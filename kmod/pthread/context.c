@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Changing a thread's user registers for another set. Linux saves and loads the floating-point ones
- * itself: a brief use of them by the kernel puts them in memory, and the return to user mode loads
- * whatever is there by then.
+ * Exchanges a thread's user registers for another set. The saving and loading of floating-point
+ * registers is left to Linux: a brief use of them by the kernel makes Linux put them in memory, and
+ * the return to user mode loads whatever is in that memory by then.
  */
 #include <linux/slab.h>
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The clone that makes a pthread. It makes a pthread, unless a carrier could not stand in for it. */
+/*
+ * Serves the clone by which glibc makes a pthread. The result is a native pthread if the library
+ * asked for one, or else a crew pthread. Linux makes an ordinary thread if neither is wanted, or if
+ * a carrier could not stand in for the new thread.
+ */
 #include <linux/sched/signal.h>
 
 #include "pthread/birth.h"
@@ -19,7 +23,7 @@ static bool read_clone(const struct kloom_call *call, struct kloom_new_pthread *
 	return (u32)call->args[0] == KLOOM_PTHREAD_FLAGS;
 }
 
-/* glibc fills in pidfd whether or not it asks for one. */
+/* The pidfd field is not checked, because glibc fills it in even without CLONE_PIDFD. */
 static bool read_clone3(const struct kloom_call *call, struct kloom_new_pthread *child)
 {
 	struct clone_args args;
@@ -46,8 +50,10 @@ static bool read_pthread(const struct kloom_call *call, struct kloom_new_pthread
 }
 
 /*
- * Carriers must not be real-time. A new thread gets no thread keyring, and a joiner in Linux's own
- * futex table would never hear of a pthread's end.
+ * Three things besides the registers rule out a crew pthread. Carriers must not be real-time
+ * threads. A new thread does not inherit its parent's thread keyring, but a crew pthread would. And
+ * if the exit word is in shared memory, the joiner waits in Linux's futex table, where the module
+ * could never wake it.
  */
 static bool could_be_pthread(const struct kloom_new_pthread *child)
 {
@@ -69,7 +75,11 @@ static void count_task(struct kloom_process *process)
 		WRITE_ONCE(process->counters->most_tasks, tasks);
 }
 
-/* The function that a pthread is to run does not show. The place that makes it is the next best. */
+/*
+ * The scheduler groups similar tasks into families, ideally by the function that they run. A clone
+ * does not show that function, so the creator's stack pointer and the size of the new stack stand
+ * in for it.
+ */
 static long make_pthread(struct kloom_member *member, const struct kloom_new_pthread *child)
 {
 	struct kloom_process *process = member->process;
@@ -108,7 +118,10 @@ static long start_crew(struct kloom_member *member)
 	return KLOOM_DONE;
 }
 
-/* A crew that is unlike the caller and has nothing to do makes way for one that is like it. */
+/*
+ * A carrier must have all that a child of the caller would inherit. If the crew differs from the
+ * caller and has no tasks, it is stopped, and the retried clone starts a new crew from the caller.
+ */
 static long create_pthread(struct kloom_member *member, const struct kloom_new_pthread *child)
 {
 	struct kloom_process *process = member->process;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The credentials of the crew's idle threads. A pthread's own go with it, so these decide nothing for
- * the program. But no thread should keep a right that the program has dropped, so they follow its
- * latest change.
+ * The credentials of the crew's idle threads. A pthread takes its own credentials from carrier to
+ * carrier, so those of an idle thread decide nothing for the program. But no thread should keep a
+ * privilege that the program has dropped, so the idle threads follow the program's latest change.
  */
 #include <linux/delay.h>
 #include <linux/sched/signal.h>
@@ -10,7 +10,10 @@
 #include "pthread/member.h"
 #include "pthread/creds.h"
 
-/* A thread that has been stopped takes the creds up when it goes on. */
+/*
+ * How long a change waits for the crew. A thread that is stopped adopts the credentials when it
+ * runs again.
+ */
 #define ADOPTION_TIMEOUT (5 * HZ)
 
 static bool have_same_groups(const struct group_info *one, const struct group_info *other)
@@ -22,8 +25,9 @@ static bool have_same_groups(const struct group_info *one, const struct group_in
 #define SAME(field) (!memcmp(&one->field, &other->field, sizeof(one->field)))
 
 /*
- * After setuid each thread has a struct of its own, with the same in it. What a security module keeps
- * there cannot be compared.
+ * Compares by content, since after setuid() each thread has a struct cred of its own with the same
+ * values. A security module's part cannot be compared, so in a confined process only the very same
+ * struct counts as equal.
  */
 bool kloom_creds_are_same(const struct kloom_process *process, const struct cred *one,
 			   const struct cred *other)
@@ -42,7 +46,10 @@ void kloom_creds_publish(struct kloom_process *process)
 				     lockdep_is_held(&process->lock)));
 }
 
-/* For a thread of the crew that has no pthread. */
+/*
+ * Gives the calling thread the idle credentials. It must be a thread of the crew with no pthread on
+ * it.
+ */
 void kloom_creds_adopt(struct kloom_process *process)
 {
 	const struct cred *creds;
@@ -73,7 +80,10 @@ static bool some_lag_behind(const struct kloom_process *process)
 	return lags;
 }
 
-/* For a thread that may just have changed its credentials. It returns once the crew has followed. */
+/*
+ * Makes the caller's credentials, which may just have changed, those of the idle threads. Returns
+ * once these threads have adopted them, or after ADOPTION_TIMEOUT.
+ */
 void kloom_creds_spread(struct kloom_process *process, bool is_confined)
 {
 	unsigned long limit = jiffies + ADOPTION_TIMEOUT;

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The crew's coming and going. Its threads are not glibc's, and have neither a stack nor code of
- * their own: the module sets their registers for one system call at a time, at an entry point in the
- * library, which then reports the result. The first is cloned from the thread that makes the first
- * pthread, and clones the rest. So they inherit what that pthread would have.
+ * Starting and stopping the crew: the manager and the carriers that run a process's crew pthreads.
+ *
+ * glibc does not know of these threads, and they have neither a stack nor code of their own. The
+ * module sets their registers for one system call at a time, and sends them to an entry point in
+ * the library. The code there makes the call, and reports its result through the doorbell.
+ *
+ * The starter is the thread that creates the program's first pthread. It clones the manager, and
+ * the manager clones the carriers. So they all inherit what that pthread would have inherited.
  */
 #include <linux/sched/signal.h>
 
@@ -15,10 +19,13 @@
 
 #define SLICE NSEC_PER_MSEC
 
-/* With two, a second task can block before the manager has replaced the first one's spare. */
+/*
+ * With two spares, a second task can block before the manager has replaced the spare that was used
+ * up when the first task blocked.
+ */
 #define SPARES 2
 
-/* To a filter, it looks like the program's own. */
+/* Uses the same call and flags as the program did, so that a seccomp filter allows the clone. */
 struct kloom_call kloom_crew_clone_call(const struct kloom_process *process)
 {
 	if (process->clone_nr == __NR_clone3)
@@ -33,7 +40,10 @@ struct kloom_call kloom_crew_report_call(const struct kloom_process *process)
 				    { process->settings.doorbell, FUTEX_WAKE_PRIVATE, 0, KLOOM_DOORBELL_REPORT } };
 }
 
-/* On the way to user mode Linux stops, freezes or kills the thread. Otherwise it comes back. */
+/*
+ * Sends a thread of the crew to user mode. If for_good is set, it exits there. Otherwise it reports
+ * again at once, and the trip only gives Linux the chance to stop, freeze or kill it.
+ */
 void kloom_crew_send_home(const struct kloom_process *process, bool for_good)
 {
 	struct kloom_call call = for_good ? (struct kloom_call){ __NR_exit } :
@@ -67,7 +77,10 @@ static struct kloom_runtime *runtime_for(struct kloom_process *process)
 	return runtime;
 }
 
-/* The starter goes off to clone the manager. Its own call is made again afterwards. */
+/*
+ * Sets up a runtime, and sends the starter to user mode to clone the manager.
+ * kloom_crew_finish_starting() later has the starter repeat the call that it was making.
+ */
 int kloom_crew_start(struct kloom_member *starter)
 {
 	struct kloom_process *process = starter->process;
@@ -82,7 +95,7 @@ int kloom_crew_start(struct kloom_member *starter)
 	runtime = runtime_for(process);
 	if (IS_ERR(runtime))
 		return PTR_ERR(runtime);
-	/* It is not to finish with its last task, but only when the crew stops. */
+	/* This count makes the runtime outlive its last task, until the crew stops. */
 	kloom_count_get(runtime);
 
 	process->runtime = runtime;
@@ -145,8 +158,9 @@ int kloom_crew_add_carrier(struct kloom_member *member)
 }
 
 /*
- * With the last thread gone, no pthread that is left can run again. This is part of that thread's exit,
- * so the files that the pthreads wait on are closed before the parent hears of the process's end.
+ * Ends what is left once the crew's last thread has gone, since no remaining task could run again.
+ * This runs as part of that thread's exit, so the files that the pthreads wait on are closed before
+ * the parent hears that the process has ended.
  */
 static void wind_up(struct kloom_process *process)
 {
@@ -166,7 +180,10 @@ static void wind_up(struct kloom_process *process)
 	WRITE_ONCE(process->state, KLOOM_CREW_NONE);
 }
 
-/* A carrier must have left its runtime, and its task been delisted. */
+/*
+ * Takes a member out of the crew. A carrier must already have left its runtime, and its task must
+ * have been delisted.
+ */
 void kloom_crew_remove(struct kloom_member *member)
 {
 	struct kloom_process *process = member->process;
@@ -185,7 +202,7 @@ void kloom_crew_remove(struct kloom_member *member)
 	wake_up_all(&process->changes);
 }
 
-/* The manager goes now, and the carriers with the last task. */
+/* The manager exits at once, and the carriers exit when the last task has ended. */
 void kloom_crew_begin_stopping(struct kloom_process *process)
 {
 	lockdep_assert_held(&process->lock);
@@ -197,7 +214,7 @@ void kloom_crew_begin_stopping(struct kloom_process *process)
 	wake_up_all(&process->changes);
 }
 
-/* A traced thread lingers until its tracer has seen it, so those are not waited for. */
+/* Traced threads do not count, since they linger until their tracer has reaped them. */
 static bool some_thread_is_exiting(void)
 {
 	struct task_struct *thread;
@@ -210,7 +227,11 @@ static bool some_thread_is_exiting(void)
 	return found;
 }
 
-/* For a call that needs the process to have no other thread, or that the crew would not follow. */
+/*
+ * Stops a crew that has no tasks, and waits until its threads have gone. This comes before a call
+ * that needs the process to have a single thread, or that makes a change which the crew would not
+ * share.
+ */
 int kloom_crew_stop_if_idle(struct kloom_process *process)
 {
 	unsigned int crew_number;
@@ -245,7 +266,10 @@ static struct kloom_pthread *next_pthread(struct kloom_process *process, unsigne
 	return pthread;
 }
 
-/* Gives every pthread a thread for good, and returns once the crew will make no more. */
+/*
+ * Gives every crew pthread a thread for good, and returns once the manager has gone, so that the
+ * crew makes no more threads.
+ */
 int kloom_crew_disband(struct kloom_process *process, unsigned int cause)
 {
 	struct kloom_pthread *pthread;
@@ -286,7 +310,10 @@ static int take_role(struct kloom_member *member)
 	return error;
 }
 
-/* For a new thread's first report. -EPERM if none was expected. */
+/*
+ * Serves a new thread's first report, by making it the manager or a carrier. Returns -EPERM if no
+ * new thread was expected.
+ */
 int kloom_crew_welcome(struct kloom_member *member)
 {
 	struct kloom_process *process = member->process;
@@ -302,7 +329,11 @@ int kloom_crew_welcome(struct kloom_member *member)
 	return error;
 }
 
-/* The first pthread must not wait for a carrier that never comes, so the starter sees one first. */
+/*
+ * Serves the starter's report; cloned is the result of its clone of the manager. The first pthread
+ * must not wait for a carrier that never comes, so the starter waits here until a carrier exists.
+ * It then repeats its own clone, which is left to Linux if the crew failed to start.
+ */
 void kloom_crew_finish_starting(struct kloom_member *starter, long cloned)
 {
 	struct kloom_process *process = starter->process;

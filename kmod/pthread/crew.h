@@ -6,12 +6,12 @@
 
 #include "pthread/member.h"
 
-/* How glibc makes a pthread. */
+/* The flags of the clone by which glibc makes a pthread. */
 #define KLOOM_PTHREAD_FLAGS                                                                  \
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
 	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
-/* The only calls that the crew makes. */
+/* The crew's threads make only three system calls of their own: clone, a report, and exit. */
 struct kloom_call kloom_crew_clone_call(const struct kloom_process *process);
 struct kloom_call kloom_crew_report_call(const struct kloom_process *process);
 void kloom_crew_send_home(const struct kloom_process *process, bool for_good);

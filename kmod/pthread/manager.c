@@ -28,12 +28,15 @@ static void note_refusal(struct kloom_member *member)
 	if (is_first)
 		kloom_crew_begin_stopping(process);
 	mutex_unlock(&process->lock);
-	/* One spare fewer does no harm. */
+	/* A refused thread does no harm, and earns no notice, as long as some spare is left. */
 	if (!is_first && !READ_ONCE(member->runtime->spares.count))
 		kloom_process_tell(process, KLOOM_NOTICE_NO_THREAD);
 }
 
-/* A process whose threads all make a bare exit would otherwise never end. */
+/*
+ * Stops a crew that has had no pthread for a whole period. If all of the program's threads end with
+ * exit, and none with exit_group, the crew would otherwise keep the process alive for ever.
+ */
 static void stop_if_unused(struct kloom_member *member, ktime_t now)
 {
 	struct kloom_manager_state *state = &member->manager;
@@ -57,8 +60,9 @@ static int await_news(struct kloom_member *member, bool takes_demand, ktime_t de
 }
 
 /*
- * The spare that was just taken may want this very CPU, for a task that has woken. Outside a burst
- * there is another spare left, so the new thread can wait a moment.
+ * Sends the manager to user mode to clone a carrier. The spare that has just been taken may need
+ * this very CPU, to run a task that has woken. Unless carriers are wanted in a burst, another spare
+ * is still left, so the manager first sleeps for a moment.
  */
 static void clone_carrier(struct kloom_member *member)
 {
@@ -77,7 +81,10 @@ static void clone_carrier(struct kloom_member *member)
 	kloom_call_arrange(&clone, process->settings.thread_entry);
 }
 
-/* Returns once the thread has its next call to make. reported is the result of its last. */
+/*
+ * The manager's loop. It returns when the manager's registers have been set for its next system
+ * call. reported is the result of the previous call.
+ */
 void kloom_manage(struct kloom_member *member, long reported)
 {
 	struct kloom_manager_state *state = &member->manager;

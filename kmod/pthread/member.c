@@ -16,7 +16,10 @@ void __init kloom_members_init(task_work_func_t serve)
 	serve_member = serve;
 }
 
-/* Or NULL. Another thread's stays only under RCU. */
+/*
+ * Returns the thread's member, or NULL. The member of a thread other than the caller stays valid
+ * only while the caller holds the RCU read lock.
+ */
 struct kloom_member *kloom_member_of(const struct task_struct *thread)
 {
 	struct kloom_member *member;
@@ -62,14 +65,20 @@ void kloom_member_free(struct kloom_member *member)
 	kloom_process_leave(process, false);
 }
 
-/* For the thread itself, and its interrupts. */
+/*
+ * Queues the member's task work. Only the member's own thread may call this, or an interrupt on
+ * that thread.
+ */
 void kloom_member_ask(struct kloom_member *member, unsigned int todo)
 {
 	if (!atomic_fetch_or(todo, &member->todo))
 		kloom_add_own_task_work(&member->work);
 }
 
-/* In the probe: Linux goes on to make member->amended, and the work then follows that up. */
+/*
+ * Called in the probe. Lets Linux make the call with the arguments in member->amended, and has the
+ * task work follow the call up afterwards.
+ */
 void kloom_member_amend(struct kloom_member *member, struct pt_regs *regs)
 {
 	if (memcmp(member->amended.args, member->call.args, sizeof(member->call.args)))
@@ -87,8 +96,10 @@ void kloom_block_all_signals(sigset_t *earlier)
 }
 
 /*
- * Ends a call that the probe has skipped. A module cannot make a system call, so the thread goes
- * back to the same instruction, and the probe then lets it through with the arguments in call.
+ * Ends a call that the probe has skipped, with a result or a verdict. A module cannot make a system
+ * call itself. So for KLOOM_REAL and KLOOM_RETRY the thread goes back to the same instruction, and
+ * finish_redo() recognises the call when it reaches the probe again. With KLOOM_REAL the probe then
+ * lets it through, with the arguments in *call.
  */
 void kloom_member_conclude(struct kloom_member *member, const struct kloom_call *call, long result)
 {
@@ -118,7 +129,10 @@ static int io_priority_of(struct task_struct *thread)
 	return priority;
 }
 
-/* Outsiders can change most of these too, so they are compared and not tracked. */
+/*
+ * Other processes can change many of these attributes too, unseen by the probe. So they are
+ * compared each time, and not tracked.
+ */
 static bool is_like(struct task_struct *other)
 {
 	return current->nsproxy == other->nsproxy && current->fs == other->fs &&
@@ -142,7 +156,7 @@ bool kloom_member_is_like_crew(const struct kloom_member *member)
 	rcu_read_lock();
 	manager = rcu_dereference(member->process->manager);
 	alike = manager && member->crew_number == READ_ONCE(member->process->crew_number);
-	/* A change from outside that comes just now might as well have come later. */
+	/* A change from outside that races with the comparison counts as made after it. */
 	alike = alike && data_race(is_like(manager));
 	rcu_read_unlock();
 	return alike;

@@ -6,8 +6,8 @@
 
 /* Why a member's work runs. */
 #define KLOOM_TODO_SERVE BIT(0) /* the probe has skipped the call */
-#define KLOOM_TODO_FOLLOW_UP BIT(1) /* Linux has made it */
-#define KLOOM_TODO_STOP BIT(2) /* its task may have had enough */
+#define KLOOM_TODO_FOLLOW_UP BIT(1) /* Linux has made the call */
+#define KLOOM_TODO_STOP BIT(2) /* the running task may be due for preemption */
 #define KLOOM_TODO_EXIT BIT(3)
 
 enum kloom_member_role {
@@ -16,18 +16,24 @@ enum kloom_member_role {
 	KLOOM_ROLE_CARRIER,
 };
 
-/* What the manager keeps between two of its steps. */
+/* What the manager remembers while it is in user mode for a system call. */
 struct kloom_manager_state {
 	bool is_cloning;
 	ktime_t last_start, retry_at, retry_delay;
+	/*
+	 * When stop_if_unused() is next due, and the value of process->generation at its last
+	 * check.
+	 */
 	ktime_t next_look;
 	u64 generation_seen;
 };
 
 /*
- * A kernel thread of a process, from its first call that needs serving until it exits or execs. It
- * belongs to that thread. The probe may not sleep, so it leaves the serving to task work, which runs
- * on the way back to user mode.
+ * The module's record of one thread of an intercepted process. It lasts from the thread's first
+ * call that needs serving until the thread exits or execs, and belongs to that thread.
+ *
+ * The probe may not sleep. So it notes the call here and leaves the serving to task work, which
+ * runs on the thread's way back to user mode.
  */
 struct kloom_member {
 	struct hlist_node by_thread;
@@ -37,37 +43,60 @@ struct kloom_member {
 	atomic_t todo; /* the work is queued while this is not 0 */
 
 	enum kloom_member_role role;
-	struct kloom_carrier *carrier; /* in that role, for as long as it has the address space */
-	struct kloom_pthread *pthread; /* that is on it; others read it as a hint */
-	struct kloom_runtime *runtime; /* held: the last in whose crew it was */
+	/* Only in the carrier's role, and valid while the thread has the address space. */
+	struct kloom_carrier *carrier;
+	/* The crew pthread on this thread, or NULL; other threads read it only as a hint. */
+	struct kloom_pthread *pthread;
+	/* That of the last crew that the thread was in; a reference is held. */
+	struct kloom_runtime *runtime;
 	struct list_head in_crew; /* under process->lock */
-	unsigned int crew_number; /* of the crew that it is like in all that cannot be compared */
+	/*
+	 * The crew with which this thread shares all the inherited state that cannot be compared,
+	 * or 0. A call whose effect on the thread is unknown resets it.
+	 */
+	unsigned int crew_number;
+	/*
+	 * Why the pthread on this thread was promoted: a system call's number, or a KLOOM_CAUSE_*.
+	 */
 	u16 promoted_for;
+	/* A copy of clear_child_tid, for waking the joiner after Linux has cleared the original. */
 	int __user *exit_word;
 
 	struct kloom_call call; /* as the program made it */
 	struct kloom_call amended; /* as Linux makes it */
-	unsigned long call_address; /* of the instruction after it */
-	bool only_tries; /* it was given no time to wait */
+	unsigned long call_address; /* of the instruction that follows the system call */
+	bool only_tries; /* amended is an epoll wait whose time-out has been set to zero */
 
-	/* It is on its way to make a call again. No signal may come between, so all are blocked. */
+	/*
+	 * KLOOM_REAL or KLOOM_RETRY while the thread is on its way to make a call again, and
+	 * otherwise 0. No handler may run in between, so all signals are blocked, and own_mask
+	 * keeps the real mask.
+	 */
 	enum kloom_verdict redoes;
 	sigset_t own_mask;
 
-	/* From the clone for a native pthread until that has spawned itself. See pthread/birth.c. */
+	/*
+	 * These are used from the clone of a native pthread until that pthread has spawned itself.
+	 * See pthread/birth.c.
+	 */
 	struct kloom_pthread *newborn;
 	struct pt_regs parent_regs;
 	unsigned long parent_thread_pointer;
 
 	struct kloom_upcall *spare_upcall;
-	struct kloom_pthread_state before_sigreturn; /* only its signal stack */
+	struct kloom_pthread_state before_sigreturn; /* only the signal stack is used */
 
-	struct kloom_waiting waiting; /* unless a pthread is on it */
+	/* For calls that are not a crew pthread's, which has its own. */
+	struct kloom_waiting waiting;
 	struct kloom_manager_state manager;
 	struct rcu_head rcu;
 };
 
-/* The code that a carrier runs at home is the program's to change, so it too may make any call. */
+/*
+ * Whether the member is a carrier with a crew pthread on it. A call from a carrier does not prove
+ * that: the program can change the user code that an idle carrier runs, so an idle carrier too may
+ * make any call.
+ */
 static inline bool kloom_carries_pthread(const struct kloom_member *member)
 {
 	return member->carrier && member->pthread;

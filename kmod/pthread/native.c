@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Pthreads that are tasks of the native API. The library switches them, with the same request as any
- * other task, so a switch changes only the identity. This is all that is too rare for that. One that
- * changes anything else of its thread's is pinned, and is then bound to that thread until both end.
+ * Native pthreads, which are the default tasks of the program's own runtime.
+ *
+ * The library switches them with the same requests as any other task, and the module's fast path
+ * changes only the identity: the thread pointer, the signal mask and the key rights. This file has
+ * the slow path, for pending signals, names and credentials. A native pthread that changes any
+ * other state of its thread needs that thread for good, and is tied to it until both end.
  */
 #include "pthread/native.h"
 #include "pthread/creds.h"
@@ -15,7 +18,10 @@ static bool library_is_valid(const struct kloom_library *library)
 	       !(library->flags & ~KLOOM_LIBRARY_CANCELS);
 }
 
-/* Others read the fields without the lock, and any mixture of two valid sets is harmless. */
+/*
+ * Registers the library, whose default tasks the process is to run. process->library is read
+ * without the lock, which is safe because any mixture of two valid sets of fields is harmless.
+ */
 int kloom_native_serve(struct kloom_process *process, const struct kloom_library *library)
 {
 	int error = -EBUSY;
@@ -31,14 +37,17 @@ int kloom_native_serve(struct kloom_process *process, const struct kloom_library
 		WRITE_ONCE(process->futexes->has_upcalls, true);
 		memcpy(process->thread_name, current->comm, sizeof(process->thread_name) - 1);
 		WRITE_ONCE(process->model, task_pid_nr(current));
-		/* A run sets the same values again, while calls of the last may still read them. */
+		/*
+		 * Each kloom_run() stores the same values again, while calls that began in the
+		 * previous run may still be reading them.
+		 */
 		data_race(process->library = *library);
 	}
 	mutex_unlock(&process->lock);
 	return error;
 }
 
-/* The calling thread's, or NULL. */
+/* Returns the calling thread's carrier, or NULL. */
 struct kloom_carrier *kloom_native_carrier(void)
 {
 	struct kloom_carrier *carrier;
@@ -52,8 +61,9 @@ struct kloom_carrier *kloom_native_carrier(void)
 }
 
 /*
- * The library's own calls are the thread's. So are those that are made with another thread pointer,
- * as by the handler through which setuid() reaches the thread.
+ * Returns the native pthread that is making the current system call, or NULL if the call counts as
+ * the thread's own. That is so for calls from the library's code. It is also so for calls that are
+ * made with another thread pointer, as in the signal handler by which setuid() reaches the thread.
  */
 struct kloom_pthread *kloom_native_caller(const struct kloom_process *process)
 {
@@ -69,8 +79,11 @@ struct kloom_pthread *kloom_native_caller(const struct kloom_process *process)
 }
 
 /*
- * The caller's carrier, if its call may wait as an upcall. With a thread for good, that is worth it
- * only for the sake of a cancel. A handler's upcall would use up the wake of the one that it interrupted.
+ * Returns the caller's carrier if the current call may wait in an upcall, and otherwise NULL.
+ *
+ * For a pthread that keeps its thread anyway, an upcall is worth its cost only if a cancel may have
+ * to end the wait. Upcalls do not nest: the upcall of a signal handler would consume the wake that
+ * is meant for the upcall which the handler interrupted.
  */
 struct kloom_carrier *kloom_native_carrier_for_upcall(const struct kloom_process *process)
 {
@@ -86,7 +99,10 @@ struct kloom_carrier *kloom_native_carrier_for_upcall(const struct kloom_process
 	return carrier;
 }
 
-/* Linux is to release the pthread's robust locks if the process ends. */
+/*
+ * Gives the pthread's robust list to the thread that it keeps, so that Linux releases the pthread's
+ * robust locks if the process ends.
+ */
 static void give_robust_list(struct kloom_pthread *pthread)
 {
 	if (!pthread->has_own_thread)
@@ -100,7 +116,11 @@ void kloom_native_keep_thread(struct kloom_pthread *pthread)
 	give_robust_list(pthread);
 }
 
-/* Before a call after which the thread's creds may pass for everybody's. */
+/*
+ * Called before a call that changes credentials, after which the thread's credentials may be taken
+ * as those of all tasks. If the running task has already changed them for itself alone, it has to
+ * keep the thread.
+ */
 void kloom_native_keep_thread_if_creds_differ(void)
 {
 	const struct kloom_carrier *carrier = kloom_native_carrier();
@@ -109,7 +129,10 @@ void kloom_native_keep_thread_if_creds_differ(void)
 		kloom_native_keep_thread(kloom_pthread_of(carrier->identity));
 }
 
-/* In place of exit: glibc is done with the pthread, and the library ends the task. */
+/*
+ * Replaces the pthread's exit call. glibc has finished with the pthread, so the thread is sent to
+ * the library, which ends the task.
+ */
 void kloom_native_leave(struct kloom_pthread *pthread)
 {
 	const unsigned long args[6] = { (unsigned long)pthread->state.robust_list, pthread->id };
@@ -118,8 +141,10 @@ void kloom_native_leave(struct kloom_pthread *pthread)
 }
 
 /*
- * setuid() has each thread make the call, and then makes it once more for its caller. Neither sets
- * the task apart. Any other change is seen as the task is taken off.
+ * Follows up a call that changes credentials. glibc's setuid() has each thread make the call in a
+ * signal handler, and then makes the call once more in the calling task. In both cases the new
+ * credentials become the carrier's own, so that the task does not seem to differ from its carrier.
+ * Any other change is found when the task is unloaded, and makes the task keep its thread.
  */
 void kloom_native_note_creds(const struct kloom_process *process)
 {
@@ -168,7 +193,10 @@ static void load(struct kloom_carrier *carrier)
 	update_slow_path_and_unlock(pthread);
 }
 
-/* All that are pending for the thread alone, but for those that are meant for the thread itself. */
+/*
+ * The signals that follow the task when they are pending for its thread. The rest are meant for the
+ * thread itself.
+ */
 static sigset_t signals_of_task(const struct kloom_pthread *pthread)
 {
 	unsigned int thread_signal = READ_ONCE(pthread->process->library.thread_signal);
@@ -181,13 +209,20 @@ static sigset_t signals_of_task(const struct kloom_pthread *pthread)
 	return signals;
 }
 
-/* Linux gives a signal for the process to a thread, so a task that alone takes one must have a thread. */
+/*
+ * Whether the running task has unblocked a signal that the runtime's threads block. Linux delivers
+ * a signal for the process only to a thread that does not block it, so such a task has to stay on a
+ * thread.
+ */
 bool kloom_native_takes_more_signals(const struct kloom_process *process)
 {
 	return READ_ONCE(process->library.blocked) & ~current->blocked.sig[0];
 }
 
-/* Gives whether the pthread may leave the thread. */
+/*
+ * Moves the signal mask and the pending signals from the thread to the pthread. Returns whether the
+ * pthread may leave the thread; if not, the carrier is tied to it.
+ */
 static bool collect(struct kloom_carrier *carrier, struct kloom_pthread *pthread)
 {
 	sigset_t signals = signals_of_task(pthread);
@@ -205,7 +240,10 @@ static bool collect(struct kloom_carrier *carrier, struct kloom_pthread *pthread
 	return !pthread->needs_thread;
 }
 
-/* A pinned task leaves its identity on, for the handlers of signals that name the thread. */
+/*
+ * A pthread that keeps its thread leaves its identity loaded while it waits, because a signal that
+ * is sent to the thread's own id may run a handler there.
+ */
 static void unload(struct kloom_carrier *carrier)
 {
 	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
@@ -230,12 +268,15 @@ static void end(struct kloom_identity *identity)
 {
 	struct kloom_pthread *pthread = kloom_pthread_of(identity);
 
-	/* Only the task's owner, or the thread that keeps it, comes here. */
+	/*
+	 * Only the task's owner, or the thread that keeps the task, calls this. So two calls cannot
+	 * race.
+	 */
 	if (!READ_ONCE(pthread->ended))
 		kloom_pthread_end(pthread);
 }
 
-/* Those who join the pthread itself find it gone in every way. */
+/* The joiner is woken last, so that a caller of pthread_join() finds the pthread wholly gone. */
 static void exit_pthread(struct kloom_carrier *carrier)
 {
 	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);

@@ -17,7 +17,7 @@ void kloom_native_keep_thread_if_creds_differ(void);
 bool kloom_native_takes_more_signals(const struct kloom_process *process);
 void kloom_native_leave(struct kloom_pthread *pthread);
 
-/* These follow up a call that a thread has made. */
+/* These run after Linux has made a call that may have changed the thread's credentials or name. */
 void kloom_native_note_creds(const struct kloom_process *process);
 void kloom_native_note_name(const struct kloom_process *process);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The table of the processes whose calls are caught. */
+/* The table of the processes whose system calls are intercepted. */
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
@@ -31,7 +31,10 @@ static struct kloom_process *process_new(struct mm_struct *mm, const struct kloo
 	refcount_set(&process->users, 1);
 	kref_init(&process->refs);
 
-	/* The child of a fork has its parent's filters and epolls. */
+	/*
+	 * The child of a fork inherits seccomp filters and epolls, and so the limits that they
+	 * caused.
+	 */
 	rcu_read_lock_sched();
 	parent = kloom_process_of(current->mm);
 	if (parent) {
@@ -42,7 +45,10 @@ static struct kloom_process *process_new(struct mm_struct *mm, const struct kloo
 	return process;
 }
 
-/* Adds a user to the address space's process, which the first one makes. Needs its mmap lock. */
+/*
+ * Adds a user to the record of this address space, and makes the record if there is none. The
+ * caller holds the mmap lock of the address space.
+ */
 struct kloom_process *kloom_process_join(struct mm_struct *mm, struct file *file,
 				   const struct kloom_ioc_intercept *settings)
 {
@@ -89,7 +95,10 @@ void kloom_process_put(struct kloom_process *process)
 	kref_put(&process->refs, process_free);
 }
 
-/* The members have taken the pthreads with them. A runtime is left only if its start was cut short. */
+/*
+ * Runs once the last user has gone. The crew pthreads have ended with the members by then. A
+ * runtime is left only if the start of its crew was cut short.
+ */
 static void let_go_of_all(struct kloom_process *process)
 {
 	struct kloom_upcall *upcall, *next;
@@ -112,7 +121,7 @@ static void let_go_of_all(struct kloom_process *process)
 		unpin_user_pages_dirty_lock(&page, 1, true);
 	}
 	mmdrop(process->mm);
-	/* This takes effect only after the caller has returned from the module. */
+	/* This may be the module's last reference, but fput() defers the release of the file. */
 	fput(process->file);
 	kloom_process_put(process);
 }
@@ -122,7 +131,10 @@ static void let_go_later(struct work_struct *work)
 	let_go_of_all(container_of(work, struct kloom_process, ending));
 }
 
-/* Ending a runtime or a wait takes locks under which others fault, so it may have to be put off. */
+/*
+ * Drops a user. Ending a runtime or a wait takes locks whose other holders may fault, and so may
+ * want the mmap lock. If the caller holds the mmap lock, that part is left to a work item.
+ */
 void kloom_process_leave(struct kloom_process *process, bool holds_mmap_lock)
 {
 	might_sleep();
@@ -143,13 +155,17 @@ int kloom_process_provide_futexes(struct kloom_process *process)
 {
 	lockdep_assert_held(&process->lock);
 	if (!process->futexes) {
-		/* Pairs with the reads in the probe. */
+		/* Pairs with the acquire in kloom_classify_call(). */
 		smp_store_release(&process->futexes, kloom_futexes_new());
 	}
 	return process->futexes ? 0 : -ENOMEM;
 }
 
-/* Only a page of shared memory is taken, and without one nothing is counted. */
+/*
+ * Pins the page of counters that the process has named. The page must be swap-backed, as shared
+ * memory is, since a page of an ordinary file must not stay pinned. Without a page, nothing is
+ * counted.
+ */
 void kloom_process_provide_counters(struct kloom_process *process)
 {
 	struct page *page;
@@ -164,6 +180,7 @@ void kloom_process_provide_counters(struct kloom_process *process)
 		unpin_user_page(page);
 }
 
+/* Writes a notice to the process's stderr, at most once for each kind of notice. */
 void kloom_process_tell(struct kloom_process *process, enum kloom_notice notice)
 {
 	static const char *const texts[] = {
@@ -186,7 +203,9 @@ void kloom_process_tell(struct kloom_process *process, enum kloom_notice notice)
 	file = fget(2);
 	if (!file)
 		return;
-	/* A reader that has gone would earn the thread a SIGPIPE. */
+	/*
+	 * The poll comes first, since a write could block, or raise SIGPIPE if the reader has gone.
+	 */
 	if (file->f_mode & FMODE_WRITE && file->f_op->write_iter && !file->f_op->write &&
 	    kloom_poll_file(file, EPOLLOUT | EPOLLERR | EPOLLHUP) == EPOLLOUT)
 		kernel_write(file, line, size, file->f_mode & FMODE_STREAM ? NULL : &file->f_pos);

@@ -22,7 +22,7 @@ enum kloom_crew_state {
 	KLOOM_CREW_STOPPING,
 };
 
-/* Why stderr is told that a process keeps its threads. Each is said once. */
+/* The notices on stderr that say why pthreads do not run as tasks. Each is given once. */
 enum kloom_notice {
 	KLOOM_NOTICE_NO_RUNTIME,
 	KLOOM_NOTICE_NO_THREAD,
@@ -31,30 +31,45 @@ enum kloom_notice {
 };
 
 /*
- * A process that has asked for its calls to be caught. Its mapping of the device and each of its
- * members are users, and the last takes it out of the table. Whoever looks in holds only refs.
+ * A process that has asked for its system calls to be intercepted. The probe finds it by its
+ * address space.
+ *
+ * There are two counts. users counts the process's mapping of the device and each of its members;
+ * the last user takes the record out of the table and releases what it holds. refs keeps only the
+ * memory of the record, and is held by native pthreads and by tools that inspect the process.
  */
 struct kloom_process {
 	struct hlist_node by_mm;
 	struct mm_struct *mm;
-	struct pid *pid; /* set by the first call, so that the child of a vfork is left alone */
+	/*
+	 * The thread group. It tells the process from a vfork child, which shares the address space
+	 * but is left alone. After a fork it is set by the first intercepted call.
+	 */
+	struct pid *pid;
 	struct kloom_ioc_intercept settings;
 
 	/* The probe reads these without the lock. */
-	struct kloom_futexes *futexes; /* from when the first task is near */
+	struct kloom_futexes *futexes; /* NULL until a crew starts or the library registers */
+	/* Whether new pthreads are to be crew pthreads. */
 	bool makes_tasks;
-	bool is_closing; /* its threads keep no record between calls, so that it can end */
+	bool is_closing; /* members are freed after each call, so that the last user can go */
+	/* Epoll waits are left to Linux; see kloom_epoll_may_lose_events(). */
 	bool epoll_needs_thread;
-	bool has_kept_signals; /* some pthread has had one waiting for it */
-	struct kloom_library library; /* zeros unless it serves the native API's tasks */
-	pid_t model; /* the thread that said so, which their carriers are like; in the first namespace */
+	bool has_kept_signals; /* a signal has at some time been kept in a pthread's record */
+	struct kloom_library library; /* all zeros unless the process runs native pthreads */
+	/*
+	 * The thread that registered the library, by its id in the initial namespace. The carriers
+	 * of native pthreads inherit their attributes from it.
+	 */
+	pid_t model;
 	char thread_name[TASK_COMM_LEN]; /* of that thread */
+	/* A bit for each enum kloom_notice that has been given. */
 	unsigned long notices;
 
 	struct mutex lock; /* guards this group, though the probe reads some of it as a hint */
 	enum kloom_crew_state state;
 	unsigned int crew_number; /* goes up with each start */
-	struct kloom_runtime *runtime; /* unless there is no crew */
+	struct kloom_runtime *runtime; /* the crew's, or NULL if there is no crew */
 	struct list_head crew;
 	struct task_struct __rcu *manager;
 	const struct cred __rcu *idle_creds;
@@ -62,20 +77,23 @@ struct kloom_process {
 	bool expects_thread; /* a clone has been made, and its child has yet to report */
 	int clone_nr; /* the call by which the program made its first pthread */
 	u64 carriers_started;
+	/* The thread that is starting the crew, and the call that it has to repeat afterwards. */
 	struct kloom_member *starter;
 	struct kloom_call starters_call;
 	unsigned long starters_address;
 	struct xarray tasks; /* the pthreads that are tasks, by slot */
 	unsigned int nr_tasks;
+	/* The number of crew pthreads, including the promoted ones. */
 	unsigned int nr_pthreads;
 	u64 generation; /* of the newest task */
 	struct kloom_counters *counters; /* in a pinned page of the process's, or NULL */
 	u32 promoted[KLOOM_NR_CAUSES];
 
-	wait_queue_head_t changes; /* of the crew, or a pthread that was pinned has got a thread */
-	wait_queue_entry_t signal_hook; /* the manager's */
-	wait_queue_head_t *signal_queue; /* that it is on, or NULL */
-	spinlock_t upcalls_lock; /* guards the next, and is only ever held alone */
+	/* Woken when the crew changes, and when a pthread that needs a thread gets one or ends. */
+	wait_queue_head_t changes;
+	wait_queue_entry_t signal_hook; /* tells the manager of each signal that is sent */
+	wait_queue_head_t *signal_queue; /* the queue that signal_hook is on, or NULL */
+	spinlock_t upcalls_lock; /* guards the list; no other lock is taken inside it */
 	struct list_head upcalls;
 
 	struct file *file; /* holds the module, and keeps the probe registered */
@@ -88,7 +106,11 @@ struct kloom_process {
 #define KLOOM_PROCESS_HASH_BITS 10
 extern struct hlist_head kloom_processes[1 << KLOOM_PROCESS_HASH_BITS];
 
-/* Every system call on the machine comes here. The result stays until rcu_read_unlock_sched(). */
+/*
+ * Returns the record of an address space, or NULL. This must be quick, since the probe calls it for
+ * the system calls of every process on the machine. The result stays valid until
+ * rcu_read_unlock_sched().
+ */
 static __always_inline struct kloom_process *kloom_process_of(const struct mm_struct *mm)
 {
 	struct kloom_process *process;
@@ -101,7 +123,7 @@ static __always_inline struct kloom_process *kloom_process_of(const struct mm_st
 
 static inline bool kloom_has_pthreads(const struct kloom_process *process)
 {
-	/* A thread that has learnt of a pthread has also seen it counted. */
+	/* No lock is needed: a pthread is counted before any thread can learn its id. */
 	return data_race(process->nr_pthreads || process->library.end);
 }
 
@@ -114,7 +136,10 @@ int kloom_process_provide_futexes(struct kloom_process *process);
 void kloom_process_provide_counters(struct kloom_process *process);
 void kloom_process_tell(struct kloom_process *process, enum kloom_notice notice);
 
-/* Other processes write the counters too, and this one can write anything there. */
+/*
+ * Other processes add to the same counters, hence the atomic. User space can write anything to the
+ * page, so the result must not be trusted.
+ */
 #define kloom_counters_add(process, field, amount) \
 	((process)->counters ? atomic_add_return(amount, (atomic_t *)&(process)->counters->field) : 0)
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Giving a pthread a thread of its own, and taking it back. The carrier that the pthread is on already
- * has all that is the pthread's, so it only has to leave the crew.
+ * Promotion gives a crew pthread a thread of its own, and demotion makes it a task again. The
+ * carrier that runs the pthread already has all of the pthread's state, so to promote the pthread
+ * the carrier only has to leave the crew.
  */
 #include "pthread/crew.h"
 #include "pthread/promote.h"
@@ -75,7 +76,11 @@ static bool make_task_again(struct kloom_member *member)
 	return false;
 }
 
-/* The registers must be those with which the pthread is to go on. True: the thread is a free carrier. */
+/*
+ * Makes a promoted pthread a task again. The thread's user registers must be those with which the
+ * pthread is to go on. Returns true if that worked, and the thread is then a carrier with no
+ * pthread on it.
+ */
 bool kloom_demote(struct kloom_member *member)
 {
 	struct kloom_process *process = member->process;
@@ -87,7 +92,7 @@ bool kloom_demote(struct kloom_member *member)
 		member->crew_number = 0;
 		goto unlock;
 	}
-	/* The manager is not waiting for this one. */
+	/* The manager did not start this carrier, so must not count it as a new arrival. */
 	member->carrier->has_arrived = true;
 	is_task = make_task_again(member);
 	if (is_task) {
@@ -102,7 +107,7 @@ unlock:
 	return is_task;
 }
 
-/* For a thread that has exited, or has begun another program. */
+/* Cleans up after a thread that is exiting, or that has begun another program by exec. */
 void kloom_member_exit(struct kloom_member *member)
 {
 	struct kloom_pthread *pthread = member->pthread;
@@ -131,7 +136,9 @@ void kloom_member_exit(struct kloom_member *member)
 		kloom_crew_remove(member);
 	mutex_unlock(&process->lock);
 
-	/* Linux has cleared the word, but has woken only its own waiters. */
+	/*
+	 * Linux has cleared the exit word, but has woken only the waiters in its own futex table.
+	 */
 	if (exit_word && READ_ONCE(process->futexes))
 		kloom_futex_wake_joiner(process->futexes, exit_word);
 	kloom_member_free(member);

@@ -4,7 +4,7 @@
 
 #include "pthread/member.h"
 
-/* For a member that has a pthread on it. These two do not sleep. */
+/* These two need a member with a crew pthread on it. They do not sleep. */
 static inline bool kloom_must_promote(const struct kloom_member *member)
 {
 	return READ_ONCE(member->pthread->needs_thread) || kloom_thread_is_traced() ||

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Pthreads. While a carrier runs one, it has that pthread's registers, mask, signal stack, pending
- * signals, credentials and name. So Linux itself delivers the pthread's signals and faults, and
- * checks its creds, and most calls need not be caught at all.
+ * The records of pthreads: their ids, their pending signals, and moving them on and off threads.
+ *
+ * While a carrier runs a pthread, the carrier's thread has that pthread's registers, signal mask,
+ * signal stack, pending signals, credentials and name. So Linux itself delivers the pthread's
+ * signals and faults and checks its credentials, and most system calls need not be intercepted at
+ * all.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -10,15 +13,19 @@
 #include "pthread/pthread.h"
 #include "sched/trace.h"
 
+/* A pending signal that waits in a pthread's record until the pthread is on a thread. */
 struct kept_signal {
 	struct list_head link;
 	struct kernel_siginfo info;
-	bool was_ignored; /* when it was kept */
+	bool was_ignored; /* its action was already to ignore it when it entered the record */
 };
 
-/* Locks that processes share name their owners by id, so no two pthreads on the machine have one. */
+/*
+ * All pthreads, by id. A lock in shared memory names its owner by id, so ids are unique across the
+ * whole machine.
+ */
 static struct hlist_head pthreads[1 << 14];
-static DEFINE_SPINLOCK(pthreads_lock); /* guards changes to the table, and these two */
+static DEFINE_SPINLOCK(pthreads_lock); /* guards changes to the table, and the next two */
 static pid_t last_id = KLOOM_LAST_PTHREAD_ID;
 static unsigned int nr_pthreads;
 
@@ -53,7 +60,10 @@ void kloom_pthread_put(struct kloom_pthread *pthread)
 	kref_put(&pthread->refs, pthread_free);
 }
 
-/* Gives it an id, by which others can find it from then on. False if half of all are in use. */
+/*
+ * Gives the pthread an id, by which others can find it from then on. Returns false if half of all
+ * ids are in use, a limit that keeps the search for a free id short.
+ */
 static bool publish(struct kloom_pthread *pthread, struct kloom_process *process)
 {
 	bool has_room;
@@ -124,7 +134,11 @@ struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process, un
 	return NULL;
 }
 
-/* A native pthread changes thread without the lock. From here on it waits for the unlock to go on. */
+/*
+ * Takes pthread->lock, and brings pthread->thread up to date. A native pthread normally changes
+ * thread without the lock. So this forces its switches onto the slow path, where they wait until
+ * the caller has unlocked.
+ */
 void kloom_pthread_lock(struct kloom_pthread *pthread)
 {
 	mutex_lock(&pthread->lock);
@@ -157,7 +171,7 @@ static void free_signal(struct kloom_pthread *pthread, struct kept_signal *signa
 	kfree(signal);
 }
 
-/* With 0, all of them. */
+/* Discards the kept signals that have this number, or all of them if the number is 0. */
 static void discard_signal(struct kloom_pthread *pthread, int number)
 {
 	struct kept_signal *signal, *next;
@@ -168,14 +182,18 @@ static void discard_signal(struct kloom_pthread *pthread, int number)
 			free_signal(pthread, signal);
 }
 
-/* Of the process's pthreads in a bucket that keep a signal, the one whose id is next after this one. */
+/*
+ * Looks in one bucket for pthreads of the process that keep a signal. Returns the one with the
+ * lowest id above after, with a reference, or NULL. Going by id lets the caller drop the table's
+ * lock between two pthreads.
+ */
 static struct kloom_pthread *next_with_signals(const struct kloom_process *process, unsigned int bucket, pid_t after)
 {
 	struct kloom_pthread *pthread, *next = NULL;
 
 	spin_lock(&pthreads_lock);
 	hlist_for_each_entry(pthread, &pthreads[bucket], by_id)
-		/* A signal that is being sent just now may as well have come later. */
+		/* A signal that races with this read counts as sent after the discard. */
 		if (pthread->process == process && data_race(pthread->nr_signals) && pthread->id > after &&
 		    (!next || pthread->id < next->id))
 			next = pthread;
@@ -202,7 +220,10 @@ void kloom_pthreads_discard_signal(const struct kloom_process *process, int numb
 	}
 }
 
-/* For a pthread that is on the calling thread, or on none. It drops the pthread's own reference. */
+/*
+ * Ends a pthread that is on the calling thread or on no thread, and drops the reference that the
+ * pthread holds to itself.
+ */
 void kloom_pthread_end(struct kloom_pthread *pthread)
 {
 	spin_lock(&pthreads_lock);
@@ -234,7 +255,10 @@ void kloom_pthreads_exit(void)
 	WARN_ON_ONCE(nr_pthreads);
 }
 
-/* Makes a task of a pthread that is on no thread. creator is the caller's carrier, if it has a task. */
+/*
+ * Makes a task of a crew pthread that is on no thread, and queues that task. creator is the
+ * caller's carrier if the caller is itself a task, and otherwise NULL.
+ */
 int kloom_pthread_enlist(struct kloom_pthread *pthread, struct kloom_carrier *creator)
 {
 	struct kloom_ioc_spawn spawn = { .family = pthread->family };
@@ -270,7 +294,7 @@ int kloom_pthread_enlist(struct kloom_pthread *pthread, struct kloom_carrier *cr
 	return 0;
 }
 
-/* Once the task has ended, so that its slot can be used again. */
+/* Frees a task's slot for reuse. The task must have ended. */
 void kloom_pthread_delist(struct kloom_process *process, u64 task)
 {
 	lockdep_assert_held(&process->lock);
@@ -287,7 +311,10 @@ bool kloom_signal_is_ignored(int number)
 	return handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number));
 }
 
-/* Gives 0 if none of them is pending for the thread alone. */
+/*
+ * Dequeues one of the given signals from the calling thread's private queue, into *signal. Returns
+ * its number, or 0 if none of them is pending there.
+ */
 static int take_signal(const sigset_t *signals, struct kept_signal *signal)
 {
 	sigset_t others;
@@ -305,8 +332,12 @@ static int take_signal(const sigset_t *signals, struct kept_signal *signal)
 }
 
 /*
- * A sigaction() that ignores a signal discards it from the threads first, and from the pthreads
- * afterwards. A signal that moves to a thread between those two steps has to be discarded here.
+ * Sends a kept signal to the calling thread.
+ *
+ * A sigaction() that ignores a signal discards it in two steps: first Linux clears the threads'
+ * queues, and then the module clears the pthreads' records. A signal that moves from a record to a
+ * thread between those steps would escape both, so it is taken back here. A signal that was already
+ * ignored when it was kept stays, as a blocked signal does in Linux.
  */
 static void give_signal(struct kept_signal *signal)
 {
@@ -337,16 +368,23 @@ static void keep_signal(struct kloom_pthread *pthread, struct kept_signal *signa
 	WRITE_ONCE(pthread->process->has_kept_signals, true);
 }
 
-/* Moves those signals from the thread to the pthread. False if there is no memory for that. */
+/*
+ * Moves the given signals from the calling thread's private queue to the pthread's record. Returns
+ * false if memory runs out.
+ */
 bool kloom_pthread_take_signals(struct kloom_pthread *pthread, const sigset_t *signals)
 {
-	/* The program's senders hold the pthread's lock. */
+	/* Whoever signals this pthread by its id holds its lock, so cannot race with this read. */
 	while (data_race(current->pending.signal.sig[0]) & signals->sig[0]) {
 		struct kept_signal *signal = kmalloc(sizeof(*signal), GFP_KERNEL_ACCOUNT);
 
 		if (!signal)
 			return false;
-		/* It is counted first, so that a sigaction() which misses it in the thread looks here. */
+		/*
+		 * The entry goes into the record before the signal leaves the thread. A sigaction()
+		 * that no longer finds the signal in the thread is then sure to see nr_signals
+		 * raised, and waits for the lock to discard the signal here.
+		 */
 		keep_signal(pthread, signal);
 		if (!take_signal(signals, signal))
 			free_signal(pthread, signal);
@@ -364,20 +402,25 @@ bool kloom_pthread_has_due_signal(const struct kloom_pthread *pthread)
 	return false;
 }
 
-/* One that is due has the pthread stay: it may be the SIGKILL that ends the process. */
+/*
+ * Moves the thread's private signals to the pthread, which is about to leave. Returns false, with
+ * the signals back in the thread, if memory runs out or if any signal is not blocked. Such a signal
+ * has to be delivered first: it may be the SIGKILL that ends the process.
+ */
 static bool take_all_signals(struct kloom_pthread *pthread)
 {
-	/* As above. */
+	/* Whoever signals this pthread by its id holds its lock, so cannot race with this read. */
 	if (likely(data_race(sigisemptyset(&current->pending.signal))))
 		return true;
 	if (kloom_pthread_take_signals(pthread, &current->blocked) &&
-	    /* A stale answer is as good as that of a moment before. */
+	    /* A signal that races with this read counts as sent a moment later. */
 	    data_race(sigisemptyset(&current->pending.signal)))
 		return true;
 	kloom_pthread_give_signals(pthread);
 	return false;
 }
 
+/* Puts a crew pthread on the calling thread. */
 void kloom_pthread_load(struct kloom_pthread *pthread)
 {
 	const struct kloom_pthread_state *state = &pthread->state;
@@ -412,7 +455,10 @@ static void save_state(struct kloom_pthread_state *state)
 	}
 }
 
-/* False if it has to stay. Otherwise the thread still has its mask, for the next pthread to replace. */
+/*
+ * Takes a crew pthread off the calling thread, or returns false if the pthread has to stay. The
+ * thread is left with the pthread's signal mask, which the next load replaces.
+ */
 bool kloom_pthread_unload(struct kloom_pthread *pthread)
 {
 	bool leaves;
@@ -431,7 +477,7 @@ bool kloom_pthread_unload(struct kloom_pthread *pthread)
 	return leaves;
 }
 
-/* If the pthread waits, it gets a carrier and looks at its signals again. */
+/* Wakes the pthread if it waits, so that it gets a carrier and looks at its signals again. */
 void kloom_pthread_wake(struct kloom_pthread *pthread)
 {
 	lockdep_assert_held(&pthread->lock);
@@ -440,7 +486,10 @@ void kloom_pthread_wake(struct kloom_pthread *pthread)
 				     pthread->is_native ? KLOOM_EVENT_SIGNAL : KLOOM_EVENT_READY, NULL);
 }
 
-/* For the pthread that is on the calling thread. It does not sleep. */
+/*
+ * Marks the pthread as needing a thread for good. The pthread must be on the calling thread, unless
+ * the caller holds its lock. This does not sleep.
+ */
 void kloom_pthread_keep_thread(struct kloom_pthread *pthread, unsigned int cause)
 {
 	if (!READ_ONCE(pthread->needs_thread))
@@ -460,8 +509,9 @@ static bool holds_executor_of(const struct kloom_runtime *runtime)
 }
 
 /*
- * Gives the id of the thread that is now the pthread's for good; or -ESRCH, or -EINTR. A cooperative
- * task cannot wait here for another to run, and gets -EDEADLK.
+ * Makes the pthread keep a thread for good, waits until it is on one, and returns that thread's id.
+ * Returns -ESRCH if the pthread has ended, or -EINTR. In a cooperative runtime the pthread might
+ * never run while the caller occupies an executor, so such a caller gets -EDEADLK.
  */
 pid_t kloom_pthread_require_thread(struct kloom_pthread *pthread, unsigned int cause)
 {
@@ -509,8 +559,11 @@ static int queue_signal(struct kloom_pthread *pthread, const struct kernel_sigin
 }
 
 /*
- * For a thread of the same process. The two signals that no thread can refuse need not wait. A native
- * pthread has the creds of whichever thread it is on, so setuid() is to pass it over.
+ * Sends a signal to a pthread of the caller's own process.
+ *
+ * SIGKILL and SIGSTOP act on the whole process, so they go to the calling thread at once. The
+ * signal by which glibc's setuid() reaches every thread gives -ESRCH for a native pthread. Such a
+ * pthread has the credentials of whichever thread it is on, so setuid() must pass it over.
  */
 int kloom_pthread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *info)
 {
@@ -530,7 +583,7 @@ int kloom_pthread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *i
 	return error;
 }
 
-/* For one that has been promoted, this is as of Linux's last tick. */
+/* The time of a promoted pthread is only as fresh as Linux's last tick. */
 u64 kloom_pthread_cpu_time(struct kloom_pthread *pthread)
 {
 	lockdep_assert_held(&pthread->lock);
@@ -546,7 +599,7 @@ void kloom_pthread_get_name(const struct kloom_pthread *pthread, char name[TASK_
 		    TASK_COMM_LEN);
 }
 
-/* The last byte of a name is always zero, so those who read it meanwhile find its end. */
+/* The last byte of a name always stays zero, so a reader without the lock still finds an end. */
 void kloom_pthread_rename(struct kloom_pthread *pthread, const char name[TASK_COMM_LEN])
 {
 	lockdep_assert_held(&pthread->lock);

@@ -6,65 +6,111 @@
 #include "pthread/context.h"
 #include "pthread/process.h"
 
-/* What else Linux keeps for a thread. A native pthread has only the list and the word. */
+/*
+ * What Linux keeps for a thread besides its registers and signal mask. A native pthread uses only
+ * robust_list and exit_word.
+ */
 struct kloom_pthread_state {
 	unsigned long signal_stack;
 	size_t signal_stack_size;
 	unsigned int signal_stack_flags;
 	struct robust_list_head __user *robust_list;
+	/* The thread's clear_child_tid: it is zeroed at the end, and the joiner waits on it. */
 	int __user *exit_word;
 	const struct cred *creds;
 };
 
-/* A pthread that has been stopped, in a call or anywhere else. */
+/*
+ * What a crew pthread needs in order to go on after it has left its thread: its registers, and the
+ * system call that it waits in, if any.
+ */
 struct kloom_stopped {
 	struct kloom_context context;
 	struct kloom_waiting waiting;
 };
 
 /*
- * A pthread without a kernel thread of its own making. As a task it goes from carrier to carrier.
- * Once it has been promoted it keeps one, which has left the crew. A native one is instead a task of
- * the program's own runtime, and holds its process. The pthread holds a reference until it ends, and so
- * does whoever has looked it up. It is freed after a grace period.
+ * A pthread whose clone the module answered itself, so that Linux made no thread for it. It runs as
+ * a task, and goes from carrier to carrier. There are two kinds.
+ *
+ * A crew pthread belongs to a program under kloom run. The module switches it, and keeps its
+ * registers in stopped. If it has to have a thread of its own it is promoted: it stops being a task
+ * and keeps its carrier's thread, which leaves the crew.
+ *
+ * A native pthread is a default task of the program's own runtime. The library switches it, and its
+ * registers are on its stack. It holds a reference to its struct kloom_process.
+ *
+ * A pthread holds a reference to its own record until it ends, and so does whoever has looked the
+ * record up. The record is freed an RCU grace period after the last reference has gone.
  */
 struct kloom_pthread {
-	/* These belong to the thread that it is on, or else to the lock. */
+	/*
+	 * While the pthread is on a thread, that thread owns these two. Otherwise lock guards them.
+	 */
 	struct kloom_identity identity;
 	struct kloom_pthread_state state;
 
 	pid_t id;
 	struct hlist_node by_id;
-	u32 __user *id_word; /* where clone put it */
+	u32 __user *id_word; /* where the clone stored the id for glibc */
 	u32 family;
-	u32 upcalls; /* the token of the last */
-	unsigned long stack, stack_size; /* of a native one */
+	u32 upcalls; /* the token of the latest upcall, which the library must give back */
+	unsigned long stack, stack_size; /* of a native pthread */
 	bool is_native;
-	bool blocks; /* it goes on no upcalls; this and the next two are for a native one */
-	bool is_signalling_all; /* in setuid(), with a lock that the manager needs to make a thread */
-	bool has_own_thread; /* that is, it is pinned and the thread has its robust list */
-	struct kloom_process *process; /* unless it is native, only to be compared once it may have ended */
+	/*
+	 * The next three are only for a native pthread. With this one set, a wait in libc blocks
+	 * the thread, and makes no upcall.
+	 */
+	bool blocks;
+	/* It is in setuid(), where glibc holds a lock that the manager needs to make a thread. */
+	bool is_signalling_all;
+	/* It keeps its thread for good, and the thread has been given its robust list. */
+	bool has_own_thread;
+	/*
+	 * A crew pthread holds no reference to the process. So once the pthread may have ended,
+	 * this pointer may be compared but not followed.
+	 */
+	struct kloom_process *process;
 
 	struct mutex lock; /* guards this group */
-	struct task_struct *thread; /* that it is on, or NULL; read it under kloom_pthread_lock() */
-	struct kloom_runtime *runtime; /* and its task's id there, unless it is promoted */
+	/*
+	 * The thread that the pthread is on, or NULL. For a native pthread this is up to date only
+	 * under kloom_pthread_lock().
+	 */
+	struct task_struct *thread;
+	struct kloom_runtime *runtime; /* in which the pthread is a task */
+	/* The id of that task, or 0 while the pthread is promoted. */
 	u64 task;
-	s64 cpu_offset; /* to the time of that task, or of its thread */
-	char name[TASK_COMM_LEN]; /* while it is on no thread, or if it is native */
+	s64 cpu_offset; /* add this to the CPU time of the task, or of the thread if promoted */
+	/* A crew pthread that is on a thread has its name in that thread's comm instead. */
+	char name[TASK_COMM_LEN];
 	bool is_named;
-	struct list_head signals; /* those that were sent to it alone, and that no thread has */
+	/* Signals that are pending for this pthread alone, and are not in any thread's queue. */
+	struct list_head signals;
 	unsigned int nr_signals;
-	/* In either case a native one's signals wait here, though it may be on a thread. */
-	struct kloom_upcall *upcall; /* only to be compared, except by a member that identity it */
+	/*
+	 * While either of the next two is set, signals for a native pthread stay in the list above,
+	 * even if the pthread is on a thread.
+	 */
+	/*
+	 * The upcall that is under way. Only the member that runs the pthread may follow this
+	 * pointer.
+	 */
+	struct kloom_upcall *upcall;
+	/* Set while a native pthread that keeps its thread has been switched out. */
 	bool is_waiting;
 	bool ended;
-	/* It is never to leave its present or next thread. That thread may set these without the lock. */
+	/*
+	 * The pthread must never leave the thread that it is on, or the next thread if it is on
+	 * none. cause says why: a system call's number, or a KLOOM_CAUSE_*. The thread that runs
+	 * the pthread may set these two without the lock.
+	 */
 	bool needs_thread;
 	u16 cause;
 
 	struct kref refs;
 	struct rcu_head rcu;
-	struct kloom_stopped stopped[]; /* one, unless it is native */
+	struct kloom_stopped stopped[]; /* one element for a crew pthread, and none if native */
 };
 
 static inline struct kloom_pthread *kloom_pthread_of(struct kloom_identity *identity)
@@ -77,7 +123,7 @@ static inline bool kloom_may_be_pthread_id(pid_t id)
 	return id >= KLOOM_FIRST_PTHREAD_ID && id <= KLOOM_LAST_PTHREAD_ID;
 }
 
-/* Only the thread itself changes the pointer. */
+/* Only a thread itself changes its sighand pointer, so it needs no RCU to read it. */
 static inline struct sighand_struct *kloom_own_handlers(void)
 {
 	return rcu_dereference_protected(current->sighand, true);
@@ -97,10 +143,10 @@ static inline void kloom_load_signal_stack(const struct kloom_pthread_state *sta
 	current->sas_ss_flags = state->signal_stack_flags;
 }
 
-/* Gives a child of the calling thread, which has an id but is not yet a task. */
+/* Makes a crew pthread as a child of the calling thread. It has an id, but is not yet a task. */
 struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned long sp,
 				    unsigned long thread_pointer, int __user *exit_word);
-/* The caller has a second reference to a native one, for its task. */
+/* Makes a native pthread. The caller gets a second reference, which is meant for the task. */
 struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process, unsigned long thread_pointer,
 					   int __user *exit_word);
 struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pid_t id);

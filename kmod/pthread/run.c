@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Switching between pthreads. It happens in task work, where the thread's user registers are all in
- * memory and no system call is under way. So a wait costs one kernel entry, and a pthread that is
- * preempted needs neither a signal nor a thread.
+ * Switching between crew pthreads. It happens in task work, where the thread's user registers are
+ * all in memory and no system call is under way. So a wait costs one kernel entry, and a pthread
+ * that is preempted needs neither a signal nor a thread.
  */
 #include <linux/sched/signal.h>
 
@@ -29,7 +29,11 @@ static bool unload(struct kloom_member *member)
 	return true;
 }
 
-/* True if the pthread has been parked. Otherwise its call has ended, if need be by blocking. */
+/*
+ * Acts on the result of a wait's first or later attempt. Returns true if the pthread has been taken
+ * off the thread and suspended. Otherwise the call has been concluded, after blocking the thread if
+ * that was needed.
+ */
 static bool suspend_or_conclude(struct kloom_member *member, struct kloom_waiting *waiting, long result)
 {
 	if (result == KLOOM_MUST_WAIT) {
@@ -56,7 +60,10 @@ static void become_idle(struct kloom_member *member)
 	memcpy(current->comm, name, sizeof(name));
 }
 
-/* For a carrier that has no pthread on it. */
+/*
+ * Gives work to a carrier that has no pthread on it. Returns when the thread has the registers of a
+ * pthread that can go on in user mode, or has been sent home.
+ */
 void kloom_run_pthreads(struct kloom_member *member)
 {
 	struct kloom_carrier *carrier = member->carrier;
@@ -127,10 +134,16 @@ long kloom_run_yield(struct kloom_member *member)
 	return KLOOM_DONE;
 }
 
-/* For a carrier that has a pthread on it, and is on its way to user mode. A later kick may do better. */
+/*
+ * Preempts the pthread on a carrier that is on its way to user mode. If this is not a safe moment
+ * it does nothing, and a later kick tries again.
+ */
 void kloom_run_preempt(struct kloom_member *member)
 {
-	/* A tracer may only be taking a look, and a pthread that computes would never give the thread back. */
+	/*
+	 * A tracer alone is no reason to promote here. It may attach only briefly, and a pthread
+	 * that computes and never waits would never be demoted again.
+	 */
 	if (kloom_thread_is_traced() && !READ_ONCE(member->pthread->needs_thread))
 		return;
 	promote_if_needed(member);
@@ -142,8 +155,9 @@ void kloom_run_preempt(struct kloom_member *member)
 }
 
 /*
- * Linux releases the robust locks of a thread that ends, but only those that have the thread's own id
- * in them. This gives that id to the locks that have the pthread's, and says whether any lock is held.
+ * Linux releases the robust locks of a thread that ends, but only locks whose word holds the
+ * thread's own id. This replaces the pthread's id with the thread's in each lock that the pthread
+ * holds. Returns whether the pthread holds any robust lock.
  */
 static bool pass_on_robust_locks(const struct kloom_pthread *pthread)
 {
@@ -168,7 +182,9 @@ static bool pass_on_robust_locks(const struct kloom_pthread *pthread)
 	return true;
 }
 
-/* The joiner comes last, so that it finds the pthread gone in every way. */
+/*
+ * Serves a crew pthread's exit. The joiner is woken last, so that it finds the pthread wholly gone.
+ */
 long kloom_run_exit(struct kloom_member *member)
 {
 	struct kloom_pthread *pthread = member->pthread;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* After any of these the thread may have another pthread's registers, or be on its way home. */
+/*
+ * After any of these functions the thread may have another pthread's registers, or may have been
+ * sent home by kloom_crew_send_home().
+ */
 #ifndef _KLOOM_RUN_H
 #define _KLOOM_RUN_H
 

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Signals for the whole process. Linux gives each to a thread that does not block it, and knows
- * nothing of the pthreads that are on none. If only such a pthread would take it, the manager has that
- * one put on a carrier.
+ * Signals that are sent to the whole process. Linux gives such a signal to any thread that does not
+ * block it, but knows nothing of the pthreads that are on no thread. A signal that every thread
+ * blocks is called stranded here. The manager looks for a pthread that does not block it and wakes
+ * that pthread, and Linux delivers the signal once the pthread is on a carrier.
  */
 #include <linux/sched/signal.h>
 
 #include "pthread/pthread.h"
 #include "pthread/signal.h"
 
-/* Under the siglock. The signal is in its list by now, though not yet in its set. */
+/*
+ * Linux calls this through the signalfd wait queue, under the siglock, for each signal that is
+ * sent. The signal is in the pending list by now, but not yet in the pending set.
+ */
 static int signal_sent(wait_queue_entry_t *entry, unsigned int mode, int sync, void *key)
 {
 	struct kloom_process *process = container_of(entry, struct kloom_process, signal_hook);
@@ -33,7 +37,10 @@ void kloom_signals_watch(struct kloom_process *process)
 	add_wait_queue(process->signal_queue, &process->signal_hook);
 }
 
-/* After an exec the queue may be another process's, which frees it only after a grace period. */
+/*
+ * After an exec the queue may belong to another process, which may free it at any time. The memory
+ * stays for an RCU grace period after POLLFREE.
+ */
 void kloom_signals_unwatch(struct kloom_process *process)
 {
 	wait_queue_head_t *queue;
@@ -48,13 +55,16 @@ void kloom_signals_unwatch(struct kloom_process *process)
 
 static void keep_those_blocked_by(const struct task_struct *thread, sigset_t *signals)
 {
-	/* If the mask changes meanwhile, the next look sees that. */
+	/* If the mask changes meanwhile, the manager sees that when it next looks. */
 	sigset_t blocked = { { data_race(thread->blocked.sig[0]) } };
 
 	sigandsets(signals, signals, &blocked);
 }
 
-/* Gives those that every thread blocks, and says whether any other is pending. */
+/*
+ * Sets *stranded to the process's pending signals that every thread blocks. Returns whether any
+ * other signal is pending for the process.
+ */
 static bool find_stranded(sigset_t *stranded)
 {
 	struct task_struct *thread;
@@ -75,6 +85,9 @@ static bool find_stranded(sigset_t *stranded)
 	return !sigequalsets(stranded, &pending);
 }
 
+/*
+ * Wakes the pthread if it would take any stranded signal, and removes those signals from the set.
+ */
 static bool offer(struct kloom_pthread *pthread, sigset_t *stranded)
 {
 	sigset_t before = *stranded;
@@ -91,8 +104,8 @@ static bool offer(struct kloom_pthread *pthread, sigset_t *stranded)
 }
 
 /*
- * True if someone should now take a signal. Nothing tells if that one blocks it first, so the caller
- * then looks again soon.
+ * Returns true if some thread or pthread is now expected to take a signal. It may yet block the
+ * signal first, and the manager would not hear of that. So the manager then has to look again soon.
  */
 bool kloom_signals_route(struct kloom_process *process)
 {
@@ -114,7 +127,10 @@ bool kloom_signals_route(struct kloom_process *process)
 	return is_wanted;
 }
 
-/* After a sigaction. Linux has done the same for the threads. */
+/*
+ * Follows up a sigaction(). If the signal is now ignored, this discards it from the pthreads'
+ * records, as Linux has done from the threads' queues.
+ */
 void kloom_signals_discard_if_ignored(struct kloom_process *process, int number)
 {
 	if (READ_ONCE(process->has_kept_signals) && number >= 1 && number <= _NSIG &&

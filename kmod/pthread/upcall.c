@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A native pthread's waits in libc, and its preemptions. Only the library can switch such a task, so its
- * registers are set aside, and it goes to a function of the library's. That waits or gives way as usual,
- * and then asks to have the registers back.
+ * Upcalls: how a native pthread gives up its thread when it waits in libc, or is preempted.
+ *
+ * Only the library can switch such a task. So the module sets the task's registers aside, and sends
+ * the task to a function in the library. That function waits or gives way like any other code of
+ * the library, and then asks through the doorbell to have the registers back.
  */
 #include "pthread/upcall.h"
 #include "pthread/native.h"
 #include "wait/resume.h"
 
-/* What the library may need of the stack. */
+/* The bytes of the task's stack that the library may need during an upcall. */
 #define ROOM_FOR_UPCALL 2048
 
-/* A new one costs a tenth of a preemption, so each thread keeps the last. Its wait is not set up. */
+/*
+ * Allocating an upcall costs a tenth as much as a whole preemption, so each thread keeps its last
+ * upcall for reuse. The caller still has to begin the wait, if there is one.
+ */
 static struct kloom_upcall *upcall_get(struct kloom_member *member, struct kloom_carrier *carrier)
 {
 	struct kloom_upcall *upcall = member->spare_upcall;
@@ -30,7 +35,7 @@ static struct kloom_upcall *upcall_get(struct kloom_member *member, struct kloom
 	return upcall;
 }
 
-/* Its wait must have ended. */
+/* The upcall's wait must have ended. */
 static void upcall_put(struct kloom_member *member, struct kloom_upcall *upcall)
 {
 	kloom_runtime_put(upcall->waiting.waker.runtime);
@@ -46,7 +51,11 @@ static long conclude(struct kloom_member *member, struct kloom_upcall *upcall, l
 	return KLOOM_DONE;
 }
 
-/* A handler that ran in the library would not see where the task was, so signals wait for its return. */
+/*
+ * Marks the start of an upcall, or with NULL its end. A signal handler that ran during the upcall
+ * would see the library's registers, and not the task's. So the pthread's signals stay in its
+ * record until the end.
+ */
 static void set_upcall(struct kloom_pthread *pthread, struct kloom_upcall *upcall)
 {
 	struct kloom_process *process = pthread->process;
@@ -65,7 +74,7 @@ static void set_upcall(struct kloom_pthread *pthread, struct kloom_upcall *upcal
 	mutex_unlock(&pthread->lock);
 }
 
-/* False if a signal has to be seen to first. */
+/* Marks the start of the upcall, unless signals require the task to stay on its thread. */
 static bool set_out(struct kloom_pthread *pthread, struct kloom_upcall *upcall)
 {
 	set_upcall(pthread, upcall);
@@ -85,7 +94,10 @@ static void call_library(struct kloom_pthread *pthread, unsigned int kind)
 	kloom_call_function(READ_ONCE(pthread->process->library.upcall_entry), args);
 }
 
-/* -ENOMEM leaves the call as it was. */
+/*
+ * Serves member->call as a wait that may need an upcall. Returns KLOOM_DONE, or -ENOMEM if no
+ * upcall can be made, for whatever reason. The call is then untouched.
+ */
 long kloom_upcall_begin(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier_for_upcall(member->process);
@@ -108,7 +120,11 @@ long kloom_upcall_begin(struct kloom_member *member, const struct kloom_waiting_
 	return KLOOM_DONE;
 }
 
-/* A task that keeps its thread anyway gains nothing, and a tracer would lose sight of it. */
+/*
+ * Whether the task can be taken off its thread at an arbitrary instruction. A task that keeps its
+ * thread anyway would gain nothing, and a tracer would lose sight of a task that moved. The task
+ * must also be on its own stack, with room left for the library.
+ */
 static bool can_be_moved(const struct kloom_carrier *carrier, const struct kloom_pthread *pthread)
 {
 	unsigned long height = user_stack_pointer(current_pt_regs()) - pthread->stack;
@@ -118,8 +134,8 @@ static bool can_be_moved(const struct kloom_carrier *carrier, const struct kloom
 }
 
 /*
- * For task work, between two calls: sends the carrier's task to the library, to give way there.
- * -EAGAIN if that may work a moment later.
+ * Sends the carrier's task to the library, to give way there. It is called from task work, while no
+ * system call is under way. Returns -EAGAIN if it may work a moment later.
  */
 int kloom_upcall_interrupt(struct kloom_carrier *carrier, unsigned int kind)
 {
@@ -153,7 +169,11 @@ long kloom_upcall_yield(struct kloom_member *member)
 	return KLOOM_REAL;
 }
 
-/* outcome is that of the library's wait. Unless this gives KLOOM_DONE, the task stays there. */
+/*
+ * Serves the library's doorbell call at the end of an upcall. outcome is the result of the
+ * library's wait. With KLOOM_DONE the task has its own registers back. With any other result it
+ * stays in the library, and -EAGAIN tells it to wait again.
+ */
 long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();

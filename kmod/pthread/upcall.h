@@ -11,8 +11,10 @@
 struct kloom_member;
 
 /*
- * A caught call of a native pthread, or the place where it was preempted. While it is in use it holds
- * that task's runtime, and belongs to the thread that the pthread is on, if that is a member.
+ * The state that is set aside while a native pthread is in the library for an upcall: its
+ * registers, and the intercepted call that it waits in, unless it was preempted. An upcall that is
+ * in use holds a reference to the task's runtime. It belongs to the thread that the pthread is on,
+ * provided that the thread is a member of the process.
  */
 struct kloom_upcall {
 	struct kloom_context context;
@@ -25,7 +27,7 @@ int kloom_upcall_interrupt(struct kloom_carrier *carrier, unsigned int kind);
 long kloom_upcall_yield(struct kloom_member *member);
 long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome);
 
-/* For one that is not in use, or NULL. */
+/* Frees an upcall that is not in use. NULL is allowed. */
 static inline void kloom_upcall_free(struct kloom_upcall *upcall)
 {
 	if (upcall)
@@ -33,7 +35,7 @@ static inline void kloom_upcall_free(struct kloom_upcall *upcall)
 	kfree(upcall);
 }
 
-/* For one whose task will never come back for it. */
+/* Frees an upcall that is in use, but whose task will never run again. */
 static inline void kloom_upcall_abandon(struct kloom_upcall *upcall)
 {
 	if (upcall->waiting.ops)
