@@ -561,7 +561,8 @@ static long block(struct kloom_waiting *waiting)
 	struct kloom_futex_bucket *bucket;
 	long result;
 
-	if (!READ_ONCE(waiting->futexes->has_upcalls) || !kloom_is_wait_for_lock(call->nr, call->args))
+	if (!READ_ONCE(waiting->futexes->has_upcalls) ||
+	    !kloom_is_wait_for_lock(call->nr, call->args))
 		return sleep_on_thread(waiting);
 	bucket = bucket_of(waiting->futexes, key_of(call->args[0], call->args[1]));
 	spin_lock(&bucket->lock);

@@ -51,8 +51,9 @@ static inline bool kloom_futex_has_owner(const struct kloom_call *call)
 {
 	int command = kloom_futex_command(call);
 
-	return call->nr == __NR_futex && (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-					  command == FUTEX_TRYLOCK_PI || command == FUTEX_UNLOCK_PI);
+	return call->nr == __NR_futex &&
+	       (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
+		command == FUTEX_TRYLOCK_PI || command == FUTEX_UNLOCK_PI);
 }
 
 /*

@@ -56,8 +56,8 @@ static struct kloom_call_hook *next_hook(struct kloom_call_hooks *hooks)
 	return &hooks->pages->hooks[index];
 }
 
-static __always_inline void stand_on(wait_queue_head_t *queue, struct kloom_call_hooks *hooks,
-				     struct kloom_call_hook *hook, __poll_t events)
+static __always_inline void add_to_queue(wait_queue_head_t *queue, struct kloom_call_hooks *hooks,
+					 struct kloom_call_hook *hook, __poll_t events)
 {
 	hooks->count++;
 	init_waitqueue_func_entry(&hook->entry, queue_woke);
@@ -65,7 +65,7 @@ static __always_inline void stand_on(wait_queue_head_t *queue, struct kloom_call
 	hook->queue = queue;
 	hook->events = events;
 	hook->took_wake = false;
-	if (hooks->in_line)
+	if (hooks->is_exclusive)
 		add_wait_queue_exclusive(queue, &hook->entry);
 	else
 		add_wait_queue(queue, &hook->entry);
@@ -81,14 +81,15 @@ static void add_hook(struct file *file, wait_queue_head_t *queue, poll_table *ta
 		return;
 	}
 	hook->file = get_file(file);
-	stand_on(queue, hooks, hook, table->_key);
+	add_to_queue(queue, hooks, hook, table->_key);
 }
 
-void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker, bool in_line)
+void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker,
+		      bool is_exclusive)
 {
 	init_poll_funcptr(&hooks->table, add_hook);
 	hooks->waker = waker;
-	hooks->in_line = in_line;
+	hooks->is_exclusive = is_exclusive;
 	hooks->woken = false;
 	hooks->failed = false;
 	hooks->count = 0;
@@ -112,7 +113,7 @@ __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __po
 void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events)
 {
 	hooks->first.file = NULL;
-	stand_on(&socket->wq.wait, hooks, &hooks->first, events);
+	add_to_queue(&socket->wq.wait, hooks, &hooks->first, events);
 	/* Pairs with skwq_has_sleeper(). */
 	smp_mb();
 }

@@ -20,7 +20,7 @@ struct kloom_call_hook {
 struct kloom_call_hooks {
 	poll_table table;
 	const struct kloom_waker *waker;
-	bool in_line; /* the hooks are exclusive waiters, so an event wakes only one call */
+	bool is_exclusive; /* the hooks are exclusive waiters, so an event wakes only one call */
 	bool woken;
 	bool failed; /* there was no memory for an entry */
 	unsigned int count;
@@ -30,7 +30,7 @@ struct kloom_call_hooks {
 };
 
 void kloom_hooks_init(struct kloom_call_hooks *hooks, const struct kloom_waker *waker,
-		      bool in_line);
+		      bool is_exclusive);
 __poll_t kloom_hooks_add(struct kloom_call_hooks *hooks, struct file *file, __poll_t events);
 void kloom_hooks_add_socket(struct kloom_call_hooks *hooks, struct socket *socket, __poll_t events);
 void kloom_hooks_remove(struct kloom_call_hooks *hooks);

@@ -28,7 +28,8 @@ void kloom_owned_lock_wake(struct kloom_futexes *futexes, const struct kloom_cal
 
 static void turn_into_wait(struct kloom_call *call, u32 value)
 {
-	bool is_realtime = kloom_futex_command(call) == FUTEX_LOCK_PI || call->args[1] & FUTEX_CLOCK_REALTIME;
+	bool is_realtime =
+		kloom_futex_command(call) == FUTEX_LOCK_PI || call->args[1] & FUTEX_CLOCK_REALTIME;
 
 	call->args[1] = FUTEX_WAIT_BITSET | (is_realtime ? FUTEX_CLOCK_REALTIME : 0);
 	call->args[2] = value;
@@ -71,7 +72,8 @@ long kloom_owned_lock_try(struct kloom_futexes *futexes, struct kloom_call *call
  */
 static long conclude(const struct kloom_waiting *waiting, long result)
 {
-	if (result == KLOOM_MUST_WAIT || result == -EFAULT || (result == -ETIMEDOUT && waiting->call.args[3]))
+	if (result == KLOOM_MUST_WAIT || result == -EFAULT ||
+	    (result == -ETIMEDOUT && waiting->call.args[3]))
 		return result;
 	return result == KLOOM_REAL ? -EINVAL : KLOOM_RETRY;
 }

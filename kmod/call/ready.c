@@ -175,7 +175,8 @@ static bool read_epoll_arguments(struct kloom_waiting *waiting)
 	    (!kloom_waiting_read_limit(waiting, kloom_call_pointer(call, 3)) || waiting->expired))
 		return false;
 	if ((int)call->args[2] <= 0 || (int)call->args[2] > INT_MAX / sizeof(struct epoll_event) ||
-	    !access_ok(kloom_call_pointer(call, 1), (int)call->args[2] * sizeof(struct epoll_event)))
+	    !access_ok(kloom_call_pointer(call, 1),
+		       (int)call->args[2] * sizeof(struct epoll_event)))
 		return false;
 	return (call->nr != __NR_epoll_pwait && !has_timespec(call)) ||
 	       kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 4), call->args[5]);

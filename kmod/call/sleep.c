@@ -36,7 +36,8 @@ static long begin(struct kloom_waiting *waiting)
 						    call->args[0]);
 	else if (call->nr == __NR_rt_sigsuspend)
 		waits = call->args[0] &&
-			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0), call->args[1]);
+			kloom_waiting_swap_mask(waiting, kloom_call_pointer(call, 0),
+						call->args[1]);
 	/*
 	 * A relative sleep always waits, so that even a sleep of no time lets other tasks run. A
 	 * sleep until a time that has passed returns at once, so that a periodic loop which is late
@@ -59,9 +60,9 @@ static long give_up(struct kloom_waiting *waiting, int error)
 	if (error == -ETIME)
 		return 0;
 	left = ktime_to_timespec64(kloom_waiting_time_left(waiting));
-	if (index >= 0 && waiting->call.args[index + 1])
-		return put_timespec64(&left, kloom_call_pointer(&waiting->call, index + 1)) ?: error;
-	return error;
+	if (index < 0 || !waiting->call.args[index + 1])
+		return error;
+	return put_timespec64(&left, kloom_call_pointer(&waiting->call, index + 1)) ?: error;
 }
 
 static long block(struct kloom_waiting *waiting)

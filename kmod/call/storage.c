@@ -10,13 +10,15 @@
  * Fills in *asked. Returns false if the call is not a read, write or sync, or has a negative
  * offset, which Linux will refuse.
  */
-static __always_inline bool describe(const struct kloom_call *call, struct kloom_storage_call *asked)
+static __always_inline bool describe(const struct kloom_call *call,
+				     struct kloom_storage_call *asked)
 {
 	int nr = call->nr;
 
 	*asked = (struct kloom_storage_call){
 		.operation = KLOOM_STORAGE_READ,
-		.is_vector = nr == __NR_readv || nr == __NR_writev || nr == __NR_preadv || nr == __NR_pwritev,
+		.is_vector = nr == __NR_readv || nr == __NR_writev || nr == __NR_preadv ||
+			     nr == __NR_pwritev,
 		.buffer = kloom_call_pointer(call, 1),
 		.size = call->args[2],
 		.offset = KLOOM_STORAGE_POSITION,

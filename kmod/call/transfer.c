@@ -89,10 +89,12 @@ static __always_inline bool is_served(const struct kloom_call *call, struct file
 	    flags_of(call) & ~(sends ? WRITE_FLAGS : READ_FLAGS))
 		return false;
 	if (socket)
-		return socket_is_served(socket, sends) && !(call->nr == __NR_sendto && call->args[4]);
+		return socket_is_served(socket, sends) &&
+		       !(call->nr == __NR_sendto && call->args[4]);
 	if (has_message(call) || has_address(call))
 		return false;
-	return pipe_of(file) || (!sends && least_read(file) && (file->f_op->read_iter || !has_vector(call)));
+	return pipe_of(file) ||
+	       (!sends && least_read(file) && (file->f_op->read_iter || !has_vector(call)));
 }
 
 /*
@@ -129,7 +131,8 @@ static bool would_wait(const struct kloom_call *call)
 {
 	struct fd fd = fdget(call->args[0]);
 	struct file *file = fd_file(fd);
-	bool waits = file && (kloom_is_storage(file) ? kloom_file_call_would_wait : file_would_wait)(call, file);
+	bool waits = file && (kloom_is_storage(file) ? kloom_file_call_would_wait :
+						       file_would_wait)(call, file);
 
 	fdput(fd);
 	return waits;
@@ -143,8 +146,8 @@ static bool import_vector(struct kloom_waiting *waiting, const struct iovec __us
 	if (count > UIO_MAXIOV)
 		return false;
 	transfer->parts = &transfer->one_part;
-	return import_iovec(writes(&waiting->call) ? WRITE : READ, parts, count, 1, &transfer->parts,
-			    &transfer->rest) > 0;
+	return import_iovec(writes(&waiting->call) ? WRITE : READ, parts, count, 1,
+			    &transfer->parts, &transfer->rest) > 0;
 }
 
 static bool import_message(struct kloom_waiting *waiting)
@@ -267,7 +270,8 @@ static long block(struct kloom_waiting *waiting)
 	 */
 	kloom_hooks_remove(&waiting->hooks);
 	if (!socket)
-		return sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) : read_file(waiting);
+		return sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) :
+			       read_file(waiting);
 	if (!sends)
 		return receive(waiting, socket, 0);
 	result = send(waiting, socket, 0);
@@ -383,7 +387,8 @@ static long begin(struct kloom_waiting *waiting)
 	 * All of a process's signalfds share one queue, where a wake may be meant for another
 	 * reader. So their hooks are not exclusive.
 	 */
-	kloom_hooks_init(&waiting->hooks, &waiting->waker, !kloom_file_is_named(file, "[signalfd]"));
+	kloom_hooks_init(&waiting->hooks, &waiting->waker,
+			 !kloom_file_is_named(file, "[signalfd]"));
 	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
 		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
 		return kloom_tcp_is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);

@@ -52,7 +52,8 @@ fault:
 }
 
 /* size is that of the module's struct, and given is that of the caller's. */
-static __always_inline int kloom_copy_in(void *to, size_t size, const void __user *from, size_t given)
+static __always_inline int kloom_copy_in(void *to, size_t size, const void __user *from,
+					 size_t given)
 {
 	if (likely(given == size))
 		return kloom_copy_words(to, from, size);

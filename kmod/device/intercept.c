@@ -24,11 +24,13 @@ static bool settings_are_valid(const struct kloom_ioc_intercept *settings)
 	return !(settings->flags & ~KLOOM_INTERCEPT_PTHREADS) && !settings->reserved &&
 	       is_user_address(settings->doorbell) &&
 	       (!(settings->flags & KLOOM_INTERCEPT_PTHREADS) ||
-		(is_user_address(settings->thread_entry) && is_user_address(settings->clone_args))) &&
+		(is_user_address(settings->thread_entry) &&
+		 is_user_address(settings->clone_args))) &&
 	       PAGE_ALIGNED(settings->counters) && settings->executors <= KLOOM_MAX_EXECUTORS;
 }
 
-int kloom_intercept_configure(struct kloom_runtime *runtime, const struct kloom_ioc_intercept *settings)
+int kloom_intercept_configure(struct kloom_runtime *runtime,
+			      const struct kloom_ioc_intercept *settings)
 {
 	struct kloom_ioc_intercept *copy;
 	int error;
@@ -97,7 +99,8 @@ int kloom_intercept_mmap(struct file *file, struct vm_area_struct *vma)
 		return -EINVAL;
 	rcu_read_lock_sched();
 	process = kloom_process_of(vma->vm_mm);
-	is_anothers = process && memcmp(&process->settings, runtime->intercept, sizeof(process->settings));
+	is_anothers = process &&
+		      memcmp(&process->settings, runtime->intercept, sizeof(process->settings));
 	rcu_read_unlock_sched();
 	if (is_anothers)
 		return -EBUSY;

@@ -237,8 +237,11 @@ HANDLER(ioctl_leave)
 
 static bool spawn_flags_are_valid(u32 flags)
 {
-	return !(flags & ~(KLOOM_SPAWN_EAGER |
-			   (flags & KLOOM_SPAWN_PTHREAD ? KLOOM_SPAWN_PTHREAD | KLOOM_SPAWN_BLOCKS : 0)));
+	u32 allowed = KLOOM_SPAWN_EAGER;
+
+	if (flags & KLOOM_SPAWN_PTHREAD)
+		allowed |= KLOOM_SPAWN_PTHREAD | KLOOM_SPAWN_BLOCKS;
+	return !(flags & ~allowed);
 }
 
 HANDLER(ioctl_spawn)

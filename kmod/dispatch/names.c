@@ -7,7 +7,7 @@
 #include <linux/capability.h>
 #include <linux/sched/signal.h>
 
-#include "dispatch/caught.h"
+#include "dispatch/intercepted.h"
 #include "dispatch/names.h"
 #include "dispatch/own.h"
 #include "pthread/native.h"
@@ -22,13 +22,14 @@ static struct kloom_pthread *find(const struct kloom_member *member, pid_t id)
 }
 
 /* The thread from which the pthread's carriers inherit their attributes, or NULL. Needs RCU. */
-static struct task_struct *manager_of(const struct kloom_pthread *pthread)
+static struct task_struct *model_thread_of(const struct kloom_pthread *pthread)
 {
 	struct task_struct *thread;
 
 	if (!pthread->is_native)
 		return rcu_dereference(pthread->process->manager);
-	thread = pid_task(find_pid_ns(READ_ONCE(pthread->process->model), &init_pid_ns), PIDTYPE_PID);
+	thread = pid_task(find_pid_ns(READ_ONCE(pthread->process->model_thread), &init_pid_ns),
+			  PIDTYPE_PID);
 	return thread && same_thread_group(thread, current) ? thread : NULL;
 }
 
@@ -45,7 +46,7 @@ static pid_t thread_like(struct kloom_pthread *pthread)
 	rcu_read_lock();
 	thread = pthread->thread;
 	if (!thread || (pthread->task && !pthread->needs_thread && thread != current))
-		thread = pthread->needs_thread ? NULL : manager_of(pthread);
+		thread = pthread->needs_thread ? NULL : model_thread_of(pthread);
 	id = thread ? task_pid_vnr(thread) : 0;
 	rcu_read_unlock();
 	mutex_unlock(&pthread->lock);
@@ -64,14 +65,16 @@ static int translate_id(struct kloom_member *member, pid_t *id, enum kloom_call_
 
 	if (!pthread)
 		return 0;
-	if (kind == KLOOM_ASKS_OF_THREAD || (kind == KLOOM_SETS_FOR_THREAD && pthread == member->pthread))
+	if (kind == KLOOM_ASKS_OF_THREAD ||
+	    (kind == KLOOM_SETS_FOR_THREAD && pthread == member->pthread))
 		real = thread_like(pthread);
 	/*
 	 * These calls have Linux send signals straight to the thread. Such a signal would not end
 	 * an upcall, so from now on the pthread's waits block the thread.
 	 */
-	if (kind == KLOOM_NEEDS_THREAD && (member->call.nr == __NR_timer_create || member->call.nr == __NR_fcntl))
-		WRITE_ONCE(pthread->blocks, true);
+	if (kind == KLOOM_NEEDS_THREAD &&
+	    (member->call.nr == __NR_timer_create || member->call.nr == __NR_fcntl))
+		WRITE_ONCE(pthread->always_blocks, true);
 	real = real ?: kloom_pthread_require_thread(pthread, member->call.nr);
 	kloom_pthread_put(pthread);
 	if (real > 0 && *id)
@@ -125,7 +128,9 @@ static long send_signal(struct kloom_member *member, unsigned int index)
 	if (!pthread)
 		return result;
 	if (!index || (pid_t)args[0] == task_tgid_vnr(current)) {
-		result = describe_signal(member, pthread, &info) ?: valid_signal(number) ? 0 : -EINVAL;
+		result = describe_signal(member, pthread, &info);
+		if (!result && !valid_signal(number))
+			result = -EINVAL;
 		info.si_signo = number;
 		if (!result && number)
 			result = kloom_pthread_signal(pthread, &info);
@@ -265,11 +270,12 @@ static long translate_path(struct kloom_member *member, unsigned int index)
 	if (call->nr == __NR_openat && !strcmp(rest, "/comm")) {
 		result = kloom_open_name(pthread, call->args[2]);
 	} else {
-		result = translate_id(member, &id, KLOOM_NEEDS_THREAD);
+		int error = translate_id(member, &id, KLOOM_NEEDS_THREAD);
+		size_t size;
+
 		*start = '\0';
-		result = verdict_after(result ?:
-			kloom_call_substitute(call, index, real,
-					      scnprintf(real, sizeof(real), "%s%d%s", path, id, rest) + 1));
+		size = scnprintf(real, sizeof(real), "%s%d%s", path, id, rest) + 1;
+		result = verdict_after(error ?: kloom_call_substitute(call, index, real, size));
 	}
 	kloom_pthread_put(pthread);
 	return result;

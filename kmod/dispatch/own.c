@@ -82,8 +82,9 @@ long kloom_read_clock(struct kloom_pthread *pthread, struct kloom_call *call)
 	if (pthread->ended) {
 		result = -EINVAL;
 	} else if (!pthread->task && pthread->thread) {
-		call->args[0] = make_thread_cpuclock(task_pid_vnr(pthread->thread),
-						     clock < 0 ? CPUCLOCK_WHICH(clock) : CPUCLOCK_SCHED);
+		call->args[0] =
+			make_thread_cpuclock(task_pid_vnr(pthread->thread),
+					     clock < 0 ? CPUCLOCK_WHICH(clock) : CPUCLOCK_SCHED);
 		call->addend = pthread->cpu_offset;
 		result = KLOOM_REAL;
 	}
@@ -113,8 +114,9 @@ static ssize_t name_read(struct file *file, char __user *to, size_t size, loff_t
 	mutex_unlock(&pthread->lock);
 	length = strlen(name);
 	name[length] = '\n';
-	return READ_ONCE(pthread->ended) ? -ESRCH :
-					 simple_read_from_buffer(to, size, position, name, length + 1);
+	if (READ_ONCE(pthread->ended))
+		return -ESRCH;
+	return simple_read_from_buffer(to, size, position, name, length + 1);
 }
 
 /* As in /proc, only the thread's own process may name it. */
@@ -159,7 +161,8 @@ long kloom_open_name(struct kloom_pthread *pthread, int flags)
 	int fd;
 
 	kref_get(&pthread->refs);
-	fd = anon_inode_getfd("[kloom-name]", &name_operations, pthread, flags & (O_ACCMODE | O_CLOEXEC));
+	fd = anon_inode_getfd("[kloom-name]", &name_operations, pthread,
+			      flags & (O_ACCMODE | O_CLOEXEC));
 	if (fd < 0)
 		kloom_pthread_put(pthread);
 	return fd;

@@ -11,7 +11,7 @@
 
 static bool dispatch = true;
 module_param(dispatch, bool, 0644);
-MODULE_PARM_DESC(dispatch, "Let processes have their system calls caught, as kloom run does");
+MODULE_PARM_DESC(dispatch, "Let processes have their system calls intercepted, as kloom run does");
 
 static void unregister_if_unused(struct work_struct *work);
 static DECLARE_DELAYED_WORK(unregistering, unregister_if_unused);
@@ -37,7 +37,7 @@ static __always_inline bool is_plainly_harmless(const struct pt_regs *regs, long
 	return (u16)args[1] >> 4 == (u16)KLOOM_IOC_YIELD >> 4 || (u32)args[1] == KLOOM_IOC_SPAWN;
 }
 
-static noinline void decide_if_of_process(struct pt_regs *regs)
+static noinline void classify_if_intercepted(struct pt_regs *regs)
 {
 	struct kloom_process *process;
 
@@ -51,7 +51,7 @@ static noinline void decide_if_of_process(struct pt_regs *regs)
 static void call_entered(void *unused, struct pt_regs *regs, long nr)
 {
 	if (!is_plainly_harmless(regs, nr))
-		decide_if_of_process(regs);
+		classify_if_intercepted(regs);
 }
 
 /*

@@ -7,7 +7,7 @@
 #include <linux/sched/signal.h>
 
 #include "call/owned.h"
-#include "dispatch/caught.h"
+#include "dispatch/intercepted.h"
 #include "dispatch/filter.h"
 #include "dispatch/names.h"
 #include "dispatch/own.h"
@@ -41,7 +41,8 @@ static long take_report(struct kloom_member *member, long reported)
 		kloom_crew_finish_starting(member, reported);
 		return KLOOM_DONE;
 	}
-	if (member->pthread || (member->role == KLOOM_ROLE_PROGRAM && kloom_crew_welcome(member) == -EPERM))
+	if (member->pthread ||
+	    (member->role == KLOOM_ROLE_PROGRAM && kloom_crew_welcome(member) == -EPERM))
 		return -EPERM;
 	if (member->role == KLOOM_ROLE_MANAGER)
 		kloom_manage(member, reported);
@@ -56,8 +57,9 @@ static long serve_native_tasks(struct kloom_process *process, const void __user 
 {
 	struct kloom_library library;
 
-	return copy_from_user(&library, from, sizeof(library)) ? -EFAULT :
-								 kloom_native_serve(process, &library);
+	if (copy_from_user(&library, from, sizeof(library)))
+		return -EFAULT;
+	return kloom_native_serve(process, &library);
 }
 
 /*
@@ -138,8 +140,10 @@ static long serve_owned_lock(struct kloom_member *member)
 	u32 caller = task_pid_vnr(current), value;
 	long result;
 
-	if (member->pthread || (pthread && get_user(caller, pthread->id_word)) || get_user(value, word) ||
-	    !(is_native_id(member->process, caller) || is_native_id(member->process, value & FUTEX_TID_MASK)) ||
+	if (member->pthread || (pthread && get_user(caller, pthread->id_word)) ||
+	    get_user(value, word) ||
+	    !(is_native_id(member->process, caller) ||
+	      is_native_id(member->process, value & FUTEX_TID_MASK)) ||
 	    !IS_ALIGNED((unsigned long)word, sizeof(*word)) || !kloom_word_is_private(word))
 		return kloom_translate_lock(member);
 	result = kloom_owned_lock_try(member->process->futexes, &member->call, caller);
@@ -295,10 +299,13 @@ void kloom_serve(struct callback_head *work)
 			kloom_member_conclude(member, &member->call, serve_call(member));
 	}
 
-	if (kloom_carries_pthread(member) && unlikely(kloom_should_preempt(member->carrier)) && !is_early)
+	if (kloom_carries_pthread(member) && unlikely(kloom_should_preempt(member->carrier)) &&
+	    !is_early)
 		kloom_run_preempt(member);
-	else if (unlikely(READ_ONCE(member->process->is_closing)) && !member->newborn && !member->redoes)
+	else if (unlikely(READ_ONCE(member->process->is_closing)) && !member->newborn &&
+		 !member->redo)
 		kloom_member_free(member);
-	else if (!member->pthread && !is_early && !kloom_rings_doorbell(member->process, &member->call))
+	else if (!member->pthread && !is_early &&
+		 !kloom_rings_doorbell(member->process, &member->call))
 		stop_native_if_due();
 }

@@ -306,7 +306,8 @@ struct kloom_rule kloom_rule_by_arguments(const struct kloom_call *call)
 	case __NR_seccomp:
 		if ((int)args[0] == SECCOMP_SET_MODE_STRICT)
 			break;
-		return harmless_unless((int)args[0] == SECCOMP_SET_MODE_FILTER, KLOOM_INSTALLS_FILTER, 0);
+		return harmless_unless((int)args[0] == SECCOMP_SET_MODE_FILTER,
+				       KLOOM_INSTALLS_FILTER, 0);
 	case __NR_getrusage:
 		return harmless_unless((int)args[0] == RUSAGE_THREAD, KLOOM_IS_OF_THE_TASK, 0);
 	case __NR_clock_nanosleep:
@@ -315,7 +316,8 @@ struct kloom_rule kloom_rule_by_arguments(const struct kloom_call *call)
 		fallthrough;
 	case __NR_clock_gettime:
 	case __NR_clock_getres:
-		return harmless_unless(kloom_thread_of_clock(args[0]) >= 0, KLOOM_USES_THREAD_CLOCK, 0);
+		return harmless_unless(kloom_thread_of_clock(args[0]) >= 0, KLOOM_USES_THREAD_CLOCK,
+				       0);
 	case __NR_close_range:
 		return harmless_unless(args[2] & CLOSE_RANGE_UNSHARE, KLOOM_CHANGES_THREAD, 0);
 	case __NR_get_robust_list:

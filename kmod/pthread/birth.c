@@ -63,13 +63,15 @@ long kloom_birth_begin(struct kloom_member *member, const struct kloom_new_pthre
 		return KLOOM_REAL;
 	if (member->newborn)
 		return -EAGAIN;
-	pthread = kloom_pthread_new_native(member->process, child->thread_pointer, child->exit_word);
+	pthread =
+		kloom_pthread_new_native(member->process, child->thread_pointer, child->exit_word);
 	if (!pthread)
 		return -ENOMEM;
 	pthread->stack = asked.stack;
 	pthread->stack_size = asked.stack_size;
 	pthread->id_word = (u32 __user *)child->id_word;
-	siginitset(&pthread->identity.blocked, asked.blocked | READ_ONCE(member->process->library.blocked));
+	siginitset(&pthread->identity.blocked,
+		   asked.blocked | READ_ONCE(member->process->library.blocked));
 	if (put_user(pthread->id, child->id_word) || put_user(pthread->id, &birth->id)) {
 		kloom_pthread_end(pthread);
 		kloom_pthread_put(pthread);
@@ -123,14 +125,14 @@ long kloom_birth_abort(struct kloom_member *member)
 }
 
 /* Joins the pthread to its task, which takes over the member's reference to the pthread. */
-static void attach(struct kloom_pthread *pthread, struct kloom_runtime *runtime, struct kloom_task *task,
-		   const struct kloom_ioc_spawn *spawn)
+static void attach(struct kloom_pthread *pthread, struct kloom_runtime *runtime,
+		   struct kloom_task *task, const struct kloom_ioc_spawn *spawn)
 {
 	sigset_t *blocked = &pthread->identity.blocked;
 
 	sigdelsetmask(blocked, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigdelset(blocked, runtime->preempt_signal);
-	pthread->blocks = spawn->flags & KLOOM_SPAWN_BLOCKS;
+	pthread->always_blocks = spawn->flags & KLOOM_SPAWN_BLOCKS;
 
 	if (unlikely(READ_ONCE(runtime->identity_ops) != &kloom_native_ops ||
 		     READ_ONCE(runtime->send_to_library) != kloom_upcall_interrupt)) {

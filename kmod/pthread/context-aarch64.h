@@ -114,7 +114,8 @@ void kloom_context_load(struct kloom_context *context)
 {
 	struct thread_struct *thread = flush_fpu();
 	/* The vector lengths decide the buffer's size, so the thread must have the same lengths. */
-	bool has_sve = context->sve && !memcmp(context->vector_lengths, thread->vl, sizeof(thread->vl));
+	bool has_sve =
+		context->sve && !memcmp(context->vector_lengths, thread->vl, sizeof(thread->vl));
 
 	current_pt_regs()->user_regs = context->regs;
 	current_pt_regs()->orig_x0 = context->first_argument;

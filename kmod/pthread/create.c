@@ -43,7 +43,7 @@ static bool read_clone3(const struct kloom_call *call, struct kloom_new_pthread 
 	       access_ok(u64_to_user_ptr(args.stack), args.stack_size);
 }
 
-static bool read_pthread(const struct kloom_call *call, struct kloom_new_pthread *child)
+static bool read_pthread_clone(const struct kloom_call *call, struct kloom_new_pthread *child)
 {
 	return (call->nr == __NR_clone3 ? read_clone3 : read_clone)(call, child) && child->sp &&
 	       child->thread_pointer < TASK_SIZE_MAX;
@@ -55,7 +55,7 @@ static bool read_pthread(const struct kloom_call *call, struct kloom_new_pthread
  * if the exit word is in shared memory, the joiner waits in Linux's futex table, where the module
  * could never wake it.
  */
-static bool could_be_pthread(const struct kloom_new_pthread *child)
+static bool can_be_crew_pthread(const struct kloom_new_pthread *child)
 {
 #ifdef CONFIG_KEYS
 	if (current_cred()->thread_keyring)
@@ -80,7 +80,7 @@ static void count_task(struct kloom_process *process)
  * does not show that function, so the creator's stack pointer and the size of the new stack stand
  * in for it.
  */
-static long make_pthread(struct kloom_member *member, const struct kloom_new_pthread *child)
+static long make_crew_pthread(struct kloom_member *member, const struct kloom_new_pthread *child)
 {
 	struct kloom_process *process = member->process;
 	struct kloom_pthread *pthread =
@@ -114,7 +114,8 @@ static long start_crew(struct kloom_member *member)
 	}
 	index = kloom_counters_add(process, nr_processes, 1) - 1;
 	if (process->counters)
-		WRITE_ONCE(process->counters->processes[index % KLOOM_COUNTED_PROCESSES], task_tgid_vnr(current));
+		WRITE_ONCE(process->counters->processes[index % KLOOM_COUNTED_PROCESSES],
+			   task_tgid_vnr(current));
 	return KLOOM_DONE;
 }
 
@@ -122,7 +123,7 @@ static long start_crew(struct kloom_member *member)
  * A carrier must have all that a child of the caller would inherit. If the crew differs from the
  * caller and has no tasks, it is stopped, and the retried clone starts a new crew from the caller.
  */
-static long create_pthread(struct kloom_member *member, const struct kloom_new_pthread *child)
+static long create_in_crew(struct kloom_member *member, const struct kloom_new_pthread *child)
 {
 	struct kloom_process *process = member->process;
 	long result = KLOOM_REAL;
@@ -130,12 +131,13 @@ static long create_pthread(struct kloom_member *member, const struct kloom_new_p
 
 	if (current->ptrace)
 		kloom_process_tell(process, KLOOM_NOTICE_TRACED);
-	if (current->ptrace || !could_be_pthread(child))
+	if (current->ptrace || !can_be_crew_pthread(child))
 		return KLOOM_REAL;
 	if (wait_event_interruptible(process->changes, !READ_ONCE(process->starter)))
 		return KLOOM_RETRY;
 	is_alike = kloom_member_is_like_crew(member);
-	if ((!is_alike || READ_ONCE(process->state) == KLOOM_CREW_STOPPING) && kloom_crew_stop_if_idle(process))
+	if ((!is_alike || READ_ONCE(process->state) == KLOOM_CREW_STOPPING) &&
+	    kloom_crew_stop_if_idle(process))
 		return KLOOM_RETRY;
 
 	mutex_lock(&process->lock);
@@ -147,7 +149,7 @@ static long create_pthread(struct kloom_member *member, const struct kloom_new_p
 		result = start_crew(member);
 	else if (process->state == KLOOM_CREW_RUNNING && is_alike &&
 		 member->crew_number == process->crew_number)
-		result = make_pthread(member, child);
+		result = make_crew_pthread(member, child);
 	else if (!process->nr_tasks)
 		result = KLOOM_RETRY;
 	mutex_unlock(&process->lock);
@@ -160,7 +162,7 @@ long kloom_create(struct kloom_member *member)
 	struct kloom_new_pthread child;
 	long result;
 
-	if (!read_pthread(&member->call, &child))
+	if (!read_pthread_clone(&member->call, &child))
 		return KLOOM_REAL;
 	result = kloom_birth_begin(member, &child);
 	if (result != KLOOM_REAL || !READ_ONCE(process->makes_tasks))
@@ -170,7 +172,7 @@ long kloom_create(struct kloom_member *member)
 		kloom_process_provide_counters(process);
 		mutex_unlock(&process->lock);
 	}
-	result = create_pthread(member, &child);
+	result = create_in_crew(member, &child);
 	if (result > 0 || result == KLOOM_REAL)
 		kloom_counters_add(process, pthreads, 1);
 	return result;

@@ -30,7 +30,7 @@ static bool have_same_groups(const struct group_info *one, const struct group_in
  * struct counts as equal.
  */
 bool kloom_creds_are_same(const struct kloom_process *process, const struct cred *one,
-			   const struct cred *other)
+			  const struct cred *other)
 {
 	if (one == other || READ_ONCE(process->is_confined))
 		return one == other;
@@ -65,7 +65,7 @@ void kloom_creds_adopt(struct kloom_process *process)
 		commit_creds((struct cred *)creds);
 }
 
-static bool some_lag_behind(const struct kloom_process *process)
+static bool some_have_old_creds(const struct kloom_process *process)
 {
 	const struct kloom_member *member;
 	bool lags = process->expects_thread;
@@ -93,7 +93,7 @@ void kloom_creds_spread(struct kloom_process *process, bool is_confined)
 		WRITE_ONCE(process->is_confined, true);
 	if (process->runtime)
 		kloom_creds_publish(process);
-	while (process->runtime && some_lag_behind(process) && time_before(jiffies, limit) &&
+	while (process->runtime && some_have_old_creds(process) && time_before(jiffies, limit) &&
 	       !fatal_signal_pending(current)) {
 		kloom_spares_recall(&process->runtime->spares);
 		mutex_unlock(&process->lock);

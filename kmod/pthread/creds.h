@@ -5,7 +5,7 @@
 #include "pthread/process.h"
 
 bool kloom_creds_are_same(const struct kloom_process *process, const struct cred *one,
-			   const struct cred *other);
+			  const struct cred *other);
 void kloom_creds_publish(struct kloom_process *process);
 void kloom_creds_adopt(struct kloom_process *process);
 void kloom_creds_spread(struct kloom_process *process, bool is_confined);

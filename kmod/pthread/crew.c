@@ -29,15 +29,17 @@
 struct kloom_call kloom_crew_clone_call(const struct kloom_process *process)
 {
 	if (process->clone_nr == __NR_clone3)
-		return (struct kloom_call){ __NR_clone3,
-					    { process->settings.clone_args, CLONE_ARGS_SIZE_VER0 } };
+		return (struct kloom_call){
+			__NR_clone3, { process->settings.clone_args, CLONE_ARGS_SIZE_VER0 }
+		};
 	return (struct kloom_call){ __NR_clone, { KLOOM_PTHREAD_FLAGS } };
 }
 
 struct kloom_call kloom_crew_report_call(const struct kloom_process *process)
 {
 	return (struct kloom_call){ __NR_futex,
-				    { process->settings.doorbell, FUTEX_WAKE_PRIVATE, 0, KLOOM_DOORBELL_REPORT } };
+				    { process->settings.doorbell, FUTEX_WAKE_PRIVATE, 0,
+				      KLOOM_DOORBELL_REPORT } };
 }
 
 /*
@@ -67,8 +69,9 @@ static struct kloom_runtime *runtime_for(struct kloom_process *process)
 		return runtime;
 	runtime->process = process;
 	if (!setup.executors)
-		setup.executors = min3(cpumask_weight_and(&current->cpus_mask, cpu_online_mask) ?: 1,
-				       process->settings.quota ?: UINT_MAX, (u32)KLOOM_MAX_EXECUTORS);
+		setup.executors =
+			min3(cpumask_weight_and(&current->cpus_mask, cpu_online_mask) ?: 1,
+			     process->settings.quota ?: UINT_MAX, (u32)KLOOM_MAX_EXECUTORS);
 	error = kloom_runtime_setup(runtime, &setup);
 	if (error) {
 		kloom_runtime_put(runtime);
@@ -162,7 +165,7 @@ int kloom_crew_add_carrier(struct kloom_member *member)
  * This runs as part of that thread's exit, so the files that the pthreads wait on are closed before
  * the parent hears that the process has ended.
  */
-static void wind_up(struct kloom_process *process)
+static void finish_crew(struct kloom_process *process)
 {
 	struct kloom_pthread *pthread;
 	unsigned long slot;
@@ -198,7 +201,7 @@ void kloom_crew_remove(struct kloom_member *member)
 	member->carrier = NULL;
 	list_del(&member->in_crew);
 	if (list_empty(&process->crew))
-		wind_up(process);
+		finish_crew(process);
 	wake_up_all(&process->changes);
 }
 
@@ -222,7 +225,8 @@ static bool some_thread_is_exiting(void)
 
 	rcu_read_lock();
 	for_each_thread(current, thread)
-		found |= thread->flags & PF_EXITING && !thread_group_leader(thread) && !thread->ptrace;
+		found |= thread->flags & PF_EXITING && !thread_group_leader(thread) &&
+			 !thread->ptrace;
 	rcu_read_unlock();
 	return found;
 }
@@ -246,8 +250,9 @@ int kloom_crew_stop_if_idle(struct kloom_process *process)
 	if (!stops)
 		return 0;
 
-	if (wait_event_interruptible(process->changes, READ_ONCE(process->state) == KLOOM_CREW_NONE ||
-							    READ_ONCE(process->crew_number) != crew_number))
+	if (wait_event_interruptible(process->changes,
+				     READ_ONCE(process->state) == KLOOM_CREW_NONE ||
+					     READ_ONCE(process->crew_number) != crew_number))
 		return -EINTR;
 	for (int tries = 0; tries < HZ && some_thread_is_exiting(); tries++)
 		schedule_timeout_killable(1);
@@ -289,7 +294,9 @@ int kloom_crew_disband(struct kloom_process *process, unsigned int cause)
 	if (process->state == KLOOM_CREW_RUNNING)
 		kloom_crew_begin_stopping(process);
 	mutex_unlock(&process->lock);
-	return wait_event_interruptible(process->changes, !rcu_access_pointer(process->manager)) ? -EINTR : 0;
+	if (wait_event_interruptible(process->changes, !rcu_access_pointer(process->manager)))
+		return -EINTR;
+	return 0;
 }
 
 static int take_role(struct kloom_member *member)
@@ -340,8 +347,9 @@ void kloom_crew_finish_starting(struct kloom_member *starter, long cloned)
 	bool failed;
 
 	if (cloned >= 0 &&
-	    wait_event_interruptible(process->changes, READ_ONCE(process->carriers_started) ||
-							    READ_ONCE(process->state) != KLOOM_CREW_STARTING)) {
+	    wait_event_interruptible(process->changes,
+				     READ_ONCE(process->carriers_started) ||
+					     READ_ONCE(process->state) != KLOOM_CREW_STARTING)) {
 		kloom_crew_send_home(process, false);
 		return;
 	}
@@ -351,7 +359,7 @@ void kloom_crew_finish_starting(struct kloom_member *starter, long cloned)
 	if (!failed)
 		WRITE_ONCE(process->state, KLOOM_CREW_RUNNING);
 	else if (process->runtime && list_empty(&process->crew))
-		wind_up(process);
+		finish_crew(process);
 	else
 		kloom_crew_begin_stopping(process);
 	process->starter = NULL;

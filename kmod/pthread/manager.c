@@ -11,7 +11,7 @@
 #define LAST_RETRY NSEC_PER_SEC
 #define LOOK_PERIOD NSEC_PER_SEC
 #define SIGNAL_PERIOD NSEC_PER_MSEC
-#define COURTESY (200 * NSEC_PER_USEC)
+#define CLONE_DELAY (200 * NSEC_PER_USEC)
 #define BURST_GAP (500 * NSEC_PER_USEC)
 
 static void note_refusal(struct kloom_member *member)
@@ -55,8 +55,9 @@ static void stop_if_unused(struct kloom_member *member, ktime_t now)
 
 static int await_news(struct kloom_member *member, bool takes_demand, ktime_t deadline)
 {
-	return kloom_manager_wait(&member->runtime->spares, READ_ONCE(member->process->carriers_started),
-				  takes_demand, deadline);
+	return kloom_manager_wait(&member->runtime->spares,
+				  READ_ONCE(member->process->carriers_started), takes_demand,
+				  deadline);
 }
 
 /*
@@ -72,7 +73,7 @@ static void clone_carrier(struct kloom_member *member)
 	ktime_t now = ktime_get();
 
 	if (READ_ONCE(process->carriers_started) && now - state->last_start > BURST_GAP)
-		await_news(member, false, now + COURTESY);
+		await_news(member, false, now + CLONE_DELAY);
 	state->last_start = ktime_get();
 	state->is_cloning = true;
 	mutex_lock(&process->lock);

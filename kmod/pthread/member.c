@@ -113,7 +113,7 @@ void kloom_member_conclude(struct kloom_member *member, const struct kloom_call 
 	}
 	member->amended = *call;
 	member->call_address = instruction_pointer(regs);
-	member->redoes = result;
+	member->redo = result;
 	kloom_block_all_signals(&member->own_mask);
 	kloom_call_read(&member->call, regs, member->amended.nr);
 	kloom_call_rewind(&member->call);

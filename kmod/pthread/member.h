@@ -43,11 +43,13 @@ struct kloom_member {
 	atomic_t todo; /* the work is queued while this is not 0 */
 
 	enum kloom_member_role role;
-	/* Only in the carrier's role, and valid while the thread has the address space. */
+	/*
+	 * NULL unless the role is KLOOM_ROLE_CARRIER. Valid while the thread has the address space.
+	 */
 	struct kloom_carrier *carrier;
 	/* The crew pthread on this thread, or NULL; other threads read it only as a hint. */
 	struct kloom_pthread *pthread;
-	/* That of the last crew that the thread was in; a reference is held. */
+	/* The runtime of the last crew that the thread was in. The member holds a reference. */
 	struct kloom_runtime *runtime;
 	struct list_head in_crew; /* under process->lock */
 	/*
@@ -72,7 +74,7 @@ struct kloom_member {
 	 * otherwise 0. No handler may run in between, so all signals are blocked, and own_mask
 	 * keeps the real mask.
 	 */
-	enum kloom_verdict redoes;
+	enum kloom_verdict redo;
 	sigset_t own_mask;
 
 	/*
@@ -86,7 +88,7 @@ struct kloom_member {
 	struct kloom_upcall *spare_upcall;
 	struct kloom_pthread_state before_sigreturn; /* only the signal stack is used */
 
-	/* For calls that are not a crew pthread's, which has its own. */
+	/* The wait of the current call, unless a crew pthread makes it: that has its own state. */
 	struct kloom_waiting waiting;
 	struct kloom_manager_state manager;
 	struct rcu_head rcu;

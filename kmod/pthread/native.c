@@ -36,7 +36,7 @@ int kloom_native_serve(struct kloom_process *process, const struct kloom_library
 		WRITE_ONCE(process->is_closing, false);
 		WRITE_ONCE(process->futexes->has_upcalls, true);
 		memcpy(process->thread_name, current->comm, sizeof(process->thread_name) - 1);
-		WRITE_ONCE(process->model, task_pid_nr(current));
+		WRITE_ONCE(process->model_thread, task_pid_nr(current));
 		/*
 		 * Each kloom_run() stores the same values again, while calls that began in the
 		 * previous run may still be reading them.
@@ -71,8 +71,10 @@ struct kloom_pthread *kloom_native_caller(const struct kloom_process *process)
 	struct kloom_carrier *carrier = kloom_native_carrier();
 	struct kloom_pthread *pthread;
 
-	if (!carrier || !carrier->identity || carrier->identity->thread_pointer != kloom_thread_pointer() ||
-	    (address >= READ_ONCE(process->library.start) && address < READ_ONCE(process->library.end)))
+	if (!carrier || !carrier->identity ||
+	    carrier->identity->thread_pointer != kloom_thread_pointer() ||
+	    (address >= READ_ONCE(process->library.start) &&
+	     address < READ_ONCE(process->library.end)))
 		return NULL;
 	pthread = kloom_pthread_of(carrier->identity);
 	return pthread->process == process ? pthread : NULL;
@@ -90,11 +92,12 @@ struct kloom_carrier *kloom_native_carrier_for_upcall(const struct kloom_process
 	const struct kloom_pthread *pthread = kloom_native_caller(process);
 	struct kloom_carrier *carrier = pthread ? kloom_native_carrier() : NULL;
 
-	if (!carrier || READ_ONCE(pthread->blocks) || pthread->upcall || pthread->is_signalling_all ||
-	    !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) || carrier->eager_child ||
-	    !kloom_context_fits())
+	if (!carrier || READ_ONCE(pthread->always_blocks) || pthread->upcall ||
+	    pthread->is_signalling_all || !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
+	    carrier->eager_child || !kloom_context_fits())
 		return NULL;
-	if (READ_ONCE(pthread->needs_thread) && !(READ_ONCE(process->library.flags) & KLOOM_LIBRARY_CANCELS))
+	if (READ_ONCE(pthread->needs_thread) &&
+	    !(READ_ONCE(process->library.flags) & KLOOM_LIBRARY_CANCELS))
 		return NULL;
 	return carrier;
 }
@@ -170,7 +173,8 @@ void kloom_native_note_name(const struct kloom_process *process)
 static void update_slow_path_and_unlock(struct kloom_pthread *pthread)
 {
 	WRITE_ONCE(pthread->identity.needs_slow_path,
-		   pthread->needs_thread || pthread->is_named || pthread->nr_signals || pthread->ended);
+		   pthread->needs_thread || pthread->is_named || pthread->nr_signals ||
+		   pthread->ended);
 	mutex_unlock(&pthread->lock);
 }
 

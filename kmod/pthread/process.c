@@ -10,7 +10,8 @@
 struct hlist_head kloom_processes[1 << KLOOM_PROCESS_HASH_BITS];
 static DEFINE_SPINLOCK(processes_lock); /* guards changes to the table */
 
-static struct kloom_process *process_new(struct mm_struct *mm, const struct kloom_ioc_intercept *settings)
+static struct kloom_process *process_new(struct mm_struct *mm,
+					 const struct kloom_ioc_intercept *settings)
 {
 	struct kloom_process *process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
 	const struct kloom_process *parent;
@@ -50,7 +51,7 @@ static struct kloom_process *process_new(struct mm_struct *mm, const struct kloo
  * caller holds the mmap lock of the address space.
  */
 struct kloom_process *kloom_process_join(struct mm_struct *mm, struct file *file,
-				   const struct kloom_ioc_intercept *settings)
+					 const struct kloom_ioc_intercept *settings)
 {
 	struct kloom_process *process;
 
@@ -68,7 +69,8 @@ struct kloom_process *kloom_process_join(struct mm_struct *mm, struct file *file
 	mmgrab(mm);
 	process->file = get_file(file);
 	spin_lock(&processes_lock);
-	hlist_add_head_rcu(&process->by_mm, &kloom_processes[hash_ptr(mm, KLOOM_PROCESS_HASH_BITS)]);
+	hlist_add_head_rcu(&process->by_mm,
+			   &kloom_processes[hash_ptr(mm, KLOOM_PROCESS_HASH_BITS)]);
 	spin_unlock(&processes_lock);
 	return process;
 }
@@ -99,7 +101,7 @@ void kloom_process_put(struct kloom_process *process)
  * Runs once the last user has gone. The crew pthreads have ended with the members by then. A
  * runtime is left only if the start of its crew was cut short.
  */
-static void let_go_of_all(struct kloom_process *process)
+static void release_resources(struct kloom_process *process)
 {
 	struct kloom_upcall *upcall, *next;
 
@@ -126,9 +128,9 @@ static void let_go_of_all(struct kloom_process *process)
 	kloom_process_put(process);
 }
 
-static void let_go_later(struct work_struct *work)
+static void release_later(struct work_struct *work)
 {
-	let_go_of_all(container_of(work, struct kloom_process, ending));
+	release_resources(container_of(work, struct kloom_process, ending));
 }
 
 /*
@@ -144,10 +146,10 @@ void kloom_process_leave(struct kloom_process *process, bool holds_mmap_lock)
 	hlist_del_rcu(&process->by_mm);
 	spin_unlock(&processes_lock);
 	if (holds_mmap_lock && (process->runtime || !list_empty(&process->upcalls))) {
-		INIT_WORK(&process->ending, let_go_later);
+		INIT_WORK(&process->ending, release_later);
 		queue_work(kloom_workqueue, &process->ending);
 	} else {
-		let_go_of_all(process);
+		release_resources(process);
 	}
 }
 
@@ -172,7 +174,8 @@ void kloom_process_provide_counters(struct kloom_process *process)
 
 	lockdep_assert_held(&process->lock);
 	if (process->counters || !process->settings.counters ||
-	    pin_user_pages_fast(process->settings.counters, 1, FOLL_WRITE | FOLL_LONGTERM, &page) != 1)
+	    pin_user_pages_fast(process->settings.counters, 1, FOLL_WRITE | FOLL_LONGTERM,
+				&page) != 1)
 		return;
 	if (folio_test_swapbacked(page_folio(page)))
 		process->counters = page_address(page);
@@ -185,8 +188,10 @@ void kloom_process_tell(struct kloom_process *process, enum kloom_notice notice)
 {
 	static const char *const texts[] = {
 		[KLOOM_NOTICE_NO_RUNTIME] = "keeps its threads: no runtime could be started",
-		[KLOOM_NOTICE_NO_THREAD] = "was refused a thread, so tasks may have to wait for one",
-		[KLOOM_NOTICE_FILTER] = "keeps its threads: a filter forbids calls of the runtime's",
+		[KLOOM_NOTICE_NO_THREAD] =
+			"was refused a thread, so tasks may have to wait for one",
+		[KLOOM_NOTICE_FILTER] =
+			"keeps its threads: a filter forbids calls of the runtime's",
 		[KLOOM_NOTICE_TRACED] = "keeps its threads while it is traced",
 	};
 	char name[TASK_COMM_LEN], line[128];

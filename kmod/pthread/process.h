@@ -61,7 +61,7 @@ struct kloom_process {
 	 * The thread that registered the library, by its id in the initial namespace. The carriers
 	 * of native pthreads inherit their attributes from it.
 	 */
-	pid_t model;
+	pid_t model_thread;
 	char thread_name[TASK_COMM_LEN]; /* of that thread */
 	/* A bit for each enum kloom_notice that has been given. */
 	unsigned long notices;
@@ -113,9 +113,10 @@ extern struct hlist_head kloom_processes[1 << KLOOM_PROCESS_HASH_BITS];
  */
 static __always_inline struct kloom_process *kloom_process_of(const struct mm_struct *mm)
 {
+	struct hlist_head *bucket = &kloom_processes[hash_ptr(mm, KLOOM_PROCESS_HASH_BITS)];
 	struct kloom_process *process;
 
-	hlist_for_each_entry_rcu_notrace(process, &kloom_processes[hash_ptr(mm, KLOOM_PROCESS_HASH_BITS)], by_mm)
+	hlist_for_each_entry_rcu_notrace(process, bucket, by_mm)
 		if (process->mm == mm)
 			return process;
 	return NULL;
@@ -128,7 +129,7 @@ static inline bool kloom_has_pthreads(const struct kloom_process *process)
 }
 
 struct kloom_process *kloom_process_join(struct mm_struct *mm, struct file *file,
-				   const struct kloom_ioc_intercept *settings);
+					 const struct kloom_ioc_intercept *settings);
 void kloom_process_leave(struct kloom_process *process, bool holds_mmap_lock);
 void kloom_process_put(struct kloom_process *process);
 
@@ -140,7 +141,9 @@ void kloom_process_tell(struct kloom_process *process, enum kloom_notice notice)
  * Other processes add to the same counters, hence the atomic. User space can write anything to the
  * page, so the result must not be trusted.
  */
-#define kloom_counters_add(process, field, amount) \
-	((process)->counters ? atomic_add_return(amount, (atomic_t *)&(process)->counters->field) : 0)
+#define kloom_counters_add(process, field, amount)                                    \
+	((process)->counters ?                                                        \
+		 atomic_add_return(amount, (atomic_t *)&(process)->counters->field) : \
+		 0)
 
 #endif /* _KLOOM_PROCESS_H */

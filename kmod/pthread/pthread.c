@@ -87,9 +87,10 @@ static bool publish(struct kloom_pthread *pthread, struct kloom_process *process
 }
 
 struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned long sp,
-				    unsigned long thread_pointer, int __user *exit_word)
+					unsigned long thread_pointer, int __user *exit_word)
 {
-	struct kloom_pthread *pthread = kzalloc(struct_size(pthread, stopped, 1), GFP_KERNEL_ACCOUNT);
+	struct kloom_pthread *pthread =
+		kzalloc(struct_size(pthread, stopped, 1), GFP_KERNEL_ACCOUNT);
 
 	if (!pthread)
 		return NULL;
@@ -113,8 +114,8 @@ free_pthread:
 	return NULL;
 }
 
-struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process, unsigned long thread_pointer,
-					   int __user *exit_word)
+struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process,
+					       unsigned long thread_pointer, int __user *exit_word)
 {
 	struct kloom_pthread *pthread = kzalloc(sizeof(*pthread), GFP_KERNEL_ACCOUNT);
 
@@ -187,15 +188,16 @@ static void discard_signal(struct kloom_pthread *pthread, int number)
  * lowest id above after, with a reference, or NULL. Going by id lets the caller drop the table's
  * lock between two pthreads.
  */
-static struct kloom_pthread *next_with_signals(const struct kloom_process *process, unsigned int bucket, pid_t after)
+static struct kloom_pthread *next_with_signals(const struct kloom_process *process,
+					       unsigned int bucket, pid_t after)
 {
 	struct kloom_pthread *pthread, *next = NULL;
 
 	spin_lock(&pthreads_lock);
 	hlist_for_each_entry(pthread, &pthreads[bucket], by_id)
 		/* A signal that races with this read counts as sent after the discard. */
-		if (pthread->process == process && data_race(pthread->nr_signals) && pthread->id > after &&
-		    (!next || pthread->id < next->id))
+		if (pthread->process == process && data_race(pthread->nr_signals) &&
+		    pthread->id > after && (!next || pthread->id < next->id))
 			next = pthread;
 	if (next)
 		kref_get(&next->refs);
@@ -209,7 +211,8 @@ void kloom_pthreads_discard_signal(const struct kloom_process *process, int numb
 		struct kloom_pthread *pthread;
 		pid_t id = 0;
 
-		while (!hlist_empty(&pthreads[bucket]) && (pthread = next_with_signals(process, bucket, id))) {
+		while (!hlist_empty(&pthreads[bucket]) &&
+		       (pthread = next_with_signals(process, bucket, id))) {
 			id = pthread->id;
 			mutex_lock(&pthread->lock);
 			discard_signal(pthread, number);
@@ -483,7 +486,8 @@ void kloom_pthread_wake(struct kloom_pthread *pthread)
 	lockdep_assert_held(&pthread->lock);
 	if (pthread->task)
 		kloom_task_signal_id(pthread->runtime, pthread->task,
-				     pthread->is_native ? KLOOM_EVENT_SIGNAL : KLOOM_EVENT_READY, NULL);
+				     pthread->is_native ? KLOOM_EVENT_SIGNAL : KLOOM_EVENT_READY,
+				     NULL);
 }
 
 /*
@@ -518,7 +522,8 @@ pid_t kloom_pthread_require_thread(struct kloom_pthread *pthread, unsigned int c
 	pid_t id;
 
 	kloom_pthread_lock(pthread);
-	if (!pthread->thread && pthread->task && !kloom_rq_preempts(&pthread->runtime->executors->rq) &&
+	if (!pthread->thread && pthread->task &&
+	    !kloom_rq_preempts(&pthread->runtime->executors->rq) &&
 	    holds_executor_of(pthread->runtime)) {
 		mutex_unlock(&pthread->lock);
 		return -EDEADLK;
@@ -571,7 +576,8 @@ int kloom_pthread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *i
 
 	kloom_pthread_lock(pthread);
 	if (pthread->ended ||
-	    (pthread->is_native && info->si_signo == READ_ONCE(pthread->process->library.thread_signal)))
+	    (pthread->is_native &&
+	     info->si_signo == READ_ONCE(pthread->process->library.thread_signal)))
 		error = -ESRCH;
 	else if (pthread->thread == current || sig_kernel_only(info->si_signo))
 		error = send_sig_info(info->si_signo, info, current);
@@ -589,13 +595,15 @@ u64 kloom_pthread_cpu_time(struct kloom_pthread *pthread)
 	lockdep_assert_held(&pthread->lock);
 	if (pthread->task)
 		return pthread->cpu_offset + kloom_task_cpu_time(pthread->runtime, pthread->task);
-	return pthread->cpu_offset + (pthread->thread ? READ_ONCE(pthread->thread->se.sum_exec_runtime) : 0);
+	return pthread->cpu_offset +
+	       (pthread->thread ? READ_ONCE(pthread->thread->se.sum_exec_runtime) : 0);
 }
 
 void kloom_pthread_get_name(const struct kloom_pthread *pthread, char name[TASK_COMM_LEN])
 {
 	lockdep_assert_held(&pthread->lock);
-	strscpy_pad(name, pthread->thread && !pthread->is_native ? pthread->thread->comm : pthread->name,
+	strscpy_pad(name,
+		    pthread->thread && !pthread->is_native ? pthread->thread->comm : pthread->name,
 		    TASK_COMM_LEN);
 }
 

@@ -45,7 +45,8 @@ struct kloom_stopped {
  */
 struct kloom_pthread {
 	/*
-	 * While the pthread is on a thread, that thread owns these two. Otherwise lock guards them.
+	 * These two belong to the thread that the pthread is on. If there is none, pthread->lock
+	 * guards them.
 	 */
 	struct kloom_identity identity;
 	struct kloom_pthread_state state;
@@ -54,14 +55,14 @@ struct kloom_pthread {
 	struct hlist_node by_id;
 	u32 __user *id_word; /* where the clone stored the id for glibc */
 	u32 family;
-	u32 upcalls; /* the token of the latest upcall, which the library must give back */
+	u32 upcall_token; /* of the latest upcall; the library must give it back */
 	unsigned long stack, stack_size; /* of a native pthread */
 	bool is_native;
 	/*
-	 * The next three are only for a native pthread. With this one set, a wait in libc blocks
-	 * the thread, and makes no upcall.
+	 * The next three are only for a native pthread. always_blocks means that its waits in libc
+	 * block the thread, and make no upcall.
 	 */
-	bool blocks;
+	bool always_blocks;
 	/* It is in setuid(), where glibc holds a lock that the manager needs to make a thread. */
 	bool is_signalling_all;
 	/* It keeps its thread for good, and the thread has been given its robust list. */
@@ -92,13 +93,8 @@ struct kloom_pthread {
 	 * While either of the next two is set, signals for a native pthread stay in the list above,
 	 * even if the pthread is on a thread.
 	 */
-	/*
-	 * The upcall that is under way. Only the member that runs the pthread may follow this
-	 * pointer.
-	 */
-	struct kloom_upcall *upcall;
-	/* Set while a native pthread that keeps its thread has been switched out. */
-	bool is_waiting;
+	struct kloom_upcall *upcall; /* under way; only the pthread's member may dereference it */
+	bool is_waiting; /* the pthread keeps its thread, but has been switched out */
 	bool ended;
 	/*
 	 * The pthread must never leave the thread that it is on, or the next thread if it is on
@@ -145,10 +141,10 @@ static inline void kloom_load_signal_stack(const struct kloom_pthread_state *sta
 
 /* Makes a crew pthread as a child of the calling thread. It has an id, but is not yet a task. */
 struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned long sp,
-				    unsigned long thread_pointer, int __user *exit_word);
+					unsigned long thread_pointer, int __user *exit_word);
 /* Makes a native pthread. The caller gets a second reference, which is meant for the task. */
-struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process, unsigned long thread_pointer,
-					   int __user *exit_word);
+struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process,
+					       unsigned long thread_pointer, int __user *exit_word);
 struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pid_t id);
 void kloom_pthread_end(struct kloom_pthread *pthread);
 void kloom_pthread_put(struct kloom_pthread *pthread);

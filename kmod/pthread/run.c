@@ -34,7 +34,8 @@ static bool unload(struct kloom_member *member)
  * off the thread and suspended. Otherwise the call has been concluded, after blocking the thread if
  * that was needed.
  */
-static bool suspend_or_conclude(struct kloom_member *member, struct kloom_waiting *waiting, long result)
+static bool suspend_or_conclude(struct kloom_member *member, struct kloom_waiting *waiting,
+				long result)
 {
 	if (result == KLOOM_MUST_WAIT) {
 		bool for_lock = kloom_is_wait_for_lock(waiting->call.nr, waiting->call.args);
@@ -147,7 +148,7 @@ void kloom_run_preempt(struct kloom_member *member)
 	if (kloom_thread_is_traced() && !READ_ONCE(member->pthread->needs_thread))
 		return;
 	promote_if_needed(member);
-	if (member->carrier && !member->redoes && kloom_is_between_calls() &&
+	if (member->carrier && !member->redo && kloom_is_between_calls() &&
 	    kloom_switch_is_due(member->carrier) && unload(member)) {
 		kloom_switch_give_way(member->carrier, false);
 		kloom_run_pthreads(member);
@@ -170,11 +171,12 @@ static bool pass_on_robust_locks(const struct kloom_pthread *pthread)
 		return false;
 	for (int left = ROBUST_LIST_LIMIT; left && entry != (unsigned long)head; left--) {
 		u32 __user *word = (u32 __user *)((entry & ~1UL) + offset);
+		pid_t thread = task_pid_vnr(current);
 		u32 value;
 
 		while (!get_user(value, word) && (value & FUTEX_TID_MASK) == pthread->id &&
-		       kloom_word_exchange(word, value, value - pthread->id + task_pid_vnr(current)) ==
-			       -EAGAIN && !fatal_signal_pending(current))
+		       kloom_word_exchange(word, value, value - pthread->id + thread) == -EAGAIN &&
+		       !fatal_signal_pending(current))
 			cond_resched();
 		if (get_user(entry, (unsigned long __user *)(entry & ~1UL)))
 			break;

@@ -30,7 +30,8 @@ static struct kloom_upcall *upcall_get(struct kloom_member *member, struct kloom
 		}
 	}
 	kref_get(&carrier->runtime->refs);
-	upcall->waiting.waker = (struct kloom_waker){ carrier->runtime, kloom_task_id(carrier->task) };
+	upcall->waiting.waker =
+		(struct kloom_waker){ carrier->runtime, kloom_task_id(carrier->task) };
 	upcall->waiting.futexes = member->process->futexes;
 	return upcall;
 }
@@ -75,7 +76,7 @@ static void set_upcall(struct kloom_pthread *pthread, struct kloom_upcall *upcal
 }
 
 /* Marks the start of the upcall, unless signals require the task to stay on its thread. */
-static bool set_out(struct kloom_pthread *pthread, struct kloom_upcall *upcall)
+static bool try_set_upcall(struct kloom_pthread *pthread, struct kloom_upcall *upcall)
 {
 	set_upcall(pthread, upcall);
 	if (!signal_pending(current) && !kloom_native_takes_more_signals(pthread->process))
@@ -87,7 +88,7 @@ static bool set_out(struct kloom_pthread *pthread, struct kloom_upcall *upcall)
 static void call_library(struct kloom_pthread *pthread, unsigned int kind)
 {
 	struct pt_regs *regs = current_pt_regs();
-	const unsigned long args[6] = { ++pthread->upcalls, kind, user_stack_pointer(regs),
+	const unsigned long args[6] = { ++pthread->upcall_token, kind, user_stack_pointer(regs),
 					instruction_pointer(regs) };
 
 	kloom_context_save(&pthread->upcall->context);
@@ -111,12 +112,13 @@ long kloom_upcall_begin(struct kloom_member *member, const struct kloom_waiting_
 	if (result != KLOOM_MUST_WAIT)
 		return conclude(member, upcall, result);
 	ops = upcall->waiting.ops;
-	if (!set_out(kloom_pthread_of(carrier->identity), upcall))
+	if (!try_set_upcall(kloom_pthread_of(carrier->identity), upcall))
 		return conclude(member, upcall, ops->block(&upcall->waiting));
 
 	if (kloom_is_wait_for_lock(call->nr, call->args))
 		kloom_wait_for_libc_lock(carrier->task);
-	call_library(kloom_pthread_of(carrier->identity), ops->cannot_fail ? KLOOM_UPCALL_WAITS : KLOOM_UPCALL_MAY_FAIL);
+	call_library(kloom_pthread_of(carrier->identity),
+		     ops->cannot_fail ? KLOOM_UPCALL_WAITS : KLOOM_UPCALL_MAY_FAIL);
 	return KLOOM_DONE;
 }
 
@@ -129,8 +131,11 @@ static bool can_be_moved(const struct kloom_carrier *carrier, const struct kloom
 {
 	unsigned long height = user_stack_pointer(current_pt_regs()) - pthread->stack;
 
-	return !READ_ONCE(pthread->needs_thread) && !carrier->task->bound && !kloom_thread_is_traced() &&
-	       pthread->identity.thread_pointer == kloom_thread_pointer() && !kloom_native_takes_more_signals(pthread->process) && kloom_context_fits() && height > ROOM_FOR_UPCALL && height < pthread->stack_size;
+	return !READ_ONCE(pthread->needs_thread) && !carrier->task->bound &&
+	       !kloom_thread_is_traced() &&
+	       pthread->identity.thread_pointer == kloom_thread_pointer() &&
+	       !kloom_native_takes_more_signals(pthread->process) && kloom_context_fits() &&
+	       height > ROOM_FOR_UPCALL && height < pthread->stack_size;
 }
 
 /*
@@ -140,18 +145,19 @@ static bool can_be_moved(const struct kloom_carrier *carrier, const struct kloom
 int kloom_upcall_interrupt(struct kloom_carrier *carrier, unsigned int kind)
 {
 	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
-	struct kloom_member *member = kloom_member_of(current) ?: kloom_member_new(pthread->process);
+	struct kloom_member *member =
+		kloom_member_of(current) ?: kloom_member_new(pthread->process);
 	struct kloom_upcall *upcall;
 
 	if (!member || member->process != pthread->process)
 		return -EPERM;
-	if (atomic_read(&member->todo) || member->redoes || member->newborn || carrier->eager_child ||
+	if (atomic_read(&member->todo) || member->redo || member->newborn || carrier->eager_child ||
 	    pthread->upcall || pthread->is_signalling_all)
 		return -EAGAIN;
 	upcall = can_be_moved(carrier, pthread) ? upcall_get(member, carrier) : NULL;
 	if (!upcall)
 		return -EOPNOTSUPP;
-	if (!set_out(pthread, upcall)) {
+	if (!try_set_upcall(pthread, upcall)) {
 		upcall_put(member, upcall);
 		return -EAGAIN;
 	}
@@ -177,7 +183,8 @@ long kloom_upcall_yield(struct kloom_member *member)
 long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();
-	struct kloom_pthread *pthread = carrier && carrier->identity ? kloom_pthread_of(carrier->identity) : NULL;
+	struct kloom_pthread *pthread =
+		carrier && carrier->identity ? kloom_pthread_of(carrier->identity) : NULL;
 	struct kloom_waiting *waiting;
 	struct kloom_upcall *upcall;
 	long result;
@@ -185,7 +192,7 @@ long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome)
 	if (!pthread || pthread->process != member->process)
 		return -EPERM;
 	upcall = pthread->upcall;
-	if (!upcall || token != pthread->upcalls)
+	if (!upcall || token != pthread->upcall_token)
 		return -ESRCH;
 	waiting = &upcall->waiting;
 	set_upcall(pthread, NULL);
@@ -196,7 +203,7 @@ long kloom_upcall_resume(struct kloom_member *member, u32 token, long outcome)
 	}
 
 	result = outcome ? KLOOM_MUST_WAIT : kloom_waiting_resume(waiting);
-	if (result == KLOOM_MUST_WAIT && !outcome && set_out(pthread, upcall))
+	if (result == KLOOM_MUST_WAIT && !outcome && try_set_upcall(pthread, upcall))
 		return -EAGAIN;
 	kloom_context_restore(&upcall->context);
 	kloom_regs_set_call(current_pt_regs(), waiting->call.nr);

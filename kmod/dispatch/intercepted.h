@@ -2,8 +2,8 @@
 /*
  * What both the probe (classify.c) and the task work (serve.c) need to know of an intercepted call.
  */
-#ifndef _KLOOM_CAUGHT_H
-#define _KLOOM_CAUGHT_H
+#ifndef _KLOOM_INTERCEPTED_H
+#define _KLOOM_INTERCEPTED_H
 
 #include "call/kinds.h"
 #include "dispatch/table.h"
@@ -54,9 +54,10 @@ static inline const struct kloom_waiting_ops *kloom_waits_of(struct kloom_rule r
  * The doorbell is a futex call on an agreed address. The library uses it to talk to the module,
  * because such a call needs no descriptor, and seccomp filters allow it.
  */
-static inline bool kloom_rings_doorbell(const struct kloom_process *process, const struct kloom_call *call)
+static inline bool kloom_rings_doorbell(const struct kloom_process *process,
+					const struct kloom_call *call)
 {
 	return call->nr == __NR_futex && call->args[0] == process->settings.doorbell;
 }
 
-#endif /* _KLOOM_CAUGHT_H */
+#endif /* _KLOOM_INTERCEPTED_H */
