@@ -5,6 +5,7 @@
  */
 #include <semaphore.h>
 
+#include "lib/look.h"
 #include "lib/system.h"
 #include "lib/tasks.h"
 
@@ -67,8 +68,11 @@ TASK_TEST(in_a_cooperative_runtime_they_block_the_executor, ONE_COOPERATIVE)
 	join(other);
 }
 
+static _Atomic kloom_task_t latest_locker;
+
 static void *lock_once(void *unused)
 {
+	latest_locker = kloom_self();
 	started++;
 	CHECK_OK(pthread_mutex_lock(&mutex));
 	CHECK_OK(pthread_mutex_unlock(&mutex));
@@ -79,8 +83,7 @@ static void *unlock_after_all_have_begun(void *unused)
 {
 	CHECK_OK(pthread_mutex_lock(&mutex));
 	released = true;
-	AWAIT(started == 2);
-	nap();
+	AWAIT(started == 2 && look_at(latest_locker).state == KLOOM_STATE_BLOCKED);
 	CHECK_OK(pthread_mutex_unlock(&mutex));
 	return unused;
 }
@@ -94,6 +97,8 @@ TASK_TEST(a_thread_does_not_wait_for_a_lock_behind_a_task_that_needs_it, ONE_EXE
 
 	AWAIT(released);
 	first = spawn_eager(lock_once, NULL);
+	/* The spawn also returns if the new task is preempted on its way to the lock. */
+	AWAIT(look_at(first).state == KLOOM_STATE_WAITING);
 	join(spawn_with(ATTR(.flags = KLOOM_SHARED_TLS), lock_once, NULL));
 	join(first);
 	join_thread(holder);

@@ -211,6 +211,21 @@ TEST(threads_that_never_wait_all_run)
 	in_crowd(answer_spinner);
 }
 
+static void *compute_and_wait(void *unused)
+{
+	SPIN_UNTIL(clock_ns(CLOCK_THREAD_CPUTIME_ID) >= 20 * MSEC);
+	flag = 1;
+	return as_ptr(sleep(3600));
+}
+
+/* Many cases rely on this helper. As a task, the other pthread is queued while the helper looks. */
+THREAD_TEST(await_waiters_outlasts_a_thread_that_computes)
+{
+	start_thread(compute_and_wait, NULL);
+	await_waiters();
+	CHECK(flag);
+}
+
 static pthread_t main_thread;
 static int *exit_handlers_run;
 
