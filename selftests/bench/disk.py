@@ -31,7 +31,7 @@ def delay_by(delay_ms: int) -> None:
 
 @contextmanager
 def mounted(latency_ms: int, megabytes: int) -> Iterator[None]:
-    """As the current directory, with a file "data" of that size. Latency 0 is for no disk."""
+    """Changes to a new disk with a file "data" of that size. A latency of 0 asks for no disk."""
     with ExitStack() as undo:
         if latency_ms:
             mount(undo, latency_ms, megabytes)
@@ -66,7 +66,7 @@ def mount(undo: ExitStack, latency_ms: int, megabytes: int) -> None:
 
 
 def reset(latency_ms: int) -> None:
-    """Waits for what a program has left in flight, removes its logs, and empties the cache."""
+    """Waits for I/O that a program has left in flight, removes the logs, and empties the cache."""
     time.sleep(4 * latency_ms / 1000)
     for log in Path().glob("log-*"):
         log.unlink()

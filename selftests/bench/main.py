@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Measure kloom and its peers in VMs. docs/performance.md describes the method."""
+"""Measure kloom and its peers. docs/performance.md describes the method."""
 
 import argparse
 import json
@@ -7,13 +7,15 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import charts
 import machine
 import manual
 import tables
-from rows import MODES, OURS, PACKAGES, PEERS, ROW_CALLED, ROWS, Result, Results, Row
+from rows import (DEFAULT_MODES, HELPERS, MODES, OURS, PACKAGES, PEERS, ROW_CALLED, ROWS, Result,
+                  Results, Row)
 
 TOP = Path(__file__).resolve().parent.parent.parent
 MANUAL = TOP / "docs/performance.md"
@@ -38,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("rows", nargs="*", help="such as echo-100, or echo for all of its sizes")
     parser.add_argument("--peers", type=str.split, default=PEERS, help="or none")
-    parser.add_argument("--modes", type=str.split, default=list(MODES))
+    parser.add_argument("--modes", type=str.split, default=DEFAULT_MODES)
     parser.add_argument("--report", type=Path, nargs="+", metavar="JSON", default=[],
                         help="measure nothing, and report earlier runs; later figures win")
     parser.add_argument("--output", type=Path, default=TOP / "build/bench", metavar="DIR")
@@ -58,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def plan(arguments: argparse.Namespace) -> dict[str, list[tuple[str, str]]]:
-    """The rows and runtimes of each mode that has any."""
+    """Gives each mode's pairs of a row and a runtime, and leaves out a mode that has none."""
     rows = [row for row in ROWS
             if not arguments.rows or any(is_called(row, name) for name in arguments.rows)]
     jobs = {mode: [(row.name, runtime) for row in rows for runtime in row.runtimes_in(mode)
@@ -74,7 +76,7 @@ def build(programs: set[str]) -> None:
     if "st" in programs:
         purposes.append("bench-st")
     subprocess.run(["scripts/packages", *purposes], check=True)
-    targets = programs | {"threads"} | ({"sharing.so"} if "scaling" in programs else set())
+    targets = {*programs, *HELPERS} | ({"sharing.so"} if "scaling" in programs else set())
     # The descriptors of a calling make's job server must stay open.
     subprocess.run(["make", "-s", *(f"build/bench/{name}" for name in targets)],
                    check=True, close_fds=False)
@@ -99,60 +101,66 @@ def versions(programs: set[str]) -> dict[str, str]:
     return found
 
 
-def progress(result: Result) -> str:
+def progress(result: Result, seconds: float) -> str:
     figures = (f"{key}={tables.number(value)}" for key, value in result.items()
                if isinstance(value, (int, float)))
-    return " ".join([result["mode"], result["row"], result["runtime"], *figures,
-                     result.get("error", "")])
+    return " ".join([f"[{seconds:.0f} s]", result["mode"], result["row"], result["runtime"],
+                     *figures, result.get("error", "")])
 
 
-def run_mode(mode: str, jobs: list[tuple[str, str]], results: list[Result]) -> bool:
-    """Adds to the results, and tells whether all went well."""
-    names = {name for name, _ in jobs}
-    memory = max(row.megabytes for row in ROWS if row.name in names)
-    command = ["scripts/vm", *MODES[mode].split(), "--mem", str(memory),
-               "--timeout", str(120 + 180 * len(jobs)), "--", sys.executable, "-B",
-               "selftests/bench/measure.py", mode, *(":".join(job) for job in jobs)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
-                          close_fds=False) as guest:
-        assert guest.stdout
-        for line in guest.stdout:
-            results.append(json.loads(line))
-            if "hardware" in results[-1]:
-                results[-1]["hardware"]["host"] = machine.describe()
-            say(progress(results[-1]))
-    return guest.returncode == 0
+def command_of(mode: str, jobs: list[tuple[str, str]]) -> list[str]:
+    command = [sys.executable, "-B", "selftests/bench/measure.py", mode,
+               *(":".join(job) for job in jobs)]
+    if mode == "host":
+        return command
+    memory = max(ROW_CALLED[row].megabytes for row, _ in jobs)
+    return ["scripts/vm", *MODES[mode].split(), "--mem", str(memory),
+            "--timeout", str(600 + 300 * len(jobs)), "--", *command]
+
+
+def run_mode(mode: str, jobs: list[tuple[str, str]], run: Result) -> bool:
+    """Adds the results to the run, and tells whether all went well."""
+    start = time.monotonic()
+    if mode == "host":
+        run["machines"][mode] = {"host": machine.describe()}
+    with subprocess.Popen(command_of(mode, jobs), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          text=True, close_fds=False) as measurer:
+        assert measurer.stdout
+        for result in map(json.loads, measurer.stdout):
+            if "guest" in result:
+                run["machines"][mode] = {"host": machine.describe(), "guest": result.pop("guest")}
+            run["results"].append(result)
+            say(progress(result, time.monotonic() - start))
+    return measurer.returncode == 0
 
 
 def is_still_measured(result: Result) -> bool:
     row = ROW_CALLED.get(result["row"])
-    return row is not None and result["runtime"] in row.runtimes
+    return row is not None and result["runtime"] in row.runtimes_in(result["mode"])
 
 
 def merge(runs: list[Result]) -> Result:
-    """A figure of an older peer keeps its version. Wall times of another machine are dropped."""
+    """A figure of an older peer keeps its version. Real times of an earlier machine are dropped."""
     newest = {name: text for run in runs for name, text in run["versions"].items()}
+    machines = {mode: used for run in runs for mode, used in run.get("machines", {}).items()}
     results = []
     for run in runs:
         for result in filter(is_still_measured, run["results"]):
             package = PACKAGES.get(result["runtime"])
             if run["versions"].get(package) not in (None, newest.get(package)):
                 result.setdefault("version", run["versions"][package])
-            results.append(result)
-    machines = [result.get("hardware") for result in results if result["mode"] == "wall"]
-    results = [result for result in results
-               if result["mode"] != "wall" or result.get("hardware") == machines[-1]]
-    return {"versions": newest, "results": list(Results(results).by_key.values())}
+            if run.get("machines", {}).get(result["mode"]) == machines.get(result["mode"]):
+                results.append(result)
+    return {"versions": newest, "machines": machines,
+            "results": list(Results(results).by_key.values())}
 
 
 def report(run: Result, output: Path) -> str:
-    results = Results(run["results"])
-    kernels = " and ".join(sorted({result["kernel"] for result in run["results"]}))
-    text = tables.render(run["versions"] | {"linux": kernels}, results)
+    text = tables.render(run)
     output.mkdir(parents=True, exist_ok=True)
     (output / "results.json").write_text(json.dumps(run, indent=1) + "\n")
     (output / "results.md").write_text(text)
-    for name, svg in charts.render(results):
+    for name, svg in charts.render(Results(run["results"])):
         (output / f"{name}.svg").write_text(svg)
     print(text)
     say(f"the tables, the JSON and the charts are in {output}/")
@@ -162,8 +170,9 @@ def report(run: Result, output: Path) -> str:
 def publish(text: str, output: Path) -> None:
     page, unplaced = manual.refresh(MANUAL.read_text(), text)
     MANUAL.write_text(page)
-    for path in [output / "results.json", *output.glob("*.svg")]:
-        shutil.copy(path, MANUAL.with_suffix(""))
+    for path in [output / "results.json", *(output / f"{name}.svg" for name in charts.CHARTS)]:
+        if path.exists():
+            shutil.copy(path, MANUAL.with_suffix(""))
     for subject in unplaced:
         say(f"{MANUAL.name} has no table that starts with {subject!r}")
 
@@ -185,9 +194,9 @@ def main() -> int:
     programs = {ROW_CALLED[row].program_of(runtime)
                 for jobs in modes.values() for row, runtime in jobs}
     build(programs)
-    results: list[Result] = []
-    passed = [run_mode(mode, jobs, results) for mode, jobs in modes.items()]
-    report({"versions": versions(programs), "results": results}, output)
+    run = {"versions": versions(programs), "machines": {}, "results": []}
+    passed = [run_mode(mode, jobs, run) for mode, jobs in modes.items()]
+    report(run, output)
     return 0 if all(passed) else 1
 
 

@@ -5,13 +5,13 @@ import re
 
 
 def subject_of(paragraph: str) -> str:
-    """A table is known by its first heading, and the list of versions by its first word."""
-    found = re.match(r"\| ([^|]*?) *\||(Versions):", paragraph)
+    """A table is known by its first heading, and another generated paragraph by its label."""
+    found = re.match(r"\| ([^|]*?) *\||(Versions|Host):", paragraph)
     return found[1] or found[2] if found else ""
 
 
 def refresh(page: str, report: str) -> tuple[str, list[str]]:
-    """Gives the new page, and the subjects in the report that it has no place for."""
+    """Gives the new page, and the subjects in the report that the page has no place for."""
     new = {subject_of(paragraph): paragraph for paragraph in report.split("\n\n")
            if subject_of(paragraph)}
     paragraphs = [new.pop(subject_of(paragraph), paragraph) for paragraph in page.split("\n\n")]

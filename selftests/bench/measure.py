@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Runs in the guest: measure.py [--small] MODE ROW:RUNTIME... prints a line of JSON for each."""
+"""measure.py [--small] MODE ROW:RUNTIME... measures each pair, and prints a line of JSON for it.
+
+main.py runs this in the guest, except in the mode "host".
+"""
 
 import json
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -11,17 +15,17 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import disk
 import machine
 import sharing
-from rows import (EXCHANGING, EXECUTORS, MODES, OTHER_CALLS, OURS, ROWS, SHARED, SHARING_LOG, Result,
-                  Row)
+from rows import HELPERS, MODES, MOST_EXECUTORS, OURS, ROWS, SHARING_LOG, Result, Row
 
 HERE = Path(__file__).resolve().parent
 TOP = HERE.parent.parent
@@ -31,13 +35,17 @@ TRACEPOINT = Path("/sys/kernel/tracing/events/raw_syscalls/sys_enter/id")
 # A real CPU would be through a lap in a few milliseconds.
 LONGER_ON_KVM = 20
 
+# The host has other work. Its laps are short, so that many of them escape being disturbed.
+SHORTER_ON_HOST = 10
+RUNS_ON_HOST = 5
+LAPS_ON_HOST = 100
+
 Numbers = dict[str, list[int]]
 
 
 def parse(output: str) -> Numbers:
     numbers: Numbers = defaultdict(list)
-    for line in output.splitlines():
-        word, number = line.split()
+    for word, number in re.findall(r"^(\w+) (-?\d+)$", output, re.MULTILINE):
         numbers[word].append(int(number))
     return numbers
 
@@ -52,7 +60,7 @@ class Job:
 
     @property
     def counted(self) -> bool:
-        """Under --icount, where figures repeat."""
+        """Whether the guest's clock counts instructions, which makes figures repeat."""
         return "--icount" in MODES[self.mode]
 
     @property
@@ -60,18 +68,21 @@ class Job:
         return self.programs / self.row.program_of(self.runtime)
 
     def command(self, laps: int = 1, tracepoint: int = 0) -> list[str]:
-        workload = "exchange" if self.runtime in EXCHANGING else self.row.workload
-        kind = ["--shared"] if self.runtime in SHARED else []
-        calls = [f"--{self.runtime}"] if self.runtime in OTHER_CALLS else []
+        workload = "exchange" if self.runtime == "exchange" else self.row.workload
+        options = [f"--{self.runtime}"] if self.runtime in ("shared", "plain") else []
         numbers = (self.row.size, self.row.operations, laps, tracepoint)
-        return [str(self.program), *kind, *calls, workload, *map(str, numbers)]
+        return [str(self.program), *options, workload, *map(str, numbers)]
+
+    def counting_entries(self) -> list[str]:
+        """Put before a client's command, this also prints the kernel entries of the server."""
+        return [str(self.programs / "entries"), TRACEPOINT.read_text().strip()]
 
     def run(self, laps: int = 1, tracepoint: int = 0) -> Numbers:
         return parse(subprocess.check_output(self.command(laps, tracepoint), text=True))
 
     @contextmanager
     def started(self) -> Iterator[tuple[int, int]]:
-        """Gives the id of the process and the number that it announced, and kills it afterwards."""
+        """Gives the process's id and the number that it announced. Kills the process after."""
         with subprocess.Popen(self.command(), stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stdout
@@ -89,7 +100,18 @@ def costs(job: Job, samples: list[float]) -> Result:
     return {"ns": statistics.median(samples), "ns_min": min(samples), "ns_max": max(samples)}
 
 
+def laps_on_host(job: Job) -> Result:
+    """Other work only ever adds time, so the lower quartile is steadier than the median."""
+    job = replace(job, row=replace(job.row, operations=job.row.operations // SHORTER_ON_HOST))
+    samples = [lap / job.row.operations for _ in range(RUNS_ON_HOST)
+               for lap in job.run(LAPS_ON_HOST)["lap"]]
+    quartile, median, _ = statistics.quantiles(samples)
+    return {"ns": quartile, "median_ns": median}
+
+
 def laps(job: Job) -> Result:
+    if job.mode == "host":
+        return laps_on_host(job)
     warm_up = job.row.warm_up_laps
     if job.counted:
         numbers = job.run(warm_up + 2, int(TRACEPOINT.read_text()))
@@ -142,15 +164,19 @@ def listener(job: Job) -> Result:
     return figures_of_load(parse(output))
 
 
+def idle_server(job: Job) -> Result:
+    """Counting entries slows system calls down, so it has a run of its own, which warms up too."""
+    client = replace(job, runtime="client").command()
+    with replace(job, row=replace(job.row, workload="http")).started() as (_, port):
+        counted, timed = (parse(subprocess.check_output(command, input=str(port), text=True))
+                          for command in (job.counting_entries() + client, client))
+    before, after = timed["busy"]
+    return {"instructions": (after - before) / job.row.operations,
+            "entries": counted["entries"][0] / job.row.operations}
+
+
 def contention(job: Job) -> Result:
-    alone = replace(job, row=replace(job.row, size=1)).run()["lap"][0] / job.row.operations
-    together = job.run()["lap"][0] / job.row.operations
-    return {"alone": alone, "together": together, "ratio": together / alone}
-
-
-def shares(job: Job) -> Result:
-    work = job.run()["work"]
-    return {"least": min(work) / statistics.mean(work), "most": max(work) / statistics.mean(work)}
+    return {"instructions": job.run()["lap"][0] / job.row.operations}
 
 
 def free_bytes() -> int:
@@ -158,7 +184,7 @@ def free_bytes() -> int:
 
 
 def memory(job: Job) -> Result:
-    """What the whole machine lost, so page tables and the kernel's own objects count."""
+    """Measures the whole machine's free memory, so page tables and kernel objects count too."""
     before = free_bytes()
     with job.started() as (pid, tasks):
         return {"bytes": (before - free_bytes()) / tasks,
@@ -167,23 +193,30 @@ def memory(job: Job) -> Result:
 
 def kept(job: Job) -> Result:
     numbers = job.run()
-    return {"peak_mib": numbers["peak"][0] / 1024, "kept_mib": numbers["kept"][0] / 1024,
-            "kept_kib_each": numbers["kept"][0] / job.row.size}
+    return {"peak_mib": numbers["peak"][0] / 1024, "kept_mib": numbers["kept"][0] / 1024}
+
+
+def run_on_each_executor(job: Job) -> Numbers:
+    """At the start an executor may steal another's task. That spoils the run, so it is redone."""
+    for _ in range(3):
+        numbers = job.run()
+        work = numbers["work"]
+        if min(work) >= max(work) / 2:
+            return numbers
+    raise subprocess.SubprocessError(f"the executors were not equally busy: they did {work}")
 
 
 def scaling(job: Job) -> Result:
     """The clock counts the instructions of all CPUs. The plugin's log is that of the last run."""
     result: Result = {}
-    for executors in EXECUTORS:
+    for executors in (1, MOST_EXECUTORS):
         if executors > len(os.sched_getaffinity(0)):
             return result
-        numbers = replace(job, row=replace(job.row, size=executors)).run()
-        work = numbers["work"]
-        if min(work) < max(work) / 2:
-            raise subprocess.SubprocessError(f"the executors were not all busy: they did {work}")
-        result[f"instructions_{executors}"] = numbers["elapsed"][0] / sum(work)
+        numbers = run_on_each_executor(replace(job, row=replace(job.row, size=executors)))
+        work = sum(numbers["work"])
+        result[f"instructions_{executors}"] = numbers["elapsed"][0] / work
     log = TOP / SHARING_LOG
-    result |= sharing.figures(log.read_text(), sharing.symbols_of(job.program), sum(work))
+    result |= sharing.figures(log.read_text(), sharing.kernel_symbols(), work)
     log.unlink()
     return result
 
@@ -201,34 +234,41 @@ def speedup(job: Job) -> Result:
             "speedup_min": min(ratios), "speedup_max": max(ratios)}
 
 
-def start_wrk(port: int, path: str, connections: int, seconds: int) -> "subprocess.Popen[str]":
+def start_wrk(port: int, path: str, connections: int, seconds: int,
+              prefix: Sequence[str] = ()) -> "subprocess.Popen[str]":
     return subprocess.Popen(
-        ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", "-s", HERE / "wrk.lua",
-         f"http://127.0.0.1:{port}{path}"], stdout=subprocess.PIPE, text=True)
+        [*prefix, "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", "-s",
+         HERE / "wrk.lua", f"http://127.0.0.1:{port}{path}"], stdout=subprocess.PIPE, text=True)
 
 
 def await_wrk(wrk: "subprocess.Popen[str]", may_starve: bool = False) -> dict[str, int]:
     output = wrk.communicate()[0]
     if wrk.returncode:
         raise subprocess.CalledProcessError(wrk.returncode, wrk.args)
-    summary: dict[str, int] = json.loads(output.splitlines()[-1])
+    summary = {word: numbers[0] for word, numbers in parse(output).items()}
     if summary["errors"] or not (summary["requests"] or may_starve):
         raise subprocess.SubprocessError(f"requests failed:\n{output}")
-    # wrk times only what is answered. If that cannot fill the run, the rest waited until its end.
+    # wrk times only the requests that are answered. If their times cannot add up to the length of
+    # the run, then other requests waited until the run ended.
     if summary["requests"] * summary["p99_us"] < summary["duration_us"]:
         summary["median_us"] = summary["p99_us"] = summary["duration_us"]
     return summary
 
 
 def http(job: Job) -> Result:
+    """The first run warms the server up, and counts its kernel entries."""
     with job.started() as (_, port):
-        runs = [await_wrk(start_wrk(port, "/", job.row.size, job.row.operations))
-                for _ in range(2 if job.counted or job.small else 6)]
-    return costs(job, [1000 * run["duration_us"] / run["requests"] for run in runs[1:]])
+        start = partial(start_wrk, port, "/", job.row.size, job.row.operations)
+        first = await_wrk(start(job.counting_entries() if job.counted else ()))
+        runs = [await_wrk(start()) for _ in range(1 if job.counted or job.small else 5)]
+    result = costs(job, [1000 * run["duration_us"] / run["requests"] for run in runs])
+    if job.counted:
+        result["entries"] = first["entries"] / first["requests"]
+    return result
 
 
 def rounds_of_slow_request(job: Job) -> int:
-    """For 50 ms. A small run takes next to none, so that it passes however slow the guest is."""
+    """Gives the rounds that take 50 ms. A small run gets very few, to pass on any slow guest."""
     row = replace(job.row, workload="compute", size=1, operations=100)
     nanoseconds = replace(job, row=row, runtime="threads").run(2)["lap"][1]
     return (50_000 if job.small else 50_000_000) * row.operations * 10_000 // nanoseconds
@@ -247,7 +287,7 @@ def mixed(job: Job) -> Result:
 
 
 def sync_workers() -> int:
-    """Linux puts a plus and the queue's name after that of a worker who is busy."""
+    """While a kernel worker is busy, its name ends with a plus and the name of its workqueue."""
     count = 0
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{pid}/comm", "rb", buffering=0) as name:
@@ -256,7 +296,7 @@ def sync_workers() -> int:
 
 
 def most_threads(job: Job, with_workers: bool = False) -> Result:
-    """Looking costs time, so it has a run of its own. That comes first, and warms the program."""
+    """Counting threads costs time, so it has a run of its own, which also warms the program up."""
     threads, workers = [], []
     disk.reset(job.row.disk_ms)
     with subprocess.Popen(job.command(), stdout=subprocess.DEVNULL) as process:
@@ -277,13 +317,13 @@ def run_on_disk(job: Job) -> Numbers:
 
 
 def busy(job: Job) -> int:
-    """The program looks for itself, since its exec and its exit wait for the host's files."""
+    """The program reads the clock itself, since its exec and exit wait for the host's files."""
     before, after = run_on_disk(job)["busy"]
     return after - before
 
 
 def reads(job: Job) -> Result:
-    """What a longer run adds to a shorter one, which leaves out making and ending the tasks."""
+    """Subtracts a short run from a long run, which leaves out making and ending the tasks."""
     longer = replace(job, row=replace(job.row, operations=3 * job.row.operations))
     return most_threads(longer) | {
         "instructions": (busy(longer) - busy(job)) / (2 * job.row.operations)}
@@ -307,8 +347,8 @@ def giving_up(job: Job) -> Result:
 
 METHODS: dict[str, Callable[[Job], Result]] = {
     method.__name__: method
-    for method in (laps, once, lateness, load, listener, contention, shares, memory, kept, scaling,
-                   speedup, http, mixed, reads, appends, slow_reads, giving_up)
+    for method in (laps, once, lateness, load, listener, idle_server, contention, memory,
+                   kept, scaling, speedup, http, mixed, reads, appends, slow_reads, giving_up)
 }
 
 
@@ -324,7 +364,7 @@ def measure(job: Job) -> Result:
 
 
 def on_their_disks(jobs: list[Job]) -> Iterator[Job]:
-    """Neighbours share a disk, since one takes long to make."""
+    """Consecutive jobs with the same latency share a disk, since making a disk takes long."""
     for latency, neighbours in groupby(jobs, lambda job: job.row.disk_ms):
         with disk.mounted(latency, megabytes=1 if jobs[0].small else 64):
             yield from neighbours
@@ -336,16 +376,20 @@ def main(arguments: list[str]) -> int:
     rows = {row.name: row.shrunk() if small else row for row in ROWS}
     pairs = [name.split(":") for name in names]
     failed = False
-    # A page fault on a shared file would idle the guest, and make an --icount clock leap.
+    if mode == "host":
+        # The guests that count kloom's entries have one CPU too.
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    # The programs are copied, since a page fault on one of the host's files would idle the guest,
+    # and an --icount clock would then leap.
     with tempfile.TemporaryDirectory() as programs:
-        for program in {"threads"} | {rows[row].program_of(runtime) for row, runtime in pairs}:
+        for program in {*HELPERS, *(rows[row].program_of(runtime) for row, runtime in pairs)}:
             shutil.copy(BUILT / program, programs)
         jobs = [Job(rows[row], runtime, mode, small, Path(programs)) for row, runtime in pairs]
         for job in on_their_disks(jobs):
             result = measure(job)
             failed |= "error" in result
             if mode == "wall" and machine.is_kvm_guest():
-                result["hardware"] = {"guest": machine.describe()}
+                result["guest"] = machine.describe()
             where = {"mode": mode, "kernel": os.uname().release, "row": job.row.name,
                      "runtime": job.runtime}
             print(json.dumps(where | result), flush=True)

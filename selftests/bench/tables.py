@@ -1,12 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A run's results as Markdown, lined up so that it reads well in a terminal too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from rows import EXECUTORS, NAMES, ROWS, Result, Results, Row
+from rows import (FILE_USERS, KINDS, MAIN_PEERS, MOST_EXECUTORS, NAMES, OTHER_PEERS, ROW_CALLED,
+                  ROWS, SERVERS, TASKS, Result, Results, Row)
 
 CAVEAT = """Instruction counts leave out what entering the kernel costs in hardware, and cache misses.
-Times are an emulator's and not a real machine's, unless they are called wall time."""
+Times are an emulator's, except for those on the host and for wall time."""
+
+# The methods that give the cost of one operation.
+COSTS = "laps once idle_server http contention"
+
+# Each line of the table of files is a row, a figure and the figure's label.
+FILE_LINES = (
+    ("file-cold", "instructions", "instructions"),
+    ("file-direct", "instructions", "instructions"),
+    ("file-cached", "instructions", "instructions"),
+    ("file-slow", "threads", "threads"),
+    ("file-slow", "max_ms", "ticker's worst, ms"),
+    ("file-deadline-read", "ms", "ms"),
+    ("file-append-one", "ms", "ms"),
+    ("file-append-own", "ms", "ms"),
+    ("file-append-own", "threads", "threads"),
+    ("file-append-own", "workers", "sync workers"),
+)
 
 Table = list[list[str]]
 
@@ -18,92 +36,105 @@ def number(value: float) -> str:
 
 
 def cell(result: Result, name: str) -> str:
+    """Gives a figure, with any range, and with its peer's version if that is not the newest."""
     if name not in result:
         return ""
-    if f"{name}_min" not in result:
-        return number(result[name])
-    low, high = result[f"{name}_min"], result[f"{name}_max"]
-    return f"{number(result[name])} ({number(low)} to {number(high)})"
+    text = number(round(result[name], 1) if name == "entries" else result[name])
+    if f"{name}_min" in result:
+        text += f" ({number(result[f'{name}_min'])} to {number(result[f'{name}_max'])})"
+    return f"{text} ({result['version']})" if "version" in result else text
 
 
-def lines_of(results: Results, methods: str,
-             only_mode: str = "") -> Iterator[tuple[Row, str, list[str]]]:
-    """Each row and runtime that has a result, with the first two cells of its line."""
-    for row in ROWS:
+def ratio(over: Result, under: Result, name: str) -> str:
+    return f"{over[name] / under[name]:.2f}" if name in over and under.get(name) else ""
+
+
+def rows_of(methods: str) -> list[Row]:
+    return [row for row in ROWS if row.method in methods.split()]
+
+
+def names_of(runtimes: Iterable[str]) -> list[str]:
+    return [NAMES.get(runtime, runtime) for runtime in runtimes]
+
+
+def across(results: Results, subject: str, rows: Iterable[Row], runtimes: tuple[str, ...],
+           name: str, mode: str = "icount") -> Table:
+    """Gives one figure, with a line for each row and a column for each runtime."""
+    return [[subject, *names_of(runtimes)],
+            *([row.title, *(cell(results.get(mode, row.name, who), name) for who in runtimes)]
+              for row in rows)]
+
+
+def instructions(results: Results) -> Table:
+    rows = rows_of(COSTS)
+    ratios = (ratio(results.get("icount", row.name, "kloom"), results.get("icount", row.name, "go"),
+                    "instructions") for row in rows)
+    table = across(results, "Instructions", rows, SERVERS, "instructions")
+    return [[*line, text] for line, text in zip(table, ["kloom/Go", *ratios])]
+
+
+def other_runtimes(results: Results) -> Table:
+    others = ("exchange",) + OTHER_PEERS
+    rows = [row for row in rows_of(COSTS) if set(row.runtimes) & set(others)]
+    return across(results, "Instructions elsewhere", rows, others, "instructions")
+
+
+def entries(results: Results) -> Table:
+    names = ("yield-2", "channel", "spawn", "echo-100", "idle-trip", "idle-connection", "http")
+    return across(results, "Kernel entries", (ROW_CALLED[name] for name in names), SERVERS,
+                  "entries")
+
+
+def floor(results: Results, row: Row, kind: str) -> str:
+    """Prices each of kloom's counted kernel entries as an empty ioctl on the host."""
+    counted, ioctl = results.get("icount", row.name, kind), results.get("host", "ioctl", "threads")
+    if "entries" not in counted or not ioctl:
+        return ""
+    return "≥" + number(round(counted["entries"] * ioctl["ns"]))
+
+
+def on_host(results: Results) -> Table:
+    rows = [row for row in ROWS if "host" in row.modes]
+    floors = [names_of(KINDS), *([floor(results, row, kind) for kind in KINDS] for row in rows)]
+    table = across(results, "Nanoseconds on the host", rows, MAIN_PEERS, "ns", "host")
+    return [[title, *ours, *theirs] for ours, (title, *theirs) in zip(floors, table)]
+
+
+def files(results: Results) -> Table:
+    table = [["Files", *names_of(FILE_USERS)]]
+    for row, name, label in FILE_LINES:
+        table.append([f"{ROW_CALLED[row].title}: {label}",
+                      *(cell(results.get("icount", row, who), name) for who in FILE_USERS)])
+    return table
+
+
+def lines_of(results: Results, methods: str) -> Iterator[tuple[Row, str, list[str]]]:
+    """Gives each row and runtime that has a result, with the first two cells of its line."""
+    for row in rows_of(methods):
         title = row.title
-        modes = (only_mode,) if only_mode else row.modes
-        for runtime in row.runtimes if row.method in methods.split() else ():
-            found = [result for mode in modes if (result := results.get(mode, row.name, runtime))]
-            if found:
-                older = sorted({f" ({one['version']})" for one in found if "version" in one})
-                yield row, runtime, [title, NAMES.get(runtime, runtime) + "".join(older)]
+        for runtime in row.runtimes:
+            if any(results.get(mode, row.name, runtime) for mode in row.modes):
+                yield row, runtime, [title, NAMES.get(runtime, runtime)]
                 title = ""
 
 
-def cost_cells(results: Results, row: Row, runtime: str) -> dict[str, str]:
-    """The main figure comes first, and has the ratio: on hardware that is wall time."""
-    counted, timed = (results.get(mode, row.name, runtime) for mode in ("icount", "wall"))
-    mode, name = results.main_cost()
-    theirs, ours = (results.get(mode, row.name, who) for who in (runtime, row.runtimes[0]))
-    ratio = {"Over kloom's": f"{theirs[name] / ours[name]:.2f}" if theirs and ours else ""}
-    instructions = {"Instructions": cell(counted, "instructions")}
-    entries = {"Kernel entries": f"{counted['entries']:.2f}" if "entries" in counted else ""}
-    if results.hardware:
-        return {"Wall time, ns": cell(timed, "ns")} | ratio | instructions | entries
-    return instructions | ratio | entries | {"Emulated time, ns": cell(timed, "ns")}
-
-
-def costs(results: Results) -> Table:
-    table = [["Operation", "Runtime", *cost_cells(results, ROWS[0], "kloom")]]
-    for row, runtime, line in lines_of(results, "laps once http"):
-        table.append([*line, *cost_cells(results, row, runtime).values()])
-    return table
-
-
-def figures(results: Results, method: str, subject: str, *columns: tuple[str, str, str]) -> Table:
-    """Each column is a heading, a mode and the name of a figure."""
-    table = [[subject, "Runtime", *(heading for heading, _, _ in columns)]]
-    for row, runtime, line in lines_of(results, method):
-        table.append(line + [cell(results.get(mode, row.name, runtime), name)
-                             for _, mode, name in columns])
-    return table
-
-
-def loads(results: Results, mode: str, kernel: str) -> Table:
-    columns = {"Median, ms": "median_ms", "p99, ms": "p99_ms", "Worst, ms": "max_ms",
-               "Waits": "waits", "Threads": "threads", "Heavy begun": "begun",
-               "Heavy p99, ms": "heavy_p99_ms", "Work per s": "work_per_s"}
-    table = [[f"Load, on {kernel}", "Runtime", *columns, "Over threads'"]]
-    for row, runtime, line in lines_of(results, "load listener", mode):
+def down(results: Results, methods: str, subject: str, columns: dict[str, str],
+         mode: str = "icount") -> Table:
+    """Gives a line for each row and runtime. The columns map headings to the names of figures."""
+    table = [[subject, "Runtime", *columns]]
+    for row, runtime, line in lines_of(results, methods):
         result = results.get(mode, row.name, runtime)
-        theirs = results.get(mode, row.name, "threads").get("work_per_s")
-        ratio = f"{result['work_per_s'] / theirs:.2f}" if theirs else ""
-        table.append(line + [cell(result, name) for name in columns.values()] + [ratio])
+        table.append(line + [cell(result, name) for name in columns.values()])
     return table
 
 
-def file_reads(results: Results) -> Table:
-    table = [["Read of 4 KiB", "Runtime", "Instructions", "Over io_uring's", "Over threads'",
-              "Threads"]]
-    for row, runtime, line in lines_of(results, "reads"):
-        result, *others = (results.get("icount", row.name, who)
-                           for who in (runtime, "io_uring", "threads"))
-        ratios = (f"{result['instructions'] / other['instructions']:.2f}" if other else ""
-                  for other in others)
-        table.append([*line, cell(result, "instructions"), *ratios, cell(result, "threads")])
-    return table
-
-
-def shared_lines(results: Results) -> Table:
-    """Those of default tasks. The lines of shared tasks are only in the JSON."""
-    table = [["Shared in", "Whose, and the main users", "Lines", "Takes", "Other fetches"]]
-    for row in ROWS:
-        title = row.title
-        for group in results.get("scaling", row.name, "kloom").get("lines", ()):
-            whose = "kloom's" if group["ours"] else "Linux's"
-            table.append([title, f"{whose}: `{group['users']}`", str(group["count"]),
-                          number(group["takes"]), number(group["reads"])])
-            title = ""
+def loads(results: Results) -> Table:
+    table = [["Wait in ms", "Runtime", "Median", "p99", "Worst", "p99, 6.1", "Work"]]
+    for row, runtime, line in lines_of(results, "load listener"):
+        result, threads = (results.get("icount", row.name, who) for who in (runtime, "threads"))
+        table.append([*line, *(cell(result, name) for name in ("median_ms", "p99_ms", "max_ms")),
+                      cell(results.get("icount-6.1", row.name, runtime), "p99_ms"),
+                      ratio(result, threads, "work_per_s")])
     return table
 
 
@@ -113,8 +144,11 @@ def mitigations(hardware: Result) -> Table:
             *([name, guest.get(name, ""), host.get(name, "")] for name in sorted(guest | host))]
 
 
-def lay_out(table: Table, words: int = 2) -> str:
-    """The first columns are words, and the rest are numbers. An empty one is left out."""
+def lay_out(table: Table, words: int = 1) -> str:
+    """The first columns hold words, and the rest numbers. Empty lines and columns are left out."""
+    table = [line for line in table if any(line[words:] or line)]
+    if len(table) < 2:
+        return ""
     table = [list(line) for line in zip(*(column for column in zip(*table) if any(column[1:])))]
     widths = [max(3, *map(len, column)) for column in zip(*table)]
     rule = ["-" * (width - 1) + ("-" if i < words else ":") for i, width in enumerate(widths)]
@@ -124,47 +158,48 @@ def lay_out(table: Table, words: int = 2) -> str:
         for line in [table[0], rule, *table[1:]])
 
 
-def render(versions: dict[str, str], results: Results) -> str:
-    tables = [
-        costs(results),
-        figures(results, "lateness", "Lateness of a 1 ms sleep beside",
-                ("Median, us", "icount", "median_us"), ("p99, us", "icount", "p99_us"),
-                ("Worst, us", "icount", "max_us"), ("p99 on 6.1, us", "icount-6.1", "p99_us")),
-        loads(results, "icount", "6.12"),
-        loads(results, "icount-6.1", "6.1"),
-        figures(results, "contention", "Brief uses of",
-                ("Instructions, 1 task", "icount", "alone"), ("32 tasks", "icount", "together"),
-                ("Ratio", "icount", "ratio"), ("Ratio on 6.1", "icount-6.1", "ratio")),
-        figures(results, "mixed", "Load", ("Median, us", "icount", "median_us"),
-                ("p99, us", "icount", "p99_us"), ("Quick per s", "icount", "quick_per_s"),
-                ("Slow per s", "icount", "slow_per_s")),
-        figures(results, "shares", "Share of the CPU among", ("Least", "icount", "least"),
-                ("Greatest", "icount", "most"), ("Least on 6.1", "icount-6.1", "least"),
-                ("Greatest on 6.1", "icount-6.1", "most"),
-                ("Least on 2 CPUs", "parallel", "least"),
-                ("Greatest on 2 CPUs", "parallel", "most")),
-        figures(results, "memory", "Memory", ("Bytes each", "icount", "bytes"),
-                ("Mappings", "icount", "mappings")),
-        figures(results, "kept", "Memory after", ("Peak, MiB", "icount", "peak_mib"),
-                ("10 s later, MiB", "icount", "kept_mib"), ("KiB each", "icount", "kept_kib_each")),
-        file_reads(results),
-        figures(results, "slow_reads", "On a 500 ms disk", ("Threads", "icount", "threads"),
-                ("Ticker's worst, ms", "icount", "max_ms"), ("Reads done", "icount", "reads")),
-        figures(results, "giving_up", "With a 10 ms deadline, on a 2 s disk",
-                ("Back after, ms", "icount", "ms")),
-        figures(results, "appends", "Append and sync", ("Time, ms", "icount", "ms"),
-                ("Threads", "icount", "threads"), ("kloom's sync workers", "icount", "workers")),
-        figures(results, "speedup", "Work", ("Speed-up", "parallel", "speedup")),
-        figures(results, "scaling", "On each executor",
-                *((f"Instructions, {count}" if count == 1 else str(count), "scaling",
-                   f"instructions_{count}") for count in EXECUTORS),
-                ("Takes, kloom's", "scaling", "our_takes"), ("Linux's", "scaling", "linux_takes"),
-                ("Other fetches, kloom's", "scaling", "our_reads")),
-        shared_lines(results),
-    ]
-    used = ", ".join(f"{name} {version}" for name, version in versions.items())
-    parts = [f"Versions: {used}.", *(lay_out(table) for table in tables if len(table) > 1), CAVEAT]
-    if results.hardware:
-        parts[1:1] = [f"Wall time is from KVM, on {results.hardware['host']['cpu']}.",
-                      lay_out(mitigations(results.hardware), words=3)]
-    return "\n\n".join(parts) + "\n"
+def versions_used(run: Result) -> str:
+    kernels = sorted({result["kernel"] for result in run["results"] if result["mode"] != "host"})
+    used = [f"{name} {version}" for name, version in run["versions"].items()]
+    return "Versions: " + ", ".join(used + [f"linux {kernel}" for kernel in kernels]) + "."
+
+
+def real_times(results: Results, machines: Result) -> Iterator[str]:
+    """Gives the times on the host and in a guest, each after the name of its machine."""
+    if "host" in machines:
+        host = machines["host"]["host"]
+        yield f"Host: {host['cpu']}, with Linux {host['kernel']}."
+        yield lay_out(on_host(results))
+    if "wall" in machines:
+        yield f"Wall time is from KVM, on {machines['wall']['host']['cpu']}."
+        yield lay_out(mitigations(machines["wall"]), words=3)
+    subject = "Wall time, ns" if "wall" in machines else "Emulated time, ns"
+    yield lay_out(across(results, subject, rows_of(COSTS), SERVERS, "ns", "wall"))
+
+
+def render(run: Result) -> str:
+    results = Results(run["results"])
+    by_column = (
+        instructions(results),
+        other_runtimes(results),
+        entries(results),
+        across(results, "Bytes for each task", rows_of("memory"), TASKS, "bytes"),
+        files(results),
+    )
+    by_line = (
+        down(results, "lateness", "Lateness in µs, beside",
+             {"Median": "median_us", "p99": "p99_us", "Worst": "max_us"}),
+        down(results, "mixed", "HTTP requests",
+             {"Median, µs": "median_us", "p99, µs": "p99_us", "Quick/s": "quick_per_s",
+              "Slow/s": "slow_per_s"}),
+        loads(results),
+        down(results, "kept", "Memory in MiB", {"Peak": "peak_mib", "10 s later": "kept_mib"}),
+        down(results, "speedup", "On 2 CPUs", {"Speed-up": "speedup"}, "parallel"),
+        down(results, "scaling", "On each executor",
+             {"1 executor": "instructions_1",
+              f"{MOST_EXECUTORS} executors": f"instructions_{MOST_EXECUTORS}", "Takes": "our_takes",
+              "Fetches": "our_reads", "Linux's takes": "linux_takes"}, "scaling"),
+    )
+    parts = [versions_used(run), *real_times(results, run["machines"]), *map(lay_out, by_column),
+             *(lay_out(table, words=2) for table in by_line), CAVEAT]
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -34,7 +34,7 @@ build/unmodified/pq_deadline: $(call objects,$(unmodified)/pq_deadline.c) | lib
 	$(call step,LD) $(CC) $(cflags) $(LDFLAGS) -o $@ $< -Lbuild -Wl,-rpath,'$$ORIGIN/..' \
 		-Wl,--no-as-needed -lkloom-posix -lkloom -lpq
 
-# Unpacked and not installed, since these packages would start their servers on this machine.
+# These packages are only unpacked, since installing them would start their servers on this machine.
 $(addprefix build/unmodified/,apache2-bin chrony memcached postgresql-15 varnish):
 	$(call step,UNPACK) rm -rf $@.new && mkdir $@.new && cd $@.new && \
 		apt-get -qq -o APT::Sandbox::User=root download $(@F) && dpkg-deb -x ./*.deb . && \

@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Runs Debian's daemons that start as root and then drop their rights, in the guest."""
 
+import gzip
+import os
 import re
 import signal
 import socket
+import statistics
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPConnection
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import cycle
 from pathlib import Path
 
 from guest import BUILT, NOBODY, PORT, Figures, Program, digest
@@ -38,7 +43,19 @@ MaxRequestWorkers 200
 MinSpareThreads 1
 """
 
-# Its source is itself, by a name, since it makes a pthread to look that up.
+# Apache compresses the page "text", and keeps each connection for as long as its client does.
+DEFLATING = f"""
+LoadModule deflate_module {BUILT}/apache2-bin/usr/lib/apache2/modules/mod_deflate.so
+MaxKeepAliveRequests 0
+<Files text>
+SetOutputFilter DEFLATE
+</Files>
+"""
+TEXT_SIZE = 256 << 10
+HEAVY_CLIENTS = 16
+LIGHT_CLIENTS = 10
+
+# chronyd's time source is chronyd itself. It is given by name, so that a pthread must look it up.
 CHRONY = f"""
 server localhost port {PORT}
 local stratum 8
@@ -76,7 +93,7 @@ def browse(server: Program) -> None:
 
 
 def at_rest(server: Program) -> Figures:
-    """With each set of rights that any thread has, in any of its processes."""
+    """Gives the idle server's threads, and a digest of all the credentials that they have."""
     idle = server.idle_threads()
     rights = set()
     for pid in server.family():
@@ -90,10 +107,15 @@ def at_rest(server: Program) -> Figures:
     return {"idle": idle, "rights": digest("\n".join(sorted(rights)).encode())}
 
 
-def apache(tasks: bool) -> Figures:
+def start_apache(tasks: bool, configuration: str) -> Program:
     server = Program(tasks, BUILT / "apache2-bin/usr/sbin/apache2", "-DFOREGROUND", "-d", HOME,
-                     "-f", make_home(APACHE), watched=False)
+                     "-f", make_home(configuration), watched=False)
     server.wait_until()
+    return server
+
+
+def apache(tasks: bool) -> Figures:
+    server = start_apache(tasks, APACHE)
     browse(server)
     # A graceful restart signals the listener, and joins every worker.
     old = set(server.family()[1:])
@@ -108,11 +130,64 @@ def apache(tasks: bool) -> Figures:
                                                    errors))}
 
 
+def start_heavy_clients(seconds: int) -> "subprocess.Popen[str]":
+    return subprocess.Popen(["wrk", "-t1", f"-c{HEAVY_CLIENTS}", f"-d{seconds}", "--timeout=60",
+                             "-H", "Accept-Encoding: gzip", f"http://127.0.0.1:{PORT}/text"],
+                            stdout=subprocess.PIPE, text=True)
+
+
+def time_light_request(server: Program, client: socket.socket) -> float:
+    """Gives microseconds. This does without http.client, whose own work would hide the server's."""
+    start = time.monotonic_ns()
+    client.sendall(b"GET /small HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    reply = b""
+    while not reply.endswith(PAGES["small"]):
+        piece = client.recv(4096)
+        server.check(piece, "a light request got no page")
+        reply += piece
+    return (time.monotonic_ns() - start) / 1000
+
+
+def apache_latency(tasks: bool) -> Figures:
+    """Times light requests, 2 ms apart, while other connections keep Apache compressing."""
+    server = start_apache(tasks, APACHE + DEFLATING)
+    text = (BUILT / "text").read_bytes()[:TEXT_SIZE]
+    (HOME / "text").write_bytes(text)
+    probe = HTTPConnection("127.0.0.1", PORT)
+    probe.request("GET", "/text", headers={"Accept-Encoding": "gzip"})
+    server.check(gzip.decompress(probe.getresponse().read()) == text, "the text came out wrong")
+    probe.close()
+
+    # The clients stand for other machines, so the server must not be able to delay them.
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    clients = [socket.create_connection(("127.0.0.1", PORT)) for _ in range(LIGHT_CLIENTS)]
+    # A first round fetches all code from the host, since the clock leaps while the guest waits.
+    for seconds in (1, 4):
+        heavy = start_heavy_clients(seconds)
+        waits = []
+        for client in cycle(clients):
+            time.sleep(0.002)
+            if heavy.poll() is not None:
+                break
+            waits.append(time_light_request(server, client))
+        report = heavy.communicate()[0]
+    print(report)
+    rate = re.search(r"^Requests/sec: +([\d.]+)$", report, re.MULTILINE)
+    server.check(rate and not re.search("Socket errors|Non-2xx", report), "heavy requests failed")
+    assert rate
+    for client in clients:
+        client.close()
+    server.stop()
+    return {"median": round(statistics.median(waits)),
+            "p99": round(statistics.quantiles(waits, n=100, method="inclusive")[-1]),
+            "light": len(waits), "heavy": float(rate[1])}
+
+
 def varnish(tasks: bool) -> Figures:
     make_home()
     origin = HTTPServer(("127.0.0.1", PORT + 1), partial(SimpleHTTPRequestHandler, directory=HOME))
     threading.Thread(target=origin.serve_forever, daemon=True).start()
-    # The limits on time are for an emulator.
+    # The time-outs are long enough for an emulator.
     settings = ("thread_pool_min=100", "timeout_idle=600", "cli_timeout=600", "connect_timeout=600",
                 "auto_restart=off")
     server = Program(tasks, BUILT / "varnish/usr/sbin/varnishd", "-F", "-j", "unix,user=nobody",
@@ -134,7 +209,7 @@ def has_resolved_source() -> bool:
 
 
 def chrony(filter_level: int, tasks: bool) -> Figures:
-    # With -x it leaves the clock alone.
+    # With -x, chronyd leaves the clock alone.
     server = Program(tasks, BUILT / "chrony/usr/sbin/chronyd", "-x", "-d", "-4", "-u", "nobody",
                      "-F", str(filter_level), "-f", make_home(CHRONY), watched=False)
     server.wait_until(has_resolved_source)

@@ -16,7 +16,7 @@ DATA = Path("/dev/shm/data")
 
 def compress(command: str, tasks: bool) -> Figures:
     text = (BUILT / "text").read_bytes()
-    # To fetch the program from the host before the clock starts.
+    # A first run fetches the program from the host before the clock starts.
     Program(tasks, *command.split(), "-c", stdout=subprocess.DEVNULL).process.wait()
     with tempfile.NamedTemporaryFile() as packed:
         start = time.monotonic()
@@ -36,7 +36,7 @@ def memcached(tasks: bool) -> Figures:
     replies = []
     start = time.monotonic()
     for turn in range(10):
-        # All at once, so that the workers contend for the counter.
+        # All clients send at once, so that the workers contend for the counter.
         for number, client in enumerate(clients):
             value = b"%d of %d;" % (turn, number) * (1 + 5 * turn)
             client.write(b"add total 0 0 1 noreply\r\n0\r\nincr total 1 noreply\r\n"
@@ -88,7 +88,7 @@ def mariadb(tasks: bool) -> Figures:
 
 def libpq(tasks: bool) -> Figures:
     unpack("postgresql.tar")
-    # Its user may not be able to reach the checkout.
+    # The server's user may not be able to reach the checkout.
     subprocess.run(["mount", "--bind", POSTGRESQL.parents[3], "/mnt"], check=True)
     subprocess.run(["chown", "-R", str(NOBODY), DATA], check=True)
     server = Program(False, "/mnt/lib/postgresql/15/bin/postgres", "-D", DATA, "-h", "127.0.0.1",

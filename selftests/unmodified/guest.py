@@ -30,7 +30,7 @@ class Failure(Exception):
 
 
 def numbers(output: str) -> Figures:
-    """Of lines that have a word and a number."""
+    """Parses lines that each have a word and a number."""
     return {word: int(number) for word, number in map(str.split, output.splitlines())}
 
 
@@ -40,7 +40,7 @@ def digest(data: bytes) -> str:
 
 def threads_of(pid: int) -> int:
     try:
-        # A link for each, and the two that any folder has.
+        # The folder has a link for each thread, beside the two links that any folder has.
         return Path(f"/proc/{pid}/task").stat().st_nlink - 2
     except (FileNotFoundError, ProcessLookupError):
         return 0
@@ -51,9 +51,9 @@ def is_listening() -> bool:
 
 
 class Program:
-    """The program under test. Its errors go to ours when it has ended.
+    """The program under test. Its standard error is copied to ours when it has ended.
 
-    Watching it, as --stats also does, takes instructions that would count as its own.
+    Watching the program's threads takes instructions, so rows that count instructions do not watch.
     """
 
     def __init__(self, tasks: bool, *command: str | Path, watched: bool = True,
@@ -74,13 +74,13 @@ class Program:
         self.threads = max(self.threads, threads_of(self.process.pid))
 
     def family(self) -> list[int]:
-        """Its own process, and then its children."""
+        """Gives the program's process id, and then those of its children."""
         children = subprocess.run(["pgrep", "--parent", str(self.process.pid)],
                                   stdout=subprocess.PIPE, check=False).stdout
         return [self.process.pid, *map(int, children.split())]
 
     def idle_threads(self) -> int:
-        """Of all its processes. Tasks get some seconds to give back the threads that they took."""
+        """Counts in all of the program's processes. Tasks get some time to give threads back."""
         give_up = time.monotonic() + (20 if self.tasks else 0)
         while True:
             threads = sum(map(threads_of, self.family()))
@@ -101,7 +101,7 @@ class Program:
             time.sleep(0.2)
 
     def check(self, condition: object, complaint: str) -> None:
-        """For what its client saw, which its own errors may explain."""
+        """Fails if a client saw something wrong, and shows the errors that may explain it."""
         if not condition:
             self.process.kill()
             self.process.wait()

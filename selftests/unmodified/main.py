@@ -38,7 +38,7 @@ def prepare(names: list[str], sides: list[str]) -> None:
 
 
 def result_of(name: str, side: str) -> Path:
-    """Named for how it was measured, so that an outdated one is never used."""
+    """The file's name has a digest of the method, so that an outdated result is never used."""
     row = ROWS[name]
     method = hashlib.sha256(f"{row.measure.args} {row.vm}".replace(str(TOP), "").encode())
     sources = [Path(inspect.getfile(row.measure.func)), HERE / "guest.py"]
@@ -104,7 +104,7 @@ def compare_figures(name: str, native: Figures, tasks: Figures) -> bool:
 
 
 def is_listed(case: str) -> bool:
-    """By its own name, or with as much of its class and module as the page gives."""
+    """Whether the page of differences names the case, with or without its class and module."""
     page = DIFFERENCES.read_text() if DIFFERENCES.exists() else ""
     return any(case.endswith(f".{name}") for name in re.findall(r"`([\w.]+)`", page))
 

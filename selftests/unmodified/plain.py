@@ -11,7 +11,7 @@ from guest import BUILT, PORT, Figures, Program, numbers
 
 
 def free_bytes() -> int:
-    """With the pages that each CPU keeps at hand, which the kernel does not count as free."""
+    """Includes the pages that each CPU keeps at hand, which the kernel does not count as free."""
     zones = Path("/proc/zoneinfo").read_text()
     pages = re.findall(r"^ +(?:pages free|count:) +(\d+)$", zones, re.MULTILINE)
     return sum(map(int, pages)) * os.sysconf("SC_PAGESIZE")
@@ -31,7 +31,7 @@ def echo(command: list[str | Path], connections: int, rounds: int, counted: bool
             server.count_threads()
             figures["serving"] = server.threads
             if counted:
-                # For what the kernel frees a little later.
+                # The kernel frees some memory a little later.
                 time.sleep(1)
             free.append(free_bytes())
             print(file=client.stdin, flush=True)

@@ -35,7 +35,7 @@ def mariadb(scratch: Path) -> None:
 
 
 def postgresql(scratch: Path) -> None:
-    # It refuses to run as root, and another user may not be able to reach the checkout.
+    # initdb refuses to run as root, and another user may not be able to reach the checkout.
     user = NOBODY if os.geteuid() == 0 else None
     shutil.copytree(POSTGRESQL.parents[3], scratch / "usr", symlinks=True)
     if user:

@@ -30,9 +30,9 @@ class Figure:
 
 @dataclass(frozen=True)
 class Row:
-    measure: "partial[Figures]"  # takes whether to run as tasks
-    figures: tuple[Figure, ...]  # none, if each is the outcome of a case
-    built: tuple[str, ...] = ()  # in build/unmodified/
+    measure: "partial[Figures]"  # its last argument is whether to run as tasks
+    figures: tuple[Figure, ...]  # empty if the row gives the outcomes of test cases instead
+    built: tuple[str, ...] = ()  # what the row needs in build/unmodified/
     packages: tuple[str, ...] = ()  # purposes of scripts/packages.list
     vm: str = "--cpus 2"
 
@@ -130,10 +130,17 @@ ROWS = {
     "stress": Row(partial(runtimes.stress_ng), (COMPLAINTS, ALL_TASKS[0]),
                   packages=("unmodified-stress",)),
     "apache": daemon(partial(daemons.apache), "apache2-bin", COMPLAINTS),
+    "latency-apache": Row(
+        partial(daemons.apache_latency),
+        (Figure("median", "us for a light request, median"),
+         Figure("p99", "the same, p99", most_of_native=0.25),
+         Figure("light", "light requests in 4 s"),
+         Figure("heavy", "compressed pages a second")),
+        ("apache2-bin", "text"), ("unmodified-servers",), "--icount"),
     "varnish": daemon(partial(daemons.varnish), "varnish", COMPLAINTS),
     "chrony-plain": daemon(partial(daemons.chrony, 0), "chrony"),
     "chrony-seccomp": daemon(partial(daemons.chrony, 1), "chrony"),
-    # Its native side is tasks too, but with KLOOM_SHARED_TLS.
+    # This is a kloom program on both sides. Its native side has KLOOM_SHARED_TLS.
     "libpq": Row(
         partial(debian.libpq),
         (Figure("milliseconds", "milliseconds until all are back", most=400),
@@ -152,7 +159,7 @@ def main() -> None:
     if "KLOOM_MODULE" not in os.environ:
         sys.exit("rows start servers and change the kernel's settings: use make test-unmodified")
     if "--icount" in ROWS[name].vm:
-        # For the boot's work to end.
+        # Let the boot's work end, or its instructions would count too.
         time.sleep(10)
     try:
         figures = ROWS[name].measure(side == "tasks")

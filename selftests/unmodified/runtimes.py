@@ -8,7 +8,7 @@ from pathlib import Path
 
 from guest import BUILT, TOP, Failure, Figures, Program, digest, numbers
 
-# The JVM would choose its collector by the size of the machine, and this one has threads.
+# The JVM would choose its collector by the size of the machine. G1 is a collector with threads.
 JAVA = ("/usr/bin/java", "-XX:+UseG1GC", "-Xmx64m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
         "-cp", str(BUILT / "java"))
 

@@ -6,8 +6,8 @@
  *	LINE INSTRUCTION WRITES TAKES FETCHES
  *
  * for each instruction that has used such a line since MARK_START. A take is a write to a line that
- * another CPU wrote last. A fetch is a read of one, by a CPU that has not read it since. The line's
- * address is physical, so it is the same whatever maps it. Both addresses are hexadecimal.
+ * another CPU wrote last. A fetch is a CPU's first read of such a line since that write. The line's
+ * address is physical, so it is the same in every mapping. Both addresses are hexadecimal.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -23,7 +23,7 @@
 #define MAX_LINES ((UINT64_C(8) << 30) / LINE_SIZE)
 #define MAX_CPUS 16
 
-/* The first two are masks of CPUs. */
+/* @writer and @readers are masks of CPUs. */
 struct line {
 	uint16_t writer;
 	uint16_t readers;
@@ -39,7 +39,7 @@ int qemu_plugin_version = QEMU_INTERFACE;
 
 static char *log_path;
 static struct line *lines; /* NULL except between the marks */
-static void *uses; /* a tree */
+static void *uses; /* a tsearch() tree of struct use */
 
 static void *allocate(size_t count, size_t size)
 {

@@ -21,21 +21,6 @@ struct data {
 	char (*buffers)[BLOCK]; /* one for each of SIZE readers */
 };
 
-/* For how long the machine has not been idle. Under --icount that is its count of instructions. */
-static inline void report_busy(void)
-{
-	FILE *timers = fopen("/proc/timer_list", "r");
-	int64_t busy = now();
-	char line[256];
-
-	REQUIRE(timers);
-	while (fgets(line, sizeof(line), timers))
-		if (strstr(line, "_sleeptime"))
-			busy -= atol(strchr(line, ':') + 1);
-	fclose(timers);
-	report("busy", busy);
-}
-
 /* The stride is a prime, so no block is read twice until all have been. */
 static inline struct data open_data(int flags)
 {
@@ -50,7 +35,7 @@ static inline struct data open_data(int flags)
 	return data;
 }
 
-/* The first MiB over and over, in order, as a read at the file's position must go. */
+/* Reads go through the first MiB in order, again and again, so they find it in the cache. */
 static inline struct data open_cached_data(void)
 {
 	struct data data = open_data(0);
@@ -65,7 +50,7 @@ static inline off_t place_of(const struct data *data, long turn)
 	return turn * data->stride % data->blocks * BLOCK;
 }
 
-/* Gives a descriptor for each of SIZE writers, of @count new files in all. */
+/* Gives a descriptor for each of SIZE writers. They share one new file, or have one each. */
 static inline int *open_logs(long count)
 {
 	int *fds = calloc(size, sizeof(*fds));

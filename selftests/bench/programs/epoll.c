@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Echo as a bare epoll loop: edge-triggered, registered once, and never a read in vain. */
+/* Bare epoll loops. A connection is edge-triggered and registered once, and no read is in vain. */
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "meter.h"
 
@@ -35,7 +37,57 @@ static void echo(void)
 	}
 }
 
-static const struct workload workloads[] = { { "echo", echo }, { 0 } };
+struct connection {
+	int fd;
+	struct request request;
+};
+
+static void accept_one(int epoll, int listener)
+{
+	int fd = MUST(accept(listener, NULL, NULL));
+	struct connection *connection = calloc(1, sizeof(*connection));
+	struct epoll_event event = { .events = EPOLLIN | EPOLLRDHUP | EPOLLET,
+				     .data.ptr = connection };
+
+	REQUIRE(connection);
+	connection->fd = fd;
+	MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+}
+
+/* Gives false if the connection has ended. */
+static bool serve(struct connection *connection)
+{
+	ssize_t count = recv(connection->fd, REQUEST_SPACE(&connection->request), MSG_DONTWAIT);
+
+	return count > 0 &&
+	       (!request_add(&connection->request, count) ||
+		send(connection->fd, HTTP_RESPONSE, HTTP_RESPONSE_SIZE, MSG_DONTWAIT) > 0);
+}
+
+/* The listener is level-triggered, and its events carry no connection. */
+static void http(void)
+{
+	int listener = http_listen(), epoll = MUST(epoll_create1(0));
+
+	MUST(epoll_ctl(epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){ .events = EPOLLIN }));
+	for (;;) {
+		struct epoll_event events[BATCH];
+		int count = MUST(epoll_wait(epoll, events, BATCH, -1));
+
+		for (int i = 0; i < count; i++) {
+			struct connection *connection = events[i].data.ptr;
+
+			if (!connection) {
+				accept_one(epoll, listener);
+			} else if (events[i].events & EPOLLRDHUP || !serve(connection)) {
+				close(connection->fd);
+				free(connection);
+			}
+		}
+	}
+}
+
+static const struct workload workloads[] = { { "echo", echo }, { "http", http }, { 0 } };
 
 int main(int argc, char **argv)
 {

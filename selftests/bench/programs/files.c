@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The file workloads on kloom. "--plain" before the usual arguments keeps libc's calls, and "--read"
- * takes kloom_read() for kloom_pread().
- */
+/* The file workloads on kloom. With "--plain" as the first argument, tasks use libc's calls. */
 #include <errno.h>
 
 #include <kloom.h>
@@ -16,14 +13,6 @@ static ssize_t read_at(int fd, void *bytes, size_t count, off_t offset)
 	return kloom_pread(fd, bytes, count, offset, KLOOM_NEVER);
 }
 
-/* Only for one task that reads in order. */
-static ssize_t read_next(int fd, void *bytes, size_t count, off_t offset)
-{
-	if (!offset)
-		MUST(lseek(fd, 0, SEEK_SET));
-	return kloom_read(fd, bytes, count, KLOOM_NEVER);
-}
-
 static ssize_t write_record(int fd, const void *bytes, size_t count)
 {
 	return kloom_write(fd, bytes, count, KLOOM_NEVER);
@@ -34,35 +23,20 @@ static int sync_data(int fd)
 	return kloom_fdatasync(fd, KLOOM_NEVER);
 }
 
-static void finish_wait(int64_t start, long result)
+static void give_up_read(void)
 {
+	const struct data data = open_data(0);
+	int64_t start = now();
+	ssize_t result = kloom_pread(data.fd, data.buffers, BLOCK, 0, start + PATIENCE);
+
 	report("lap", now() - start);
 	REQUIRE(result >= 0 || result == -ETIME);
 	finish();
 }
 
-static void give_up_read(void)
-{
-	const struct data data = open_data(0);
-	int64_t start = now();
-
-	finish_wait(start, kloom_pread(data.fd, data.buffers, BLOCK, 0, start + PATIENCE));
-}
-
-static void give_up_sync(void)
-{
-	const struct data data = open_data(0);
-	int64_t start;
-
-	MUST(pwrite(data.fd, data.buffers, BLOCK, 0));
-	start = now();
-	finish_wait(start, kloom_fdatasync(data.fd, start + PATIENCE));
-}
-
 static const struct workload workloads[] = {
 	FILE_WORKLOADS,
 	{ "file-deadline-read", give_up_read },
-	{ "file-deadline-sync", give_up_sync },
 	{ 0 },
 };
 
@@ -78,8 +52,6 @@ int main(int argc, char **argv)
 
 	if (!take_option(&argc, argv, "--plain"))
 		file_calls = (struct file_calls){ read_at, write_record, sync_data };
-	if (take_option(&argc, argv, "--read"))
-		file_calls.read_at = read_next;
 	error = kloom_run(NULL, first_task, (void *)choose_workload(argc, argv, workloads), NULL);
 	fprintf(stderr, "%s: %s\n", argv[0], kloom_strerror(error));
 	return 1;

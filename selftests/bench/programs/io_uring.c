@@ -95,7 +95,7 @@ static void queue_append_and_sync(long writer, long turn)
 	entry->user_data = writer;
 }
 
-/* Keeps SIZE turns in flight until @total have given @result. */
+/* Keeps SIZE requests in flight until @total have completed. Each must give @result. */
 static void take_turns(void (*queue)(long who, long turn), long total, int result)
 {
 	int64_t start = now();
@@ -210,16 +210,6 @@ static void give_up_read(void)
 	give_up(entry);
 }
 
-static void give_up_sync(void)
-{
-	struct io_uring_sqe *entry = next_entry();
-
-	data = open_data(0);
-	MUST(pwrite(data.fd, data.buffers, BLOCK, 0));
-	io_uring_prep_fsync(entry, data.fd, IORING_FSYNC_DATASYNC);
-	give_up(entry);
-}
-
 static const struct workload workloads[] = {
 	{ "echo", echo },
 	{ "file-cold", read_cold },
@@ -229,7 +219,6 @@ static const struct workload workloads[] = {
 	{ "file-append-one", append_to_one_file },
 	{ "file-append-own", append_to_own_files },
 	{ "file-deadline-read", give_up_read },
-	{ "file-deadline-sync", give_up_sync },
 	{ 0 },
 };
 

@@ -21,7 +21,7 @@ static void start_many(kloom_fn fn)
 		start(fn, i);
 }
 
-/* Closed once all tasks exist, so that starting them is no part of a lap. */
+/* Tasks wait at this channel until it is closed, so that no lap includes their start. */
 static struct kloom_chan *gate;
 
 static void *yielder(void *unused)
@@ -42,7 +42,7 @@ static void yield(void)
 	meter_start();
 }
 
-/* Task i passes a token from channel i to the next. Two of them play ping-pong. */
+/* Task i passes a token from channel i to channel i + 1. A ring of two tasks is a ping-pong. */
 static struct kloom_chan **ring;
 
 static void *pass_on(void *arg)
@@ -208,54 +208,20 @@ static void http(void)
 		start(serve, MUST(kloom_accept(listener, NULL, NULL, KLOOM_NEVER)));
 }
 
-/* Gives its count of leaves, once a task for each has done so. */
-static void *branch(void *arg)
+static void *give_back(void *arg)
 {
-	intptr_t leaves = (intptr_t)arg, sum = 0;
-	kloom_task_t children[TREE_FAN_OUT];
-
-	if (leaves == 1)
-		return arg;
-	for (int i = 0; i < TREE_FAN_OUT; i++)
-		MUST(kloom_spawn(&children[i], NULL, branch, (void *)(leaves / TREE_FAN_OUT)));
-	for (int i = 0; i < TREE_FAN_OUT; i++) {
-		void *result;
-
-		MUST(kloom_join(children[i], &result, KLOOM_NEVER));
-		sum += (intptr_t)result;
-	}
-	return (void *)sum;
+	return arg;
 }
 
-static void tree(void)
+static void spawn(void)
 {
 	for (meter_start();; meter_tick()) {
-		kloom_task_t root;
+		kloom_task_t task;
 		void *result;
 
-		MUST(kloom_spawn(&root, NULL, branch, (void *)size));
-		MUST(kloom_join(root, &result, KLOOM_NEVER));
-		REQUIRE((intptr_t)result == size);
-	}
-}
-
-static int tick_once(void *unused)
-{
-	(void)unused;
-	meter_tick();
-	return 0;
-}
-
-static void member(void)
-{
-	struct kloom_group *group;
-
-	MUST(kloom_group_new(&group, NULL));
-	meter_start();
-	for (;;) {
-		for (long i = 0; i < size; i++)
-			MUST(kloom_group_spawn(group, NULL, tick_once, NULL, KLOOM_NEVER));
-		MUST(kloom_group_wait(group, KLOOM_NEVER));
+		MUST(kloom_spawn(&task, NULL, give_back, &size));
+		MUST(kloom_join(task, &result, KLOOM_NEVER));
+		REQUIRE(result == &size);
 	}
 }
 
@@ -290,7 +256,7 @@ static void *allocate_and_park(void *unused)
 	return unused;
 }
 
-/* No task has ended yet, so none of these finds a stack or a record to use again. */
+/* No task has ended yet, so no spawn finds a stack or a record to use again. */
 static void burst(void)
 {
 	MUST(kloom_chan_new(&gate, 0, 0));
@@ -307,26 +273,6 @@ static void compute(void)
 	start_many(compute_and_tick);
 }
 
-static void *count_up(void *counter)
-{
-	for (;;)
-		++*(volatile long *)counter;
-	return NULL;
-}
-
-static void shares(void)
-{
-	volatile long *counters = calloc(size, sizeof(*counters));
-
-	REQUIRE(counters);
-	for (long i = 0; i < size; i++)
-		start(count_up, (intptr_t)&counters[i]);
-	MUST(kloom_sleep(operations * MILLISECOND));
-	for (long i = 0; i < size; i++)
-		report("work", counters[i]);
-	finish();
-}
-
 static const struct workload workloads[] = {
 	{ "yield", yield },
 	{ "channel", channel },
@@ -335,18 +281,13 @@ static const struct workload workloads[] = {
 	{ "echo", echo },
 	{ "exchange", exchange },
 	{ "http", http },
-	{ "tree", tree },
-	{ "member", member },
+	{ "spawn", spawn },
 	{ "parked", parked },
 	{ "burst", burst },
 	{ "compute", compute },
-	{ "shares", shares },
 	{ "late-spin", late_beside_spinners },
-	{ "late-batch", late_beside_batch },
 	{ "late-read", late_beside_readers },
-	{ "late-mutex", late_beside_lockers },
 	{ "late-fault", late_beside_faults },
-	{ "late-woken", late_beside_woken_spinners },
 	{ "late-flood", late_beside_floods },
 	{ "late-resolver", late_beside_resolvers },
 	LOAD_WORKLOADS,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The network workloads as libuv callbacks. */
+/* The echo workload as libuv callbacks. */
 #include <stdlib.h>
 #include <uv.h>
 
@@ -7,7 +7,8 @@
 
 struct connection {
 	uv_tcp_t tcp;
-	struct request request;
+	/* This has room to spare, since libuv reads again after a read that fills its buffer. */
+	char buffer[2 * MESSAGE_SIZE];
 };
 
 static struct connection *new_connection(void)
@@ -21,8 +22,10 @@ static struct connection *new_connection(void)
 
 static void offer_space(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
+	struct connection *connection = (struct connection *)handle;
+
 	(void)suggested;
-	*buffer = uv_buf_init(REQUEST_SPACE(&((struct connection *)handle)->request));
+	*buffer = uv_buf_init(connection->buffer, sizeof(connection->buffer));
 }
 
 /* With one message in flight there is always room, so this spares libuv its write queue. */
@@ -56,43 +59,13 @@ static void echo(void)
 		MUST(uv_tcp_open(&connection->tcp, fds[i]));
 		MUST(uv_read_start(stream, offer_space, i % 2 ? server_read : client_read));
 		if (i % 2 == 0)
-			MUST(send_now(stream, connection->request.bytes, MESSAGE_SIZE));
+			MUST(send_now(stream, connection->buffer, MESSAGE_SIZE));
 	}
 	free(fds);
 	meter_start();
 }
 
-static void closed(uv_handle_t *handle)
-{
-	free(handle);
-}
-
-static void request_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
-{
-	(void)buffer;
-	if (count < 0 || (request_add(&((struct connection *)stream)->request, count) &&
-			  send_now(stream, HTTP_RESPONSE, HTTP_RESPONSE_SIZE) < 0))
-		uv_close((uv_handle_t *)stream, closed);
-}
-
-static void connected(uv_stream_t *listener, int status)
-{
-	uv_stream_t *stream = (uv_stream_t *)new_connection();
-
-	MUST(status);
-	MUST(uv_accept(listener, stream));
-	MUST(uv_read_start(stream, offer_space, request_read));
-}
-
-static void http(void)
-{
-	struct connection *listener = new_connection();
-
-	MUST(uv_tcp_open(&listener->tcp, http_listen()));
-	MUST(uv_listen((uv_stream_t *)listener, SOMAXCONN, connected));
-}
-
-static const struct workload workloads[] = { { "echo", echo }, { "http", http }, { 0 } };
+static const struct workload workloads[] = { { "echo", echo }, { 0 } };
 
 int main(int argc, char **argv)
 {

@@ -5,8 +5,6 @@
  */
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <kloom.h>
 
@@ -99,17 +97,6 @@ static void *go_deep_and_stay(void *unused)
 	return stay();
 }
 
-static void *pass_with_socket(void *unused)
-{
-	int fd = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
-	char byte;
-
-	REQUIRE(kloom_read(fd, &byte, 1, kloom_now() + MILLISECOND) == -ETIME);
-	pass_gate(NULL);
-	MUST(close(fd));
-	return unused;
-}
-
 static void burst(void)
 {
 	come_and_go(pass_gate);
@@ -125,13 +112,11 @@ static void dirty(void)
 	come_and_go(go_deep_and_stay);
 }
 
-static void fds(void)
-{
-	come_and_go(pass_with_socket);
-}
-
 static const struct workload workloads[] = {
-	{ "burst", burst }, { "survive", survive }, { "dirty", dirty }, { "fds", fds }, { 0 },
+	{ "burst", burst },
+	{ "survive", survive },
+	{ "dirty", dirty },
+	{ 0 },
 };
 
 static void *first_task(void *workload)

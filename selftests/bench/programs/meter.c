@@ -18,7 +18,7 @@ atomic_long meter_remaining;
 
 static long laps_left, tracepoint;
 static int64_t lap_start;
-static int system_calls, page_faults;
+static struct entry_counter entries;
 
 const struct workload *choose_workload(int argc, char **argv, const struct workload *workloads)
 {
@@ -54,7 +54,7 @@ int64_t now(void)
 	return time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
 }
 
-/* The text stays in stdio's buffer, since a reader that woke would be measured too. */
+/* The text stays in stdio's buffer, since a write would wake the reader during a lap. */
 void report(const char *word, int64_t number)
 {
 	printf("%s %jd\n", word, (intmax_t)number);
@@ -71,20 +71,44 @@ void finish(void)
 	_exit(fflush(stdout) ? 1 : 0);
 }
 
-/* Counts for all of CPU 0, which is the only one when this is asked for. */
-static int open_counter(unsigned int type, long config)
+void report_busy(void)
+{
+	FILE *timers = fopen("/proc/timer_list", "r");
+	int64_t busy = now();
+	char line[256];
+
+	REQUIRE(timers);
+	while (fgets(line, sizeof(line), timers))
+		if (strstr(line, "_sleeptime"))
+			busy -= atol(strchr(line, ':') + 1);
+	fclose(timers);
+	report("busy", busy);
+}
+
+static int open_counter(enum counted who, unsigned int type, long config)
 {
 	struct perf_event_attr attr = { .type = type, .size = sizeof(attr), .config = config };
 
-	return MUST(syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0));
+	if (who == WHOLE_MACHINE)
+		return MUST(syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0));
+	attr.inherit = true;
+	return MUST(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0));
 }
 
-static int64_t count_entries(void)
+struct entry_counter open_entry_counter(enum counted who, long tracepoint_id)
+{
+	return (struct entry_counter){
+		.system_calls = open_counter(who, PERF_TYPE_TRACEPOINT, tracepoint_id),
+		.page_faults = open_counter(who, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS),
+	};
+}
+
+int64_t count_entries(struct entry_counter counter)
 {
 	int64_t calls, faults;
 
-	MUST(read(system_calls, &calls, sizeof(calls)));
-	MUST(read(page_faults, &faults, sizeof(faults)));
+	MUST(read(counter.system_calls, &calls, sizeof(calls)));
+	MUST(read(counter.page_faults, &faults, sizeof(faults)));
 	return calls + faults;
 }
 
@@ -100,22 +124,24 @@ void meter_end_lap(void)
 	static int64_t entries_before = -1;
 
 	if (entries_before >= 0) {
-		report("entries", count_entries() - entries_before);
+		report("entries", count_entries(entries) - entries_before);
 		finish();
 	}
 	if (laps_left)
 		report("lap", now() - lap_start);
 	else
-		entries_before = count_entries();
+		entries_before = count_entries(entries);
 	if (!laps_left || --laps_left) {
 		meter_start();
 		return;
 	}
 	if (!tracepoint)
 		finish();
-	system_calls = open_counter(PERF_TYPE_TRACEPOINT, tracepoint);
-	page_faults = open_counter(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
-	/* Having blocked, this task may soon be preempted. So the next tick starts the count. */
+	entries = open_entry_counter(WHOLE_MACHINE, tracepoint);
+	/*
+	 * This task blocked to open the counters, and may soon be preempted for it. So the counted
+	 * lap starts only at the next tick.
+	 */
 	meter_remaining = 1;
 }
 

@@ -6,7 +6,8 @@
  *
  * and prints lines of a word and a number. Most workloads never end: they call meter_tick() for
  * each operation, and the meter ends the process, having printed "lap NANOSECONDS" for each lap.
- * Unless TRACEPOINT is 0 it is the id of raw_syscalls:sys_enter, and one more lap gives "entries".
+ * TRACEPOINT is 0, or the id of raw_syscalls:sys_enter. With an id, the meter counts the system
+ * calls and page faults of one more lap, and prints their sum as "entries".
  */
 #ifndef BENCH_METER_H
 #define BENCH_METER_H
@@ -20,7 +21,6 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
 #define MESSAGE_SIZE 64
-#define TREE_FAN_OUT 10
 
 struct workload {
 	const char *name;
@@ -29,14 +29,14 @@ struct workload {
 
 extern long size, operations;
 
-/* The list ends with an empty entry. */
+/* Sets size and operations from the arguments. @workloads ends with an empty entry. */
 const struct workload *choose_workload(int argc, char **argv, const struct workload *workloads);
 
 __attribute__((noreturn)) void failed(const char *what, long result);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : failed(#condition, 0))
 
-/* For calls that give a negative number on failure. Has the call's value. */
+/* Gives the value of @call, or ends the process if that value is negative. */
 #define MUST(call)                              \
 	({                                      \
 		long result_ = (call);          \
@@ -53,6 +53,22 @@ __attribute__((noreturn)) void finish(void);
 /* Says that the process is ready to be looked at or connected to. */
 void announce(const char *word, int64_t number);
 
+/* Reports for how long the machine has been "busy". Under --icount that counts instructions. */
+void report_busy(void);
+
+/* Two of perf's counters, whose sum is the number of kernel entries. */
+struct entry_counter {
+	int system_calls, page_faults;
+};
+
+enum counted {
+	WHOLE_MACHINE, /* which must have only one CPU */
+	CALLER_AND_CHILDREN,
+};
+
+struct entry_counter open_entry_counter(enum counted who, long tracepoint_id);
+int64_t count_entries(struct entry_counter counter);
+
 extern atomic_long meter_remaining;
 
 void meter_start(void);
@@ -67,17 +83,17 @@ static inline void meter_tick(void)
 /* Reports how late each of a series of sleeps ends, and finishes. */
 __attribute__((noreturn)) void measure_lateness(void (*sleep_1ms)(void));
 
-/* Tasks that need nothing of their runtime. */
+/* These two bodies for tasks call nothing of a runtime, so every C program can use them. */
 void *spin(void *unused);
 void *compute_and_tick(void *unused);
 
-/* A thread's first malloc() sets up its cache, which is part of what a new one costs. */
+/* A thread's first malloc() sets up its cache, which is part of what a new thread costs. */
 void allocate_once(void);
 
 /* Gives the descriptors of @size TCP connections: a client at each even index, then its server. */
 int *connect_pairs(void);
 
-/* Listens on a free port of loopback, and announces it. Connections inherit TCP_NODELAY. */
+/* Listens on a free port of loopback, and announces the port. Connections inherit TCP_NODELAY. */
 int http_listen(void);
 
 #define HTTP_RESPONSE "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n"
@@ -92,7 +108,7 @@ struct request {
 #define REQUEST_SPACE(request) \
 	(request)->bytes + (request)->size, sizeof((request)->bytes) - (request)->size
 
-/* Adds bytes. Once the request is whole, does its work, empties it and gives true. */
+/* Takes in @count new bytes. If they end the request, does its work, resets it and gives true. */
 bool request_add(struct request *request, size_t count);
 
 #endif

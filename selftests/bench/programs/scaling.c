@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Independent work on each of SIZE executors. The first warms up for OPERATIONS of its own, and
- * then times as many again, between the marks for ../plugin/sharing.c. This prints "elapsed", and
- * the "work" that each executor did in that time.
+ * Each of SIZE executors has a lane: a copy of the workload that shares nothing with the others.
+ * The first lane does OPERATIONS to warm up, and as many again in a lap, during which
+ * ../plugin/sharing.c counts. This prints the lap as "elapsed", and each lane's "work" in the lap.
  */
 #include <sched.h>
 #include <stdio.h>
@@ -20,14 +20,14 @@
 #define TEXT(...) #__VA_ARGS__
 #define BYTES(...) ".byte " TEXT(__VA_ARGS__)
 #define mark(offset) __asm__ volatile(BYTES(MARK_OPCODE) "; .long %c0" : : "i"(offset) : "memory")
-/* An emulator with one thread for all CPUs goes on to the next. */
+/* At a pause, an emulator that runs all CPUs on one thread goes on to the next CPU. */
 #define end_turn() __builtin_ia32_pause()
 #else
 #define mark(offset) ((void)0)
 #define end_turn() ((void)0)
 #endif
 
-/* The work of one executor, on lines that no other touches between the marks. */
+/* The work of one executor, on cache lines that no other executor touches during the lap. */
 static struct lane {
 	_Alignas(LINE_SIZE) volatile long done;
 	volatile int cpu;
@@ -60,7 +60,7 @@ static void end_lap(void)
 	finish();
 }
 
-/* The CPUs take turns by the operation, so a line that several write passes on at each. */
+/* A CPU's turn ends with each operation, so a line that several CPUs write moves every time. */
 static void tick(struct lane *lane)
 {
 	long done = ++lane->done;
@@ -108,7 +108,7 @@ static struct lane *take_lane(void)
 	return lane;
 }
 
-/* Shows that the counting works: this one line should pass on at every operation. */
+/* Shows that the counting works: this one cache line should move at every operation. */
 static void counter(void)
 {
 	static _Alignas(LINE_SIZE) atomic_long count;
@@ -117,28 +117,9 @@ static void counter(void)
 		count++;
 }
 
-static void *keep_yielding(void *lane)
-{
-	for (;; tick(lane))
-		kloom_yield();
-	return NULL;
-}
-
-static void yield(void)
-{
-	struct lane *lane = take_lane();
-
-	start(keep_yielding, lane);
-	keep_yielding(lane);
-}
-
-static bool has_deadlines;
-
 static void receive(struct lane *lane, struct kloom_chan *chan)
 {
-	int64_t deadline = has_deadlines ? kloom_now() + 3600 * KLOOM_SECOND : KLOOM_NEVER;
-
-	MUST(kloom_chan_recv(chan, &(long){ 0 }, deadline));
+	MUST(kloom_chan_recv(chan, &(long){ 0 }, KLOOM_NEVER));
 	tick(lane);
 }
 
@@ -164,15 +145,9 @@ static void channel(void)
 	}
 }
 
-static void timers(void)
-{
-	has_deadlines = true;
-	channel();
-}
-
 /*
- * A first wait on a socket may block, and an executor that ran dry meanwhile would part the tasks of
- * another, unless those are known to switch often.
+ * A first wait on a socket may block, and an executor may run dry meanwhile. That executor would
+ * steal one of another lane's two tasks, unless the scheduler has seen the two switch often.
  */
 static void yield_for_some_slices(void)
 {
@@ -185,7 +160,7 @@ static void *echo_back(void *arg)
 	int fd = sockets[2 * ((struct lane *)arg - lanes) + 1];
 	char message[MESSAGE_SIZE];
 
-	/* Or the other task would be charged for all the turns of other CPUs, and seem heavy. */
+	/* Both tasks end turns, or the client alone would be charged for the other CPUs' time. */
 	for (yield_for_some_slices();; end_turn()) {
 		REQUIRE(kloom_read(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
 		REQUIRE(kloom_write(fd, message, MESSAGE_SIZE, KLOOM_NEVER) == MESSAGE_SIZE);
@@ -221,27 +196,8 @@ static void spawn(void)
 	}
 }
 
-static int succeed(void *unused)
-{
-	(void)unused;
-	return 0;
-}
-
-static void member(void)
-{
-	struct lane *lane = take_lane();
-	struct kloom_group *group;
-
-	MUST(kloom_group_new(&group, NULL));
-	for (;; tick(lane)) {
-		MUST(kloom_group_spawn(group, NULL, succeed, NULL, KLOOM_NEVER));
-		MUST(kloom_group_wait(group, KLOOM_NEVER));
-	}
-}
-
 static const struct workload workloads[] = {
-	{ "counter", counter }, { "yield", yield }, { "channel", channel }, { "timers", timers },
-	{ "echo", echo },	{ "spawn", spawn }, { "member", member },   { 0 },
+	{ "counter", counter }, { "channel", channel }, { "echo", echo }, { "spawn", spawn }, { 0 },
 };
 
 static void *run_lane(void *workload)
@@ -263,7 +219,7 @@ int main(int argc, char **argv)
 {
 	const unsigned int flags = take_kind(&argc, argv);
 	const struct workload *workload = choose_workload(argc, argv, workloads);
-	/* Emulated CPUs share one clock. This leaves each as many instructions in a slice as ever. */
+	/* Emulated CPUs share one clock, so a longer slice gives each its usual instructions. */
 	struct kloom_config config = { .executors = size,
 				       .slice = size * MILLISECOND,
 				       .flags = flags };

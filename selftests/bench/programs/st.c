@@ -67,53 +67,29 @@ static void echo(void)
 	meter_start();
 }
 
-static void *serve(void *fd)
-{
-	struct request request = { 0 };
-	ssize_t count;
-
-	while ((count = st_read(fd, REQUEST_SPACE(&request), FOR_EVER)) > 0)
-		if (request_add(&request, count) &&
-		    st_write(fd, HTTP_RESPONSE, HTTP_RESPONSE_SIZE, FOR_EVER) < 0)
-			break;
-	st_netfd_close(fd);
-	return NULL;
-}
-
-static void http(void)
-{
-	st_netfd_t listener = st_netfd_open_socket(http_listen());
-
-	for (;;) {
-		st_netfd_t fd = st_accept(listener, NULL, NULL, FOR_EVER);
-
-		REQUIRE(fd);
-		start(serve, fd, false);
-	}
-}
-
 static void *leaf(void *arg)
 {
 	return arg;
 }
 
-/* Only the smallest: each stack is a mapping, and a large tree has too many. */
-static void tree(void)
+static void spawn(void)
 {
-	REQUIRE(size == 1);
 	for (meter_start();; meter_tick())
 		MUST(st_thread_join(start(leaf, NULL, true), NULL));
 }
 
 static const struct workload workloads[] = {
-	{ "channel", channel }, { "echo", echo }, { "http", http }, { "tree", tree }, { 0 },
+	{ "channel", channel },
+	{ "echo", echo },
+	{ "spawn", spawn },
+	{ 0 },
 };
 
 int main(int argc, char **argv)
 {
 	const struct workload *workload = choose_workload(argc, argv, workloads);
 
-	/* epoll, where the library was built with it. */
+	/* This chooses epoll if the library was built with epoll, and select() otherwise. */
 	MUST(st_set_eventsys(ST_EVENTSYS_ALT));
 	MUST(st_init());
 	workload->run();

@@ -39,25 +39,6 @@ void late_beside_spinners(void)
 	late_beside(spin);
 }
 
-static void *compute_five_slices(void *unused)
-{
-	struct timespec start, time;
-
-	MUST(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start));
-	do {
-		for (volatile int i = 0; i < 20000; i++)
-			;
-		MUST(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time));
-	} while ((time.tv_sec - start.tv_sec) * KLOOM_SECOND + time.tv_nsec - start.tv_nsec <
-		 5 * MILLISECOND);
-	return unused;
-}
-
-void late_beside_batch(void)
-{
-	late_beside(compute_five_slices);
-}
-
 /* A thread lets blocked tasks go at this period, so that they block again and again. */
 #define RELEASE_MICROSECONDS 7300
 
@@ -82,23 +63,6 @@ void late_beside_readers(void)
 	MUST(pipe(pipe_ends));
 	start_thread(feed_pipe);
 	late_beside(read_pipe);
-}
-
-static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
-
-static void *hold_mutex(void *unused)
-{
-	for (;; usleep(RELEASE_MICROSECONDS)) {
-		pthread_mutex_lock(&contended);
-		usleep(RELEASE_MICROSECONDS);
-		pthread_mutex_unlock(&contended);
-	}
-	return unused;
-}
-
-void late_beside_lockers(void)
-{
-	late_beside(hold_mutex);
 }
 
 static int faults;
@@ -138,26 +102,6 @@ void late_beside_faults(void)
 	MUST(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
 	start_thread(supply_pages);
 	late_beside(touch_pages);
-}
-
-static void *spin_once_woken(void *unused)
-{
-	MUST(kloom_wait_fd(pipe_ends[0], POLLIN, KLOOM_NEVER));
-	return spin(unused);
-}
-
-static void *wake_later(void *unused)
-{
-	usleep(RELEASE_MICROSECONDS);
-	MUST(write(pipe_ends[1], "x", 1));
-	return unused;
-}
-
-void late_beside_woken_spinners(void)
-{
-	MUST(pipe(pipe_ends));
-	start_thread(wake_later);
-	late_beside(spin_once_woken);
 }
 
 /* The reader tops its own socket up, so that no other thread competes for the CPU. */

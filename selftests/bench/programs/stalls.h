@@ -4,15 +4,12 @@
 #define BENCH_STALLS_H
 
 void late_beside_spinners(void);
-void late_beside_batch(void);
 void late_beside_readers(void);
-void late_beside_lockers(void);
 void late_beside_faults(void);
-void late_beside_woken_spinners(void);
 void late_beside_floods(void);
 void late_beside_resolvers(void);
 
-/* For late_beside_resolvers(), while the process has one thread. */
+/* Prepares for late_beside_resolvers(). Call it while the process still has only one thread. */
 void silence_name_server(void);
 
 #endif

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The workloads with a thread for each task. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -80,7 +82,7 @@ static void *echo_client(void *arg)
 	char message[MESSAGE_SIZE] = "";
 	int fd = (intptr_t)arg;
 
-	/* Or else the busy threads would starve the one that starts the rest. */
+	/* Without the barrier, busy clients would starve the thread that starts the others. */
 	pthread_barrier_wait(&all_started);
 	for (;;) {
 		REQUIRE(send(fd, message, MESSAGE_SIZE, 0) == MESSAGE_SIZE);
@@ -135,17 +137,24 @@ static void http(void)
 		pthread_detach(start(serve, MUST(accept(listener, NULL, NULL))));
 }
 
-static void *leaf(void *arg)
+static void *give_back(void *arg)
 {
 	return arg;
 }
 
-/* Only the smallest: a thread for each node of a large tree would not fit. */
-static void tree(void)
+static void spawn(void)
 {
-	REQUIRE(size == 1);
 	for (meter_start();; meter_tick())
-		REQUIRE(!pthread_join(start(leaf, 1), NULL));
+		REQUIRE(!pthread_join(start(give_back, 1), NULL));
+}
+
+/* /dev/null knows no request, so the kernel only finds the file and returns an error. */
+static void empty_ioctl(void)
+{
+	int fd = MUST(open("/dev/null", O_RDONLY));
+
+	for (meter_start();; meter_tick())
+		REQUIRE(ioctl(fd, 0) < 0);
 }
 
 static void *allocate_and_park(void *unused)
@@ -190,7 +199,8 @@ static const struct workload workloads[] = {
 	{ "cond", cond },
 	{ "echo", echo },
 	{ "http", http },
-	{ "tree", tree },
+	{ "spawn", spawn },
+	{ "ioctl", empty_ioctl },
 	{ "compute", compute },
 	{ "late-spin", late_beside_spinners },
 	{ "burst", burst },

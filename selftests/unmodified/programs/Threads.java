@@ -71,7 +71,7 @@ public class Threads {
         }
     }
 
-    // It must have reached the wait, and not only be loading classes on the way there.
+    // The thread must have reached the wait, and not only be loading classes on the way there.
     static void awaitWaiting(Thread thread) throws InterruptedException {
         for (;; Thread.sleep(10)) {
             StackTraceElement[] stack = thread.getStackTrace();

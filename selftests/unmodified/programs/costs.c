@@ -38,10 +38,10 @@ static pthread_t start(void *(*fn)(void *))
 	return thread;
 }
 
-/* @once does @operations of what is named. */
+/* Prints the time of one operation. Each call of @once does @operations of them. */
 static void measure(const char *name, void (*once)(void), int operations)
 {
-	/* For new threads to reach their waits. */
+	/* Let new threads reach their waits. */
 	sleep(1);
 	for (int i = 0; i < 10; i++)
 		once();
@@ -60,8 +60,8 @@ static long cpu_time(void)
 }
 
 /*
- * The same for an event that finds everyone waiting. With no rest between two, a thread is mostly
- * preempted before it waits again, and finds the next one there.
+ * Prints the CPU time of an event that finds every thread waiting. Without a rest between events, a
+ * thread is mostly preempted before it waits again, and then finds the next event already there.
  */
 static void measure_at_rest(const char *name, void (*once)(void))
 {
@@ -200,7 +200,7 @@ static void *serve_poll(void *unused)
 	return unused;
 }
 
-/* As many programs do, it has one descriptor and gives the largest count. */
+/* As many programs do, this passes FD_SETSIZE although the set has one descriptor. */
 static void *serve_select(void *unused)
 {
 	eventfd_t value;
@@ -245,7 +245,7 @@ static void job_call(void)
 	measure("call", make_calls, 100);
 }
 
-/* It only has a pthread, while another process is measured. */
+/* Keeps a pthread alive and does nothing, while another process is measured. */
 static void job_linger(void)
 {
 	puts("lingering");

@@ -13,7 +13,7 @@
 
 #include "echo.h"
 
-/* Not static, so that the compiler cannot keep it anywhere else. */
+/* This is not static, so that the compiler must keep it in thread-local storage. */
 __thread char previous[HALF];
 
 static void *serve(void *connection)

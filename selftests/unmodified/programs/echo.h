@@ -45,7 +45,7 @@ static inline int accept_from(int listener)
 	return fd;
 }
 
-/* False at the end of the connection. */
+/* Gives false at the end of the connection. */
 static inline bool read_message(int fd, char message[2 * HALF])
 {
 	for (ssize_t have = 0, count; have < 2 * HALF; have += count) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * pq_deadline CONNINFO shared|default: 16 tasks each wait in libpq for a query of 3 s, in a group
- * with a deadline of 200 ms. The layer reaches only those without KLOOM_SHARED_TLS.
+ * with a deadline of 200 ms. The deadline reaches only tasks without KLOOM_SHARED_TLS.
  */
 #include <err.h>
 #include <errno.h>

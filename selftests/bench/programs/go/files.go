@@ -27,7 +27,6 @@ func init() {
 	workloads["file-append-one"] = func() { appendAndSync(1) }
 	workloads["file-append-own"] = func() { appendAndSync(size) }
 	workloads["file-deadline-read"] = giveUpRead
-	workloads["file-deadline-sync"] = giveUpSync
 }
 
 type data struct {
@@ -140,10 +139,4 @@ func giveUp(call func()) {
 func giveUpRead() {
 	d := openData(0)
 	giveUp(func() { d.read(0, 0) })
-}
-
-func giveUpSync() {
-	d := openData(0)
-	must(d.file.WriteAt(d.buffers, 0))
-	giveUp(func() { syncData(d.file) })
 }

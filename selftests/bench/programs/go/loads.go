@@ -31,18 +31,16 @@ func init() {
 	workloads["load-spread"] = func() { tickerBesideJobs(job*4/5, time.Duration(size)*job*4/5) }
 	workloads["load-usleep"] = func() { tickerBesideSpinners(blockAndWork) }
 	workloads["load-class"] = func() { tickerBesideSpinners(serveNextRequest) }
-	workloads["load-wake"] = newcomerWakes
 	workloads["load-spawn"] = newcomerIsSpawned
 	workloads["load-listener"] = servePipelines
 	workloads["load-convoy-pthread"] = convoy
-	workloads["load-convoy-enter"] = convoy
 	workloads["load-contend-enter"] = func() { contend(new(sync.Mutex)) }
 	workloads["load-contend-read"] = func() { contend(new(sync.RWMutex).RLocker()) }
 }
 
 func nops(turns int64)
 
-// No signal preempts assembly, but this function's prologue heeds the request.
+// No signal preempts assembly, but this function's prologue checks for a preempt request.
 //
 //go:noinline
 func burnBriefly(duration time.Duration) {
@@ -181,11 +179,6 @@ func arrive(due time.Time) {
 	sleepUntil(due)
 	waits = append(waits, time.Since(due))
 	finishLoad()
-}
-
-func newcomerWakes() {
-	launch(lead(), wakeAndSpin)
-	go arrive(loadStart.Add(time.Millisecond))
 }
 
 func newcomerIsSpawned() {

@@ -6,17 +6,13 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"net"
 	"runtime"
 	"sync"
 	"time"
 )
 
-const (
-	messageSize = 64
-	treeFanOut  = 10
-)
+const messageSize = 64
 
 var workloads = map[string]func(){
 	"yield":     yield,
@@ -25,8 +21,7 @@ var workloads = map[string]func(){
 	"timers":    func() { runRing(passOnInTime) },
 	"echo":      echo,
 	"http":      http,
-	"tree":      tree,
-	"member":    member,
+	"spawn":     spawn,
 	"parked":    parked,
 	"compute":   computeAndTick,
 	"late-spin": lateBesideSpinners,
@@ -131,7 +126,7 @@ func echo() {
 		clients = append(clients, must(net.Dial("tcp", listener.Addr().String())))
 		servers = append(servers, must(listener.Accept()))
 	}
-	// The set-up's garbage is not the workload's to collect.
+	// Collect the set-up's garbage now, so that no lap pays for it.
 	runtime.GC()
 	for i := range clients {
 		go echoClient(clients[i])
@@ -150,7 +145,7 @@ func compute(rounds int) {
 	require(x != 0)
 }
 
-// The same few lines of HTTP as the others have, since net/http does much more.
+// This speaks as little HTTP as the other runtimes' servers, since net/http does much more.
 func serve(conn net.Conn) {
 	defer conn.Close()
 	response := []byte("HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n")
@@ -182,46 +177,11 @@ func http() {
 	}
 }
 
-func branch(leaves int, parent chan<- int) {
-	if leaves == 1 {
-		parent <- 1
-		return
-	}
-	results := make(chan int, treeFanOut)
-	for i := 0; i < treeFanOut; i++ {
-		go branch(leaves/treeFanOut, results)
-	}
-	sum := 0
-	for i := 0; i < treeFanOut; i++ {
-		sum += <-results
-	}
-	parent <- sum
-}
-
-func tree() {
+func spawn() {
 	result := make(chan int, 1)
 	for startMeter(); ; tick() {
-		go branch(size, result)
-		require(<-result == size)
-	}
-}
-
-// The members share a context, through which one that failed would cancel the rest.
-func member() {
-	var members sync.WaitGroup
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	startMeter()
-	for {
-		for i := 0; i < size; i++ {
-			members.Add(1)
-			go func() {
-				defer members.Done()
-				require(ctx.Err() == nil)
-				tick()
-			}()
-		}
-		members.Wait()
+		go func() { result <- 1 }()
+		require(<-result == 1)
 	}
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The clients of any runtime's server, whose process id and port are on standard input. SIZE old
- * connections keep a pipeline full, while OPERATIONS new ones each send one message. Reports "late"
- * for a new one's time to its reply, and "heavy" for an old one's from one reply to the next.
+ * connections keep a pipeline full, while OPERATIONS new connections each send one message. "late"
+ * is a new connection's wait for its reply, and "heavy" an old connection's wait between replies.
  */
 #include <netinet/in.h>
 #include <sched.h>
@@ -24,7 +24,7 @@
 struct client {
 	int fd;
 	int64_t since; /* when it connected or last sent */
-	int64_t wait; /* of a new one; 0 until it has its reply */
+	int64_t wait; /* only for a new connection, and 0 until the reply has come */
 };
 
 static struct sockaddr_in server = { .sin_family = AF_INET };
@@ -69,7 +69,7 @@ static void take_replies(struct client *client)
 	refill(client, count);
 }
 
-/* Once a millisecond, since waking for each reply would take the server's CPU time. */
+/* Polls once a millisecond, since waking for each reply would take the server's CPU time. */
 static void poll_clients(void)
 {
 	static struct epoll_event events[MAX_EVENTS];
@@ -126,7 +126,7 @@ void drive_pipelines(void)
 	new = old + size;
 	for (long i = 0; i < size; i++)
 		dial(&old[i]);
-	/* Ample for an idle server to accept them all. */
+	/* This is ample time for an idle server to accept every connection. */
 	usleep(size * 1000 + SETTLING / MICROSECOND);
 
 	/* From here on the server must not be able to delay its clients. */

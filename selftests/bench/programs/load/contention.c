@@ -29,11 +29,6 @@ static void contend(const struct lock *chosen)
 	load_launch(use_lock, LOAD_LEAD);
 }
 
-void contend_by_lock(void)
-{
-	contend(&task_mutex_by_lock);
-}
-
 void contend_by_enter(void)
 {
 	contend(&task_mutex);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * SIZE tasks share out OPERATIONS reads, or each make that many appends. The whole is a "lap".
- * Reads have a "busy" before and after.
+ * SIZE tasks share out OPERATIONS reads, or each task makes that many appends. The whole run is
+ * reported as one "lap". A run of reads also reports "busy" at its start and its end.
  */
 #include "../data.h"
 #include "files.h"
@@ -64,7 +64,7 @@ static void *read_throughout(void *index)
 	return NULL;
 }
 
-/* This one is a load, so OPERATIONS is its milliseconds. */
+/* This workload is a load in the sense of load.h, so OPERATIONS is its length in milliseconds. */
 void ticker_beside_readers(void)
 {
 	data = open_data(0);

@@ -10,7 +10,7 @@ struct file_calls {
 	int (*sync)(int fd);
 };
 
-/* libc's, unless the program puts others here. */
+/* These are libc's calls, unless the program puts others here. */
 extern struct file_calls file_calls;
 
 void read_cold(void);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the loads share. SIZE heavy tasks keep the CPU busy while a light one times its own waits,
+ * What the loads share. SIZE heavy tasks keep the CPU busy while a light task times its own waits,
  * for OPERATIONS milliseconds unless the load says otherwise.
  */
 #ifndef BENCH_LOAD_H
@@ -9,10 +9,10 @@
 #include "../meter.h"
 #include "tasks.h"
 
-/* Computes for that long under --icount. An emulator gets through nops fastest. */
+/* Computes for @nanoseconds under --icount. An emulator gets through nops fastest. */
 static inline void burn(int64_t nanoseconds)
 {
-	/* The loop itself is the other two instructions. */
+	/* A turn is 250 instructions: the nops, and two for the loop. */
 	for (int64_t turns = nanoseconds / 250; turns; turns--)
 		__asm__ volatile(".rept 248; nop; .endr");
 }
@@ -36,8 +36,8 @@ bool load_goes_on(void);
 void load_sample(int64_t wait);
 
 /*
- * Calls @tick, which waits once and gives its lateness, from just before the load's start. Those
- * that end within @warm_up of the start do not count. Then finishes.
+ * Calls @tick again and again from just before the load's start, and then finishes. @tick waits
+ * once and gives its lateness. A wait that ends within @warm_up of the start is ignored.
  */
 __attribute__((noreturn)) void load_watch(int64_t (*tick)(void), int64_t warm_up);
 

@@ -58,11 +58,6 @@ static void enter_mutex(void)
 	kloom_mutex_enter(&mutex);
 }
 
-static void lock_mutex(void)
-{
-	MUST(kloom_mutex_lock(&mutex, KLOOM_NEVER));
-}
-
 static void unlock_mutex(void)
 {
 	MUST(kloom_mutex_unlock(&mutex));
@@ -79,5 +74,4 @@ static void end_reading(void)
 }
 
 const struct lock task_mutex = { enter_mutex, unlock_mutex };
-const struct lock task_mutex_by_lock = { lock_mutex, unlock_mutex };
 const struct lock task_read_lock = { begin_reading, end_reading };

@@ -84,7 +84,5 @@ static void end_reading(void)
 	pthread_rwlock_unlock(&rwlock);
 }
 
-/* Threads have no mutex that keeps its waiters in order. */
 const struct lock task_mutex = { lock_mutex, unlock_mutex };
-const struct lock task_mutex_by_lock = { lock_mutex, unlock_mutex };
 const struct lock task_read_lock = { begin_reading, end_reading };

@@ -14,7 +14,7 @@ void task_yield(void);
 /* Puts the caller, and the tasks that it starts from now on, in a new class if there are classes. */
 void task_new_class(const char *name, unsigned int weight);
 
-/* Cheap enough to ask at every tick. */
+/* Gives the process's threads. It is cheap enough to call at every tick. */
 long task_count_threads(void);
 
 int task_accept(int listener);
@@ -29,6 +29,6 @@ struct lock {
 	void (*release)(void);
 };
 
-extern const struct lock task_mutex, task_mutex_by_lock, task_read_lock;
+extern const struct lock task_mutex, task_read_lock;
 
 #endif

@@ -8,10 +8,10 @@
 #define JOB (5 * MILLISECOND)
 #define REQUEST_PERIOD (20 * MILLISECOND)
 
-/* For steady loads. Those that come in waves are measured from the first. */
+/* Only steady loads warm up. A load that comes in waves is measured from its first wave. */
 #define WARM_UP (operations * MILLISECOND / 3)
 
-/* It waits just before a slice of 1 ms would end. */
+/* The task naps just before a slice of 1 ms would end. */
 static void *compute_and_nap(void *unused)
 {
 	task_sleep_until(load_start);
@@ -37,7 +37,7 @@ static void repeat_job(int64_t due, int64_t period)
 	}
 }
 
-/* Together they ask for half of the CPU. */
+/* The period is such that all the tasks together ask for half of the CPU. */
 static void *compute_with_the_rest(void *unused)
 {
 	repeat_job(load_start, size * JOB * 2);
@@ -50,7 +50,7 @@ void ticker_beside_bursts(void)
 	load_watch(load_sleep_1ms, 0);
 }
 
-/* A job is due every four fifths of a job. */
+/* A job of 5 ms falls due every 4 ms, which is a load of 125%. */
 static void *compute_in_turn(void *index)
 {
 	const int64_t gap = JOB * 4 / 5;
@@ -88,7 +88,7 @@ void plain_ticker_beside_spinners(void)
 	load_watch(block_and_work, WARM_UP);
 }
 
-/* Requests that fall due during an earlier one are dropped, so that a delay counts once. */
+/* A request that falls due while another is served is dropped, so that a delay counts once. */
 static int64_t serve_next_request(void)
 {
 	int64_t due = (now() / REQUEST_PERIOD + 1) * REQUEST_PERIOD;

@@ -10,12 +10,7 @@ void ticker_in_overload(void);
 void plain_ticker_beside_spinners(void);
 void requests_beside_batch(void);
 
-/* classes.c */
-void classes_compete(void);
-void requests_behind_holder(void);
-
 /* newcomers.c */
-void newcomer_wakes(void);
 void newcomer_is_spawned(void);
 
 /* server.c and clients.c */
@@ -24,12 +19,8 @@ void drive_pipelines(void);
 
 /* convoys.c */
 void convoy_on_pthread_mutex(void);
-void convoy_on_stdio(void);
-void convoy_on_malloc(void);
-void convoy_on_task_mutex(void);
 
 /* contention.c */
-void contend_by_lock(void);
 void contend_by_enter(void);
 void contend_as_readers(void);
 
@@ -40,17 +31,10 @@ void contend_as_readers(void);
 	{ "load-spread", ticker_in_overload }, \
 	{ "load-usleep", plain_ticker_beside_spinners }, \
 	{ "load-class", requests_beside_batch }, \
-	{ "load-holder", requests_behind_holder }, \
-	{ "load-weights", classes_compete }, \
-	{ "load-wake", newcomer_wakes }, \
 	{ "load-spawn", newcomer_is_spawned }, \
 	{ "load-listener", serve_pipelines }, \
 	{ "load-clients", drive_pipelines }, \
 	{ "load-convoy-pthread", convoy_on_pthread_mutex }, \
-	{ "load-convoy-stdio", convoy_on_stdio }, \
-	{ "load-convoy-malloc", convoy_on_malloc }, \
-	{ "load-convoy-enter", convoy_on_task_mutex }, \
-	{ "load-contend-lock", contend_by_lock }, \
 	{ "load-contend-enter", contend_by_enter }, \
 	{ "load-contend-read", contend_as_readers }
 /* clang-format on */

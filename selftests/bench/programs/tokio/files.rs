@@ -131,11 +131,6 @@ pub async fn run(workload: &str, size: usize) {
             let file = open_data(0).file;
             give_up(|| file.read_exact_at(&mut [0; BLOCK], 0).unwrap()).await
         }
-        "file-deadline-sync" => {
-            let file = open_data(0).file;
-            file.write_all_at(&[1; BLOCK], 0).unwrap();
-            give_up(|| file.sync_data().unwrap()).await
-        }
         _ => panic!("there is no workload {:?}", workload),
     }
     exit(0)

@@ -5,12 +5,11 @@ mod files;
 mod meter;
 
 use std::future::{pending, Future};
-use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Result};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::spawn;
 use tokio::sync::mpsc::{channel, Receiver, Sender};
 use tokio::sync::Notify;
@@ -18,9 +17,8 @@ use tokio::task::yield_now;
 use tokio::time::timeout;
 
 const MESSAGE_SIZE: usize = 64;
-/// After a read that does not fill its buffer, tokio knows better than to try another.
+/// This has room to spare, since tokio reads again after a read that fills its buffer.
 const BUFFER_SIZE: usize = 2 * MESSAGE_SIZE;
-const TREE_FAN_OUT: usize = 10;
 
 async fn yielder() {
     loop {
@@ -105,7 +103,6 @@ fn compute(rounds: usize) {
 async fn serve(mut stream: TcpStream, rounds: usize) -> Result<()> {
     let response = b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nhello\n";
     let mut request = Vec::with_capacity(1024);
-    stream.set_nodelay(true)?;
     while stream.read_buf(&mut request).await? > 0 {
         if request.windows(4).any(|bytes| bytes == b"\r\n\r\n") {
             if request.starts_with(b"GET /slow ") {
@@ -119,30 +116,21 @@ async fn serve(mut stream: TcpStream, rounds: usize) -> Result<()> {
 }
 
 async fn http(rounds: usize) -> Result<()> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let socket = TcpSocket::new_v4()?;
+    // Connections inherit this option, as they do in the C servers.
+    socket.set_nodelay(true)?;
+    socket.bind(([127, 0, 0, 1], 0).into())?;
+    let listener = socket.listen(1024)?;
     println!("port {}", listener.local_addr()?.port());
     loop {
         spawn(serve(listener.accept().await?.0, rounds));
     }
 }
 
-fn branch(leaves: usize) -> Pin<Box<dyn Future<Output = usize> + Send>> {
-    Box::pin(async move {
-        if leaves == 1 {
-            return 1;
-        }
-        let mut sum = 0;
-        for child in [leaves / TREE_FAN_OUT; TREE_FAN_OUT].map(|n| spawn(branch(n))) {
-            sum += child.await.unwrap();
-        }
-        sum
-    })
-}
-
-async fn tree(size: usize) {
+async fn spawn_and_join() {
     meter::start();
     loop {
-        assert_eq!(spawn(branch(size)).await.unwrap(), size);
+        assert_eq!(spawn(async { 1 }).await.unwrap(), 1);
         meter::tick();
     }
 }
@@ -172,7 +160,7 @@ async fn run(workload: String, size: usize) {
         "timers" => ring(size, pass_on_in_time).await,
         "echo" => echo(size).await.unwrap(),
         "http" => http(size).await.unwrap(),
-        "tree" => tree(size).await,
+        "spawn" => spawn_and_join().await,
         "parked" => parked(size).await,
         other => files::run(other, size).await,
     }
