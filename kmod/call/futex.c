@@ -548,7 +548,10 @@ static long sleep_on_thread(struct kloom_waiting *waiting)
 		schedule();
 	}
 	__set_current_state(TASK_RUNNING);
-	return give_up(waiting, expired ? -ETIME : interrupt(waiting));
+	end(waiting);
+	if (waiting->futex.woken)
+		return 0;
+	return expired ? -ETIMEDOUT : interrupt(waiting);
 }
 
 /*

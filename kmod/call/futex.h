@@ -2,6 +2,7 @@
 #ifndef _KLOOM_FUTEX_H
 #define _KLOOM_FUTEX_H
 
+#include <linux/mutex.h> /* which the next one needs, and does not include */
 #include <linux/futex.h>
 
 #include "call/call.h"

@@ -17,7 +17,7 @@
 struct kept_signal {
 	struct list_head link;
 	struct kernel_siginfo info;
-	bool was_ignored; /* its action was already to ignore it when it entered the record */
+	__sighandler_t handler; /* that the signal had when it entered the record */
 };
 
 /*
@@ -306,10 +306,14 @@ void kloom_pthread_delist(struct kloom_process *process, u64 task)
 	kloom_counters_add(process, tasks, -1);
 }
 
+static const struct sigaction *action_of(int number)
+{
+	return &kloom_own_handlers()->action[array_index_nospec(number - 1, _NSIG)].sa;
+}
+
 bool kloom_signal_is_ignored(int number)
 {
-	unsigned long index = array_index_nospec(number - 1, _NSIG);
-	__sighandler_t handler = READ_ONCE(kloom_own_handlers()->action[index].sa.sa_handler);
+	__sighandler_t handler = READ_ONCE(action_of(number)->sa_handler);
 
 	return handler == SIG_IGN || (handler == SIG_DFL && sig_kernel_ignore(number));
 }
@@ -329,38 +333,56 @@ static int take_signal(const sigset_t *signals, struct kept_signal *signal)
 		signotset(&others);
 		number = kloom_dequeue_signal(&others, &signal->info);
 	}
-	signal->was_ignored = number && kloom_signal_is_ignored(number);
+	if (number)
+		signal->handler = READ_ONCE(action_of(number)->sa_handler);
 	spin_unlock_irq(&kloom_own_handlers()->siglock);
 	return number;
 }
 
+/* Linux resets a handler that has SA_RESETHAND by itself, and discards nothing then. */
+static bool has_been_ignored_since(const struct kept_signal *signal)
+{
+	const struct sigaction *action = action_of(signal->info.si_signo);
+	__sighandler_t handler = READ_ONCE(action->sa_handler);
+
+	return handler != signal->handler && kloom_signal_is_ignored(signal->info.si_signo) &&
+	       !(handler == SIG_DFL && READ_ONCE(action->sa_flags) & SA_RESETHAND);
+}
+
 /*
- * Sends a kept signal to the calling thread.
+ * Sends a kept signal to the calling thread. Returns false if the user's quota of queued signals is
+ * full, and the signal has to stay in the record for now.
  *
  * A sigaction() that ignores a signal discards it in two steps: first Linux clears the threads'
  * queues, and then the module clears the pthreads' records. A signal that moves from a record to a
- * thread between those steps would escape both, so it is taken back here. A signal that was already
- * ignored when it was kept stays, as a blocked signal does in Linux.
+ * thread between those steps would escape both, so it is taken back here.
  */
-static void give_signal(struct kept_signal *signal)
+static bool give_signal(struct kept_signal *signal)
 {
-	int number = signal->info.si_signo;
 	sigset_t only;
 
-	send_sig_info(number, &signal->info, current);
-	if (signal->was_ignored || !kloom_signal_is_ignored(number))
-		return;
-	siginitset(&only, sigmask(number));
-	take_signal(&only, signal);
+	if (send_sig_info(signal->info.si_signo, &signal->info, current) == -EAGAIN)
+		return false;
+	if (has_been_ignored_since(signal)) {
+		siginitset(&only, sigmask(signal->info.si_signo));
+		take_signal(&only, signal);
+	}
+	return true;
 }
 
 void kloom_pthread_give_signals(struct kloom_pthread *pthread)
 {
 	struct kept_signal *signal, *next;
+	bool quota_is_full = false;
 
 	list_for_each_entry_safe(signal, next, &pthread->signals, link) {
-		give_signal(signal);
-		free_signal(pthread, signal);
+		/* Real-time signals must stay in order, and only those can be refused. */
+		if (quota_is_full && signal->info.si_signo >= SIGRTMIN)
+			continue;
+		if (give_signal(signal))
+			free_signal(pthread, signal);
+		else
+			quota_is_full = true;
 	}
 }
 
@@ -557,7 +579,7 @@ static int queue_signal(struct kloom_pthread *pthread, const struct kernel_sigin
 	if (!signal)
 		return -EAGAIN;
 	copy_siginfo(&signal->info, info);
-	signal->was_ignored = kloom_signal_is_ignored(info->si_signo);
+	signal->handler = READ_ONCE(action_of(info->si_signo)->sa_handler);
 	keep_signal(pthread, signal);
 	kloom_pthread_wake(pthread);
 	return 0;

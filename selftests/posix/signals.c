@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which thread a signal goes to, when, and how its handler runs. */
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "posix.h"
@@ -162,6 +163,49 @@ THREAD_TEST(real_time_signals_queue_and_come_lowest_first)
 	CHECK_EQ(handled_here, 4);
 	for (int i = 0; i < 4; i++)
 		CHECK_EQ(infos[i].si_value.sival_int, i);
+}
+
+static int take_queued_signals(void)
+{
+	sigset_t set = only_signal(SIGRTMIN);
+	int count = 0;
+
+	while (sigtimedwait(&set, NULL, span(0)) == SIGRTMIN)
+		count++;
+	return count;
+}
+
+static void *run_twice_and_take_signals(void *turns)
+{
+	for (int turn = 0; turn < 2; turn++) {
+		ready++;
+		get_byte((int)as_int(turns));
+	}
+	return as_ptr(take_queued_signals());
+}
+
+TEST(a_queued_signal_outlasts_a_time_when_the_quota_is_full)
+{
+	pthread_t thread;
+	int turns[2];
+
+	CHECK_SYS(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 256, 256 }));
+	mask_signal(SIG_BLOCK, SIGRTMIN);
+	open_pipe(turns);
+	thread = start_thread(run_twice_and_take_signals, as_ptr(turns[0]));
+	AWAIT(ready == 1);
+	await_waiters();
+	for (int i = 0; i < 3; i++)
+		queue(thread, SIGRTMIN, i);
+	await_waiters();
+	for (int i = 0; i < 256; i++)
+		sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_int = i });
+	put_byte(turns[1], 0);
+	AWAIT(ready == 2);
+	await_waiters();
+	CHECK_GT(take_queued_signals(), 0);
+	put_byte(turns[1], 0);
+	CHECK_EQ(join_thread(thread), 3);
 }
 
 /* Delivery */
