@@ -3,9 +3,10 @@
 # Usage: selftests/coverage/measure.sh [--only kmod|userlib] [TEST...]
 #
 # Run the C selftests that are named, or those of a folder, or all that run in a guest, and print
-# the share of each file's lines that ran. The module is measured on the debug kernel, with a short
-# pass of the fuzzer too, and the library on 6.12. build/coverage/ gets the tests' output, and the
-# sources with each line's count.
+# the share of each file's lines that ran. The tests of posix/ run under `kloom run`. The module is
+# measured on the debug kernel, with a short pass of the fuzzer too. The libraries are measured on
+# 6.12, and with the tests of api/ on the thread back end too. build/coverage/ gets the tests'
+# output, and the sources with each line's count.
 
 # shellcheck source=scripts/common.sh
 . "$(dirname "$(realpath "$0")")/../../scripts/common.sh"
@@ -14,14 +15,22 @@ cd "$top"
 out=$top/build/coverage
 declare -A kernel_of=([kmod]=debug [userlib]=6.12)
 
-# guest PART DATA COMMAND...: runs each COMMAND, then keeps the counts from under DATA.
-guest() {
-	local command file
+# run_each PART COMMAND...
+run_each() {
+	local command
 
-	export GCOV_PREFIX=/dev/shm/gcov
-	for command in "${@:3}"; do
+	for command in "${@:2}"; do
 		"$command" >>"$out/$1.log" 2>&1 || say "$command failed; see $out/$1.log"
 	done
+}
+
+# guest PART DATA COMMAND...: runs each COMMAND, then keeps the counts from under DATA.
+guest() {
+	local file
+
+	export GCOV_PREFIX=/dev/shm/gcov
+	[[ $1 != userlib ]] || export LD_LIBRARY_PATH=$out
+	run_each "$1" "${@:3}"
 	find "$2$out/$1" -name '*.gcda' | while read -r file; do
 		cat "$file" >"${file#"$2"}"
 	done
@@ -37,11 +46,15 @@ measure_kmod() {
 }
 
 measure_userlib() {
-	local programs=("${tests[@]/#/build/coverage/bin/}")
+	local program programs=("${tests[@]/#/build/coverage/bin/}")
 
-	user_make "${programs[@]}"
+	user_make build/coverage/libkloom-posix.so.0 "${programs[@]}"
 	scripts/vm --kernel "$1" --cpus 4 --mem 4096 -- \
 		"$0" --guest userlib /dev/shm/gcov "${programs[@]}"
+	# These come second: they add to the files of counts, which the guest overwrites.
+	for program in "${programs[@]}"; do
+		[[ $program != */api/* ]] || KLOOM_BACKEND=threads run_each userlib "$program"
+	done
 }
 
 # report PART. In gcov's listing a line starts with its count: "#####" for none, "-" if it has no code.
@@ -65,7 +78,7 @@ report() {
 
 # choose_tests KERNELS NAME...: sets tests, each as FOLDER/NAME, to the C ones that run on KERNELS.
 choose_tests() {
-	local plan source
+	local plan source name
 
 	tests=()
 	plan=$(scripts/test --list --kernels "$1" --cpus 2 "${@:2}")
@@ -73,6 +86,9 @@ choose_tests() {
 		source=${source#selftests/} source=${source%.c}
 		! grep -q "^${source#*/} " <<<"$plan" || tests+=("$source")
 	done
+	while read -r name _; do
+		[[ $name != posix_*_tasks ]] || tests+=("posix/$name")
+	done <<<"$plan"
 }
 
 parts=(kmod userlib)
@@ -85,10 +101,10 @@ case ${1-} in
 	shift 2
 	;;
 esac
-(($#)) || set -- api device apps
+(($#)) || set -- api device apps posix
 for name; do
 	choose_tests "${kernel_of[*]}" "$name"
-	((${#tests[@]})) || bad_usage "there is no C test '$name' that runs in a guest"
+	((${#tests[@]})) || bad_usage "there is no C test '$name' that runs kloom in a guest"
 done
 
 need_packages build examples test vm
