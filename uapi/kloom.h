@@ -48,6 +48,7 @@
 #define KLOOM_FEATURE_ORDINARY (1 << 8) /* KLOOM_TRANSFER_ORDINARY */
 #define KLOOM_FEATURE_DISPATCH (1 << 9) /* interception, and tasks that are pthreads */
 #define KLOOM_FEATURE_STORAGE (1 << 10) /* KLOOM_IOC_STORAGE, KLOOM_TRANSFER_STORAGE */
+#define KLOOM_FEATURE_CAUSES (1 << 11) /* thread_failures, FOR_CALL, PTHREAD of a default task */
 
 struct kloom_ioc_version {
 	__u32 abi;
@@ -210,6 +211,7 @@ struct kloom_ioc_manage {
 	__s64 deadline;
 	__u32 flags; /* KLOOM_MANAGE_NO_DEMAND, KLOOM_MANAGE_AWAIT_WORK */
 	__u32 reserved;
+	__u64 thread_failures; /* so far; the module only passes this on to KLOOM_IOC_STATS */
 };
 
 /* Results of KLOOM_IOC_MANAGE. It gives 0 for KLOOM_IOC_NOTIFY, a busy executor or the deadline. */
@@ -232,6 +234,8 @@ struct kloom_ioc_stats {
 	__u64 preemptions;
 	__u64 shortages; /* times that a spare was needed and there was none */
 	__u64 queued_time; /* the total time that tasks have spent queued */
+	/* For the whole runtime: times that the manager could not make a thread. */
+	__u64 thread_failures;
 };
 
 #define KLOOM_DELAY_BUCKETS 28
@@ -263,6 +267,7 @@ struct kloom_ioc_delays {
 #define KLOOM_FOR_FILE_READ 5
 #define KLOOM_FOR_FILE_WRITE 6
 #define KLOOM_FOR_SYNC 7
+#define KLOOM_FOR_CALL 8 /* a caught system call, which KLOOM_IOC_PTHREAD names */
 
 /* One task, as KLOOM_IOC_TASKS reports it. All times but cpu_time go in steps of a jiffy. */
 struct kloom_ioc_task {
@@ -436,7 +441,7 @@ struct kloom_ioc_pthread {
 	__u64 arguments[6];
 	__s64 time_left; /* to that call's deadline, or KLOOM_DEADLINE_NEVER */
 	char name[16];
-	__u64 registers[34]; /* a struct user_regs_struct; zeros while it is on a thread */
+	__u64 registers[34]; /* a struct user_regs_struct; zeros on a thread, or for a default task */
 };
 
 struct kloom_ioc_pthreads {

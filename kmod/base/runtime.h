@@ -46,6 +46,8 @@ struct kloom_spares {
 	unsigned int min; /* with fewer spares than this, the manager is asked for another */
 	unsigned int retire_above; /* with more spares than this, some retire after a while */
 
+	u64 failures; /* to make a thread; the manager writes this without the lock */
+
 	raw_spinlock_t lock; /* guards the rest */
 	struct list_head list; /* newest first, so that the oldest stay idle and can retire */
 	unsigned int count; /* of spares; also read without the lock */

@@ -38,6 +38,7 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 		.executor = chosen,
 		.executors = runtime->nr_executors,
 		.tasks = kloom_count_tasks(runtime),
+		.thread_failures = READ_ONCE(runtime->spares.failures),
 	};
 	raw_spin_lock_irq(&runtime->spares.lock);
 	stats->carriers = runtime->spares.nr_carriers;
@@ -92,13 +93,15 @@ static unsigned int storage_wait_of(unsigned int operation)
 	return operation == KLOOM_STORAGE_WRITE ? KLOOM_FOR_FILE_WRITE : KLOOM_FOR_FILE_READ;
 }
 
-/* The task's owner changes it meanwhile, so this copies numbers and follows no pointer. */
+/* The task's owner may change the wait meanwhile, so this copies numbers and follows no pointer. */
 static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task *task)
 {
 	switch (READ_ONCE(task->wait)) {
 	case KLOOM_WAITS_EVENT:
 		if (READ_ONCE(task->wait_mask) & KLOOM_EVENT_WAKE)
 			entry->waits_for = KLOOM_FOR_WAKE;
+		else if (READ_ONCE(task->wait_mask) & KLOOM_EVENT_READY)
+			entry->waits_for = KLOOM_FOR_CALL;
 		break;
 	case KLOOM_WAITS_POLL:
 		entry->waits_for = KLOOM_FOR_POLL;
@@ -125,16 +128,18 @@ static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task 
 }
 
 /*
- * A waker may move a task that keeps no thread without this lock, and it may take one over there.
- * If it has come back since, it is waiting for this lock and keeps none.
+ * The thread that a task keeps while it does not run, or NULL. The executor's lock holds such a thread
+ * in place. But a waker may move a task that keeps no thread to another executor without that lock, and
+ * the task may take a thread there. So the carrier counts only if it was read both before and after the
+ * task was seen on this executor.
  */
 static const struct kloom_carrier *keeper_of(const struct kloom_task *task,
 					     const struct kloom_executor *executor)
 {
-	/* Both acquires only put the three reads in order. */
+	/* This acquire orders the first read of the carrier before the read of the executor. */
 	const struct kloom_carrier *keeper = smp_load_acquire(&task->carrier);
 
-	/* See above. */
+	/* This acquire orders the read of the executor before the second read of the carrier. */
 	if (smp_load_acquire(&task->executor) != executor)
 		return NULL;
 	return READ_ONCE(task->carrier) == keeper ? keeper : NULL;
@@ -159,7 +164,7 @@ static void describe_state(struct kloom_ioc_task *entry, const struct kloom_task
 		entry->state = KLOOM_STATE_PREEMPTED;
 	} else if (READ_ONCE(task->queued_on) ||
 		   (READ_ONCE(task->wait) && !READ_ONCE(task->usage.thread_state))) {
-		/* In the second case its waker is about to queue it. */
+		/* In the second case the task's waker is about to queue it. */
 		entry->state = KLOOM_STATE_QUEUED;
 	} else {
 		entry->tid = READ_ONCE(task->usage.thread);
@@ -264,4 +269,5 @@ void kloom_inspect_fdinfo(struct seq_file *seq, struct file *file)
 	seq_printf(seq, "kloom-preemptions:\t%llu\n", stats.preemptions);
 	seq_printf(seq, "kloom-shortages:\t%llu\n", stats.shortages);
 	seq_printf(seq, "kloom-queued-ns:\t%llu\n", stats.queued_time);
+	seq_printf(seq, "kloom-thread-failures:\t%llu\n", stats.thread_failures);
 }

@@ -61,7 +61,7 @@ HANDLER(ioctl_version)
 		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
 			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
 			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-			    KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE,
+			    KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE | KLOOM_FEATURE_CAUSES,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -188,6 +188,7 @@ HANDLER(ioctl_manage)
 		return error;
 	if (manage.reserved || manage.flags & ~(KLOOM_MANAGE_NO_DEMAND | KLOOM_MANAGE_AWAIT_WORK))
 		return -EINVAL;
+	WRITE_ONCE(runtime->spares.failures, manage.thread_failures);
 	if (manage.flags & KLOOM_MANAGE_AWAIT_WORK)
 		kloom_manager_notify_at_work(runtime);
 	return kloom_manager_wait(&runtime->spares, manage.started,

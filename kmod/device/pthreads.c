@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What a process shows to those who look in. It holds no descriptor for them to copy. It may take a page
- * fault under its lock, which its user can make last, so a visitor's wait for that can be killed.
+ * What the module tells the tools about pthreads. A process under kloom run holds no descriptor that
+ * a tool could copy, so the tool attaches to it. The process may take a page fault under process->lock,
+ * and its user can make that fault last, so a tool's wait for the lock is killable.
  */
 #include <linux/magic.h>
 #include <linux/sched/signal.h>
 
 #include "device/pthreads.h"
 #include "pthread/member.h"
+#include "pthread/upcall.h"
 
 /*
  * A process's mem in /proc can be opened only with the right to trace it, and stays with the address
@@ -28,7 +30,7 @@ static struct kloom_process *process_behind(const struct file *memory)
 	return process;
 }
 
-/* Holds the runtime in which a process's pthreads run, and its process. */
+/* Takes a reference to the runtime in which a process's pthreads run, and another to the process. */
 struct kloom_runtime *kloom_attach(int memory_fd)
 {
 	struct file *memory = fget(memory_fd);
@@ -61,21 +63,69 @@ void kloom_detach(struct kloom_runtime *runtime)
 	kloom_runtime_put(runtime);
 }
 
-static void describe(struct kloom_pthread *pthread, struct kloom_ioc_pthread *answer)
+static void describe_call(const struct kloom_waiting *waiting, struct kloom_ioc_pthread *answer)
 {
-	const struct kloom_waiting *waiting = &pthread->stopped->waiting;
+	if (!waiting->ops)
+		return;
+	answer->call = waiting->call.nr;
+	memcpy(answer->arguments, waiting->call.args, sizeof(answer->arguments));
+	answer->time_left = kloom_waiting_time_left(waiting);
+}
 
-	lockdep_assert_held(&pthread->lock);
+/* For a native pthread, the caller must be a user of its process. */
+static int describe(struct kloom_pthread *pthread, struct kloom_ioc_pthread *answer)
+{
+	int error = -ESRCH;
+
+	mutex_lock(&pthread->lock);
+	if (pthread->task != answer->id)
+		goto unlock;
+	error = 0;
 	answer->tid = pthread->id;
 	kloom_pthread_get_name(pthread, answer->name);
-	if (pthread->thread)
-		return;
-	kloom_context_describe(&pthread->stopped->context, answer->registers);
-	if (waiting->ops) {
-		answer->call = waiting->call.nr;
-		memcpy(answer->arguments, waiting->call.args, sizeof(answer->arguments));
-		answer->time_left = kloom_waiting_time_left(waiting);
+	if (pthread->upcall) {
+		describe_call(&pthread->upcall->waiting, answer);
+	} else if (!pthread->is_native && !pthread->thread) {
+		kloom_context_describe(&pthread->stopped->context, answer->registers);
+		describe_call(&pthread->stopped->waiting, answer);
 	}
+unlock:
+	mutex_unlock(&pthread->lock);
+	return error;
+}
+
+/* Takes a reference to the pthread of the default task in a slot. NULL if the slot has no such task. */
+static struct kloom_pthread *get_native_pthread(struct kloom_runtime *runtime, u32 slot)
+{
+	struct kloom_identity *identity;
+	struct kloom_pthread *pthread;
+	struct kloom_task *task;
+
+	rcu_read_lock_sched();
+	task = kloom_task_in(&runtime->tasks, slot);
+	/* Pairs with the release in pthread/birth.c. */
+	identity = task ? smp_load_acquire(&task->identity) : NULL;
+	pthread = identity ? container_of(identity, struct kloom_pthread, identity) : NULL;
+	if (pthread && !kref_get_unless_zero(&pthread->refs))
+		pthread = NULL;
+	rcu_read_unlock_sched();
+	return pthread;
+}
+
+static int inspect_default_task(struct kloom_runtime *runtime, struct kloom_ioc_pthread *answer)
+{
+	struct kloom_pthread *pthread = get_native_pthread(runtime, answer->id & KLOOM_SLOT_MASK);
+	int error = -ESRCH;
+
+	if (!pthread)
+		return -ESRCH;
+	/* The last user of a process frees its upcalls, and leaves pthread->upcall dangling. */
+	if (refcount_inc_not_zero(&pthread->process->users)) {
+		error = describe(pthread, answer);
+		kloom_process_leave(pthread->process, false);
+	}
+	kloom_pthread_put(pthread);
+	return error;
 }
 
 int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthread *answer)
@@ -83,28 +133,21 @@ int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthrea
 	struct kloom_process *process = runtime->process;
 	struct kloom_pthread *pthread = NULL;
 	u64 id = answer->id;
-	int error = -ESRCH;
+	int error;
 
-	if (!process)
-		return -ENXIO;
 	*answer = (struct kloom_ioc_pthread){ .id = id, .call = -1, .time_left = KLOOM_DEADLINE_NEVER };
+	if (!process)
+		return READ_ONCE(runtime->identity_ops) ? inspect_default_task(runtime, answer) : -ENXIO;
 	if (mutex_lock_killable(&process->lock))
 		return -EINTR;
 	if (process->runtime == runtime)
 		pthread = xa_load(&process->tasks, id & KLOOM_SLOT_MASK);
-	if (pthread) {
-		mutex_lock(&pthread->lock);
-		if (pthread->task == id) {
-			describe(pthread, answer);
-			error = 0;
-		}
-		mutex_unlock(&pthread->lock);
-	}
+	error = pthread ? describe(pthread, answer) : -ESRCH;
 	mutex_unlock(&process->lock);
 	return error;
 }
 
-/* pthreads must be zeroed. */
+/* The caller has zeroed *pthreads. */
 int kloom_inspect_pthreads(struct kloom_runtime *runtime, struct kloom_ioc_pthreads *pthreads)
 {
 	struct kloom_process *process = runtime->process;

@@ -20,6 +20,7 @@ static void note_refusal(struct kloom_member *member)
 	struct kloom_process *process = member->process;
 	bool is_first;
 
+	WRITE_ONCE(member->runtime->spares.failures, member->runtime->spares.failures + 1);
 	state->retry_delay = clamp_t(ktime_t, 2 * state->retry_delay, FIRST_RETRY, LAST_RETRY);
 	state->retry_at = ktime_get() + state->retry_delay;
 	mutex_lock(&process->lock);

@@ -93,7 +93,7 @@ struct kloom_pthread {
 	 * While either of the next two is set, signals for a native pthread stay in the list above,
 	 * even if the pthread is on a thread.
 	 */
-	struct kloom_upcall *upcall; /* under way; only the pthread's member may dereference it */
+	struct kloom_upcall *upcall; /* under way; only a user of the process may dereference it */
 	bool is_waiting; /* the pthread keeps its thread, but has been switched out */
 	bool ended;
 	/*

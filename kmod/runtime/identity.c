@@ -56,7 +56,7 @@ void kloom_identity_drop(struct kloom_runtime *runtime, struct kloom_task *task)
 {
 	struct kloom_identity *identity = task->identity;
 
-	task->identity = NULL;
+	WRITE_ONCE(task->identity, NULL);
 	runtime->identity_ops->end(identity);
 	runtime->identity_ops->release(identity);
 }

@@ -30,6 +30,7 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_manage, deadline, 8, 8);
 	FIELD(kloom_ioc_manage, flags, 16, 4);
 	FIELD(kloom_ioc_manage, reserved, 20, 4);
+	FIELD(kloom_ioc_manage, thread_failures, 24, 8);
 
 	FIELD(kloom_ioc_stats, executor, 0, 4);
 	FIELD(kloom_ioc_stats, executors, 4, 4);
@@ -43,6 +44,7 @@ TEST(structs_of_a_runtime_keep_their_layout)
 	FIELD(kloom_ioc_stats, preemptions, 56, 8);
 	FIELD(kloom_ioc_stats, shortages, 64, 8);
 	FIELD(kloom_ioc_stats, queued_time, 72, 8);
+	FIELD(kloom_ioc_stats, thread_failures, 80, 8);
 }
 
 TEST(structs_of_a_task_keep_their_layout)
@@ -186,7 +188,8 @@ TEST(requests_keep_their_numbers)
 {
 	CHECK_EQ(WITH_SIZE(KLOOM_IOC_VERSION, KLOOM_VERSION_SIZE_VER0), 0x8020bd00);
 	CHECK_EQ(KLOOM_IOC_VERSION, 0x8028bd00);
-	CHECK_EQ(KLOOM_IOC_STATS, 0xc050bd01);
+	CHECK_EQ(WITH_SIZE(KLOOM_IOC_STATS, KLOOM_STATS_SIZE_VER0), 0xc050bd01);
+	CHECK_EQ(KLOOM_IOC_STATS, 0xc058bd01);
 	CHECK_EQ(KLOOM_IOC_TASKS, 0xc020bd02);
 	CHECK_EQ(KLOOM_IOC_CLASS, 0xc028bd03);
 	CHECK_EQ(KLOOM_IOC_DELAYS, 0xc0f0bd04);
@@ -194,7 +197,8 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_PTHREAD, 0xc168bd06);
 	CHECK_EQ(KLOOM_IOC_PTHREADS, 0x8808bd07);
 	CHECK_EQ(KLOOM_IOC_SETUP, 0x4020bd10);
-	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4018bd11);
+	CHECK_EQ(WITH_SIZE(KLOOM_IOC_MANAGE, KLOOM_MANAGE_SIZE_VER0), 0x4018bd11);
+	CHECK_EQ(KLOOM_IOC_MANAGE, 0x4020bd11);
 	CHECK_EQ(KLOOM_IOC_NOTIFY, 0xbd12);
 	CHECK_EQ(KLOOM_IOC_RUN, 0xbd13);
 	CHECK_EQ(KLOOM_IOC_LEAVE, 0xbd14);
@@ -244,6 +248,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FEATURE_ORDINARY, 256);
 	CHECK_EQ(KLOOM_FEATURE_DISPATCH, 512);
 	CHECK_EQ(KLOOM_FEATURE_STORAGE, 1024);
+	CHECK_EQ(KLOOM_FEATURE_CAUSES, 2048);
 	CHECK_EQ(KLOOM_MAILBOX_OFFSET, 0);
 	CHECK_EQ(KLOOM_MAILBOX_CLOSED, 0);
 	CHECK_EQ(KLOOM_MAILBOX_EMPTY, 1);
@@ -296,6 +301,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_FOR_FILE_READ, 5);
 	CHECK_EQ(KLOOM_FOR_FILE_WRITE, 6);
 	CHECK_EQ(KLOOM_FOR_SYNC, 7);
+	CHECK_EQ(KLOOM_FOR_CALL, 8);
 	CHECK_EQ(KLOOM_PREEMPT_MARK, 0x6b6c6f6d);
 	CHECK_EQ(KLOOM_STACK_OFFSET(5 * 4096, 3 * 65536), 0x0300005000000000);
 }
@@ -348,6 +354,10 @@ static size_t first_size_of(unsigned int request)
 {
 	if (request == KLOOM_IOC_VERSION)
 		return KLOOM_VERSION_SIZE_VER0;
+	if (request == KLOOM_IOC_STATS)
+		return KLOOM_STATS_SIZE_VER0;
+	if (request == KLOOM_IOC_MANAGE)
+		return KLOOM_MANAGE_SIZE_VER0;
 	if (request == KLOOM_IOC_SETUP)
 		return KLOOM_SETUP_SIZE_VER0;
 	return request == KLOOM_IOC_SPAWN ? KLOOM_SPAWN_SIZE_VER0 : _IOC_SIZE(request);

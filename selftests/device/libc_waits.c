@@ -59,6 +59,44 @@ TASK_TEST(a_crowd_waits_on_two_threads_and_no_cancel_or_kill_reaches_it, FEW_THR
 	AWAIT(finished >= CROWD - 1);
 }
 
+static int look_at_pthread(kloom_task_t task, struct kloom_ioc_pthread *pthread)
+{
+	*pthread = (struct kloom_ioc_pthread){ .id = task };
+	return ioctl(kloom__device, KLOOM_IOC_PTHREAD, pthread) ? -errno : 0;
+}
+
+static void *read_one_byte(void *unused)
+{
+	started = gettid();
+	CHECK_EQ(read(fds[0], &(char){ 0 }, 1), 1);
+	return unused;
+}
+
+TASK_TEST(the_module_names_the_call_in_which_a_task_waits, FEW_THREADS)
+{
+	struct kloom_ioc_pthread pthread;
+	kloom_task_t task, shared;
+
+	unix_pair(fds);
+	task = spawn(read_one_byte, NULL);
+	AWAIT(look_at(task).waits_for == KLOOM_FOR_CALL);
+	CHECK_OK(look_at_pthread(task, &pthread));
+	CHECK_EQ(pthread.tid, started);
+	CHECK_EQ(pthread.call, SYS_read);
+	CHECK_EQ(pthread.arguments[0], fds[0]);
+	CHECK_OK(look_at_pthread(kloom_self(), &pthread));
+	CHECK_EQ(pthread.call, -1);
+
+	CHECK_OK(kloom_spawn(&shared, ATTR(.flags = KLOOM_SHARED_TLS), sleep_for_ever, NULL));
+	CHECK_EQ(look_at_pthread(shared, &pthread), -ESRCH);
+	CHECK_EQ(look_at_pthread(task + (1 << KLOOM_SLOT_BITS), &pthread), -ESRCH);
+	CHECK_EQ(look_at_pthread(UINT64_MAX, &pthread), -ESRCH);
+	CHECK_OK(kloom_cancel(shared));
+	put_byte(fds[1], 'x');
+	join(task);
+	AWAIT(look_at_pthread(task, &pthread) == -ESRCH);
+}
+
 TASK_TEST(in_a_cooperative_runtime_they_block_the_executor, ONE_COOPERATIVE)
 {
 	kloom_task_t other = spawn(give_back, NULL);

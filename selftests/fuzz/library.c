@@ -4,6 +4,7 @@
  * can take.
  */
 #include "fuzz.h"
+#include "userlib/backend/device/sys.h"
 
 #define WORKER_STACK_SIZE (1 << 20)
 
@@ -79,6 +80,16 @@ static void *give_way(void *unused)
 	return unused;
 }
 
+static void look_at_task(kloom_task_t task)
+{
+	raw(kloom__device, KLOOM_IOC_PTHREAD, &(struct kloom_ioc_pthread){ .id = task });
+}
+
+static void look_at_worker(void)
+{
+	look_at_task(workers[below(MAX_THREADS)]);
+}
+
 static void spawn_child(void)
 {
 	unsigned int flags = ONE_OF(0, 0, KLOOM_EAGER, KLOOM_EAGER, KLOOM_BOUND, KLOOM_SHARED_TLS);
@@ -93,6 +104,7 @@ static void spawn_child(void)
 		kloom_kill(child);
 	else if (one_in(2))
 		kloom_cancel(child);
+	look_at_task(child);
 	if (one_in(3) || kloom_join(child, NULL, in_a_moment()))
 		kloom_detach(child);
 }
@@ -116,6 +128,6 @@ static void wait_bound(void)
 }
 
 const struct action library_actions[] = {
-	{ 20, wait_briefly }, { 15, spawn_child }, { 2, interrupt_worker },
-	{ 3, wait_bound },    { 0, NULL },
+	{ 20, wait_briefly }, { 15, spawn_child },   { 2, interrupt_worker },
+	{ 3, wait_bound },    { 6, look_at_worker }, { 0, NULL },
 };

@@ -259,7 +259,8 @@ static void manage(void)
 {
 	if (one_in(2))
 		REQUEST(MANAGE, MANAGE(.started = below(4), .deadline = pick_deadline(),
-				       .flags = flags_from(3), .reserved = one_in(50)));
+				       .flags = flags_from(3), .reserved = one_in(50),
+				       .thread_failures = below(4)));
 	else
 		request(pick_device(), one_in(8) ? KLOOM_IOC_FINISH : KLOOM_IOC_NOTIFY, 0);
 }
@@ -271,6 +272,7 @@ static void look(void)
 	REQUEST(VERSION, pick_buffer());
 	REQUEST(RENAME, (&(struct kloom_ioc_rename){ pick_id(), pick_buffer() }));
 	REQUEST(STATS, STATS(.executor = executor));
+	REQUEST(PTHREAD, (&(struct kloom_ioc_pthread){ .id = pick_id() }));
 	REQUEST(TIED, 0);
 	REQUEST(DELAYS, DELAYS(.class_id = pick_class()));
 	REQUEST(TASKS, TASKS(.entries = pick_buffer(), .entry_size = ONE_OF(0, 104, 104, 104, 4096),

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What tools and debuggers read in a program's memory, with or without its debug information. They
- * may be older or newer than the program, so none of this can change. layout.c holds it in place.
+ * What tools and debuggers read in a program's memory, with or without its debug information. A tool
+ * may be older or newer than the program, so nothing here may move. Static assertions check that.
  */
 #ifndef KLOOM_LAYOUT_H
 #define KLOOM_LAYOUT_H
@@ -26,6 +26,12 @@
 #define KLOOM__ON_GROUP 7
 #define KLOOM__ON_MASK 7
 
+/* The low bits have run out, so the locks that are made of a cond are told apart in the top bits. */
+#define KLOOM__ON_RWLOCK (KLOOM__ON_COND | 1ULL << 60)
+#define KLOOM__ON_SEM (KLOOM__ON_COND | 2ULL << 60)
+#define KLOOM__ON_WAITGROUP (KLOOM__ON_COND | 3ULL << 60)
+#define KLOOM__ON_KIND_MASK (KLOOM__ON_MASK | 3ULL << 60)
+
 /* A mutex's first word is its owner's id, with this bit if an unlock must look for waiters. */
 #define KLOOM__MUTEX_CONTENDED (1ULL << 63)
 
@@ -43,6 +49,16 @@ struct kloom__record {
 	uint64_t stack_size;
 };
 
+#define KLOOM__LISTED_READERS 4
+
+/* How a read-write lock begins. */
+struct kloom__rwlock_holders {
+	uint64_t waiters[8];
+	uint64_t writer; /* an id, or 0 */
+	uint64_t readers; /* how many */
+	uint64_t listed[KLOOM__LISTED_READERS]; /* the ids of some of the readers, or 0 */
+};
+
 /* Where the records are, for a debugger that cannot ask the module. */
 struct kloom__directory {
 	const void *blocks; /* an array of pointers that ends at the first NULL */
@@ -53,9 +69,10 @@ struct kloom__directory {
 
 /* A debugger steps a thread, so a task that it steps must keep its thread when it waits. */
 struct kloom__stepping {
-	_Atomic uint64_t
-		*followed; /* the debugger puts an address in that task's stack here, or 0 */
-	_Atomic uint64_t *armed; /* and 0 here, after which switches look at that */
+	/* The debugger writes an address in that task's stack to this word, or 0. */
+	_Atomic uint64_t *followed;
+	/* The debugger writes 0 to this word, after which each switch looks at *followed. */
+	_Atomic uint64_t *armed;
 };
 #endif
 

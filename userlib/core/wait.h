@@ -103,9 +103,9 @@ int kloom__wait_block(struct kloom__wait *wait, struct pollfd *fds, unsigned int
 		      int64_t deadline);
 
 /* Makes the value for a record's waits_on, which tools read. The kind is one of KLOOM__ON_*. */
-static inline const void *kloom__on(const void *object, unsigned int kind)
+static inline const void *kloom__on(const void *object, uint64_t kind)
 {
-	return (const char *)object + kind;
+	return (const void *)((uintptr_t)object + kind);
 }
 
 /*

@@ -20,11 +20,10 @@ static inline struct kloom__list *kloom__cond_waiters(struct kloom_cond *cond)
  * caller must act.
  */
 static inline int kloom__cond_await(struct kloom_cond *cond, struct kloom__lock *lock,
-				    struct kloom__task *caller, int64_t deadline)
+				    const void *on, struct kloom__task *caller, int64_t deadline)
 {
 	struct kloom__waiter waiter;
-	int error = kloom__wait_in(kloom__cond_waiters(cond), lock, &waiter,
-				   kloom__on(cond, KLOOM__ON_COND), caller, deadline);
+	int error = kloom__wait_in(kloom__cond_waiters(cond), lock, &waiter, on, caller, deadline);
 
 	kloom__happens_after(&waiter);
 	return error;

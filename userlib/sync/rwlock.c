@@ -6,14 +6,12 @@
 #include "cond.h"
 #include "userlib/core/loan.h"
 
-#define LISTED_READERS 4
-
 /* All fields are under kloom__lock_of() this struct. */
 struct __attribute__((may_alias)) rwlock {
 	struct kloom_cond may_read, may_write;
 	uint64_t writer; /* an id, or 0 */
 	uint64_t readers;
-	uint64_t listed[LISTED_READERS]; /* ids of readers, or 0 */
+	uint64_t listed[KLOOM__LISTED_READERS]; /* ids of readers, or 0 */
 	uint32_t unlisted; /* how many readers found no room in listed */
 	uint32_t waiting_readers;
 	uint32_t
@@ -23,10 +21,14 @@ struct __attribute__((may_alias)) rwlock {
 };
 
 _Static_assert(sizeof(struct rwlock) <= sizeof(struct kloom_rwlock), "the public size");
+_Static_assert(offsetof(struct rwlock, writer) == offsetof(struct kloom__rwlock_holders, writer) &&
+		       offsetof(struct rwlock, listed) ==
+			       offsetof(struct kloom__rwlock_holders, listed),
+	       "tools read the holders there");
 
 static uint64_t *find_listed(struct rwlock *rwlock, uint64_t id)
 {
-	for (int i = 0; i < LISTED_READERS; i++)
+	for (int i = 0; i < KLOOM__LISTED_READERS; i++)
 		if (rwlock->listed[i] == id)
 			return &rwlock->listed[i];
 	return NULL;
@@ -117,7 +119,8 @@ static int await(struct rwlock *rwlock, struct kloom_cond *turn, struct kloom__t
 	if (is_heaviest || rwlock->writer)
 		lend_to_holders(rwlock, caller->class);
 	earlier = kloom__set_interruptible(caller, kloom__ends_lock_wait(caller, deadline));
-	error = kloom__cond_await(turn, kloom__lock_of(rwlock), caller, deadline);
+	error = kloom__cond_await(turn, kloom__lock_of(rwlock), kloom__on(rwlock, KLOOM__ON_RWLOCK),
+				  caller, deadline);
 	kloom__set_interruptible(caller, earlier);
 	return error;
 }

@@ -27,7 +27,8 @@ int kloom_sem_acquire(struct kloom_sem *sem, int64_t deadline)
 		sem->permits--;
 		kloom__happens_after(sem);
 	} else {
-		error = kloom__cond_await(&sem->released, lock, caller, deadline);
+		error = kloom__cond_await(&sem->released, lock, kloom__on(sem, KLOOM__ON_SEM),
+					  caller, deadline);
 	}
 	kloom__unlock(lock, caller);
 	return kloom__die_if_killed(error);

@@ -41,7 +41,9 @@ int kloom_waitgroup_wait(struct kloom_waitgroup *waitgroup, int64_t deadline)
 	lock = kloom__lock_of(&waitgroup->emptied);
 	kloom__lock(lock, caller);
 	if (waitgroup->count)
-		error = kloom__cond_await(&waitgroup->emptied, lock, caller, deadline);
+		error = kloom__cond_await(&waitgroup->emptied, lock,
+					  kloom__on(waitgroup, KLOOM__ON_WAITGROUP), caller,
+					  deadline);
 	if (!error)
 		kloom__happens_after(waitgroup);
 	kloom__unlock(lock, caller);

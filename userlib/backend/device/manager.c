@@ -200,6 +200,7 @@ static int await_news(bool takes_demand, int64_t deadline)
 		.deadline = deadline,
 		.flags = (takes_demand ? 0 : KLOOM_MANAGE_NO_DEMAND) |
 			 (manager.next_round == KLOOM_NEVER ? KLOOM_MANAGE_AWAIT_WORK : 0),
+		.thread_failures = manager.failures,
 	};
 
 	return kloom__request(KLOOM_IOC_MANAGE, (uintptr_t)&manage);
