@@ -441,7 +441,8 @@ struct kloom_ioc_pthread {
 	__u64 arguments[6];
 	__s64 time_left; /* to that call's deadline, or KLOOM_DEADLINE_NEVER */
 	char name[16];
-	__u64 registers[34]; /* a struct user_regs_struct; zeros on a thread, or for a default task */
+	/* A struct user_regs_struct. It is zeros for a default task, or a pthread on a thread. */
+	__u64 registers[34];
 };
 
 struct kloom_ioc_pthreads {

@@ -46,8 +46,8 @@ int kloom_inspect_stats(struct kloom_runtime *runtime, struct kloom_ioc_stats *s
 	raw_spin_unlock_irq(&runtime->spares.lock);
 
 	if (chosen != KLOOM_ALL_EXECUTORS) {
-		add_counters(stats,
-			     &runtime->executors[array_index_nospec(chosen, runtime->nr_executors)]);
+		chosen = array_index_nospec(chosen, runtime->nr_executors);
+		add_counters(stats, &runtime->executors[chosen]);
 		return 0;
 	}
 	for (unsigned int i = 0; i < runtime->nr_executors; i++)
@@ -128,10 +128,10 @@ static void describe_wait(struct kloom_ioc_task *entry, const struct kloom_task 
 }
 
 /*
- * The thread that a task keeps while it does not run, or NULL. The executor's lock holds such a thread
- * in place. But a waker may move a task that keeps no thread to another executor without that lock, and
- * the task may take a thread there. So the carrier counts only if it was read both before and after the
- * task was seen on this executor.
+ * The thread that a task keeps while it does not run, or NULL. The executor's lock holds such a
+ * thread in place. But a waker may move a task that keeps no thread to another executor without
+ * that lock, and the task may take a thread there. So the carrier counts only if it was read both
+ * before and after the task was seen on this executor.
  */
 static const struct kloom_carrier *keeper_of(const struct kloom_task *task,
 					     const struct kloom_executor *executor)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What the module tells the tools about pthreads. A process under kloom run holds no descriptor that
- * a tool could copy, so the tool attaches to it. The process may take a page fault under process->lock,
- * and its user can make that fault last, so a tool's wait for the lock is killable.
+ * What the module tells the tools about pthreads. A process under kloom run holds no descriptor
+ * that a tool could copy, so the tool attaches to it. The process may take a page fault under
+ * process->lock, and its user can make that fault last, so a tool's wait for the lock is killable.
  */
 #include <linux/magic.h>
 #include <linux/sched/signal.h>
@@ -12,8 +12,8 @@
 #include "pthread/upcall.h"
 
 /*
- * A process's mem in /proc can be opened only with the right to trace it, and stays with the address
- * space that it had then. So the open file proves that right. The pointer is only compared.
+ * A process's mem in /proc can be opened only with the right to trace it, and stays with the
+ * address space that it had then. So the open file proves that right. The pointer is only compared.
  */
 static struct kloom_process *process_behind(const struct file *memory)
 {
@@ -30,7 +30,9 @@ static struct kloom_process *process_behind(const struct file *memory)
 	return process;
 }
 
-/* Takes a reference to the runtime in which a process's pthreads run, and another to the process. */
+/*
+ * Takes a reference to the runtime in which a process's pthreads run, and another to the process.
+ */
 struct kloom_runtime *kloom_attach(int memory_fd)
 {
 	struct file *memory = fget(memory_fd);
@@ -94,7 +96,10 @@ unlock:
 	return error;
 }
 
-/* Takes a reference to the pthread of the default task in a slot. NULL if the slot has no such task. */
+/*
+ * Takes a reference to the pthread of the default task in a slot. NULL if the slot has no such
+ * task.
+ */
 static struct kloom_pthread *get_native_pthread(struct kloom_runtime *runtime, u32 slot)
 {
 	struct kloom_identity *identity;
@@ -135,9 +140,15 @@ int kloom_inspect_pthread(struct kloom_runtime *runtime, struct kloom_ioc_pthrea
 	u64 id = answer->id;
 	int error;
 
-	*answer = (struct kloom_ioc_pthread){ .id = id, .call = -1, .time_left = KLOOM_DEADLINE_NEVER };
+	*answer = (struct kloom_ioc_pthread){
+		.id = id,
+		.call = -1,
+		.time_left = KLOOM_DEADLINE_NEVER,
+	};
+	if (READ_ONCE(runtime->identity_ops))
+		return inspect_default_task(runtime, answer);
 	if (!process)
-		return READ_ONCE(runtime->identity_ops) ? inspect_default_task(runtime, answer) : -ENXIO;
+		return -ENXIO;
 	if (mutex_lock_killable(&process->lock))
 		return -EINTR;
 	if (process->runtime == runtime)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Usage: culprits stuck | calm COUNT | busy | overflow
- * Faults for the tools to find. The first two print a line once all is in place, and never end.
+ * Usage: culprits stuck | calm COUNT | alone | busy | overflow
+ * Faults for the tools to find. The first three print a line once all is in place, and never end.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -117,6 +117,12 @@ static void *calm(void *count)
 	return nap(NULL);
 }
 
+static void *alone(void *unused)
+{
+	announce();
+	return spin(unused);
+}
+
 static void *work_in_turns(void *turns)
 {
 	for (long i = 0; i < (long)turns; i++)
@@ -169,6 +175,7 @@ int main(int argc, char **argv)
 	const char *mode = argc > 1 ? argv[1] : "";
 	kloom_fn fn = !strcmp(mode, "stuck") ? stuck :
 		      !strcmp(mode, "calm")  ? calm :
+		      !strcmp(mode, "alone") ? alone :
 		      !strcmp(mode, "busy")  ? busy :
 					       overflow;
 	int error;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What tools and debuggers read in a program's memory, with or without its debug information. A tool
- * may be older or newer than the program, so nothing here may move. Static assertions check that.
+ * What tools and debuggers read in a program's memory, with or without its debug information. A
+ * tool may be older or newer than the program, so nothing here may move. Static assertions check
+ * that.
  */
 #ifndef KLOOM_LAYOUT_H
 #define KLOOM_LAYOUT_H
@@ -26,7 +27,9 @@
 #define KLOOM__ON_GROUP 7
 #define KLOOM__ON_MASK 7
 
-/* The low bits have run out, so the locks that are made of a cond are told apart in the top bits. */
+/*
+ * The low bits have run out, so the locks that are made of a cond are told apart in the top bits.
+ */
 #define KLOOM__ON_RWLOCK (KLOOM__ON_COND | 1ULL << 60)
 #define KLOOM__ON_SEM (KLOOM__ON_COND | 2ULL << 60)
 #define KLOOM__ON_WAITGROUP (KLOOM__ON_COND | 3ULL << 60)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Text for what is printed a million times, in pieces so short that a call into libc would cost
- * more than the work. Each writes into a buffer that has room, and gives the end, with no null.
+ * Formatting for the rows of kloom ps, which may number a million. Their pieces are so short that a
+ * call into libc would cost more than the work. Each function writes to a buffer that must have
+ * room, adds no null byte, and gives the end of what it wrote.
  */
 #ifndef KLOOM_TOOLS_APPEND_H
 #define KLOOM_TOOLS_APPEND_H

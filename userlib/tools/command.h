@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands, each in a file of its name. They give the exit status. */
+/* The commands. Each is in the file of its name, and gives the exit status. */
 #ifndef KLOOM_TOOLS_COMMAND_H
 #define KLOOM_TOOLS_COMMAND_H
 
@@ -7,12 +7,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define DEVICE "/dev/kloom"
+
 enum {
 	STATUS_FAULT_FOUND = 1,
 	STATUS_USAGE,
 	STATUS_FAILED,
 	STATUS_NOT_PERMITTED,
-	/* As a shell has them. */
+	/* These two have the values that a shell gives. */
 	STATUS_CANNOT_EXECUTE = 126,
 	STATUS_NO_PROGRAM,
 };
@@ -22,7 +24,8 @@ struct options {
 	bool summary;
 	bool stats;
 	pid_t pid; /* or 0 */
-	int64_t interval;
+	int64_t interval; /* nanoseconds */
+	int64_t duration; /* nanoseconds; 0 is for ever */
 	unsigned int count; /* 0 is for ever */
 	unsigned int limit;
 	unsigned int buffer_mib;

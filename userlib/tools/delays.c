@@ -22,7 +22,7 @@ struct classes classes_read(const struct process *process)
 	return classes;
 }
 
-/* A class is never removed, so after has all that before has. */
+/* A class is never removed, so the later sample has every class of the earlier one. */
 struct classes classes_since(const struct classes *before, const struct classes *after)
 {
 	struct classes change = { copy_of(after->each, after->count * sizeof(*after->each)),

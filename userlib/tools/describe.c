@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 #include <poll.h>
-#include <stddef.h>
-#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "append.h"
 #include "describe.h"
-#include "userlib/base/layout.h"
+#include "waits.h"
+
+#define MAX_FDS_SHOWN 8
+#define MAX_PATH_SHOWN 256
 
 const char *state_name(unsigned int state)
 {
@@ -20,145 +22,113 @@ const char *state_name(unsigned int state)
 	return state < sizeof(names) / sizeof(*names) ? names[state] : "unknown";
 }
 
-/* One of KLOOM__ON_*, or 0. */
-static unsigned int object_kind(const struct task *task)
+/* The call is not known if the thread has woken since the task was listed, or has been stopped. */
+static const char *name_of_block(const struct task *task, const struct wait *wait)
 {
-	return task->kernel.state == KLOOM_STATE_WAITING ? task->record.waits_on & KLOOM__ON_MASK :
-							   0;
+	if (!task->is_in_call)
+		return "the kernel";
+	return task->call.cause == CAUSE_NO_CALL ? "a page fault" : wait->kind;
 }
 
-static uint64_t object_address(const struct task *task)
+const char *blocked_in(const struct process *process, const struct task *task)
 {
-	return task->record.waits_on & ~(uint64_t)KLOOM__ON_MASK;
+	struct wait wait = wait_of(process, task);
+
+	return name_of_block(task, &wait);
 }
 
-static bool waits_on_futex(const struct task *task)
+struct text task_label(const struct task *task)
 {
-	return task->is_in_call && call_takes_futex(&task->call);
+	struct text id = task->kernel.id ? format("%#llx", task->kernel.id) :
+					   format("thread %d", task->kernel.tid);
+
+	return *task->record.name ? format("%s \"%s\"", id.text, task->record.name) : id;
 }
 
-const char *wait_kind(const struct task *task)
-{
-	static const char *const objects[] = {
-		[KLOOM__ON_TASK] = "join",   [KLOOM__ON_SEND] = "send",
-		[KLOOM__ON_RECV] = "recv",   [KLOOM__ON_MUTEX] = "mutex",
-		[KLOOM__ON_COND] = "cond",   [KLOOM__ON_SELECT] = "select",
-		[KLOOM__ON_GROUP] = "group",
-	};
-	static const char *const waits[] = {
-		[KLOOM_FOR_NOTHING] = "sleep",	  [KLOOM_FOR_WAKE] = "wake",
-		[KLOOM_FOR_POLL] = "poll",	  [KLOOM_FOR_RECEIVE] = "read",
-		[KLOOM_FOR_SEND] = "write",	  [KLOOM_FOR_FILE_READ] = "read",
-		[KLOOM_FOR_FILE_WRITE] = "write", [KLOOM_FOR_SYNC] = "sync",
-	};
-
-	if (task->is_in_call)
-		return cause_name(task->call.cause);
-	if (task->kernel.state != KLOOM_STATE_WAITING)
-		return "";
-	if (object_kind(task))
-		return objects[object_kind(task)];
-	return task->kernel.waits_for <= KLOOM_FOR_SYNC ? waits[task->kernel.waits_for] : "unknown";
-}
-
-const char *blocked_in(const struct task *task)
-{
-	return task->is_in_call ? wait_kind(task) : "the kernel";
-}
-
-uint64_t awaited_task(const struct process *process, const struct task *task)
-{
-	uint64_t address = object_address(task), id;
-
-	if (object_kind(task) == KLOOM__ON_TASK)
-		address += offsetof(struct kloom__record, id);
-	else if (object_kind(task) != KLOOM__ON_MUTEX)
-		return 0;
-	return process_read(process, address, &id, sizeof(id)) ? id & ~KLOOM__MUTEX_CONTENDED : 0;
-}
-
-struct text task_label(uint64_t id, const char *name)
-{
-	return *name ? format("%#" PRIx64 " \"%s\"", id, name) : format("%#" PRIx64, id);
-}
-
-static struct text label_by_id(const struct process *process, uint64_t id)
+static struct text party_label(const struct process *process, struct party party)
 {
 	struct task task;
 
-	if (!(id & KLOOM_SLOT_MASK))
+	if (party.thread)
+		return format("%s %d", party.thread < KLOOM_FIRST_PTHREAD_ID ? "thread" : "pthread",
+			      party.thread);
+	if (!(party.task & KLOOM_SLOT_MASK))
 		return format("a plain thread");
-	if (!process_find_task(process, id, &task))
-		return format("%#" PRIx64 ", which has ended", id);
-	return task_label(id, task.record.name);
+	if (!process_find_task(process, party.task, &task))
+		return format("%#" PRIx64 ", which has ended", party.task);
+	return task_label(&task);
 }
 
-static struct text file_name(const struct process *process, int fd)
+static struct text file_name(const struct process *process, const struct wait *wait)
 {
 	struct text name = { "" };
+	size_t page = getpagesize(), first = MIN(page - wait->path % page, MAX_PATH_SHOWN);
 
-	if (readlink(format("/proc/%d/fd/%d", process->pid, fd).text, name.text, 128) < 0)
+	/* A path may end just before a page that is not mapped, so each page is read by itself. */
+	if (wait->path) {
+		process_read(process, wait->path, name.text, first);
+		process_read(process, wait->path + first, name.text + first,
+			     MAX_PATH_SHOWN - first);
+	} else if (readlink(format("/proc/%d/fd/%d", process->pid, wait->fd).text, name.text,
+			    MAX_PATH_SHOWN) < 0) {
 		return format("closed");
+	}
 	make_printable(name.text);
 	return name;
 }
 
-static struct text descriptors_text(const struct process *process, const struct task *task)
+static char *append_files(char *out, const struct process *process, const struct wait *wait)
 {
-	struct pollfd fds[8];
-	unsigned int count = task->kernel.nr_fds < 8 ? task->kernel.nr_fds : 8;
-	struct text text = { " fds" };
+	unsigned int count = MIN(wait->nr_fds, MAX_FDS_SHOWN);
+	struct pollfd fds[MAX_FDS_SHOWN];
 
-	if (task->kernel.fd >= 0)
-		return format(" fd %d (%s)", task->kernel.fd,
-			      file_name(process, task->kernel.fd).text);
-	if (!process_read(process, task->kernel.fds, fds, count * sizeof(*fds)))
-		return (struct text){ "" };
+	if (wait->path)
+		return append(append(out, " "), file_name(process, wait).text);
+	if (wait->fd >= 0)
+		return append(out,
+			      format(" fd %d (%s)", wait->fd, file_name(process, wait).text).text);
+	if (!count || !process_read(process, wait->fds, fds, count * sizeof(*fds)))
+		return out;
+	out = append(out, " fds");
 	for (unsigned int i = 0; i < count; i++)
-		text = format("%s %d", text.text, fds[i].fd);
-	if (count < task->kernel.nr_fds)
-		text = format("%s and %u more", text.text, task->kernel.nr_fds - count);
-	return text;
+		out = append(out, format(" %d", fds[i].fd).text);
+	if (count < wait->nr_fds)
+		out = append(out, format(" and %u more", wait->nr_fds - count).text);
+	return out;
 }
 
-static char *append_object_of(char *out, const struct process *process, const struct task *task)
+static char *append_awaited(char *out, const struct process *process, const struct wait *wait)
 {
-	uint64_t address = object_address(task), other;
-
-	if (waits_on_futex(task))
-		return append_hex(append(out, " "), task->call.arguments[0]);
-	switch (object_kind(task)) {
-	case KLOOM__ON_TASK:
-		other = awaited_task(process, task);
-		return append(append(out, " "), label_by_id(process, other).text);
-	case KLOOM__ON_MUTEX:
-		other = awaited_task(process, task);
-		out = append(append_hex(append(out, " "), address), ", held by ");
-		return append(out, other ? label_by_id(process, other).text : "nobody");
-	case KLOOM__ON_SEND:
-	case KLOOM__ON_RECV:
-		return append_hex(append(out, " on channel "), address);
-	case KLOOM__ON_COND:
-	case KLOOM__ON_GROUP:
-		return append_hex(append(out, " "), address);
+	if (wait->awaits == AWAITS_OWNER)
+		out = append(out, wait->nr_awaited ? ", held by" : ", held by nobody");
+	if (wait->awaits == AWAITS_READERS)
+		out = append(out,
+			     wait->nr_awaited ? ", held for reading by" : ", held for reading");
+	for (unsigned int i = 0; i < wait->nr_awaited; i++)
+		out = append(append(out, i ? ", " : " "),
+			     party_label(process, wait->awaited[i]).text);
+	if (wait->nr_awaited && wait->nr_readers > wait->nr_awaited) {
+		out = append_decimal(append(out, " and "), wait->nr_readers - wait->nr_awaited);
+		out = append(out, " more");
 	}
-	return task->kernel.nr_fds ? append(out, descriptors_text(process, task).text) : out;
+	return out;
 }
 
 char *append_wait(char *out, const struct process *process, const struct task *task)
 {
 	const struct kloom_ioc_task *kernel = &task->kernel;
+	bool is_blocked = kernel->state == KLOOM_STATE_BLOCKED;
+	struct wait wait = wait_of(process, task);
 
-	if (kernel->state == KLOOM_STATE_BLOCKED && kernel->tid) {
-		out = append_object_of(append(out, blocked_in(task)), process, task);
+	out = append(out, is_blocked ? name_of_block(task, &wait) : wait.kind);
+	if (wait.before_object)
+		out = append_hex(append(out, wait.before_object), wait.object);
+	out = append_files(append_awaited(out, process, &wait), process, &wait);
+	if (is_blocked && kernel->id && kernel->tid)
 		return append_decimal(append(out, ", on thread "), kernel->tid);
-	}
-	if (kernel->state != KLOOM_STATE_WAITING)
-		return out;
-	out = append_object_of(append(out, wait_kind(task)), process, task);
-	if (kernel->time_left == KLOOM_DEADLINE_NEVER)
-		return out;
-	return append(append_duration(append(out, ", "), kernel->time_left), " left");
+	if (kernel->state == KLOOM_STATE_WAITING && kernel->time_left != KLOOM_DEADLINE_NEVER)
+		return append(append_duration(append(out, ", "), kernel->time_left), " left");
+	return out;
 }
 
 struct text wait_text(const struct process *process, const struct task *task)
@@ -169,37 +139,50 @@ struct text wait_text(const struct process *process, const struct task *task)
 	return result;
 }
 
-static void put_wait(json_object *wait, const struct process *process, const struct task *task)
+static void put_party(json_object *object, const struct process *process, struct party party)
 {
-	uint64_t other_id = awaited_task(process, task);
-	struct task other;
+	struct task task;
 
-	put_text(wait, "kind", wait_kind(task));
-	if (object_kind(task))
-		put_hex(wait, "object", object_address(task));
-	if (waits_on_futex(task))
-		put_hex(wait, "object", task->call.arguments[0]);
-	if (other_id)
-		put_hex(wait, "task", other_id);
-	if (other_id && process_find_task(process, other_id, &other))
-		put_text(wait, "task_name", other.record.name);
-	if (task->kernel.nr_fds)
-		put_number(wait, "fd_count", task->kernel.nr_fds);
-	if (task->kernel.fd >= 0) {
-		put_number(wait, "fd", task->kernel.fd);
-		put_text(wait, "file", file_name(process, task->kernel.fd).text);
+	if (party.thread) {
+		put_number(object, "thread", party.thread);
+		return;
 	}
-	if (task->kernel.time_left != KLOOM_DEADLINE_NEVER)
-		put_number(wait, "left_ns", task->kernel.time_left);
+	put_hex(object, "task", party.task);
+	if (process_find_task(process, party.task, &task))
+		put_text(object, "task_name", task.record.name);
 }
 
-void put_task(json_object *object, const struct process *process, const struct task *task)
+static void put_wait(json_object *parent, const struct process *process, const struct task *task)
+{
+	struct wait wait = wait_of(process, task);
+	json_object *object, *readers;
+
+	if (!*wait.kind)
+		return;
+	object = put_object(parent, "wait");
+	put_text(object, "kind", wait.kind);
+	if (wait.object)
+		put_hex(object, "object", wait.object);
+	readers = wait.awaits == AWAITS_READERS ? put_array(object, "readers") : NULL;
+	for (unsigned int i = 0; i < wait.nr_awaited; i++)
+		put_party(readers ? append_object(readers) : object, process, wait.awaited[i]);
+	if (wait.nr_readers)
+		put_number(object, "reader_count", wait.nr_readers);
+	if (wait.nr_fds)
+		put_number(object, "fd_count", wait.nr_fds);
+	if (wait.fd >= 0)
+		put_number(object, "fd", wait.fd);
+	if (wait.fd >= 0 || wait.path)
+		put_text(object, "file", file_name(process, &wait).text);
+	if (task->kernel.time_left != KLOOM_DEADLINE_NEVER)
+		put_number(object, "left_ns", task->kernel.time_left);
+}
+
+/* What only a task has. A thread in a deadlock is shown without it. */
+static void put_class_and_counters(json_object *object, const struct task *task)
 {
 	const struct kloom_ioc_task *kernel = &task->kernel;
 
-	put_hex(object, "id", kernel->id);
-	put_text(object, "name", task->record.name);
-	put_text(object, "state", state_name(kernel->state));
 	put_text(object, "class", task->class.name);
 	put_number(object, "weight", task->class.weight);
 	put_number(object, "state_ns", kernel->state_time);
@@ -210,10 +193,21 @@ void put_task(json_object *object, const struct process *process, const struct t
 	put_number(object, "handoffs", kernel->handoffs);
 	put_number(object, "preemptions", kernel->preemptions);
 	put_number(object, "executor", kernel->executor);
+}
+
+void put_task(json_object *object, const struct process *process, const struct task *task)
+{
+	const struct kloom_ioc_task *kernel = &task->kernel;
+
+	if (kernel->id)
+		put_hex(object, "id", kernel->id);
+	put_text(object, "name", task->record.name);
+	put_text(object, "state", state_name(kernel->state));
+	if (kernel->id)
+		put_class_and_counters(object, task);
 	if (kernel->tid)
 		put_number(object, "tid", kernel->tid);
 	if (task->pthread_id)
 		put_number(object, "pthread_id", task->pthread_id);
-	if (kernel->state == KLOOM_STATE_WAITING || task->is_in_call)
-		put_wait(put_object(object, "wait"), process, task);
+	put_wait(object, process, task);
 }

@@ -8,19 +8,17 @@
 
 const char *state_name(unsigned int state);
 
-/* One word, which is empty unless the task waits or is a pthread that is blocked in a call. */
-const char *wait_kind(const struct task *task);
+/* Where a blocked task's thread sleeps: the name of a call or a lock, or "a page fault". */
+const char *blocked_in(const struct process *process, const struct task *task);
 
-/* The name of the call, for a pthread, or else "the kernel". */
-const char *blocked_in(const struct task *task);
+/* The task's id, and its name if it has one. */
+struct text task_label(const struct task *task);
 
-/* The id of the task that it joins, or that holds its mutex, or 0. */
-uint64_t awaited_task(const struct process *process, const struct task *task);
-
-struct text task_label(uint64_t id, const char *name);
+/* Empty unless the task waits or is blocked. */
 struct text wait_text(const struct process *process, const struct task *task);
-/* The same in the manner of append.h. It fits a struct text. */
+/* The same in the manner of append.h. It needs no more room than a struct text has. */
 char *append_wait(char *out, const struct process *process, const struct task *task);
+
 void put_task(json_object *object, const struct process *process, const struct task *task);
 
 #endif /* KLOOM_TOOLS_DESCRIBE_H */

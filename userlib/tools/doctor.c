@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The checks come in the order in which each needs the one before, and stop at the first fault. */
+/* Each check relies on the checks before it, so the first fault ends the command. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -14,7 +14,6 @@
 #include "output.h"
 #include "uapi/kloom.h"
 
-#define DEVICE "/dev/kloom"
 #define DISPATCH "/sys/module/kloom/parameters/dispatch"
 #define NEW_KERNEL "sudo apt install linux-image-$(dpkg --print-architecture) && sudo reboot"
 
@@ -113,11 +112,11 @@ static struct finding check_device(const struct utsname *system)
 
 static struct finding check_version(const struct utsname *system)
 {
-	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS |
-				KLOOM_FEATURE_INSPECT | KLOOM_FEATURE_CLASSES |
-				KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS | KLOOM_FEATURE_HOLD |
-				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-				KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE;
+	const uint64_t needed =
+		KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
+		KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
+		KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
+		KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE | KLOOM_FEATURE_CAUSES;
 	struct kloom_ioc_version version = { 0 };
 	int device = open(DEVICE, O_RDWR | O_CLOEXEC);
 

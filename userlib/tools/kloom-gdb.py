@@ -17,7 +17,20 @@ import gdb.unwinder
 RECORD = struct.Struct("<4Q32s2Q")
 ENDED = 0x800
 SLOT_MASK = (1 << 24) - 1
-WAITS = ("", "join", "send on channel", "recv on channel", "mutex", "cond", "select", "group")
+KIND_MASK = 7 | 3 << 60
+WAITS = {
+    1: "join",
+    2: "send on channel",
+    3: "recv on channel",
+    4: "mutex",
+    5: "cond",
+    6: "select",
+    7: "group",
+    5 | 1 << 60: "rwlock",
+    5 | 2 << 60: "sem",
+    5 | 3 << 60: "waitgroup",
+}
+RWLOCK_WRITER = 64
 MAX_DEPTH = 256
 
 
@@ -212,15 +225,23 @@ def entered(task: Task, thread: Optional[gdb.InferiorThread]) -> Iterator[gdb.Fr
         gdb.invalidate_cached_frames()
 
 
+def describe_holder(id: int, tasks: dict[int, Task]) -> str:
+    unknown = f"{id:#x}, which has ended" if id & SLOT_MASK else "a plain thread"
+    return str(tasks.get(id, unknown)) if id else "nobody"
+
+
 def describe_wait(task: Task, tasks: dict[int, Task]) -> str:
-    kind, address = WAITS[task.waits_on & 7], task.waits_on & ~7
+    kind, address = WAITS.get(task.waits_on & KIND_MASK, "unknown"), task.waits_on & ~KIND_MASK
     if kind == "join":
         other = read_words(address, 2)[1]
         return f"join {tasks.get(other, hex(other))}"
     if kind == "mutex":
         owner = read_words(address, 1)[0] & ~(1 << 63)
-        unknown = f"{owner:#x}, which has ended" if owner & SLOT_MASK else "a plain thread"
-        return f"mutex {address:#x}, held by {tasks.get(owner, unknown) if owner else 'nobody'}"
+        return f"mutex {address:#x}, held by {describe_holder(owner, tasks)}"
+    if kind == "rwlock":
+        writer, readers = read_words(address + RWLOCK_WRITER, 2)
+        held = "for reading" if readers else f"by {describe_holder(writer, tasks)}"
+        return f"rwlock {address:#x}, held {held}"
     return f"{kind} {address:#x}"
 
 
@@ -279,10 +300,10 @@ def write_word(address: int, value: int) -> None:
 
 class Follower:
     """Has the selected thread's task keep that thread until the next stop, so that gdb's own
-    stepping stays in it."""
+    stepping stays in the task."""
 
     def __init__(self) -> None:
-        self.address = 0  # of the word that names the task, while it does
+        self.address = 0  # of the word that tells the library which task to follow, or 0
 
     def on_resume(self, _: object) -> None:
         # The program may have yet to load kloom.

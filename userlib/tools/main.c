@@ -15,14 +15,14 @@ enum operands {
 	NO_OPERAND,
 	OPTIONAL_PID,
 	PID,
-	PROGRAM,
+	PROGRAM, /* unless --pid was given */
 };
 
 struct command {
 	const char *name;
 	int (*run)(const struct options *options);
 	enum operands operands;
-	const char *options; /* the letters of its own */
+	const char *options; /* for getopt(), without the options that all commands take */
 	const char *help;
 };
 
@@ -51,13 +51,16 @@ static const struct command commands[] = {
 	{ "stats", command_stats, OPTIONAL_PID, "",
 	  "kloom stats [PID]\n"
 	  "    Print the totals, and each class's waits for a CPU, in Prometheus's text format.\n"
-	  "    Under kloom run, also how many pthreads hold a thread, and why.\n" },
+	  "    Also count the threads that tasks hold, by the call that they are blocked in.\n" },
 	{ "dump", command_dump, PID, "",
 	  "kloom dump PID\n"
 	  "    Print each task's backtrace, and any cycle of tasks that wait for each other.\n" },
-	{ "trace", command_trace, PROGRAM, "o:b:",
+	{ "trace", command_trace, PROGRAM, "o:b:p:d:",
 	  "kloom trace [--output NAME] [--buffer MIB] -- PROGRAM [ARGUMENT...]\n"
-	  "    Run a program, and write its timeline to NAME.json, for Perfetto, and NAME.svg.\n"
+	  "kloom trace [--output NAME] [--buffer MIB] [--duration SECONDS] --pid PID\n"
+	  "    Write a program's timeline to NAME.json, for Perfetto, and NAME.svg.\n"
+	  "    -p, --pid             trace a running process, until it ends or you press Ctrl-C\n"
+	  "    -d, --duration        or for at most this long\n"
 	  "    -o, --output          (kloom-trace)\n"
 	  "    -b, --buffer          room for events on each CPU (8)\n" },
 	{ 0 },
@@ -76,6 +79,8 @@ static const struct option long_options[] = {
 	{ "limit", required_argument, NULL, 'l' },
 	{ "output", required_argument, NULL, 'o' },
 	{ "buffer", required_argument, NULL, 'b' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "duration", required_argument, NULL, 'd' },
 	{ 0 },
 };
 
@@ -100,13 +105,13 @@ static long parse_count(const char *text, const char *what, long most)
 	return number;
 }
 
-static int64_t parse_interval(const char *text)
+static int64_t parse_seconds(const char *text, const char *what)
 {
 	char *end;
 	double seconds = strtod(text, &end);
 
 	if (*end || !(seconds >= 0.1 && seconds <= 86400))
-		errx(STATUS_USAGE, "--interval is from 0.1 to 86400 seconds, not '%s'", text);
+		errx(STATUS_USAGE, "%s is from 0.1 to 86400 seconds, not '%s'", what, text);
 	return (int64_t)(seconds * 1e9);
 }
 
@@ -130,8 +135,7 @@ static void add_program(struct options *options, const char *name)
 	if (!*name || strchr(name, '/'))
 		errx(STATUS_USAGE, "--only takes a program's name without its folder, not '%s'",
 		     name);
-	if (asprintf(&options->only, "%s%s%s", others ?: "", others ? "/" : "", name) < 0)
-		fail("out of memory");
+	options->only = format_new("%s%s%s", others ?: "", others ? "/" : "", name);
 	free(others);
 }
 
@@ -157,7 +161,13 @@ static void take_option(struct options *options, int letter)
 		options->executors = parse_count(optarg, "--executors", 1024);
 		break;
 	case 'i':
-		options->interval = parse_interval(optarg);
+		options->interval = parse_seconds(optarg, "--interval");
+		break;
+	case 'd':
+		options->duration = parse_seconds(optarg, "--duration");
+		break;
+	case 'p':
+		options->pid = parse_count(optarg, "a process id", INT_MAX);
 		break;
 	case 'n':
 		options->count = parse_count(optarg, "--count", INT_MAX);
@@ -180,7 +190,7 @@ static void parse_options(const struct command *command, struct options *options
 	char letters[32];
 	int letter, index;
 
-	/* What follows a program's name is the program's. */
+	/* With the plus sign, options after a program's name are left to that program. */
 	snprintf(letters, sizeof(letters), "%shj%s", command->operands == PROGRAM ? "+" : "",
 		 command->options);
 	while ((letter = getopt_long(argc, argv, letters, long_options, &index)) != -1) {
@@ -199,14 +209,18 @@ static void parse_options(const struct command *command, struct options *options
 
 static void parse_operands(const struct command *command, struct options *options, char **rest)
 {
-	if (!*rest && (command->operands == PID || command->operands == PROGRAM))
+	enum operands operands = options->pid ? NO_OPERAND : command->operands;
+
+	if (options->duration && !options->pid)
+		errx(STATUS_USAGE, "--duration goes with --pid");
+	if (!*rest && (operands == PID || operands == PROGRAM))
 		errx(STATUS_USAGE, "%s needs a %s", command->name,
-		     command->operands == PID ? "process id" : "program to run");
-	if (command->operands == PROGRAM) {
+		     operands == PID ? "process id" : "program to run");
+	if (operands == PROGRAM) {
 		options->program = rest;
 		return;
 	}
-	if (*rest && command->operands != NO_OPERAND)
+	if (*rest && operands != NO_OPERAND)
 		options->pid = parse_count(*rest++, "a process id", INT_MAX);
 	if (*rest)
 		errx(STATUS_USAGE, "%s has no use for '%s'", command->name, *rest);

@@ -24,6 +24,18 @@ struct text format(const char *pattern, ...)
 	return result;
 }
 
+char *format_new(const char *pattern, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, pattern);
+	if (vasprintf(&text, pattern, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must(text);
+}
+
 struct text duration(uint64_t nanoseconds)
 {
 	struct text result = { "" };

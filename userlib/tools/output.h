@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Text and JSON. Whatever fails here ends the program. */
+/* Text, JSON, and allocation. A function here that fails ends the program. */
 #ifndef KLOOM_TOOLS_OUTPUT_H
 #define KLOOM_TOOLS_OUTPUT_H
 
@@ -11,17 +11,19 @@
 
 /* A short text that is passed by value, and lasts to the end of the caller's statement. */
 struct text {
-	char text[256];
+	char text[512];
 };
 
 __attribute__((format(printf, 1, 2))) struct text format(const char *pattern, ...);
+/* The same with no limit on the length. The caller frees the result. */
+__attribute__((format(printf, 1, 2))) char *format_new(const char *pattern, ...);
 struct text duration(uint64_t nanoseconds);
 struct text padded(const char *name, int columns);
 
 /* Replaces what is not printable UTF-8, so that a name can steer neither terminal nor parser. */
 char *make_printable(char *text);
 
-/* Ends the program with errno's message, and the status that goes with it. */
+/* Ends the program with errno's message, and with the exit status that suits errno. */
 __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *pattern, ...);
 void *must(void *allocated);
 void *copy_of(const void *from, size_t size);
@@ -42,7 +44,7 @@ void put_text(json_object *object, const char *key, const char *text);
 void put_number(json_object *object, const char *key, int64_t number);
 /* Ids and addresses are text, since they have more bits than some parsers' numbers. */
 void put_hex(json_object *object, const char *key, uint64_t number);
-/* On one line. This frees it. */
+/* Prints the object on one line, and frees it. */
 void print_json(FILE *file, json_object *object);
 
 #endif /* KLOOM_TOOLS_OUTPUT_H */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The kernel decides who may look in: pidfd_getfd(), mem and process_vm_readv() check as ptrace. */
+/*
+ * The kernel decides who may look in. pidfd_getfd(), /proc/PID/mem and process_vm_readv() all need
+ * the right to ptrace the process.
+ */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,9 +19,8 @@
 #include "output.h"
 #include "process.h"
 
-#define DEVICE "/dev/kloom"
 #define SPAN_SIZE 65536
-#define MAX_STRIDE 1024 /* beyond which a read of its own is cheaper */
+#define MAX_STRIDE 1024 /* records that lie further apart are cheaper to read one by one */
 
 int read_page(int device, struct kloom_ioc_tasks *page, struct kloom_ioc_task *entries,
 	      unsigned int room)
@@ -39,7 +40,7 @@ static bool names_the_device(DIR *fds, const char *number)
 	return !strcmp(target, DEVICE);
 }
 
-/* A process may also hold the descriptor of another's runtime, as this one is about to. */
+/* A process may also hold a descriptor of another process's runtime, as this tool is about to. */
 static int copy_if_own(int pidfd, int fd, pid_t pid)
 {
 	struct kloom_ioc_tasks page = { 0 };
@@ -58,7 +59,7 @@ static int copy_if_own(int pidfd, int fd, pid_t pid)
 	return error;
 }
 
-/* The copy, or a negative errno: -ENODEV for a process without a runtime. */
+/* Gives a copy of the process's descriptor, or a negative errno: -ENODEV if it has no runtime. */
 static int copy_device(pid_t pid)
 {
 	int pidfd = pidfd_open(pid, 0), device = -ENODEV;
@@ -67,7 +68,9 @@ static int copy_device(pid_t pid)
 
 	if (pidfd < 0)
 		return errno == EINVAL || errno == ENOENT ? -ESRCH : -errno;
-	/* Those who may not read the links must not be told that there is no runtime. */
+	/*
+	 * Check the right first, or a user who may not read the links would be told of no runtime.
+	 */
 	if (pidfd_getfd(pidfd, -1, 0) < 0 && errno == EPERM) {
 		close(pidfd);
 		return -EPERM;
@@ -84,10 +87,10 @@ static int copy_device(pid_t pid)
 	return device;
 }
 
-/* As copy_device(), and -ENOKEY if only our own lack of the device is in the way. */
-static int visit_pthreads(pid_t pid)
+/* The results are those of copy_device(), and -ENOKEY if this tool may not open the device. */
+static int attach_to_pthreads(pid_t pid)
 {
-	int memory = open(format("/proc/%d/mem", pid).text, O_RDONLY | O_CLOEXEC), device, visit;
+	int memory = open(format("/proc/%d/mem", pid).text, O_RDONLY | O_CLOEXEC), device, attached;
 
 	if (memory < 0)
 		return errno == ENOENT || errno == ESRCH ? -ENODEV : -errno;
@@ -97,42 +100,53 @@ static int visit_pthreads(pid_t pid)
 		return file_has(format("/proc/%d/maps", pid).text, " " DEVICE "\n") ? -ENOKEY :
 										      -ENODEV;
 	}
-	visit = ioctl(device, KLOOM_IOC_ATTACH, (unsigned long)memory);
-	if (visit < 0)
-		visit = errno == ENXIO || errno == ENOTTY ? -ENODEV : -errno;
+	attached = ioctl(device, KLOOM_IOC_ATTACH, (unsigned long)memory);
+	if (attached < 0)
+		attached = errno == ENXIO || errno == ENOTTY ? -ENODEV : -errno;
 	close(device);
 	close(memory);
-	return visit;
+	return attached;
+}
+
+static void read_name(const char *path, char name[16])
+{
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return;
+	if (fscanf(file, "%15[^\n]", name) == 1)
+		make_printable(name);
+	fclose(file);
 }
 
 /* device may be a negative errno, which is passed on. */
 static int take_device(struct process *process, pid_t pid, int device, bool runs_pthreads)
 {
-	FILE *name;
-
 	if (device < 0)
 		return device;
-	*process = (struct process){ .pid = pid, .device = device, .runs_pthreads = runs_pthreads };
-	name = fopen(format("/proc/%d/comm", pid).text, "re");
-	if (name) {
-		if (fscanf(name, "%15[^\n]", process->name) == 1)
-			make_printable(process->name);
-		fclose(name);
-	}
+	*process = (struct process){
+		.pid = pid,
+		.device = device,
+		.runs_pthreads = runs_pthreads,
+		.tasks_by_thread = must(calloc(1, sizeof(struct set))),
+	};
+	read_name(format("/proc/%d/comm", pid).text, process->name);
 	return 0;
 }
 
-int process_visit(struct process *process, pid_t pid)
+int process_attach(struct process *process, pid_t pid)
 {
-	return take_device(process, pid, visit_pthreads(pid), true);
+	return take_device(process, pid, attach_to_pthreads(pid), true);
 }
 
-/* If a process has both kinds of runtime, its pthreads are mostly the threads of the other. */
+/*
+ * A program under kloom run may call kloom_run() too. Its tasks then matter more than its pthreads.
+ */
 static int try_open(struct process *process, pid_t pid)
 {
 	int error = take_device(process, pid, copy_device(pid), false);
 
-	return error == -ENODEV ? process_visit(process, pid) : error;
+	return error == -ENODEV ? process_attach(process, pid) : error;
 }
 
 void process_open(struct process *process, pid_t pid)
@@ -159,6 +173,8 @@ void process_open(struct process *process, pid_t pid)
 void process_close(struct process *process)
 {
 	close(process->device);
+	set_free(process->tasks_by_thread);
+	free(process->tasks_by_thread);
 }
 
 bool process_next(struct process *process)
@@ -207,7 +223,7 @@ struct kloom_ioc_stats process_stats(const struct process *process, uint32_t exe
 	return stats;
 }
 
-/* How many of the entries have their records close behind the first one's, that one included. */
+/* How many entries, from the first on, have records that lie close enough to be read together. */
 static int count_neighbours(const struct kloom_ioc_task *entries, int count)
 {
 	int taken = 1;
@@ -219,7 +235,9 @@ static int count_neighbours(const struct kloom_ioc_task *entries, int count)
 	return taken;
 }
 
-/* Each piece of a read costs far more than its bytes, so neighbours are read as one. */
+/*
+ * A read costs far more than the bytes that it copies, so neighbouring records are read together.
+ */
 static void read_records(const struct process *process, const struct kloom_ioc_task *entries,
 			 struct kloom__record *records, int count)
 {
@@ -256,23 +274,7 @@ struct kloom_ioc_class process_class(const struct process *process, uint32_t id)
 	return class;
 }
 
-static void note_descriptors(struct task *task, const struct process *process)
-{
-	struct kloom_ioc_task *kernel = &task->kernel;
-	struct pollfd only = { 0 };
-
-	if (call_takes_descriptor(&task->call)) {
-		kernel->nr_fds = 1;
-		kernel->fd = (int)task->call.arguments[0];
-	} else if (call_takes_pollfds(&task->call)) {
-		kernel->fds = task->call.arguments[0];
-		kernel->nr_fds = task->call.arguments[1];
-		if (kernel->nr_fds == 1 && process_read(process, kernel->fds, &only, sizeof(only)))
-			kernel->fd = only.fd;
-	}
-}
-
-/* False if it has ended, or has got a thread of its own, since it was listed. */
+/* False if the task has ended since it was listed, or has got a thread of its own. */
 static bool note_pthread(struct task *task, const struct process *process)
 {
 	struct kloom_ioc_pthread pthread = { .id = task->kernel.id };
@@ -280,38 +282,43 @@ static bool note_pthread(struct task *task, const struct process *process)
 
 	if (ioctl(process->device, KLOOM_IOC_PTHREAD, &pthread))
 		return false;
-	snprintf(task->record.name, sizeof(task->record.name), "%.15s", pthread.name);
-	make_printable(task->record.name);
-	task->pthread_id = pthread.tid;
-	task->is_in_call = false;
-	if (kernel->state == KLOOM_STATE_BLOCKED) {
-		task->is_in_call = read_call_of_thread(process->pid, kernel->tid, &task->call);
-	} else if (kernel->state == KLOOM_STATE_WAITING && pthread.call >= 0) {
-		task->is_in_call = true;
-		task->call = (struct call){ MIN(pthread.call, KLOOM_CAUSE_OTHER_CALL),
-					    { pthread.arguments[0], pthread.arguments[1] } };
-		kernel->time_left = pthread.time_left;
-	} else if (kernel->state == KLOOM_STATE_WAITING) {
-		/* Its wait has ended since it was listed. */
+	if (process->runs_pthreads) {
+		snprintf(task->record.name, sizeof(task->record.name), "%.15s", pthread.name);
+		task->pthread_id = pthread.tid;
+	}
+	if (kernel->state != KLOOM_STATE_WAITING)
+		return true;
+	if (pthread.call < 0) {
+		/* The wait has ended since the task was listed. */
 		kernel->state = KLOOM_STATE_RUNNING;
 		kernel->state_time = 0;
+		return true;
 	}
-	if (task->is_in_call)
-		note_descriptors(task, process);
+	task->is_in_call = true;
+	task->call.cause = MIN(pthread.call, KLOOM_CAUSE_OTHER_CALL);
+	memcpy(task->call.arguments, pthread.arguments, sizeof(task->call.arguments));
+	kernel->time_left = pthread.time_left;
 	return true;
 }
 
-/* task holds the one before, or zeros. A class never changes, and most tasks have that one's. */
+/*
+ * On entry *task is zeroed or holds the previous task, whose class is mostly the same and is kept.
+ */
 static bool combine(struct task *task, const struct process *process,
 		    const struct kloom_ioc_task *entry, const struct kloom__record *record)
 {
+	/* By now the record may belong to the next task in that slot. */
+	bool has_record = !process->runs_pthreads && record->id == entry->id;
+
 	task->kernel = *entry;
+	task->record = has_record ? *record : (struct kloom__record){ 0 };
 	if (!task->class.weight || task->class.id != entry->class_id)
 		task->class = process_class(process, entry->class_id);
-	if (process->runs_pthreads)
-		return note_pthread(task, process);
-	/* The record may be the next task's by now. */
-	task->record = record->id == entry->id ? *record : (struct kloom__record){ 0 };
+	task->is_in_call = entry->state == KLOOM_STATE_BLOCKED &&
+			   read_call_of_thread(process->pid, entry->tid, &task->call);
+	if ((process->runs_pthreads || entry->waits_for == KLOOM_FOR_CALL) &&
+	    !note_pthread(task, process))
+		return false;
 	task->record.name[sizeof(task->record.name) - 1] = '\0';
 	make_printable(task->record.name);
 	return true;
@@ -325,6 +332,9 @@ void process_each_task(const struct process *process, task_visitor *visit, void 
 	struct task task = { 0 };
 	int count;
 
+	/* Tasks have come and gone since the last listing. */
+	set_free(process->tasks_by_thread);
+	*process->tasks_by_thread = (struct set){ 0 };
 	while ((count = read_page(process->device, &page, entries, PAGE_TASKS)) > 0) {
 		read_records(process, entries, records, count);
 		for (int i = 0; i < count; i++)
@@ -351,6 +361,81 @@ bool process_find_task(const struct process *process, uint64_t id, struct task *
 	return true;
 }
 
+static uint64_t count_sleeps(pid_t pid, pid_t tid)
+{
+	FILE *status = fopen(format("/proc/%d/task/%d/status", pid, tid).text, "re");
+	unsigned long count = 0;
+	struct text line;
+
+	if (!status)
+		return 0;
+	while (fgets(line.text, sizeof(line.text), status) &&
+	       sscanf(line.text, "voluntary_ctxt_switches: %lu", &count) != 1)
+		continue;
+	fclose(status);
+	return count;
+}
+
+bool process_find_thread(const struct process *process, pid_t tid, struct task *task)
+{
+	*task = (struct task){
+		.kernel = { .tid = tid,
+			    .state = KLOOM_STATE_BLOCKED,
+			    .time_left = KLOOM_DEADLINE_NEVER },
+	};
+	task->is_in_call = read_call_of_thread(process->pid, tid, &task->call);
+	task->kernel.switches = count_sleeps(process->pid, tid);
+	read_name(format("/proc/%d/task/%d/comm", process->pid, tid).text, task->record.name);
+	return task->is_in_call;
+}
+
+struct thread_id {
+	pid_t thread;
+	uint64_t task;
+};
+
+static int compare_thread_ids(const void *a, const void *b)
+{
+	return ((const struct thread_id *)a)->thread - ((const struct thread_id *)b)->thread;
+}
+
+static void note_thread_id(const struct process *process, struct thread_id id)
+{
+	if (id.thread)
+		set_add(process->tasks_by_thread, &id, sizeof(id), compare_thread_ids);
+}
+
+/*
+ * A task that is a pthread has an id of its own. A shared task has the id of the thread it is on.
+ */
+static void list_thread_ids(const struct process *process)
+{
+	struct kloom_ioc_task entries[PAGE_TASKS];
+	struct kloom_ioc_tasks page = { 0 };
+	int count;
+
+	while ((count = read_page(process->device, &page, entries, PAGE_TASKS)) > 0) {
+		for (const struct kloom_ioc_task *entry = entries; entry < entries + count;
+		     entry++) {
+			struct kloom_ioc_pthread pthread = { .id = entry->id };
+
+			ioctl(process->device, KLOOM_IOC_PTHREAD, &pthread);
+			note_thread_id(process, (struct thread_id){ pthread.tid, entry->id });
+			note_thread_id(process, (struct thread_id){ entry->tid, entry->id });
+		}
+	}
+}
+
+uint64_t process_task_of_thread(const struct process *process, pid_t thread)
+{
+	const struct thread_id key = { .thread = thread }, *found;
+
+	if (!process->tasks_by_thread->count)
+		list_thread_ids(process);
+	found = set_find(process->tasks_by_thread, &key, compare_thread_ids);
+	return found ? found->task : 0;
+}
+
 bool process_read_registers(const struct process *process, uint64_t id,
 			    struct user_regs_struct *registers)
 {
@@ -364,8 +449,16 @@ bool process_read_registers(const struct process *process, uint64_t id,
 	return memcmp(registers, &none, sizeof(none)) != 0;
 }
 
-int compare_slots(const void *a, const void *b)
+static int compare_with_slot(const void *id, const void *task)
 {
-	return (int)(*(const __u64 *)a & KLOOM_SLOT_MASK) -
-	       (int)(*(const __u64 *)b & KLOOM_SLOT_MASK);
+	return (int)(*(const uint64_t *)id & KLOOM_SLOT_MASK) -
+	       (int)(((const struct task *)task)->kernel.id & KLOOM_SLOT_MASK);
+}
+
+const struct task *task_with_id(const struct task *tasks, size_t count, uint64_t id)
+{
+	const struct task *found =
+		count ? bsearch(&id, tasks, count, sizeof(*tasks), compare_with_slot) : NULL;
+
+	return found && found->kernel.id == id ? found : NULL;
 }

@@ -14,7 +14,7 @@
 #include "output.h"
 #include "program.h"
 
-#define MAX_SCRIPTS 4 /* that the kernel follows, each run by the next */
+#define MAX_SCRIPTS 4 /* a script's interpreter may be a script too, to this depth */
 
 char *find_program(const char *name)
 {
@@ -25,8 +25,7 @@ char *find_program(const char *name)
 		return must(strdup(name));
 	folders = rest = must(strdup(getenv("PATH") ?: "/bin:/usr/bin"));
 	while ((folder = strsep(&rest, ":"))) {
-		if (asprintf(&path, "%s/%s", *folder ? folder : ".", name) < 0)
-			fail("out of memory");
+		path = format_new("%s/%s", *folder ? folder : ".", name);
 		if (!stat(path, &status) && S_ISREG(status.st_mode) && !eaccess(path, X_OK)) {
 			free(folders);
 			return path;
@@ -76,7 +75,7 @@ static const char *obstacle_in_rights(const char *path, mode_t mode)
 	return NULL;
 }
 
-/* What cannot be read or run is left for the exec to report. */
+/* A file that cannot be read or run passes here, and the exec reports it. */
 void insist_on_preloadable(const char *path)
 {
 	const char *obstacle = NULL;

@@ -3,10 +3,12 @@
 #ifndef KLOOM_TOOLS_PROGRAM_H
 #define KLOOM_TOOLS_PROGRAM_H
 
-/* The file that a shell would run, in a path that has a slash. */
+/* Gives the path of the file that a shell would run. The path always has a slash. */
 char *find_program(const char *name);
 
-/* Says why not, if the loader would ignore LD_PRELOAD for it or for its interpreter. */
+/*
+ * Fails with the reason, if the loader would ignore LD_PRELOAD for the program or its interpreter.
+ */
 void insist_on_preloadable(const char *path);
 
 #endif /* KLOOM_TOOLS_PROGRAM_H */

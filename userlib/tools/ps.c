@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Tasks are printed as they are read, so a million take no more memory than one. */
 #include <err.h>
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "append.h"
 #include "command.h"
 #include "describe.h"
+#include "waits.h"
 
 /* Tasks with the same name, class, state and kind of wait. */
 struct kind {
@@ -17,13 +16,7 @@ struct kind {
 	uint64_t count, cpu_time, longest;
 };
 
-struct summary {
-	void *tree;
-	struct kind **kinds;
-	size_t count;
-};
-
-/* Rows that have yet to be written. A call of stdio for each would take much of the time. */
+/* Rows that have yet to be written. A call of stdio for each row would take much of the time. */
 struct sheet {
 	char *end;
 	char text[65536];
@@ -31,7 +24,9 @@ struct sheet {
 
 #define MAX_ROW (2 * sizeof(struct text))
 
-/* Figures are flush right. These two give the start of the next column. */
+/*
+ * A figure is aligned to the right, and a name to the left. Both give the start of the next column.
+ */
 static inline char *append_figure(char *out, char *figure, char *end, int columns)
 {
 	*end = '\0';
@@ -102,27 +97,20 @@ static int compare_kinds(const void *left, const void *right)
 
 static int commonest_first(const void *left, const void *right)
 {
-	const struct kind *a = *(struct kind *const *)left, *b = *(struct kind *const *)right;
+	const struct kind *a = left, *b = right;
 
 	return a->count == b->count ? compare_kinds(a, b) : a->count < b->count ? 1 : -1;
 }
 
-static void count_task(const struct process *process, const struct task *task, void *data)
+static void count_task(const struct process *process, const struct task *task, void *kinds)
 {
-	struct kind key = { .state = state_name(task->kernel.state), .wait = wait_kind(task) };
-	struct summary *summary = data;
-	struct kind **found, *kind;
+	struct kind key = { .state = state_name(task->kernel.state),
+			    .wait = wait_of(process, task).kind };
+	struct kind *kind;
 
-	(void)process;
 	strcpy(key.name, task->record.name);
 	strcpy(key.class, task->class.name);
-	found = must(tsearch(&key, &summary->tree, compare_kinds));
-	if (*found == &key) {
-		*found = copy_of(&key, sizeof(key));
-		summary->kinds = grow(summary->kinds, summary->count, sizeof(*summary->kinds));
-		summary->kinds[summary->count++] = *found;
-	}
-	kind = *found;
+	kind = set_add(kinds, &key, sizeof(key), compare_kinds);
 	kind->count++;
 	kind->cpu_time += task->kernel.cpu_time;
 	if (task->kernel.state_time > kind->longest)
@@ -154,15 +142,13 @@ static void print_kind(const struct process *process, const struct kind *kind, b
 
 static void summarise(const struct process *process, bool json)
 {
-	struct summary summary = { 0 };
+	struct set kinds = { 0 };
 
-	process_each_task(process, count_task, &summary);
-	if (summary.count)
-		qsort(summary.kinds, summary.count, sizeof(*summary.kinds), commonest_first);
-	for (size_t i = 0; i < summary.count; i++)
-		print_kind(process, summary.kinds[i], json);
-	tdestroy(summary.tree, free);
-	free(summary.kinds);
+	process_each_task(process, count_task, &kinds);
+	set_sort(&kinds, commonest_first);
+	for (size_t i = 0; i < kinds.count; i++)
+		print_kind(process, kinds.all[i], json);
+	set_free(&kinds);
 }
 
 int command_ps(const struct options *options)

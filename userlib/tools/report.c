@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The reporter is a process of its own, so that the program keeps its id and its parent, and still
- * gets a report if a signal ends it. The module counts what it knows of; the rest is sampled.
+ * gets a report if a signal ends it. The module counts pthreads, and the reporter samples threads.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -16,12 +16,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "holders.h"
+#include "held_threads.h"
 #include "report.h"
 #include "userlib/posix/settings.h"
 
 #define LEAST_PAUSE_MS 20
-#define PAUSE_PER_SAMPLE 50 /* times as long as it took, to leave the CPU to the program */
+#define PAUSE_PER_SAMPLE 50 /* times a sample's CPU time, to leave the CPU to the program */
 
 static struct {
 	struct counters *counters;
@@ -43,12 +43,14 @@ static unsigned int count_threads(pid_t pid)
 	return count;
 }
 
-/* Gives the number of its threads. Each sample visits anew, since runtimes come and go. */
+/*
+ * Gives the number of the process's threads. Each sample attaches anew, since runtimes come and go.
+ */
 static unsigned int sample_process(pid_t pid, unsigned int blocked[NR_CAUSES])
 {
 	struct process process;
 
-	if (!process_visit(&process, pid)) {
+	if (!process_attach(&process, pid)) {
 		count_blocked_threads(&process, blocked);
 		process_close(&process);
 	}
@@ -143,7 +145,7 @@ static void print_as_json(const struct counters *counters)
 	print_json(stderr, all);
 }
 
-/* It holds none of the program's files open but the one that it prints on. */
+/* The reporter keeps only stderr open, so that the readers of the program's pipes see their end. */
 static _Noreturn void be_reporter(int memory, bool json)
 {
 	int pidfd;
@@ -176,7 +178,7 @@ static int make_counters(void)
 	return memory;
 }
 
-/* It is a grandchild, so that the program does not find a child that it never had. */
+/* The reporter is a grandchild, so that the program does not find a child that it never made. */
 struct text start_reporter(bool json)
 {
 	int memory = make_counters();
@@ -194,7 +196,7 @@ struct text start_reporter(bool json)
 		waitpid(child, NULL, 0);
 	if (report.counters->reporter <= 0)
 		fail("cannot start a process for --stats");
-	/* Under Yama, this lets it see which call a thread is in. */
+	/* Under Yama, this lets the reporter see which call a thread is in. */
 	prctl(PR_SET_PTRACER, report.counters->reporter);
 	return format("/proc/%d/fd/%d", report.counters->reporter, memory);
 }

@@ -22,17 +22,20 @@
 
 #define LAYER "libkloom-posix.so.0"
 
-/* Beside this program, as in build/; under its prefix; or where the loader looks. */
+/*
+ * The library is beside this program, as in build/, or under the same prefix, or on the loader's
+ * path.
+ */
 static const char *find_layer(void)
 {
-	char *self = must(realpath("/proc/self/exe", NULL)), *folder = dirname(self), *path;
+	char *self = must(realpath("/proc/self/exe", NULL)), *folder = dirname(self);
 	const char *const places[] = { "/", "/../lib/" };
 	const struct link_map *object;
 	void *layer = NULL;
 
 	for (size_t i = 0; !layer && i < sizeof(places) / sizeof(places[0]); i++) {
-		if (asprintf(&path, "%s%s" LAYER, folder, places[i]) < 0)
-			fail("out of memory");
+		char *path = format_new("%s%s" LAYER, folder, places[i]);
+
 		layer = dlopen(path, RTLD_LAZY);
 		free(path);
 	}
@@ -56,11 +59,11 @@ static bool check_device(void)
 
 	if (!strcmp(backend, "threads"))
 		return false;
-	device = open("/dev/kloom", O_RDWR | O_CLOEXEC);
+	device = open(DEVICE, O_RDWR | O_CLOEXEC);
 	if (device < 0 && !strcmp(backend, "auto"))
 		return false;
 	if (device < 0)
-		fail("cannot run threads as tasks (see 'kloom doctor'): /dev/kloom");
+		fail("cannot run threads as tasks (see 'kloom doctor'): " DEVICE);
 	if (ioctl(device, KLOOM_IOC_VERSION, &version) ||
 	    !(version.features & KLOOM_FEATURE_DISPATCH))
 		errx(STATUS_FAILED, "the module is older than this tool; see 'kloom doctor'");
@@ -74,31 +77,17 @@ static void set_variable(const char *name, const char *value)
 		fail("cannot set %s", name);
 }
 
-/* Behind those that are there, since a sanitizer must come first. */
-static void preload(const char *layer)
+/* Adds an item to a variable that lists them with colons between, unless the marker is in it. */
+static void add_to_variable(const char *name, const char *marker, const char *item, bool in_front)
 {
-	const char *others = getenv("LD_PRELOAD") ?: "";
+	const char *others = getenv(name) ?: "";
 	char *all;
 
-	if (strstr(others, LAYER))
+	if (strstr(others, marker))
 		return;
-	if (asprintf(&all, "%s%s%s", others, *others ? ":" : "", layer) < 0)
-		fail("out of memory");
-	set_variable("LD_PRELOAD", all);
-	free(all);
-}
-
-/* In front of the user's own, which then win. */
-static void let_sanitizers_start(void)
-{
-	const char *others = getenv("ASAN_OPTIONS") ?: "";
-	char *all;
-
-	if (strstr(others, SANITIZER_OPTION))
-		return;
-	if (asprintf(&all, SANITIZER_OPTION "%s%s", *others ? ":" : "", others) < 0)
-		fail("out of memory");
-	set_variable("ASAN_OPTIONS", all);
+	all = format_new("%s%s%s", in_front ? item : others, *others ? ":" : "",
+			 in_front ? others : item);
+	set_variable(name, all);
 	free(all);
 }
 
@@ -126,11 +115,12 @@ int command_run(const struct options *options)
 	char *path = find_program(*options->program);
 
 	if (check_device()) {
-		/* The first program need only start the ones that are meant. */
+		/* With --only, this program may do no more than start the chosen ones. */
 		if (!options->only)
 			insist_on_preloadable(path);
-		preload(find_layer());
-		let_sanitizers_start();
+		/* A sanitizer's library must be loaded first, and the user's last option wins. */
+		add_to_variable("LD_PRELOAD", LAYER, find_layer(), false);
+		add_to_variable("ASAN_OPTIONS", SANITIZER_OPTION, SANITIZER_OPTION, true);
 		pass_settings_on(options);
 	} else {
 		warnx("%s keeps its threads, as KLOOM_BACKEND allows", *options->program);

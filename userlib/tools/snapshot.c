@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A traced thread keeps whichever pthread it has or takes, so stopping them all would change what is
- * being looked at. A pthread on no thread is walked as it lies, and walked again if it ran meanwhile.
+ * A thread that is being ptraced keeps whichever pthread it runs, so stopping all threads would
+ * change what is being looked at. So the stack of a pthread that is on no thread is walked with no
+ * stop, and is walked again if the pthread ran meanwhile.
  */
 #include <string.h>
 
@@ -10,13 +11,16 @@
 
 #define ATTEMPTS 20
 
-/* False if the pthread had left the thread by the time that it stopped. */
+/* False if the pthread had left its thread by the time that the thread stopped. */
 static bool walk_on_thread(struct unwinder *unwinder, const struct process *process,
 			   const struct task *task, struct backtrace *backtrace)
 {
 	struct threads thread = threads_stop_one(task->kernel.tid);
 	struct task now;
-	/* One that is no longer a task has been given this very thread, because we trace it. */
+	/*
+	 * A pthread that is no longer a task has been given this thread, because we trace the
+	 * thread.
+	 */
 	bool stayed = !process_find_task(process, task->kernel.id, &now) ||
 		      now.kernel.tid == task->kernel.tid;
 
@@ -26,7 +30,7 @@ static bool walk_on_thread(struct unwinder *unwinder, const struct process *proc
 	return stayed;
 }
 
-static bool has_lain_still(const struct process *process, const struct task *task)
+static bool has_not_run(const struct process *process, const struct task *task)
 {
 	struct task now;
 
@@ -49,8 +53,11 @@ void snapshot_pthread(struct unwinder *unwinder, const struct process *process, 
 
 		if (process_read_registers(process, task->kernel.id, &registers)) {
 			unwind_from(unwinder, &registers, backtrace);
-			/* A busy one never lies still for long, but comes back to the same wait. */
-			if (has_lain_still(process, task) || are_equal(backtrace, &earlier))
+			/*
+			 * A busy pthread keeps running between our looks, but comes back to the
+			 * same wait.
+			 */
+			if (has_not_run(process, task) || are_equal(backtrace, &earlier))
 				return;
 			earlier = *backtrace;
 		} else if (task->kernel.tid && walk_on_thread(unwinder, process, task, backtrace)) {

@@ -5,7 +5,7 @@
 
 #include "unwind.h"
 
-/* Brings task up to the time of the backtrace, which is empty if none could be had. */
+/* Updates *task to the moment of the backtrace. The backtrace is empty if every attempt failed. */
 void snapshot_pthread(struct unwinder *unwinder, const struct process *process, struct task *task,
 		      struct backtrace *backtrace);
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* A runtime's totals, its classes' delays and the threads that pthreads hold, for a monitoring system. */
+/*
+ * A runtime's totals, its classes' delays and the threads that tasks hold, for a monitoring system.
+ */
 #include <stdlib.h>
 
 #include "command.h"
 #include "delays.h"
-#include "holders.h"
+#include "held_threads.h"
 
 #define DELAY_METRIC "kloom_delay_seconds"
 
@@ -34,7 +36,10 @@ static void print_figure(const struct figure *figure)
 	printf("%s %llu\n", name.text, (unsigned long long)figure->value);
 }
 
-/* Names need not differ, so the id is a label too. A printable name has no newline to escape. */
+/*
+ * Two classes may share a name, so the id is a label too. A printable name has no newline to
+ * escape.
+ */
 static struct text labels_of(const struct kloom_ioc_class *class)
 {
 	char escaped[2 * sizeof(class->name)], *to = escaped;
@@ -81,7 +86,10 @@ static void put_metrics(json_object *object, const struct figure *figures,
 	put_classes(object, classes);
 }
 
-/* With no object to put it in, it is printed. Gives the sum. */
+/*
+ * Puts the breakdown in the object, or prints it if the object is NULL. Gives the sum of its
+ * counts.
+ */
 static unsigned int show_breakdown(json_object *object, const struct breakdown *breakdown)
 {
 	json_object *list = object ? put_array(object, breakdown->key) : NULL;
@@ -107,21 +115,23 @@ static unsigned int show_breakdown(json_object *object, const struct breakdown *
 	return sum;
 }
 
-static void show_holders(json_object *object, const struct process *process)
+static void show_held_threads(json_object *object, const struct process *process)
 {
 	struct breakdown own = { .key = "own_threads",
 				 .label = "cause",
 				 .help = "Pthreads that have a thread of their own." };
 	struct breakdown blocked = { .key = "blocked_threads",
 				     .label = "call",
-				     .help = "Pthreads that hold a thread until a call returns." };
+				     .help = "Tasks that hold a thread until a call returns." };
 	struct figure held = { .key = "held_threads",
-			       .help = "Pthreads that hold a thread, for any reason." };
+			       .help = "Threads that tasks or pthreads keep, for any reason." };
 
-	count_own_threads(process, own.counts);
-	count_blocked_threads(process, blocked.counts);
-	held.value = show_breakdown(object, &own);
-	held.value += show_breakdown(object, &blocked);
+	held.value = count_blocked_threads(process, blocked.counts);
+	if (process->runs_pthreads) {
+		count_own_threads(process, own.counts);
+		held.value += show_breakdown(object, &own);
+	}
+	show_breakdown(object, &blocked);
 	if (object)
 		put_number(object, held.key, held.value);
 	else
@@ -143,6 +153,8 @@ static void print_all(const struct process *process, bool json)
 		{ "handoffs", true, all.handoffs, "Times that an executor left a thread." },
 		{ "preemptions", true, all.preemptions, "Times that a task was interrupted." },
 		{ "thread_shortages", true, all.shortages, "Times that a task lacked a thread." },
+		{ "thread_failures", true, all.thread_failures,
+		  "Times that making a thread failed." },
 		{ 0 },
 	};
 	json_object *object = json ? new_object() : NULL;
@@ -153,8 +165,7 @@ static void print_all(const struct process *process, bool json)
 	} else {
 		print_metrics(figures, &classes);
 	}
-	if (process->runs_pthreads)
-		show_holders(object, process);
+	show_held_threads(object, process);
 	if (object)
 		print_json(stdout, object);
 	free(classes.each);

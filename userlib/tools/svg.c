@@ -68,13 +68,13 @@ static unsigned int y_of(unsigned int lane)
 
 static const char *colour_of(const struct timeline *timeline, const struct role *role)
 {
-	for (size_t i = 0; i < NR_COLOURS && i < timeline->nr_roles; i++)
-		if (timeline->roles[i] == role)
+	for (size_t i = 0; i < NR_COLOURS && i < timeline->roles.count; i++)
+		if (timeline->roles.all[i] == role)
 			return colours[i];
 	return OTHERS_COLOUR;
 }
 
-/* What would fall on pixels that are painted already is left out. */
+/* A mark is left out if its pixels have been painted already. */
 static void write_marks(FILE *file, const struct timeline *timeline)
 {
 	double painted[MAX_LANES][EVENT_STEAL + 1] = { 0 };
@@ -103,7 +103,7 @@ static void write_axis(FILE *file, const struct timeline *timeline, unsigned int
 {
 	uint64_t step = 1;
 
-	/* Through 1, 2, 5, 10, 20, and so on. */
+	/* The step goes through 1, 2, 5, 10, 20, and so on. */
 	for (int i = 0; timeline->length / step > 10; i++)
 		step = i % 3 == 1 ? step / 2 * 5 : step * 2;
 	for (uint64_t time = 0; time <= timeline->length; time += step) {
@@ -123,13 +123,13 @@ static void write_legend(FILE *file, const struct timeline *timeline, unsigned i
 		write_marker(file, x + 5, top, event);
 		write_text(file, x + 16, top, "", markers[event].label);
 	}
-	for (size_t i = 0; i < timeline->nr_roles && i <= NR_COLOURS; i++) {
+	for (size_t i = 0; i < timeline->roles.count && i <= NR_COLOURS; i++) {
+		const struct role *role = timeline->roles.all[i];
 		unsigned int x = LEFT + i % LEGEND_COLUMNS * column;
 		unsigned int y = top + (1 + i / LEGEND_COLUMNS) * LEGEND_PITCH;
 
-		write_box(file, x, y - 10, 11, 11, colour_of(timeline, timeline->roles[i]));
-		write_text(file, x + 16, y, "",
-			   i < NR_COLOURS ? timeline->roles[i]->name : "others");
+		write_box(file, x, y - 10, 11, 11, colour_of(timeline, role));
+		write_text(file, x + 16, y, "", i < NR_COLOURS ? role->name : "others");
 	}
 }
 
@@ -137,7 +137,7 @@ void write_svg(FILE *file, const struct timeline *timeline)
 {
 	unsigned int axis = y_of(timeline->nr_lanes) - 12, legend = axis + 44;
 	unsigned int height =
-		legend + (timeline->nr_roles > LEGEND_COLUMNS ? 2 : 1) * LEGEND_PITCH + 14;
+		legend + (timeline->roles.count > LEGEND_COLUMNS ? 2 : 1) * LEGEND_PITCH + 14;
 
 	fprintf(file,
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "

@@ -17,7 +17,7 @@
 struct thread {
 	pid_t tid;
 	bool awaited;
-	int signal; /* that it was about to get, and must not lose */
+	int signal; /* that the thread was about to get; it is sent on when the thread resumes */
 };
 
 static int compare_tids(const void *a, const void *b)
@@ -25,7 +25,7 @@ static int compare_tids(const void *a, const void *b)
 	return ((const struct thread *)a)->tid - ((const struct thread *)b)->tid;
 }
 
-/* False if it is there, but may not be stopped. */
+/* False if the thread exists, but may not be stopped. */
 static bool seize(struct threads *threads, struct thread thread)
 {
 	bool is_refused;
@@ -38,7 +38,7 @@ static bool seize(struct threads *threads, struct thread thread)
 	return !is_refused;
 }
 
-/* Whether there were any. Only a thread that still runs can start another. */
+/* Gives whether it seized any thread. Such a thread may have started another before it stopped. */
 static bool seize_new_threads(struct threads *threads, pid_t pid)
 {
 	DIR *list = open_directory(format("/proc/%d/task", pid).text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Holding the threads of a process still. */
+/* Stopping the threads of a process, and letting them go on. */
 #ifndef KLOOM_TOOLS_THREADS_H
 #define KLOOM_TOOLS_THREADS_H
 
@@ -11,7 +11,7 @@ struct threads {
 	size_t count;
 };
 
-/* Warns of a thread that will not stop, and goes on without it. */
+/* Both warn of a thread that will not stop, and go on without it. */
 struct threads threads_stop(pid_t pid);
 struct threads threads_stop_one(pid_t tid);
 void threads_resume(struct threads *threads);

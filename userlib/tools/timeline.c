@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,30 +31,18 @@ static int compare_tasks(const void *left, const void *right)
 
 static struct role *role_named(struct timeline *timeline, const char *name)
 {
-	struct role key = { 0 }, **found;
+	struct role key = { 0 };
 
 	snprintf(key.name, sizeof(key.name), "%s", *name ? name : "(no name)");
 	make_printable(key.name);
-	found = must(tsearch(&key, &timeline->role_tree, compare_roles));
-	if (*found == &key) {
-		*found = copy_of(&key, sizeof(key));
-		timeline->roles =
-			grow(timeline->roles, timeline->nr_roles, sizeof(*timeline->roles));
-		timeline->roles[timeline->nr_roles++] = *found;
-	}
-	return *found;
+	return set_add(&timeline->roles, &key, sizeof(key), compare_roles);
 }
 
 static struct traced_task *find_task(struct timeline *timeline, uint64_t id)
 {
-	struct traced_task key = { .id = id }, **found;
+	struct traced_task key = { .id = id };
 
-	found = must(tsearch(&key, &timeline->task_tree, compare_tasks));
-	if (*found == &key) {
-		*found = copy_of(&key, sizeof(key));
-		timeline->nr_tasks++;
-	}
-	return *found;
+	return set_add(&timeline->tasks, &key, sizeof(key), compare_tasks);
 }
 
 void timeline_name(struct timeline *timeline, uint64_t task, const char *name)
@@ -129,7 +116,7 @@ void timeline_add(struct timeline *timeline, enum event event, uint64_t time, un
 
 static int longest_first(const void *left, const void *right)
 {
-	const struct role *a = *(struct role *const *)left, *b = *(struct role *const *)right;
+	const struct role *a = left, *b = right;
 
 	return (a->run_time < b->run_time) - (a->run_time > b->run_time);
 }
@@ -143,14 +130,12 @@ void timeline_finish(struct timeline *timeline)
 		mark->role = role_named(timeline, find_task(timeline, mark->task)->name);
 		mark->role->run_time += mark->length;
 	}
-	if (timeline->nr_roles)
-		qsort(timeline->roles, timeline->nr_roles, sizeof(*timeline->roles), longest_first);
+	set_sort(&timeline->roles, longest_first);
 }
 
 void timeline_free(struct timeline *timeline)
 {
-	tdestroy(timeline->task_tree, free);
-	tdestroy(timeline->role_tree, free);
-	free(timeline->roles);
+	set_free(&timeline->tasks);
+	set_free(&timeline->roles);
 	free(timeline->marks);
 }

@@ -2,7 +2,6 @@
 /* Each report is the difference between two samples of every counter. */
 #include <err.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -72,7 +71,7 @@ static void free_sample(struct sample *sample)
 	free(sample->tasks);
 }
 
-/* A time that was read in mid-switch may be a tick out. */
+/* A time that was read during a switch may be wrong by a tick, and so may seem to shrink. */
 static uint64_t growth(uint64_t before, uint64_t after)
 {
 	return after > before ? after - before : 0;
@@ -80,12 +79,9 @@ static uint64_t growth(uint64_t before, uint64_t after)
 
 static void subtract(struct kloom_ioc_task *task, const struct sample *sample)
 {
-	const struct task *found = sample->nr_tasks ?
-					   bsearch(&task->id, sample->tasks, sample->nr_tasks,
-						   sizeof(*found), compare_slots) :
-					   NULL;
+	const struct task *found = task_with_id(sample->tasks, sample->nr_tasks, task->id);
 
-	if (!found || found->kernel.id != task->id)
+	if (!found)
 		return;
 	task->cpu_time = growth(found->kernel.cpu_time, task->cpu_time);
 	task->queued_time = growth(found->kernel.queued_time, task->queued_time);
@@ -175,21 +171,20 @@ static double cpu_percent(const struct report *report, const struct kloom_ioc_ta
 	return percent < 100 ? percent : 100;
 }
 
-static void print_culprits(const struct report *report)
+static void print_culprits(const struct process *process, const struct report *report)
 {
 	const struct row *hog = worst(report, HOGS), *blocker = worst(report, BLOCKS);
 
 	if (hog)
-		printf("Hogs: %s used %.0f%% of a CPU\n",
-		       task_label(hog->task.kernel.id, hog->task.record.name).text,
+		printf("Hogs: %s used %.0f%% of a CPU\n", task_label(&hog->task).text,
 		       cpu_percent(report, &hog->task.kernel));
 	if (!blocker)
 		return;
-	printf("Blocks: %s ", task_label(blocker->task.kernel.id, blocker->task.record.name).text);
+	printf("Blocks: %s ", task_label(&blocker->task).text);
 	if (blocker->task.kernel.handoffs > 1 || blocker->task.kernel.state != KLOOM_STATE_BLOCKED)
 		printf("caused %u hand-offs\n", blocker->task.kernel.handoffs);
 	else
-		printf("has held its thread in %s for %s\n", blocked_in(&blocker->task),
+		printf("has held its thread in %s for %s\n", blocked_in(process, &blocker->task),
 		       duration(blocker->task.kernel.state_time).text);
 }
 
@@ -223,7 +218,7 @@ static void print_text(const struct process *process, const struct report *repor
 	printf("%s%d %s: %llu tasks, %llu queued, %u threads (%u spare); the last %s\n",
 	       isatty(STDOUT_FILENO) ? "\033[H\033[J" : "", process->pid, process->name, all->tasks,
 	       all->queued, all->carriers, all->spares, duration(report->interval).text);
-	print_culprits(report);
+	print_culprits(process, report);
 
 	printf("\n%8s %6s %9s %7s %8s %8s %7s\n", "EXECUTOR", "QUEUE", "SWITCHES", "STEALS",
 	       "HANDOFFS", "PREEMPTS", "QUEUED");
@@ -292,7 +287,6 @@ int command_top(const struct options *options)
 
 	process_open_or_find(&process, options->pid);
 
-	/* Our copy of the descriptor outlives the process, whose threads do not. */
 	before = take_sample(&process);
 	for (unsigned int done = 0; !options->count || done < options->count; done++) {
 		struct sample after;
@@ -300,6 +294,10 @@ int command_top(const struct options *options)
 
 		nanosleep(&pause, NULL);
 		after = take_sample(&process);
+		/*
+		 * Our descriptor outlives the process, so its end shows as a runtime with no
+		 * thread.
+		 */
 		if (!after.all.carriers) {
 			warnx("the runtime of process %d has ended", process.pid);
 			free_sample(&after);

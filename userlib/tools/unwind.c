@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* elfutils unwinds threads, so each task in turn is made to look like one. */
+/* elfutils unwinds threads, so each task in turn is made to look like a thread. */
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <err.h>
@@ -26,8 +26,8 @@ struct unwinder {
 	const struct task *task;
 	struct backtrace *backtrace;
 	unsigned int signal_frames; /* still to be passed, before the task's own frames */
-	bool goes_on; /* from these registers: the caller's, or of code that a signal interrupted */
-	struct user_regs_struct interrupted;
+	bool goes_on; /* the next part of the walk starts from the registers below */
+	struct user_regs_struct interrupted; /* from unwind_from(), or out of a signal's frame */
 	uint64_t cached_at;
 	char cache[CACHE_SIZE];
 };
@@ -234,7 +234,10 @@ void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace
 				task->kernel.state == KLOOM_STATE_QUEUED;
 
 	unwinder->task = task;
-	/* The library preempts in a handler, or in an upcall that looks like one: start behind that. */
+	/*
+	 * The library preempts a task in a signal handler, or in an upcall whose frame looks the
+	 * same. The backtrace leaves those frames out.
+	 */
 	unwinder->signal_frames = may_be_preempted && !task->pthread_id ? 2 : 0;
 	unwinder->goes_on = false;
 	walk(unwinder, backtrace);
@@ -257,7 +260,10 @@ static Dwarf_Word attribute_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? 0 : value;
 }
 
-/* Leaves the place at the outermost inlined call. */
+/*
+ * Visits each function that was inlined at the place, and leaves *place at the outermost one's
+ * call.
+ */
 static void visit_inlined(Dwfl_Module *module, struct place *place, place_visitor *visit,
 			  void *data)
 {

@@ -9,7 +9,7 @@
 
 struct backtrace {
 	unsigned int depth;
-	uint64_t pcs[MAX_DEPTH]; /* each is inside its call, and not behind it */
+	uint64_t pcs[MAX_DEPTH]; /* each points into a call instruction, and not after it */
 };
 
 /* Any of the texts may be NULL. */
@@ -24,12 +24,12 @@ typedef void place_visitor(const struct place *place, void *data);
 struct unwinder *unwinder_new(const struct process *process);
 void unwinder_free(struct unwinder *unwinder);
 
-/* A task that has its thread's registers needs that thread stopped. */
+/* If the task is on a thread, the caller must have stopped that thread. */
 void unwind(struct unwinder *unwinder, const struct task *task, struct backtrace *backtrace);
 void unwind_from(struct unwinder *unwinder, const struct user_regs_struct *registers,
 		 struct backtrace *backtrace);
 
-/* Once for the function at pc, and before that for each that was inlined there. */
+/* Visits each function that was inlined at pc, and then the function that contains them. */
 void each_place(struct unwinder *unwinder, uint64_t pc, place_visitor *visit, void *data);
 
 #endif /* KLOOM_TOOLS_UNWIND_H */
