@@ -89,7 +89,7 @@ struct kloom__task {
 			kloom_fn fn;
 			void *value; /* fn's argument, then its result */
 		};
-		uint32_t next_free; /* links the record in the pool while it is free */
+		uintptr_t next_free; /* links the record in the pool while it is free */
 	};
 
 	/* Once the task has started, only the task itself uses the rest. */

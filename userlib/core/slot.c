@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The table of task records, which grows by blocks. A free record is in an executor's cache at
- * first, and then warm, in a list. If it stays unused it turns cold, and a page that holds only cold
- * ones is given back. That page then reads as zeros, which no id matches, so a stale id can still be
- * checked.
+ * The table of task records, which grows by blocks. Free records age in a pool, and a page on which
+ * all records have turned cold is given back. That page then reads as zeros, which no id matches, so
+ * a stale id can still be checked.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -16,7 +15,6 @@
 
 #define BLOCK_SLOTS 4096U
 #define BLOCK_BYTES (BLOCK_SLOTS * sizeof(struct kloom__task))
-#define TRIM_BATCH 1024
 #define NR_BLOCKS ((KLOOM__SLOT_MASK + 1) / BLOCK_SLOTS)
 
 /* The top bit of an id stays clear, for KLOOM__WAKEE_FUTEX. */
@@ -34,17 +32,15 @@ KLOOM_API const struct kloom__directory kloom__directory = {
 
 static struct {
 	_Atomic uint64_t first_generation; /* for a record that reads as zeros */
-	struct kloom__pool pool; /* of slots; its lock guards the rest */
-	uint32_t warm; /* freed since the last trim */
-	uint32_t cooling; /* freed before it */
-	uint32_t first_cold; /* none before it is */
-	uint32_t never_used;
+	struct kloom__pool pool; /* of slots; its lock guards the next three */
+	uint32_t first_cold; /* no lower slot is cold */
+	uint32_t never_used; /* the first slot that has never left the table */
 	uint32_t limit;
-	bool has_zeroed; /* a page, in this trim */
+	bool has_zeroed; /* a page was given back in this trim; only the manager uses this */
 	_Atomic uint64_t leases; /* goes on from one run to the next, so old handles stay stale */
 } slots;
 
-/* Under the lock too. Only the pages for slots that have been used are ever touched. */
+/* A bit for each slot, under the pool's lock. Only the part for used slots is ever touched. */
 static uint64_t cold[KLOOM__BITMAP_WORDS(KLOOM__SLOT_MASK + 1)];
 
 struct kloom__task *kloom__task_find(kloom_task_t id)
@@ -80,22 +76,20 @@ static struct kloom__task *record_in(uint32_t slot)
 	return &blocks[slot / BLOCK_SLOTS][slot % BLOCK_SLOTS];
 }
 
-static uint32_t pop(uint32_t *list)
+static uintptr_t *link_of(uintptr_t slot)
 {
-	uint32_t slot = *list;
-
-	*list = record_in(slot)->next_free;
-	return slot;
+	return &record_in(slot)->next_free;
 }
 
 /*
  * Takes the lowest slot, so that records in use lie together, here and in the back end. 0 if there
  * is none.
  */
-static uint32_t take_cold_or_new(void)
+static uintptr_t take_cold_or_new(struct kloom__pool *pool)
 {
 	uint32_t slot = kloom__bits_find(cold, slots.first_cold, slots.never_used, true);
 
+	(void)pool;
 	if (slot < slots.never_used)
 		kloom__bits_put(cold, slot, slot + 1, false);
 	else if (slot < slots.limit && blocks[slot / BLOCK_SLOTS])
@@ -103,22 +97,7 @@ static uint32_t take_cold_or_new(void)
 	else
 		return 0;
 	slots.first_cold = slot + 1;
-	return slot;
-}
-
-static uintptr_t take_slot(struct kloom__pool *pool)
-{
-	(void)pool;
-	return slots.warm    ? pop(&slots.warm) :
-	       slots.cooling ? pop(&slots.cooling) :
-			       take_cold_or_new();
-}
-
-static void give_slot(struct kloom__pool *pool, uintptr_t slot)
-{
-	(void)pool;
-	record_in(slot)->next_free = slots.warm;
-	slots.warm = slot;
+	return slot | KLOOM__ITEM_COLD;
 }
 
 uint64_t kloom__generations_lease(void)
@@ -126,81 +105,7 @@ uint64_t kloom__generations_lease(void)
 	return slots.leases++ % NR_LEASES * KLOOM__LEASE + KLOOM__GENERATION;
 }
 
-void kloom__slots_init(uint32_t nr_slots, unsigned int executors)
-{
-	struct kloom__cache *caches = kloom__caches_new(executors);
-
-	/* In the child of a plain thread's fork, the parent's blocks are still listed. */
-	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
-		blocks[i] = NULL;
-	slots.pool = (struct kloom__pool){
-		.caches = caches,
-		.nr_caches = caches ? executors : 0,
-		.take = take_slot,
-		.give = give_slot,
-	};
-	memset(cold, 0, KLOOM__BITMAP_WORDS(slots.never_used) * sizeof(*cold));
-	slots.warm = slots.cooling = 0;
-	slots.first_cold = slots.never_used = 1;
-	slots.limit = nr_slots;
-	slots.has_zeroed = false;
-	slots.first_generation = kloom__generations_lease();
-}
-
-void kloom__slots_destroy(void)
-{
-	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
-		kloom__syscall(SYS_munmap, atomic_exchange(&blocks[i], NULL), BLOCK_BYTES);
-	kloom__caches_free(slots.pool.caches, slots.pool.nr_caches);
-}
-
-/* Gives a slot, or an error. */
-static __attribute__((noinline)) int grow_and_get(void)
-{
-	struct kloom__task *caller = kloom__caller();
-	int slot = 0;
-
-	while (!slot) {
-		uint32_t next;
-		int error;
-
-		kloom__lock(&slots.pool.lock, caller);
-		next = slots.never_used;
-		kloom__unlock(&slots.pool.lock, caller);
-		error = next == slots.limit ? -EAGAIN : provide_block(next / BLOCK_SLOTS);
-		slot = error ? (int)kloom__pool_get_any(&slots.pool) ?: error :
-			       (int)kloom__pool_get(&slots.pool);
-	}
-	return slot;
-}
-
-int kloom__slot_get(struct kloom__task **got)
-{
-	int slot = (int)kloom__pool_get(&slots.pool) ?: grow_and_get();
-	struct kloom__task *task;
-
-	if (slot < 0)
-		return slot;
-	*got = task = record_in(slot);
-	/*
-	 * Write before reading. A read would map the zero page, and the write would then fault
-	 * again and flush the TLBs of other CPUs.
-	 */
-	task->waits_on = NULL;
-	atomic_signal_fence(memory_order_seq_cst);
-	if (task->id)
-		kloom__slot_renew(task);
-	else
-		task->id = slots.first_generation | slot;
-	return 0;
-}
-
-void kloom__slot_free(struct kloom__task *task)
-{
-	kloom__pool_put(&slots.pool, task->id & KLOOM__SLOT_MASK);
-}
-
-/* Under the lock. */
+/* Needs the pool's lock. */
 static void set_cold(uint32_t from, uint32_t to)
 {
 	kloom__bits_put(cold, from, to, true);
@@ -263,38 +168,107 @@ static void give_back_if_cold(uint32_t block, size_t offset, size_t page_size)
 	set_cold(from, to);
 }
 
-/* False if none is left, and then it is the turn of those that are warm now. */
-static bool cool_one(size_t page_size)
+static void return_cold(struct kloom__pool *pool, uintptr_t slot)
+{
+	(void)pool;
+	set_cold(slot, slot + 1);
+}
+
+/* A record may lie across two pages. */
+static void make_cold(struct kloom__pool *pool, uintptr_t slot)
+{
+	size_t start = slot % BLOCK_SLOTS * sizeof(struct kloom__task), page_size = getpagesize();
+
+	(void)pool;
+	set_cold(slot, slot + 1);
+	for (size_t offset = start - start % page_size; offset < start + sizeof(struct kloom__task);
+	     offset += page_size)
+		give_back_if_cold(slot / BLOCK_SLOTS, offset, page_size);
+}
+
+static const struct kloom__pool_ops pool_ops = {
+	.link_of = link_of,
+	.take_cold = take_cold_or_new,
+	.return_cold = return_cold,
+	.make_cold = make_cold,
+};
+
+void kloom__slots_init(uint32_t nr_slots, unsigned int executors)
+{
+	struct kloom__cache *caches = kloom__caches_new(executors);
+
+	/* In the child of a plain thread's fork, the parent's blocks are still listed. */
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		blocks[i] = NULL;
+	slots.pool = (struct kloom__pool){
+		.caches = caches,
+		.nr_caches = caches ? executors : 0,
+		.ops = &pool_ops,
+	};
+	memset(cold, 0, KLOOM__BITMAP_WORDS(slots.never_used) * sizeof(*cold));
+	slots.first_cold = slots.never_used = 1;
+	slots.limit = nr_slots;
+	slots.has_zeroed = false;
+	slots.first_generation = kloom__generations_lease();
+}
+
+void kloom__slots_destroy(void)
+{
+	for (unsigned int i = 0; i < NR_BLOCKS && blocks[i]; i++)
+		kloom__syscall(SYS_munmap, atomic_exchange(&blocks[i], NULL), BLOCK_BYTES);
+	kloom__caches_free(slots.pool.caches, slots.pool.nr_caches);
+}
+
+/* Gives a slot, or an error. */
+static __attribute__((noinline)) int grow_and_get(void)
 {
 	struct kloom__task *caller = kloom__caller();
-	bool any;
+	int slot = 0;
 
-	kloom__lock(&slots.pool.lock, caller);
-	any = slots.cooling;
-	if (any) {
-		uint32_t slot = pop(&slots.cooling);
-		size_t start = slot % BLOCK_SLOTS * sizeof(struct kloom__task);
+	while (!slot) {
+		uint32_t next;
+		int error;
 
-		set_cold(slot, slot + 1);
-		for (size_t offset = start - start % page_size;
-		     offset < start + sizeof(struct kloom__task); offset += page_size)
-			give_back_if_cold(slot / BLOCK_SLOTS, offset, page_size);
-	} else {
-		slots.cooling = slots.warm;
-		slots.warm = 0;
-		slots.has_zeroed = false;
+		kloom__lock(&slots.pool.lock, caller);
+		next = slots.never_used;
+		kloom__unlock(&slots.pool.lock, caller);
+		error = next == slots.limit ? -EAGAIN : provide_block(next / BLOCK_SLOTS);
+		slot = error ? (int)kloom__pool_get_any(&slots.pool) ?: error :
+			       (int)kloom__pool_get(&slots.pool);
 	}
-	kloom__unlock(&slots.pool.lock, caller);
-	return any;
+	return slot;
+}
+
+int kloom__slot_get(struct kloom__task **got)
+{
+	int slot = (int)kloom__pool_get(&slots.pool) ?: grow_and_get();
+	struct kloom__task *task;
+
+	if (slot < 0)
+		return slot;
+	*got = task = record_in(slot);
+	/*
+	 * Write before reading. A read would map the zero page, and the write would then fault
+	 * again and flush the TLBs of other CPUs.
+	 */
+	task->waits_on = NULL;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (task->id)
+		kloom__slot_renew(task);
+	else
+		task->id = slots.first_generation | slot;
+	return 0;
+}
+
+void kloom__slot_free(struct kloom__task *task)
+{
+	kloom__pool_put(&slots.pool, task->id & KLOOM__SLOT_MASK);
 }
 
 bool kloom__slots_trim(void)
 {
-	size_t page_size = sysconf(_SC_PAGESIZE);
-
-	kloom__pool_flush(&slots.pool);
-	for (int budget = TRIM_BATCH; cool_one(page_size);)
-		if (!--budget)
-			return true;
+	if (kloom__pool_age(&slots.pool))
+		return true;
+	slots.has_zeroed = false;
 	return false;
 }

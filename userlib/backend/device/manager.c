@@ -5,9 +5,7 @@
  */
 #include <limits.h>
 #include <linux/futex.h>
-#include <malloc.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "carrier.h"
@@ -18,7 +16,6 @@
 
 #define FIRST_RETRY KLOOM_MILLISECOND
 #define LAST_RETRY KLOOM_SECOND
-#define TRIM_PERIOD KLOOM_SECOND
 #define ROUND_PERIOD (2 * KLOOM_SECOND)
 #define QUIET_ROUNDS 2 /* after so many, every task has been idle for long enough to be trimmed */
 #define START_DELAY (200 * KLOOM_MICROSECOND)
@@ -46,12 +43,10 @@ static struct {
 	struct kloom__carrier *unjoined;
 	struct backoff starting, joining;
 	int64_t last_start;
-	int64_t next_trim;
-	bool trims_many; /* stacks: more than one batch */
 	int64_t next_round; /* KLOOM_NEVER while the runtime is idle */
 	unsigned int quiet_rounds;
 	struct kloom_ioc_stats seen; /* at the end of the last round */
-	bool records_are_trimmed; /* in this round */
+	unsigned int part; /* of the present round */
 } manager;
 
 uint64_t kloom__manager_failures(void)
@@ -210,7 +205,6 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 {
 	memset(&manager, 0, sizeof(manager));
 	manager.max_threads = max_threads;
-	manager.next_trim = KLOOM_NEVER;
 	manager.next_round = kloom_now() + ROUND_PERIOD;
 	while (manager.threads < threads && !manager.refusal)
 		start_carrier();
@@ -222,22 +216,6 @@ int kloom__manager_start(unsigned int threads, unsigned int max_threads)
 	while (await_news(false, 0) == -EINTR || manager.leaving)
 		collect_leavers();
 	return manager.started ? 0 : manager.refusal;
-}
-
-static void trim_stacks(int64_t now)
-{
-	if (now >= manager.next_trim && kloom__stacks_trim()) {
-		manager.next_trim = now;
-		manager.trims_many = true;
-	} else if (now >= manager.next_trim) {
-		/* glibc has freed a block for each pthread, and by itself gives back only the top of its heap. */
-		if (manager.trims_many)
-			malloc_trim(0);
-		manager.next_trim = KLOOM_NEVER;
-		manager.trims_many = false;
-	}
-	if (manager.next_trim == KLOOM_NEVER && kloom__stacks_need_trim())
-		manager.next_trim = now + TRIM_PERIOD;
 }
 
 /*
@@ -254,27 +232,38 @@ static bool has_been_quiet(void)
 	       manager.seen.carriers - manager.seen.spares == before.carriers - before.spares;
 }
 
-/* For what nobody reports, since that would cost each spawn or switch something. */
+static bool trim_records(void)
+{
+	return kloom__callbacks->trim();
+}
+
+/*
+ * A round gives unused memory back. The manager looks for such memory, since to report it would
+ * cost each spawn or switch something. Each call makes one bounded step, so that a demand for a
+ * thread never waits for long.
+ */
 static void make_round(int64_t now)
 {
+	static bool (*const parts[])(void) = { trim_records, kloom__stacks_trim, kloom__idle_trim };
+
 	if (manager.next_round == KLOOM_NEVER)
 		manager.next_round = now + ROUND_PERIOD;
-	if (now < manager.next_round)
+	if (now < manager.next_round || parts[manager.part]())
 		return;
-	if (!manager.records_are_trimmed) {
-		manager.records_are_trimmed = !kloom__callbacks->trim();
-	} else if (!kloom__idle_trim()) {
-		manager.records_are_trimmed = false;
-		kloom__stacks_collect();
-		manager.quiet_rounds = has_been_quiet() ? manager.quiet_rounds + 1 : 0;
-		manager.next_round =
-			manager.quiet_rounds < QUIET_ROUNDS ? now + ROUND_PERIOD : KLOOM_NEVER;
-	}
+	if (++manager.part < sizeof(parts) / sizeof(parts[0]))
+		return;
+
+	manager.part = 0;
+	manager.quiet_rounds = has_been_quiet() ? manager.quiet_rounds + 1 : 0;
+	if (manager.quiet_rounds < QUIET_ROUNDS || kloom__stacks_need_trim())
+		manager.next_round = now + ROUND_PERIOD;
+	else
+		manager.next_round = KLOOM_NEVER;
 }
 
 static int64_t next_deadline(int64_t now)
 {
-	int64_t next = MIN(manager.next_trim, manager.next_round);
+	int64_t next = manager.next_round;
 
 	if (manager.starting.until > now && manager.starting.until < next)
 		next = manager.starting.until;
@@ -337,7 +326,6 @@ void kloom__manager_run(void)
 			news = 0;
 			continue;
 		}
-		trim_stacks(now);
 		make_round(now);
 		news = await_news(may_start, next_deadline(now));
 	}

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Stacks come in rows, one mapping each. A free stack is in an executor's cache at first, and then
- * warm, in a list. If it stays unused the manager makes it cold, and then gives back the pages of
- * each run of cold stacks. A long run is unmapped, which gives back its page tables too, and leaves
- * a hole in the row for good.
+ * Stacks come in rows, each of which is one mapping of the device. Free stacks age in a pool for
+ * each size, and the manager gives back the pages of each run of adjacent cold stacks. It unmaps a
+ * long run, which gives back the page tables too, and leaves a hole in the row for good.
  */
 #include <linux/mman.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -22,7 +22,7 @@
 #define FIRST_ROW_STACKS 16
 #define MAX_ROW_STACKS 16384
 #define MAX_ROW_BYTES ((size_t)16 << 30)
-#define WARM_BYTES_KEPT ((size_t)4 << 20)
+#define BYTES_KEPT ((size_t)4 << 20) /* of the free stacks of each size */
 #define LEAST_HOLE ((size_t)4 << 20) /* a hole of this size is sure to free a page table */
 #define MAX_PIECES 8192 /* of the 65,530 mappings that a process may have */
 #define TRIM_BATCH 1024
@@ -33,39 +33,27 @@
 /* What glibc takes from a pthread's stack, besides the thread-locals. */
 #define CONTROL_BLOCK_ROOM ((size_t)8 << 10)
 
-/* An item of a pool is a stack's top. Until it is used, one of these may say what it was. */
-#define WAS_COLD 1UL
-#define WAS_SURPLUS 2UL /* counted in fewest_warm */
-#define TOP_OF(item) ((char *)((item) & ~(WAS_COLD | WAS_SURPLUS)))
-
 struct row {
 	struct row *next;
 	struct kloom__stacks *pool;
 	char *base;
 	unsigned int nr_stacks;
 	unsigned int nr_cold;
-	unsigned int first_cold; /* none before it is */
-	unsigned int never_used; /* nor has any after it been */
-	uint64_t *cooled; /* have turned cold, and still have their pages */
+	unsigned int first_cold; /* no lower stack is cold */
+	unsigned int never_used; /* this stack and all above it have never left the row */
+	uint64_t *dirty; /* a bitmap of the cold stacks that still have their pages */
 
-	/* The manager's own. */
-	bool has_cooled;
-	uint64_t *gone;
+	/* Only the manager uses these two. */
+	bool has_dirty;
+	uint64_t *gone; /* a bitmap of the stacks that have been unmapped */
 
-	uint64_t cold[]; /* a bitmap, and then those two */
+	uint64_t cold[]; /* a bitmap of the cold stacks, followed by the other two bitmaps */
 };
 
-/* Lies at the top of a warm stack. */
-struct warm {
-	struct warm *next;
-};
-
+/* The stacks of one size. */
 struct kloom__stacks {
 	size_t size, guard;
-	struct kloom__pool free; /* its lock guards the rest, and the rows */
-	struct warm *warm;
-	size_t nr_warm;
-	size_t fewest_warm; /* since the last trim: so many have not been needed */
+	struct kloom__pool free; /* of the stacks' tops; its lock guards the rest, and the rows */
 	struct row *rows;
 	size_t nr_stacks; /* that are mapped */
 };
@@ -73,8 +61,14 @@ struct kloom__stacks {
 struct kloom__stacks *kloom__default_stacks[2];
 
 static struct kloom__stacks pools[NR_POOLS];
-static atomic_bool trim_wanted;
-static atomic_int nr_pieces; /* that the rows are in */
+static atomic_int nr_pieces; /* the mappings into which holes have split the rows */
+
+/* How far the manager has come with its present trim. */
+static struct trim {
+	unsigned int pool; /* an index in pools */
+	bool is_aged; /* that pool has been aged */
+	bool gave_back;
+} trim;
 
 static size_t stride(const struct kloom__stacks *pool)
 {
@@ -147,26 +141,16 @@ static struct row *row_new(struct kloom__stacks *pool, size_t count)
 		.base = (char *)base,
 		.nr_stacks = count,
 		.nr_cold = count,
-		.cooled = row->cold + words,
+		.dirty = row->cold + words,
 		.gone = row->cold + 2 * words,
 	};
 	memset(row->cold, 0xff, words * sizeof(row->cold[0]));
-	memset(row->cooled, 0, 2 * words * sizeof(row->cold[0]));
+	memset(row->dirty, 0, 2 * words * sizeof(row->cold[0]));
 	nr_pieces++;
 	return row;
 }
 
-static struct warm *pop_warm(struct kloom__stacks *pool)
-{
-	struct warm *warm = pool->warm;
-
-	pool->warm = warm->next;
-	if (--pool->nr_warm < pool->fewest_warm)
-		pool->fewest_warm = pool->nr_warm;
-	return warm;
-}
-
-/* Under the lock. */
+/* Needs the pool's lock. */
 static void set_cold(struct row *row, unsigned int from, unsigned int to, bool cold)
 {
 	kloom__bits_put(row->cold, from, to, cold);
@@ -175,34 +159,35 @@ static void set_cold(struct row *row, unsigned int from, unsigned int to, bool c
 		row->first_cold = from;
 }
 
-/* Takes the lowest cold stack, so that the stacks in use lie together. */
-static uintptr_t take_cold(struct row *row)
+static struct kloom__stacks *stacks_of(struct kloom__pool *free)
 {
-	unsigned int index = kloom__bits_find(row->cold, row->first_cold, row->nr_stacks, true);
-	/* The manager will not find this one now, so if it has pages it must come back as warm. */
-	uintptr_t mark = kloom__bit(row->cooled, index) ? WAS_SURPLUS : WAS_COLD;
+	return kloom__container(free, struct kloom__stacks, free);
+}
 
-	kloom__bits_put(row->cooled, index, index + 1, false);
+static uintptr_t *link_of(uintptr_t top)
+{
+	return (uintptr_t *)top - 1;
+}
+
+/* Takes the lowest cold stack of a row, so that the stacks in use lie together. */
+static uintptr_t take_cold(struct kloom__pool *free)
+{
+	struct row *row = stacks_of(free)->rows;
+	unsigned int index;
+	uintptr_t mark;
+
+	while (row && !row->nr_cold)
+		row = row->next;
+	if (!row)
+		return 0;
+	index = kloom__bits_find(row->cold, row->first_cold, row->nr_stacks, true);
+	mark = kloom__bit(row->dirty, index) ? KLOOM__ITEM_OLD : KLOOM__ITEM_COLD;
+	kloom__bits_put(row->dirty, index, index + 1, false);
 	set_cold(row, index, index + 1, false);
 	row->first_cold = index + 1;
 	if (row->never_used <= index)
 		row->never_used = index + 1;
 	return (uintptr_t)(row->base + (index + 1) * stride(row->pool)) | mark;
-}
-
-static uintptr_t take_stack(struct kloom__pool *free)
-{
-	struct kloom__stacks *pool = kloom__container(free, struct kloom__stacks, free);
-
-	if (pool->warm) {
-		uintptr_t mark = pool->nr_warm == pool->fewest_warm ? WAS_SURPLUS : 0;
-
-		return (uintptr_t)(pop_warm(pool) + 1) | mark;
-	}
-	for (struct row *row = pool->rows; row; row = row->next)
-		if (row->nr_cold)
-			return take_cold(row);
-	return 0;
 }
 
 /*
@@ -219,25 +204,31 @@ static struct row *row_of(const struct kloom__stacks *pool, const char *top, uns
 	return row;
 }
 
-/* To have lain in a cache is not to have been needed. */
-static void give_stack(struct kloom__pool *free, uintptr_t item)
+static void return_cold(struct kloom__pool *free, uintptr_t top)
 {
-	struct kloom__stacks *pool = kloom__container(free, struct kloom__stacks, free);
+	unsigned int index;
+	struct row *row = row_of(stacks_of(free), (char *)top, &index);
 
-	if (item & WAS_COLD) {
-		unsigned int index;
-		struct row *row = row_of(pool, TOP_OF(item), &index);
-
-		set_cold(row, index, index + 1, true);
-	} else {
-		struct warm *warm = (struct warm *)TOP_OF(item) - 1;
-
-		warm->next = pool->warm;
-		pool->warm = warm;
-		pool->nr_warm++;
-		pool->fewest_warm += !!(item & WAS_SURPLUS);
-	}
+	set_cold(row, index, index + 1, true);
 }
+
+/* The pages are given back later, for many adjacent stacks in one system call. */
+static void make_cold(struct kloom__pool *free, uintptr_t top)
+{
+	unsigned int index;
+	struct row *row = row_of(stacks_of(free), (char *)top, &index);
+
+	set_cold(row, index, index + 1, true);
+	kloom__bits_put(row->dirty, index, index + 1, true);
+	row->has_dirty = true;
+}
+
+static const struct kloom__pool_ops pool_ops = {
+	.link_of = link_of,
+	.take_cold = take_cold,
+	.return_cold = return_cold,
+	.make_cold = make_cold,
+};
 
 void kloom__stacks_init(size_t default_size)
 {
@@ -257,13 +248,13 @@ void kloom__stacks_init(size_t default_size)
 			.guard = is_shared ? KLOOM__SMALL_GUARD_SIZE : KLOOM__GUARD_SIZE,
 			.free.caches = caches ? caches + i * executors : NULL,
 			.free.nr_caches = caches ? executors : 0,
-			.free.take = take_stack,
-			.free.give = give_stack,
+			.free.ops = &pool_ops,
 		};
+		pools[i].free.nr_kept = BYTES_KEPT / pools[i].size;
 	}
 	kloom__default_stacks[false] = pools;
 	kloom__default_stacks[true] = pools + NR_SIZES;
-	trim_wanted = false;
+	trim = (struct trim){ 0 };
 	nr_pieces = 0;
 }
 
@@ -304,35 +295,13 @@ int kloom__stack_get(struct kloom__stack *stack, size_t size, bool has_own_tls)
 	struct kloom__stacks *pool = kloom__stacks_for(size, has_own_tls);
 	uintptr_t item = kloom__pool_get(&pool->free) ?: grow_and_get(pool);
 
-	*stack = (struct kloom__stack){ TOP_OF(item), pool->size, pool };
+	*stack = (struct kloom__stack){ (char *)item, pool->size, pool };
 	return item ? 0 : -ENOMEM;
-}
-
-static size_t warm_kept(const struct kloom__stacks *pool)
-{
-	return WARM_BYTES_KEPT / pool->size;
-}
-
-static __attribute__((noinline)) void want_trim_if_too_many(struct kloom__stacks *pool)
-{
-	struct kloom__task *caller = kloom__caller();
-	bool too_many;
-
-	if (trim_wanted)
-		return;
-	kloom__lock(&pool->free.lock, caller);
-	too_many = pool->nr_warm > warm_kept(pool);
-	kloom__unlock(&pool->free.lock, caller);
-	if (too_many && !atomic_exchange(&trim_wanted, true))
-		kloom__notify_manager();
 }
 
 void kloom__stack_put(const struct kloom__stack *stack)
 {
-	struct kloom__stacks *pool = stack->pool;
-
-	if (kloom__pool_put(&pool->free, (uintptr_t)stack->top))
-		want_trim_if_too_many(pool);
+	kloom__pool_put(&stack->pool->free, (uintptr_t)stack->top);
 }
 
 static struct row *first_row(struct kloom__stacks *pool, struct kloom__task *caller)
@@ -343,41 +312,6 @@ static struct row *first_row(struct kloom__stacks *pool, struct kloom__task *cal
 	row = pool->rows;
 	kloom__unlock(&pool->free.lock, caller);
 	return row;
-}
-
-void kloom__stacks_collect(void)
-{
-	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++) {
-		if (first_row(pool, kloom__caller())) {
-			kloom__pool_flush(&pool->free);
-			want_trim_if_too_many(pool);
-		}
-	}
-}
-
-bool kloom__stacks_need_trim(void)
-{
-	return trim_wanted;
-}
-
-static bool cool_one(struct kloom__stacks *pool, struct kloom__task *caller)
-{
-	bool any;
-
-	kloom__lock(&pool->free.lock, caller);
-	any = pool->fewest_warm > warm_kept(pool);
-	if (any) {
-		unsigned int index;
-		struct row *row;
-
-		pool->fewest_warm--;
-		row = row_of(pool, (char *)(pop_warm(pool) + 1), &index);
-		set_cold(row, index, index + 1, true);
-		kloom__bits_put(row->cooled, index, index + 1, true);
-		row->has_cooled = true;
-	}
-	kloom__unlock(&pool->free.lock, caller);
-	return any;
 }
 
 /* How the number of the row's pieces changes if this run is unmapped: by -1, 0 or 1. */
@@ -403,15 +337,15 @@ static bool take_run(struct row *row, struct run *run)
 		run->to = kloom__bits_find(row->cold, run->from, row->nr_stacks, false);
 		if (run->from == run->to)
 			return false;
-	} while (kloom__bits_find(row->cooled, run->from, run->to, true) == run->to);
+	} while (kloom__bits_find(row->dirty, run->from, run->to, true) == run->to);
 
 	if (MIN(run->to, row->never_used) > run->from + TRIM_BATCH) {
 		run->to = run->from + TRIM_BATCH;
-		kloom__bits_put(row->cooled, run->to, run->to + 1, true);
+		kloom__bits_put(row->dirty, run->to, run->to + 1, true);
 	} else if (pieces_added(row, run->from, run->to) >= 0) {
 		run->to = MIN(run->to, row->never_used);
 	}
-	kloom__bits_put(row->cooled, run->from, run->to, false);
+	kloom__bits_put(row->dirty, run->from, run->to, false);
 	set_cold(row, run->from, run->to, false);
 	return true;
 }
@@ -469,44 +403,54 @@ static void drop_row(struct row *row, struct kloom__task *caller)
 	free(row);
 }
 
-/* False if no row has had stacks turn cold. Others only ever add rows, and only at the front. */
+/*
+ * False if no row has a dirty stack. The walk needs no lock, since other threads only add rows, and
+ * only at the front.
+ */
 static bool thin_out_one_row(struct kloom__stacks *pool, struct kloom__task *caller)
 {
 	struct row *row = first_row(pool, caller);
 
-	while (row && !row->has_cooled)
+	while (row && !row->has_dirty)
 		row = row->next;
 	if (!row)
 		return false;
 
-	row->has_cooled = give_back_some(row, caller);
+	row->has_dirty = give_back_some(row, caller);
 	if (kloom__bits_find(row->gone, 0, row->nr_stacks, false) == row->nr_stacks)
 		drop_row(row, caller);
 	return true;
 }
 
-/* True if there is more to do at once. Otherwise a new period of watching the pools begins. */
 bool kloom__stacks_trim(void)
 {
 	struct kloom__task *caller = kloom__caller();
-	int budget = TRIM_BATCH;
 
-	kloom__stacks_collect();
-	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++)
-		while (cool_one(pool, caller))
-			if (!--budget)
-				return true;
-	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++)
-		if (thin_out_one_row(pool, caller))
+	for (; trim.pool < NR_POOLS; trim.pool++, trim.is_aged = false) {
+		struct kloom__stacks *pool = &pools[trim.pool];
+
+		/* Most sizes are never used, and their caches should stay untouched. */
+		if (!first_row(pool, caller))
+			continue;
+		if (!trim.is_aged && kloom__pool_age(&pool->free))
 			return true;
-
-	trim_wanted = false;
-	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++) {
-		kloom__lock(&pool->free.lock, caller);
-		pool->fewest_warm = pool->nr_warm;
-		if (pool->nr_warm > warm_kept(pool))
-			trim_wanted = true;
-		kloom__unlock(&pool->free.lock, caller);
+		trim.is_aged = true;
+		if (thin_out_one_row(pool, caller)) {
+			trim.gave_back = true;
+			return true;
+		}
 	}
+	/* glibc has freed a block for each pthread, but by itself gives back only the top of its heap. */
+	if (trim.gave_back)
+		malloc_trim(0);
+	trim = (struct trim){ 0 };
+	return false;
+}
+
+bool kloom__stacks_need_trim(void)
+{
+	for (struct kloom__stacks *pool = pools; pool < pools + NR_POOLS; pool++)
+		if (kloom__pool_has_surplus(&pool->free))
+			return true;
 	return false;
 }

@@ -25,11 +25,10 @@ static inline bool kloom__stack_suits(const struct kloom__stack *stack, size_t s
 	       (size ? kloom__stacks_for(size, has_own_tls) : kloom__default_stacks[has_own_tls]);
 }
 
-/* For the manager. Takes the executors' free stacks from them, so that a trim sees those too. */
-void kloom__stacks_collect(void);
-
-/* Whether idle stacks hold memory, and a step in giving it back. */
-bool kloom__stacks_need_trim(void);
+/* For the manager, in each round: gives back unused stacks. Call it again while it gives true. */
 bool kloom__stacks_trim(void);
+
+/* Whether later rounds would give back more, even if no task runs meanwhile. */
+bool kloom__stacks_need_trim(void);
 
 #endif /* KLOOM_STACK_H */
