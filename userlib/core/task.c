@@ -101,9 +101,8 @@ static inline struct kloom__task *recycle(unsigned int flags, size_t stack_size)
 	return task;
 }
 
-__attribute__((always_inline)) static inline int make(struct kloom__task **made, bool joinable,
-						      const struct kloom_attr *attr, kloom_fn fn,
-						      void *arg)
+int kloom__task_new(struct kloom__task **made, bool joinable, const struct kloom_attr *attr,
+		    kloom_fn fn, void *arg)
 {
 	struct kloom__task *task;
 	unsigned int flags;
@@ -127,12 +126,6 @@ __attribute__((always_inline)) static inline int make(struct kloom__task **made,
 	return 0;
 }
 
-int kloom__task_new(struct kloom__task **task, bool joinable, const struct kloom_attr *attr,
-		    kloom_fn fn, void *arg)
-{
-	return make(task, joinable, attr, fn, arg);
-}
-
 static void discard(struct kloom__task *task)
 {
 	kloom__resources_free(task);
@@ -154,7 +147,7 @@ int kloom__task_inherit(struct kloom__task *task)
 	return -ENOMEM;
 }
 
-static inline int start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
+int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
 {
 	/* A plain thread has no executor to pass to the new task, so its KLOOM_EAGER is ignored. */
 	unsigned int flags = attr ? flags_of(attr) & ~(kloom__current() ? 0 : KLOOM_EAGER) :
@@ -166,11 +159,6 @@ static inline int start(struct kloom__task *task, const struct kloom_attr *attr,
 	return error;
 }
 
-int kloom__task_start(struct kloom__task *task, const struct kloom_attr *attr, uintptr_t code)
-{
-	return start(task, attr, code);
-}
-
 int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn, void *arg)
 {
 	struct kloom__task *task;
@@ -178,11 +166,11 @@ int kloom_spawn(kloom_task_t *handle, const struct kloom_attr *attr, kloom_fn fn
 
 	if (!kloom__runtime_enter())
 		return -EPERM;
-	error = make(&task, handle, attr, fn, arg) ?: kloom__task_inherit(task);
+	error = kloom__task_new(&task, handle, attr, fn, arg) ?: kloom__task_inherit(task);
 	if (!error) {
 		if (handle)
 			*handle = task->id;
-		error = start(task, attr, (uintptr_t)fn);
+		error = kloom__task_start(task, attr, (uintptr_t)fn);
 	}
 	kloom__runtime_leave();
 	return error;

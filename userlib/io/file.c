@@ -226,7 +226,7 @@ static long ask_back_end(const struct file_io *file, long mode)
 
 	if (!kloom__is_storage_type(file->type) || (!reads && !(mode & O_DIRECT)))
 		return -ENOTBLK;
-	return kloom__storage_request(&args);
+	return kloom__storage_request(kloom__current(), &args);
 }
 
 static ssize_t transfer(int fd, short event, const struct kloom__slice *all, bool vectored,

@@ -65,12 +65,13 @@ static int fetch(struct range *range, int64_t deadline)
 		.operation = KLOOM__FETCH,
 		.offset = range->offset,
 	};
+	struct kloom__task *task = kloom__current();
 	long result;
 
 	if (range->fetched)
 		return 0;
 	range->fetched = args.size;
-	result = kloom__task_may_wait(kloom__current()) ?: kloom__storage_request(&args);
+	result = kloom__task_may_wait(task) ?: kloom__storage_request(task, &args);
 	return result == -ETIME || result == -ECANCELED ? (int)result : 0;
 }
 

@@ -12,18 +12,8 @@ bool kloom__is_storage(int fd)
 	return kloom__is_storage_type(status.st_mode);
 }
 
-static inline long request(const struct kloom__task *task, struct kloom__storage_args *args)
-{
-	args->flags |= kloom__wait_flags(task);
-	return kloom__die_if_killed(kloom__restarting(kloom__backend->storage(args)));
-}
-
-long kloom__storage_request(struct kloom__storage_args *args)
-{
-	return request(kloom__current(), args);
-}
-
-int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done)
+/* Writes what follows the first *done bytes of the parts, in spite of any deadline or cancel. */
+static int finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done)
 {
 	for (size_t size = kloom__parts_size(parts, count); *done < size;) {
 		struct kloom__slice rest;
@@ -42,6 +32,13 @@ int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t of
 	return 0;
 }
 
+int kloom__finish_if_storage(int error, int fd, const struct iovec *parts, int count, size_t *done)
+{
+	if ((error != -ETIME && error != -ECANCELED) || !*done || !kloom__is_storage(fd))
+		return error;
+	return finish_write(fd, parts, count, KLOOM__FILE_POSITION, done);
+}
+
 /*
  * Asks the back end. If that declines, makes the system call with this number, which does the same
  * work.
@@ -53,7 +50,7 @@ static inline long call(struct kloom__storage_args *args, long number)
 
 	if (result)
 		return result;
-	result = args->offset < 0 ? -EINVAL : request(task, args);
+	result = args->offset < 0 ? -EINVAL : kloom__storage_request(task, args);
 	if (result != -ENOTBLK)
 		return result;
 	return kloom__restarting(
@@ -103,7 +100,7 @@ ssize_t kloom_pwrite(int fd, const void *buffer, size_t size, off_t offset, int6
 	 * it.
 	 */
 	done = count;
-	kloom__finish_write(fd, &all, 1, offset, &done);
+	finish_write(fd, &all, 1, offset, &done);
 	return (ssize_t)done;
 }
 

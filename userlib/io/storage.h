@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "userlib/backend/backend.h"
+#include "userlib/core/end.h"
 
 static inline bool kloom__is_storage_type(mode_t type)
 {
@@ -15,10 +16,22 @@ static inline bool kloom__is_storage_type(mode_t type)
 
 bool kloom__is_storage(int fd);
 
-/* For a task that may wait, whose flags it adds. -ENOTBLK leaves the system call to the caller. */
-long kloom__storage_request(struct kloom__storage_args *args);
+/*
+ * Has the back end serve the request, for a caller that has passed kloom__may_wait(). After
+ * -ENOTBLK the caller must make the system call itself.
+ */
+static inline long kloom__storage_request(const struct kloom__task *caller,
+					  struct kloom__storage_args *args)
+{
+	args->flags |= kloom__wait_flags(caller);
+	return kloom__die_if_killed(kloom__restarting(kloom__backend->storage(args)));
+}
 
-/* Writes what follows the first *done bytes of the parts, whatever the deadline or a cancel say. */
-int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done);
+/*
+ * For a loop that has written *done bytes of the parts, and has stopped with this error. Neither a
+ * deadline nor a cancel may cut a write to storage short, so in that case this writes the rest.
+ * Gives the result of the whole write.
+ */
+int kloom__finish_if_storage(int error, int fd, const struct iovec *parts, int count, size_t *done);
 
 #endif /* KLOOM_STORAGE_H */

@@ -53,13 +53,12 @@ ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadl
 	return transfer_parts(fd, POLLOUT, parts, count, deadline);
 }
 
-int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
+static int write_in_steps(int fd, const struct iovec *parts, int count, size_t *done,
+			  int64_t deadline)
 {
-	size_t unwanted = 0, begun = 0; /* how much of the first part is written */
+	size_t begun = 0; /* how much of the first part is written */
 	unsigned int steps = 0;
 
-	done = done ? done : &unwanted;
-	*done = 0;
 	for (;;) {
 		ssize_t moved = begun ? kloom_write(fd, (char *)parts->iov_base + begun,
 						    parts->iov_len - begun, deadline) :
@@ -68,17 +67,25 @@ int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done,
 		if (moved < 0)
 			return moved;
 		*done += moved;
-		if (*done == (size_t)moved && moved < kloom__parts_size(parts, count) && moved &&
-		    kloom__is_storage(fd))
-			return kloom__finish_write(fd, parts, count, KLOOM__FILE_POSITION, done);
 		for (begun += moved; count && begun >= parts->iov_len; parts++, count--)
 			begun -= parts->iov_len;
 		if (!count)
 			return 0;
-		/* A device that takes nothing would be asked for ever. */
+		/* Without an error, a device that takes no bytes would be asked for ever. */
 		if (!moved)
 			return -EIO;
 		if (kloom__overdue(&steps, *done, deadline))
 			return -ETIME;
 	}
+}
+
+int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
+{
+	size_t unwanted;
+	int error;
+
+	done = done ?: &unwanted;
+	*done = 0;
+	error = write_in_steps(fd, parts, count, done, deadline);
+	return kloom__finish_if_storage(error, fd, parts, count, done);
 }

@@ -152,7 +152,7 @@ int kloom_mutex_lock(struct kloom_mutex *mutex, int64_t deadline)
 	return error;
 }
 
-static inline void lock_without_fail(struct kloom_mutex *mutex, struct kloom__task *caller)
+void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
 {
 	if (!change_owner((struct kloom__mutex *)mutex, 0, caller->id))
 		lock_contended((struct kloom__mutex *)mutex, caller, KLOOM_NEVER);
@@ -165,12 +165,7 @@ void kloom_mutex_enter(struct kloom_mutex *mutex)
 	struct kloom__task *caller = kloom__caller();
 
 	if (!kloom__may_wait_for_lock(caller, KLOOM_NEVER) && mutex)
-		lock_without_fail(mutex, caller);
-}
-
-void kloom__mutex_relock(struct kloom_mutex *mutex, struct kloom__task *caller)
-{
-	lock_without_fail(mutex, caller);
+		kloom__mutex_relock(mutex, caller);
 }
 
 /* Unlocking */

@@ -6,7 +6,7 @@
 #include "lifetime.h"
 #include "own_tls.h"
 #include "stack.h"
-#include "stub.h"
+#include "entry.h"
 #include "switch.h"
 #include "sys.h"
 
@@ -42,26 +42,6 @@ struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls
 	return ended;
 }
 
-/* Not inlined, since the caller may be on another thread at each call. */
-static __attribute__((noinline)) bool thread_is_used(void)
-{
-	__asm__ volatile("" ::: "memory");
-	return kloom__thread.is_used;
-}
-
-/*
- * For a task that needs its own thread-local storage but could not be made as a pthread. It moves
- * to a carrier that has run no other task, and keeps that thread for good.
- */
-static __attribute__((noinline)) void take_new_thread(const struct kloom__task *task)
-{
-	while (thread_is_used())
-		kloom__switch(0, KLOOM_IOC_MOVE);
-	kloom__request(KLOOM_IOC_TIE, 0);
-	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, kloom__first_mask_of(task), NULL,
-		       KLOOM__SIGSET_SIZE);
-}
-
 static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
 	struct kloom__frame *frame = (struct kloom__frame *)(task->stack.top - STACK_HEADROOM) - 1;
@@ -80,7 +60,6 @@ static inline int spawn_with_frame(struct kloom__task *task, struct kloom_ioc_sp
 /* When the task begins, it takes a new carrier's thread for its own. */
 static int spawn_for_thread(struct kloom__task *task, struct kloom_ioc_spawn *spawn)
 {
-	kloom__take_new_thread = take_new_thread;
 	*kloom__first_mask_of(task) = kloom__mask_for_child();
 	return spawn_with_frame(task, spawn);
 }

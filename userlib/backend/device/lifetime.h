@@ -5,12 +5,6 @@
 
 #include "userlib/base/record.h"
 
-/* For a task that is to take a thread: the signals that it blocks there. It lies above the first frame. */
-static inline uint64_t *kloom__first_mask_of(const struct kloom__task *task)
-{
-	return (uint64_t *)task->stack.top - 1;
-}
-
 void kloom__lifetimes_init(bool is_cooperative);
 
 struct kloom__task *kloom__device_take_ended(size_t stack_size, bool has_own_tls);

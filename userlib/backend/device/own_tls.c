@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "own_tls.h"
+#include "entry.h"
 #include "stub.h"
 #include "sys.h"
 

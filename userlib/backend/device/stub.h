@@ -19,14 +19,6 @@ struct kloom__task;
 long kloom__switch_from_task(uintptr_t argument, unsigned long request);
 long kloom__switch_from_home(uintptr_t argument, unsigned long request,
 			     struct kloom__carrier *carrier);
-
-/* What a new task's pthread calls, or else where its frame resumes; and what both call. */
-void kloom__pthread_entry(void);
-void kloom__task_entry(void);
-void kloom__task_begin(void);
-
-/* It switches, so it lies above the stub. The spawn of a task that needs it sets this. */
-extern void (*_Atomic kloom__take_new_thread)(const struct kloom__task *task);
 #endif
 
 #endif /* KLOOM_STUB_H */

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The outermost frame of every task, a pthread's too. A backtrace ends here. */
+	.text
+	.type	kloom_task_root, @function
+kloom_task_root:
+	.cfi_startproc
+	.cfi_undefined %rip
+	.globl	kloom__pthread_entry, kloom__task_entry
+	.hidden	kloom__pthread_entry, kloom__task_entry
+kloom__pthread_entry:
+	and	$-16, %rsp
+	xor	%ebp, %ebp
+kloom__task_entry:
+	call	kloom__task_begin
+	ud2
+	.cfi_endproc
+	.size	kloom_task_root, . - kloom_task_root
+
+	.section .note.GNU-stack, "", @progbits
