@@ -3,7 +3,8 @@
 lib-soname := libkloom.so.0
 
 # From the top down. A file calls only into its own folder and those after it.
-lib-layers := $(addprefix userlib/,extra run io sync core backend/threads backend/device backend base)
+lib-layers := $(addprefix userlib/,extra run io sync core backend/threads backend/device \
+	backend/device/pthread backend/device/carrier backend base)
 lib-objects := $(call objects,$(wildcard $(lib-layers:=/*.c) $(lib-layers:=/*-$(ARCH).S)))
 
 .PHONY: lib

@@ -5,7 +5,7 @@
 #include "lib/look.h"
 #include "lib/system.h"
 #include "lib/tasks.h"
-#include "userlib/backend/device/entry.h"
+#include "userlib/backend/device/carrier/entry.h"
 #include "userlib/core/slot.h"
 
 /* Several of the slowest kernel ticks. */

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "helpers.h"
-#include "userlib/backend/device/sys.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 static inline int list(struct kloom_ioc_tasks *page)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "doorbell.h"
 #include "libc.h"
-#include "userlib/backend/device/doorbell.h"
+#include "userlib/backend/device/pthread/doorbell.h"
 
 int doorbell;
 

@@ -8,7 +8,7 @@
 
 #include "entry.h"
 #include "intercept.h"
-#include "userlib/backend/device/doorbell.h"
+#include "userlib/backend/device/pthread/doorbell.h"
 
 static const struct clone_args clone_args = {
 	.flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM,

@@ -13,7 +13,7 @@
 
 #include "intercept.h"
 #include "libc.h"
-#include "userlib/backend/device/doorbell.h"
+#include "userlib/backend/device/pthread/doorbell.h"
 
 /* Bits of a mutex's kind. They are part of glibc's ABI, as processes share them. */
 #define ROBUST 0x10

@@ -3,7 +3,7 @@
  * The library passes its own ids, flags and structs to the module unchanged. This fails the build
  * if they differ from the module's.
  */
-#include "sys.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 #define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours " is not " #theirs)
 #define SAME_FIELD(kind, field) \

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "idle.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 #define IDLE_TIME (3 * KLOOM_SECOND)
 #define SLACK 4096 /* bytes that stay, for the red zone and the task's next calls */

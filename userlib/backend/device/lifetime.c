@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Starts and ends a task: its first frame, and its last switch. */
-#include "carrier.h"
-#include "upcall.h"
-#include "intercept.h"
 #include "lifetime.h"
-#include "own_tls.h"
-#include "stack.h"
-#include "entry.h"
-#include "switch.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/carrier.h"
+#include "userlib/backend/device/carrier/entry.h"
+#include "userlib/backend/device/carrier/stack.h"
+#include "userlib/backend/device/carrier/switch.h"
+#include "userlib/backend/device/carrier/sys.h"
+#include "userlib/backend/device/pthread/intercept.h"
+#include "userlib/backend/device/pthread/own_tls.h"
+#include "userlib/backend/device/pthread/upcall.h"
 
 /*
  * Room above the first frame. perf's copy of a stack lacks the last word, and on arm64 the last 64

@@ -5,9 +5,9 @@
  */
 #include <sys/mman.h>
 
-#include "carrier.h"
 #include "mailbox.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/carrier.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 static struct kloom_mailbox *mailboxes;
 static size_t size;

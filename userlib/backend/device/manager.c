@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "carrier.h"
 #include "idle.h"
 #include "manager.h"
-#include "stack.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/carrier.h"
+#include "userlib/backend/device/carrier/stack.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 #define FIRST_RETRY KLOOM_MILLISECOND
 #define LAST_RETRY KLOOM_SECOND

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "own_tls.h"
-#include "entry.h"
-#include "stub.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/entry.h"
+#include "userlib/backend/device/carrier/stub.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 /* This lies on the spawner's stack, so the child may use it only during its birth. */
 struct birth {

@@ -5,7 +5,7 @@
  * answer as its own pthread, whichever task it is running.
  */
 #include "setxid.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/sys.h"
 #include "userlib/base/handler.h"
 
 /*

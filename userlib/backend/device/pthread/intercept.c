@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "doorbell.h"
-#include "upcall.h"
 #include "intercept.h"
 #include "own_tls.h"
 #include "setxid.h"
-#include "sys.h"
+#include "upcall.h"
+#include "userlib/backend/device/carrier/sys.h"
 #include "userlib/backend/objects.h"
 #include "userlib/base/linked.h"
 

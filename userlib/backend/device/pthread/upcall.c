@@ -7,9 +7,9 @@
  */
 #include "doorbell.h"
 #include "upcall.h"
-#include "preempt.h"
-#include "switch.h"
-#include "sys.h"
+#include "userlib/backend/device/carrier/preempt.h"
+#include "userlib/backend/device/carrier/switch.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 const int *kloom__doorbell;
 bool kloom__has_posix_library;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A new task's first steps. */
 #include "carrier.h"
-#include "sanitizer.h"
 #include "entry.h"
+#include "sanitizer.h"
 #include "stub.h"
 #include "switch.h"
 #include "sys.h"
