@@ -451,6 +451,9 @@ struct kloom_ioc_pthreads {
 	__u32 threads[KLOOM_NR_CAUSES]; /* how many have a thread of their own now, by cause */
 };
 
+/* The close of a clone stores this for each executor, in the array that KLOOM_IOC_CLONE was given. */
+#define KLOOM_NO_DESCRIPTOR 0x7fffffff
+
 #define KLOOM_IOC_TYPE 0xbd
 
 /* For whoever holds the descriptor. */
@@ -481,7 +484,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_HOLD _IOWR(KLOOM_IOC_TYPE, 0x30, struct kloom_ioc_hold)
 #define KLOOM_IOC_RELEASE _IO(KLOOM_IOC_TYPE, 0x31) /* takes an id */
 #define KLOOM_IOC_PROBE _IO(KLOOM_IOC_TYPE, 0x32) /* takes an address */
-#define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33)
+#define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33) /* takes a __s32 *, or 0 */
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
 #define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* counts the tied carriers */
 #define KLOOM_IOC_INTERCEPT _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_intercept)

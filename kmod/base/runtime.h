@@ -118,6 +118,7 @@ struct kloom_runtime {
 	struct kloom_task timer_phase; /* see wait/timer.c */
 	const struct task_struct *prober; /* the thread in kloom_stack_probe(); only compared */
 	bool closed_by_owner; /* at least one descriptor; the owner may still have duplicates */
+	s32 __user *clone_table; /* from KLOOM_IOC_CLONE, or NULL; read and written with no lock */
 	struct mutex setup_lock; /* lets only one setup happen */
 	struct kref refs;
 	struct rcu_head rcu;

@@ -377,6 +377,8 @@ HANDLER(ioctl_clone)
 	struct kloom_runtime *runtime = file->private_data;
 	int fd;
 
+	if (argument)
+		WRITE_ONCE(runtime->clone_table, (s32 __user *)argument);
 	get_file(runtime->file);
 	fd = anon_inode_getfd("[kloom]", file->f_op, runtime, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
@@ -518,7 +520,7 @@ static const struct request requests[] = {
 	REQUEST(HOLD, ioctl_hold, READY_OWNER, .least_size = KLOOM_HOLD_SIZE_VER0),
 	REQUEST(RELEASE, ioctl_release, READY_OWNER),
 	REQUEST(PROBE, ioctl_probe, READY_OWNER),
-	REQUEST(CLONE, ioctl_clone, READY_OWNER, .takes_nothing = true),
+	REQUEST(CLONE, ioctl_clone, READY_OWNER),
 	REQUEST(RUN_AND_TELL, ioctl_run, READY_OWNER),
 	REQUEST(TIED, ioctl_tied, READY_OWNER, .takes_nothing = true),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),

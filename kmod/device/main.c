@@ -28,6 +28,19 @@ static int kloom_open(struct inode *inode, struct file *file)
 }
 
 /*
+ * Another file is about to get the number of a clone that was closed, and might accept requests
+ * that were meant for the module. So the owner's table of descriptors is made to fail them.
+ */
+static void invalidate_clone_table(const struct kloom_runtime *runtime)
+{
+	s32 __user *table = READ_ONCE(runtime->clone_table);
+
+	for (unsigned int i = 0; table && i < runtime->nr_executors; i++)
+		if (put_user(KLOOM_NO_DESCRIPTOR, table + i))
+			return;
+}
+
+/*
  * When the owner exits or execs, the files that its tasks wait on must be closed before its parent
  * hears of that. This cannot be left to the release of the device, whose file may live on in a
  * child, or in a message on a Unix socket.
@@ -44,6 +57,8 @@ static int kloom_flush(struct file *file, fl_owner_t files)
 		kloom_watches_shut_all(&runtime->watches);
 		kloom_io_drain(runtime->mm);
 	} else {
+		if (file != runtime->file)
+			invalidate_clone_table(runtime);
 		kloom_runtime_break_cycles(runtime);
 	}
 	return 0;

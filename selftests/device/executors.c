@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "lib/raw.h"
+#include "lib/seccomp.h"
 #include "lib/tasks.h"
 
 #define CLONE_LINK "anon_inode:[kloom]"
@@ -48,6 +49,19 @@ TEST(clone_that_gets_no_number_holds_nothing)
 	CHECK_SYS(setrlimit(RLIMIT_NOFILE, &limit));
 	CHECK_SYS(close(device));
 	await_module_unused();
+}
+
+TEST(close_of_a_clone_overwrites_an_entry_for_each_executor)
+{
+	int device = raw_runtime(SETUP(.executors = 2)), table[3] = { 0 };
+	long clone = raw(device, KLOOM_IOC_CLONE, table);
+
+	CHECK_EQ(table[0], 0);
+	CHECK_SYS(close((int)clone));
+	CHECK_EQ(table[0], KLOOM_NO_DESCRIPTOR);
+	CHECK_EQ(table[1], KLOOM_NO_DESCRIPTOR);
+	CHECK_EQ(table[2], 0);
+	CHECK_SYS(close((int)raw(device, KLOOM_IOC_CLONE, edge_of_memory())));
 }
 
 struct late_spawn {
@@ -176,6 +190,40 @@ static void *take_number_of_clone(void *unused)
 TEST(file_that_took_the_number_of_a_clone_stays_open)
 {
 	int number = (int)as_int(run(CONFIG(TWO_EXECUTORS), take_number_of_clone, NULL));
+
+	CHECK_EQ(count_open(number, number), 1);
+}
+
+/* In all threads, each ioctl on fd now succeeds and does nothing, as on some FUSE files. */
+static void accept_any_request(int fd)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, CALL_NUMBER),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, fd, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK_OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+			 &(struct sock_fprog){ ARRAY_SIZE(code), code }));
+}
+
+static void *give_clone_number_to_obliging_file(void *unused)
+{
+	int number = CHECK_SYS(dup2(STDERR_FILENO, find_descriptor(CLONE_LINK)));
+
+	(void)unused;
+	accept_any_request(number);
+	CHECK_OK(join_all(spawn_many(4, meet_and_make_requests), 4));
+	return as_ptr(number);
+}
+
+TEST(file_that_took_the_number_of_a_clone_may_accept_any_request)
+{
+	int number = (int)as_int(run(CONFIG(TWO_EXECUTORS, .flags = KLOOM_SHARED_TLS),
+				     give_clone_number_to_obliging_file, NULL));
 
 	CHECK_EQ(count_open(number, number), 1);
 }

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
- * The first executor uses the device itself, and the others clones of it. A program cannot know how
- * many there are, so they keep clear of the numbers that it may choose, and it may close them.
+ * The first executor uses the device itself, and the others use clones of it. A program cannot know
+ * how many clones there are. So they keep clear of the low numbers that it may choose for its own
+ * files, and it is allowed to close them.
+ *
+ * After such a close another file may take the number, and might even accept kloom's requests. So
+ * when a clone is closed, the module overwrites kloom__clones with a number that is never open. The
+ * next request fails, and kloom__clones_recheck() fills the table in again.
  */
 #include <fcntl.h>
 #include <stddef.h>
@@ -12,18 +17,21 @@
 #include "uapi/kloom.h"
 #include "userlib/base/arch.h"
 
-/* Clones take at most one in so many of the descriptors that the program may have. */
+/* Clones take at most this fraction of the descriptors that the program may have. */
 #define DESCRIPTORS_PER_CLONE 16
 
-/* They end here if they can. Higher numbers would make the table of descriptors large. */
+/* Clones get numbers just below this. Higher numbers would enlarge the process's table of files. */
 #define USUAL_LIMIT 1024
 
 int kloom__clones[KLOOM__MAX_EXECUTORS];
-static unsigned int nr_clones;
+
+/* The device, and then the clones that were made. The program may have closed some of them. */
+static int opened[KLOOM__MAX_EXECUTORS];
+static unsigned int nr_clones, nr_executors;
 
 static int open_clone(int device, int lowest)
 {
-	int clone = (int)kloom__syscall(SYS_ioctl, device, KLOOM_IOC_CLONE, 0), moved;
+	int clone = (int)kloom__syscall(SYS_ioctl, device, KLOOM_IOC_CLONE, kloom__clones), moved;
 
 	if (clone < 0)
 		return clone;
@@ -40,32 +48,37 @@ void kloom__clones_open(int device, unsigned int executors)
 	kloom__syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
 	wanted = MIN(executors - 1, limit.rlim_cur / DESCRIPTORS_PER_CLONE);
 	end = MIN(limit.rlim_cur, USUAL_LIMIT);
-	kloom__clones[0] = device;
+	opened[0] = device;
+	nr_executors = executors;
 	while (nr_clones < wanted) {
 		int clone =
 			open_clone(device, (int)(end - MIN(wanted, end / DESCRIPTORS_PER_CLONE)));
 
 		if (clone < 0)
 			break;
-		kloom__clones[++nr_clones] = clone;
+		opened[++nr_clones] = clone;
 	}
-	for (unsigned int i = nr_clones + 1; i < executors; i++)
-		kloom__clones[i] = kloom__clones[i % (nr_clones + 1)];
+	for (unsigned int i = 0; i < executors; i++)
+		kloom__clones[i] = opened[i % (nr_clones + 1)];
 }
 
-/* Its inode is that of every anonymous file, so it has to be asked. */
+/*
+ * All anonymous files share an inode, so the file has to be asked. Success alone proves nothing,
+ * since another file may accept any request.
+ */
 static bool is_clone(int fd)
 {
 	struct kloom_ioc_class first = { 0 };
 
-	return fd != kloom__clones[0] && !kloom__syscall(SYS_ioctl, fd, KLOOM_IOC_CLASS, &first);
+	return !kloom__syscall(SYS_ioctl, fd, KLOOM_IOC_CLASS, &first) &&
+	       first.weight == KLOOM_WEIGHT_DEFAULT;
 }
 
 void kloom__clones_close(void)
 {
 	for (; nr_clones; nr_clones--)
-		if (is_clone(kloom__clones[nr_clones]))
-			kloom__syscall(SYS_close, kloom__clones[nr_clones]);
+		if (is_clone(opened[nr_clones]))
+			kloom__syscall(SYS_close, opened[nr_clones]);
 	kloom__clones_share(-1);
 }
 
@@ -75,12 +88,17 @@ void kloom__clones_share(int device)
 		__atomic_store_n(&kloom__clones[i], device, __ATOMIC_RELAXED);
 }
 
-bool kloom__clone_replace_if_lost(int fd)
+bool kloom__clones_recheck(int fd)
 {
-	if (!nr_clones || fd == kloom__clones[0] || is_clone(fd))
+	if (!nr_clones || fd == opened[0] || is_clone(fd))
 		return false;
-	for (unsigned int i = 1; i < KLOOM__MAX_EXECUTORS; i++)
-		if (kloom__clones[i] == fd)
-			__atomic_store_n(&kloom__clones[i], kloom__clones[0], __ATOMIC_RELAXED);
+	for (unsigned int i = 0; i < nr_executors; i++) {
+		int *entry = &kloom__clones[i], own = opened[i % (nr_clones + 1)];
+
+		/* Check again after the store, which may have undone what a close has just written. */
+		__atomic_store_n(entry, is_clone(own) ? own : opened[0], __ATOMIC_SEQ_CST);
+		if (!is_clone(own))
+			__atomic_store_n(entry, opened[0], __ATOMIC_SEQ_CST);
+	}
 	return true;
 }

@@ -51,7 +51,7 @@ bool kloom__request_needs_retry(long error, int fd)
 	    error == -ENOTSOCK || error == -EINPROGRESS)
 		return false;
 	exit_if_device_closed();
-	return fd >= 0 && kloom__clone_replace_if_lost(fd);
+	return fd >= 0 && kloom__clones_recheck(fd);
 }
 
 /*
