@@ -90,6 +90,19 @@ TASK_TEST(a_write_that_an_error_stops_tells_how_far_it_got, STEPWISE)
 	CHECK_EQ(done, 1000);
 }
 
+TASK_TEST(a_deadline_does_not_hide_the_error_after_a_short_write, STEPWISE)
+{
+	const struct iovec all = { bytes, LOTS };
+	size_t done;
+
+	signal(SIGXFSZ, SIG_IGN);
+	CHECK_SYS(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ LOTS - 1, LOTS - 1 }));
+	CHECK_EQ(kloom_write_all(new_file(), bytes, LOTS, &done, 0), -EFBIG);
+	CHECK_EQ(done, LOTS - 1);
+	CHECK_EQ(kloom_writev_all(new_file(), &all, 1, &done, 0), -EFBIG);
+	CHECK_EQ(done, LOTS - 1);
+}
+
 TASK_TEST(a_cancelled_task_begins_nothing, STEPWISE)
 {
 	int fd = new_file(), source = new_file();

@@ -357,6 +357,12 @@ TASK_TEST(blocking_eventfd_serves_one_reader_for_each_token, STEPWISE)
 	CHECK_SYS(eventfd_write(fd, 3));
 }
 
+/* A poll before the read would wait, since the eventfd is empty. */
+TASK_TEST(short_read_of_an_eventfd_fails_at_once, STEPWISE)
+{
+	CHECK_EQ(read_byte(CHECK_SYS(eventfd(0, 0)), 0), -EINVAL);
+}
+
 /* The eventfd polls as writable all the while. */
 TASK_TEST(eventfd_write_that_never_fits_keeps_its_deadline, STEPWISE)
 {
