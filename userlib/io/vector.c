@@ -81,7 +81,7 @@ static int write_in_steps(int fd, const struct iovec *parts, int count, size_t *
 
 int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
 {
-	size_t unwanted;
+	size_t unwanted = 0;
 	int error;
 
 	done = done ?: &unwanted;
