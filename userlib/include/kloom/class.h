@@ -32,10 +32,7 @@ KLOOM_API int kloom_set_class(kloom_class_t id);
 /* How long tasks that could run have waited for a CPU, since kloom_run() began. */
 struct kloom_delays {
 	uint64_t total; /* nanoseconds */
-	/*
-	 * counts[n] is the number of delays under 2^n microseconds that no earlier bucket counts.
-	 * The last bucket counts all the rest.
-	 */
+	/* counts[n]: delays under 2^n us that no earlier bucket has. The last has all the rest. */
 	uint64_t counts[KLOOM_DELAYS_BUCKETS];
 };
 
