@@ -4,7 +4,7 @@
  * can take.
  */
 #include "fuzz.h"
-#include "userlib/backend/device/sys.h"
+#include "userlib/backend/device/carrier/sys.h"
 
 #define WORKER_STACK_SIZE (1 << 20)
 
