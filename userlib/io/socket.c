@@ -68,7 +68,7 @@ static long attempt_accept(struct kloom__io *io)
 	 * A socket that does not listen may never poll as ready, though accept() fails on it at
 	 * once.
 	 */
-	if (!kloom__poll_now(io->fd, POLLIN) && listens(io->fd))
+	if (!(io->ready & POLLIN) && !kloom__poll_now(io->fd, POLLIN) && listens(io->fd))
 		return -EAGAIN;
 	result = accept_live(kloom__container(io, struct accepting, io));
 	/*
