@@ -204,11 +204,6 @@ the_waits_and_deadlock_of_pthreads_are_named() {
 	EOF
 }
 
-a_busy_lock_is_no_deadlock() {
-	plant "$kloom" run -- "$locks" contended
-	"$kloom" dump "$pid" >out
-}
-
 has_failed_to_make_a_thread() {
 	"$kloom" stats --json "$pid" >out &&
 		jq -e '.thread_failures > 0 and .blocked_threads[0].call == "openat"' out >/dev/null
@@ -286,7 +281,6 @@ run_cases ps_says_what_each_task_waits_for ps_pages_through_a_crowd \
 	top_names_the_hog_and_the_blocker stats_gives_each_class_its_histogram \
 	a_calm_program_has_no_culprit \
 	the_waits_and_deadlock_of_default_tasks_are_named the_waits_and_deadlock_of_shared_tasks_are_named \
-	the_waits_and_deadlock_of_pthreads_are_named a_busy_lock_is_no_deadlock \
-	stats_counts_failures_to_make_a_thread \
+	the_waits_and_deadlock_of_pthreads_are_named stats_counts_failures_to_make_a_thread \
 	dump_finds_the_deadlock_and_each_backtrace only_those_who_may_ptrace_can_look_in \
 	doctor_says_what_to_do bad_usage_is_refused

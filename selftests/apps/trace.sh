@@ -49,8 +49,8 @@ trace_attaches_and_names_the_tasks_that_exist() {
 }
 
 trace_attaches_under_kloom_run() {
-	plant "$kloom" run -- "$top/build/selftests/programs/locks" contended
-	await a_short_trace_shows contender
+	plant "$kloom" run -- "$top/build/selftests/programs/locks" ticking
+	await a_short_trace_shows ticker
 }
 
 # attach NAME: returns once the planted program is being traced, with the command's id in $tracer.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Usage: locks default | shared | pthreads [starved]; or locks contended
+ * Usage: locks default | shared | pthreads [starved]; or locks ticking
  * Waits and deadlocks for the tools to name, in tasks of that kind or in pthreads. A starved
  * program instead blocks in opening the file "fifo", with no right to make threads. None of them
  * ever ends.
@@ -264,14 +264,10 @@ static void plant_in_pthreads(void)
 	lock_pthread_mutex(&ring_plain);
 }
 
-/* These wait for each other all the time, but no two do so at the same moment. */
-static void *contend(void *unused)
+static void *tick(void *unused)
 {
-	while (!pthread_mutex_lock(&plain)) {
-		usleep(100);
-		CHECK_OK(pthread_mutex_unlock(&plain));
-		usleep(1);
-	}
+	while (!usleep(1000))
+		continue;
 	return unused;
 }
 
@@ -304,9 +300,8 @@ int main(int argc, char **argv)
 		return kloom_run(&config, is_starved ? starve : plant_in_tasks, NULL, NULL);
 
 	makes_pthreads = true;
-	if (!strcmp(mode, "contended")) {
-		for (int i = 0; i < 20; i++)
-			start("contender", contend, NULL);
+	if (!strcmp(mode, "ticking")) {
+		start("ticker", tick, NULL);
 		announce();
 	} else if (is_starved) {
 		starve(NULL);
