@@ -451,7 +451,7 @@ struct kloom_ioc_pthreads {
 	__u32 threads[KLOOM_NR_CAUSES]; /* how many have a thread of their own now, by cause */
 };
 
-/* The close of a clone stores this for each executor, in the array that KLOOM_IOC_CLONE was given. */
+/* Closing a clone stores this for each executor, in the array that KLOOM_IOC_CLONE was given. */
 #define KLOOM_NO_DESCRIPTOR 0x7fffffff
 
 #define KLOOM_IOC_TYPE 0xbd

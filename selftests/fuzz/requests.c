@@ -135,7 +135,9 @@ void map_mailboxes(void)
 
 static void clone_device(void)
 {
-	int clone = (int)raw(pick_device(), KLOOM_IOC_CLONE, 0);
+	static int32_t table[1024];
+	const uintptr_t tables[] = { 0, (uintptr_t)table, 1, -sizeof(table[0]) };
+	int clone = (int)raw(pick_device(), KLOOM_IOC_CLONE, tables[below(ARRAY_SIZE(tables))]);
 
 	dup3(clone, FIRST_DEVICE + one_in(2), one_in(2) ? O_CLOEXEC : 0);
 	close(clone);
