@@ -25,7 +25,7 @@
  *   bits 24-63  the generation, as in the task's id
  *
  * Whoever records an awaited event clears all the awaited bits in the same exchange. That caller
- * then owns the task, and must queue it. So one atomic change settles the race between a wake, a
+ * then owns the task, and must queue it. So one atomic change decides the race between a wake, a
  * deadline and a cancel.
  */
 #define KLOOM_EVENT_WAKE KLOOM_WAIT_WAKE
