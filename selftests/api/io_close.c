@@ -186,6 +186,20 @@ TASK_TEST(write_all_never_goes_on_in_the_new_file, STEPWISE)
 	}
 }
 
+TASK_TEST(cancelled_write_all_leaves_a_new_regular_file_alone, STEPWISE)
+{
+	int file = CHECK_SYS(memfd_create("new", 0));
+	kloom_task_t writer;
+
+	unix_pair(fds);
+	writer = spawn_eager(write_a_megabyte, as_ptr(fds[0]));
+	await_waiters();
+	CHECK_SYS(dup2(file, fds[0]));
+	CHECK_OK(kloom_cancel(writer));
+	CHECK_LT(join(writer), 0);
+	CHECK_EQ(lseek(file, 0, SEEK_END), 0);
+}
+
 TASK_TEST(woken_acceptor_never_takes_from_the_new_listener, STEPWISE)
 {
 	struct sockaddr_in old, address;

@@ -12,8 +12,7 @@ bool kloom__is_storage(int fd)
 	return kloom__is_storage_type(status.st_mode);
 }
 
-/* Writes what follows the first *done bytes of the parts, in spite of any deadline or cancel. */
-static int finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done)
+int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done)
 {
 	for (size_t size = kloom__parts_size(parts, count); *done < size;) {
 		struct kloom__slice rest;
@@ -30,13 +29,6 @@ static int finish_write(int fd, const struct iovec *parts, int count, int64_t of
 		*done += moved;
 	}
 	return 0;
-}
-
-int kloom__finish_if_storage(int error, int fd, const struct iovec *parts, int count, size_t *done)
-{
-	if ((error != -ETIME && error != -ECANCELED) || !*done || !kloom__is_storage(fd))
-		return error;
-	return finish_write(fd, parts, count, KLOOM__FILE_POSITION, done);
 }
 
 /*
@@ -100,7 +92,7 @@ ssize_t kloom_pwrite(int fd, const void *buffer, size_t size, off_t offset, int6
 	 * it.
 	 */
 	done = count;
-	finish_write(fd, &all, 1, offset, &done);
+	kloom__finish_write(fd, &all, 1, offset, &done);
 	return (ssize_t)done;
 }
 

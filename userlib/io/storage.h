@@ -28,10 +28,10 @@ static inline long kloom__storage_request(const struct kloom__task *caller,
 }
 
 /*
- * For a loop that has written *done bytes of the parts, and has stopped with this error. Neither a
- * deadline nor a cancel may cut a write to storage short, so in that case this writes the rest.
- * Gives the result of the whole write.
+ * Writes what follows the first *done bytes of the parts, in spite of any deadline, cancel or kill,
+ * since a write to storage is never torn. The caller must ask kloom__is_storage() right after its
+ * first write: after a wait, the number may be another file's.
  */
-int kloom__finish_if_storage(int error, int fd, const struct iovec *parts, int count, size_t *done);
+int kloom__finish_write(int fd, const struct iovec *parts, int count, int64_t offset, size_t *done);
 
 #endif /* KLOOM_STORAGE_H */

@@ -102,7 +102,8 @@ ssize_t kloom_write(int fd, const void *buf, size_t size, int64_t deadline)
 	return transfer_bytes(POLLOUT, fd, buf, size, deadline);
 }
 
-static int write_in_steps(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)
+/* Writes what follows the first *done bytes. */
+static int write_rest(int fd, const char *buf, size_t size, size_t *done, int64_t deadline)
 {
 	unsigned int steps = 0;
 
@@ -112,20 +113,17 @@ static int write_in_steps(int fd, const char *buf, size_t size, size_t *done, in
 		/* Without an error, a device that takes no bytes would be asked for ever. */
 		if (count <= 0)
 			return count ? (int)count : -EIO;
+		if (!*done && (size_t)count < size && kloom__is_storage(fd)) {
+			const struct iovec all = { (void *)buf, size };
+
+			*done = count;
+			return kloom__finish_write(fd, &all, 1, KLOOM__FILE_POSITION, done);
+		}
 		*done += count;
 		if (*done < size && kloom__overdue(&steps, *done, deadline))
 			return -ETIME;
 	}
 	return 0;
-}
-
-/* Writes what follows the first *done bytes. */
-static int write_rest(int fd, const void *buf, size_t size, size_t *done, int64_t deadline)
-{
-	const struct iovec all = { (void *)buf, size };
-	int error = write_in_steps(fd, buf, size, done, deadline);
-
-	return error ? kloom__finish_if_storage(error, fd, &all, 1, done) : 0;
 }
 
 int kloom_write_all(int fd, const void *buf, size_t size, size_t *done, int64_t deadline)

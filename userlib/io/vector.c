@@ -53,12 +53,13 @@ ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadl
 	return transfer_parts(fd, POLLOUT, parts, count, deadline);
 }
 
-static int write_in_steps(int fd, const struct iovec *parts, int count, size_t *done,
-			  int64_t deadline)
+int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
 {
-	size_t begun = 0; /* how much of the first part is written */
+	size_t unwanted, begun = 0; /* how much of the first part is written */
 	unsigned int steps = 0;
 
+	done = done ?: &unwanted;
+	*done = 0;
 	for (;;) {
 		ssize_t moved = begun ? kloom_write(fd, (char *)parts->iov_base + begun,
 						    parts->iov_len - begun, deadline) :
@@ -67,6 +68,9 @@ static int write_in_steps(int fd, const struct iovec *parts, int count, size_t *
 		if (moved < 0)
 			return moved;
 		*done += moved;
+		if (*done == (size_t)moved && moved < kloom__parts_size(parts, count) && moved &&
+		    kloom__is_storage(fd))
+			return kloom__finish_write(fd, parts, count, KLOOM__FILE_POSITION, done);
 		for (begun += moved; count && begun >= parts->iov_len; parts++, count--)
 			begun -= parts->iov_len;
 		if (!count)
@@ -77,15 +81,4 @@ static int write_in_steps(int fd, const struct iovec *parts, int count, size_t *
 		if (kloom__overdue(&steps, *done, deadline))
 			return -ETIME;
 	}
-}
-
-int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
-{
-	size_t unwanted = 0;
-	int error;
-
-	done = done ?: &unwanted;
-	*done = 0;
-	error = write_in_steps(fd, parts, count, done, deadline);
-	return kloom__finish_if_storage(error, fd, parts, count, done);
 }

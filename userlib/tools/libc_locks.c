@@ -25,6 +25,7 @@
 #define COND_WAITERS_SHIFT 3
 
 #define MAX_THREAD_ID (1 << 22)
+#define LAST_JOIN_STATE 3
 #define MAX_WAITERS (1U << 23)
 #define MAX_COND_SEQUENCE (1ULL << 44) /* more than any count of waits, and less than a pointer */
 
@@ -128,14 +129,14 @@ static bool fits_semaphore(const struct futex_wait *futex, struct libc_lock *loc
 	       semaphore.shared == (futex->is_shared ? FUTEX_PRIVATE_FLAG : 0);
 }
 
-/* The word holds a pthread's id until that pthread ends. */
+/* The word holds a pthread's id until that pthread ends. From glibc 2.43 on it holds a state. */
 static bool fits_join(const struct futex_wait *futex, struct libc_lock *lock)
 {
 	*lock = (struct libc_lock){ .kind = "pthread_join",
 				    .address = futex->word,
 				    .owner = (pid_t)futex->value,
 				    .is_join = true };
-	return futex->is_like_glibcs && futex->is_shared &&
+	return futex->is_like_glibcs && futex->is_shared && futex->value > LAST_JOIN_STATE &&
 	       (is_pthread_id(futex->value) ||
 		!access(format("/proc/%d/task/%u", futex->process->pid, futex->value).text, F_OK));
 }

@@ -90,7 +90,7 @@ void kloom__clones_share(int device)
 
 bool kloom__clones_recheck(int fd)
 {
-	if (!nr_clones || fd == opened[0] || is_clone(fd))
+	if ((!nr_clones && fd != KLOOM_NO_DESCRIPTOR) || fd == opened[0] || is_clone(fd))
 		return false;
 	for (unsigned int i = 0; i < nr_executors; i++) {
 		int *entry = &kloom__clones[i], own = opened[i % (nr_clones + 1)];
