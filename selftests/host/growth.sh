@@ -14,7 +14,7 @@ programs_outlive_a_new_field_in_each_struct() {
 	cp -r "$top"/{Kbuild,kmod,scripts,uapi} "$dir/"
 	# An exchange ends in a transfer, and grows with it.
 	sed -i '/^struct kloom_ioc_exchange/,/^};/b; s/^};/\t__u64 added;\n};/' "$dir/uapi/kloom.h"
-	expect "$(grep -c added "$dir/uapi/kloom.h")" $(($(grep -c '^struct' "$top/uapi/kloom.h") - 1))
+	expect "$(grep -c 'u64 added;' "$dir/uapi/kloom.h")" $(($(grep -c '^struct' "$top/uapi/kloom.h") - 1))
 	module=$("$dir/scripts/module" "$("$top/scripts/kernel" "$kernel")/build")
 
 	MAKEFLAGS='' make -s -C "$top" build/selftests/abi_1
