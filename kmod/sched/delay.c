@@ -48,7 +48,9 @@ void kloom_delay_sample(struct kloom_delays *delays, struct kloom_task *task, un
 	histogram->sampled_at = now;
 	histogram->order = clamp_t(int, histogram->order + 1 - excess, 0, MAX_ORDER);
 	length = 1 << histogram->order;
-	place = hash_64(now, 32) * (u64)length >> 32;
+	/* The clock alone would not do: a load with a steady rhythm can lock on to a hash of it. */
+	histogram->random = (histogram->random + now) * GOLDEN_RATIO_64;
+	place = (histogram->random >> 32) * length >> 32;
 	delays->until_sample[id] = histogram->rest + place + 1;
 	histogram->rest = length - place - 1;
 }

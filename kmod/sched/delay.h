@@ -9,6 +9,7 @@ struct kloom_histogram {
 	u64 counts[KLOOM_DELAY_BUCKETS];
 	u64 total; /* nanoseconds */
 	u64 sampled_at; /* when the last sample began */
+	u64 random; /* from which the place of the next sample is drawn */
 	u8 order; /* the present run has 1 << order delays */
 	u8 rest; /* how many delays of that run come after its sample */
 };

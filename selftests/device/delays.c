@@ -83,14 +83,14 @@ TASK_TEST(a_sleep_is_no_delay, ONE_EXECUTOR)
 /* If the module timed every nth delay, it would time either all of the long delays or none. */
 TASK_TEST(samples_stand_for_all_though_delays_have_a_rhythm, ONE_COOPERATIVE)
 {
-	const int rounds = 4000;
+	const int rounds = 20000;
 	uint64_t slow = count_from(0, 4), switches;
 
 	spawn(yield_until_released, NULL);
 	for (int round = 0; round < rounds; round++) {
 		keep_cpu_for(20 * USEC);
-		for (int i = 0; i < 8; i++)
-			kloom_yield();
+		kloom_yield();
+		kloom_yield();
 	}
 	released = true;
 	slow = count_from(0, 4) - slow;

@@ -28,6 +28,7 @@ static atomic_bool *time_to_end;
 static void *exec_true(void *unused)
 {
 	(void)unused;
+	load_is_in_exec = true;
 	execl("/bin/true", "true", NULL);
 	FAIL("exec: %s", strerror(errno));
 }

@@ -27,9 +27,20 @@ static inline void load_block(void)
 	usleep(1000 * slowdown());
 }
 
+/* Set by a test before one of the load's threads begins an exec. */
+static atomic_bool load_is_in_exec;
+
+/* Linux makes no thread while the process is in an exec, which is about to end the caller. */
+static inline void load_expect_thread(int error)
+{
+	while (error == -EAGAIN && load_is_in_exec)
+		load_sleep();
+	CHECK_OK(error);
+}
+
 static inline void load_bind(void)
 {
-	CHECK_OK(kloom_bind());
+	load_expect_thread(kloom_bind());
 	load_sleep();
 	kloom_unbind();
 }
@@ -67,7 +78,10 @@ static inline void load_kill(void)
 
 static inline void load_end_a_thread(void)
 {
-	join(spawn_with(ATTR(.flags = KLOOM_BOUND), give_back, NULL));
+	kloom_task_t task;
+
+	load_expect_thread(kloom_spawn(&task, ATTR(.flags = KLOOM_BOUND), give_back, NULL));
+	join(task);
 	load_sleep();
 }
 
