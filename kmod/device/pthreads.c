@@ -102,17 +102,12 @@ unlock:
  */
 static struct kloom_pthread *get_native_pthread(struct kloom_runtime *runtime, u32 slot)
 {
-	struct kloom_identity *identity;
 	struct kloom_pthread *pthread;
 	struct kloom_task *task;
 
 	rcu_read_lock_sched();
 	task = kloom_task_in(&runtime->tasks, slot);
-	/* Pairs with the release in pthread/birth.c. */
-	identity = task ? smp_load_acquire(&task->identity) : NULL;
-	pthread = identity ? container_of(identity, struct kloom_pthread, identity) : NULL;
-	if (pthread && !kref_get_unless_zero(&pthread->refs))
-		pthread = NULL;
+	pthread = task ? kloom_pthread_of_task(task) : NULL;
 	rcu_read_unlock_sched();
 	return pthread;
 }

@@ -25,7 +25,7 @@ struct kept_signal {
  * whole machine.
  */
 static struct hlist_head pthreads[1 << 14];
-static DEFINE_SPINLOCK(pthreads_lock); /* guards changes to the table, and the next two */
+static DEFINE_SPINLOCK(pthreads_lock); /* guards the table, and the next two */
 static pid_t last_id = KLOOM_LAST_PTHREAD_ID;
 static unsigned int nr_pthreads;
 
@@ -39,7 +39,8 @@ static struct kloom_pthread *look_up(pid_t id)
 {
 	struct kloom_pthread *pthread;
 
-	hlist_for_each_entry_rcu(pthread, bucket_of(id), by_id, lockdep_is_held(&pthreads_lock))
+	lockdep_assert_held(&pthreads_lock);
+	hlist_for_each_entry(pthread, bucket_of(id), by_id)
 		if (pthread->id == id)
 			break;
 	return pthread;
@@ -49,10 +50,15 @@ static void pthread_free(struct kref *refs)
 {
 	struct kloom_pthread *pthread = container_of(refs, struct kloom_pthread, refs);
 
+	spin_lock(&pthreads_lock);
+	hlist_del(&pthread->by_id);
+	nr_pthreads--;
+	spin_unlock(&pthreads_lock);
+
 	if (pthread->is_native)
 		kloom_process_put(pthread->process);
 	mutex_destroy(&pthread->lock);
-	kfree_rcu(pthread, rcu);
+	kfree(pthread);
 }
 
 void kloom_pthread_put(struct kloom_pthread *pthread)
@@ -76,7 +82,7 @@ static bool publish(struct kloom_pthread *pthread, struct kloom_process *process
 		last_id = last_id < KLOOM_LAST_PTHREAD_ID ? last_id + 1 : KLOOM_FIRST_PTHREAD_ID;
 		if (!look_up(last_id)) {
 			pthread->id = last_id;
-			hlist_add_head_rcu(&pthread->by_id, bucket_of(last_id));
+			hlist_add_head(&pthread->by_id, bucket_of(last_id));
 			nr_pthreads++;
 			break;
 		}
@@ -157,12 +163,31 @@ struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pi
 
 	if (!kloom_may_be_pthread_id(id))
 		return NULL;
-	rcu_read_lock();
+	spin_lock(&pthreads_lock);
 	pthread = look_up(id);
-	if (pthread && (pthread->process != process || !kref_get_unless_zero(&pthread->refs)))
+	if (pthread && (pthread->process != process || READ_ONCE(pthread->ended) ||
+			!kref_get_unless_zero(&pthread->refs)))
 		pthread = NULL;
-	rcu_read_unlock();
+	spin_unlock(&pthreads_lock);
 	return pthread;
+}
+
+/*
+ * Takes a reference to the pthread that a default task is, or returns NULL. A task forgets its
+ * identity before it drops its reference, and the record is freed only after the table's lock has
+ * been taken. So a record that is seen here under that lock is still there.
+ */
+struct kloom_pthread *kloom_pthread_of_task(const struct kloom_task *task)
+{
+	struct kloom_identity *identity;
+
+	spin_lock(&pthreads_lock);
+	/* Pairs with the release in pthread/birth.c. */
+	identity = smp_load_acquire(&task->identity);
+	if (identity && !kref_get_unless_zero(&kloom_pthread_of(identity)->refs))
+		identity = NULL;
+	spin_unlock(&pthreads_lock);
+	return identity ? kloom_pthread_of(identity) : NULL;
 }
 
 static void free_signal(struct kloom_pthread *pthread, struct kept_signal *signal)
@@ -191,16 +216,18 @@ static void discard_signal(struct kloom_pthread *pthread, int number)
 static struct kloom_pthread *next_with_signals(const struct kloom_process *process,
 					       unsigned int bucket, pid_t after)
 {
-	struct kloom_pthread *pthread, *next = NULL;
+	struct kloom_pthread *pthread, *next;
 
 	spin_lock(&pthreads_lock);
-	hlist_for_each_entry(pthread, &pthreads[bucket], by_id)
-		/* A signal that races with this read counts as sent after the discard. */
-		if (pthread->process == process && data_race(pthread->nr_signals) &&
-		    pthread->id > after && (!next || pthread->id < next->id))
-			next = pthread;
-	if (next)
-		kref_get(&next->refs);
+	/* A pthread that has just lost its last reference has no signals on the next pass. */
+	do {
+		next = NULL;
+		hlist_for_each_entry(pthread, &pthreads[bucket], by_id)
+			/* A signal that races with this read counts as sent after the discard. */
+			if (pthread->process == process && data_race(pthread->nr_signals) &&
+			    pthread->id > after && (!next || pthread->id < next->id))
+				next = pthread;
+	} while (next && !kref_get_unless_zero(&next->refs));
 	spin_unlock(&pthreads_lock);
 	return next;
 }
@@ -229,11 +256,6 @@ void kloom_pthreads_discard_signal(const struct kloom_process *process, int numb
  */
 void kloom_pthread_end(struct kloom_pthread *pthread)
 {
-	spin_lock(&pthreads_lock);
-	hlist_del_rcu(&pthread->by_id);
-	nr_pthreads--;
-	spin_unlock(&pthreads_lock);
-
 	mutex_lock(&pthread->lock);
 	WRITE_ONCE(pthread->ended, true);
 	pthread->thread = NULL;

@@ -41,7 +41,7 @@ struct kloom_stopped {
  * registers are on its stack. It holds a reference to its struct kloom_process.
  *
  * A pthread holds a reference to its own record until it ends, and so does whoever has looked the
- * record up. The record is freed an RCU grace period after the last reference has gone.
+ * record up. The record keeps its id until the last reference has gone.
  */
 struct kloom_pthread {
 	/*
@@ -105,7 +105,6 @@ struct kloom_pthread {
 	u16 cause;
 
 	struct kref refs;
-	struct rcu_head rcu;
 	struct kloom_stopped stopped[]; /* one element for a crew pthread, and none if native */
 };
 
@@ -146,6 +145,7 @@ struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned 
 struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process,
 					       unsigned long thread_pointer, int __user *exit_word);
 struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pid_t id);
+struct kloom_pthread *kloom_pthread_of_task(const struct kloom_task *task);
 void kloom_pthread_end(struct kloom_pthread *pthread);
 void kloom_pthread_put(struct kloom_pthread *pthread);
 bool kloom_signal_is_ignored(int number);
