@@ -106,39 +106,44 @@ static bool may_not_fit(const struct kloom_call *call, const struct sock *sk)
 	return has_vector(call) || call->args[2] > READ_ONCE(sk->sk_sndbuf) / 4;
 }
 
-/*
- * A wrong yes costs only time, since begin() checks again. So for TCP a look at the socket's queues
- * replaces the poll. The other files that are served can be polled in the probe, because none of
- * them sleeps in its poll.
- */
-static bool file_would_wait(const struct kloom_call *call, struct file *file)
+/* A wrong yes costs only time, since begin() checks again. So a look at the queues will do. */
+static bool tcp_would_wait(const struct kloom_call *call, struct file *file, const struct sock *sk)
 {
-	const struct socket *socket = sock_from_file(file);
-	const struct sock *sk = socket ? socket->sk : NULL;
-	bool sends = writes(call);
-
-	if (sk && sk_is_tcp(sk) && sends)
+	if (file->f_flags & O_NONBLOCK)
+		return false;
+	if (writes(call))
 		return (may_not_fit(call, sk) || !sk_stream_is_writeable(sk)) &&
-		       is_served(call, file, socket);
-	if (sk && sk_is_tcp(sk))
-		return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
-		       !(file->f_flags & O_NONBLOCK) && !(flags_of(call) & ~READ_FLAGS);
+		       !(flags_of(call) & ~WRITE_FLAGS);
+	return skb_queue_empty_lockless(&sk->sk_receive_queue) && !(flags_of(call) & ~READ_FLAGS);
+}
+
+/* None of the other files that are served sleeps in its poll, so the probe can poll them. */
+static noinline bool other_file_would_wait(const struct kloom_call *call, struct file *file,
+					   const struct socket *socket)
+{
+	if (kloom_is_storage(file))
+		return kloom_file_call_would_wait(call, file);
 	return is_served(call, file, socket) &&
-	       ((sk && sends && may_not_fit(call, sk)) || !kloom_poll_file(file, events_of(call)));
+	       ((socket && writes(call) && may_not_fit(call, socket->sk)) ||
+		!kloom_poll_file(file, events_of(call)));
 }
 
 static bool would_wait(const struct kloom_call *call)
 {
 	struct fd fd = fdget(call->args[0]);
 	struct file *file = fd_file(fd);
-	bool waits = file && (kloom_is_storage(file) ? kloom_file_call_would_wait :
-						       file_would_wait)(call, file);
+	const struct socket *socket = file ? sock_from_file(file) : NULL;
+	bool waits;
 
+	if (socket && socket->sk && sk_is_tcp(socket->sk))
+		waits = tcp_would_wait(call, file, socket->sk);
+	else
+		waits = file && other_file_would_wait(call, file, socket);
 	fdput(fd);
 	return waits;
 }
 
-static bool import_vector(struct kloom_waiting *waiting, const struct iovec __user *parts,
+static noinline bool import_vector(struct kloom_waiting *waiting, const struct iovec __user *parts,
 			  unsigned long count)
 {
 	struct kloom_transfer_state *transfer = &waiting->transfer;
@@ -150,7 +155,7 @@ static bool import_vector(struct kloom_waiting *waiting, const struct iovec __us
 			    &transfer->parts, &transfer->rest) > 0;
 }
 
-static bool import_message(struct kloom_waiting *waiting)
+static noinline bool import_message(struct kloom_waiting *waiting)
 {
 	struct user_msghdr __user *user = kloom_call_pointer(&waiting->call, 1);
 	struct kloom_transfer_state *transfer = &waiting->transfer;

@@ -53,13 +53,18 @@ static bool can_wait_as_task(const struct call_facts *facts)
 	return facts->member->carrier || kloom_may_be_task(facts->member);
 }
 
+static bool is_read_or_write(struct kloom_rule rule)
+{
+	return rule.kind == KLOOM_WAITS_IN_TRANSFER || rule.kind == KLOOM_WAITS_ON_STORAGE;
+}
+
 static long decide_wait(const struct call_facts *facts)
 {
 	bool is_epoll = facts->rule.kind == KLOOM_WAITS_IN_EPOLL;
 
 	if (!can_wait_as_task(facts) ||
 	    (is_epoll && READ_ONCE(facts->process->epoll_needs_thread)) ||
-	    (facts->rule.kind != KLOOM_WAITS_ON_STORAGE &&
+	    (!is_read_or_write(facts->rule) &&
 	     !kloom_waits_of(facts->rule)->would_wait(&facts->call)))
 		return LET_THROUGH;
 	return is_epoll && facts->call.nr != __NR_epoll_pwait2 ? TRY : SERVE;
@@ -93,7 +98,7 @@ static long decide_yield(const struct call_facts *facts)
 	return carrier && READ_ONCE(carrier->executor->rq.nr_queued) ? SERVE : LET_THROUGH;
 }
 
-static long decide_clone(const struct call_facts *facts)
+static noinline long decide_clone(const struct call_facts *facts)
 {
 	const struct kloom_call *call = &facts->call;
 	u64 flags = (u32)call->args[0];
@@ -139,7 +144,7 @@ static long decide_id(const struct call_facts *facts, pid_t id)
 	return LET_THROUGH;
 }
 
-static long decide_path(const struct call_facts *facts)
+static noinline long decide_path(const struct call_facts *facts)
 {
 	char start[sizeof(KLOOM_PROC)] = "";
 
@@ -320,7 +325,7 @@ static long decide_for_native(struct call_facts *facts)
 	return decide(facts);
 }
 
-static long decide_in_native_process(struct call_facts *facts)
+static noinline long decide_in_native_process(struct call_facts *facts)
 {
 	long answer = KLOOM_REAL;
 
@@ -343,7 +348,7 @@ static long decide_in_native_process(struct call_facts *facts)
  * again. Returns true if the call is now left to Linux, and false if it has to be decided on as
  * usual.
  */
-static bool finish_redo(struct call_facts *facts, struct pt_regs *regs)
+static noinline bool finish_redo(struct call_facts *facts, struct pt_regs *regs)
 {
 	struct kloom_member *member = facts->member;
 	enum kloom_verdict verdict = member->redo;
@@ -441,12 +446,8 @@ void kloom_classify_call(struct kloom_process *process, struct pt_regs *regs)
 	}
 	if (facts.member && unlikely(facts.member->redo) && finish_redo(&facts, regs))
 		return;
-	/*
-	 * Most reads of files find their bytes in the page cache. Such a read does not wait, so
-	 * there is no need to find out which pthread makes it.
-	 */
-	if (facts.rule.kind == KLOOM_WAITS_ON_STORAGE &&
-	    !kloom_storage_waits.would_wait(&facts.call))
+	/* Most reads and writes do not wait, and then it does not matter which pthread calls. */
+	if (is_read_or_write(facts.rule) && !kloom_waits_of(facts.rule)->would_wait(&facts.call))
 		return;
 	facts.pthread = facts.member ? facts.member->pthread : NULL;
 	/* Pairs with the release in kloom_process_provide_futexes(). */

@@ -93,7 +93,7 @@ static long begin_closing(struct kloom_process *process)
 	return 0;
 }
 
-static long answer_doorbell(struct kloom_member *member)
+static noinline long answer_doorbell(struct kloom_member *member)
 {
 	const unsigned long *args = member->call.args;
 
@@ -133,7 +133,7 @@ static bool is_native_id(const struct kloom_process *process, pid_t id)
  * otherwise through Linux. The caller's id is read from where glibc keeps it, because the libc
  * layer may have put the thread's id there for the duration of the call.
  */
-static long serve_owned_lock(struct kloom_member *member)
+static noinline long serve_owned_lock(struct kloom_member *member)
 {
 	const struct kloom_pthread *pthread = kloom_native_caller(member->process);
 	u32 __user *word = kloom_call_pointer(&member->call, 0);
@@ -233,7 +233,7 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
  * Returns true if the call was an epoll wait that was tried with a zero time-out and found no
  * event, so that it still has to be served.
  */
-static bool follow_up(struct kloom_member *member)
+static noinline bool follow_up(struct kloom_member *member)
 {
 	struct pt_regs *regs = current_pt_regs();
 	long result = syscall_get_return_value(current, regs);

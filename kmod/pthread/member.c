@@ -95,6 +95,19 @@ void kloom_block_all_signals(sigset_t *earlier)
 	sigprocmask(SIG_SETMASK, &all, earlier);
 }
 
+static noinline void make_again(struct kloom_member *member, const struct kloom_call *call,
+				long result)
+{
+	struct pt_regs *regs = current_pt_regs();
+
+	member->amended = *call;
+	member->call_address = instruction_pointer(regs);
+	member->redo = result;
+	kloom_block_all_signals(&member->own_mask);
+	kloom_call_read(&member->call, regs, member->amended.nr);
+	kloom_call_rewind(&member->call);
+}
+
 /*
  * Ends a call that the probe has skipped, with a result or a verdict. A module cannot make a system
  * call itself. So for KLOOM_REAL and KLOOM_RETRY the thread goes back to the same instruction, and
@@ -103,20 +116,10 @@ void kloom_block_all_signals(sigset_t *earlier)
  */
 void kloom_member_conclude(struct kloom_member *member, const struct kloom_call *call, long result)
 {
-	struct pt_regs *regs = current_pt_regs();
-
-	if (result == KLOOM_DONE)
-		return;
-	if (likely(result != KLOOM_REAL && result != KLOOM_RETRY)) {
+	if (unlikely(result == KLOOM_REAL || result == KLOOM_RETRY))
+		make_again(member, call, result);
+	else if (result != KLOOM_DONE)
 		kloom_call_return(call, result);
-		return;
-	}
-	member->amended = *call;
-	member->call_address = instruction_pointer(regs);
-	member->redo = result;
-	kloom_block_all_signals(&member->own_mask);
-	kloom_call_read(&member->call, regs, member->amended.nr);
-	kloom_call_rewind(&member->call);
 }
 
 static int io_priority_of(struct task_struct *thread)

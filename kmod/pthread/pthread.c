@@ -481,8 +481,10 @@ void kloom_pthread_load(struct kloom_pthread *pthread)
 	mutex_lock(&pthread->lock);
 	kloom_context_load(&pthread->stopped->context);
 	memcpy(current->comm, pthread->name, sizeof(pthread->name));
-	sigprocmask(SIG_SETMASK, &pthread->identity.blocked, NULL);
-	kloom_pthread_give_signals(pthread);
+	if (!sigequalsets(&current->blocked, &pthread->identity.blocked))
+		sigprocmask(SIG_SETMASK, &pthread->identity.blocked, NULL);
+	if (unlikely(pthread->nr_signals))
+		kloom_pthread_give_signals(pthread);
 	WRITE_ONCE(pthread->thread, current);
 	mutex_unlock(&pthread->lock);
 	if (unlikely(READ_ONCE(pthread->needs_thread)))
