@@ -55,7 +55,7 @@ ssize_t kloom_writev(int fd, const struct iovec *parts, int count, int64_t deadl
 
 int kloom_writev_all(int fd, const struct iovec *parts, int count, size_t *done, int64_t deadline)
 {
-	size_t unwanted, begun = 0; /* how much of the first part is written */
+	size_t unwanted = 0, begun = 0; /* how much of the first part is written */
 	unsigned int steps = 0;
 
 	done = done ?: &unwanted;
