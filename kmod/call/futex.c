@@ -538,6 +538,7 @@ static long interrupt(struct kloom_waiting *waiting)
 static long sleep_on_thread(struct kloom_waiting *waiting)
 {
 	bool expired;
+	long result;
 
 	WRITE_ONCE(waiting->waker.thread, current);
 	for (;;) {
@@ -548,10 +549,8 @@ static long sleep_on_thread(struct kloom_waiting *waiting)
 		schedule();
 	}
 	__set_current_state(TASK_RUNNING);
-	end(waiting);
-	if (waiting->futex.woken)
-		return 0;
-	return expired ? -ETIMEDOUT : interrupt(waiting);
+	result = give_up(waiting, expired ? -ETIME : -EINTR);
+	return result == -EINTR ? interrupt(waiting) : result;
 }
 
 /*
