@@ -11,7 +11,11 @@ static _Atomic pid_t reserved_thread;
 static void *avoid_reserved_thread(void *index)
 {
 	while (!released) {
-		CHECK_NE(real_thread(), reserved_thread);
+		pid_t reserved = reserved_thread, thread = real_thread();
+
+		/* This task may have changed threads meanwhile, as the reservation began or ended. */
+		if (reserved == reserved_thread)
+			CHECK_NE(thread, reserved);
 		if (as_int(index) % 2)
 			block_thread(200);
 		CHECK_OK(kloom_sleep(500 * USEC * slowdown()));
