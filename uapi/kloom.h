@@ -49,6 +49,7 @@
 #define KLOOM_FEATURE_DISPATCH (1 << 9) /* interception, and tasks that are pthreads */
 #define KLOOM_FEATURE_STORAGE (1 << 10) /* KLOOM_IOC_STORAGE, KLOOM_TRANSFER_STORAGE */
 #define KLOOM_FEATURE_CAUSES (1 << 11) /* thread_failures, FOR_CALL, PTHREAD of a default task */
+#define KLOOM_FEATURES ((KLOOM_FEATURE_CAUSES << 1) - 1) /* all of the above */
 
 struct kloom_ioc_version {
 	__u32 abi;

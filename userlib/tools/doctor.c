@@ -112,11 +112,6 @@ static struct finding check_device(const struct utsname *system)
 
 static struct finding check_version(const struct utsname *system)
 {
-	const uint64_t needed =
-		KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
-		KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-		KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-		KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE | KLOOM_FEATURE_CAUSES;
 	struct kloom_ioc_version version = { 0 };
 	int device = open(DEVICE, O_RDWR | O_CLOEXEC);
 
@@ -125,11 +120,11 @@ static struct finding check_version(const struct utsname *system)
 		ioctl(device, KLOOM_IOC_VERSION, &version);
 		close(device);
 	}
-	if (version.abi == KLOOM_ABI && (version.features & needed) == needed)
+	if (version.abi == KLOOM_ABI && (version.features & KLOOM_FEATURES) == KLOOM_FEATURES)
 		return (struct finding){ .found = format("ABI %u", version.abi) };
 	return fault(
-		format("the module has ABI %u and features %#llx, but this release needs %u and %#lx",
-		       version.abi, version.features, KLOOM_ABI, needed)
+		format("the module has ABI %u and features %#llx, but this release needs %u and %#x",
+		       version.abi, version.features, KLOOM_ABI, KLOOM_FEATURES)
 			.text,
 		"sudo rmmod kloom && sudo modprobe kloom  # with both from one release");
 }

@@ -82,14 +82,8 @@ static int open_above_stdio(void)
 
 static int check_version(struct kloom_ioc_version *version)
 {
-	const uint64_t needed = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS |
-				KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_DELAYS | KLOOM_FEATURE_HOLD |
-				KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-				KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE |
-				KLOOM_FEATURE_CAUSES;
-
 	if (kloom__request(KLOOM_IOC_VERSION, (uintptr_t)version) || version->abi != KLOOM_ABI ||
-	    (version->features & needed) != needed)
+	    (version->features & KLOOM_FEATURES) != KLOOM_FEATURES)
 		return -EPROTO;
 	return 0;
 }
