@@ -51,13 +51,19 @@ fault:
 	return -EFAULT;
 }
 
+static noinline __maybe_unused int kloom_copy_other_size(void *to, size_t size,
+							 const void __user *from, size_t given)
+{
+	return copy_struct_from_user(to, size, from, given);
+}
+
 /* size is that of the module's struct, and given is that of the caller's. */
 static __always_inline int kloom_copy_in(void *to, size_t size, const void __user *from,
 					 size_t given)
 {
 	if (likely(given == size))
 		return kloom_copy_words(to, from, size);
-	return copy_struct_from_user(to, size, from, given);
+	return kloom_copy_other_size(to, size, from, given);
 }
 
 /*

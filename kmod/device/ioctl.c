@@ -58,10 +58,7 @@ HANDLER(ioctl_version)
 {
 	static const struct kloom_ioc_version version = {
 		.abi = KLOOM_ABI,
-		.features = KLOOM_FEATURE_PREEMPT | KLOOM_FEATURE_STACKS | KLOOM_FEATURE_INSPECT |
-			    KLOOM_FEATURE_CLASSES | KLOOM_FEATURE_POSIX | KLOOM_FEATURE_DELAYS |
-			    KLOOM_FEATURE_HOLD | KLOOM_FEATURE_MAILBOX | KLOOM_FEATURE_ORDINARY |
-			    KLOOM_FEATURE_DISPATCH | KLOOM_FEATURE_STORAGE | KLOOM_FEATURE_CAUSES,
+		.features = KLOOM_FEATURES,
 		.max_runtimes = KLOOM_MAX_RUNTIMES,
 		.max_tasks = KLOOM_MAX_TASKS,
 		.max_executors = KLOOM_MAX_EXECUTORS,
@@ -614,8 +611,15 @@ long kloom_ioctl(struct file *file, unsigned int number, unsigned long argument)
 		return ioctl_wait(file, carrier, argument, sizeof(struct kloom_ioc_wait));
 	if (unlikely(kloom_has_mail(carrier->executor)))
 		return deliver_and_handle(file, carrier, number, argument);
-	/* A short cut: going through the table would make a yield cost 4% more. */
+	/*
+	 * A short cut for the other requests that tasks make all the time. Going through the table
+	 * costs 30 to 45 instructions, which is 4% of a yield.
+	 */
 	if (number == KLOOM_IOC_YIELD && !argument)
 		return kloom_switch_yield(carrier);
+	if (number == KLOOM_IOC_RECEIVE)
+		return ioctl_receive(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
+	if (number == KLOOM_IOC_SEND)
+		return ioctl_send(file, carrier, argument, sizeof(struct kloom_ioc_transfer));
 	return handle(file, carrier, TASK, number, argument);
 }

@@ -416,20 +416,17 @@ static bool is_at_thread_entry(const struct call_facts *facts, struct pt_regs *r
 		       facts->process->settings.thread_entry;
 }
 
-void kloom_classify_call(struct kloom_process *process, struct pt_regs *regs)
+void kloom_classify_call(struct kloom_process *process, struct pt_regs *regs,
+			 struct kloom_rule rule)
 {
 	struct call_facts facts __uninitialized;
-	int nr = syscall_get_nr(current, regs);
 	long decision;
 
-	facts.rule = kloom_rule_of_number(nr);
-	if (facts.rule.kind == KLOOM_HARMLESS ||
-	    (facts.rule.kind == KLOOM_USES_STATE && !READ_ONCE(process->library.end)) ||
+	if ((rule.kind == KLOOM_USES_STATE && !READ_ONCE(process->library.end)) ||
 	    !caller_belongs_to(process))
 		return;
-	kloom_call_read(&facts.call, regs, nr);
-	if (facts.rule.kind == KLOOM_DEPENDS)
-		facts.rule = kloom_rule_by_arguments(&facts.call);
+	kloom_call_read(&facts.call, regs, syscall_get_nr(current, regs));
+	facts.rule = rule.kind == KLOOM_DEPENDS ? kloom_rule_by_arguments(&facts.call) : rule;
 	facts.process = process;
 	if (facts.rule.kind == KLOOM_HARMLESS || is_at_thread_entry(&facts, regs))
 		return;

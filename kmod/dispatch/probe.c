@@ -24,34 +24,38 @@ static bool ever_registered;
 static struct tracepoint *sys_enter, *process_exit;
 
 /*
- * A quick test that needs no look-up of the process. It also covers the device's requests that
- * switch or spawn a task, which are by far the commonest calls of a program that uses the library.
+ * Whether an ioctl is one of the device's requests that switch or spawn a task. They are by far the
+ * commonest calls of a program that uses the library, and need no look-up of the process.
  */
-static __always_inline bool is_plainly_harmless(const struct pt_regs *regs, long nr)
+static __always_inline bool switches_or_spawns(const struct pt_regs *regs)
 {
 	unsigned long args[6];
 
-	if (nr != __NR_ioctl)
-		return kloom_rule_of_number(nr).kind == KLOOM_HARMLESS;
 	kloom_regs_get_args(regs, args);
 	return (u16)args[1] >> 4 == (u16)KLOOM_IOC_YIELD >> 4 || (u32)args[1] == KLOOM_IOC_SPAWN;
 }
 
-static noinline void classify_if_intercepted(struct pt_regs *regs)
+static noinline void classify_if_intercepted(struct pt_regs *regs, struct kloom_rule rule)
 {
 	struct kloom_process *process;
 
 	rcu_read_lock_sched_notrace();
 	process = kloom_process_of(current->mm);
 	if (unlikely(process))
-		kloom_classify_call(process, regs);
+		kloom_classify_call(process, regs, rule);
 	rcu_read_unlock_sched_notrace();
 }
 
 static void call_entered(void *unused, struct pt_regs *regs, long nr)
 {
-	if (!is_plainly_harmless(regs, nr))
-		classify_if_intercepted(regs);
+	struct kloom_rule rule;
+
+	if (nr == __NR_ioctl && switches_or_spawns(regs))
+		return;
+	/* nr may be stale, since an earlier probe may have changed the call. */
+	rule = kloom_rule_of_number(syscall_get_nr(current, regs));
+	if (rule.kind != KLOOM_HARMLESS)
+		classify_if_intercepted(regs, rule);
 }
 
 /*

@@ -149,9 +149,10 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 		long result;
 
 		raw_spin_lock_irq(&executor->lock);
-		/* No task is charged for the time that it took to find work. */
-		carrier->charged = kloom_carrier_clock(carrier);
 		task = take_next(executor, carrier);
+		/* No task is charged for the time that it took to find work. */
+		if (likely(task))
+			carrier->charged = kloom_carrier_clock(carrier);
 		raw_spin_unlock_irq(&executor->lock);
 		if (likely(task)) {
 			/* If there was work for this carrier, there may be some for another. */
@@ -457,6 +458,7 @@ static noinline long suspend_and_switch(struct kloom_carrier *carrier)
 {
 	struct kloom_task *task = carrier->task;
 
+	carrier->calls = 0;
 	leave_task(carrier, task);
 	suspend(carrier, task, 0, true);
 	return __schedule_task(carrier);

@@ -11,7 +11,7 @@
 #include "sched/delay.h"
 
 /* Runs grow until they last this long, or have 1 << MAX_ORDER delays. */
-#define RUN_TIME (100 * NSEC_PER_USEC)
+#define RUN_TIME (250 * NSEC_PER_USEC)
 #define MAX_ORDER 6
 
 /*

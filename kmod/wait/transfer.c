@@ -33,11 +33,13 @@ static __always_inline long move_bytes(struct socket *socket, bool sends, void _
 	long result;
 
 	/*
-	 * Clear only around the iterator. Clearing the whole struct would compile to a string
-	 * instruction, which is slow to start.
+	 * Clear only around the iterator, and in short pieces. A longer piece would compile to a
+	 * string instruction, which is slow to start.
 	 */
 	memset(&message, 0, offsetof(struct msghdr, msg_iter));
-	memset_after(&message, 0, msg_iter);
+	memset((void *)&message + offsetofend(struct msghdr, msg_iter), 0,
+	       offsetof(struct msghdr, msg_flags) - offsetofend(struct msghdr, msg_iter));
+	memset_after(&message, 0, msg_flags);
 	message.msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 	result = kloom_import_buffer(sends ? WRITE : READ, buffer, size, &vector,
 				     &message.msg_iter);
@@ -328,12 +330,6 @@ static __always_inline long receive(struct kloom_task *task, struct file *file,
 	return begin_wait(task, transfer);
 }
 
-static noinline long receive_from_socket(struct kloom_task *task, struct file *file,
-					 const struct kloom_ioc_transfer *transfer)
-{
-	return receive(task, file, transfer);
-}
-
 long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
 {
 	struct file *file = fget(transfer->fd);
@@ -341,7 +337,7 @@ long kloom_receive(struct kloom_task *task, const struct kloom_ioc_transfer *tra
 	if (file && unlikely(!S_ISSOCK(file_inode(file)->i_mode)) &&
 	    transfer->flags & KLOOM_TRANSFER_STORAGE && is_plain(transfer))
 		return kloom_receive_from_file(task, file, transfer);
-	return receive_from_socket(task, file, transfer);
+	return receive(task, file, transfer);
 }
 
 long kloom_send(struct kloom_task *task, const struct kloom_ioc_transfer *transfer)
