@@ -23,6 +23,8 @@
 #define RWLOCK_LARGEST_FUTEX 3
 #define COND_IS_SHARED 0x1
 #define COND_WAITERS_SHIFT 3
+#define COND_OLD_WORDS 40 /* the offset of the futex words */
+#define COND_NEW_WORDS 32
 
 #define MAX_THREAD_ID (1 << 22)
 #define LAST_JOIN_STATE 3
@@ -98,21 +100,41 @@ static bool fits_rwlock(const struct futex_wait *futex, struct libc_lock *lock)
 	       fits_rwlock_at(futex, offsetof(rwlock, __readers), lock);
 }
 
-/* The word is either element of __g_signals. __wseq goes up by two with each wait. */
-static bool fits_cond(const struct futex_wait *futex, struct libc_lock *lock)
+/*
+ * A pthread_cond_t begins with two counters, and has its count of waiters just before its two futex
+ * words. words_at is the offset of those words. The sequence goes up by two with each wait.
+ */
+static bool fits_cond_at(const struct futex_wait *futex, size_t words_at, struct libc_lock *lock)
 {
-	size_t offset = offsetof(struct __pthread_cond_s, __g_signals) + futex->word % sizeof(long);
-	struct __pthread_cond_s cond;
-	uint64_t waiters, sequence;
+	union {
+		struct {
+			uint64_t sequence, group_start;
+		};
+		uint32_t words[sizeof(pthread_cond_t) / sizeof(uint32_t)];
+	} cond;
+	uint32_t references, waiters;
 
-	if (!futex->is_like_glibcs || !read_object(futex, offset, &cond, sizeof(cond), lock))
+	if (!futex->is_like_glibcs ||
+	    !read_object(futex, words_at + futex->word % sizeof(long), &cond, sizeof(cond), lock))
 		return false;
 	lock->kind = "pthread_cond";
-	waiters = cond.__wrefs >> COND_WAITERS_SHIFT;
-	sequence = cond.__wseq.__value64;
-	return waiters && waiters < MAX_WAITERS && waiters <= sequence / 2 &&
-	       sequence < MAX_COND_SEQUENCE && cond.__g1_start.__value64 <= sequence &&
-	       (cond.__wrefs & COND_IS_SHARED) == futex->is_shared;
+	references = cond.words[words_at / sizeof(uint32_t) - 1];
+	waiters = references >> COND_WAITERS_SHIFT;
+	return waiters && waiters < MAX_WAITERS && waiters <= cond.sequence / 2 &&
+	       cond.sequence < MAX_COND_SEQUENCE && cond.group_start <= cond.sequence &&
+	       (references & COND_IS_SHARED) == futex->is_shared;
+}
+
+/*
+ * glibc 2.41 moved the words, and distributions have put that change into older versions. So the
+ * process may have the other layout than this program. Ours is the likelier, if both fit.
+ */
+static bool fits_cond(const struct futex_wait *futex, struct libc_lock *lock)
+{
+	const size_t ours = offsetof(struct __pthread_cond_s, __g_signals);
+
+	return fits_cond_at(futex, ours, lock) ||
+	       fits_cond_at(futex, ours == COND_OLD_WORDS ? COND_NEW_WORDS : COND_OLD_WORDS, lock);
 }
 
 /* No header has the fields of a sem_t. */
