@@ -89,6 +89,12 @@ ROWS = {
         (Figure("round_trip", "instructions for a round trip", most_of_native=0.92),
          Figure("bytes", "bytes for a connection", most_of_native=0.65), THREADS),
         ("echo_client", "echo_c"), vm="--icount"),
+    # A round of 1,000 connections takes about as long as TCP delays an ACK, so the side that is a
+    # little slower pays for extra ACKs. With 500 neither side does.
+    "cost-trip": Row(
+        partial(plain.echo, [BUILT / "echo_c"], 500, 40, True),
+        (Figure("round_trip", "instructions for a round trip", most_of_native=1),),
+        ("echo_client", "echo_c"), vm="--icount"),
     "cost-create": Row(
         partial(plain.pthreads, "create", 1000),
         (Figure("by_thread", "instructions to create and join", most_of_native=0.45),
