@@ -31,6 +31,20 @@ gdb_shows_the_tasks_of_a_live_process() {
 	await deadlock_has_formed
 }
 
+all_wait_for_locks() {
+	"$kloom" ps "$pid" >out && (($(grep -cE ' on-(rwlock|readers|sem|waitgroup) +waiting' out) == 4))
+}
+
+gdb_tells_the_kinds_of_lock_apart() {
+	plant "$locks" default
+	await all_wait_for_locks
+	run_gdb -p "$pid"
+	expect_line tasks '"on-rwlock": parked, rwlock .*, held by .* "holder" \|'
+	expect_line tasks '"on-readers": parked, rwlock .*, held for reading \|'
+	expect_line tasks '"on-sem": parked, sem 0x'
+	expect_line tasks '"on-waitgroup": parked, waitgroup 0x'
+}
+
 gdb_finds_the_overflow_in_a_core_file() {
 	local pattern
 
@@ -121,8 +135,8 @@ valgrind_is_refused_with_a_message() {
 	expect_line err 'Valgrind and shadow stacks need KLOOM_BACKEND=threads'
 }
 
-run_cases gdb_shows_the_tasks_of_a_live_process gdb_finds_the_overflow_in_a_core_file \
-	gdb_steps_over_waits_and_stays_in_the_task \
+run_cases gdb_shows_the_tasks_of_a_live_process gdb_tells_the_kinds_of_lock_apart \
+	gdb_finds_the_overflow_in_a_core_file gdb_steps_over_waits_and_stays_in_the_task \
 	perf_call_graphs_end_at_the_tasks_entry the_sanitizer_makes_no_false_report \
 	what_tasks_hold_at_exit_is_no_leak the_sanitizer_catches_real_faults \
 	valgrind_is_refused_with_a_message

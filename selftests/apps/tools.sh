@@ -6,7 +6,6 @@
 # shellcheck source=selftests/lib/culprits.sh
 . "${0%/*}/../lib/culprits.sh"
 
-locks=$top/build/selftests/programs/locks
 # An address or a task's id.
 at='0x[0-9a-f]+'
 

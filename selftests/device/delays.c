@@ -83,7 +83,7 @@ TASK_TEST(a_sleep_is_no_delay, ONE_EXECUTOR)
 /* If the module timed every nth delay, it would time either all of the long delays or none. */
 TASK_TEST(samples_stand_for_all_though_delays_have_a_rhythm, ONE_COOPERATIVE)
 {
-	const int rounds = 20000;
+	const int rounds = 40000;
 	uint64_t slow = count_from(0, 4), switches;
 
 	spawn(yield_until_released, NULL);
@@ -111,7 +111,7 @@ TASK_TEST(a_preempted_task_is_delayed, ONE_EXECUTOR)
 		 * The tasks' first delays differ widely, so they must begin too far apart for one
 		 * sample to stand for two.
 		 */
-		keep_cpu_for(200 * USEC);
+		keep_cpu_for(300 * USEC);
 	}
 	CHECK_OK(kloom_sleep(100 * MSEC));
 	/* Three of them wait at any time. */

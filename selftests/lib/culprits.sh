@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
-# For the tests that look into selftests/programs/culprits.c.
+# For the tests that look into culprits.c and locks.c, in selftests/programs/.
 
 # shellcheck source=selftests/lib/helpers.sh
 . "${BASH_SOURCE[0]%/*}/helpers.sh"
 
 kloom=$top/build/kloom
 culprits=$top/build/selftests/programs/culprits
-# One of its tasks' names, as the tools must show it.
+# shellcheck disable=SC2034 # for the tests
+locks=$top/build/selftests/programs/locks
+# One of the names of culprits' tasks, as the tools must show it.
 # shellcheck disable=SC2034 # for the tests
 odd_name='<a&"b">?[2J??é'
 unset DEBUGINFOD_URLS
