@@ -432,14 +432,18 @@ DISK_TEST(syncs_hold_no_thread_and_those_of_one_file_are_shared)
 
 	fd = disk_open(0);
 	dirty(fd);
+	/* Newer kernels sync a loop device's file when they attach it. */
+	disk->syncs = 0;
 	disk_hold();
 	CHECK_EQ(kloom_fsync(fd, soon()), -ETIME);
 	tasks = gather(sync_by_any_call);
 	CHECK_EQ(look_at(tasks[0]).waits_for, KLOOM_FOR_SYNC);
 	disk_release();
 	CHECK_OK(join_all(tasks, CROWD));
-	if (!disk_folder())
-		CHECK(disk->syncs == 1 || disk->syncs == 2);
+	if (!disk_folder()) {
+		CHECK_GE(disk->syncs, 1);
+		CHECK_LE(disk->syncs, 2);
+	}
 }
 
 static void *sync_own_file(void *i)
