@@ -136,7 +136,7 @@ static void pass_wake_on(wait_queue_head_t *queue, __poll_t events)
 }
 
 /* A queue that sends POLLFREE is freed only after a grace period, so RCU keeps it valid here. */
-static void remove_hook(struct kloom_call_hook *hook)
+static __always_inline void remove_hook(struct kloom_call_hook *hook)
 {
 	wait_queue_head_t *queue;
 

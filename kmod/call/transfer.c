@@ -49,7 +49,7 @@ static __poll_t events_of(const struct kloom_call *call)
 	return writes(call) ? WRITE_EVENTS : READ_EVENTS;
 }
 
-static bool socket_is_served(const struct socket *socket, bool sends)
+static __always_inline bool socket_is_served(const struct socket *socket, bool sends)
 {
 	const struct sock *sk = socket->sk;
 	int state;
@@ -150,8 +150,7 @@ static noinline bool import_vector(struct kloom_waiting *waiting, const struct i
 
 	if (count > UIO_MAXIOV)
 		return false;
-	transfer->parts = &transfer->one_part;
-	return import_iovec(writes(&waiting->call) ? WRITE : READ, parts, count, 1,
+	return import_iovec(transfer->sends ? WRITE : READ, parts, count, 1,
 			    &transfer->parts, &transfer->rest) > 0;
 }
 
@@ -163,7 +162,7 @@ static noinline bool import_message(struct kloom_waiting *waiting)
 
 	if (copy_from_user(&message, user, sizeof(message)) ||
 	    (message.msg_name && message.msg_namelen < 0) ||
-	    (writes(&waiting->call) && (message.msg_name || message.msg_controllen)))
+	    (transfer->sends && (message.msg_name || message.msg_controllen)))
 		return false;
 	transfer->address = message.msg_name;
 	transfer->address_size = &user->msg_namelen;
@@ -186,7 +185,7 @@ static bool import(struct kloom_waiting *waiting)
 		transfer->address_size = kloom_call_pointer(call, 5);
 	}
 	return call->args[2] && call->args[2] <= MAX_RW_COUNT &&
-	       !kloom_import_buffer(writes(call) ? WRITE : READ, kloom_call_pointer(call, 1),
+	       !kloom_import_buffer(transfer->sends ? WRITE : READ, kloom_call_pointer(call, 1),
 				    call->args[2], &transfer->one_part, &transfer->rest);
 }
 
@@ -266,7 +265,6 @@ static long block(struct kloom_waiting *waiting)
 {
 	struct socket *socket = sock_from_file(waiting->file);
 	struct kloom_transfer_state *transfer = &waiting->transfer;
-	bool sends = writes(&waiting->call);
 	long result;
 
 	/*
@@ -275,15 +273,15 @@ static long block(struct kloom_waiting *waiting)
 	 */
 	kloom_hooks_remove(&waiting->hooks);
 	if (!socket)
-		return sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) :
-			       read_file(waiting);
-	if (!sends)
+		return transfer->sends ? vfs_iter_write(waiting->file, &transfer->rest, NULL, 0) :
+					 read_file(waiting);
+	if (!transfer->sends)
 		return receive(waiting, socket, 0);
 	result = send(waiting, socket, 0);
 	return (long)transfer->done ?: result;
 }
 
-static bool is_ready(const struct kloom_waiting *waiting)
+static noinline bool is_ready(const struct kloom_waiting *waiting)
 {
 	return kloom_poll_file(waiting->file, events_of(&waiting->call));
 }
@@ -292,7 +290,7 @@ static bool is_ready(const struct kloom_waiting *waiting)
  * Sends until all the data has gone or the socket is full. A socket that polls as ready and still
  * refuses data will send no event to wait for, so after two refusals the call blocks its thread.
  */
-static long resume_sending(struct kloom_waiting *waiting, struct socket *socket)
+static noinline long resume_sending(struct kloom_waiting *waiting, struct socket *socket)
 {
 	const struct kloom_transfer_state *transfer = &waiting->transfer;
 
@@ -327,13 +325,13 @@ static bool fits_in_last_page(struct pipe_inode_info *pipe, size_t size)
  * a write that fits in the last page. The other is a read of a FIFO that has not had a writer yet,
  * which gives end of file.
  */
-static bool pipe_would_not_wait(const struct kloom_waiting *waiting)
+static noinline bool pipe_would_not_wait(const struct kloom_waiting *waiting)
 {
 	struct pipe_inode_info *pipe = pipe_of(waiting->file);
 
 	if (!pipe)
 		return false;
-	if (!writes(&waiting->call))
+	if (!waiting->transfer.sends)
 		return !READ_ONCE(pipe->writers);
 	return fits_in_last_page(pipe, iov_iter_count(&waiting->transfer.rest));
 }
@@ -342,7 +340,7 @@ static long resume(struct kloom_waiting *waiting)
 {
 	struct socket *socket = sock_from_file(waiting->file);
 
-	if (socket && writes(&waiting->call))
+	if (socket && waiting->transfer.sends)
 		return resume_sending(waiting, socket);
 	if (socket && !(waiting->transfer.flags & MSG_WAITALL)) {
 		long result = receive(waiting, socket, MSG_DONTWAIT);
@@ -357,15 +355,15 @@ static bool prepare_socket(struct kloom_waiting *waiting, const struct socket *s
 {
 	const struct kloom_call *call = &waiting->call;
 	struct kloom_transfer_state *transfer = &waiting->transfer;
-	long timeout = writes(call) ? sock_sndtimeo(socket->sk, false) :
-				       sock_rcvtimeo(socket->sk, false);
+	long timeout = transfer->sends ? sock_sndtimeo(socket->sk, false) :
+					 sock_rcvtimeo(socket->sk, false);
 
 	kloom_waiting_limit_as_socket(waiting, timeout);
 	if (has_message(call) || has_address(call))
 		return timeout;
-	if (writes(call) && socket->type == SOCK_SEQPACKET)
+	if (transfer->sends && socket->type == SOCK_SEQPACKET)
 		transfer->flags |= MSG_EOR;
-	return timeout && !rw_verify_area(writes(call) ? WRITE : READ, waiting->file, NULL,
+	return timeout && !rw_verify_area(transfer->sends ? WRITE : READ, waiting->file, NULL,
 					   iov_iter_count(&transfer->rest));
 }
 
@@ -381,7 +379,11 @@ static long begin(struct kloom_waiting *waiting)
 		WRITE_ONCE(waiting->ops, &kloom_storage_waits);
 		return waiting->ops->begin(waiting);
 	}
-	*transfer = (struct kloom_transfer_state){ .flags = flags_of(call) };
+	*transfer = (struct kloom_transfer_state){
+		.parts = &transfer->one_part,
+		.flags = flags_of(call),
+		.sends = writes(call),
+	};
 	waiting->file = file;
 	if (!file || !is_served(call, file, socket) || !import(waiting) ||
 	    (socket ? !prepare_socket(waiting, socket) :
@@ -394,7 +396,7 @@ static long begin(struct kloom_waiting *waiting)
 	 */
 	kloom_hooks_init(&waiting->hooks, &waiting->waker,
 			 !kloom_file_is_named(file, "[signalfd]"));
-	if (socket && !writes(call) && sk_is_tcp(socket->sk)) {
+	if (socket && !transfer->sends && sk_is_tcp(socket->sk)) {
 		kloom_hooks_add_socket(&waiting->hooks, socket, READ_EVENTS);
 		return kloom_tcp_is_quiet(socket->sk) ? KLOOM_MUST_WAIT : resume(waiting);
 	}
@@ -402,7 +404,7 @@ static long begin(struct kloom_waiting *waiting)
 	 * A socket still accepts some data after it has stopped polling as writable, so a write is
 	 * always tried.
 	 */
-	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && writes(call)))
+	if (kloom_hooks_add(&waiting->hooks, file, events_of(call)) || (socket && transfer->sends))
 		return resume(waiting);
 	return pipe_would_not_wait(waiting) ? block(waiting) : KLOOM_MUST_WAIT;
 }

@@ -22,7 +22,7 @@ static enum hrtimer_restart expire(struct hrtimer *timer)
  * has its own hrtimer because an executor's timers know only the monotonic clock. This way the wait
  * also follows a clock that is set, and has the timer slack that it would have on a thread.
  */
-static long conclude(struct kloom_waiting *waiting, long result, bool expired)
+static __always_inline long conclude(struct kloom_waiting *waiting, long result, bool expired)
 {
 	if (result != KLOOM_MUST_WAIT)
 		return result;

@@ -61,6 +61,7 @@ struct kloom_transfer_state {
 	struct iovec one_part, *parts;
 	size_t done;
 	unsigned int flags;
+	bool sends;
 	void __user *address, *control;
 	int __user *address_size;
 	size_t control_size;

@@ -13,7 +13,7 @@ static unsigned int state_size;
  * Has Linux save the floating-point registers in the thread's buffer, and reload them from there on
  * the return to user mode. The caller may then read, change or replace the buffer.
  */
-static struct fpu *flush_fpu(void)
+static __always_inline struct fpu *flush_fpu(void)
 {
 	struct fpu *fpu = kloom_current_fpu();
 
@@ -86,7 +86,7 @@ bool kloom_context_fits(void)
  * Without FSGSBASE only arch_prctl() can change the GS base. A pthread that makes that call keeps
  * its thread, so there is nothing to switch.
  */
-static unsigned long read_gs_base(void)
+static __always_inline unsigned long read_gs_base(void)
 {
 	unsigned long base = 0;
 
@@ -95,7 +95,7 @@ static unsigned long read_gs_base(void)
 	return base;
 }
 
-static void save_integers(struct kloom_context *context)
+static __always_inline void save_integers(struct kloom_context *context)
 {
 	context->regs = *current_pt_regs();
 	context->regs.orig_ax = -1;
@@ -104,7 +104,7 @@ static void save_integers(struct kloom_context *context)
 	context->key_rights = kloom_key_rights();
 }
 
-static void load_integers(const struct kloom_context *context)
+static __always_inline void load_integers(const struct kloom_context *context)
 {
 	*current_pt_regs() = context->regs;
 	kloom_set_thread_pointer(context->thread_pointer);

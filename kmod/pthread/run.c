@@ -20,7 +20,7 @@ static void promote_if_needed(struct kloom_member *member)
 		kloom_promote(member);
 }
 
-static bool unload(struct kloom_member *member)
+static __always_inline bool unload(struct kloom_member *member)
 {
 	if (!kloom_carries_pthread(member) || signal_pending(current) ||
 	    !kloom_pthread_unload(member->pthread))
@@ -34,8 +34,8 @@ static bool unload(struct kloom_member *member)
  * off the thread and suspended. Otherwise the call has been concluded, after blocking the thread if
  * that was needed.
  */
-static bool suspend_or_conclude(struct kloom_member *member, struct kloom_waiting *waiting,
-				long result)
+static __always_inline bool suspend_or_conclude(struct kloom_member *member,
+						struct kloom_waiting *waiting, long result)
 {
 	if (result == KLOOM_MUST_WAIT) {
 		bool for_lock = kloom_is_wait_for_lock(waiting->call.nr, waiting->call.args);

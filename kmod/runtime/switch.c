@@ -145,15 +145,17 @@ static __always_inline long find_task(struct kloom_carrier *carrier)
 {
 	for (bool searched = false;; searched = true) {
 		struct kloom_executor *executor = carrier->executor;
-		struct kloom_task *task;
+		struct kloom_task *task = NULL;
 		long result;
 
-		raw_spin_lock_irq(&executor->lock);
-		task = take_next(executor, carrier);
-		/* No task is charged for the time that it took to find work. */
-		if (likely(task))
+		/* A task that this check misses is seen when the carrier gives the executor up. */
+		if (READ_ONCE(executor->rq.nr_queued)) {
+			raw_spin_lock_irq(&executor->lock);
+			/* No task is charged for the time that it took to find work. */
 			carrier->charged = kloom_carrier_clock(carrier);
-		raw_spin_unlock_irq(&executor->lock);
+			task = take_next(executor, carrier);
+			raw_spin_unlock_irq(&executor->lock);
+		}
 		if (likely(task)) {
 			/* If there was work for this carrier, there may be some for another. */
 			if (unlikely(searched))

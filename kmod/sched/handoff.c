@@ -95,7 +95,7 @@ static void end_blocking_call(struct kloom_carrier *carrier, struct kloom_task *
  * The thread has a CPU again, and takes its executor back if that is vacant. The state changes
  * under the executor's lock, so a pending hand_off() either has acted already or will do nothing.
  */
-static void come_back(struct kloom_carrier *carrier)
+static noinline void come_back(struct kloom_carrier *carrier)
 {
 	struct kloom_executor *executor = carrier->executor;
 	unsigned long flags;
