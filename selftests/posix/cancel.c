@@ -207,7 +207,11 @@ THREAD_TEST(exit_runs_handlers_in_reverse_and_then_destructors)
 static void wait_in_cleanup(void *unused)
 {
 	CHECK_OK(pthread_cancel(pthread_self()));
-	CHECK_TIMES_OUT(CLOCK_MONOTONIC, nanosleep(span(BRIEF), NULL), 0);
+	/*
+	 * From 2.41 on, glibc marks the thread and then signals it. A thread that acts on the mark
+	 * first gets that signal here.
+	 */
+	CHECK_TIMES_OUT(CLOCK_MONOTONIC, TEMP_FAILURE_RETRY(nanosleep(span(BRIEF), NULL)), 0);
 	progress++;
 }
 
