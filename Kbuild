@@ -5,8 +5,8 @@ obj-m := kloom.o
 kloom-y := $(addprefix kmod/device/, main.o ioctl.o inspect.o stack.o mailboxes.o intercept.o \
 	pthreads.o)
 kloom-y += $(addprefix kmod/dispatch/, probe.o classify.o serve.o names.o own.o filter.o table.o)
-kloom-y += $(addprefix kmod/pthread/, create.o birth.o run.o promote.o manager.o crew.o upcall.o \
-	native.o creds.o signal.o member.o pthread.o process.o context.o)
+kloom-y += $(addprefix kmod/pthread/, create.o birth.o rescue.o run.o promote.o manager.o crew.o \
+	upcall.o native.o creds.o signal.o member.o pthread.o process.o context.o)
 kloom-y += $(addprefix kmod/call/, owned.o futex.o transfer.o poll.o ready.o sleep.o storage.o \
 	waiting.o hooks.o)
 kloom-y += $(addprefix kmod/runtime/, thread.o runtime.o users.o switch.o stop.o identity.o)

@@ -383,7 +383,12 @@ struct kloom_library {
 	__u64 blocked; /* the signals that the runtime's threads block */
 	__u32 thread_signal; /* a signal that only real threads can be sent, or 0 */
 	__u32 flags; /* KLOOM_LIBRARY_CANCELS */
+	__s32 manager; /* the id of the thread that makes carriers and rescuers, or 0 */
+	__u32 reserved;
 };
+
+/* The si_errno of a thread_signal that asks the manager for a rescuer. si_ptr is a task's id. */
+#define KLOOM_RESCUE_MARK 0x72657363
 
 /*
  * Announces that the next pthread on this stack is to be a task. Its clone returns in the child
@@ -488,6 +493,7 @@ struct kloom_ioc_pthreads {
 #define KLOOM_IOC_CLONE _IO(KLOOM_IOC_TYPE, 0x33) /* takes a __s32 *, or 0 */
 #define KLOOM_IOC_RUN_AND_TELL _IO(KLOOM_IOC_TYPE, 0x34) /* takes a __u32 * */
 #define KLOOM_IOC_TIED _IO(KLOOM_IOC_TYPE, 0x35) /* counts the tied carriers */
+#define KLOOM_IOC_RESCUE _IO(KLOOM_IOC_TYPE, 0x36) /* takes an id */
 #define KLOOM_IOC_INTERCEPT _IOW(KLOOM_IOC_TYPE, 0x38, struct kloom_ioc_intercept)
 
 /* For a task. */

@@ -15,7 +15,7 @@
 enum kloom_carrier_state {
 	KLOOM_CARRIER_HOME, /* has no executor and no task, and is not a spare */
 	KLOOM_CARRIER_SPARE, /* sleeps until an executor needs it */
-	KLOOM_CARRIER_CALLED, /* has an executor but no task; may go home to change CPU */
+	KLOOM_CARRIER_CALLED, /* has an executor, or a task to rescue; may still be at home */
 	KLOOM_CARRIER_RUNNING, /* runs a task, or is on its way to the next */
 	KLOOM_CARRIER_BLOCKED, /* its thread went to sleep while it was running */
 	KLOOM_CARRIER_BOUND, /* stays with a bound task that waits or is queued */
@@ -59,6 +59,7 @@ struct kloom_carrier {
 	struct kloom_identity *identity; /* of the running task, or of the task it is tied to */
 	bool has_task_identity; /* the thread has a task's thread pointer and signal mask */
 	bool is_tied; /* the carrier stays with its task until both end */
+	bool is_rescuer; /* it may run only one task, and holds no executor unless it is tied */
 	struct kloom_identity home; /* the thread's own identity, while has_task_identity */
 	const struct cred *creds; /* held; the thread's own, to tell whether a task changes them */
 	struct kloom_task *eager_child; /* a new pthread that KLOOM_IOC_START is to run */

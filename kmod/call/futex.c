@@ -443,8 +443,11 @@ static bool read_time_out(struct kloom_waiting *waiting)
 	const struct kloom_call *call = &waiting->call;
 	const void __user *time = kloom_call_pointer(call, 3);
 
-	if (!time)
+	if (!time) {
+		if (unlikely(call->deadline))
+			waiting->deadline = call->deadline;
 		return true;
+	}
 	if (kloom_futex_command(call) == FUTEX_WAIT)
 		return kloom_waiting_read_limit(waiting, time);
 	return kloom_waiting_read_deadline(waiting, time,

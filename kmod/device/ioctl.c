@@ -13,6 +13,7 @@
 #include "device/pthreads.h"
 #include "device/stack.h"
 #include "pthread/birth.h"
+#include "pthread/rescue.h"
 #include "runtime/switch.h"
 #include "runtime/thread.h"
 #include "runtime/users.h"
@@ -213,18 +214,37 @@ static bool carries_for_this_mm(void)
 	return carries;
 }
 
+static struct kloom_carrier *become_carrier(struct kloom_runtime *runtime)
+{
+	if (carries_for_this_mm())
+		return ERR_PTR(-EBUSY);
+	/* The thread may still be a carrier of the runtime that it had before an exec. */
+	kloom_carrier_leave();
+	return kloom_carrier_join(runtime);
+}
+
 HANDLER(ioctl_run)
 {
-	if (!carrier) {
-		if (carries_for_this_mm())
-			return -EBUSY;
-		/* The thread may still be a carrier of the runtime that it had before an exec. */
-		kloom_carrier_leave();
-		carrier = kloom_carrier_join(file->private_data);
-		if (IS_ERR(carrier))
-			return PTR_ERR(carrier);
-	}
+	carrier = carrier ?: become_carrier(file->private_data);
+	if (IS_ERR(carrier))
+		return PTR_ERR(carrier);
 	return kloom_switch_run(carrier, (u32 __user *)argument);
+}
+
+HANDLER(ioctl_rescue)
+{
+	struct kloom_runtime *runtime = file->private_data;
+	int error;
+
+	if (!kloom_rq_preempts(&runtime->executors->rq))
+		return -EOPNOTSUPP;
+	carrier = become_carrier(runtime);
+	if (IS_ERR(carrier))
+		return PTR_ERR(carrier);
+	error = kloom_rescue(carrier, argument);
+	if (error)
+		kloom_carrier_leave();
+	return error;
 }
 
 HANDLER(ioctl_leave)
@@ -520,6 +540,7 @@ static const struct request requests[] = {
 	REQUEST(CLONE, ioctl_clone, READY_OWNER),
 	REQUEST(RUN_AND_TELL, ioctl_run, READY_OWNER),
 	REQUEST(TIED, ioctl_tied, READY_OWNER, .takes_nothing = true),
+	REQUEST(RESCUE, ioctl_rescue, READY_OWNER),
 	REQUEST(YIELD, ioctl_yield, TASK, .takes_nothing = true),
 	REQUEST(WAIT, ioctl_wait, TASK, .least_size = KLOOM_WAIT_SIZE_VER0),
 	REQUEST(RECEIVE, ioctl_receive, TASK, .least_size = KLOOM_TRANSFER_SIZE_VER0),

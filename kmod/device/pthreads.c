@@ -96,25 +96,9 @@ unlock:
 	return error;
 }
 
-/*
- * Takes a reference to the pthread of the default task in a slot. NULL if the slot has no such
- * task.
- */
-static struct kloom_pthread *get_native_pthread(struct kloom_runtime *runtime, u32 slot)
-{
-	struct kloom_pthread *pthread;
-	struct kloom_task *task;
-
-	rcu_read_lock_sched();
-	task = kloom_task_in(&runtime->tasks, slot);
-	pthread = task ? kloom_pthread_of_task(task) : NULL;
-	rcu_read_unlock_sched();
-	return pthread;
-}
-
 static int inspect_default_task(struct kloom_runtime *runtime, struct kloom_ioc_pthread *answer)
 {
-	struct kloom_pthread *pthread = get_native_pthread(runtime, answer->id & KLOOM_SLOT_MASK);
+	struct kloom_pthread *pthread = kloom_pthread_in(runtime, answer->id & KLOOM_SLOT_MASK);
 	int error = -ESRCH;
 
 	if (!pthread)

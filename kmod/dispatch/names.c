@@ -24,13 +24,8 @@ static struct kloom_pthread *find(const struct kloom_member *member, pid_t id)
 /* The thread from which the pthread's carriers inherit their attributes, or NULL. Needs RCU. */
 static struct task_struct *model_thread_of(const struct kloom_pthread *pthread)
 {
-	struct task_struct *thread;
-
-	if (!pthread->is_native)
-		return rcu_dereference(pthread->process->manager);
-	thread = pid_task(find_pid_ns(READ_ONCE(pthread->process->model_thread), &init_pid_ns),
-			  PIDTYPE_PID);
-	return thread && same_thread_group(thread, current) ? thread : NULL;
+	return pthread->is_native ? kloom_model_thread(pthread->process) :
+				    rcu_dereference(pthread->process->manager);
 }
 
 /*

@@ -20,15 +20,19 @@
 #include "pthread/native.h"
 #include "pthread/promote.h"
 #include "pthread/creds.h"
+#include "pthread/rescue.h"
 #include "pthread/run.h"
 #include "pthread/signal.h"
 #include "runtime/stop.h"
 
 static long serve_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
-	if (!member->pthread && READ_ONCE(member->process->library.end) &&
-	    kloom_upcall_begin(member, ops) == KLOOM_DONE)
-		return KLOOM_DONE;
+	if (!member->pthread && READ_ONCE(member->process->library.end)) {
+		if (kloom_upcall_begin(member, ops) == KLOOM_DONE)
+			return KLOOM_DONE;
+		if (kloom_manager_wants_lock(member))
+			return kloom_rescue_await_lock(member);
+	}
 	return kloom_run_wait(member, ops);
 }
 

@@ -68,7 +68,7 @@ static __always_inline void kloom_rq_enqueue(struct kloom_rq *rq, struct kloom_e
 		kloom_levels_enqueue(rq, entity, why);
 }
 
-/* Takes out a queued task that is to move to another run queue. */
+/* Takes out a queued task that is to move to another run queue, or to run without the executor. */
 static inline void kloom_rq_dequeue(struct kloom_rq *rq, struct kloom_entity *entity)
 {
 	kloom_queue_remove(rq, entity);

@@ -139,7 +139,7 @@ static void attach(struct kloom_pthread *pthread, struct kloom_runtime *runtime,
 		WRITE_ONCE(runtime->identity_ops, &kloom_native_ops);
 		WRITE_ONCE(runtime->send_to_library, kloom_upcall_interrupt);
 	}
-	/* Pairs with the acquire in get_native_pthread(). */
+	/* Pairs with the acquire in kloom_pthread_in(). */
 	smp_store_release(&task->identity, &pthread->identity);
 	mutex_lock(&pthread->lock);
 	pthread->runtime = runtime;

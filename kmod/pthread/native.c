@@ -15,7 +15,18 @@ static bool library_is_valid(const struct kloom_library *library)
 {
 	return library->start < library->end && library->upcall_entry < TASK_SIZE_MAX &&
 	       library->exit_entry < TASK_SIZE_MAX && library->thread_signal <= _NSIG &&
-	       !(library->flags & ~KLOOM_LIBRARY_CANCELS);
+	       !(library->flags & ~KLOOM_LIBRARY_CANCELS) && !library->reserved;
+}
+
+/* Under kloom run the manager may be a pthread that Linux does not know. It is then the caller. */
+static pid_t find_model_thread(const struct kloom_library *library)
+{
+	pid_t id;
+
+	rcu_read_lock();
+	id = pid_nr(find_vpid(library->manager));
+	rcu_read_unlock();
+	return id ?: task_pid_nr(current);
 }
 
 /*
@@ -36,7 +47,7 @@ int kloom_native_serve(struct kloom_process *process, const struct kloom_library
 		WRITE_ONCE(process->is_closing, false);
 		WRITE_ONCE(process->futexes->has_upcalls, true);
 		memcpy(process->thread_name, current->comm, sizeof(process->thread_name) - 1);
-		WRITE_ONCE(process->model_thread, task_pid_nr(current));
+		WRITE_ONCE(process->model_thread, find_model_thread(library));
 		/*
 		 * Each kloom_run() stores the same values again, while calls that began in the
 		 * previous run may still be reading them.
@@ -174,7 +185,7 @@ static void update_slow_path_and_unlock(struct kloom_pthread *pthread)
 {
 	WRITE_ONCE(pthread->identity.needs_slow_path,
 		   pthread->needs_thread || pthread->is_named || pthread->nr_signals ||
-		   pthread->ended);
+		   pthread->ended || pthread->rescuer);
 	mutex_unlock(&pthread->lock);
 }
 
@@ -254,8 +265,12 @@ static void unload(struct kloom_carrier *carrier)
 
 	mutex_lock(&pthread->lock);
 	pthread->needs_thread |= kloom_native_takes_more_signals(pthread->process);
+	/* A rescuer ends once its task has left it. */
+	if (pthread->rescuer && (carrier->task->bound || kloom_thread_would_be_missed()))
+		pthread->needs_thread = true;
 	if (collect(carrier, pthread)) {
 		carrier->identity = NULL;
+		pthread->rescuer = NULL;
 		WRITE_ONCE(pthread->thread, NULL);
 	} else {
 		WRITE_ONCE(pthread->identity.loaded_on, current);

@@ -10,6 +10,8 @@
 #define _KLOOM_PROCESS_H
 
 #include <linux/hashtable.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
 
 #include "call/futex.h"
 #include "runtime/runtime.h"
@@ -58,8 +60,8 @@ struct kloom_process {
 	bool has_kept_signals; /* a signal has at some time been kept in a pthread's record */
 	struct kloom_library library; /* all zeros unless the process runs native pthreads */
 	/*
-	 * The thread that registered the library, by its id in the initial namespace. The carriers
-	 * of native pthreads inherit their attributes from it.
+	 * The library's manager, or else the thread that registered the library, by its id in the
+	 * initial namespace. The carriers of native pthreads inherit their attributes from it.
 	 */
 	pid_t model_thread;
 	char thread_name[TASK_COMM_LEN]; /* of that thread */
@@ -126,6 +128,15 @@ static inline bool kloom_has_pthreads(const struct kloom_process *process)
 {
 	/* No lock is needed: a pthread is counted before any thread can learn its id. */
 	return data_race(process->nr_pthreads || process->library.end);
+}
+
+/* Returns the process's model_thread, or NULL if that has ended. Needs RCU. */
+static inline struct task_struct *kloom_model_thread(const struct kloom_process *process)
+{
+	struct task_struct *thread =
+		pid_task(find_pid_ns(READ_ONCE(process->model_thread), &init_pid_ns), PIDTYPE_PID);
+
+	return thread && same_thread_group(thread, current) ? thread : NULL;
 }
 
 struct kloom_process *kloom_process_join(struct mm_struct *mm, struct file *file,

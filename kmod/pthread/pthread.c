@@ -173,20 +173,24 @@ struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pi
 }
 
 /*
- * Takes a reference to the pthread that a default task is, or returns NULL. A task forgets its
- * identity before it drops its reference, and the record is freed only after the table's lock has
- * been taken. So a record that is seen here under that lock is still there.
+ * Takes a reference to the pthread of the default task in a slot, or returns NULL. A task forgets
+ * its identity before it drops its reference, and the record is freed only after the table's lock
+ * has been taken. So a record that is seen here under that lock is still there.
  */
-struct kloom_pthread *kloom_pthread_of_task(const struct kloom_task *task)
+struct kloom_pthread *kloom_pthread_in(struct kloom_runtime *runtime, u32 slot)
 {
 	struct kloom_identity *identity;
+	const struct kloom_task *task;
 
+	rcu_read_lock_sched();
+	task = kloom_task_in(&runtime->tasks, slot);
 	spin_lock(&pthreads_lock);
 	/* Pairs with the release in pthread/birth.c. */
-	identity = smp_load_acquire(&task->identity);
+	identity = task ? smp_load_acquire(&task->identity) : NULL;
 	if (identity && !kref_get_unless_zero(&kloom_pthread_of(identity)->refs))
 		identity = NULL;
 	spin_unlock(&pthreads_lock);
+	rcu_read_unlock_sched();
 	return identity ? kloom_pthread_of(identity) : NULL;
 }
 
@@ -610,21 +614,32 @@ static int queue_signal(struct kloom_pthread *pthread, const struct kernel_sigin
 }
 
 /*
- * Sends a signal to a pthread of the caller's own process.
- *
- * SIGKILL and SIGSTOP act on the whole process, so they go to the calling thread at once. The
- * signal by which glibc's setuid() reaches every thread gives -ESRCH for a native pthread. Such a
- * pthread has the credentials of whichever thread it is on, so setuid() must pass it over.
+ * Sends a native pthread the signal by which glibc's setuid() reaches every thread. The pthread has
+ * the credentials of whichever thread it is on, so setuid() must normally pass it over. But glibc
+ * does not know a rescuer, which therefore becomes the pthread's own thread and takes the signal.
+ */
+static int send_thread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *info)
+{
+	if (!pthread->rescuer)
+		return -ESRCH;
+	kloom_pthread_keep_thread(pthread, 0);
+	return send_sig_info(info->si_signo, info, pthread->rescuer);
+}
+
+/*
+ * Sends a signal to a pthread of the caller's own process. SIGKILL and SIGSTOP act on the whole
+ * process, so they go to the calling thread at once.
  */
 int kloom_pthread_signal(struct kloom_pthread *pthread, struct kernel_siginfo *info)
 {
 	int error;
 
 	kloom_pthread_lock(pthread);
-	if (pthread->ended ||
-	    (pthread->is_native &&
-	     info->si_signo == READ_ONCE(pthread->process->library.thread_signal)))
+	if (pthread->ended)
 		error = -ESRCH;
+	else if (pthread->is_native &&
+		 info->si_signo == READ_ONCE(pthread->process->library.thread_signal))
+		error = send_thread_signal(pthread, info);
 	else if (pthread->thread == current || sig_kernel_only(info->si_signo))
 		error = send_sig_info(info->si_signo, info, current);
 	else if (pthread->thread && !pthread->upcall && !pthread->is_waiting)

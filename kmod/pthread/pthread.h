@@ -79,6 +79,7 @@ struct kloom_pthread {
 	 * under kloom_pthread_lock().
 	 */
 	struct task_struct *thread;
+	struct task_struct *rescuer; /* that the pthread is on or about to be on, until it ends */
 	struct kloom_runtime *runtime; /* in which the pthread is a task */
 	/* The id of that task, or 0 while the pthread is promoted. */
 	u64 task;
@@ -145,7 +146,7 @@ struct kloom_pthread *kloom_pthread_new(struct kloom_process *process, unsigned 
 struct kloom_pthread *kloom_pthread_new_native(struct kloom_process *process,
 					       unsigned long thread_pointer, int __user *exit_word);
 struct kloom_pthread *kloom_pthread_find(const struct kloom_process *process, pid_t id);
-struct kloom_pthread *kloom_pthread_of_task(const struct kloom_task *task);
+struct kloom_pthread *kloom_pthread_in(struct kloom_runtime *runtime, u32 slot);
 void kloom_pthread_end(struct kloom_pthread *pthread);
 void kloom_pthread_put(struct kloom_pthread *pthread);
 bool kloom_signal_is_ignored(int number);

@@ -63,7 +63,7 @@ static void set_upcall(struct kloom_pthread *pthread, struct kloom_upcall *upcal
 
 	spin_lock(&process->upcalls_lock);
 	if (upcall)
-		list_add(&upcall->link, &process->upcalls);
+		list_add_tail(&upcall->link, &process->upcalls);
 	else
 		list_del(&pthread->upcall->link);
 	spin_unlock(&process->upcalls_lock);

@@ -117,6 +117,8 @@ static noinline long wait_as_spare(struct kloom_carrier *carrier)
 	kloom_carrier_enter(carrier, KLOOM_CARRIER_HOME);
 	kloom_executor_release(carrier);
 	kloom_identity_load_own(carrier);
+	if (carrier->is_rescuer)
+		return KLOOM_RUN_RETIRE;
 
 	/* The last fput() of a file is deferred to user mode, and a peer may be waiting for it. */
 	if (task_work_pending(current) || signal_pending(current)) {
@@ -191,6 +193,9 @@ static noinline long wait_for_kept_task(struct kloom_carrier *carrier)
 	result = result ?: take_up_executor(carrier);
 	if (!result) {
 		carrier->kept = NULL;
+		/* A rescuer now has an executor, and only the tie keeps it from other tasks. */
+		if (unlikely(carrier->is_rescuer))
+			kloom_carrier_tie(carrier);
 		start_running(carrier);
 	}
 	return result;
@@ -564,9 +569,9 @@ long kloom_switch_run(struct kloom_carrier *carrier, u32 __user *tell_at)
 	carrier->tell_at = tell_at;
 	carrier->home_sp = current_pt_regs()->sp;
 	carrier->switch_ip = instruction_pointer(current_pt_regs());
-	/* A CALLED carrier was sent home to move to its executor's CPU, and is back now. */
+	/* A CALLED carrier is a rescuer, or is back from moving to its executor's CPU. */
 	if (kloom_carrier_is(carrier, KLOOM_CARRIER_CALLED))
-		kloom_carrier_enter(carrier, KLOOM_CARRIER_RUNNING);
+		start_running(carrier);
 	return schedule_task(carrier);
 }
 

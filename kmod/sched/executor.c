@@ -130,6 +130,40 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 }
 
 /*
+ * Gives a queued task to a new carrier, out of turn. The task runs without the executor, as it does
+ * after a blocking call, so the carrier never goes on to another task. Returns -ESRCH if the task is
+ * not queued, or has a thread already.
+ */
+int kloom_take_to_rescue(struct kloom_carrier *carrier, u64 id)
+{
+	struct kloom_executor *executor;
+	struct kloom_task *task;
+	int error = -ESRCH;
+
+	rcu_read_lock_sched();
+	task = kloom_task_in(&carrier->runtime->tasks, id & KLOOM_SLOT_MASK);
+	if (!task || kloom_task_id(task) != id)
+		goto out;
+	executor = kloom_executor_lock_of(task);
+	if (kloom_task_id(task) == id && kloom_is_queued_on(task, executor) && !task->carrier) {
+		kloom_dequeue(executor, task);
+		kloom_delay_end(&executor->delays, task);
+		task->usage.switches++;
+		task->usage.thread = task_pid_nr(current);
+		carrier->is_rescuer = true;
+		carrier->charged = kloom_carrier_clock(carrier);
+		WRITE_ONCE(carrier->executor, executor);
+		WRITE_ONCE(carrier->task, task);
+		kloom_carrier_enter(carrier, KLOOM_CARRIER_CALLED);
+		error = 0;
+	}
+	raw_spin_unlock_irq(&executor->lock);
+out:
+	rcu_read_unlock_sched();
+	return error;
+}
+
+/*
  * Finds a holder for a vacant executor that has tasks queued. If the next task needs a spare and
  * there is none, a task that has a thread of its own runs out of turn.
  */

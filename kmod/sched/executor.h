@@ -62,6 +62,7 @@ void kloom_executor_init(struct kloom_runtime *runtime, unsigned int index, bool
 
 /* These take the executor's lock. */
 void kloom_executor_release(struct kloom_carrier *carrier);
+int kloom_take_to_rescue(struct kloom_carrier *carrier, u64 id);
 u64 kloom_task_cpu_time(struct kloom_runtime *runtime, u64 id);
 struct kloom_executor *kloom_executor_lock_of(const struct kloom_task *task)
 	__acquires(executor->lock);
@@ -134,7 +135,7 @@ static __always_inline void kloom_enqueue(struct kloom_executor *executor, struc
 		list_add_tail(&task->carrier->link, &executor->with_thread);
 }
 
-/* Takes out a queued task that is to move to another executor. */
+/* Takes out a queued task that is not to be started on this executor. */
 static inline void kloom_dequeue(struct kloom_executor *executor, struct kloom_task *task)
 {
 	if (task->carrier)

@@ -106,7 +106,7 @@ static noinline void come_back(struct kloom_carrier *carrier)
 		if (carrier->task)
 			end_blocking_call(carrier, carrier->task);
 	}
-	if (!executor->holder)
+	if (!executor->holder && (!carrier->is_rescuer || carrier->is_tied))
 		kloom_executor_take_back(executor, carrier);
 	raw_spin_unlock_irqrestore(&executor->lock, flags);
 }

@@ -155,6 +155,8 @@ TEST(structs_of_interception_keep_their_layout)
 	FIELD(kloom_library, blocked, 40, 8);
 	FIELD(kloom_library, thread_signal, 48, 4);
 	FIELD(kloom_library, flags, 52, 4);
+	FIELD(kloom_library, manager, 56, 4);
+	FIELD(kloom_library, reserved, 60, 4);
 
 	FIELD(kloom_birth, stack, 0, 8);
 	FIELD(kloom_birth, stack_size, 8, 8);
@@ -231,6 +233,7 @@ TEST(requests_keep_their_numbers)
 	CHECK_EQ(KLOOM_IOC_CLONE, 0xbd33);
 	CHECK_EQ(KLOOM_IOC_RUN_AND_TELL, 0xbd34);
 	CHECK_EQ(KLOOM_IOC_TIED, 0xbd35);
+	CHECK_EQ(KLOOM_IOC_RESCUE, 0xbd36);
 	CHECK_EQ(KLOOM_IOC_INTERCEPT, 0x4030bd38);
 }
 
@@ -253,6 +256,7 @@ TEST(constants_keep_their_values)
 	CHECK_EQ(KLOOM_MAILBOX_CLOSED, 0);
 	CHECK_EQ(KLOOM_MAILBOX_EMPTY, 1);
 	CHECK_EQ(sizeof(struct kloom_mailbox), 128);
+	CHECK_EQ(KLOOM_RESCUE_MARK, 0x72657363);
 	CHECK_EQ(KLOOM_TRANSFER_POSIX, 32);
 	CHECK_EQ(KLOOM_TRANSFER_ORDINARY, 64);
 	CHECK_EQ(KLOOM_TRANSFER_STORAGE, 128);

@@ -44,6 +44,7 @@ static void check_refusals(int device, enum rank rank, long error)
 		REQUEST(CLONE, THREAD, 0),
 		REQUEST(RUN_AND_TELL, THREAD, &(uint32_t){ 0 }),
 		REQUEST(TIED, THREAD, 0),
+		REQUEST(RESCUE, THREAD, FIRST_TASK),
 		REQUEST(LEAVE, CARRIER, 0),
 		REQUEST(SPAWN, TASK, SPAWN(TASK_ID(1, 9), .flags = KLOOM_SPAWN_EAGER)),
 		REQUEST(YIELD, TASK, 0),

@@ -332,6 +332,46 @@ TEST(change_to_the_thread_ties_the_task_unless_the_library_makes_it)
 	CHECK_EQ(raw(device, KLOOM_IOC_EXIT, 0), KLOOM_RUN_RETIRE);
 }
 
+#define PREEMPTIVE SETUP(.flags = 0)
+
+TEST(rescuer_takes_one_queued_pthread_task_and_no_executor)
+{
+	const struct birth *birth;
+
+	START();
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, FIRST_TASK), -EOPNOTSUPP);
+	device = raw_runtime(PREEMPTIVE);
+	CHECK_OK(raw(device, KLOOM_IOC_SPAWN, SPAWN(SECOND_TASK)));
+	birth = give_birth(device, FIRST_TASK, 0);
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, SECOND_TASK), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, TASK_ID(2, 0)), -ESRCH);
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, UINT64_MAX), -ESRCH);
+	CHECK_EQ(raw_stats(device).carriers, 0);
+
+	CHECK_OK(raw(device, KLOOM_IOC_RESCUE, FIRST_TASK));
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, FIRST_TASK), -EBUSY);
+	CHECK_EQ(raw_stats(device).queued, 1);
+	CHECK_OK(raw(device, KLOOM_IOC_LEAVE, 0));
+	CHECK_EQ(raw_stats(device).tasks, 1);
+	CHECK_EQ(or_errno(tgkill(getpid(), birth->asked.id, 0)), -ESRCH);
+}
+
+static void *rescue_as_another_group(void *unused)
+{
+	CHECK_SYS(syscall(SYS_setgid, getgid() + 1));
+	CHECK_EQ(raw(device, KLOOM_IOC_RESCUE, FIRST_TASK), -EPERM);
+	return unused;
+}
+
+TEST(rescuer_needs_the_managers_credentials)
+{
+	START(.manager = gettid());
+	device = raw_runtime(PREEMPTIVE);
+	give_birth(device, FIRST_TASK, 0);
+	join_thread(start_thread(rescue_as_another_group, NULL));
+	CHECK_EQ(raw_stats(device).queued, 1);
+}
+
 static const struct birth *exiting;
 
 UPCALL_ENTRY static void enter_exit(const struct robust_list_head *robust, pid_t id)

@@ -420,6 +420,7 @@ TEST(serve_tasks_checks_each_argument)
 	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .exit_entry = KERNEL_ADDRESS)), -EINVAL);
 	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .thread_signal = 65)), -EINVAL);
 	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .flags = 2)), -EINVAL);
+	CHECK_EQ(serve_tasks(LIBRARY(enter_upcall, .reserved = 1)), -EINVAL);
 	CHECK(makes_tasks());
 	CHECK_OK(serve_tasks(LIBRARY(enter_upcall)));
 	CHECK(!makes_tasks());

@@ -113,6 +113,9 @@ static void offer_library(void)
 		.thread_signal = ONE_OF(0, SIGCHLD, 33, 64),
 		.flags = one_in(2) ? KLOOM_LIBRARY_CANCELS : 0);
 
+	/* The other signals would end the process when the module asks for a rescuer. */
+	if (library.thread_signal == SIGCHLD)
+		library.manager = ONE_OF(first_process, gettid(), -1);
 	if (role.misbehaves && one_in(4)) {
 		uint64_t bad = ONE_OF(0, 1, 65, NOWHERE, INT64_MIN, -4096, -1);
 

@@ -199,6 +199,12 @@ static void carry(void)
 		REQUEST(RUN, 0);
 }
 
+static void rescue(void)
+{
+	if (!REQUEST(RESCUE, pick_id()) && !one_in(8))
+		carry();
+}
+
 /* Most of a task's requests should come from a task. */
 void become_task(void)
 {
@@ -409,5 +415,5 @@ const struct action request_actions[] = {
 	{ 20, end_task },     { 14, bind_task },       { 6, preempt },	       { 45, use_classes },
 	{ 20, freeze_task },  { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
 	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 40, use_storage },
-	{ 0, NULL },
+	{ 12, rescue },	      { 0, NULL },
 };

@@ -11,6 +11,7 @@
 #include "idle.h"
 #include "manager.h"
 #include "userlib/backend/device/carrier/carrier.h"
+#include "userlib/backend/device/carrier/rescuer.h"
 #include "userlib/backend/device/carrier/stack.h"
 #include "userlib/backend/device/carrier/sys.h"
 
@@ -332,5 +333,6 @@ void kloom__manager_run(void)
 	manager.finished = true;
 	announce_change();
 	await_all_exits();
+	kloom__rescuers_await();
 	kloom__carriers_reap_rest();
 }

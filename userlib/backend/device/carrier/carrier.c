@@ -17,12 +17,7 @@
 #include "userlib/base/cpus.h"
 #include "userlib/base/linked.h"
 
-#define HOME_STACK_SIZE ((size_t)512 << 10)
-
-/*
- * A preempted task may wait on the signal stack, and the program's handlers may run on top of it.
- */
-#define SIGNAL_STACK_SIZE ((size_t)128 << 10)
+#define USABLE_STACK_SIZE (KLOOM__HOME_STACK_SIZE - KLOOM__SMALL_GUARD_SIZE)
 #define SIGNAL_FRAME_SIZE 4096
 
 struct home {
@@ -30,7 +25,7 @@ struct home {
 	stack_t signal_stack, previous_signal_stack;
 };
 
-static struct kloom__carrier *_Atomic newest;
+struct kloom__carrier *_Atomic kloom__newest_carrier;
 static struct kloom__carrier *unused;
 
 /*
@@ -44,7 +39,7 @@ struct kloom__carrier *kloom__carrier_find(void)
 
 	if (carrier && carrier->tid == tid)
 		return carrier;
-	for (carrier = newest; carrier && carrier->tid != tid; carrier = carrier->older)
+	for (carrier = kloom__newest_carrier; carrier && carrier->tid != tid; carrier = carrier->older)
 		;
 	return carrier;
 }
@@ -59,7 +54,7 @@ void kloom__pthread_join(struct kloom__task *task)
 
 static struct kloom__task *_Atomic unreaped;
 
-static void leave_to_manager(struct kloom__task *ended)
+void kloom__carrier_leave_to_manager(struct kloom__task *ended)
 {
 	struct kloom__task *next = unreaped;
 
@@ -97,7 +92,7 @@ void kloom__carrier_reap(struct kloom__task *ended)
 	 */
 	if (ended->is_pthread && caller && caller->is_pthread &&
 	    (kloom__flags(caller) & KLOOM__DIED)) {
-		leave_to_manager(ended);
+		kloom__carrier_leave_to_manager(ended);
 		return;
 	}
 	if (ended->is_pthread)
@@ -155,7 +150,7 @@ static int run_tasks(struct kloom__carrier *carrier)
 	return (int)result;
 }
 
-static int serve(struct kloom__carrier *carrier)
+int kloom__carrier_serve(struct kloom__carrier *carrier)
 {
 	for (;;) {
 		int result = run_tasks(carrier);
@@ -176,7 +171,7 @@ static __attribute__((noinline)) void prepare_thread(struct home *home)
 	home->carrier->tid = (pid_t)kloom__syscall(SYS_gettid);
 	kloom__thread_prepare();
 	/* Otherwise the first preemption would fault these pages in, while a woken task waits. */
-	memset((char *)home->signal_stack.ss_sp + SIGNAL_STACK_SIZE - SIGNAL_FRAME_SIZE, 0,
+	memset((char *)home->signal_stack.ss_sp + KLOOM__SIGNAL_STACK_SIZE - SIGNAL_FRAME_SIZE, 0,
 	       SIGNAL_FRAME_SIZE);
 	sigaltstack(&home->signal_stack, &home->previous_signal_stack);
 	if (kloom__sanitized)
@@ -188,7 +183,7 @@ static __attribute__((noinline)) void prepare_thread(struct home *home)
 
 static void *carrier_main(void *carrier)
 {
-	char signal_stack[SIGNAL_STACK_SIZE];
+	char signal_stack[KLOOM__SIGNAL_STACK_SIZE];
 	struct home home = {
 		.carrier = carrier,
 		.signal_stack = { .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) },
@@ -196,7 +191,7 @@ static void *carrier_main(void *carrier)
 
 	prepare_thread(&home);
 	pthread_cleanup_push(leave, &home);
-	home.carrier->refusal = serve(home.carrier);
+	home.carrier->refusal = kloom__carrier_serve(home.carrier);
 	pthread_cleanup_pop(true);
 	return NULL;
 }
@@ -223,12 +218,34 @@ static int create_thread(struct kloom__carrier *carrier, size_t declared_size)
 static int start_on_own_stack(struct kloom__carrier *carrier, size_t thread_locals)
 {
 	size_t declared =
-		kloom__sanitizer_is_linked() ? HOME_STACK_SIZE : (size_t)PTHREAD_STACK_MIN;
+		kloom__sanitizer_is_linked() ? USABLE_STACK_SIZE : (size_t)PTHREAD_STACK_MIN;
 	int error = EINVAL;
 
-	for (; error == EINVAL && declared <= HOME_STACK_SIZE; declared *= 2)
+	for (; error == EINVAL && declared <= USABLE_STACK_SIZE; declared *= 2)
 		error = create_thread(carrier, declared + thread_locals);
 	return -error;
+}
+
+/* The manager's signal handler may enlist a rescuer meanwhile. */
+void kloom__carrier_enlist(struct kloom__carrier *carrier)
+{
+	carrier->older = kloom__newest_carrier;
+	while (!atomic_compare_exchange_weak(&kloom__newest_carrier, &carrier->older, carrier))
+		;
+}
+
+char *kloom__carrier_map_stack(size_t size)
+{
+	long stack = kloom__syscall(SYS_mmap, NULL, size, PROT_NONE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+
+	if (stack < 0)
+		return NULL;
+	if (!kloom__syscall(SYS_mprotect, stack + KLOOM__SMALL_GUARD_SIZE,
+			    size - KLOOM__SMALL_GUARD_SIZE, PROT_READ | PROT_WRITE))
+		return (char *)stack;
+	kloom__syscall(SYS_munmap, stack, size);
+	return NULL;
 }
 
 static struct kloom__carrier *get_carrier(void)
@@ -242,8 +259,8 @@ static struct kloom__carrier *get_carrier(void)
 	}
 	carrier = aligned_alloc(_Alignof(struct kloom__carrier), sizeof(*carrier));
 	if (carrier) {
-		*carrier = (struct kloom__carrier){ .older = newest };
-		newest = carrier;
+		*carrier = (struct kloom__carrier){ 0 };
+		kloom__carrier_enlist(carrier);
 	}
 	return carrier;
 }
@@ -251,20 +268,16 @@ static struct kloom__carrier *get_carrier(void)
 int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 {
 	size_t thread_locals = kloom__objects_tls_size();
-	size_t size = (HOME_STACK_SIZE + thread_locals + KLOOM__SMALL_GUARD_SIZE - 1) &
-		      -KLOOM__SMALL_GUARD_SIZE;
 	struct kloom__carrier *carrier = get_carrier();
-	int error = -EAGAIN;
+	int error;
 
 	if (!carrier)
 		return -ENOMEM;
 	carrier->on_leave = on_leave;
-	carrier->stack_size = KLOOM__SMALL_GUARD_SIZE + size;
-	carrier->stack = mmap(NULL, carrier->stack_size, PROT_NONE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-	if (carrier->stack != MAP_FAILED &&
-	    !mprotect(carrier->stack + KLOOM__SMALL_GUARD_SIZE, size, PROT_READ | PROT_WRITE))
-		error = start_on_own_stack(carrier, thread_locals);
+	carrier->stack_size = (KLOOM__HOME_STACK_SIZE + thread_locals + KLOOM__SMALL_GUARD_SIZE - 1) &
+			      -KLOOM__SMALL_GUARD_SIZE;
+	carrier->stack = kloom__carrier_map_stack(carrier->stack_size);
+	error = carrier->stack ? start_on_own_stack(carrier, thread_locals) : -EAGAIN;
 	if (error)
 		kloom__carrier_put(carrier);
 	return error;
@@ -272,7 +285,7 @@ int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 
 void kloom__carrier_put(struct kloom__carrier *carrier)
 {
-	if (carrier->stack != MAP_FAILED)
+	if (carrier->stack)
 		munmap(carrier->stack, carrier->stack_size);
 	carrier->next = unused;
 	unused = carrier;
@@ -280,11 +293,14 @@ void kloom__carrier_put(struct kloom__carrier *carrier)
 
 void kloom__carriers_free(void)
 {
-	struct kloom__carrier *carrier = atomic_exchange(&newest, NULL), *older;
+	struct kloom__carrier *carrier = atomic_exchange(&kloom__newest_carrier, NULL), *older;
 
 	for (; carrier; carrier = older) {
 		older = carrier->older;
-		free(carrier);
+		if (carrier->rescues)
+			munmap(carrier->stack, carrier->stack_size);
+		else
+			free(carrier);
 	}
 	unused = NULL;
 }

@@ -8,6 +8,14 @@
 #include "sanitizer.h"
 #include "userlib/base/lock.h"
 
+/* A carrier's own stack, with its guard. It has room for thread-locals on top of this. */
+#define KLOOM__HOME_STACK_SIZE (((size_t)512 << 10) + KLOOM__SMALL_GUARD_SIZE)
+
+/*
+ * A preempted task may wait on the signal stack, and the program's handlers may run on top of it.
+ */
+#define KLOOM__SIGNAL_STACK_SIZE ((size_t)128 << 10)
+
 /*
  * The manager makes these. After it has joined the thread, it keeps the struct for the next thread,
  * so a pointer to a carrier is safe until the runtime closes. A running task's record points to its
@@ -20,6 +28,7 @@ struct kloom__carrier {
 	struct kloom__carrier *older; /* links all the structs that were ever made */
 	_Atomic pid_t tid; /* 0 unless its thread is serving */
 	char *thread_pointer; /* the thread's own, whichever task it runs */
+	kloom_task_t rescues; /* a rescuer's task, or its last; 0 in any other carrier */
 
 	/* Only the carrier's thread uses these. */
 	/* The last task to end here, whose stack is in use until the thread switches away. */
@@ -36,10 +45,19 @@ struct kloom__carrier {
 	struct kloom__carrier *next;
 } __attribute__((aligned(64)));
 
+extern struct kloom__carrier *_Atomic kloom__newest_carrier;
+
 /* For the manager. The thread calls on_leave as its last act. */
 int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier));
 void kloom__carrier_put(struct kloom__carrier *carrier);
 void kloom__carriers_free(void);
+
+/* The steps in making a carrier that need no lock. A size includes the guard. */
+char *kloom__carrier_map_stack(size_t size);
+void kloom__carrier_enlist(struct kloom__carrier *carrier);
+
+/* Runs tasks until the thread is to end. Gives 0, or the error if the module refused the thread. */
+int kloom__carrier_serve(struct kloom__carrier *carrier);
 
 /*
  * The calling thread's carrier, or NULL. It is right even in a signal handler that interrupted a
@@ -60,8 +78,10 @@ void kloom__carrier_reap(struct kloom__task *ended);
 void kloom__pthread_join(struct kloom__task *task);
 
 /*
- * The manager reaps the ended tasks that killed tasks could not. The child of a fork forgets them.
+ * The manager reaps the ended tasks that killed tasks and rescuers could not. The child of a fork
+ * forgets them.
  */
+void kloom__carrier_leave_to_manager(struct kloom__task *ended);
 void kloom__carriers_reap_rest(void);
 void kloom__carriers_forget(void);
 

@@ -30,6 +30,7 @@ static struct {
 	_Atomic enum state state;
 	long page; /* the mapping that turns interception on, if the library made it */
 	uint64_t blocked;
+	pid_t manager;
 } interception;
 
 static long map_page(void)
@@ -46,8 +47,7 @@ static long map_page(void)
 	return page;
 }
 
-/* Gives NULL, or the reason why calls cannot be intercepted. */
-static const char *intercept_calls(void)
+static long describe_library(void)
 {
 	const struct kloom_library library = {
 		.start = (uintptr_t)__start_kloom_text,
@@ -59,7 +59,15 @@ static const char *intercept_calls(void)
 		.blocked = interception.blocked,
 		.thread_signal = KLOOM__SIGSETXID,
 		.flags = kloom__has_posix_library ? KLOOM_LIBRARY_CANCELS : 0,
+		.manager = interception.manager,
 	};
+
+	return kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_SERVE_TASKS, (long)&library, 0);
+}
+
+/* Gives NULL, or the reason why calls cannot be intercepted. */
+static const char *intercept_calls(void)
+{
 	long result;
 
 	if (kloom__sanitizer_is_linked())
@@ -74,8 +82,7 @@ static const char *intercept_calls(void)
 	if (kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_HELLO, 0, 0) != 1)
 		return result < 0 ? strerrordesc_np((int)-result) :
 				    "this kernel does not let a module answer a system call";
-	result = kloom__ring_doorbell(kloom__doorbell, KLOOM_DOORBELL_SERVE_TASKS, (long)&library,
-				      0);
+	result = describe_library();
 	return result ? strerrordesc_np((int)-result) : NULL;
 }
 
@@ -112,6 +119,7 @@ void kloom__intercept_begin(bool at_once)
 	kloom__syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &interception.blocked,
 		       KLOOM__SIGSET_SIZE);
 	interception.blocked &= ~(1ULL << (SIGURG - 1));
+	interception.manager = (pid_t)kloom__syscall(SYS_gettid);
 	kloom__has_posix_library = kloom__posix_doorbell;
 	kloom__doorbell = kloom__has_posix_library ? kloom__posix_doorbell() : &own_doorbell;
 	/*
@@ -128,6 +136,9 @@ void kloom__intercept_begin(bool at_once)
  */
 void kloom__intercept_end(void)
 {
+	interception.manager = 0;
+	if (interception.state == INTERCEPTED)
+		describe_library();
 	if (!interception.page)
 		return;
 	kloom__syscall(SYS_munmap, interception.page, getpagesize());

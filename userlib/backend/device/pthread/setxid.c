@@ -2,9 +2,13 @@
 /*
  * Credentials belong to kernel threads. glibc's setuid() signals each pthread and waits for it to
  * change its own. The module tells glibc that the pthreads of tasks are not there. A carrier must
- * answer as its own pthread, whichever task it is running.
+ * answer as its own pthread, whichever task it is running. A rescuer has no pthread of its own, and
+ * answers as its task.
+ *
+ * No program can block this signal, so the module also uses it to ask the manager for a rescuer.
  */
 #include "setxid.h"
+#include "userlib/backend/device/carrier/rescuer.h"
 #include "userlib/backend/device/carrier/sys.h"
 #include "userlib/base/handler.h"
 
@@ -26,9 +30,17 @@ static void handle_as_carrier(int signal, siginfo_t *info, void *context)
 	const struct kloom__carrier *carrier = kloom__carrier_find();
 	char *own = kloom__thread_pointer();
 
-	kloom__set_thread_pointer(carrier ? carrier->thread_pointer : own);
+	kloom__set_thread_pointer(carrier && !carrier->rescues ? carrier->thread_pointer : own);
 	libcs.handle(signal, info, context);
 	kloom__set_thread_pointer(own);
+}
+
+static void handle(int signal, siginfo_t *info, void *context)
+{
+	if (info->si_code == SI_QUEUE && info->si_errno == KLOOM_RESCUE_MARK)
+		kloom__rescuer_start((uintptr_t)info->si_ptr);
+	else
+		handle_as_carrier(signal, info, context);
 }
 
 static void wrap(void)
@@ -39,7 +51,7 @@ static void wrap(void)
 	kloom__syscall(SYS_rt_sigaction, KLOOM__SIGSETXID, NULL, &libcs, KLOOM__SIGSET_SIZE);
 	kloom__asynchronous_signals(&others);
 	action = libcs;
-	action.handle = handle_as_carrier;
+	action.handle = handle;
 	/* The same flags and mask as the handler that preempts, so that the two nest safely. */
 	action.flags |= SA_ONSTACK | SA_NODEFER | SA_RESTART;
 	action.mask = others.__val[0];
