@@ -48,7 +48,7 @@ struct kloom_carrier {
 	u8 state; /* enum kloom_carrier_state */
 
 	/* These belong to the thread, and to the interrupts and notifiers that run on it. */
-	u8 calls; /* counts the requests that did not have to wait since one did, and wraps */
+	u8 calls; /* counts requests that did not wait, and wraps; a wait for I/O resets it */
 	bool on_cpu; /* the tick reads this too */
 	bool waits_for_lock; /* while BLOCKED: the thread seems to be waiting for a lock */
 	s64 clock; /* see kloom_carrier_clock(), which other CPUs call too */

@@ -51,6 +51,7 @@ fault:
 	return -EFAULT;
 }
 
+/* Inlined, this rare case would make every request save more registers. */
 static noinline __maybe_unused int kloom_copy_other_size(void *to, size_t size,
 							 const void __user *from, size_t given)
 {

@@ -452,6 +452,8 @@ HANDLER(ioctl_storage)
 
 HANDLER(ioctl_exit)
 {
+	if (unlikely(carrier->is_rescuer) && !kloom_rescue_may_end(carrier))
+		return -ERESTARTNOINTR;
 	return kloom_switch_exit(carrier, argument);
 }
 

@@ -315,9 +315,6 @@ static long decide_for_native(struct call_facts *facts)
 	case KLOOM_USES_THREAD_CLOCK:
 		return decide(facts);
 	}
-	if (facts->call.nr == __NR_tgkill &&
-	    (u32)facts->call.args[2] == READ_ONCE(facts->process->library.thread_signal))
-		facts->pthread->is_signalling_all = true;
 	if (needs_own_thread(facts))
 		kloom_native_keep_thread(facts->pthread);
 	/* For the remaining rules, the call counts as the thread's own. */
@@ -335,11 +332,14 @@ static noinline long decide_in_native_process(struct call_facts *facts)
 		return answer;
 	facts->pthread = kloom_native_caller(facts->process);
 	if (facts->rule.kind == KLOOM_CHANGES_CREDS) {
-		if (facts->pthread)
-			facts->pthread->is_signalling_all = false;
+		if (kloom_native_ends_setuid(facts->process, facts->pthread))
+			return 0;
 		kloom_native_keep_thread_if_creds_differ();
 		return FOLLOW_UP;
 	}
+	if (facts->call.nr == __NR_tgkill && (u32)facts->call.args[2] &&
+	    (u32)facts->call.args[2] == READ_ONCE(facts->process->library.thread_signal))
+		kloom_native_begin_setuid(facts->process);
 	return facts->pthread ? decide_for_native(facts) : decide(facts);
 }
 

@@ -27,8 +27,8 @@
 
 static long serve_wait(struct kloom_member *member, const struct kloom_waiting_ops *ops)
 {
-	if (!member->pthread && READ_ONCE(member->process->library.end)) {
-		if (kloom_upcall_begin(member, ops) == KLOOM_DONE)
+	if (READ_ONCE(member->process->library.end)) {
+		if (!member->pthread && kloom_upcall_begin(member, ops) == KLOOM_DONE)
 			return KLOOM_DONE;
 		if (kloom_manager_wants_lock(member))
 			return kloom_rescue_await_lock(member);
@@ -214,7 +214,7 @@ static void follow_up_change(struct kloom_member *member, enum kloom_call_kind k
 	const struct kloom_call *call = &member->call;
 
 	if (kind == KLOOM_CHANGES_CREDS && !member->pthread)
-		kloom_native_note_creds(member->process);
+		kloom_native_note_creds(member->process, result);
 
 	if (call->nr == __NR_rt_sigreturn)
 		kloom_load_signal_stack(&member->before_sigreturn);

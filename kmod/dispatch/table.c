@@ -273,11 +273,12 @@ static enum kloom_call_kind kind_of_prctl(const struct kloom_call *call)
 
 /*
  * A hypervisor runs task work inside its ioctl, where no pthread can be switched. And a thread that
- * becomes a carrier of the program's own runtime must be a real thread.
+ * sets up the program's own runtime, or becomes a carrier of it, must be a real thread.
  */
 static enum kloom_call_kind kind_of_ioctl(unsigned int request)
 {
 	if (_IOC_TYPE(request) == KVMIO || _IOC_TYPE(request) == IOCTL_TYPE_MSHV ||
+	    request == KLOOM_IOC_SETUP || request == KLOOM_IOC_RESCUE ||
 	    request == KLOOM_IOC_RUN || request == KLOOM_IOC_RUN_AND_TELL)
 		return KLOOM_KEEPS_THREAD;
 	return KLOOM_HARMLESS;

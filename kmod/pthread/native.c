@@ -18,7 +18,7 @@ static bool library_is_valid(const struct kloom_library *library)
 	       !(library->flags & ~KLOOM_LIBRARY_CANCELS) && !library->reserved;
 }
 
-/* Under kloom run the manager may be a pthread that Linux does not know. It is then the caller. */
+/* Under kloom run the manager may be a promoted pthread, whose id Linux does not know. */
 static pid_t find_model_thread(const struct kloom_library *library)
 {
 	pid_t id;
@@ -104,7 +104,7 @@ struct kloom_carrier *kloom_native_carrier_for_upcall(const struct kloom_process
 	struct kloom_carrier *carrier = pthread ? kloom_native_carrier() : NULL;
 
 	if (!carrier || READ_ONCE(pthread->always_blocks) || pthread->upcall ||
-	    pthread->is_signalling_all || !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
+	    kloom_is_in_setuid(process) || !kloom_carrier_is(carrier, KLOOM_CARRIER_RUNNING) ||
 	    carrier->eager_child || !kloom_context_fits())
 		return NULL;
 	if (READ_ONCE(pthread->needs_thread) &&
@@ -155,15 +155,45 @@ void kloom_native_leave(struct kloom_pthread *pthread)
 }
 
 /*
- * Follows up a call that changes credentials. glibc's setuid() has each thread make the call in a
- * signal handler, and then makes the call once more in the calling task. In both cases the new
- * credentials become the carrier's own, so that the task does not seem to differ from its carrier.
- * Any other change is found when the task is unloaded, and makes the task keep its thread.
+ * glibc's setuid() signals every other pthread, and each makes the call in its handler. Then the
+ * caller makes the call for itself. This is called before each of those signals.
  */
-void kloom_native_note_creds(const struct kloom_process *process)
+void kloom_native_begin_setuid(struct kloom_process *process)
+{
+	if (kloom_is_in_setuid(process))
+		return;
+	WRITE_ONCE(process->setuid_caller_has_changed, false);
+	WRITE_ONCE(process->setuid_caller, current);
+}
+
+/*
+ * Called before a call that changes credentials. Returns true if the call ends a setuid(), and the
+ * caller's carrier has already made it on this thread, in its handler. The call must not be made
+ * twice: a second setuid(0) sets ids that the first had no right to set.
+ */
+bool kloom_native_ends_setuid(struct kloom_process *process, const struct kloom_pthread *caller)
+{
+	const struct kloom_carrier *carrier = kloom_native_carrier();
+	bool is_in_handler = carrier && carrier->identity && !caller;
+
+	if (!kloom_is_in_setuid(process) || is_in_handler)
+		return false;
+	/* Pairs with the acquire in has_current_creds(). */
+	smp_store_release(&process->setuid_caller, NULL);
+	return caller && READ_ONCE(process->setuid_caller_has_changed);
+}
+
+/*
+ * Follows up a call that changes credentials. If a carrier has made it in setuid()'s handler, or if
+ * it has changed nothing, the new credentials become the carrier's own. Any other change is found
+ * when the task is unloaded, and makes the task keep its thread.
+ */
+void kloom_native_note_creds(struct kloom_process *process, long result)
 {
 	struct kloom_carrier *carrier = kloom_native_carrier();
 
+	if (!result && kloom_is_in_setuid(process))
+		WRITE_ONCE(process->setuid_caller_has_changed, true);
 	if (carrier && carrier->has_task_identity &&
 	    (kloom_thread_pointer() == carrier->home.thread_pointer ||
 	     kloom_creds_are_same(process, carrier->creds, current_cred())))

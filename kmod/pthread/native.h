@@ -16,10 +16,17 @@ void kloom_native_keep_thread(struct kloom_pthread *pthread);
 void kloom_native_keep_thread_if_creds_differ(void);
 bool kloom_native_takes_more_signals(const struct kloom_process *process);
 void kloom_native_leave(struct kloom_pthread *pthread);
+void kloom_native_begin_setuid(struct kloom_process *process);
+bool kloom_native_ends_setuid(struct kloom_process *process, const struct kloom_pthread *caller);
 
 /* These run after Linux has made a call that may have changed the thread's credentials or name. */
-void kloom_native_note_creds(const struct kloom_process *process);
+void kloom_native_note_creds(struct kloom_process *process, long result);
 void kloom_native_note_name(const struct kloom_process *process);
+
+static inline bool kloom_is_in_setuid(const struct kloom_process *process)
+{
+	return READ_ONCE(process->setuid_caller) == current;
+}
 
 /* The pthread on whose behalf the calling thread makes a call, or NULL. */
 static inline struct kloom_pthread *kloom_calling_pthread(const struct kloom_member *member)

@@ -65,6 +65,12 @@ struct kloom_process {
 	 */
 	pid_t model_thread;
 	char thread_name[TASK_COMM_LEN]; /* of that thread */
+	/*
+	 * The thread on which setuid() is signalling the others, or NULL; it is only compared.
+	 * glibc allows one such call at a time. A native pthread keeps its thread meanwhile.
+	 */
+	struct task_struct *setuid_caller;
+	bool setuid_caller_has_changed; /* that thread has answered the signal, with success */
 	/* A bit for each enum kloom_notice that has been given. */
 	unsigned long notices;
 

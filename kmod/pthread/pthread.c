@@ -263,6 +263,7 @@ void kloom_pthread_end(struct kloom_pthread *pthread)
 	mutex_lock(&pthread->lock);
 	WRITE_ONCE(pthread->ended, true);
 	pthread->thread = NULL;
+	pthread->rescuer = NULL;
 	pthread->task = 0;
 	discard_signal(pthread, 0);
 	mutex_unlock(&pthread->lock);

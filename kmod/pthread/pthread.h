@@ -59,12 +59,10 @@ struct kloom_pthread {
 	unsigned long stack, stack_size; /* of a native pthread */
 	bool is_native;
 	/*
-	 * The next three are only for a native pthread. always_blocks means that its waits in libc
+	 * The next two are only for a native pthread. always_blocks means that its waits in libc
 	 * block the thread, and make no upcall.
 	 */
 	bool always_blocks;
-	/* It is in setuid(), where glibc holds a lock that the manager needs to make a thread. */
-	bool is_signalling_all;
 	/* It keeps its thread for good, and the thread has been given its robust list. */
 	bool has_own_thread;
 	/*
@@ -79,7 +77,7 @@ struct kloom_pthread {
 	 * under kloom_pthread_lock().
 	 */
 	struct task_struct *thread;
-	struct task_struct *rescuer; /* that the pthread is on or about to be on, until it ends */
+	struct task_struct *rescuer; /* the rescuer that has the pthread, or NULL */
 	struct kloom_runtime *runtime; /* in which the pthread is a task */
 	/* The id of that task, or 0 while the pthread is promoted. */
 	u64 task;

@@ -29,7 +29,7 @@ bool kloom_manager_wants_lock(const struct kloom_member *member)
 	const struct kloom_process *process = member->process;
 	const struct kloom_call *call = &member->call;
 
-	return READ_ONCE(process->library.manager) &&
+	return READ_ONCE(process->library.manager) && !member->carrier &&
 	       READ_ONCE(process->model_thread) == task_pid_nr(current) &&
 	       kloom_is_wait_for_lock(call->nr, call->args) && kloom_futex_waits_for_wake(call) &&
 	       !call->args[3];
@@ -45,7 +45,8 @@ static bool lacks_thread(struct kloom_runtime *runtime, u64 id)
 		return false;
 	rcu_read_lock_sched();
 	task = kloom_task_in(&runtime->tasks, id & KLOOM_SLOT_MASK);
-	lacks = task && READ_ONCE(task->queued_on) && !READ_ONCE(task->carrier);
+	lacks = task && kloom_task_id(task) == id && READ_ONCE(task->queued_on) &&
+		!READ_ONCE(task->carrier);
 	rcu_read_unlock_sched();
 	return lacks;
 }
@@ -100,16 +101,24 @@ long kloom_rescue_await_lock(struct kloom_member *member)
 		return KLOOM_DONE;
 	kloom_call_rewind(&member->call);
 	id = choose_task(member->process);
-	if (id)
+	if (id && !READ_ONCE(member->process->setuid_caller))
 		ask_for_rescuer(member->process, id);
 	return KLOOM_DONE;
 }
 
-static bool has_managers_creds(const struct kloom_process *process)
+/*
+ * glibc does not know a rescuer, so setuid() can reach it only through its pthread, under that
+ * pthread's lock. A rescue must therefore begin before a setuid() does, or after it has ended and
+ * with its result.
+ */
+static bool has_current_creds(const struct kloom_process *process)
 {
 	const struct task_struct *manager;
 	bool has;
 
+	/* Pairs with the release in kloom_native_ends_setuid(). */
+	if (smp_load_acquire(&process->setuid_caller))
+		return false;
 	rcu_read_lock();
 	manager = kloom_model_thread(process);
 	has = manager && kloom_creds_are_same(process, current_cred(), __task_cred(manager));
@@ -117,24 +126,22 @@ static bool has_managers_creds(const struct kloom_process *process)
 	return has;
 }
 
-/*
- * Makes a new carrier the rescuer of a queued task. The carrier's next KLOOM_IOC_RUN runs the task.
- *
- * glibc does not know the rescuer, so setuid() can reach it only through the pthread. setuid()
- * signals each pthread once more after the manager has changed its credentials. That signal takes
- * the pthread's lock, so either it finds the rescuer, or the rescuer finds that it is out of date.
- */
+/* Makes a new carrier the rescuer of a queued task, which its next KLOOM_IOC_RUN runs. */
 int kloom_rescue(struct kloom_carrier *carrier, u64 id)
 {
 	struct kloom_pthread *pthread = kloom_pthread_in(carrier->runtime, id & KLOOM_SLOT_MASK);
-	int error = -ESRCH;
+	int error;
 
 	if (!pthread)
 		return -ESRCH;
+	/* The task cannot end while its pthread is locked. */
 	mutex_lock(&pthread->lock);
-	if (pthread->task == id)
-		error = has_managers_creds(pthread->process) ? kloom_take_to_rescue(carrier, id) :
-							       -EPERM;
+	if (!pthread->task || pthread->task != id)
+		error = -ESRCH;
+	else if (!has_current_creds(pthread->process))
+		error = -EPERM;
+	else
+		error = kloom_take_to_rescue(carrier, id);
 	if (!error) {
 		pthread->rescuer = current;
 		WRITE_ONCE(pthread->identity.needs_slow_path, true);
@@ -142,4 +149,24 @@ int kloom_rescue(struct kloom_carrier *carrier, u64 id)
 	mutex_unlock(&pthread->lock);
 	kloom_pthread_put(pthread);
 	return error;
+}
+
+/*
+ * For a rescuer whose task is about to end. Returns false if the task must first handle setuid()'s
+ * signal, for whose answer glibc is waiting. After true, that signal passes the task over.
+ */
+bool kloom_rescue_may_end(struct kloom_carrier *carrier)
+{
+	struct kloom_pthread *pthread = kloom_pthread_of(carrier->identity);
+	unsigned int number = READ_ONCE(pthread->process->library.thread_signal);
+	bool may_end;
+
+	mutex_lock(&pthread->lock);
+	may_end = !number || sigismember(&current->blocked, number) ||
+		  /* The sender holds the pthread's lock, so it cannot race with this read. */
+		  !data_race(sigismember(&current->pending.signal, number));
+	if (may_end)
+		pthread->rescuer = NULL;
+	mutex_unlock(&pthread->lock);
+	return may_end;
 }

@@ -152,7 +152,7 @@ int kloom_upcall_interrupt(struct kloom_carrier *carrier, unsigned int kind)
 	if (!member || member->process != pthread->process)
 		return -EPERM;
 	if (atomic_read(&member->todo) || member->redo || member->newborn || carrier->eager_child ||
-	    pthread->upcall || pthread->is_signalling_all)
+	    pthread->upcall || kloom_is_in_setuid(pthread->process))
 		return -EAGAIN;
 	upcall = can_be_moved(carrier, pthread) ? upcall_get(member, carrier) : NULL;
 	if (!upcall)

@@ -130,22 +130,17 @@ static void give_to_keeper(struct kloom_executor *executor, struct kloom_task *t
 }
 
 /*
- * Gives a queued task to a new carrier, out of turn. The task runs without the executor, as it does
- * after a blocking call, so the carrier never goes on to another task. Returns -ESRCH if the task is
- * not queued, or has a thread already.
+ * Gives a queued task to a new carrier, out of turn. The task starts without the executor, as it
+ * runs after a blocking call. Returns -ESRCH if the task is not queued, or has a thread already.
+ * The caller must keep the task from ending.
  */
 int kloom_take_to_rescue(struct kloom_carrier *carrier, u64 id)
 {
-	struct kloom_executor *executor;
-	struct kloom_task *task;
-	int error = -ESRCH;
+	struct kloom_task *task = kloom_task_in(&carrier->runtime->tasks, id & KLOOM_SLOT_MASK);
+	struct kloom_executor *executor = kloom_executor_lock_of(task);
+	bool takes = kloom_is_queued_on(task, executor) && !task->carrier;
 
-	rcu_read_lock_sched();
-	task = kloom_task_in(&carrier->runtime->tasks, id & KLOOM_SLOT_MASK);
-	if (!task || kloom_task_id(task) != id)
-		goto out;
-	executor = kloom_executor_lock_of(task);
-	if (kloom_task_id(task) == id && kloom_is_queued_on(task, executor) && !task->carrier) {
+	if (takes) {
 		kloom_dequeue(executor, task);
 		kloom_delay_end(&executor->delays, task);
 		task->usage.switches++;
@@ -155,12 +150,9 @@ int kloom_take_to_rescue(struct kloom_carrier *carrier, u64 id)
 		WRITE_ONCE(carrier->executor, executor);
 		WRITE_ONCE(carrier->task, task);
 		kloom_carrier_enter(carrier, KLOOM_CARRIER_CALLED);
-		error = 0;
 	}
 	raw_spin_unlock_irq(&executor->lock);
-out:
-	rcu_read_unlock_sched();
-	return error;
+	return takes ? 0 : -ESRCH;
 }
 
 /*

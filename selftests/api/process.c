@@ -326,4 +326,21 @@ TASK_TEST(setuid_reaches_every_thread, ONE_EXECUTOR)
 	join(busy);
 }
 
+/* The first setuid(0) may change only the effective user. A second would change all three. */
+TASK_TEST(setuid_acts_once_on_the_callers_thread, ONE_EXECUTOR)
+{
+	uid_t real, effective, saved;
+
+	if (geteuid())
+		skip("only root may change user");
+	CHECK_SYS(setresuid(NOBODY, NOBODY, 0));
+	CHECK_SYS(setuid(0));
+	CHECK_SYS(getresuid(&real, &effective, &saved));
+	CHECK_EQ(real, NOBODY);
+	CHECK_EQ(effective, 0);
+	CHECK_SYS(setuid(NOBODY));
+	CHECK_EQ(setuid(0), -1);
+	CHECK_EQ(errno, EPERM);
+}
+
 TEST_HARNESS_MAIN

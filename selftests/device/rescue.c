@@ -17,44 +17,50 @@ void *__libc_calloc(size_t count, size_t size);
 
 static pthread_mutex_t allocator_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t manager;
-static atomic_bool is_held;
+static atomic_bool is_held, is_wanted;
 static int fds[2];
 
 /* pthread_create() calls this. Only the manager wants the lock, so a case decides who holds it. */
 void *calloc(size_t count, size_t size)
 {
 	if (pthread_equal(pthread_self(), manager)) {
+		is_wanted = is_held;
 		CHECK_OK(pthread_mutex_lock(&allocator_lock));
 		CHECK_OK(pthread_mutex_unlock(&allocator_lock));
 	}
 	return __libc_calloc(count, size);
 }
 
-/* A holder calls no function of kloom's, just as an allocator would not. */
-static unsigned int count_carriers(void)
+static bool is_in_blocker(pid_t thread)
 {
-	struct kloom_ioc_stats now = { .executor = KLOOM_ALL_EXECUTORS };
+	int fd = open(FORMAT("/proc/self/task/%d/syscall", thread), O_RDONLY | O_CLOEXEC);
+	char text[16] = "";
+	bool blocked =
+		read(fd, text, sizeof(text) - 1) > 0 && strtol(text, NULL, 10) == SYS_preadv2;
 
-	CHECK_SYS(ioctl(kloom__device, KLOOM_IOC_STATS, &now));
-	return now.carriers;
+	close(fd);
+	return blocked;
 }
 
-static unsigned int count_blocked(void)
+/* Counts the rescuers, or else the other carriers, that are or are not blocked. */
+static int count_carriers(bool rescue, bool blocked)
 {
-	struct kloom_ioc_task tasks[2 * BLOCKERS];
-	struct kloom_ioc_tasks page = page_for(tasks, ARRAY_SIZE(tasks));
-	unsigned int blocked = 0;
+	int count = 0;
 
-	for (int i = list(&page); i--;)
-		blocked += tasks[i].state == KLOOM_STATE_BLOCKED;
-	return blocked;
+	for (const struct kloom__carrier *next = kloom__newest_carrier; next; next = next->older)
+		if (rescue ? next->rescues && next->tid : !!next->thread)
+			count += is_in_blocker(next->tid) == blocked;
+	return count;
 }
 
 static bool is_on_rescuer(void)
 {
-	const struct kloom__carrier *carrier = kloom__carrier_find();
+	const struct kloom__carrier *carrier;
 
-	return carrier && carrier->rescues;
+	/* The task may change threads during the search, and the thread that it left may end. */
+	while (!(carrier = kloom__carrier_find()))
+		;
+	return carrier->rescues;
 }
 
 static void go_on_computing(void)
@@ -72,13 +78,14 @@ struct holder {
 	void (*when_rescued)(void); /* runs while the lock is held, and so only on rescuers */
 };
 
+/* While it has the lock, the task waits only in libc, just as an allocator would. */
 static void *hold_lock(void *data)
 {
 	const struct holder *holder = data;
 
 	CHECK_OK(pthread_mutex_lock(&allocator_lock));
 	is_held = true;
-	while (!is_on_rescuer() || count_blocked() != count_carriers() - 1)
+	while (!is_wanted || !is_on_rescuer() || count_carriers(false, false))
 		holder->pause();
 	if (holder->when_rescued)
 		holder->when_rescued();
@@ -128,6 +135,24 @@ RESCUE_TEST(so_it_does_in_a_runtime_of_shared_tasks, ONE_EXECUTOR, .flags = KLOO
 	block_all_threads(HOLDER(go_on_computing));
 }
 
+static void *manage(void *unused)
+{
+	prepare();
+	return run(CONFIG(ONE_EXECUTOR), a_holder_that_was_preempted_gets_to_finish_task, unused);
+}
+
+TEST(any_pthread_may_be_the_manager)
+{
+	join_thread(start_thread(manage, NULL));
+}
+
+TEST(even_a_pthread_that_began_as_a_task_of_kloom_run)
+{
+	CHECK_EQ(system("build/kloom run build/selftests/rescue -t any_pthread_may_be_the_manager"
+			" | grep -q '^ok 1 '"),
+		 0);
+}
+
 static sem_t go;
 
 static void *block_when_told(void *unused)
@@ -153,10 +178,8 @@ static void tell_all(void)
 
 static void let_others_block(void)
 {
-	unsigned int blocked = count_blocked();
-
 	tell_all();
-	while (count_blocked() < blocked + LATE_BLOCKERS)
+	while (count_carriers(true, true) < LATE_BLOCKERS)
 		sleep_in_libc();
 }
 

@@ -409,11 +409,17 @@ static void preempt(void)
 }
 
 const struct action request_actions[] = {
-	{ 1, start_over },    { 50, spawn_task },      { 8, carry },	       { 5, leave },
-	{ 70, signal_task },  { 6, close_file },       { 8, manage },	       { 10, look },
-	{ 30, yield },	      { 35, wait_for_events }, { 50, wait_for_files }, { 70, transfer },
-	{ 20, end_task },     { 14, bind_task },       { 6, preempt },	       { 45, use_classes },
-	{ 20, freeze_task },  { 45, post_wake },       { 2, map_mailboxes },   { 1, clone_device },
-	{ 3, wait_for_call }, { 10, tie_or_move },     { 4, start_child },     { 40, use_storage },
-	{ 12, rescue },	      { 0, NULL },
+	{ 1, start_over },	{ 50, spawn_task },
+	{ 8, carry },		{ 5, leave },
+	{ 70, signal_task },	{ 6, close_file },
+	{ 8, manage },		{ 10, look },
+	{ 30, yield },		{ 35, wait_for_events },
+	{ 50, wait_for_files }, { 70, transfer },
+	{ 20, end_task },	{ 14, bind_task },
+	{ 6, preempt },		{ 45, use_classes },
+	{ 20, freeze_task },	{ 45, post_wake },
+	{ 2, map_mailboxes },	{ 1, clone_device },
+	{ 3, wait_for_call },	{ 10, tie_or_move },
+	{ 4, start_child },	{ 40, use_storage },
+	{ 12, rescue },		{ 0, NULL },
 };

@@ -18,9 +18,11 @@
  *		preempted, even on its way back from blocking.
  * RARE		The sleeper is a pthread that must handle a signal, and may be tied to its thread at
  *		any wait. The waker may move to another thread.
+ * RARE=2	As RARE, but the sleeper holds a lock until it starts, and the second carrier cannot
+ *		be made until then. Rescuers may run the sleeper.
  * BREAK_*	One step is left out or misplaced, which Spin must notice.
  */
-#define CARRIERS 2
+#define CARRIERS (2 + RARE / 2)
 #define NONE 9
 
 #define SLEEPER 0
@@ -503,6 +505,9 @@ proctype carrier(byte me)
 	byte task = NONE, index;
 	bool flag, searched;
 
+#if RARE == 2
+	me == 0 || started[SLEEPER];
+#endif
 	do
 	:: task != NONE -> run_task()
 	:: task == NONE ->
@@ -527,6 +532,33 @@ proctype carrier(byte me)
 end_as_spare:			!spare[me]
 			fi
 		fi
+	od
+}
+
+/* As kloom_take_to_rescue(). Each round of the outer loop stands for a new thread. */
+proctype rescuer(byte me)
+{
+	byte task = NONE, index;
+	bool flag;
+
+end_not_needed:
+	do
+	:: d_step {
+		keeper[SLEEPER] == NONE && IS_QUEUED(executor_of[SLEEPER], SLEEPER) ->
+		held[me] = executor_of[SLEEPER];
+		task = SLEEPER;
+#ifdef BREAK_DEQUEUE
+		running[task] = true
+#else
+		begin_task(held[me], task)
+#endif
+	}
+		do
+		:: task != NONE -> run_pthread()
+		:: else -> break
+		od;
+		release();
+		seek_work()
 	od
 }
 
@@ -599,9 +631,11 @@ init
 	bool flag;
 
 	atomic {
-		for (index : 0 .. CARRIERS - 1) {
-			run carrier(index)
-		}
+		run carrier(0);
+		run carrier(1);
+#if RARE == 2 && !defined(BREAK_RESCUE)
+		run rescuer(2);
+#endif
 #if MAIL
 		run ticks();
 #endif
@@ -613,7 +647,6 @@ init
 #if !RARE && !MAIL && EXECUTORS == 1
 		run manager();
 #endif
-		index = 0
 	}
 	submit(WAKER);
 	submit(SLEEPER);

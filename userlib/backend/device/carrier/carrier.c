@@ -39,7 +39,8 @@ struct kloom__carrier *kloom__carrier_find(void)
 
 	if (carrier && carrier->tid == tid)
 		return carrier;
-	for (carrier = kloom__newest_carrier; carrier && carrier->tid != tid; carrier = carrier->older)
+	for (carrier = kloom__newest_carrier; carrier && carrier->tid != tid;
+	     carrier = carrier->older)
 		;
 	return carrier;
 }
@@ -274,8 +275,9 @@ int kloom__carrier_start(void (*on_leave)(struct kloom__carrier *carrier))
 	if (!carrier)
 		return -ENOMEM;
 	carrier->on_leave = on_leave;
-	carrier->stack_size = (KLOOM__HOME_STACK_SIZE + thread_locals + KLOOM__SMALL_GUARD_SIZE - 1) &
-			      -KLOOM__SMALL_GUARD_SIZE;
+	carrier->stack_size =
+		(KLOOM__HOME_STACK_SIZE + thread_locals + KLOOM__SMALL_GUARD_SIZE - 1) &
+		-KLOOM__SMALL_GUARD_SIZE;
 	carrier->stack = kloom__carrier_map_stack(carrier->stack_size);
 	error = carrier->stack ? start_on_own_stack(carrier, thread_locals) : -EAGAIN;
 	if (error)

@@ -48,7 +48,7 @@ void kloom__run_deferred_preemption(struct kloom__task *caller)
 	caller->preemption_deferred = false;
 	/*
 	 * To make a thread, the manager needs the locks that glibc holds while it makes or joins a
-	 * pthread. So a task that may hold them keeps its thread.
+	 * pthread. So a task that may hold them keeps its thread, and needs no rescuer.
 	 */
 	if (kloom__may_change_thread(caller) && !kloom__thread.birth && !kloom__thread.is_joining) {
 		atomic_store_explicit(&caller->needs_turn, true, memory_order_relaxed);

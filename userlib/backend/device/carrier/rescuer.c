@@ -4,7 +4,8 @@
  * thread. It is a bare clone that glibc knows nothing of, so making it takes no lock.
  *
  * The module lets a rescuer run only a default task, which brings its own thread-local storage. At
- * home a rescuer has the manager's storage, so there it must not use libc or handle a signal.
+ * home a rescuer has the manager's storage, so there it must not use libc or handle a signal. It may
+ * use the stub, whose thread-locals the manager does not need, since the manager never runs a task.
  */
 #include <sched.h>
 #include <signal.h>

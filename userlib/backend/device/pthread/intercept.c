@@ -136,6 +136,7 @@ void kloom__intercept_begin(bool at_once)
  */
 void kloom__intercept_end(void)
 {
+	/* The caller is no manager from now on, so the module must leave its waits alone. */
 	interception.manager = 0;
 	if (interception.state == INTERCEPTED)
 		describe_library();

@@ -5,7 +5,7 @@
  * answer as its own pthread, whichever task it is running. A rescuer has no pthread of its own, and
  * answers as its task.
  *
- * No program can block this signal, so the module also uses it to ask the manager for a rescuer.
+ * glibc lets no program block this signal, so the module also uses it to ask the manager for a rescuer.
  */
 #include "setxid.h"
 #include "userlib/backend/device/carrier/rescuer.h"
