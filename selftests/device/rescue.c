@@ -18,6 +18,7 @@ void *__libc_calloc(size_t count, size_t size);
 static pthread_mutex_t allocator_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t manager;
 static atomic_bool is_held, is_wanted;
+static atomic_int blocked_carriers, blocked_rescuers;
 static int fds[2];
 
 /* pthread_create() calls this. Only the manager wants the lock, so a case decides who holds it. */
@@ -31,25 +32,12 @@ void *calloc(size_t count, size_t size)
 	return __libc_calloc(count, size);
 }
 
-static bool is_in_blocker(pid_t thread)
-{
-	int fd = open(FORMAT("/proc/self/task/%d/syscall", thread), O_RDONLY | O_CLOEXEC);
-	char text[16] = "";
-	bool blocked =
-		read(fd, text, sizeof(text) - 1) > 0 && strtol(text, NULL, 10) == SYS_preadv2;
-
-	close(fd);
-	return blocked;
-}
-
-/* Counts the rescuers, or else the other carriers, that are or are not blocked. */
-static int count_carriers(bool rescue, bool blocked)
+static int count_ordinary_carriers(void)
 {
 	int count = 0;
 
 	for (const struct kloom__carrier *next = kloom__newest_carrier; next; next = next->older)
-		if (rescue ? next->rescues && next->tid : !!next->thread)
-			count += is_in_blocker(next->tid) == blocked;
+		count += !!next->thread;
 	return count;
 }
 
@@ -61,6 +49,15 @@ static bool is_on_rescuer(void)
 	while (!(carrier = kloom__carrier_find()))
 		;
 	return carrier->rescues;
+}
+
+/* The binding keeps a preemption from moving the task after it has counted its thread. */
+static void *hold_thread(void *unused)
+{
+	(void)unused;
+	CHECK_SYS(ioctl(kloom__device, KLOOM_IOC_BIND, 1));
+	(*(is_on_rescuer() ? &blocked_rescuers : &blocked_carriers))++;
+	return block_for_byte(as_ptr(fds[0]));
 }
 
 static void go_on_computing(void)
@@ -85,7 +82,7 @@ static void *hold_lock(void *data)
 
 	CHECK_OK(pthread_mutex_lock(&allocator_lock));
 	is_held = true;
-	while (!is_wanted || !is_on_rescuer() || count_carriers(false, false))
+	while (!is_wanted || blocked_carriers < count_ordinary_carriers() || !is_on_rescuer())
 		holder->pause();
 	if (holder->when_rescued)
 		holder->when_rescued();
@@ -97,11 +94,10 @@ static void block_all_threads(const struct holder *holder)
 {
 	kloom_task_t task, blockers[BLOCKERS];
 
-	await_waiters();
 	task = spawn_with(ATTR(.flags = KLOOM_OWN_TLS), hold_lock, (void *)holder);
 	AWAIT(is_held);
 	for (int i = 0; i < BLOCKERS; i++)
-		blockers[i] = spawn(block_for_byte, as_ptr(fds[0]));
+		blockers[i] = spawn(hold_thread, NULL);
 	join(task);
 	for (int i = 0; i < BLOCKERS + LATE_BLOCKERS; i++)
 		put_byte(fds[1], 'x');
@@ -158,8 +154,7 @@ static sem_t go;
 static void *block_when_told(void *unused)
 {
 	CHECK_SYS(sem_wait(&go));
-	block_for_byte(as_ptr(fds[0]));
-	return unused;
+	return hold_thread(unused);
 }
 
 static void *end_when_told(void *unused)
@@ -179,7 +174,7 @@ static void tell_all(void)
 static void let_others_block(void)
 {
 	tell_all();
-	while (count_carriers(true, true) < LATE_BLOCKERS)
+	while (blocked_rescuers < LATE_BLOCKERS)
 		sleep_in_libc();
 }
 
@@ -196,6 +191,7 @@ static void run_beside(kloom_fn others, void (*when_rescued)(void))
 
 	CHECK_SYS(sem_init(&go, false, 0));
 	tasks = spawn_many(LATE_BLOCKERS, others);
+	await_waiters();
 	block_all_threads(HOLDER(sleep_in_libc, when_rescued));
 	join_all(tasks, LATE_BLOCKERS);
 }

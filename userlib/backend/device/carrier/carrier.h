@@ -29,6 +29,7 @@ struct kloom__carrier {
 	_Atomic pid_t tid; /* 0 unless its thread is serving */
 	char *thread_pointer; /* the thread's own, whichever task it runs */
 	kloom_task_t rescues; /* a rescuer's task, or its last; 0 in any other carrier */
+	atomic_bool is_starting; /* it is a rescuer that has yet to take its task */
 
 	/* Only the carrier's thread uses these. */
 	/* The last task to end here, whose stack is in use until the thread switches away. */

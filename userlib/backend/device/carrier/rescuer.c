@@ -23,15 +23,27 @@ static int rescuer_main(void *data)
 	char signal_stack[KLOOM__SIGNAL_STACK_SIZE];
 	const stack_t stack = { .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) };
 	struct kloom__carrier *carrier = data;
+	int error;
 
 	kloom__syscall(SYS_sigaltstack, &stack, NULL);
-	if (!kloom__request(KLOOM_IOC_RESCUE, carrier->rescues))
+	error = kloom__request(KLOOM_IOC_RESCUE, carrier->rescues);
+	carrier->is_starting = false;
+	if (!error)
 		kloom__carrier_serve(carrier);
 	kloom__request(KLOOM_IOC_LEAVE, 0);
 	if (carrier->ended)
 		kloom__carrier_leave_to_manager(carrier->ended);
 	carrier->ended = NULL;
 	return 0;
+}
+
+/* On a busy machine, the module asks for rescuers faster than they can start. */
+static bool is_one_starting(void)
+{
+	for (const struct kloom__carrier *next = kloom__newest_carrier; next; next = next->older)
+		if (next->is_starting && next->tid)
+			return true;
+	return false;
 }
 
 /* A rescuer's struct lies above its stack. Both are kept for the next rescuer. */
@@ -68,11 +80,12 @@ void kloom__rescuer_start(kloom_task_t task)
 
 	/* The rescuer inherits this mask. The handler's return gives the manager its own back. */
 	kloom__syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, NULL, KLOOM__SIGSET_SIZE);
-	carrier = get_rescuer(task);
+	carrier = is_one_starting() ? NULL : get_rescuer(task);
 	if (!carrier)
 		return;
 	/* The stub writes errno when a thread comes home, and that must not be the manager's. */
 	kloom__thread.errno_at = &rescuers_errno;
+	carrier->is_starting = true;
 	clone(rescuer_main, carrier, CLONE_FLAGS, carrier, &carrier->tid, NULL, &carrier->tid);
 	errno = saved_errno;
 }
