@@ -25,19 +25,22 @@ static int fds[2];
 void *calloc(size_t count, size_t size)
 {
 	if (pthread_equal(pthread_self(), manager)) {
-		is_wanted = is_held;
-		CHECK_OK(pthread_mutex_lock(&allocator_lock));
+		if (pthread_mutex_trylock(&allocator_lock)) {
+			is_wanted = true;
+			CHECK_OK(pthread_mutex_lock(&allocator_lock));
+		}
 		CHECK_OK(pthread_mutex_unlock(&allocator_lock));
 	}
 	return __libc_calloc(count, size);
 }
 
+/* The manager begins a thread only when all the earlier ones have arrived, so this misses none. */
 static int count_ordinary_carriers(void)
 {
 	int count = 0;
 
 	for (const struct kloom__carrier *next = kloom__newest_carrier; next; next = next->older)
-		count += !!next->thread;
+		count += next->tid && !next->rescues;
 	return count;
 }
 
