@@ -12,12 +12,11 @@ from guest import (BUILT, NOBODY, PORT, POSTGRESQL, TABLE_SIZE, Failure, Figures
                    digest, numbers)
 
 DATA = Path("/dev/shm/data")
+COMPRESS_RUNS = 7
 
 
-def compress(command: str, tasks: bool) -> Figures:
+def compress_once(command: str, tasks: bool) -> Figures:
     text = (BUILT / "text").read_bytes()
-    # A first run fetches the program from the host before the clock starts.
-    Program(tasks, *command.split(), "-c", stdout=subprocess.DEVNULL).process.wait()
     with tempfile.NamedTemporaryFile() as packed:
         start = time.monotonic()
         figures = Program(tasks, *command.split(), "-c", BUILT / "text", stdout=packed).finish()
@@ -26,6 +25,14 @@ def compress(command: str, tasks: bool) -> Figures:
     if subprocess.check_output([command.split()[0], "-dc"], input=data) != text:
         raise Failure("the output does not unpack to the input")
     return figures | {"result": digest(data)}
+
+
+def compress(command: str, tasks: bool) -> Figures:
+    """Gives the median run, since single runs vary widely and the first fetches the program."""
+    runs = [compress_once(command, tasks) for _ in range(COMPRESS_RUNS)]
+    if len({run["result"] for run in runs}) != 1:
+        raise Failure("the output differs between runs")
+    return sorted(runs, key=lambda run: run["milliseconds"])[len(runs) // 2]
 
 
 def memcached(tasks: bool) -> Figures:
