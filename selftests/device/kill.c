@@ -224,7 +224,8 @@ TASK_TEST(does_not_interrupt_a_plain_call, ONE_EXECUTOR)
 
 	unix_pair(fds);
 	task = spawn(block_then_sleep, as_ptr(fds[0]));
-	AWAIT(stats().handoffs && started && count_threads_in_state(getpid(), 'R') == 1);
+	AWAIT(stats().handoffs && started);
+	await_waiters();
 	CHECK_OK(kloom_kill(task));
 	CHECK_EQ(kloom_join(task, NULL, soon()), -ETIME);
 	put_byte(fds[1], 'x');
@@ -336,16 +337,18 @@ TASK_TEST(waits_for_a_signal_handler_that_interrupted_libc, ONE_EXECUTOR)
 
 	unix_pair(fds);
 	task = spawn(block_in_libc, as_ptr(fds[0]));
-	AWAIT(victims_thread && !stats().queued && count_threads_in_state(getpid(), 'R') == 1);
+	AWAIT(victims_thread);
+	/* A signal that came before the read would not end it. */
+	await_waiters();
 	signal_victim(0);
 	AWAIT(started);
 	CHECK_OK(kloom_kill(task));
 	tick(20);
 	released = true;
-	(void)kloom_join(task, NULL, patience());
+	CHECK_NE(kloom_join(task, NULL, patience()), -ETIME);
+	CHECK_EQ(finished, 1);
 	/* It takes the lock of every stream. */
 	CHECK_OK(fflush(NULL));
-	CHECK_EQ(finished, 1);
 }
 
 static void *spin_on_known_thread(void *unused)
