@@ -216,7 +216,8 @@ static void *give_clone_number_to_obliging_file(void *unused)
 
 	(void)unused;
 	accept_any_request(number);
-	CHECK_OK(join_all(spawn_many(4, meet_and_make_requests), 4));
+	/* More tasks than executors could not all run at once, and so would never meet. */
+	CHECK_OK(join_all(spawn_many(2, meet_and_make_requests), 2));
 	return as_ptr(number);
 }
 
